@@ -1,12 +1,14 @@
 import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { neededServices, SECURE_SERVICES } from './test/support/needed-services.mts';
 import { SlowestFirst } from './test/support/slowest-first.mts';
 
 const EXPORTED =
   /^(\w+_URL|TEMPORAL_ADDRESS|HADOOP_CONF_DIR|AWS_\w+|PATH|KRB5_CONFIG|ETL_KEYTAB|NODE_(PATH|EXTRA_CA_CERTS))$/;
+const globalSetup = 'test/support/set-up.mts';
 const PLAIN = ['hdfs', 'hive', 'hbase', 's3'];
-const SECURE = ['kdc', 'secure-hdfs', 'secure-hive'];
 /** Types, SQL and privileges. All the rest on a second server would take CI near its half hour. */
 const WHERE_SERVERS_DIFFER =
   '{e2e/tools,database/{round-trip,server-thread,import/{values,query,splits},export/{modes,privileges,round,typed-columns},incremental/window,proof/{consistent,verify}}}';
@@ -21,11 +23,11 @@ function serviceEnvironment(database: string, cluster = PLAIN): Record<string, s
   );
 }
 
-function project(name: string, groupOrder: number, include: string, env: Record<string, string>) {
+function project(name: string, groupOrder: number, include: string[], env: Record<string, string>) {
   return {
     test: {
       name,
-      include: [include],
+      include,
       env,
       sequence: { groupOrder },
       testTimeout: 300_000,
@@ -39,19 +41,35 @@ function project(name: string, groupOrder: number, include: string, env: Record<
 
 const { MYSQL_URL, DECANT_TEST_MYSQL } = process.env;
 
-// An exported MYSQL_URL takes MariaDB's place.
+const plainFiles = readdirSync('test', { recursive: true })
+  .map((name) => `test/${name}`)
+  .filter((file) => file.endsWith('.test.ts') && !file.startsWith('test/secure/'));
+const unitFiles = plainFiles.filter((file) => neededServices(file).length === 0);
+const serviceFiles = plainFiles.filter((file) => !unitFiles.includes(file));
+
 const projects = [
-  project('all', 1, 'test/{*,!(secure)/**/*}.test.ts', {
+  // These are given no addresses, so one that uses a service after all fails.
+  project('unit', 1, unitFiles, {}),
+  // An exported MYSQL_URL takes MariaDB's place.
+  project('services', 1, serviceFiles, {
     ...serviceEnvironment('mariadb'),
     ...(MYSQL_URL && { MYSQL_URL }),
   }),
 ];
 if (DECANT_TEST_MYSQL) {
   const files = DECANT_TEST_MYSQL === 'all' ? '{database/**/*,e2e/{lake,tools,worker}}' : WHERE_SERVERS_DIFFER;
-  projects.push(project('mysql', 1, `test/${files}.test.ts`, serviceEnvironment('mysql')));
+  const mysql = project('mysql', 1, [`test/${files}.test.ts`], serviceEnvironment('mysql'));
+  projects.push({ test: { ...mysql.test, globalSetup } });
 }
 // A failover is felt by every test of that cluster, so its files take turns.
-const secure = project('secure', 3, 'test/secure/*.test.ts', serviceEnvironment('mariadb', [...PLAIN, ...SECURE]));
+const secure = project(
+  'secure',
+  3,
+  ['test/secure/*.test.ts'],
+  serviceEnvironment('mariadb', [...PLAIN, ...SECURE_SERVICES]),
+);
 projects.push({ test: { ...secure.test, maxWorkers: 1, testTimeout: 600_000 } });
 
-export default defineConfig({ test: { projects, sequence: { sequencer: SlowestFirst } } });
+export default defineConfig({
+  test: { projects, globalSetup, sequence: { sequencer: SlowestFirst } },
+});

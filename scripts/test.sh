@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sets everything up and runs the tests. Arguments go to vitest.
+# Installs what is missing and runs the tests, which build and start their own services. Arguments go to vitest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,12 +10,14 @@ cd "$(dirname "$0")/.."
   for program in bzip2 lzop gzip zstd; do has $program || apt_install $program >&2; done
 )
 
-services=(kdc secure-hdfs secure-hive mariadb temporal hdfs hive hbase s3)
+# npm writes its hidden lock file last.
+if [[ package-lock.json -nt node_modules/.package-lock.json || ! -d node_modules/typescript ]]; then
+  npm ci --include=dev --no-audit --no-fund >&2
+fi
+
 if [[ $(uname -m) == x86_64 ]]; then
-  # Of two databases, the last one named sets MYSQL_URL.
-  services=(mysql "${services[@]}")
   export DECANT_TEST_MYSQL=${DECANT_TEST_MYSQL:-some}
 else
   echo 'MySQL 8.4 installs on x86 only, so the tests run on MariaDB alone.' >&2
 fi
-exec scripts/set-up.sh "${services[@]}" -- node_modules/.bin/vitest run "$@"
+exec node_modules/.bin/vitest run "$@"

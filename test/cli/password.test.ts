@@ -5,6 +5,7 @@ import { readPassword } from '../../cli/sqoop/password';
 import { loadHadoopConfig } from '../../connectors/stores/hadoop-config';
 import { resolveLocation } from '../../connectors/stores/location';
 import { openStore } from '../../connectors/stores/open-store';
+import { HDFS_URL } from '../support/services';
 import { fileWith } from './lines';
 
 afterEach(() => {
@@ -28,7 +29,7 @@ test('a plain path is tried on the local disk, then on the default file system',
 
   const dir = `/tmp/${randomUUID()}`;
   const location = resolveLocation(dir, hadoop);
-  expect(location.scheme).toBe('hdfs');
+  expect(`${location.scheme}://${location.authority}`).toBe(HDFS_URL);
   const store = openStore(location, hadoop);
   await store.makeDirectory(dir);
   onTestFinished(() => store.remove(dir));

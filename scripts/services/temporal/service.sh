@@ -22,5 +22,5 @@ is_ready() { temporal workflow list --address "127.0.0.1:$port" --namespace defa
 
 addresses() {
   print_export TEMPORAL_ADDRESS "127.0.0.1:$port"
-  [[ ! -x bin/temporal ]] || printf 'export PATH="$PATH":%q\n' "$PWD/bin"
+  printf 'export PATH="$PATH":%q\n' "$PWD/bin"
 }
