@@ -1,9 +1,9 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import type { Owner } from '../job/owner';
+import { timeLimit } from '../job/time-limits';
 
-/** A poll lasts up to a minute, so a worker that is merely idle can look this old. */
-const POLL_MS = 65_000;
-const UNATTENDED_MS = 60_000;
+/** A poll lasts up to a minute, so a worker that is merely idle can look that old, and a little more. */
+const POLL_MARGIN_MS = 5000;
 const WORKFLOW_TASKS = 1;
 
 export interface Poller {
@@ -34,7 +34,7 @@ export async function listPollers(client: Client, taskQueue: string): Promise<Po
 }
 
 export function isPolling({ lastSeen }: Poller): boolean {
-  return Date.now() - lastSeen < POLL_MS;
+  return Date.now() - lastSeen < timeLimit('unattended') + POLL_MARGIN_MS;
 }
 
 /**
@@ -51,6 +51,6 @@ export function ownerJudge(client: Client): (owner: Owner) => Promise<boolean> {
 
     const pollers = await listPollers(client, run.taskQueue);
     // Temporal forgets its pollers when it restarts, so an empty list proves nothing until a minute has passed.
-    return pollers.length === 0 ? Date.now() - firstAsked < UNATTENDED_MS : pollers.some(isPolling);
+    return pollers.length === 0 ? Date.now() - firstAsked < timeLimit('unattended') : pollers.some(isPolling);
   };
 }

@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { SimplePlugin } from '@temporalio/plugin';
 import { type BundleOptions, type ReplayWorkerOptions, Runtime, type WorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import type { HadoopConfig } from '../connectors/stores/hadoop-config';
+import { TIME_LIMITS_VARIABLE } from '../job/time-limits';
 import { ConfiguredAccess } from './access';
 import { WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './built-files';
 import type { DecantConfig } from './config';
@@ -51,5 +53,7 @@ export class DecantPlugin extends SimplePlugin {
 
 function withWorkflows<Options extends ReplayWorkerOptions>(options: Options): Options {
   if (options.workflowsPath || options.workflowBundle) return options;
-  return { ...options, workflowBundle: { codePath: WORKFLOW_BUNDLE_PATH } };
+  const env = { [TIME_LIMITS_VARIABLE]: process.env[TIME_LIMITS_VARIABLE] };
+  const preamble = env[TIME_LIMITS_VARIABLE] ? `globalThis.process = ${JSON.stringify({ env })};` : '';
+  return { ...options, workflowBundle: { code: preamble + readFileSync(WORKFLOW_BUNDLE_PATH, 'utf8') } };
 }

@@ -5,12 +5,13 @@ import {
   CancellationScope,
   CancelledFailure,
 } from '@temporalio/workflow';
+import { timeLimit } from '../job/time-limits';
 
 function withAttempts(maximumAttempts: number): ActivityOptions {
   return {
     // A step may take hours. It is the heartbeat that finds a dead worker.
     startToCloseTimeout: '30 days',
-    heartbeatTimeout: '12 s',
+    heartbeatTimeout: timeLimit('heartbeat'),
     // Unset, this means TRY_CANCEL, and cleaning up would race with the writers.
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
     retry: { maximumAttempts, initialInterval: '1 s', maximumInterval: '30 s' },

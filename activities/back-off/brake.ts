@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unlessAborted } from '../../connectors/stores/chunk-source';
 import { DecantError } from '../../job/errors';
+import { timeLimit } from '../../job/time-limits';
 import type { Gauge } from '../gauge';
 import type { FindStrain, Strain } from './strain';
 
 const TICK_MS = 500;
-const SHORTEST_HOLD_SECONDS = 20;
 /** Below the `wait_timeout` of a session. */
 const LONGEST_HOLD_SECONDS = 600;
 
@@ -14,7 +14,7 @@ const LONGEST_HOLD_SECONDS = 600;
  * very cause: a replica cannot apply an ALTER TABLE past an open read. It waits for as long as redoing its work would take.
  */
 export function holdSeconds(secondsAtStake: number): number {
-  return Math.min(LONGEST_HOLD_SECONDS, Math.max(SHORTEST_HOLD_SECONDS, Math.round(secondsAtStake)));
+  return Math.min(LONGEST_HOLD_SECONDS, Math.max(timeLimit('backOffHold') / 1000, Math.round(secondsAtStake)));
 }
 
 export class HeldTooLong extends DecantError {

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { DecantError } from '../../job/errors';
+import { timeLimit } from '../../job/time-limits';
 import { addressOf, connect, type Login } from './connect';
 import { blame, translateError } from './errors';
 import { ServerThread, WHO_AM_I } from './server-thread';
@@ -23,8 +24,6 @@ export interface Written {
   rows: number;
   hasWarnings: boolean;
 }
-
-const WATCH_INTERVAL_MS = 4000;
 
 const SETTINGS = [
   'NAMES utf8mb4',
@@ -78,7 +77,7 @@ export class Session {
   readonly #connection: Connection;
   readonly #login: Login;
   readonly #signal: AbortSignal;
-  readonly #watch = setInterval(() => void this.#checkLink(), WATCH_INTERVAL_MS).unref();
+  readonly #watch = setInterval(() => void this.#checkLink(), timeLimit('linkCheck')).unref();
   readonly #abort = (): void => this.#fail(this.#signal.reason);
   #thread?: ServerThread;
   #sqlMode = '';
@@ -267,7 +266,7 @@ export class Session {
       this.#waiter !== undefined && this.#silence === silence && this.#traffic === silence.traffic;
     if (!isSilent()) return this.#restartSilence();
     const quietMs = Date.now() - silence.since;
-    if (quietMs < WATCH_INTERVAL_MS || silence.checking) return;
+    if (quietMs < timeLimit('linkCheck') || silence.checking) return;
 
     silence.checking = true;
     silence.suspicions = (await this.#thread?.isWorking()) ? 0 : silence.suspicions + 1;

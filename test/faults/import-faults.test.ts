@@ -1,11 +1,13 @@
 import { describe, test } from 'vitest';
-import { until } from '../support/decant';
+import { shortLimits, until } from '../support/decant';
 import { administerHdfs } from '../support/hdfs';
 import { startProxy } from '../support/tcp-proxy';
 import { importScene, ROWS } from './support/import-scene';
 import { attemptsOf, endOf, progressWhen } from './support/runs';
 
 const MIB = 2 ** 20;
+const LINK_CHECK_MS = 1000;
+Object.assign(process.env, shortLimits({ linkCheck: LINK_CHECK_MS }));
 
 describe.concurrent('faults around a live worker', () => {
   test('a link that goes silent is given up, and its statement is stopped', async (t) => {
@@ -29,7 +31,7 @@ describe.concurrent('faults around a live worker', () => {
   test('a query that is silent for as long, but at work, is left alone', async (t) => {
     const scene = await importScene(t);
     await scene.queue.serve();
-    const query = scene.gatedQuery.replace(scene.gate.sql, 'SLEEP(21)');
+    const query = scene.gatedQuery.replace(scene.gate.sql, `SLEEP(${(6 * LINK_CHECK_MS) / 1000})`);
     const run = await scene.start({ source: { database: 'shop', query } });
     await run.result();
     t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([1, 1, 1, 1]);

@@ -2,8 +2,10 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { test } from 'vitest';
 import { linesIn } from '../database/incremental/loads';
 import { attemptsOf, endOf, progressWhen } from '../faults/support/runs';
-import { until } from '../support/decant';
+import { shortLimits, until } from '../support/decant';
 import { CRAWL, LINES, ROWS, replicaScene } from './replica-scene';
+
+Object.assign(process.env, shortLimits({ backOffHold: 8000 }));
 
 test('splits under way stand still, let go of a server whose replica stays behind, and lose no row', async (t) => {
   const scene = await replicaScene(t);
@@ -16,7 +18,7 @@ test('splits under way stand still, let go of a server whose replica stays behin
     standby: login(replica),
   });
   // Shorter than a split stands still for.
-  await primary.session.query('SET SESSION wait_timeout = 3600, GLOBAL wait_timeout = 10');
+  await primary.session.query('SET SESSION wait_timeout = 3600, GLOBAL wait_timeout = 5');
   const slow = { ...CRAWL, parallelism: 1 };
   const item = (database: string) => ({ database, table: 'item' });
   const [exporting, scarce, snapshot] = await Promise.all([

@@ -40,6 +40,11 @@ export function decant(args: string[], env?: NodeJS.ProcessEnv): Promise<Finishe
   return startDecant(args, env).finished;
 }
 
+/** The environment that shortens some of the limits in job/time-limits.ts. */
+export function shortLimits(limits: Record<string, number>) {
+  return { DECANT_TEST_TIME_LIMITS: JSON.stringify(limits) };
+}
+
 /** Removed when the test ends. */
 export function tempDir(test: Cleanup = { onTestFinished }): string {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'decant-test-')));

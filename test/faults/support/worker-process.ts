@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import type { TestContext } from 'vitest';
-import { until } from '../../support/decant';
+import { shortLimits, until } from '../../support/decant';
 
 export interface WorkerProcess {
   /** Waits until it has frozen itself. */
@@ -27,6 +27,7 @@ export function startWorkerProcess(
 ): WorkerProcess {
   const settings = JSON.stringify({ taskQueue, config, freezeAt: freezeAt?.source });
   const child = spawn(process.execPath, [join(__dirname, 'host-worker.cjs'), settings], {
+    env: { ...process.env, ...shortLimits({ heartbeat: 6000 }) },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const exited = once(child, 'exit');

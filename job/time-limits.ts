@@ -1,0 +1,19 @@
+/** How long Decant waits before it takes something for dead or stuck, in milliseconds. */
+const DEFAULTS = {
+  /** A worker that has sent no heartbeat for this long is lost. */
+  heartbeat: 12_000,
+  /** Between looks at a statement that sends nothing. */
+  linkCheck: 4000,
+  /** The least that a split backs off before it gives up its connection. */
+  backOffHold: 20_000,
+  /** A run that has had no worker for this long can lose its destination. */
+  unattended: 60_000,
+};
+
+/** Tests shorten the limits with JSON in this variable, so that they need not wait them out. */
+export const TIME_LIMITS_VARIABLE = 'DECANT_TEST_TIME_LIMITS';
+
+export function timeLimit(name: keyof typeof DEFAULTS): number {
+  // A workflow has no `process`, unless the plugin has given it this one variable.
+  return JSON.parse(globalThis.process?.env[TIME_LIMITS_VARIABLE] || '{}')[name] ?? DEFAULTS[name];
+}
