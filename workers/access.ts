@@ -15,6 +15,9 @@ import { DecantError, messageOf } from '../job/errors';
 import { type DatabaseConfig, type DecantConfig, type HBaseConfig, type HiveConfig, parseConfig } from './config';
 import { ConnectionSlots } from './connection-slots';
 
+/** About a tenth of the 151 connections that a server allows by default. */
+const DEFAULT_MAX_CONNECTIONS = 16;
+
 interface KnownDatabase extends Pick<Database, 'name' | 'login' | 'backOff'> {
   slots: ConnectionSlots;
 }
@@ -33,7 +36,10 @@ export class ConfiguredAccess implements Access {
     const { databases, hive, hbase, stores } = parseConfig(config);
     this.#hive = hive ? toHiveLogin(hive) : undefined;
     this.#hbase = hbase ? toHBaseLogin(hbase) : undefined;
-    this.#databases = new Map(Object.entries(databases ?? {}).map(([name, each]) => [name, toDatabase(name, each)]));
+    const servers = new Map<string, ConnectionSlots>();
+    this.#databases = new Map(
+      Object.entries(databases ?? {}).map(([name, each]) => [name, toDatabase(name, each, servers)]),
+    );
     for (const { name, backOff } of this.#databases.values()) {
       for (const replica of backOff.replicas ?? []) this.database(replica, `databases.${name}.backOff.replicas`);
     }
@@ -124,13 +130,17 @@ function isSameDatabase(a: Login, b: Login): boolean {
   return a.host.toLowerCase() === b.host.toLowerCase() && a.port === b.port && a.database === b.database;
 }
 
-function toDatabase(name: string, config: DatabaseConfig): KnownDatabase {
+/** The databases of one server share the default limit, since it is the server that runs out of connections. */
+function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, ConnectionSlots>): KnownDatabase {
   const { withoutCredentials: _, ...url } = parseJdbcUrl(config.url, `databases.${name}.url`);
+  const server = `${url.host.toLowerCase()}:${url.port}`;
+  const shared = servers.get(server) ?? new ConnectionSlots(DEFAULT_MAX_CONNECTIONS);
+  servers.set(server, shared);
   return {
     login: { ...url, username: config.username ?? url.username, password: passwordOf(name, config) ?? url.password },
     name,
     backOff: config.backOff ?? {},
-    slots: new ConnectionSlots(config.maxConnections),
+    slots: new ConnectionSlots(config.maxConnections ?? shared),
   };
 }
 

@@ -1,47 +1,52 @@
+interface Pool {
+  free: number;
+  queue: Set<() => void>;
+}
+
 /** Lets a bounded number of tasks run at once, in the order in which they asked. */
 export class ConnectionSlots {
-  readonly #waiting = new Set<() => void>();
-  #inUse = 0;
+  readonly #pool: Pool;
+  inUse = 0;
+  waiting = 0;
 
-  constructor(private readonly limit = Number.POSITIVE_INFINITY) {}
-
-  get inUse(): number {
-    return this.#inUse;
-  }
-
-  get waiting(): number {
-    return this.#waiting.size;
+  /** Given other slots, these share their limit and keep counts of their own. */
+  constructor(limit: number | ConnectionSlots) {
+    this.#pool = typeof limit === 'number' ? { free: limit, queue: new Set() } : limit.#pool;
   }
 
   async use<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     signal.throwIfAborted();
-    if (this.#inUse < this.limit) this.#inUse++;
+    if (this.#pool.free > 0) this.#pool.free--;
     else await this.#turn(signal);
+    this.inUse++;
     try {
       return await work();
     } finally {
-      const [next] = this.#waiting;
+      this.inUse--;
+      const [next] = this.#pool.queue;
       if (next) next();
-      else this.#inUse--;
+      else this.#pool.free++;
     }
   }
 
   /** Waits for one slot and never for more, so that two tasks cannot each hold what the other needs. */
   useUpTo<T>(wanted: number, signal: AbortSignal, work: (granted: number) => Promise<T>): Promise<T> {
     const take = (held: number): Promise<T> =>
-      this.use(signal, () => (held < wanted && this.#inUse < this.limit ? take(held + 1) : work(held)));
+      this.use(signal, () => (held < wanted && this.#pool.free > 0 ? take(held + 1) : work(held)));
     return take(1);
   }
 
   #turn(signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const leave = (): void => {
-        this.#waiting.delete(leave);
+        this.waiting--;
+        this.#pool.queue.delete(leave);
         signal.removeEventListener('abort', leave);
         if (signal.aborted) reject(signal.reason);
         else resolve();
       };
-      this.#waiting.add(leave);
+      this.waiting++;
+      this.#pool.queue.add(leave);
       signal.addEventListener('abort', leave);
     });
   }
