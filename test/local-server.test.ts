@@ -120,6 +120,8 @@ test('eight commands at once share one server, and again after it is killed', as
 
   await killServer(user);
   expect((await user.run('status')).code).toBe(1);
+  // The data does not depend on this file.
+  rmSync(join(user.dir, 'last-ports'));
 
   const again = await startMany(user);
   expect(await statusOfWorkflow(again, 'before')).toBe('RUNNING');
@@ -137,6 +139,7 @@ test('start, status and stop, with the data kept even if the port is lost', asyn
   expect(address).toMatch(/^127\.0\.0\.1:\d+$/);
   expect(await (await fetch(uiUrl)).text()).toContain('<html');
   expect(statSync(user.dir).mode & 0o777).toBe(0o700);
+  expect(statSync(join(user.dir, 'data/temporal.db')).mode & 0o777).toBe(0o600);
   expect(readFileSync(`/proc/${status.pid}/environ`, 'utf8')).not.toContain('hunter2');
   await startWorkflow(address, 'kept');
 

@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import type { HeldLease, Lease } from './local-server-lease';
 import { findTemporalProgram } from './local-server-program';
+import { createFile, readJson, replaceFile } from './state-files';
 
 export const HOST = '127.0.0.1';
 
@@ -18,6 +19,13 @@ export interface ServerProcess extends Ports {
 }
 
 const ANY_PORTS: Ports = { grpc: 0, ui: 0 };
+const DATABASE = 'temporal.db';
+/** Lies beside a new database until a server has answered from it. */
+const UNFINISHED = 'unfinished';
+
+export function dataDirOf(home: string): string {
+  return join(home, 'data');
+}
 
 export function logOf(lease: Lease): string {
   return join(lease.dir, 'server.log');
@@ -32,24 +40,29 @@ export function processOf(lease: Lease): ServerProcess | undefined {
 
 /** Records that a server has answered on these ports, which also shows that its database is whole. */
 export function recordWorkingPorts(home: string, { grpc, ui }: Ports): void {
-  writeJson(join(home, 'last-ports'), { grpc, ui });
+  rmSync(join(dataDirOf(home), UNFINISHED), { force: true });
+  replaceFile(join(home, 'last-ports'), JSON.stringify({ grpc, ui }));
 }
 
 /** Starts the server and hands it the lease. */
 export async function launch(home: string, lease: HeldLease): Promise<void> {
   const program = await findTemporalProgram(home);
   const lastPorts = readJson<Ports>(join(home, 'last-ports'));
-  const data = join(home, 'data');
+  const data = dataDirOf(home);
   // Temporal creates its tables only in a new file, so it cannot recover from a kill during its first start.
-  if (!lastPorts) rmSync(data, { recursive: true, force: true });
-  mkdirSync(data, { recursive: true });
+  if (existsSync(join(data, UNFINISHED)) && existsSync(join(data, DATABASE))) {
+    renameSync(data, `${data}-unfinished-${Date.now()}`);
+  }
+  mkdirSync(data, { recursive: true, mode: 0o700 });
+  if (existsSync(join(data, DATABASE))) chmodSync(join(data, DATABASE), 0o600);
+  else createFile(join(data, UNFINISHED), '');
 
   // On the same ports, commands that were running find the server again.
   const ports = await freePorts(lastPorts ?? ANY_PORTS);
-  writeJson(join(lease.dir, 'ports'), ports);
+  replaceFile(join(lease.dir, 'ports'), JSON.stringify(ports));
 
   const command = [
-    ...[program, 'server', 'start-dev', '--db-filename', join(data, 'temporal.db')],
+    ...[program, 'server', 'start-dev', '--db-filename', join(data, DATABASE)],
     ...['--ip', HOST, '--port', `${ports.grpc}`, '--ui-port', `${ports.ui}`, '--log-level', 'error'],
     ...['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],
     // The default of 20 polls a second makes each step of a workflow wait up to 100 ms.
@@ -57,7 +70,8 @@ export async function launch(home: string, lease: HeldLease): Promise<void> {
   ];
   const log = openSync(logOf(lease), 'a');
   // The server writes its own id, since its starter may be killed before it can.
-  const server = spawn('/bin/sh', ['-c', 'echo $$ >pid.new && mv pid.new pid && exec "$@"', 'sh', ...command], {
+  const script = 'umask 077 && echo $$ >pid.new && mv pid.new pid && exec "$@"';
+  const server = spawn('/bin/sh', ['-c', script, 'sh', ...command], {
     cwd: lease.dir,
     detached: true,
     env: { PATH: process.env.PATH, HOME: process.env.HOME },
@@ -84,14 +98,4 @@ function release(server: Server): number {
   const { port } = server.address() as AddressInfo;
   server.close();
   return port;
-}
-
-function readJson<T>(file: string): T | undefined {
-  return existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined;
-}
-
-function writeJson(file: string, value: unknown): void {
-  const draft = `${file}.${process.pid}`;
-  writeFileSync(draft, JSON.stringify(value), { flush: true });
-  renameSync(draft, file);
 }

@@ -18,6 +18,7 @@ export interface LocalServerStatus extends LocalServer {
 }
 
 const POLL_MS = 100;
+const WATCH_MS = 500;
 const START_LIMIT_MS = 180_000;
 const STOP_GRACE_MS = 20_000;
 /** A port that was free can be taken before the server binds it. */
@@ -40,6 +41,26 @@ export async function startLocalServer(): Promise<LocalServer> {
   }
 }
 
+/**
+ * Starts the server again whenever it dies, for as long as this process runs. One that was stopped stays stopped.
+ * Resolves, with the reason, only if the server cannot be had at `address` any more.
+ */
+export async function keepLocalServerAt(address: string): Promise<Error> {
+  const home = stateDir();
+  try {
+    for (;;) {
+      await sleep(WATCH_MS, undefined, { ref: false });
+      const lease = newestLease(home);
+      if (existsSync(stopMark(lease))) continue;
+      const server = isLive(lease) ? await localServerStatus() : await startLocalServer();
+      if (server && server.address !== address)
+        throw new Error(`it has moved to ${server.address}. Start this command again.`);
+    }
+  } catch (error) {
+    return new DecantError('Unavailable', `The local Temporal server is lost: ${messageOf(error)}`);
+  }
+}
+
 /** The server, if it is running and ready. */
 export async function localServerStatus(): Promise<LocalServerStatus | undefined> {
   const home = stateDir();
@@ -53,6 +74,7 @@ export async function localServerStatus(): Promise<LocalServerStatus | undefined
 export async function stopLocalServer(): Promise<boolean> {
   const lease = liveLease(stateDir());
   if (!lease) return false;
+  writeFileSync(stopMark(lease), '');
   rmSync(readyMark(lease), { force: true });
   const deadline = Date.now() + STOP_GRACE_MS;
   let sent: NodeJS.Signals | undefined;
@@ -145,6 +167,10 @@ async function answers(ports: Ports): Promise<boolean> {
 
 function readyMark(lease: Lease): string {
   return join(lease.dir, 'ready');
+}
+
+function stopMark(lease: Lease): string {
+  return join(lease.dir, 'stopped');
 }
 
 function addressesOf({ grpc, ui }: Ports): LocalServer {

@@ -1,11 +1,13 @@
 import { Client, Connection } from '@temporalio/client';
 import { type ClientConnectConfig, loadClientConfigProfile, loadClientConnectConfig } from '@temporalio/envconfig';
 import { DecantError, messageOf } from '../job/errors';
-import { startLocalServer } from './local-server';
+import { keepLocalServerAt, startLocalServer } from './local-server';
 
 export interface TemporalTarget extends ClientConnectConfig {
   /** Known only for the local server. */
   uiUrl?: string;
+  /** Resolves if the local server dies and cannot be started again at this address. */
+  lost?: Promise<Error>;
 }
 
 /** The server that Temporal's own variables and profiles name, or else this user's local one. */
@@ -17,7 +19,8 @@ export async function findTemporal(): Promise<TemporalTarget> {
     throw new DecantError('InvalidJob', `Temporal's client configuration cannot be used: ${messageOf(error)}`);
   }
   const { address, uiUrl } = await startLocalServer();
-  return { connectionOptions: { address }, namespace: process.env.TEMPORAL_NAMESPACE || undefined, uiUrl };
+  const namespace = process.env.TEMPORAL_NAMESPACE || undefined;
+  return { connectionOptions: { address }, namespace, uiUrl, lost: keepLocalServerAt(address) };
 }
 
 export async function connectClient(target: TemporalTarget): Promise<Client> {
