@@ -84,6 +84,8 @@ export interface Published {
 export interface ThreadAddress {
   id: number;
   client: string;
+  /** A named lock that only this connection holds, for as long as it lives. */
+  lock?: string;
 }
 
 export interface ExportActivities {

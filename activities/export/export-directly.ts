@@ -84,7 +84,7 @@ function inOneTransaction(
 
     if (target.inputZone && !needsOwnZone(target)) await session.setTimeZone(target.inputZone, 'destination.timeZone');
     await session.write(`SET wait_timeout = ${IDLE_SECONDS}`);
-    const askLeave = (): Promise<void> => askLeaveToCommit(attempt, session.thread);
+    const askLeave = (): Promise<void> => askLeaveToCommit(attempt, session.thread.address);
     const calls = new DirectCalls(session, target.name, askLeave);
     return inTransaction(session, async () => {
       const changes = await change(session, job, target, feed, calls);
@@ -127,14 +127,14 @@ async function change(
 }
 
 /** A retry could not tell whether a commit had happened, so the workflow lets one attempt try, and remembers that. */
-async function askLeaveToCommit(attempt: number, { id, client }: ThreadAddress): Promise<void> {
+async function askLeaveToCommit(attempt: number, thread: ThreadAddress): Promise<void> {
   try {
-    await ownWorkflow().executeUpdate(CONTROL.leaveToCommit, { args: [attempt, { id, client }] });
+    await ownWorkflow().executeUpdate(CONTROL.leaveToCommit, { args: [attempt, thread] });
   } catch (error) {
     throw new DecantError('Unavailable', `The workflow gave no leave to commit: ${messageOf(error)}.`);
   }
 }
 
-export function revokeLeave(access: Access, { job }: ExportRun, { id, client }: ThreadAddress): Promise<void> {
-  return new ServerThread(destinationDatabase(access, job).login, Number(id), client).kill();
+export function revokeLeave(access: Access, { job }: ExportRun, thread: ThreadAddress): Promise<void> {
+  return new ServerThread(destinationDatabase(access, job).login, { ...thread, id: Number(thread.id) }).kill();
 }

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { addressOf, connect, type Login } from './connect';
 import { translateError } from './errors';
-import { ServerThread, WHO_AM_I } from './server-thread';
+import { ServerThread } from './server-thread';
 import { socketOf } from './wire/driver-internals';
 
 /** A result starts with its fields. A statement that returns none, and a procedure after its last, gives a count. */
@@ -20,8 +20,8 @@ export async function* runStatement(login: Login, sql: string, signal: AbortSign
     if (login.sessionVariables) await ask(`SET ${login.sessionVariables}`);
     // A reader such as `less` may hold the rows up.
     await ask('SET NAMES utf8mb4, autocommit = 0, net_write_timeout = 3600');
-    const [, { values }] = (await ask(`SELECT ${WHO_AM_I} LIMIT 1`)) as [Reply, { values: Buffer[] }];
-    unfinished = new ServerThread(login, Number(values[0]), String(values[1]));
+    const firstRow = async (text: string): Promise<Buffer[]> => ((await ask(text))[1] as { values: Buffer[] }).values;
+    unfinished = await ServerThread.identify(login, firstRow);
     yield* replies(connection, sql, signal);
     unfinished = undefined;
     signal.throwIfAborted();

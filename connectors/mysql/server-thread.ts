@@ -1,10 +1,13 @@
+import { randomBytes } from 'node:crypto';
 import type { Connection, QueryError } from 'mysql2/promise';
+import type { ThreadAddress } from '../../job/export-steps';
 import { connect, type Login } from './connect';
+import { quoteText } from './sql';
 import { socketOf } from './wire/driver-internals';
 
 const SERVER = "CONCAT(@@hostname, ':', @@port) AS server";
 
-export const WHO_AM_I = `CONNECTION_ID() AS id, ${SERVER},
+const WHO_AM_I = `CONNECTION_ID() AS id, ${SERVER},
   (SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID()) AS host`;
 
 const VISIT_TIMEOUT_MS = 4000;
@@ -17,16 +20,25 @@ const SAYS_NOTHING_OF_IT = ['ER_NO_SUCH_THREAD', 'ER_PARSE_ERROR'];
 /**
  * The server's end of a connection, seen from a second one.
  *
- * It is known by the client's port as well as its id: after a restart, or behind a load balancer, the same id is
- * somebody else's connection. Inside a trigger or routine, the server lists it under the definer's name and host.
+ * Its id is no proof of who it is: after a restart, or behind a load balancer, the same id is somebody else's
+ * connection. Inside a trigger or routine, the server lists it under the definer's name and host.
  */
 export class ServerThread {
   constructor(
     private readonly login: Login,
-    readonly id: number,
-    readonly client: string,
+    readonly address: ThreadAddress,
     private readonly server?: string,
   ) {}
+
+  /** Marks a connection as Decant's. `ask` runs a statement on it, and returns the values of the first row. */
+  static async identify(login: Login, ask: (sql: string) => Promise<unknown[]>): Promise<ServerThread> {
+    const name = `decant_${randomBytes(16).toString('hex')}`;
+    // Some clusters refuse named locks. A lost connection fails the next statement too.
+    const [taken] = await ask(`SELECT GET_LOCK('${name}', 0) LIMIT 1`).catch(() => []);
+    const [id, server, client] = await ask(`SELECT ${WHO_AM_I} LIMIT 1`);
+    const lock = String(taken) === '1' ? name : undefined;
+    return new ServerThread(login, { id: Number(String(id)), client: String(client), lock }, String(server));
+  }
 
   /** False if it is gone, unreachable or waiting for the client. */
   async isWorking(): Promise<boolean> {
@@ -45,8 +57,12 @@ export class ServerThread {
 
   /** Best effort: an unreachable server ends the statement by itself when it next writes. */
   async kill(): Promise<void> {
+    const { id, client, lock } = this.address;
     await this.#visit(async (connection) => {
-      if ((await this.#listing(connection))?.isOurs) await connection.query(`KILL ${this.id}`);
+      if (lock) await connection.query(`KILL IS_USED_LOCK(${quoteText(lock)})`);
+      // With no lock, only a TCP port tells it from another. Over a Unix socket, every client is `localhost`.
+      else if (/:[1-9]\d*$/.test(client) && (await this.#listing(connection))?.isOurs)
+        await connection.query(`KILL ${id}`);
     }).catch(() => undefined);
   }
 
@@ -58,7 +74,7 @@ export class ServerThread {
   /** An account without PROCESS is not shown a definer's threads, but is refused them in other words than missing ones. */
   async #isHidden(connection: Connection): Promise<boolean> {
     for (const explain of EXPLAIN_THREAD) {
-      const refusal = await connection.query(`${explain} ${this.id}`).then(
+      const refusal = await connection.query(`${explain} ${this.address.id}`).then(
         () => undefined,
         (error: QueryError) => error,
       );
@@ -71,10 +87,10 @@ export class ServerThread {
   async #listing(connection: Connection): Promise<{ doing: string; isOurs: boolean } | undefined> {
     const [rows] = await connection.query(
       `SELECT CONCAT_WS(' ', COMMAND, STATE, '') AS doing, HOST AS host
-       FROM information_schema.PROCESSLIST WHERE ID = ${this.id}`,
+       FROM information_schema.PROCESSLIST WHERE ID = ${this.address.id}`,
     );
     const [row] = rows as { doing: Buffer; host: Buffer }[];
-    return row && { doing: String(row.doing), isOurs: portOf(String(row.host)) === portOf(this.client) };
+    return row && { doing: String(row.doing), isOurs: portOf(String(row.host)) === portOf(this.address.client) };
   }
 
   async #visit<T>(work: (connection: Connection) => Promise<T>): Promise<T> {

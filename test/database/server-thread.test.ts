@@ -1,17 +1,23 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseJdbcUrl } from '../../connectors/mysql/jdbc-url';
-import { ServerThread, WHO_AM_I } from '../../connectors/mysql/server-thread';
+import { ServerThread } from '../../connectors/mysql/server-thread';
 import { closeGate, connectionsTo } from '../faults/support/gate';
+import { startPrivateMariaDb } from '../faults/support/private-mariadb';
 import { until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
+
+const firstRowOf = (connection) => async (sql: string) => (await connection.query({ sql, rowsAsArray: true }))[0][0];
 
 test('a connection that cannot be seen is gone only if its own server says so', async () => {
   const db = await createTestDatabase();
   onTestFinished(() => db.drop());
   const login = { ...parseJdbcUrl(db.url, 'url'), username: 'root' };
-  const [self] = await db.query(`SELECT ${WHO_AM_I}`);
-  const onServer = (server: string) => new ServerThread(login, Number(self?.id), 'another-client:1', server);
+  const [self] = await db.query("SELECT CONNECTION_ID() AS id, CONCAT(@@hostname, ':', @@port) AS server");
+  const onServer = (server: string) =>
+    new ServerThread(login, { id: Number(self?.id), client: 'another-client:1' }, server);
 
   expect(await onServer(self?.server).isWorking()).toBe(false);
   expect(await onServer('another-replica:3306').isWorking()).toBe(true);
@@ -28,9 +34,9 @@ test("a connection inside another account's routine is working, and gone once it
   await db.query(`CREATE USER ${caller}, ${definer}; GRANT EXECUTE ON ${db.name}.* TO ${caller}, ${definer};
     CREATE DEFINER = ${definer} PROCEDURE slow() DO ${gate.sql}`);
   const connection = await createConnection({ uri: db.url.replace('jdbc:', ''), user: db.name });
-  const [[self]] = await connection.query(`SELECT ${WHO_AM_I}`);
-  const seenBy = (username: string) =>
-    new ServerThread({ ...parseJdbcUrl(db.url, 'url'), username }, self.id, self.host, self.server).isWorking();
+  const loginOf = (username: string) => ({ ...parseJdbcUrl(db.url, 'url'), username });
+  const { address } = await ServerThread.identify(loginOf(db.name), firstRowOf(connection));
+  const seenBy = (username: string) => new ServerThread(loginOf(username), address).isWorking();
 
   const call = connection.query('CALL slow()');
   await gate.arrival();
@@ -40,4 +46,47 @@ test("a connection inside another account's routine is working, and gone once it
   await connection.end();
   await until('the connection to go', async () => (await connectionsTo(db)).length === 0);
   expect(await seenBy(db.name)).toBe(false);
+});
+
+test.for(['its lock', 'its port'])('a connection is ended by %s', async (proof) => {
+  const db = await createTestDatabase();
+  onTestFinished(() => db.drop());
+  const login = { ...parseJdbcUrl(db.url, 'url'), username: 'root' };
+  const connection = await createConnection({ uri: db.url.replace('jdbc:', ''), user: 'root' });
+  connection.on('error', () => undefined);
+  const { id, client, lock } = (await ServerThread.identify(login, firstRowOf(connection))).address;
+
+  await new ServerThread(login, proof === 'its lock' ? { id, client: 'localhost', lock } : { id, client }).kill();
+  await until('the connection to go', async () => (await connectionsTo(db)).length === 0);
+  await expect(connection.query('DO 1')).rejects.toThrow();
+});
+
+test("behind a proxy to the server's socket, a stranger who has the same id after a restart is left alone", async (t) => {
+  const server = await startPrivateMariaDb(t);
+  async function open(uri: string) {
+    const connection = await createConnection({ uri: uri.replace('jdbc:', ''), user: 'root' });
+    connection.on('error', () => undefined);
+    t.onTestFinished(() => connection.destroy());
+    return connection;
+  }
+  const [path] = await firstRowOf(await open(server.url))('SELECT CONCAT(@@datadir, @@socket)');
+  const proxy = createServer((client) => {
+    const upstream = connect(path).on('error', () => client.destroy());
+    client.on('error', () => upstream.destroy());
+    client.pipe(upstream).pipe(client);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  t.onTestFinished(() => void proxy.close());
+  const url = `jdbc:mysql://127.0.0.1:${proxy.address().port}/mysql`;
+  const login = { ...parseJdbcUrl(url, 'url'), username: 'root' };
+  const ours = await ServerThread.identify(login, firstRowOf(await open(url)));
+  const { id, client } = ours.address;
+
+  await server.crash();
+  await server.start();
+  let stranger = await open(url);
+  while (stranger.threadId < id) stranger = await open(url);
+  await ours.kill();
+  await new ServerThread(login, { id, client }).kill();
+  expect([client, ...(await firstRowOf(stranger)('SELECT CONNECTION_ID()'))]).toEqual(['localhost', id]);
 });
