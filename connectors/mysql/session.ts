@@ -5,7 +5,7 @@ import { DecantError } from '../../job/errors';
 import { timeLimit } from '../../job/time-limits';
 import { addressOf, connect, type Login } from './connect';
 import { blame, translateError } from './errors';
-import { ServerThread, WHO_AM_I } from './server-thread';
+import { ServerThread } from './server-thread';
 import { quoteText } from './sql';
 import { detailsOf, divertBytes, type Prepared, socketOf } from './wire/driver-internals';
 
@@ -119,9 +119,9 @@ export class Session {
     if (writable) await this.#configureWriting();
     else await this.query(`SET SESSION TRANSACTION ISOLATION LEVEL ${isolation.replace('-', ' ')}, READ ONLY`);
     if (timeZone) await this.setTimeZone(timeZone, `${side}.timeZone`);
-    const [self] = await this.query(`SELECT @@sql_mode AS sqlMode, ${WHO_AM_I}`);
+    const [self] = await this.query('SELECT @@sql_mode AS sqlMode');
     this.#sqlMode = self?.sqlMode ?? '';
-    this.#thread = new ServerThread(this.#login, Number(self?.id), self?.host ?? '', self?.server ?? '');
+    this.#thread = await ServerThread.identify(this.#login, async (sql) => (await this.select(sql)).rows[0] ?? []);
   }
 
   /** `field` is the job field to blame for a zone that the server does not know. */

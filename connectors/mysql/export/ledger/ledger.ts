@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { DecantError } from '../../../../job/errors';
+import type { ThreadAddress } from '../../../../job/export-steps';
 import type { Owner } from '../../../../job/owner';
 import type { Login } from '../../connect';
 import { ServerThread } from '../../server-thread';
@@ -103,23 +104,22 @@ export class Ledger {
    * its server thread, and ends those of the attempts before it.
    */
   async attempt<T>(task: string, work: () => Promise<T>): Promise<T> {
-    const { id, client } = this.session.thread;
     const item = `thread/${task}/${randomBytes(4).toString('hex')}`;
     await this.killThreads(`${task}/`);
-    await this.add({ [item]: { id, client } });
+    await this.add({ [item]: this.session.thread.address });
     const result = await work();
     await this.remove([item]);
     return result;
   }
 
   async killThreads(task = ''): Promise<void> {
-    const threads = await this.readAll<{ id: number; client: string }>(`thread/${task}`);
+    const threads = await this.readAll<ThreadAddress>(`thread/${task}`);
     if (threads.size === 0) return;
     const others = await this.session.query(
       'SELECT ID FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()',
     );
-    for (const { id, client } of threads.values()) {
-      if (others.some(({ ID }) => Number(ID) === id)) await new ServerThread(this.login, id, client).kill();
+    for (const thread of threads.values()) {
+      if (others.some(({ ID }) => Number(ID) === thread.id)) await new ServerThread(this.login, thread).kill();
     }
   }
 
