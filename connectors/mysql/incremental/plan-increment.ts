@@ -111,9 +111,9 @@ export async function planIncrement(
 }
 
 /** Equal rows are told from delivered ones by their number, so one split has to meet them all. */
-function maySplitEqualRows({ source, split }: CheckedImportJob, { columns, hasKey }: Identity): boolean {
+function maySplitEqualRows({ source }: CheckedImportJob, { hasKey }: Identity): boolean {
   const isWholeTable = source.table !== undefined && source.columns === undefined;
-  return !hasKey && !isWholeTable && !columns.some((name) => name.toLowerCase() === split.by?.toLowerCase());
+  return !hasKey && !isWholeTable;
 }
 
 function checkScale({ scale, field }: CheckedRows, { mode }: Incremental, cursor?: Cursor): void {

@@ -3,13 +3,26 @@ import { DecantError } from '../../../job/errors';
 import { toColumn } from '../columns';
 import { blame } from '../errors';
 import { describe, tokeniseStatement } from '../probe';
-import { textOf } from '../query/tokens';
+import { canonical, findVolatile, textOf, tokenise } from '../query/tokens';
 import type { Session } from '../session';
-import { quoteText } from '../sql';
+import { allOf, quoteText } from '../sql';
 
 const FIELD = 'split.boundaryQuery';
 
-/** The condition that keeps `key` within the query's two values. They are closed bounds: people filter with them. */
+/** Whether the query finds its bounds from the values of `key`, as `SELECT MIN(k), MAX(k) FROM t` does. */
+export function readsKey(session: Session, boundaryQuery: string, key: string): boolean {
+  const tokens = tokeniseStatement(session, boundaryQuery);
+  const words = new Set(tokens.map((token) => canonical([token])));
+  const names = tokenise(key, session.backslashEscapes).filter(({ text }) => /^[^\d'"!-/:-@]/.test(text));
+  return words.has('from') && names.some((name) => words.has(canonical([name])));
+}
+
+/**
+ * The condition that keeps `key` within the query's two values. They are closed bounds: people filter with them.
+ *
+ * Before a row is read, an update can take it beyond the highest value of now, or the table can be replaced. So where
+ * the bounds come from `key` or the clock, the condition also takes what lies within them as the reader finds them.
+ */
 export async function readBounds(session: Session, boundaryQuery: string, key: string): Promise<string> {
   const tokens = tokeniseStatement(session, boundaryQuery);
   const sql = textOf(boundaryQuery, tokens);
@@ -32,10 +45,20 @@ export async function readBounds(session: Session, boundaryQuery: string, key: s
 
   const [low, high] = rows.flat();
   const isNull = `${key} <=> NULL`;
-  if (!low && !high) return isNull;
-  if (!low) return `(${key} <= ${literal(high as Buffer, highField)} OR ${isNull})`;
-  if (!high) return `(${key} >= ${literal(low, lowField)} OR ${isNull})`;
-  return `${key} >= ${literal(low, lowField)} AND ${key} <= ${literal(high, highField)}`;
+  const canMove = readsKey(session, boundaryQuery, key) || findVolatile(tokens) !== undefined;
+  const current = (comparison: string, name: string): string[] =>
+    canMove ? [`${key} ${comparison} (SELECT ${name} FROM (${named}) AS bounds LIMIT 1)`] : [];
+  const [above, below] = [current('>=', 'low'), current('<=', 'high')];
+  if (!low && !high) return anyOf(isNull, ...above.map((each) => `${each} AND ${below}`));
+  const within = allOf(
+    low ? anyOf(`${key} >= ${literal(low, lowField)}`, ...above) : undefined,
+    high ? anyOf(`${key} <= ${literal(high, highField)}`, ...below) : undefined,
+  );
+  return low && high ? within : anyOf(within, isNull);
+}
+
+export function anyOf(...conditions: string[]): string {
+  return conditions.length === 1 ? (conditions[0] as string) : `(${conditions.join(' OR ')})`;
 }
 
 function literal(value: Buffer, field: FieldPacket): string {

@@ -9,15 +9,18 @@ import { expressionNamed, keepsGroupsWhole, type Outline, outlineQuery } from '.
 import { canonical, findVolatile, textOf, tokenise } from '../query/tokens';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import { type Index, readIndexes, type TableName } from '../table-facts';
+import { readIndexes, type TableName } from '../table-facts';
 import { type KeyPart, toKeyPart } from './key-part';
+import { findRowKey, isInPrimaryKey, isSameColumn, type Rows, steadyColumns } from './row-key';
 
 /** What a source is split by, and where its values can be read without running the job's own statement. */
-export interface SplitKey {
+export interface SplitKey extends Rows {
   parts: [KeyPart, ...KeyPart[]];
+  /** Of the first part. */
+  field: FieldPacket;
   nullable: boolean;
-  from: string;
-  filter?: string;
+  /** Whether a query groups its rows, so that no other key would give the same result. */
+  isGrouped?: boolean;
   /** An index that the first part leads. */
   index?: { table: TableName; name: string; column: string };
   warnings: string[];
@@ -28,9 +31,32 @@ export interface NoKey {
   obstacle: string;
 }
 
+/** The key that the job names, or else the table's primary key. */
 export function findKey(session: Session, job: CheckedImportJob, probe: Probe): Promise<SplitKey | NoKey> {
   const { query } = job.source;
   return query === undefined ? findTableKey(session, job) : findQueryKey(session, query, job.split.by, probe);
+}
+
+/** A key by which no update can move a row to another split: `named` itself, or one that gives the same rows. */
+export async function findSteadyKey(
+  session: Session,
+  { split }: CheckedImportJob,
+  probe: Probe,
+  named: SplitKey,
+): Promise<SplitKey | NoKey> {
+  if (split.by === undefined) return named;
+  const columns = await findRowKey(session, named, named.field, statementFor(probe.statement));
+  const [first] = columns;
+  if (!first) return noRowKey("no primary key identifies the source's rows");
+  if (isSameColumn(first.field, named.field)) return named;
+  if (named.isGrouped) return noRowKey(`${split.by} is not the primary key of the rows that the query groups`);
+  const list = columns.map(({ sql }) => sql);
+  return describeKey(session, list, named);
+}
+
+function noRowKey(reason: string): NoKey {
+  const advice = 'To read it in parallel, give `split.by` and `source.consistent`';
+  return { obstacle: `${reason}, so an update could move a row between splits. ${advice}` };
 }
 
 async function findTableKey(session: Session, { source, split }: CheckedImportJob): Promise<SplitKey | NoKey> {
@@ -45,8 +71,14 @@ async function findTableKey(session: Session, { source, split }: CheckedImportJo
   const [current] = await session.query('SELECT DATABASE() AS name');
   const indexes = await readIndexes(session, { schema: current?.name as string, table });
   const primary = indexes.find(({ name }) => name === 'PRIMARY');
-  if (!primary) return { obstacle: `${table} has no primary key. To read it in parallel, give \`split.by\`` };
-  return describeKey(session, primary.columns.map(quoteName), rows);
+  if (!primary) {
+    const advice = "give `split.by`: for a view its table's primary key, or any column with `source.consistent`";
+    return { obstacle: `${table} has no primary key. To read it in parallel, ${advice}` };
+  }
+  const names = primary.columns.map(quoteName);
+  const fields = await describe(session, `SELECT ${names} FROM ${rows.from}`, 'split.by');
+  const steady = steadyColumns(fields.map((field, i) => ({ sql: names[i] as string, field }))).map(({ sql }) => sql);
+  return steady.length > 0 ? describeKey(session, steady, rows) : noRowKey(`each update changes the key of ${table}`);
 }
 
 async function findQueryKey(
@@ -74,7 +106,8 @@ async function findQueryKey(
   if (!keepsGroupsWhole(outline, tokenise(key, session.backslashEscapes).slice(1, -1))) {
     return unsplittable(`its groups span values of ${splitBy}`);
   }
-  return describeKey(session, [key], outline);
+  const found = await describeKey(session, [key], outline);
+  return { ...found, isGrouped: outline.groupings.length > 0 };
 }
 
 /** People name a column of the result, but a WHERE clause needs the expression or the table behind it. */
@@ -105,11 +138,7 @@ async function firstAccepted(session: Session, [first, ...rest]: string[], from:
   }
 }
 
-async function describeKey(
-  session: Session,
-  expressions: string[],
-  { from, filter }: { from: string; filter?: string },
-): Promise<SplitKey | NoKey> {
+async function describeKey(session: Session, expressions: string[], { from, filter }: Rows): Promise<SplitKey | NoKey> {
   const list = expressions.join(', ');
   const volatile = findVolatile(tokenise(list, session.backslashEscapes));
   if (volatile) return { obstacle: `\`split.by\` uses ${volatile}, whose value would differ from split to split` };
@@ -121,28 +150,19 @@ async function describeKey(
   const index = indexes.find(({ columns }) => columns[0] === field.orgName);
   return {
     parts: fields.map((each, i) => toKeyPart(expressions[i] as string, each)) as SplitKey['parts'],
+    field,
     nullable: index?.name !== 'PRIMARY' && toColumn(field).nullable,
     from,
     filter,
     index: table && index && { table, name: index.name, column: field.orgName },
-    warnings: warningsFor(field, indexes),
+    warnings: index || isInPrimaryKey(field) ? [] : [noIndexWarning(field)],
   };
 }
 
-function warningsFor(field: FieldPacket, indexes: Index[]): string[] {
-  const warnings: string[] = [];
-  if (!indexes.some(({ columns }) => columns[0] === field.orgName)) {
-    const [table, column] = [field.orgTable, field.orgName];
-    const remedy =
-      table && column
-        ? ` This would help: CREATE INDEX ${quoteName(`by_${column}`.slice(0, 64))} ON ${quoteName(table)} (${quoteName(column)})`
-        : '';
-    warnings.push(`No index starts with ${field.name}, so each split scans all rows.${remedy}`);
-  }
-  if (!indexes.some(({ name, columns }) => name === 'PRIMARY' && columns.includes(field.orgName))) {
-    warnings.push(
-      `${field.name} is not in the primary key. A row whose ${field.name} changes during the run can be missed or repeated.`,
-    );
-  }
-  return warnings;
+function noIndexWarning({ name, orgTable: table, orgName: column }: FieldPacket): string {
+  const remedy =
+    table && column
+      ? ` This would help: CREATE INDEX ${quoteName(`by_${column}`.slice(0, 64))} ON ${quoteName(table)} (${quoteName(column)})`
+      : '';
+  return `No index starts with ${name}, so each split scans all rows.${remedy}`;
 }

@@ -6,8 +6,8 @@ import { describe, enclose, statementFor } from '../probe';
 import type { Session } from '../session';
 import { allOf } from '../sql';
 import { bisectIndex } from './bisect-index';
-import { readBounds } from './boundary-query';
-import { findKey, type SplitKey } from './find-key';
+import { anyOf, readBounds, readsKey } from './boundary-query';
+import { findKey, findSteadyKey, type SplitKey } from './find-key';
 import { limitKeyRange } from './limit-key-range';
 import { chooseCuts, rangeConditions } from './ranges';
 import { safeCuts } from './safe-cuts';
@@ -20,43 +20,63 @@ export interface SplitPlan {
   warnings: string[];
 }
 
+/** What `split.boundaryQuery` lets through. */
+interface Bounds {
+  condition?: string;
+  warnings: string[];
+}
+
+const NO_BOUNDS: Bounds = { warnings: [] };
+const NULLS_LEFT_OUT =
+  '`split.boundaryQuery` selects some of the rows, and those whose split value is NULL are not among them.';
 const MAX_SPLIT_BYTES = 2 ** 30;
 /** Below this many rows in a split, estimates are rough and a scan is cheap. */
 const MIN_ROWS_TO_BISECT = 50_000;
 
 export async function planSplits(session: Session, job: CheckedImportJob, probe: Probe): Promise<SplitPlan> {
-  const { boundaryQuery, maxKeyRange, filesPerConnection } = job.split;
-  const wantsOne = job.parallelism * filesPerConnection === 1 && maxKeyRange === undefined;
-  const oneSplit = (bounds: string | undefined, warnings: string[]): SplitPlan => ({
-    conditions: [allOf(bounds)],
+  const { boundaryQuery, maxKeyRange } = job.split;
+  const wantsOne = wantsOneSplit(job);
+  const oneSplit = (bounds: Bounds, obstacle?: string): SplitPlan => ({
+    conditions: [allOf(bounds.condition)],
     estimatedRows: probe.estimatedRows,
-    warnings,
+    warnings: [
+      ...bounds.warnings,
+      ...(obstacle && !wantsOne ? [`Reading on one connection, because ${obstacle}.`] : []),
+    ],
   });
-  if (wantsOne && boundaryQuery === undefined) return oneSplit(undefined, []);
+  if (wantsOne && boundaryQuery === undefined) return oneSplit(NO_BOUNDS);
 
-  const found = await findKey(session, job, probe);
-  if ('obstacle' in found) {
-    const bounds = boundaryQuery && (await boundsWithoutKey(session, boundaryQuery, job, probe));
-    return oneSplit(bounds, wantsOne ? [] : [`Reading on one connection, because ${found.obstacle}.`]);
-  }
+  const named = await findKey(session, job, probe);
+  if ('obstacle' in named) return oneSplit(await boundsWithoutKey(session, job, probe), named.obstacle);
 
-  const bounds = boundaryQuery && (await readBounds(session, boundaryQuery, found.parts[0].written));
-  const leftOut = bounds && found.nullable ? ['Rows whose split value is NULL lie outside `split.boundaryQuery`.'] : [];
-  if (wantsOne) return oneSplit(bounds, leftOut);
+  // In one snapshot, any key will do.
+  const chosen = job.source.consistent ? named : await findSteadyKey(session, job, probe, named);
+  const bounds = await boundsOf(session, job, named);
+  if ('obstacle' in chosen) return oneSplit(bounds, chosen.obstacle);
+  if (wantsOne) return oneSplit(bounds);
 
-  const key = { ...found, filter: allOf(found.filter, bounds) };
-  const countFor = (rows: number): number => countSplits(job, rows * probe.estimatedRowBytes);
+  const filter = allOf(named.filter, bounds.condition);
+  const key = { ...chosen, filter };
+  // The limit is in the named key's units. Under another key, it still says how many splits there should be.
+  const limited =
+    maxKeyRange && chosen !== named && (await limitKeyRange(session, { ...named, filter }, [], maxKeyRange));
+  const countFor = (rows: number): number =>
+    Math.max(countSplits(job, rows * probe.estimatedRowBytes), limited ? limited.length + 1 : 1);
   const { stretches, rows } = await blame('split.by', survey(session, key, probe, countFor(probe.estimatedRows)));
 
   let cuts = chooseCuts(stretches, countFor(rows));
-  if (maxKeyRange !== undefined) cuts = await limitKeyRange(session, key, cuts, maxKeyRange);
+  if (maxKeyRange && !limited) cuts = await limitKeyRange(session, key, cuts, maxKeyRange);
   cuts = await safeCuts(session, key.parts, cuts);
   const columns = key.parts.map(({ sql }) => sql);
   return {
-    conditions: rangeConditions(columns, cuts).map((range) => allOf(bounds, range)),
+    conditions: rangeConditions(columns, cuts).map((range) => allOf(bounds.condition, range)),
     estimatedRows: rows,
-    warnings: [...leftOut, ...key.warnings],
+    warnings: [...bounds.warnings, ...key.warnings],
   };
+}
+
+function wantsOneSplit({ parallelism, split }: CheckedImportJob): boolean {
+  return parallelism * split.filesPerConnection === 1 && split.maxKeyRange === undefined;
 }
 
 /** The same number for each connection, so that none idles through the last round. */
@@ -78,17 +98,32 @@ async function survey(session: Session, key: SplitKey, probe: Probe, splits: num
   return sampleKeys(session, key, splits);
 }
 
+/** Bounds that leave out no value are there to save a scan, and not to filter, so the NULLs are not left out either. */
+async function boundsOf(session: Session, job: CheckedImportJob, key: SplitKey): Promise<Bounds> {
+  const { boundaryQuery } = job.split;
+  if (boundaryQuery === undefined) return NO_BOUNDS;
+  const [{ written }] = key.parts;
+  const condition = await readBounds(session, boundaryQuery, written);
+  if (!key.nullable) return { condition, warnings: [] };
+
+  const hasRow = async (test: string): Promise<boolean> =>
+    (await session.query(`SELECT 1 FROM ${key.from} WHERE ${allOf(key.filter, test)} LIMIT 1`)).length > 0;
+  const isNull = `${written} <=> NULL`;
+  if (!(await hasRow(`(${condition}) IS NOT TRUE AND NOT (${isNull})`))) {
+    return { condition: anyOf(condition, isNull), warnings: [] };
+  }
+  return { condition, warnings: (await hasRow(`(${condition}) IS NOT TRUE AND ${isNull}`)) ? [NULLS_LEFT_OUT] : [] };
+}
+
 /** A query that cannot be split is still filtered by its bounds, at the place that it gave for them. */
-async function boundsWithoutKey(
-  session: Session,
-  boundaryQuery: string,
-  { split }: CheckedImportJob,
-  probe: Probe,
-): Promise<string> {
+async function boundsWithoutKey(session: Session, { split }: CheckedImportJob, probe: Probe): Promise<Bounds> {
+  if (split.boundaryQuery === undefined) return NO_BOUNDS;
   if (split.by === undefined) {
     throw new DecantError('InvalidJob', '`split.boundaryQuery` needs `split.by`, to say what it bounds.', 'split.by');
   }
-  const bounds = await readBounds(session, boundaryQuery, enclose(session, split.by, 'split.by'));
-  await describe(session, statementFor(probe.statement, bounds), 'split.by');
-  return bounds;
+  const key = enclose(session, split.by, 'split.by');
+  const within = await readBounds(session, split.boundaryQuery, key);
+  const condition = readsKey(session, split.boundaryQuery, key) ? anyOf(within, `${key} <=> NULL`) : within;
+  await describe(session, statementFor(probe.statement, condition), 'split.by');
+  return { condition, warnings: [] };
 }

@@ -75,7 +75,7 @@ async function checkKey([type, values, by = 'k']: Key) {
   const shapes = among('NULL', 'NOT NULL', `NULL${index}`, `NOT NULL${index}`);
   const property = fc.asyncProperty(keys, shapes, fc.integer({ min: 1, max: 20 }), async (rows, shape, parallelism) => {
     await fill(`id INT PRIMARY KEY, k ${type} ${shape}`, rows);
-    const planned = await plan(db, { table: 't', columns: ['id'] }, parallelism, { by });
+    const planned = await plan(db, { table: 't', columns: ['id'], consistent: true }, parallelism, { by });
     expect(sorted(await idsBySplit(db, planned)), planned.conditions.join('\n')).toEqual(range(0, rows.length - 1));
     expect(planned.conditions.length).toBeLessThanOrEqual(parallelism);
     mostSplits = Math.max(mostSplits, planned.conditions.length);
@@ -123,7 +123,7 @@ test.each([', KEY (k)', ''])('TIMESTAMP around the hour that repeats and the hou
   const changes = [Date.parse('2024-11-03T06:00Z'), Date.parse('2024-03-10T07:00Z')];
   const rows = changes.flatMap((at) => range(-30, 29).map((step) => `FROM_UNIXTIME(${at / 1000 + step * 600})`));
   await fill(`id INT PRIMARY KEY, k TIMESTAMP NULL${index}`, rows);
-  const source = { table: 't', columns: ['id'], timeZone: 'America/New_York' };
+  const source = { table: 't', columns: ['id'], timeZone: 'America/New_York', consistent: true };
   await db.query('SET time_zone = ?', [source.timeZone]);
   try {
     for (const parallelism of range(2, 20)) {

@@ -18,13 +18,13 @@ async function rowsOf(statements: string[]) {
 }
 
 /** Gives the plan for four connections, once each plan has given the rows of the query as it was written. */
-async function planAndCompare(query: string, by: string) {
+async function planAndCompare(query: string, by: string, consistent = true) {
   const expected = await rowsOf([query.replaceAll('$CONDITIONS', 'TRUE')]);
   expect(expected).not.toEqual([]);
   for (const parallelism of [1, 4, 20]) {
-    expect(await rowsOf((await plan(db, { query }, parallelism, { by })).statements)).toEqual(expected);
+    expect(await rowsOf((await plan(db, { query, consistent }, parallelism, { by })).statements)).toEqual(expected);
   }
-  return plan(db, { query }, 4, { by });
+  return plan(db, { query, consistent }, 4, { by });
 }
 
 test.each([
@@ -48,6 +48,8 @@ test.each([
   ['SELECT id, EXTRACT(YEAR FROM NOW()) > 0 AS y FROM o WHERE $CONDITIONS', 'id'],
 ])('is split: %s, by %s', async (query, by) => {
   expect((await planAndCompare(query, by)).conditions).toHaveLength(4);
+  // With no snapshot, an update could move a row from one group to another.
+  expect((await planAndCompare(query, by, false)).conditions).toHaveLength(/GROUP BY|DISTINCT/.test(query) ? 1 : 4);
 });
 
 test.each([

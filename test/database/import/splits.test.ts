@@ -4,6 +4,8 @@ import { idsBySplit, numbers, plan, range, sorted, useSource } from './source';
 
 const db = useSource();
 const T = { table: 't' };
+/** Only a snapshot is split by a key that can change. */
+const SNAPSHOT = { ...T, consistent: true };
 
 beforeAll(async () => {
   await db.query(`
@@ -57,20 +59,23 @@ describe('balance', () => {
   });
 
   test.each(['id', 'k'])('every range of %s uses the index, the one with the NULLs included', async (by) => {
-    for (const sql of (await plan(db, T, 20, { by })).statements) {
+    for (const sql of (await plan(db, SNAPSHOT, 20, { by })).statements) {
       expect((await db.query(`EXPLAIN FORMAT=TRADITIONAL ${sql}`))[0]?.type, sql).toBe('range');
     }
   });
 });
 
 describe('sources', () => {
-  test.each(['keyless', 'seen'])('%s, with no primary key, is one split unless a column is named', async (table) => {
-    const whole = await plan(db, { table }, 4);
-    expect(whole.warnings).toEqual([expect.stringMatching(/one connection.*no primary key/)]);
-    expect((await idsBySplit(db, whole)).map((ids) => ids.length)).toEqual([1000]);
-    const split = await idsBySplit(db, await plan(db, { table }, 4, { by: 'id' }));
-    expect(split.map((ids) => ids.length)).toEqual([250, 250, 250, 250]);
-  });
+  test.each([{ table: 'keyless', consistent: true }, { table: 'seen' }])(
+    '$table, with no primary key, is one split unless a column is named',
+    async (source) => {
+      const whole = await plan(db, source, 4);
+      expect(whole.warnings).toEqual([expect.stringMatching(/one connection.*no primary key/)]);
+      expect((await idsBySplit(db, whole)).map((ids) => ids.length)).toEqual([1000]);
+      const split = await idsBySplit(db, await plan(db, source, 4, { by: 'id' }));
+      expect(split.map((ids) => ids.length)).toEqual([250, 250, 250, 250]);
+    },
+  );
 
   test('an empty table is one split', async () => {
     expect(await idsBySplit(db, await plan(db, { table: 'nothing' }, 4))).toEqual([[]]);
@@ -82,11 +87,11 @@ describe('sources', () => {
     await expect(plan(db, { ...T, where: 'id < 3) OR (id > 996' }, 3)).rejects.toThrow('closes a parenthesis');
   });
 
-  test('the primary key earns no warning, and a column with no index earns two', async () => {
+  test('only ranges of a column with no index earn a warning', async () => {
     expect((await plan(db, T, 2)).warnings).toEqual([]);
-    expect((await plan(db, T, 2, { by: 'day' })).warnings).toEqual([
+    expect((await plan(db, T, 2, { by: 'day' })).warnings).toEqual([]);
+    expect((await plan(db, SNAPSHOT, 2, { by: 'day' })).warnings).toEqual([
       expect.stringContaining('CREATE INDEX `by_day` ON `t` (`day`)'),
-      expect.stringContaining('day is not in the primary key'),
     ]);
   });
 
@@ -118,6 +123,15 @@ describe('a boundary query', () => {
     expect(sorted(await idsBySplit(db, await plan(db, T, 3, { by: 'k', boundaryQuery })))).toEqual(ids);
   });
 
+  test.each(['SELECT MIN(k), MAX(k) FROM t', 'SELECT -1, 5000'])(
+    '%s, which filters no value, keeps NULL',
+    async (sql) => {
+      const planned = await plan(db, T, 3, { by: 'k', boundaryQuery: sql });
+      expect(sorted(await idsBySplit(db, planned))).toEqual(range(0, 999));
+      expect(planned.warnings).toEqual([]);
+    },
+  );
+
   test.each([
     ['SELECT 1', 'gives 1 column'],
     ['SELECT id, id FROM t', 'gives several rows'],
@@ -136,16 +150,18 @@ describe('a limit on the key range', () => {
     ['clock', 30 * 60],
     ['at', 30],
   ])('leaves no split of %s wider', async (by, maxKeyRange) => {
-    const splits = await idsBySplit(db, await plan(db, { ...T, where: 'id <= 70' }, 2, { by, maxKeyRange }));
-    expect(sorted(splits)).toEqual(range(0, 70));
-    expect(Math.max(...splits.map((ids) => ids.length))).toBeLessThanOrEqual(30);
-    expect(splits.length).toBeLessThanOrEqual(4);
+    for (const source of [T, SNAPSHOT]) {
+      const splits = await idsBySplit(db, await plan(db, { ...source, where: 'id <= 70' }, 2, { by, maxKeyRange }));
+      expect(sorted(splits)).toEqual(range(0, 70));
+      expect(Math.max(...splits.map((ids) => ids.length))).toBeLessThanOrEqual(30);
+      expect(splits.length).toBeLessThanOrEqual(4);
+    }
   });
 
   test('keeps NULL, zero and impossible dates', async () => {
     await db.query(`CREATE TABLE odd (id INT, day DATE); INSERT INTO odd VALUES
       (0, NULL), (1, '0000-00-00'), (2, '2023-02-31'), (3, '2023-02-20'), (4, '2023-03-09'), (5, '2023-00-01')`);
-    const planned = await plan(db, { table: 'odd' }, 3, { by: 'day', maxKeyRange: 86_400 });
+    const planned = await plan(db, { table: 'odd', consistent: true }, 3, { by: 'day', maxKeyRange: 86_400 });
     expect(sorted(await idsBySplit(db, planned))).toEqual(range(0, 5));
   });
 
