@@ -15,12 +15,23 @@ const METHODS: Record<ImportPlan['publishMethod'], string> = {
   insert: 'by one transaction in Hive',
 };
 
-export function reportImport({ rows, bytes, files, dir, table, altered, replaced, ...proof }: ImportResult): void {
+export function reportImport({
+  rows,
+  bytes,
+  files,
+  dir,
+  table,
+  altered,
+  replaced,
+  addedColumns,
+  ...proof
+}: ImportResult): void {
   reportAltered(altered);
   reportProof(proof);
   const place = dir.startsWith('hbase:') ? dir : `${describeFiles(files)} in ${dir}`;
   log('INFO', `${describeTransferred(bytes)} to ${table ? `the Hive table ${table}` : place}`);
   if (replaced !== undefined) log('INFO', `Old rows replaced by the merge: ${formatCount(replaced)}`);
+  if (addedColumns) log('INFO', `New columns since the last load: ${addedColumns.join(', ')}`);
   // Sqoop's own words, which scripts look for.
   log('INFO', `Retrieved ${rows} records.`);
 }

@@ -44,6 +44,10 @@ export const cursorSchema = z.object({
   writer: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }).optional(),
   /** The fixed keys, such as `dt=1`, of each Hive partition that has received rows. A run's own has only its own. */
   partitions: z.array(z.string()).optional(),
+  /** Of a merged load: each column's name and type when its rows were read. */
+  columns: z.array(z.string()).optional(),
+  /** The digits after the point with which columns enter a digest, however they are widened later. */
+  scales: z.record(z.string(), z.number()).optional(),
   resetAt: z.string().optional(),
   /** When the newest saved job to use it was created. */
   jobCreatedAt: z.string().optional(),

@@ -24,7 +24,7 @@ export const hiveDestinationSchema = z.strictObject({
 export type HiveDestination = z.output<typeof hiveDestinationSchema>;
 
 interface TableJob {
-  destination: { dir?: string; ifExists?: string; hive?: HiveDestination; hbase?: object };
+  destination: { dir?: string; ifExists?: string; fullRefresh?: boolean; hive?: HiveDestination; hbase?: object };
   format: { type: string };
   incremental?: object;
 }
@@ -47,7 +47,7 @@ export function checkHiveJob({ destination, format, incremental }: TableJob, con
     refuse('destination.hive.create', 'would drop the rows that earlier runs of an incremental load delivered');
   }
   if (hive.clearDir !== undefined) refuse('destination.hive.clearDir', 'cannot be combined with an incremental load');
-  if (destination.ifExists === 'replace' && Object.keys(hive.partition).length === 0) {
+  if (destination.ifExists === 'replace' && !destination.fullRefresh && Object.keys(hive.partition).length === 0) {
     refuse(
       'destination.hive.partition',
       "is needed to overwrite in an incremental load, or the table's history would go",

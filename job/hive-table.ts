@@ -10,6 +10,8 @@ export const hiveTypeSchema = z
 
 const tableNameSchema = z.object({ database: z.string(), table: z.string() });
 const hiveColumnSchema = z.object({ name: z.string(), type: z.string(), comment: z.string().optional() });
+/** A source's column, with the Hive type that just holds its values, and the table's column that it fills. */
+const filledColumnSchema = z.object({ name: z.string(), type: z.string(), into: z.string() });
 
 export const newTableSchema = z.object({
   columns: z.array(hiveColumnSchema),
@@ -35,10 +37,17 @@ export const loadSchema = z.object({
   replaces: z.boolean(),
   merge: z.object({ key: z.array(z.string()), newestBy: z.string().optional(), withOld: z.boolean() }).optional(),
   added: z.array(hiveColumnSchema),
+  /** The columns whose type the run changes. As an unlike type, the old files cannot be read. */
+  retyped: z.array(hiveColumnSchema.extend({ isUnlike: z.boolean() })).optional(),
+  /** Whether no old row stays, in any partition that the keys' values allow. */
+  refreshes: z.boolean().optional(),
+  /** By which the next load notices that the source has changed. */
+  source: z.array(filledColumnSchema).optional(),
 });
 
 export type TableName = z.output<typeof tableNameSchema>;
 export type HiveColumn = z.output<typeof hiveColumnSchema>;
+export type FilledColumn = z.output<typeof filledColumnSchema>;
 export type NewTable = z.output<typeof newTableSchema>;
 export type Load = z.output<typeof loadSchema>;
 

@@ -78,6 +78,12 @@ const fieldsSchema = z.strictObject({
   source: sourceSchema,
   destination: destinationSchema.extend({
     dir: destinationSchema.shape.dir.optional(),
+    fullRefresh: z
+      .boolean()
+      .optional()
+      .describe(
+        'For one run of an incremental load: replace its rows with the whole source. Rows of other sources go only with `ifExists: replace`.',
+      ),
     hive: hiveDestinationSchema
       .optional()
       .describe("A Hive table, to which rows are appended by default. `dir` is then a new external table's folder."),
@@ -107,10 +113,18 @@ export const importJobSchema = fieldsSchema
     path: ['source', 'consistent'],
     message: 'cannot be used with `destination.hbase`, where rows of a snapshot that was lost would stay',
   })
-  .refine(({ incremental, destination }) => !incremental || destination.hive || destination.ifExists !== 'replace', {
-    path: ['destination', 'ifExists'],
-    message: 'cannot be `replace` in an incremental load, which would lose the rows of earlier runs',
+  .refine(({ incremental, destination }) => !destination.fullRefresh || (incremental && !destination.hbase), {
+    path: ['destination', 'fullRefresh'],
+    message: 'needs `incremental.mode`, and a directory or a Hive table',
   })
+  .refine(
+    ({ incremental, destination: { hive, fullRefresh, ifExists } }) =>
+      !incremental || hive || fullRefresh || ifExists !== 'replace',
+    {
+      path: ['destination', 'ifExists'],
+      message: 'cannot be `replace` in an incremental load, which would lose the rows of earlier runs',
+    },
+  )
   .transform((job) => {
     const adds =
       job.destination.hive !== undefined ||

@@ -50,6 +50,9 @@ export interface Probe {
 export interface Shape {
   /** For Parquet and Avro files. */
   layout?: Layout;
+  /** Whether the layout has a wider type than the directory's older files, which must be converted. */
+  widensFiles?: boolean;
+  addedColumns?: string[];
   /** For Hive. */
   table?: TablePlan;
   /** For HBase. */

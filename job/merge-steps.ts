@@ -10,7 +10,7 @@ export interface Merged extends Pick<MergeResult, 'rows' | 'bytes' | 'files' | '
 }
 
 export interface MergeActivities {
-  /** Undefined if the new files can be published as they are. */
+  /** Also widens the files of an import that only appends. Undefined if the new files can be published as they are. */
   decantMergeIncrement(
     run: ClaimedRun,
     lastPage: FinishedPage,

@@ -42,6 +42,8 @@ export interface ImportResult extends Totals {
   lastValue?: string;
   /** Of a merge: the old rows that gave way to a new one. */
   replaced?: number;
+  /** The columns that the source has gained since the last load. Unless the load merges, earlier rows lack them. */
+  addedColumns?: string[];
   /** What the source gave and the staged files gave back. */
   validated?: Tally;
   snapshot?: Snapshot;

@@ -68,7 +68,8 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
     ...published,
     ...state.proof,
     lastValue: probe.increment?.cursor.lastValue,
-    replaced: state.merged?.replaced,
+    replaced: run?.job.incremental?.mergeKey && state.merged?.replaced,
+    addedColumns: probe.shape?.addedColumns,
     columns: probe.columns,
     warnings,
   };
@@ -147,7 +148,8 @@ async function merge(
   lastPage: FinishedPage,
   control: Controller,
 ): Promise<Merged | undefined> {
-  if (!run.job.incremental?.mergeKey || control.meter.state.finished.rows === 0) return undefined;
+  const hasRowsToMerge = run.job.incremental?.mergeKey && control.meter.state.finished.rows > 0;
+  if (!hasRowsToMerge && !probe.shape?.widensFiles) return undefined;
   const source = { columns: probe.columns, isKeyUnique: probe.increment?.isKeyUnique };
   return control.step('merging', () =>
     decantMergeIncrement(run, lastPage, source, control.progress.limits.parallelism ?? 1),

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
-import { CREATED_BY, columnList, createTable } from '../../connectors/hive/ddl';
+import { allowAnyType, CREATED_BY, columnList, createTable } from '../../connectors/hive/ddl';
 import { insertOnce } from '../../connectors/hive/insert-once';
 import { type HiveSession, withHive } from '../../connectors/hive/session';
-import { partitionClause, qualify, quoteText } from '../../connectors/hive/sql';
+import { partitionClause, qualify, quoteName, quoteText } from '../../connectors/hive/sql';
 import { ANY_PARTITION, describeTable } from '../../connectors/hive/table';
 import { inParallel } from '../../connectors/stores/in-parallel';
 import { deliverFiles } from '../../connectors/stores/journal/apply';
@@ -56,15 +56,20 @@ export async function applyTableChange(
 }
 
 async function prepareTable(session: HiveSession, { load, drop }: TableChange, commit: string): Promise<void> {
-  if (!drop && load.added.length === 0) return;
+  const { retyped = [] } = load;
+  if (!drop && load.added.length === 0 && retyped.length === 0) return;
   const table = await describeTable(session, load.name);
   if (!table) return;
   if (drop && table.parameters[CREATED_BY] !== commit) await session.run(`DROP TABLE IF EXISTS ${qualify(load.name)}`);
-  const lacking = load.added.filter(({ name }) => !table.columns.some((column) => column.name === name));
-  if (lacking.length === 0) return;
-  // Without CASCADE, an existing partition would read the new columns as NULL.
+  const alter = `ALTER TABLE ${qualify(load.name)}`;
+  // Without CASCADE, an existing partition would keep the old columns.
   const cascade = load.keys.length > 0 ? 'CASCADE' : '';
-  await session.run(`ALTER TABLE ${qualify(load.name)} ADD COLUMNS ${columnList(lacking)} ${cascade}`);
+  if (retyped.some(({ isUnlike }) => isUnlike)) await allowAnyType(session);
+  for (const { name, type } of retyped) {
+    await session.run(`${alter} CHANGE COLUMN ${quoteName(name)} ${quoteName(name)} ${type} ${cascade}`);
+  }
+  const lacking = load.added.filter(({ name }) => !table.columns.some((column) => column.name === name));
+  if (lacking.length > 0) await session.run(`${alter} ADD COLUMNS ${columnList(lacking)} ${cascade}`);
 }
 
 /** Where files wait for Hive to move them into a folder that is closed to the run. */

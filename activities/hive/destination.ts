@@ -1,7 +1,7 @@
 import { displayName, type HiveColumn, rowColumns, type TablePlan } from '../../job/hive-table';
 import type { Destination } from '../import/destination';
 import { TABLE_FIELD } from './locate';
-import { planTable } from './plan-table';
+import { findOldRows, planTable } from './plan-table';
 import { publishTable } from './publish-table';
 import { openTableTarget } from './target';
 import { writePartitions } from './write-partitions';
@@ -9,9 +9,18 @@ import { writePartitions } from './write-partitions';
 export const hiveTable: Destination = {
   checkAccess: (access) => access.hive(TABLE_FIELD),
   open: openTableTarget,
+  oldRows: (access, job, _target, columns, signal) => findOldRows(access, job, columns, signal),
   async shape(access, job, request, signal) {
     const table = await planTable(access, job, request, signal);
-    return { table, warnings: table.warnings };
+    const before = request.lastCommit?.hive?.load.source?.map(({ name }) => name);
+    const added = (table.source ?? []).filter(({ name, into }) =>
+      before && !table.create ? !before.includes(name) : table.added.some((column) => column.name === into),
+    );
+    return {
+      table,
+      warnings: table.warnings,
+      addedColumns: added.length > 0 ? added.map(({ name }) => name) : undefined,
+    };
   },
   async preview(_target, _job, shape) {
     const plan = shape.table as TablePlan;

@@ -11,10 +11,19 @@ export interface Match {
   warnings: string[];
 }
 
+/** What is known of the loads before this one. */
+export interface History {
+  last?: Pick<Load, 'columns' | 'source'>;
+  /** Whether Decant created the table, which then has the names that its source had. */
+  isOwn: boolean;
+}
+
 export function matchColumns(
   source: string[],
   table: Pick<Load, 'name' | 'columns' | 'keys'>,
   { addColumns, byPosition }: HiveDestination,
+  history: History,
+  refreshes = false,
 ): Match {
   const name = displayName(table.name);
   const targets = rowColumns(table);
@@ -27,10 +36,16 @@ export function matchColumns(
   const matched = matchFields(source, targets);
   const missing = source.flatMap((_, index) => (matched[index] ? [] : index));
   if (missing.length > 0 && !addColumns) {
-    if (byPosition && source.length === targets.length) return matchByPosition(source, targets, name);
-    const lacking = missing.map((index) => source[index]).join(', ');
-    const message = `${name} has no column ${lacking}. Its columns are ${list(targets)}. Give \`destination.hive.addColumns\`, or leave out or rename the source's.`;
-    throw new DecantError('InvalidJob', message, 'destination.hive.addColumns');
+    const fits = byPosition && source.length === targets.length;
+    const doubt = fits ? doubtPositions(source, targets, matched, history) : undefined;
+    if (fits && !doubt) return matchByPosition(source, targets, name);
+    const wentByName = history.last?.source?.every((each) => sameName(each.name, each.into)) ?? history.isOwn;
+    if (!(refreshes && wentByName)) {
+      const lacking = missing.map((index) => source[index]).join(', ');
+      const why = doubt ? ` They are not matched by position, since ${doubt}.` : '';
+      const message = `${name} has no column ${lacking}. Its columns are ${list(targets)}.${why} Give \`destination.hive.addColumns\`, or leave out or rename the source's.`;
+      throw new DecantError('InvalidJob', message, 'destination.hive.addColumns');
+    }
   }
 
   const unfilled = targets.filter((column) => !matched.includes(column));
@@ -44,6 +59,26 @@ export function matchColumns(
     missing,
     warnings: unfilled.length > 0 ? [`The source has no ${list(unfilled)}, so that is NULL in ${name}.`] : [],
   };
+}
+
+/** Why the order of the columns cannot be trusted, if anything speaks against it. */
+function doubtPositions(
+  source: string[],
+  targets: HiveColumn[],
+  byName: (HiveColumn | undefined)[],
+  { last, isOwn }: History,
+): string | undefined {
+  const doubts = source.map((name, index) => {
+    const target = targets[index] as HiveColumn;
+    if (byName[index]) return byName[index] === target ? undefined : `the table has ${name} in another place`;
+    const earlier = last?.source?.find(({ into }) => into === target.name);
+    if (earlier)
+      return sameName(earlier.name, name) ? undefined : `the last load filled ${target.name} from ${earlier.name}`;
+    const wasLeftEmpty = last?.source && last.columns.some((column) => column.name === target.name);
+    if (wasLeftEmpty) return `the last load did not fill ${target.name}`;
+    return isOwn && !last?.source ? `${target.name} was made for another column of the source` : undefined;
+  });
+  return doubts.find(Boolean);
 }
 
 function matchByPosition(source: string[], targets: HiveColumn[], table: string): Match {

@@ -38,6 +38,11 @@ export function overlaps(named: string, { keys }: Pick<Load, 'keys'>): boolean {
   });
 }
 
+/** Whether a partition has the values that the load names. */
+export function isCovered({ keys }: Pick<Load, 'keys'>, values: string[]): boolean {
+  return keys.every(({ value }, index) => value === undefined || value === values[index]);
+}
+
 /** Puts the values that a row gives among the fixed ones. */
 export function allValues({ keys }: Load, fromRow: string[]): string[] {
   const rest = fromRow.values();

@@ -1,40 +1,60 @@
+import { allowAnyType, CREATED_BY } from '../../connectors/hive/ddl';
 import { type HiveSession, withHive } from '../../connectors/hive/session';
 import { canWriteDirectly, dialectOf, fingerprintOf, storedAs, writerDialectOf } from '../../connectors/hive/storage';
-import type { TableDefinition } from '../../connectors/hive/table';
+import { listPartitions, type TableDefinition } from '../../connectors/hive/table';
 import { readComments } from '../../connectors/mysql/comments';
+import { describe, statementFor } from '../../connectors/mysql/probe';
 import { locationUrl } from '../../connectors/stores/location';
 import { spellPartitionValue } from '../../formats/hive/table-rules';
 import { planCasts } from '../../formats/rules/cast-plan';
+import { matchFields } from '../../formats/typed/names';
+import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';
 import {
   displayName,
   dynamicKeys,
   EXACT_DIALECT,
+  type FilledColumn,
   type HiveColumn,
   type Load,
   rowColumns,
   type TablePlan,
 } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { ShapeRequest } from '../import/destination';
-import { withSource } from '../import/source';
+import type { OldRows, ShapeRequest } from '../import/destination';
+import { sourceDatabase, withSource } from '../import/source';
+import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import type { Access, Place } from '../worker-context';
 import { withEpochZone } from './epoch-zone';
 import { judgeClearDir, refuseRootOrHome, refuseStrayFiles } from './folders';
 import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
 import { findColumn, matchColumns, sameName } from './match-columns';
 import { checkColumns, designTable, toHiveColumns } from './new-table';
-import { findPartitions, fixedValues, namedPartition, overlaps } from './partitions';
+import { findPartitions, fixedValues, isCovered, namedPartition, overlaps } from './partitions';
+import { retypeColumns, textType } from './retype-columns';
+
+/** Of utf8mb4, in which the server states the length of a column. */
+const BYTES_PER_CHARACTER = 4;
+
+interface SourceTable {
+  columns: HiveColumn[];
+  /** The same types, but with the length of text. */
+  types: string[];
+  comment?: string;
+}
 
 /** Decides how the source's rows become the table's. Whatever would stop them is found here, and nothing is changed. */
 export async function planTable(
   access: Access,
   job: CheckedImportJob,
-  { columns, claim, continued = [] }: ShapeRequest,
+  { source: probed, columns, claim, continued = [], lastCommit }: ShapeRequest,
   signal: AbortSignal,
 ): Promise<TablePlan> {
-  const comments = await withSource(access, job, signal, (session) => readComments(session, job.source.table));
+  const { comments, fields } = await withSource(access, job, signal, async (session) => ({
+    comments: await readComments(session, job.source.table),
+    fields: await describe(session, statementFor(probed.statement), 'source.table'),
+  }));
   const login = access.hive(TABLE_FIELD);
   return withHive(login, signal, async (session) => {
     const found = await findTable(session, login, job);
@@ -45,8 +65,15 @@ export async function planTable(
     }
     const written = planCasts(columns, job.columnTypes).columns;
     const source = toHiveColumns(job, written, comments);
-    const filled = continued.flatMap(({ partitions = [] }) => partitions);
-    const plan = await planLoad(session, job, { ...found, dir }, source, comments.table, filled);
+    const own =
+      job.destination.fullRefresh && findCursor(lastCommit?.cursors, cursorKey(job, sourceDatabase(access, job).login));
+    const filled = (own ? [own] : continued).flatMap(({ partitions = [] }) => partitions);
+    const types = source.map(({ name, type }, index) => {
+      const field = columns[index]?.kind === 'text' ? fields.find((each) => sameName(each.name, name)) : undefined;
+      return field && type === 'string' ? textType(Math.ceil(Number(field.columnLength) / BYTES_PER_CHARACTER)) : type;
+    });
+    const table = { columns: source, types, comment: comments.table };
+    const plan = await planLoad(session, job, { ...found, dir }, table, filled, lastCommit?.hive?.load);
     return checkFolders(session, access, job, found, place, withEpochZone(plan, job, written));
   });
 }
@@ -55,11 +82,12 @@ async function planLoad(
   session: HiveSession,
   job: CheckedImportJob,
   found: FoundTable,
-  source: HiveColumn[],
-  comment: string | undefined,
+  { columns: source, types, comment }: SourceTable,
   filled: string[],
+  lastLoad: Load | undefined,
 ): Promise<TablePlan> {
   const hive = hiveOf(job);
+  const refreshes = job.destination.fullRefresh;
   const { name, existing } = found;
   const kept = hive.create === 'afresh' ? undefined : existing;
   refuseExisting(job, found);
@@ -68,10 +96,13 @@ async function planLoad(
     : await designTable(session, job, found, source, comment);
 
   const table = { name, columns: definition.columns, keys: fixKeys(definition, hive.partition) };
+  const last = kept && lastLoad;
   const match = matchColumns(
     source.map((column) => column.name),
     table,
     hive,
+    { last, isOwn: CREATED_BY in definition.parameters },
+    refreshes,
   );
   const added = await checkColumns(
     session,
@@ -80,9 +111,35 @@ async function planLoad(
   );
   const asksToReplace = job.destination.ifExists === 'replace' || hive.create === 'afresh';
   // The cursor is past the rows that are there, so no run would bring them back.
-  const continues = asksToReplace && filled.some((partition) => overlaps(partition, table));
-  const replaces = asksToReplace && !continues;
-  const load = { ...table, columns: [...table.columns, ...added], added, replaces };
+  const continues = asksToReplace && !refreshes && filled.some((partition) => overlaps(partition, table));
+  const replaces = refreshes || (asksToReplace && !continues);
+  const filling = source.map((each, i) => ({
+    name: each.name,
+    type: types[i] as string,
+    into: match.names[i] as string,
+  }));
+  const isChosen = ({ name: column }: FilledColumn): boolean =>
+    Object.keys(hive.columnTypes).some((each) => sameName(each, column));
+  const reloads =
+    kept !== undefined &&
+    replaces &&
+    (refreshes ? await checkRefresh(session, found, table, filled) : table.keys.length === 0);
+  const retyped = kept
+    ? retypeColumns({
+        table: kept,
+        now: filling.filter((each) => !isChosen(each)),
+        before: last?.source,
+        reloads,
+        refreshes,
+      })
+    : [];
+  // A Hive that forbids the setting says so now, and not after the commit.
+  if (retyped.some(({ isUnlike }) => isUnlike)) await allowAnyType(session);
+  const columns = table.columns.map((column) => ({
+    ...column,
+    type: retyped.find((each) => each.name === column.name)?.type ?? column.type,
+  }));
+  const load = { ...table, columns: [...columns, ...added], added, retyped, replaces, refreshes, source: filling };
   const merge = planMerge(job, load, source, match.names, kept !== undefined && !replaces);
 
   const route = found.transactional ? 'insert' : canWriteDirectly(definition) && !merge ? 'direct' : 'convert';
@@ -108,6 +165,52 @@ async function planLoad(
         : []),
     ],
   };
+}
+
+/** Fails where a full refresh would leave old rows beside the new. Gives whether it covers the whole table. */
+async function checkRefresh(
+  session: HiveSession,
+  { transactional }: FoundTable,
+  table: Pick<Load, 'name' | 'keys'>,
+  filled: string[],
+): Promise<boolean> {
+  if (table.keys.length === 0) return true;
+  const all = await listPartitions(session, table.name);
+  const outside = all.filter((values) => !isCovered(table, values));
+  const name = displayName(table.name);
+  if (transactional && dynamicKeys(table).length > 0 && outside.length < all.length) {
+    const message = `In the transactional table ${name}, \`destination.fullRefresh\` cannot empty a partition whose rows the source has lost. Drop the partitions first.`;
+    throw new DecantError('Refused', message);
+  }
+  const earlier = filled.find((partition) =>
+    outside.some((values) => overlaps(partition, { keys: table.keys.map((key, i) => ({ ...key, value: values[i] })) })),
+  );
+  if (earlier === undefined) return outside.length === 0;
+  const message = `\`destination.fullRefresh\` would repeat the rows that earlier runs loaded into other partitions of ${name}, such as ${earlier}. Drop those first.`;
+  throw new DecantError('Refused', message);
+}
+
+/** Whether a merge finds old rows, and whether the table is about to gain a column. */
+export function findOldRows(
+  access: Access,
+  job: CheckedImportJob,
+  columns: Column[],
+  signal: AbortSignal,
+): Promise<OldRows> {
+  const login = access.hive(TABLE_FIELD);
+  const hive = hiveOf(job);
+  return withHive(login, signal, async (session) => {
+    const { name, existing } = await findTable(session, login, job);
+    if (!existing) return 'none';
+    const keys = fixKeys(existing, hive.partition);
+    if (keys.length > 0 && !(await listPartitions(session, name)).some((values) => isCovered({ keys }, values)))
+      return 'none';
+    const matched = matchFields(
+      columns.map((column) => column.name),
+      existing.columns,
+    );
+    return hive.addColumns && matched.includes(undefined) ? 'fewer columns' : 'all columns';
+  });
 }
 
 async function checkFolders(

@@ -1,16 +1,18 @@
 import { type HiveSession, withHive } from '../../connectors/hive/session';
 import { fingerprintOf } from '../../connectors/hive/storage';
-import { describeTable, type TableDefinition } from '../../connectors/hive/table';
+import { describeTable, listPartitions, type TableDefinition } from '../../connectors/hive/table';
 import { inParallel } from '../../connectors/stores/in-parallel';
 import type { Change } from '../../connectors/stores/journal/records';
 import type { PartitionChange } from '../../connectors/stores/journal/table-change';
 import { asFileSystem } from '../../connectors/stores/store';
 import { tooManyPartitions } from '../../formats/hive/partition-sorter';
 import { sortsRows } from '../../formats/hive/table-files';
+import type { Cursor } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
-import { displayName, loadSchema, MAX_PARTITIONS, type TablePlan } from '../../job/hive-table';
+import { displayName, loadSchema, MAX_PARTITIONS, replacesRows, type TablePlan } from '../../job/hive-table';
 import type { ClaimedRun, Publication as Staged, StagedFile } from '../../job/import-steps';
+import { type Contents, dropCursors, originToCommit, readContents, refuseOthersRows } from '../import/full-refresh';
 import { Pages } from '../import/pages';
 import { checkStaged } from '../import/publish-directory';
 import { cursorsToCommit } from '../incremental/commit-cursor';
@@ -19,7 +21,7 @@ import { convert } from './convert';
 import { type PartitionFile, type Publication, planDelivery } from './deliveries';
 import { isVisible } from './folders';
 import { TABLE_FIELD } from './locate';
-import { allValues, findPartitions, fixedValues, namedPartition } from './partitions';
+import { allValues, findPartitions, fixedValues, isCovered, namedPartition, overlaps } from './partitions';
 import { openTableTarget } from './target';
 import { readManifest } from './write-partitions';
 
@@ -44,10 +46,21 @@ export async function publishTable(
       const publication = { access, target, work, plan, table, filePrefix: job.destination.filePrefix };
       const filled = all.filter(({ rows }) => rows > 0);
       // An incremental run that found nothing leaves even a partition that it would overwrite alone.
-      const files = filled.length > 0 || cursor ? filled : all.slice(0, 1);
+      const files = filled.length > 0 || (cursor && !plan.refreshes) ? filled : all.slice(0, 1);
       if (plan.route !== 'direct') await gatherInput(publication, files);
       const hasFiles = plan.route !== 'insert' && files.length > 0;
       const staged = hasFiles ? await stageFiles(session, publication, files, job.format) : undefined;
+      const partitions = staged ? await planDeliveries(session, publication, staged) : [];
+      const before = await readContents(access, job, target);
+      refuseOthersRows(job, target, before);
+      const cursors = await cursorsToCommit(
+        journal,
+        claim.number,
+        all.map(({ name }) => name),
+        cursor && files.length > 0 ? { ...cursor, partitions: [namedPartition(plan)] } : cursor,
+      );
+      const lostRows = ({ partitions: written = [] }: Cursor): boolean => written.some((each) => overlaps(each, plan));
+      const replacesAll = plan.replaces && (plan.refreshes ? namedPartition(plan) === '' : plan.keys.length === 0);
 
       return {
         method: 'files',
@@ -56,17 +69,13 @@ export async function publishTable(
         successFile: false,
         // The table's definition, and not the last run, says which columns the next may have.
         columns: [],
-        cursors: await cursorsToCommit(
-          journal,
-          claim.number,
-          all.map(({ name }) => name),
-          cursor && files.length > 0 ? { ...cursor, partitions: [namedPartition(plan)] } : cursor,
-        ),
+        cursors: plan.refreshes && !before.isOwn ? dropCursors(cursors, lostRows) : cursors,
+        origin: originToCommit(access, job, before.isOwn || replacesAll, filesAfter(plan, before, partitions)),
         hive: {
           load: loadSchema.parse(plan),
           drop: plan.create !== undefined && table !== undefined,
           create: plan.create,
-          partitions: staged ? await planDeliveries(session, publication, staged) : [],
+          partitions,
           inserts: plan.route === 'insert' && files.length > 0,
           dialect: plan.storedAs === 'text' ? (plan.tableDialect ?? plan.dialect) : undefined,
           clearDir: plan.clearDir,
@@ -74,6 +83,17 @@ export async function publishTable(
       };
     }),
   );
+}
+
+/** Undefined where the table's folder does not hold them itself, or Hive chooses them. */
+function filesAfter(
+  plan: TablePlan,
+  { entries }: Contents,
+  partitions: PartitionChange[],
+): { bytes: number }[] | undefined {
+  if (plan.keys.length > 0 || plan.route === 'insert' || !entries) return undefined;
+  const staying = partitions.length > 0 && replacesRows(plan) ? [] : entries;
+  return [...staying, ...partitions.flatMap(({ files }) => files)];
 }
 
 async function describeUnchanged(session: HiveSession, plan: TablePlan): Promise<TableDefinition | undefined> {
@@ -139,6 +159,11 @@ async function planDeliveries(
   for (const file of files) {
     const id = JSON.stringify(fixed ?? file.values);
     groups.set(id, [...(groups.get(id) ?? []), file]);
+  }
+  // A partition whose rows the source has lost is emptied.
+  const old = plan.refreshes && table && !fixed ? await listPartitions(session, plan.name) : [];
+  for (const id of old.filter((values) => isCovered(plan, values)).map((values) => JSON.stringify(values))) {
+    groups.set(id, groups.get(id) ?? []);
   }
   if (groups.size > MAX_PARTITIONS) throw tooManyPartitions();
   const partitions = await findPartitions(

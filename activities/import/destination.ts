@@ -1,4 +1,5 @@
 import type { HBaseLogin } from '../../connectors/hbase/url';
+import type { CommitRecord } from '../../connectors/stores/journal/records';
 import type { Store } from '../../connectors/stores/store';
 import type { Partitioned } from '../../formats/encoder';
 import type { Column } from '../../job/columns';
@@ -19,7 +20,14 @@ export interface ShapeRequest {
   claim?: Claim;
   /** The destination's cursors, if the run continues from one of them. */
   continued?: Cursor[];
+  /** Absent where the run replaces a directory or makes a new one. */
+  lastCommit?: CommitRecord;
+  /** The source's columns at a directory's last load, if the run adds to those files. */
+  recorded: Column[];
 }
+
+/** What a merge would find where it writes, compared with the source. */
+export type OldRows = 'none' | 'fewer columns' | 'all columns';
 
 /** A split's encoded rows, and the means to store them. */
 export interface SplitOutput {
@@ -40,6 +48,14 @@ export interface Destination {
   open(access: Access, job: DirectoryJob, site: Site | undefined, signal: AbortSignal): Promise<Target>;
   /** Fails if the job may not touch what is there. */
   checkTarget?(target: Target, job: DirectoryJob): Promise<unknown>;
+  /** Asked before a merge. */
+  oldRows?(
+    access: Access,
+    job: CheckedImportJob,
+    target: Target,
+    columns: Column[],
+    signal: AbortSignal,
+  ): Promise<OldRows>;
   shape(access: Access, job: CheckedImportJob, request: ShapeRequest, signal: AbortSignal): Promise<Shape>;
   /** The last step before rows are read, once the job is known to be sound. A preview only checks. */
   prepare?(access: Access, job: CheckedImportJob, isPreview: boolean, signal: AbortSignal): Promise<void>;

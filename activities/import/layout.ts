@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { locationUrl } from '../../connectors/stores/location';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { chooseLayout, needsZone } from '../../formats/typed/choose-layout';
@@ -7,26 +8,42 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { TypedFormat } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
+import type { Shape } from '../../job/import-steps';
 import type { Layout, StoredField } from '../../job/layout';
+import { widerType } from '../merge/common-schema';
 import type { Access, Place } from '../worker-context';
 
-/** Chosen once, so that every file of a run has the same schema as the files that it joins. */
+/**
+ * Chosen once, so that every file of a run has the same schema as the files that it joins. A `retyped` column that
+ * has outgrown their type gets a wider one, to which they are then converted.
+ */
 export async function planLayout(
   access: Access,
   job: CheckedImportJob,
   columns: Column[],
   signal: AbortSignal,
-): Promise<Layout | undefined> {
+  retyped: Column[] = [],
+): Promise<Pick<Shape, 'layout' | 'widensFiles'>> {
   const { format, source, destination, columnTypes } = job;
-  if (format.type === 'text') return undefined;
+  if (format.type === 'text') return {};
   const existing =
     destination.ifExists === 'append'
       ? await newestLayout(await access.place(destination.dir as string, 'destination.dir'), format, signal)
       : undefined;
   const written = planCasts(columns, columnTypes).columns;
-  const layout = chooseLayout(format, written, { table: source.table, existing });
+  const kept = chooseLayout(format, written, { table: source.table, existing });
+  const exact = chooseLayout({ ...format, types: 'exact' }, written).fields;
+  const fields = kept.fields.map((field, index) => {
+    const { stored } = exact[index] as StoredField;
+    // Every writer gives a decimal the source's digits, so fewer mean that it has grown, even with no record of that.
+    const isDecimal = field.stored.type === 'decimal' && stored.type === 'decimal';
+    const follows = existing && (isDecimal || retyped.includes(columns[index] as Column));
+    return follows ? { ...field, stored: widerType(field.stored, stored) } : field;
+  });
+  const layout = { ...kept, fields };
+  const widensFiles = !isDeepStrictEqual(fields, kept.fields) || undefined;
   const zoned = layout.fields.find(({ stored }, index) => needsZone(stored, written[index] as Column));
-  if (!zoned || (layout.zone ?? format.epochZone) !== undefined) return layout;
+  if (!zoned || (layout.zone ?? format.epochZone) !== undefined) return { layout, widensFiles };
   const message = `${zoned.name} is stored as an instant, and the newest file in ${destination.dir} does not say in which zone. ${ZONE_ADVICE}`;
   throw new DecantError('InvalidJob', message, 'format.epochZone');
 }

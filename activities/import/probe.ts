@@ -1,35 +1,75 @@
 import { probeSource } from '../../connectors/mysql/probe';
+import type { Session } from '../../connectors/mysql/session';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { openEncoder } from '../../formats/create-encoder';
+import type { Column } from '../../job/columns';
+import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, Probe } from '../../job/import-steps';
 import { hadReported } from '../incremental/earlier-outcome';
 import { probeIncrement } from '../incremental/probe-increment';
+import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
 import type { Access } from '../worker-context';
 import { destinationOf, openTarget } from './destinations';
+import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
 import { sourceDatabase, withSource } from './source';
 
 /** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
 export async function probe(access: Access, job: CheckedImportJob, signal: AbortSignal, claim?: Claim): Promise<Probe> {
   const { login } = sourceDatabase(access, job);
-  const target = job.incremental && (await openTarget(access, job, claim, signal));
+  const destination = destinationOf(job);
+  const { hive, hbase, ifExists, fullRefresh } = job.destination;
+  const followsLastLoad = job.incremental || hive || (ifExists === 'append' && !hbase);
+  const target = followsLastLoad ? await openTarget(access, job, claim, signal) : undefined;
   const lastCommit = await target?.journal.lastCommit();
-  const [source, found] = await withSource(access, job, signal, async (session): Promise<[Probe, Probe]> => {
+  if (target && fullRefresh) {
+    await refuseEarlierDirectory(target);
+    refuseOthersRows(job, target, await readContents(access, job, target));
+  }
+
+  const { source, found, recorded, continues } = await withSource(access, job, signal, async (session) => {
     const whole = await probeSource(session, job.source, login.tinyIntAsBoolean);
-    if (!target) return [whole, whole];
-    return [
-      whole,
-      await probeIncrement(session, login, job, target, lastCommit, whole, async (run) => !claim || hadReported(run)),
-    ];
+    if (!target || !job.incremental) {
+      const before = target ? await recordedColumns(target, lastCommit, false) : [];
+      refuseDrift(job, whole.columns, before);
+      return {
+        source: whole,
+        recorded: before,
+        continues: false,
+        found: await keepOrder(session, job, whole, before, login.tinyIntAsBoolean),
+      };
+    }
+    const increment = await probeIncrement(session, login, job, target, lastCommit, whole, {
+      hadReported: async (run) => !claim || hadReported(run),
+      oldRows: async (order) => (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none',
+    });
+    return { source: whole, ...increment };
   });
   const { columns } = found;
-  const destination = destinationOf(job);
-  const continued = found.increment?.delivered && lastCommit?.cursors;
-  const shape = await destination.shape(access, job, { source, columns, claim, continued }, signal);
+  const continued = continues ? lastCommit?.cursors : undefined;
+  const request = { source, columns, claim, continued, lastCommit, recorded };
+  const shape = await destination.shape(access, job, request, signal);
   // A format that cannot hold these columns says so now, before any row is read.
   const options = { format: job.format, columnTypes: job.columnTypes, columns, ...shape };
   await openEncoder(options);
   if (job.validate) shapeOf(options);
   await destination.prepare?.(access, job, !claim, signal);
   return { ...found, shape };
+}
+
+/** Keeps each field of appended files where it was. Parquet and Avro name theirs, so a query's order can stand. */
+async function keepOrder(
+  session: Session,
+  { source, format }: CheckedImportJob,
+  whole: Probe,
+  recorded: Column[],
+  tinyIntAsBoolean?: boolean,
+): Promise<Probe> {
+  const order = orderColumns(whole.columns, recorded);
+  if (order.every((column, index) => column === whole.columns[index])) return whole;
+  const columns = order.map(({ name }) => name);
+  if (source.query === undefined) return probeSource(session, { ...source, columns }, tinyIntAsBoolean);
+  if (format.type !== 'text') return whole;
+  const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
+  throw new DecantError('Refused', message, 'source.query');
 }

@@ -5,8 +5,16 @@ import { fileSuffix } from '../../formats/create-encoder';
 import { DecantError } from '../../job/errors';
 import type { ClaimedRun, Publication } from '../../job/import-steps';
 import { cursorsToCommit } from '../incremental/commit-cursor';
-import { loadOutcome } from '../merge/outcome';
+import { loadOutcome, type MergedFile } from '../merge/outcome';
 import type { Access } from '../worker-context';
+import {
+  type Contents,
+  dropCursors,
+  originToCommit,
+  readContents,
+  refuseOthersRows,
+  withRefresh,
+} from './full-refresh';
 import { Pages } from './pages';
 import { chooseApproach, openDirectory } from './target';
 
@@ -21,33 +29,38 @@ export async function publishDirectory(
   await journal.commit(owner, claim.number, async (): Promise<Change> => {
     const files = await new Pages(journal, claim.number).allFiles(lastPage);
     const merge = merged && (await loadOutcome(target, claim.number, merged));
-    const published = merge?.files ?? (cursor ? files.filter(({ rows }) => rows > 0) : files);
+    const published: MergedFile[] = merge?.files ?? (cursor ? files.filter(({ rows }) => rows > 0) : files);
     await checkStaged(journal.store, journal.workFolder(claim.number).staged, published);
 
-    const { firstFileNumber, ...approach } = await chooseApproach(target, job);
+    const { fullRefresh, ifExists } = job.destination;
+    const keepsFiles = ifExists === 'append' && !fullRefresh;
+    const before: Contents = keepsFiles || fullRefresh ? await readContents(access, job, target) : { isOwn: true };
+    refuseOthersRows(job, target, before);
+    const { firstFileNumber, ...approach } = await chooseApproach(target, withRefresh(job));
     if (target.isRoaming) await store.makeDirectory(posix.dirname(target.location.path));
     const { filePrefix, successFile } = job.destination;
     const finalName = (number: number): string =>
       `${filePrefix}-m-${String(firstFileNumber + number).padStart(5, '0')}${fileSuffix(job.format)}`;
     // With nothing to add, even _SUCCESS stays as it is.
-    const isIdle = published.length === 0 && approach.method === 'files' && approach.retire.length > 0;
+    const isIdle = published.length === 0 && approach.method === 'files' && approach.retire.length > 0 && !fullRefresh;
+    const retire = isIdle ? [] : [...approach.retire, ...(merge?.retire ?? [])];
+    const staying = keepsFiles ? (before.entries ?? []).filter(({ name }) => !retire.includes(name)) : [];
+    const splits = files.map(({ name }) => name);
+    const cursors = await cursorsToCommit(journal, claim.number, splits, cursor);
+    let added = 0;
     return {
       ...approach,
-      retire: isIdle ? [] : [...approach.retire, ...(merge?.retire ?? [])],
-      files: published.map(({ name, rows, bytes, crc32 }, i) => ({
+      retire,
+      files: published.map(({ name, rows, bytes, crc32, inTarget }) => ({
         staged: name,
-        name: finalName(i),
+        name: inTarget ?? finalName(added++),
         rows,
         bytes,
         crc32,
       })),
       successFile: successFile && !isIdle,
-      cursors: await cursorsToCommit(
-        journal,
-        claim.number,
-        files.map(({ name }) => name),
-        cursor,
-      ),
+      cursors: fullRefresh && !before.isOwn ? dropCursors(cursors, () => true) : cursors,
+      origin: originToCommit(access, job, before.isOwn || !keepsFiles, [...staying, ...published]),
       target: target.isRoaming ? target.location.path : undefined,
       format: job.format,
       timeZone: job.source.timeZone,

@@ -1,16 +1,28 @@
 import type { Login } from '../../connectors/mysql/connect';
+import { scalesOf } from '../../connectors/mysql/incremental/identity';
 import { planIncrement } from '../../connectors/mysql/incremental/plan-increment';
 import type { Session } from '../../connectors/mysql/session';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
+import type { Column } from '../../job/columns';
+import type { Cursor } from '../../job/cursor';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import type { Incremental } from '../../job/incremental';
 import type { Owner } from '../../job/owner';
+import type { OldRows } from '../import/destination';
 import type { Target } from '../import/target';
 import { checkMerge } from '../merge/merge-increment';
 import { keepDigests } from './kept-digests';
-import { chooseStart, cursorKey, findCursor } from './recorded-cursors';
-import { orderColumns, refuseDrift } from './schema-drift';
+import { chooseStart, cursorKey, findCursor, type RecordedStart } from './recorded-cursors';
+import { orderColumns, recordedColumns, refuseDrift, typeOf } from './schema-drift';
+
+const BEGINNING: RecordedStart = { warnings: [] };
+const REREADING = "The source's columns have changed, so all of its rows are read and merged again.";
+
+interface Questions {
+  hadReported(run: Owner): Promise<boolean>;
+  oldRows(order: Column[]): Promise<OldRows>;
+}
 
 /** Narrows a probed source to what the last commit has not delivered. */
 export async function probeIncrement(
@@ -20,17 +32,23 @@ export async function probeIncrement(
   target: Target,
   lastCommit: CommitRecord | undefined,
   whole: Probe,
-  hadReported: (run: Owner) => Promise<boolean>,
-): Promise<Probe> {
+  { hadReported, oldRows }: Questions,
+): Promise<{ found: Probe; recorded: Column[]; continues: boolean }> {
   const incremental = job.incremental as Incremental;
+  const { fullRefresh } = job.destination;
   const key = cursorKey(job, login);
-  const start = await chooseStart(target, lastCommit, key, job, hadReported);
+  const previous = findCursor(lastCommit?.cursors, key);
+  const chosen = fullRefresh ? BEGINNING : await chooseStart(target, lastCommit, key, job, hadReported);
 
-  // With no cursor to continue and no files to sit beside, the last commit's columns bind nobody.
-  const isBound = start.cursor !== undefined || (await target.store.stat(target.location.path)) !== undefined;
-  const recorded = isBound ? (lastCommit?.columns ?? []) : [];
-  refuseDrift(whole.columns, recorded);
+  const recorded = fullRefresh ? [] : await recordedColumns(target, lastCommit, chosen.cursor !== undefined);
+  refuseDrift(job, whole.columns, recorded);
   const order = orderColumns(whole.columns, recorded);
+  const merged = incremental.mergeKey && !fullRefresh ? await oldRows(order) : 'none';
+  // ALTER TABLE changes rows and not their check column, so a merged copy can follow it only by reading them all.
+  const rereads = merged === 'fewer columns' || (merged === 'all columns' && hasOtherColumns(whole.columns, previous));
+  const start: RecordedStart = rereads
+    ? { warnings: [REREADING] }
+    : { ...chosen, cursor: chosen.cursor && { scales: scalesOf(recorded), ...chosen.cursor } };
   const { next, planning, isKeyUnique, isRekeyed, warnings, ...probe } = await planIncrement(
     session,
     job,
@@ -39,12 +57,12 @@ export async function probeIncrement(
     order,
     login.tinyIntAsBoolean,
   );
-  if (incremental.mergeKey) checkMerge(job, { ...probe, isKeyUnique }, isBound ? lastCommit?.format : undefined);
+  if (incremental.mergeKey)
+    checkMerge(job, { ...probe, isKeyUnique }, recorded.length > 0 ? lastCommit?.format : undefined);
 
-  const previous = findCursor(lastCommit?.cursors, key);
   const delivered = start.cursor?.delivered;
   const kept = start.cursor?.isKeyed && next.isKeyed && !isRekeyed ? keepDigests(start.cursor, next.window) : undefined;
-  return {
+  const found = {
     ...probe,
     increment: {
       cursor: {
@@ -52,6 +70,7 @@ export async function probeIncrement(
         name: key.name ?? previous?.name,
         source: key.source,
         marks: kept?.marks,
+        columns: incremental.mergeKey && whole.columns.map(describeColumn),
         resetAt: latest(previous?.resetAt, incremental.reset?.at),
         jobCreatedAt: latest(previous?.jobCreatedAt, incremental.createdAt),
         givenValue: incremental.oneOff ? incremental.lastValue : undefined,
@@ -67,6 +86,19 @@ export async function probeIncrement(
       warnings: [...start.warnings, ...warnings],
     },
   };
+  return { found, recorded, continues: chosen.cursor !== undefined };
+}
+
+function describeColumn(column: Column): string {
+  return `${column.name.toLowerCase()} ${typeOf(column)}`;
+}
+
+/** Whether a column is new or retyped. A cursor that lists no columns still has their names, as each row's identity. */
+function hasOtherColumns(columns: Column[], cursor: Cursor | undefined): boolean {
+  if (!cursor) return false;
+  return columns.some((column) =>
+    cursor.columns ? !cursor.columns.includes(describeColumn(column)) : !cursor.identity.includes(column.name),
+  );
 }
 
 function latest(...times: (string | undefined)[]): string | undefined {

@@ -25,10 +25,14 @@ export interface RecordedStart extends Start {
 }
 
 /** Several sources may append to one directory, as shards do, and each has a cursor of its own. */
-export function cursorKey({ source, incremental }: CheckedImportJob, { host, port, database }: Login): CursorKey {
+export function cursorKey(job: CheckedImportJob, login: Login): CursorKey {
+  const { name, column } = job.incremental as Incremental;
+  return { name, column, source: sourceDigest(job, login) };
+}
+
+export function sourceDigest({ source }: CheckedImportJob, { host, port, database }: Login): string {
   const identity = JSON.stringify([host.toLowerCase(), port, database, source.table, source.where, source.query]);
-  const { name, column } = incremental as Incremental;
-  return { name, column, source: createHash('sha256').update(identity).digest('hex').slice(0, 32) };
+  return createHash('sha256').update(identity).digest('hex').slice(0, 32);
 }
 
 function isOnSameColumn(cursor: Cursor, { column }: Pick<CursorKey, 'column'>): boolean {

@@ -1,31 +1,74 @@
+import type { CommitRecord } from '../../connectors/stores/journal/records';
 import { type Column, UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Target } from '../import/target';
+import { findColumn } from '../merge/key-columns';
 
-type Recorded = Pick<Column, 'name'> & Partial<Record<keyof Column, unknown>>;
+/** The source's columns at the directory's last load, if new files have to agree with them. */
+export async function recordedColumns(
+  { store, location }: Target,
+  commit: CommitRecord | undefined,
+  continuesCursor: boolean,
+): Promise<Column[]> {
+  if (!commit?.columns.length) return [];
+  const columns = commit.columns as unknown as Column[];
+  if (continuesCursor) return columns;
+  const names = new Set(
+    (await store.list(location.path)).map(({ name }) => name).filter((name) => !/^[._]/.test(name)),
+  );
+  const isOfOtherFiles = commit.files.length > 0 && !commit.files.some(({ name }) => names.has(name));
+  return names.size === 0 || (isOfOtherFiles && commit.target === undefined) ? [] : columns;
+}
 
-function typeOf({ sourceType, unsigned, scale }: Recorded): string {
-  return `${sourceType}${unsigned ? ' unsigned' : ''}${scale ? ` with ${scale} decimals` : ''}`;
+export function typeOf({ sourceType, unsigned, precision, scale }: Column): string {
+  const digits = precision === undefined ? scale || undefined : `${precision},${scale}`;
+  return `${sourceType}${digits === undefined ? '' : `(${digits})`}${unsigned ? ' unsigned' : ''}`;
 }
 
 /** The order in which to write `current`: as before, with new columns last, so that no older field shifts. */
-export function orderColumns(current: Column[], recorded: Recorded[]): Column[] {
-  const byName = new Map(current.map((column) => [column.name.toLowerCase(), column]));
-  const kept = recorded.flatMap(({ name }) => byName.get(name.toLowerCase()) ?? []);
+export function orderColumns(current: Column[], recorded: Pick<Column, 'name'>[]): Column[] {
+  const kept = recorded.flatMap(({ name }) => findColumn(current, name) ?? []);
   return [...kept, ...current.filter((column) => !kept.includes(column))];
 }
 
-export function refuseDrift(current: Column[], recorded: Recorded[]): void {
+export function addedColumns(current: Column[], recorded: Column[]): Column[] {
+  return recorded.length === 0 ? [] : current.filter(({ name }) => !findColumn(recorded, name));
+}
+
+export function retypedColumns(current: Column[], recorded: Column[]): Column[] {
+  return current.filter((now) => {
+    const before = findColumn(recorded, now.name);
+    return before !== undefined && typeOf(before) !== typeOf(now);
+  });
+}
+
+/** Whether the change of type left each value as it was, so that one type can hold the old rows and the new. */
+function keepsValues(before: Column, now: Column): boolean {
+  if (before.sourceType === UNKNOWN_TYPE || typeOf(before) === typeOf(now)) return true;
+  const isWidened = ['integer decimal', 'float double'].includes(`${before.kind} ${now.kind}`);
+  const scaleOf = ({ kind, scale }: Column): number =>
+    scale ?? (kind === 'float' || kind === 'double' ? Number.POSITIVE_INFINITY : 0);
+  return (before.kind === now.kind || isWidened) && scaleOf(now) >= scaleOf(before);
+}
+
+/** Fails for a change after which new files could not be read together with the old. */
+export function refuseDrift({ incremental }: CheckedImportJob, current: Column[], recorded: Column[]): void {
   const differences = recorded.flatMap((before) => {
-    const now = current.find(({ name }) => name.toLowerCase() === before.name.toLowerCase());
+    const now = findColumn(current, before.name);
     if (!now) return [`${before.name} is gone`];
-    return before.sourceType === UNKNOWN_TYPE || typeOf(now) === typeOf(before)
+    // As a double, a float has other digits, and would not be matched with its old self.
+    const changesKey =
+      before.kind === 'float' && now.kind !== 'float' && incremental?.mergeKey?.some((key) => findColumn([now], key));
+    return keepsValues(before, now) && !changesKey
       ? []
       : [`${before.name} was ${typeOf(before)} and is ${typeOf(now)}`];
   });
   if (differences.length === 0) return;
+  const reload = incremental ? '`destination.fullRefresh`' : '`destination.ifExists: replace`';
   throw new DecantError(
     'Refused',
-    `The source's columns no longer match the files already loaded: ${differences.join('; ')}. ` +
-      'Load into a new `destination.dir`, or select the old columns and types with `source.query`.',
+    `The source's columns no longer match the files already loaded: ${differences.join('; ')}. Replace those files ` +
+      `with ${reload}, load into a new \`destination.dir\`, or select the old columns and types with \`source.query\`.`,
   );
 }

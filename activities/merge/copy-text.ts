@@ -1,23 +1,54 @@
 import type { InputFile } from '../../formats/decoder';
-import { BYTE_ORDER_MARK } from '../../formats/text/dialect';
+import { BYTE_ORDER_MARK, type Dialect, resolveDialect } from '../../formats/text/dialect';
+import { nullFieldsOf } from '../../formats/text/null-markers';
 import { Content } from '../../formats/text/read/content';
+import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
+import type { FileField } from '../../formats/typed/typed-file';
+import type { Column } from '../../job/columns';
+import type { TextFormat } from '../../job/format';
+import type { RowSink } from '../../job/row-sink';
 import type { Cut } from './find-losers';
 
 const MARK = Buffer.from(BYTE_ORDER_MARK);
+const RECORDS_AT_ONCE = 4096;
 const NO_CUT: Cut = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
 
 export interface Part {
   file: InputFile;
   cuts: AsyncGenerator<Cut>;
+  /** The fields that a Parquet or Avro file is to have, or the columns that text gains. New ones are NULL. */
+  change?: { fields: FileField[] } | Padding;
 }
 
+interface Padding {
+  held: Column[];
+  added: Column[];
+}
+
+const ignore = (): void => undefined;
+export const NOWHERE: RowSink = {
+  null: ignore,
+  integer: ignore,
+  decimal: ignore,
+  float: ignore,
+  double: ignore,
+  dateTime: ignore,
+  time: ignore,
+  text: ignore,
+  binary: ignore,
+  endRow: ignore,
+};
+
 /** Joins the files' records as the bytes that they are, less the cuts. */
-export async function* copyText(parts: Part[], recordDelimiter: string): AsyncGenerator<Buffer> {
+export async function* copyText(parts: Part[], format: TextFormat): AsyncGenerator<Buffer> {
+  const recordDelimiter = resolveDialect(format).record;
   const delimiter = Buffer.from(recordDelimiter);
   let isFirst = true;
   for (const part of parts) {
     let tail = delimiter;
-    for await (const chunk of survivingBytes(part, recordDelimiter)) {
+    const { change } = part;
+    const isPadded = change !== undefined && 'added' in change;
+    for await (const chunk of isPadded ? paddedRecords(part, change, format) : survivingBytes(part, recordDelimiter)) {
       // A value that starts with U+FEFF has come to the front, where readers would drop that character.
       if (isFirst && startsWithMark(chunk)) yield MARK;
       isFirst = false;
@@ -47,6 +78,62 @@ async function* survivingBytes({ file, cuts }: Part, recordDelimiter: string): A
   } finally {
     await cuts.return(undefined);
   }
+}
+
+/** Reads the file twice side by side: with the parser, for where each record ends, and as the bytes to copy. */
+async function* paddedRecords(
+  { file, cuts }: Part,
+  { held, added }: Padding,
+  format: TextFormat,
+): AsyncGenerator<Buffer> {
+  const dialect = resolveDialect(format);
+  const nulls = nullFieldsOf(dialect, added).flatMap((marker) => [Buffer.from(dialect.field), marker]);
+  const ending = Buffer.concat([...nulls, Buffer.from(dialect.record)]);
+  const records = new DelimitedDecoder({ ...format, header: false, encoding: 'utf-8' }).openSome(
+    file,
+    held,
+    [],
+    NOWHERE,
+  );
+  const chunks = new Content(file, 'utf-8', dialect.record).read(0, file.bytes);
+  let unread: Buffer = Buffer.alloc(0);
+  let offset = 0;
+  try {
+    let [cutStart, cutEnd] = (await cuts.next()).value ?? NO_CUT;
+    for (let more = true; more; ) {
+      const ends: number[] = [];
+      more = await records.read(() => ends.push(records.cursor.offset) >= RECORDS_AT_ONCE);
+      const kept: Buffer[] = [];
+      for (const end of ends) {
+        while (unread.length < end - offset) unread = Buffer.concat([unread, (await chunks.next()).value]);
+        const start = offset === 0 && startsWithMark(unread) ? MARK.length : 0;
+        if (end <= cutStart) kept.push(withoutDelimiter(unread.subarray(start, end - offset), dialect), ending);
+        if (end >= cutEnd) [cutStart, cutEnd] = (await cuts.next()).value ?? NO_CUT;
+        unread = unread.subarray(end - offset);
+        offset = end;
+      }
+      if (kept.length > 0) yield Buffer.concat(kept);
+    }
+  } finally {
+    await Promise.all([cuts.return(undefined), chunks.return(undefined), records.close()]);
+  }
+}
+
+/** A file's last record may have none, and a line may end in CR LF. */
+function withoutDelimiter(record: Buffer, { record: delimiter, escape: escaper, enclosure }: Dialect): Buffer {
+  const endsWith = (text: string, end: number): boolean =>
+    record.subarray(Math.max(0, end - Buffer.byteLength(text)), end).toString() === text;
+  const strip = (text: string, end: number): number => {
+    if (!endsWith(text, end)) return end;
+    const start = end - Buffer.byteLength(text);
+    let escapes = 0;
+    if (escaper !== undefined && escaper !== enclosure) {
+      while (endsWith(escaper, start - escapes * Buffer.byteLength(escaper))) escapes++;
+    }
+    return escapes % 2 === 0 ? start : end;
+  };
+  const end = strip(delimiter, record.length);
+  return record.subarray(0, delimiter === '\n' && end < record.length ? strip('\r', end) : end);
 }
 
 function startsWithMark(bytes: Buffer): boolean {

@@ -1,41 +1,34 @@
-import { createDecoder } from '../../formats/create-decoder';
 import { openEncoder } from '../../formats/create-encoder';
 import type { RecordStream } from '../../formats/decoder';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { chooseLayout } from '../../formats/typed/choose-layout';
-import { type FileContents, readContents } from '../../formats/typed/open-typed-file';
-import { inputFormatSchema, type TypedFormat } from '../../job/format';
+import { openTypedFile } from '../../formats/typed/open-typed-file';
+import { TypedDecoder } from '../../formats/typed/typed-decoder';
+import { type FileField, storedTypeOf, type TypedFile, toColumn } from '../../formats/typed/typed-file';
+import { Zone } from '../../formats/typed/zone';
+import type { TypedFormat } from '../../job/format';
 import type { RowSink } from '../../job/row-sink';
-import type { Part } from './copy-text';
+import { counterparts } from './common-schema';
+import { NOWHERE, type Part } from './copy-text';
 
 const CHUNK_BYTES = 2 ** 20;
-
-const ignore = (): void => undefined;
-const NOWHERE: RowSink = {
-  null: ignore,
-  integer: ignore,
-  decimal: ignore,
-  float: ignore,
-  double: ignore,
-  dateTime: ignore,
-  time: ignore,
-  text: ignore,
-  binary: ignore,
-  endRow: ignore,
-};
 
 class Valve extends ForwardingSink {
   declare next: RowSink;
 }
 
-/** Joins Parquet or Avro files of one schema, less the cuts. The schema stays theirs, whatever the job would choose. */
+/** Joins Parquet or Avro files that are to have one schema, less the cuts. What the job would choose has no say. */
 export async function* copyTyped(parts: Part[], jobFormat: TypedFormat): AsyncGenerator<Buffer> {
-  const { columns, layout: existing } = (await readContents((parts[0] as Part).file)) as FileContents;
+  const [first] = parts as [Part];
+  const { schema } = (await openTypedFile(first.file)) as TypedFile;
+  const wanted = first.change && 'fields' in first.change ? first.change.fields : schema.fields;
+  const fields = wanted.map((field) => ({ ...field, stored: storedTypeOf(field, first.file.name) }));
+  const columns = fields.map((field) => toColumn(field, field.stored));
+  const existing = { ...schema, fields };
   // In UTC, no two instants share a wall clock.
   const format = { ...jobFormat, epochZone: undefined };
   const layout = chooseLayout(format, columns, { existing });
   const encoder = await openEncoder({ format, columns, columnTypes: {}, layout });
-  const decoder = createDecoder(inputFormatSchema.parse({ epochZone: 'UTC' }));
   const valve = new Valve(encoder.sink);
   const isFull = (): boolean => encoder.pendingBytes >= CHUNK_BYTES;
 
@@ -47,6 +40,7 @@ export async function* copyTyped(parts: Part[], jobFormat: TypedFormat): AsyncGe
   }
 
   for (const { file, cuts } of parts) {
+    const decoder = new TypedDecoder(withFields((await openTypedFile(file)) as TypedFile, fields), new Zone('UTC'));
     const stream = decoder.open(file, { start: 0, end: file.bytes }, columns, valve);
     try {
       for await (const [start, end] of cuts) {
@@ -60,4 +54,23 @@ export async function* copyTyped(parts: Part[], jobFormat: TypedFormat): AsyncGe
   }
   encoder.finish();
   yield encoder.take();
+}
+
+/** Shows a file as having these fields. Those that it lacks are NULL. */
+function withFields(file: TypedFile, fields: FileField[]): TypedFile {
+  const own = counterparts(fields, file.schema.fields);
+  // A float is passed on as the double that it is. Converted like other types, it would go by its shortest digits.
+  const shown = fields.map((field, index) => (own[index]?.stored?.type === 'float' ? field : (own[index] ?? field)));
+  return {
+    ...file,
+    schema: { ...file.schema, fields: shown },
+    async *batches(range, asked, skip) {
+      const sources = asked.map((field) => own[shown.indexOf(field)]);
+      const held = sources.filter((field) => field !== undefined);
+      for await (const { rows, columns } of file.batches(range, held, skip)) {
+        const nulls = Array<null>(rows).fill(null);
+        yield { rows, columns: sources.map((field) => (field && columns[held.indexOf(field)]) ?? nulls) };
+      }
+    },
+  };
 }

@@ -22,7 +22,7 @@ export async function listDataFiles({ store, location }: Place): Promise<Listing
   const entries = (await store.list(location.path)).filter(({ name }) => !/^[._]/.test(name));
   const folder = entries.find(({ isDirectory }) => isDirectory);
   if (folder) {
-    const message = `${locationUrl(location)} holds the directory ${folder.name}, and a merge reads only files. Move it away, or merge each partition by itself.`;
+    const message = `${locationUrl(location)} holds the directory ${folder.name}, and only files can be merged or given wider types. Move it away, or load each partition by itself.`;
     throw new DecantError('Refused', message);
   }
   const byName = new Intl.Collator('en', { numeric: true }).compare;

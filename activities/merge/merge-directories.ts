@@ -96,6 +96,7 @@ export async function publishMerge(
       format,
       columns,
       timeZone,
+      origin: {},
       cursors: (await journal.lastCommit())?.cursors,
     };
   });

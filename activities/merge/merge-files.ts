@@ -2,17 +2,21 @@ import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Format } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
 import { Gauge } from '../gauge';
 import type { Target } from '../import/target';
 import { inLanes } from '../side-by-side';
 import type { Threads } from '../worker-context';
+import { allFields, completeFields, distinctSchemas, widenFields } from './common-schema';
 import type { DataFile } from './data-files';
 import { findLosers, losersPath, spoolPath } from './find-losers';
 import { KeyFilter } from './key-filter';
 import type { MergedFile } from './outcome';
 import { type Candidate, planFiles } from './plan-files';
-import type { MergeRules } from './scan-keys';
+import type { MergeRules, Scanned } from './scan-keys';
+import type { MergeSource } from './write-merged-file';
 
 export interface Input {
   file: DataFile;
@@ -40,23 +44,19 @@ export interface MergedFiles {
   replaced: number;
 }
 
-type Judged = Input & Candidate & { losers?: string };
+type Judged = Input & Candidate & MergeSource;
 
 /** Stages the files that change when each key keeps only its newest row. Every attempt writes files of its own. */
 export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSignal): Promise<MergedFiles> {
-  const { store, journal } = merge.target;
   const folder = await mkdtemp(join(tmpdir(), 'decant-merge-'));
-  const written: string[] = [];
-  try {
+  return withStaging(threads, merge, merge.rules.format, async (write) => {
     const judged = await judge(threads, merge, folder, signal);
     const plan = planFiles(judged);
     const files = await inLanes(plan, merge.parallelism, signal, async (sources, stop) => {
       const [only] = sources;
-      if (sources.length === 1 && only?.staged && only.lost === 0) return only.staged;
-      const name = `merged-${randomUUID()}`;
-      const path = `${journal.workFolder(merge.claim).staged}/${name}`;
-      written.push(path);
-      return { name, ...(await write(threads, merge, sources, path, stop)) };
+      if (sources.length === 1 && only?.staged && only.lost === 0 && !only.change) return only.staged;
+      const rows = sources.reduce((sum, each) => sum + each.rows - each.lost, 0);
+      return { ...(await write(sources, stop)), rows };
     });
     const copied = new Set(plan.flat());
     const leaving = judged.filter((each) => copied.has(each) || each.lost === each.rows);
@@ -65,13 +65,33 @@ export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSi
       retire: leaving.flatMap(({ inTarget }) => inTarget ?? []),
       replaced: judged.reduce((sum, { isNew, lost }) => sum + (isNew ? 0 : lost), 0),
     };
+  }).finally(() => rm(folder, { recursive: true, force: true }));
+}
+
+type Write = (sources: MergeSource[], signal: AbortSignal) => Promise<Omit<MergedFile, 'rows'>>;
+
+/** Lets `work` write files among the run's staged ones, and removes them if it fails. */
+export async function withStaging<T>(
+  threads: Threads,
+  { target, claim, destination: { replication, blockSize } }: Omit<Merge, 'rules'>,
+  format: Format,
+  work: (write: Write) => Promise<T>,
+): Promise<T> {
+  const { store, journal, location, hadoop } = target;
+  const written: string[] = [];
+  try {
+    return await work(async (sources, signal) => {
+      const name = `merged-${randomUUID()}`;
+      const path = `${journal.workFolder(claim).staged}/${name}`;
+      written.push(path);
+      const task = { format, sources, file: { ...location, path }, hadoop, options: { replication, blockSize } };
+      return { name, ...(await threads.run('writeMergedFile', task, new Gauge(), signal)) };
+    });
   } catch (error) {
     // On a full disk, this is what makes room for the record of the abort.
     for (const path of written) await store.remove(path).catch(() => undefined);
-    await journal.checkHeld(merge.claim);
+    await journal.checkHeld(claim);
     throw error;
-  } finally {
-    await rm(folder, { recursive: true, force: true });
   }
 }
 
@@ -80,13 +100,12 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
   const { rules, inputs, parallelism } = merge;
   const filter = new KeyFilter().memory;
   const numbered = inputs.map((input, number) => ({ ...input, number }));
-  const scan = (isNew: boolean): Promise<(Judged & { number: number })[]> => {
+  const scan = (isNew: boolean): Promise<(Input & Scanned & { number: number })[]> => {
     const side = numbered.filter((input) => input.isNew === isNew);
     return inLanes(side, parallelism, signal, async (input, stop) => {
-      const { file, number, inTarget } = input;
+      const { file, number } = input;
       const task = { rules, file, number, isNew, filter, spool: spoolPath(folder, isNew, number) };
-      const scanned = await threads.run('scanKeys', task, new Gauge(), stop);
-      return { ...input, ...scanned, bytes: file.bytes, lost: 0, isInPlace: inTarget !== undefined };
+      return { ...input, ...(await threads.run('scanKeys', task, new Gauge(), stop)) };
     });
   };
 
@@ -94,26 +113,31 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
   const newer = await scan(true);
   const older = await scan(false);
   const losers = newer.length > 0 ? await findLosers(folder, older.length > 0, signal) : undefined;
+  const conform = planChanges(rules, [...newer, ...older]);
   return [...older, ...newer].map((each) => {
-    const lost = losers?.get(each.number);
-    return lost ? { ...each, lost, losers: losersPath(folder, each.number) } : each;
+    const lost = losers?.get(each.number) ?? 0;
+    const change = conform(each);
+    return {
+      ...each,
+      change,
+      lost,
+      losers: lost > 0 ? losersPath(folder, each.number) : undefined,
+      bytes: each.file.bytes,
+      shape: JSON.stringify({ ...each.schema, ...(change && 'fields' in change && change) }),
+      isInPlace: each.inTarget !== undefined && !change,
+    };
   });
 }
 
-async function write(
-  threads: Threads,
-  { rules, target, destination: { replication, blockSize } }: Merge,
-  sources: Judged[],
-  path: string,
-  signal: AbortSignal,
-): Promise<Omit<MergedFile, 'name'>> {
-  const task = {
-    format: rules.format,
-    sources: sources.map(({ file, losers }) => ({ file, losers })),
-    file: { ...target.location, path },
-    hadoop: target.hadoop,
-    options: { replication, blockSize },
+/** What each file needs so that all have one schema. A reader such as DuckDB takes it from any one of them. */
+function planChanges({ columns }: MergeRules, files: Scanned[]): (file: Scanned) => MergeSource['change'] {
+  const schemas = distinctSchemas(files.map(({ schema }) => schema));
+  const all = allFields(schemas);
+  const widest = files.reduce((most, { rows, width = 0 }) => Math.max(most, rows > 0 ? width : 0), 0);
+  return ({ schema, width = widest }) => {
+    if (!schema)
+      return width < widest ? { held: columns.slice(0, width), added: columns.slice(width, widest) } : undefined;
+    const fields = widenFields(completeFields(schema, all), schemas);
+    return isDeepStrictEqual(fields, schema.fields) ? undefined : { fields };
   };
-  const stored = await threads.run('writeMergedFile', task, new Gauge(), signal);
-  return { ...stored, rows: sources.reduce((sum, { rows, lost }) => sum + rows - lost, 0) };
 }

@@ -17,13 +17,14 @@ import { type Input, mergeFiles } from './merge-files';
 import { saveOutcome } from './outcome';
 import { isSameSyntax } from './same-syntax';
 import type { MergeRules } from './scan-keys';
+import { widenFiles } from './widen-files';
 
 interface Source {
   columns: Column[];
   isKeyUnique?: boolean;
 }
 
-/** Merges an incremental load's staged files onto its target's. It changes nothing that a reader can see. */
+/** Merges an import's staged files onto its target's, or gives all one set of types. No reader sees a change yet. */
 export async function mergeIncrement(
   { access, threads }: WorkerContext,
   { job, claim }: ClaimedRun,
@@ -35,7 +36,7 @@ export async function mergeIncrement(
   if (destinationOf(job).mergesItself) return undefined;
   const target = await openDirectory(access, job, claim);
   const { journal, location, hadoop } = target;
-  const found = await listDataFiles(target);
+  const found = job.destination.fullRefresh ? [] : await listDataFiles(target);
   if (found.length === 0 && source.isKeyUnique) return undefined;
 
   const older = dataFilesIn(target, found).map((file, i): Input => ({ file, isNew: false, inTarget: found[i]?.name }));
@@ -45,14 +46,16 @@ export async function mergeIncrement(
     return { file: { location: { ...location, path }, hadoop, label, bytes: staged.bytes }, isNew: true, staged };
   });
   const merge = {
-    rules: rulesOf(job, source),
     inputs: [...older, ...newer],
     target,
     claim: claim.number,
     destination: job.destination,
     parallelism,
   };
-  return saveOutcome(target, claim.number, { ...(await mergeFiles(threads, merge, signal)), found });
+  const staged = job.incremental?.mergeKey
+    ? await mergeFiles(threads, { ...merge, rules: rulesOf(job, source) }, signal)
+    : await widenFiles(threads, merge, job.format, signal);
+  return saveOutcome(target, claim.number, { ...staged, found: job.destination.fullRefresh ? undefined : found });
 }
 
 /** Says before any row is read what would stop the merge. `recorded` is the format of the files in the target. */

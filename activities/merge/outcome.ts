@@ -10,7 +10,16 @@ import type { Target } from '../import/target';
 import { refuseChanges } from './data-files';
 
 const outcomeSchema = z.object({
-  files: z.array(z.object({ name: nameSchema, rows: z.number(), bytes: z.number(), crc32: z.number() })),
+  files: z.array(
+    z.object({
+      name: nameSchema,
+      rows: z.number(),
+      bytes: z.number(),
+      crc32: z.number(),
+      /** The name in the target of the file whose rows it has, and which it keeps. */
+      inTarget: nameSchema.optional(),
+    }),
+  ),
   retire: z.array(nameSchema),
   /** The target's files as the merge found them, if it was merged onto. */
   found: z

@@ -4,11 +4,12 @@ const SMALL_FILES_TOLERATED = 8;
 
 export interface Candidate {
   bytes: number;
+  /** Files with the same shape have the same columns, and can be joined. */
   shape: string;
   /** The rows that it has, and those of them that it loses. */
   rows: number;
   lost: number;
-  /** Whether it is in the target already. */
+  /** Whether it is in the target already, with the columns and types that it should have. */
   isInPlace: boolean;
 }
 

@@ -4,6 +4,7 @@ import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
 import { matchFields } from '../../formats/typed/names';
 import { openTypedFile } from '../../formats/typed/open-typed-file';
 import { TypedDecoder } from '../../formats/typed/typed-decoder';
+import type { FileSchema } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
@@ -39,8 +40,10 @@ interface ScanTask {
 
 export interface Scanned {
   rows: number;
-  /** Files with the same shape have the same columns, and can be joined. */
-  shape: string;
+  /** Of Parquet or Avro. */
+  schema?: FileSchema;
+  /** How many of the columns a text file has. */
+  width?: number;
 }
 
 /**
@@ -52,7 +55,7 @@ export async function scanKeys(task: ScanTask, _gauge: Gauge, signal: AbortSigna
   const filter = new KeyFilter(task.filter);
   const sink = new KeySink(rules.key, rules.otherNull === undefined ? undefined : Buffer.from(rules.otherNull));
   const wanted = isNew && rules.rank ? [...rules.key, rules.rank] : rules.key;
-  const { stream, shape } = await openKeys(openDataFile(task.file, signal), rules, wanted, sink);
+  const { stream, ...contents } = await openKeys(openDataFile(task.file, signal), rules, wanted, sink);
   let lines = '';
   let start = 0;
 
@@ -78,7 +81,7 @@ export async function scanKeys(task: ScanTask, _gauge: Gauge, signal: AbortSigna
   }
 
   await new LocalStore().write(task.spool, spooled(), { signal });
-  return { rows: stream.rows, shape };
+  return { rows: stream.rows, ...contents };
 }
 
 async function openKeys(
@@ -86,7 +89,7 @@ async function openKeys(
   { format, columns }: MergeRules,
   wanted: Column[],
   sink: KeySink,
-): Promise<{ stream: RecordStream; shape: string }> {
+): Promise<{ stream: RecordStream } & Omit<Scanned, 'rows'>> {
   const typed = await openTypedFile(file);
   const type = typed?.type ?? 'text';
   if (type !== format.type && file.bytes > 0) {
@@ -98,7 +101,7 @@ async function openKeys(
     refuseMissing(file, wanted[fields.indexOf(undefined)]);
     const decoder = new TypedDecoder(typed, new Zone(format.epochZone));
     const stream = decoder.open(file, { start: 0, end: file.bytes }, wanted, sink);
-    return { stream, shape: JSON.stringify(typed.schema) };
+    return { stream, schema: typed.schema };
   }
 
   const dialect = format.type === 'text' ? format : { spelling: 'jdbc' as const };
@@ -106,7 +109,7 @@ async function openKeys(
   const held = await decoder.columnsHeld(file, columns);
   const missing = wanted.find(({ name }) => !held.some((column) => column.name === name));
   refuseMissing(file, missing);
-  return { stream: decoder.openSome(file, held, wanted, sink), shape: String(held.length) };
+  return { stream: decoder.openSome(file, held, wanted, sink), width: held.length };
 }
 
 function refuseMissing(file: InputFile, column: Column | undefined): void {

@@ -4,18 +4,22 @@ import type { Location } from '../../connectors/stores/location';
 import { openStore } from '../../connectors/stores/open-store';
 import type { WriteOptions } from '../../connectors/stores/store';
 import { compressFile } from '../../formats/create-encoder';
-import { resolveDialect } from '../../formats/text/dialect';
 import type { Format } from '../../job/format';
 import type { Gauge } from '../gauge';
-import { copyText } from './copy-text';
+import { copyText, type Part } from './copy-text';
 import { copyTyped } from './copy-typed';
 import { type DataFile, openDataFile } from './data-files';
 import { readLosers } from './find-losers';
 
+export interface MergeSource extends Pick<Part, 'change'> {
+  file: DataFile;
+  /** The local list of the rows that it loses, if it loses any. */
+  losers?: string;
+}
+
 interface WriteTask {
   format: Format;
-  /** Each with the local list of the rows that it loses, if it loses any. */
-  sources: { file: DataFile; losers?: string }[];
+  sources: MergeSource[];
   file: Location;
   hadoop: HadoopConfig;
   options: Omit<WriteOptions, 'signal'>;
@@ -27,8 +31,12 @@ export async function writeMergedFile(
   _gauge: Gauge,
   signal: AbortSignal,
 ): Promise<{ bytes: number; crc32: number }> {
-  const parts = sources.map((source) => ({ file: openDataFile(source.file, signal), cuts: readLosers(source.losers) }));
-  const content = format.type === 'text' ? copyText(parts, resolveDialect(format).record) : copyTyped(parts, format);
+  const parts = sources.map(({ file: source, losers, change }) => ({
+    file: openDataFile(source, signal),
+    cuts: readLosers(losers),
+    change,
+  }));
+  const content = format.type === 'text' ? copyText(parts, format) : copyTyped(parts, format);
   const stored = { bytes: 0, crc32: 0 };
 
   async function* measured(): AsyncIterable<Buffer> {

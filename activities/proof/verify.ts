@@ -3,14 +3,17 @@ import { prepareSelect } from '../../connectors/mysql/row-stream';
 import type { Session } from '../../connectors/mysql/session';
 import { startSnapshot } from '../../connectors/mysql/snapshot';
 import { planSplits } from '../../connectors/mysql/splits/plan-splits';
+import { quoteName } from '../../connectors/mysql/sql';
 import { readIndexes } from '../../connectors/mysql/table-facts';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
+import { columnsOfFiles } from '../import/changed-columns';
 import { planLayout } from '../import/layout';
 import { sourceDatabase, withSource } from '../import/source';
+import { orderColumns } from '../incremental/schema-drift';
 import { openDataFile, refuseChanges } from '../merge/data-files';
 import { readDirectory } from '../merge/read-directory';
 import type { Access } from '../worker-context';
@@ -20,6 +23,8 @@ export interface Verdict extends Comparison {
   dir: string;
   /** The columns by which rows are told apart. */
   key: string[];
+  /** Those that older files lack. They are compared only in the files that have them. */
+  addedColumns?: string[];
 }
 
 /** Compares a finished directory with what the job's source holds now. It reads on one connection, from one snapshot. */
@@ -32,36 +37,75 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
     // One range, which only `split.boundaryQuery` narrows.
     const split = { ...job.split, filesPerConnection: 1, maxKeyRange: undefined };
     const { conditions } = await planSplits(session, { ...job, parallelism: 1, split }, probe);
-    const sql = statementFor(probe.statement, conditions[0]);
+    const unordered = statementFor(probe.statement, conditions[0]);
+
+    const inFileOrder = orderColumns(probe.columns, directory.format?.type === 'text' ? (directory.columns ?? []) : []);
+    const held = await columnsOfFiles(directory.files, job, inFileOrder, signal);
+    // The newer a column is, the fewer files have it, so each file has the first so many.
+    const holders = (column: Column): number => held.filter((each) => each.includes(column)).length;
+    const columns = inFileOrder.toSorted((a, b) => holders(b) - holders(a));
+    const isMoved = columns.some((column, index) => column !== probe.columns[index]);
+    const names = columns.map(({ name }) => name);
+    const sql = isMoved
+      ? `SELECT ${names.map(quoteName).join(', ')} FROM (${unordered}\n) AS decant_source`
+      : unordered;
+    const key = (await findKey(session, unordered, job, probe.columns)).map((at) =>
+      columns.indexOf(probe.columns[at] as Column),
+    );
 
     const beside = { ...job, destination: { ...job.destination, ifExists: 'append' as const } };
-    const layout = await planLayout(access, beside, probe.columns, signal);
-    const key = await findKey(session, sql, job, probe.columns);
+    const { layout } = await planLayout(access, beside, columns, signal, columns);
     const { zeroDates, yearAsDate } = login;
-    const rules = {
-      format: job.format,
-      columnTypes: job.columnTypes,
-      columns: probe.columns,
-      layout,
-      zeroDates,
-      yearAsDate,
-    };
-    const values = new FileValues(shapeOf(rules));
+    const rules = { format: job.format, columnTypes: job.columnTypes, columns, layout, zeroDates, yearAsDate };
+    const shape = shapeOf(rules);
+    const values = new FileValues(shape);
+    const files = directory.files.map((file, index) => ({ file, width: held[index]?.length as number }));
 
-    const comparison = await compareSides(values.columns, key, {
-      async source(sink) {
-        const select = await prepareSelect(session, sql, login.tinyIntAsBoolean);
-        // The tap passes nothing on, so the encoder only applies its rules.
-        const encoder = await openEncoder({ ...rules, tap: () => values.expect(sink) });
-        await select.start(encoder.sink).read(() => false);
-      },
-      async files(sink) {
-        for (const file of directory.files) await values.read(openDataFile(file, signal), sink);
-      },
-    });
+    /** The first `width` columns, in these files. */
+    const compare = (width: number, among: typeof files): Promise<Comparison> =>
+      compareSides(
+        values.columns.map((column, index) => ({ ...column, ignored: index >= width })),
+        key.filter((index) => index < width),
+        {
+          async source(sink) {
+            const select = await prepareSelect(session, sql, login.tinyIntAsBoolean);
+            // The tap passes nothing on, so the encoder only applies its rules.
+            const encoder = await openEncoder({ ...rules, tap: () => values.expect(sink) });
+            await select.start(encoder.sink).read(() => false);
+          },
+          async files(sink) {
+            for (const each of among) {
+              const own = new FileValues({ ...shape, columns: shape.columns.slice(0, each.width) });
+              await own.read(openDataFile(each.file, signal), sink);
+            }
+          },
+        },
+      );
+    // Any other copy must have every column in every file.
+    const onlyAppends = job.destination.ifExists === 'append' && !job.incremental?.mergeKey;
+    const widths = onlyAppends ? files.map(({ width }) => width) : [];
+    const [least = columns.length, ...wider] = [...new Set(widths)].sort((a, b) => a - b);
+    let comparison = await compare(least, files);
+    for (const width of wider) {
+      const newer = files.filter((file) => file.width >= width);
+      if (comparison.matches) comparison = withChanged(comparison, await compare(width, newer));
+    }
+
     await refuseChanges(directory, directory.listing);
-    return { dir: directory.url, key: key.map((index) => (probe.columns[index] as Column).name), ...comparison };
+    return {
+      dir: directory.url,
+      key: key.map((index) => names[index] as string),
+      addedColumns: least < columns.length ? names.slice(least) : undefined,
+      ...comparison,
+    };
   });
+}
+
+/** The newer files have only some of the rows, so all that counts in them is a row that has changed. */
+function withChanged(common: Comparison, newer: Comparison): Comparison {
+  const { changed } = newer.differences;
+  const isComplete = common.isComplete && newer.isComplete;
+  return { ...common, matches: changed.count === 0, differences: { ...common.differences, changed }, isComplete };
 }
 
 /** The merge key, or the primary key of the first table, or the split column, or else the whole row. */

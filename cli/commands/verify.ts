@@ -41,8 +41,12 @@ export async function runVerify(args: string[]): Promise<void> {
   if (!verdict.matches) process.exitCode = 1;
 }
 
-function describeVerdict({ dir, matches, source, files, differences, isComplete }: Verdict): string {
-  if (matches) return `${dir} matches its source: ${describeTally(source)}`;
+function describeVerdict({ dir, matches, source, files, differences, isComplete, addedColumns }: Verdict): string {
+  const where = isComplete ? 'the files that have them' : 'a sample of the rows that have them';
+  const note = addedColumns
+    ? `\nOlder files lack the columns ${addedColumns.join(', ')}, which were compared in ${where}.`
+    : '';
+  if (matches) return `${dir} matches its source: ${describeTally(source)}${note}`;
   const lists = KINDS.flatMap((kind) => {
     const { count, keys } = differences[kind];
     return count === 0 ? [] : [`Keys ${kind}: ${formatCount(count)}`, ...keys.map((key) => `  ${key}`)];

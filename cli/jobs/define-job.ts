@@ -28,7 +28,7 @@ export function defineJob({ name, tool: word = '', args, trigger }: JobLine): Jo
   const recurs = trigger.cron !== undefined || trigger.every !== undefined;
 
   const typed = new CommandLine(tool, args);
-  const idle = (['dry-run', 'detach', 'workflow-id'] as const).find((flag) => typed.has(flag));
+  const idle = (['dry-run', 'detach', 'workflow-id', 'full-refresh'] as const).find((flag) => typed.has(flag));
   if (idle) throw usageError(`--${idle} cannot be saved. Give it to --exec.`);
   if (recurs && typed.has('run-date')) throw usageError('--run-date would give every scheduled run the same date.');
   const { hadoop, warnings } = SAVABLE[tool].parse(args) as Line;

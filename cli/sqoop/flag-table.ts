@@ -128,6 +128,7 @@ export const GROUPS = {
     'last-value': honoured('value', 'Where to continue from, as the last run printed it. From the beginning by default.', { fields: ['incremental.lastValue'] }),
     lookback: honoured('duration', 'How late a row may commit and still arrive, such as 90s, 15m, 2h, 1d or 0. 1h by default.', { fields: ['incremental.lookbackSeconds'] }),
     'merge-key': honoured('a,b', 'With lastmodified and no --append, keep only the newest row for each key.', { fields: ['incremental.mergeKey'] }),
+    'full-refresh': honoured(SWITCH, 'Replace the loaded rows with the whole source, all or nothing. Later runs continue from this one.', { fields: ['destination.fullRefresh'] }),
   } },
   dates: { title: 'Run dates', flags: {
     'run-date': honoured('date', 'What {{date}} and {{date-1d:yyyyMMdd}} stand for in SQL, table names and paths. Now by default.', { fields: ['runDate'] }),

@@ -58,6 +58,7 @@ function parseWithHive(tool: ToolName, args: string[], readJob: typeof readImpor
 function readImport(line: CommandLine, { database, properties, resolveDir }: LineContext): ImportJob {
   refuseOutputProperties(line, properties);
   const intoHBase = readHBaseDestination(line, properties);
+  line.refuseTogether('full-refresh', 'hbase-table');
   const intoHive = namesHiveTable(line);
   const direct = usesMysqldump(line);
   const source = readSource(line, database, direct);
@@ -68,6 +69,7 @@ function readImport(line: CommandLine, { database, properties, resolveDir }: Lin
         ? readHiveDestination(line, source.table, resolveDir, readScratchDir(line, source.table, resolveDir))
         : { dir: resolveDir(readDir(line, source.table)), ifExists: readIfExists(line) }),
       ...readFileSettings(properties),
+      fullRefresh: line.has('full-refresh') || undefined,
     },
     format: intoHBase ? undefined : readFormat(line, direct),
     columnTypes: readColumnTypes(line, direct),

@@ -14,7 +14,7 @@ export function readIncremental(line: CommandLine): ImportJob['incremental'] {
   }
   if (mode !== 'append' && mode !== 'lastmodified') throw usageError('--incremental must be append or lastmodified.');
   if (!column) throw usageError('--incremental needs --check-column, the column whose value marks a row as new.');
-  line.refuseTogether('incremental', 'delete-target-dir');
+  if (!line.has('full-refresh')) line.refuseTogether('incremental', 'delete-target-dir');
 
   const lookback = line.get('lookback');
   return {

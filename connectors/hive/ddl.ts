@@ -1,4 +1,5 @@
 import type { HiveColumn, HiveDialect, NewTable, TableName } from '../../job/hive-table';
+import type { HiveSession } from './session';
 import { propertyList, qualify, quoteName, quoteText } from './sql';
 import type { TableDefinition } from './table';
 
@@ -73,4 +74,12 @@ export function storageLike({ sd, parameters }: TableDefinition): Pick<NewTable,
     // A table that states no version hashes its buckets the old way.
     properties: propertyList({ bucketing_version: '1', ...Object.fromEntries(kept) }),
   };
+}
+
+/** Otherwise the metastore accepts only a type as which it can read the old files. It lasts for the session. */
+export async function allowAnyType(session: HiveSession): Promise<void> {
+  const setting = 'hive.metastore.disallow.incompatible.col.type.changes=false';
+  // The first reaches a metastore inside HiveServer2, and the second one that runs by itself.
+  await session.run(`SET ${setting}`);
+  await session.run(`SET metaconf:${setting}`);
 }

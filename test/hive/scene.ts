@@ -39,10 +39,10 @@ export function useScene(mysqlSetUp: string) {
     fromHive: async (sql: string) => comparable(await scene.hive(sql)),
     fromMysql: async (sql: string) => comparable((await scene.db.query(sql)).map(Object.values)),
     tables: async () => JSON.parse(String(await scene.hive('SHOW TABLES'))).tables as string[],
-    job(source: string, table: string | object, { ifExists, dir, ...rest }: Record<string, unknown> = {}) {
+    job(source: string, table: string | object, { ifExists, dir, fullRefresh, ...rest }: Record<string, unknown> = {}) {
       return {
         source: { database: 'shop', [source.includes(' ') ? 'query' : 'table']: source },
-        destination: { hive: typeof table === 'string' ? { table } : table, ifExists, dir },
+        destination: { hive: typeof table === 'string' ? { table } : table, ifExists, dir, fullRefresh },
         parallelism: 1,
         ...rest,
       };

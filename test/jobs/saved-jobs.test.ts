@@ -192,3 +192,21 @@ test.concurrent.for([
     name: 'ScheduleNotFoundError',
   });
 });
+
+test.concurrent('--full-refresh reloads a job in place, for that run alone', async (context) => {
+  const [name, dir] = [jobName(worker.client, context), `${tempDir(context)}/out`];
+  await db.query('CREATE TABLE fresh (id INT PRIMARY KEY, old INT); INSERT INTO fresh VALUES (1, 1), (2, 2)');
+  const incremental = ['--table', 'fresh', '--incremental', 'append', '--check-column', 'id', '--last-value', '0'];
+  const create = ['--create', name, '--', 'import', ...login, ...incremental, '--target-dir', `file://${dir}`];
+  const exec = ['--exec', name, '--task-queue', worker.taskQueue];
+  expect(await refusal(...create, '--full-refresh')).toContain('Give it to --exec');
+  await job(...create);
+  await job(...exec);
+  await db.query('ALTER TABLE fresh DROP old');
+  expect((await decant(['job', ...exec])).stderr).toMatch(/old is gone.*--full-refresh/);
+
+  await job(...exec, '--', '--full-refresh');
+  await db.query('DELETE FROM fresh WHERE id = 1; INSERT INTO fresh VALUES (3)');
+  await job(...exec);
+  expect(linesIn(dir)).toEqual(['1', '2', '3']);
+});

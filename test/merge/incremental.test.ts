@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
 import avsc from 'avsc';
 import { expect, test } from 'vitest';
@@ -96,20 +95,6 @@ test('other delimiters than the earlier runs had are refused', async () => {
   await expect(other.run({}, dir)).rejects.toThrow('another format or other delimiters');
 });
 
-test('compressed files with fewer columns are merged, and stay apart from the wider ones', async () => {
-  await sql(
-    `CREATE TABLE wider (at DATE, id INT PRIMARY KEY); INSERT INTO wider VALUES ('2024-03-01', 1), ('2024-03-02', 2)`,
-  );
-  const { run, dir } = merging('wider', ['id'], { format: { compression: 'gzip' }, parallelism: 1 });
-  await run();
-  await sql("ALTER TABLE wider ADD more INT FIRST; UPDATE wider SET more = 7, at = '2024-03-03' WHERE id = 2");
-  await run();
-  expect(pathsIn(dir).map((path) => String(gunzipSync(readFileSync(path))))).toEqual([
-    '2024-03-01,1\n',
-    '2024-03-03,2,7\n',
-  ]);
-});
-
 test.each([
   ['parquet', 'exact'],
   ['parquet', 'sqoop'],
@@ -124,7 +109,7 @@ test.each([
   await sql(`UPDATE ${table} SET note = 'first', at = NOW() WHERE id = 1`);
   expect(await run()).toMatchObject({ replaced: 1 });
   await sql(`ALTER TABLE ${table} ADD more INT; UPDATE ${table} SET note = 'second', at = NOW() WHERE id = 3`);
-  expect(await run()).toMatchObject({ replaced: 1 });
+  expect(await run()).toMatchObject({ replaced: 4 });
 
   const rows = [
     [1, 'first', '1.50'],

@@ -1,5 +1,6 @@
 import type { FieldPacket } from 'mysql2';
-import { ROW_DIGEST_BYTES } from '../../../job/cursor';
+import type { Column } from '../../../job/columns';
+import { type Cursor, ROW_DIGEST_BYTES } from '../../../job/cursor';
 import type { CheckedImportJob } from '../../../job/import-job';
 import type { Probe } from '../../../job/import-steps';
 import { toColumn } from '../columns';
@@ -9,6 +10,8 @@ import type { Session } from '../session';
 import { quoteName, quoteText } from '../sql';
 import { type Index, readIndexes } from '../table-facts';
 import type { CheckedRows } from './checked-rows';
+
+type Scales = NonNullable<Cursor['scales']>;
 
 const primaryOf = (indexes: Index[]): string[] | undefined => indexes.find(({ name }) => name === 'PRIMARY')?.columns;
 
@@ -84,12 +87,49 @@ function isRepeatable(session: Session, query: string, field: FieldPacket): bool
   });
 }
 
+/** The digits after the point, of the columns that are printed with a fixed number of them. */
+export function scalesOf(columns: Column[]): Scales {
+  const fixed = columns.filter(({ kind, scale }) => kind === 'integer' || (kind !== 'float' && scale !== undefined));
+  return Object.fromEntries(fixed.map(({ name, scale = 0 }) => [name, scale]));
+}
+
+/** The scales that the cursor has, and today's for the other columns. */
+export async function keepScales(
+  session: Session,
+  { from }: CheckedRows,
+  identity: string[],
+  cursor?: Cursor,
+): Promise<Scales> {
+  const fields = await describe(
+    session,
+    `SELECT ${identity.map(quoteName).join(', ')} FROM ${from}`,
+    'incremental.column',
+  );
+  return { ...scalesOf(fields.map((field) => toColumn(field, false))), ...cursor?.scales };
+}
+
 /** SQL for a row's digest. Stored digests depend on every character of it. */
-export async function digestSql(session: Session, { from }: CheckedRows, identity: string[]): Promise<string> {
+export async function digestSql(
+  session: Session,
+  { from }: CheckedRows,
+  identity: string[],
+  scales: Scales,
+): Promise<string> {
   const names = identity.map(quoteName);
   const fields = await describe(session, `SELECT ${names.join(', ')} FROM ${from}`, 'incremental.column');
-  const parts = fields.map((field, i) => `IFNULL(CAST(${exactText(names[i] as string, field)} AS BINARY), 'N')`);
+  const now = scalesOf(fields.map((field) => toColumn(field, false)));
+  const parts = fields.map((field, i) => {
+    const text = `CAST(${exactText(names[i] as string, field)} AS BINARY)`;
+    return `IFNULL(${withoutNewZeros(text, scales[field.name], now[field.name])}, 'N')`;
+  });
   return `UNHEX(LEFT(SHA2(CONCAT_WS(',', ${parts.join(', ')}), 256), ${ROW_DIGEST_BYTES * 2}))`;
+}
+
+/** Widening a column pads its values with zeros, and the rows would otherwise all look new. */
+function withoutNewZeros(text: string, before?: number, now?: number): string {
+  if (before === undefined || now === undefined || now <= before) return text;
+  const zeros = `${before === 0 ? '.' : ''}${'0'.repeat(now - before)}`;
+  return `IF(RIGHT(${text}, ${zeros.length}) = '${zeros}', LEFT(${text}, LENGTH(${text}) - ${zeros.length}), ${text})`;
 }
 
 /** Short, free of commas, and the same in any time zone. */

@@ -13,7 +13,7 @@ import type { Session } from '../session';
 import { allOf, quoteName } from '../sql';
 import { estimateRows } from '../table-facts';
 import { type CheckedRows, findCheckedRows } from './checked-rows';
-import { chooseIdentity, digestSql, holdsPrimaryKey, type Identity } from './identity';
+import { chooseIdentity, digestSql, holdsPrimaryKey, type Identity, keepScales } from './identity';
 import { parseLastValue, printLastValue } from './last-value';
 import { takeReading } from './reading';
 import { toInterval, toSpan, within } from './spans';
@@ -66,8 +66,11 @@ export async function planIncrement(
   const identity = await chooseIdentity(session, job, probe, rows);
   const recorded = start.cursor?.identity ?? identity.columns;
   const isRekeyed = JSON.stringify(recorded.toSorted()) !== JSON.stringify(identity.columns.toSorted());
-  const oldDigest = await digestSql(session, rows, recorded);
-  const digest = isRekeyed ? `CONCAT(${await digestSql(session, rows, identity.columns)}, ${oldDigest})` : oldDigest;
+  const scales = await keepScales(session, rows, identity.columns, start.cursor);
+  const oldDigest = await digestSql(session, rows, recorded, scales);
+  const digest = isRekeyed
+    ? `CONCAT(${await digestSql(session, rows, identity.columns, scales)}, ${oldDigest})`
+    : oldDigest;
   const watched = `IF(${within(scale, column, [...window, ...next.window])}, ${digest}, NULL) AS decant_digest`;
   const statement = rows.statement(
     [...order.map(({ name }) => quoteName(name)), watched].join(', '),
@@ -99,6 +102,7 @@ export async function planIncrement(
       window: next.window.map(toSpan),
       identity: isRekeyed ? identity.columns : recorded,
       isKeyed: identity.isKeyed,
+      scales,
       clock: reading?.clock,
       unmarked: isFirstLoad ? unmarked : start.cursor?.unmarked,
     },

@@ -27,6 +27,14 @@ const commitSchema = z.object({
   timeZone: z.string().optional(),
   /** Of every incremental load into this target, the writer's last. Data and cursor thus move together. */
   cursors: z.array(cursorSchema).optional(),
+  /** The one source of all the target's rows, or empty if it has several. Files beyond `size` are another program's. */
+  origin: z
+    .object({
+      source: z.string().optional(),
+      name: z.string().optional(),
+      size: z.object({ files: z.number(), bytes: z.number() }).optional(),
+    })
+    .optional(),
   /** For a job whose directory changes from run to run, and whose journal does not. */
   target: z.string().startsWith('/').optional(),
   /** For a Hive table, whose partitions each have a delivery of their own in place of the one above. */

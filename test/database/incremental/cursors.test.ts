@@ -114,8 +114,8 @@ test('a new column goes last, and a dropped or retyped one stops the run', async
   await run();
   expect(lines()).toEqual(['1,a,2', '2,b,3,x']);
 
-  await sql('ALTER TABLE drifts DROP a, MODIFY b DECIMAL(5,2)');
-  await expect(run()).rejects.toThrow('a is gone; b was int and is decimal with 2 decimals');
+  await sql('ALTER TABLE drifts DROP a, MODIFY b CHAR(5)');
+  await expect(run()).rejects.toThrow('a is gone; b was int and is char');
 });
 
 test('bad input is refused, and the cursor stays', async () => {

@@ -1,0 +1,75 @@
+import { CREATED_BY } from '../../connectors/hive/ddl';
+import { storedAs } from '../../connectors/hive/storage';
+import type { TableDefinition } from '../../connectors/hive/table';
+import { type FilledColumn, hiveTypeOf, type Load, storedTypeOf } from '../../job/hive-table';
+import { widerType } from '../merge/common-schema';
+import { sameName } from './match-columns';
+
+const MAX_CHARACTERS = { char: 255, varchar: 65_535 };
+
+export interface Retyping {
+  table: TableDefinition;
+  /** The source's columns, less those for which the job chooses a type. */
+  now: FilledColumn[];
+  /** The same at the last load, if it was recorded. */
+  before?: FilledColumn[];
+  /** Whether the run reloads all that the table holds, so that its old files need not stay readable. */
+  reloads: boolean;
+  /** Whether it is a full refresh, which alone may give a column an unlike type. */
+  refreshes?: boolean;
+}
+
+/** The Hive type for text of at most so many characters. */
+export function textType(characters: number): string {
+  return characters <= MAX_CHARACTERS.varchar ? `varchar(${Math.max(characters, 1)})` : 'string';
+}
+
+/**
+ * The table's columns that must follow a change in the source, with their new types. A type that is narrower than a
+ * source that has not changed is somebody's choice, and stays.
+ */
+export function retypeColumns({ table, now, before, reloads, refreshes }: Retyping): NonNullable<Load['retyped']> {
+  const isOwn = CREATED_BY in table.parameters;
+  // Hive converts the old values of these formats as it reads them. It takes an Avro schema over any ALTER.
+  const readsOldFiles = ['text', 'parquet', 'orc'].includes(storedAs(table.sd));
+  const hasAvroSchema = Object.keys({ ...table.parameters, ...table.sd.serdeInfo.parameters }).some((key) =>
+    key.startsWith('avro.schema.'),
+  );
+  if (hasAvroSchema || !(readsOldFiles || reloads)) return [];
+
+  return now.flatMap(({ type: wanted, into }) => {
+    const column = table.columns.find(({ name }) => name === into);
+    // Another type would put its values into other buckets.
+    if (!column || table.sd.bucketCols.some((name) => sameName(name, into))) return [];
+    const earlier = before?.find((each) => each.into === into);
+    const hasChanged = earlier ? earlier.type !== wanted : isOwn;
+    const wider = widerHiveType(column.type, wanted);
+    // A column of strings holds any number or time as it is.
+    const holdsAny = column.type === 'string' && wanted !== 'binary';
+    const type = wider ?? (refreshes && reloads && !holdsAny ? wanted.replace(/^varchar.*/, 'string') : column.type);
+    const follows = hasChanged || (refreshes && isOwn);
+    return follows && type !== column.type ? [{ name: into, type, isUnlike: wider === undefined }] : [];
+  });
+}
+
+/** Undefined if the two are not alike. */
+function widerHiveType(own: string, wanted: string): string | undefined {
+  const [mine, theirs] = [storedTypeOf(own), storedTypeOf(wanted)];
+  if (!mine || !theirs) return undefined;
+  if (mine.type === 'string') {
+    const [room, needed] = [charactersOf(own), charactersOf(wanted)];
+    if (theirs.type !== 'string') return undefined;
+    if (needed <= room) return own;
+    return own.startsWith('char') && needed <= MAX_CHARACTERS.char ? `char(${needed})` : wanted;
+  }
+  const kinds = [mine.type, theirs.type];
+  const isAlike = [['integer', 'decimal'], ['float', 'double'], [mine.type]].some((alike) =>
+    kinds.every((kind) => alike.includes(kind)),
+  );
+  const wider = widerType(mine, theirs);
+  return isAlike && wider.type !== 'string' ? hiveTypeOf(wider) : undefined;
+}
+
+function charactersOf(type: string): number {
+  return Number(/\((\d+)/.exec(type)?.[1] ?? Number.POSITIVE_INFINITY);
+}
