@@ -19,6 +19,8 @@ export interface TargetColumn extends Column {
   collation?: string;
   /** Its field is read and dropped. */
   generated?: boolean;
+  /** An upsert matches by it too, since the job's key is only part of a unique key. */
+  widensKey?: boolean;
 }
 
 export interface Key {
@@ -66,8 +68,6 @@ export interface LoadPlan {
   staging: Staging;
   splitCount: number;
   bytes: number;
-  /** The worker process that listed the input. */
-  listedBy: string;
 }
 
 export interface PlannedRun extends ExportRun {

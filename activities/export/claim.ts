@@ -9,7 +9,7 @@ import type { ExportRun } from '../../job/export-steps';
 import { ownerJudge } from '../liveness';
 import { announceWait } from '../own-workflow';
 import type { Access } from '../worker-context';
-import { withDestination, withLedger } from './destination';
+import { lockWait, withDestination, withLedger } from './destination';
 
 const RECHECK_MS = 1000;
 
@@ -32,7 +32,7 @@ export async function claimTable(access: Access, run: ExportRun, signal: AbortSi
   for (let announced: string | undefined; ; ) {
     // No connection is kept between tries, since the holder may need its slot to finish.
     const holder = await withLedger(access, run, signal, (ledger) =>
-      patiently(ledger.session, signal, () => claim(ledger, isAlive)),
+      patiently(ledger.session, signal, lockWait(run.job), () => claim(ledger, isAlive)),
     );
     if (!holder) return true;
     if (holder.runId !== announced) await announceWait(targetName(destination), holder);

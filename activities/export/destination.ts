@@ -1,9 +1,11 @@
 import { Ledger } from '../../connectors/mysql/export/ledger/ledger';
 import { targetName } from '../../connectors/mysql/export/target/probe-target';
-import { withWriter } from '../../connectors/mysql/export/transactions';
+import { announceHolders, type LockWait, withWriter } from '../../connectors/mysql/export/transactions';
 import type { Session } from '../../connectors/mysql/session';
+import { CONTROL } from '../../job/control';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportRun } from '../../job/export-steps';
+import { ownWorkflow } from '../own-workflow';
 import type { Access, Database } from '../worker-context';
 
 export function destinationDatabase(access: Access, job: CheckedExportJob): Database {
@@ -16,8 +18,33 @@ export function withDestination<T>(
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  const database = destinationDatabase(access, job);
-  return database.withConnectionSlot(signal, () => withWriter(database.login, job.destination, signal, work));
+  return destinationDatabase(access, job).withConnectionSlot(signal, () => withJobWriter(access, job, signal, work));
+}
+
+/** Takes no connection slot. A step that gives up on a lock is retried, and would look hung without a notice. */
+export function withJobWriter<T>(
+  access: Access,
+  job: CheckedExportJob,
+  signal: AbortSignal,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  return withWriter(destinationDatabase(access, job).login, job.destination, signal, (session) =>
+    work(session).catch(async (error: unknown) => {
+      await announceHolders(session, lockWait(job), error);
+      throw error;
+    }),
+  );
+}
+
+export function lockWait({ destination }: CheckedExportJob): LockWait {
+  return {
+    target: targetName(destination),
+    // A publish goes on without the notice if Temporal is away.
+    announce: (notice) =>
+      ownWorkflow()
+        .signal<[string]>(CONTROL.notice, notice)
+        .catch(() => undefined),
+  };
 }
 
 export function withLedger<T>(

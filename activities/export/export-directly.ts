@@ -6,7 +6,7 @@ import { addRows } from '../../connectors/mysql/export/publish/add-rows';
 import { applyStaged } from '../../connectors/mysql/export/publish/apply-staged';
 import { StagedRows } from '../../connectors/mysql/export/publish/staged-rows';
 import { adoptStaging, requireEmpty } from '../../connectors/mysql/export/staging';
-import { inTransaction, withWriter } from '../../connectors/mysql/export/transactions';
+import { inTransaction } from '../../connectors/mysql/export/transactions';
 import { ServerThread } from '../../connectors/mysql/server-thread';
 import type { Session } from '../../connectors/mysql/session';
 import { quoteName } from '../../connectors/mysql/sql';
@@ -20,9 +20,10 @@ import { Gauge } from '../gauge';
 import { ownWorkflow } from '../own-workflow';
 import { runSplit } from '../run-split';
 import type { Access } from '../worker-context';
-import { destinationDatabase } from './destination';
+import { destinationDatabase, withJobWriter } from './destination';
+import { checkInput } from './input';
 import { type Load, loadPieces } from './load-pieces';
-import { allowPieces, readerOf } from './piece-reader';
+import { allowPieces } from './piece-reader';
 import { survey } from './survey';
 
 /** No ledger names a frozen attempt's thread for another to kill, so the server is told to drop it. */
@@ -64,7 +65,7 @@ function inOneTransaction(
   cancelled.throwIfAborted();
   cancelled.addEventListener('abort', stop);
 
-  return withWriter(destinationDatabase(access, job).login, job.destination, signal, async (session) => {
+  return withJobWriter(access, job, signal, async (session) => {
     const { target, splits, warnings } = await survey(access, { job, scratchDir }, session, signal);
     const pieces = await allowPieces(access, splits.flat());
     let totals: Totals = START;
@@ -88,7 +89,7 @@ function inOneTransaction(
     const calls = new DirectCalls(session, target.name, askLeave);
     return inTransaction(session, async () => {
       const changes = await change(session, job, target, feed, calls);
-      for (const piece of pieces) await readerOf(piece, job.format, signal).check();
+      await checkInput(access, { job, scratchDir }, pieces);
       cancelled.removeEventListener('abort', stop);
       if (calls.commitsItself) warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);
       else await askLeave();

@@ -40,6 +40,20 @@ export async function listWholeInput(access: Access, input: Input): Promise<List
   return files;
 }
 
+/** The columns that imports recorded for the input's directories. Fails if they have the same ones in different orders. */
+export async function findInputColumns(access: Access, files: ListedFile[]): Promise<string[] | undefined> {
+  const dirs = [...new Set(files.map(directoryOf))];
+  const commits = await inParallel(dirs, (dir) => findInputCommit(access, dir));
+  // A Hive table's files have the table's order, and not that of the source.
+  const lists = commits.map((commit) => (commit?.hive ? undefined : commit?.columns.map(({ name }) => name)));
+  const [first] = lists;
+  const other = lists.findIndex((list) => !isDeepStrictEqual(list, first));
+  if (other < 0) return first;
+  if (!first || !isDeepStrictEqual(lists[other]?.toSorted(), first.toSorted())) return undefined;
+  const message = `${dirs[0]} holds ${first}, and ${dirs[other]} holds ${lists[other]}. Export each by itself.`;
+  throw new DecantError('Refused', message, 'source.dir');
+}
+
 /** Marks the files of Hive's text tables that have escapes, and fails if the job would read those as data. */
 export async function markHiveText(
   access: Access,

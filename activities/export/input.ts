@@ -1,5 +1,7 @@
+import { posix } from 'node:path';
 import { expandGlob, isHidden } from '../../connectors/stores/glob';
 import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
+import { SUCCESS_FILE } from '../../connectors/stores/journal/work-folder';
 import { type Location, locationUrl } from '../../connectors/stores/location';
 import { openStore } from '../../connectors/stores/open-store';
 import type { Entry, Store } from '../../connectors/stores/store';
@@ -7,8 +9,13 @@ import type { FileRange, InputFile } from '../../formats/decoder';
 import { DecantError } from '../../job/errors';
 import type { ExportRun } from '../../job/export-steps';
 import type { Access } from '../worker-context';
+import type { Piece } from './piece-reader';
 
 const FIELD = 'source.dir';
+/** Where a MapReduce or Spark job keeps its files, until it has moved them all into the directory. */
+const JOB_FOLDER = '_temporary';
+/** Ends the name of a file that `hdfs dfs -put` has not finished. */
+const COPY_SUFFIX = '._COPYING_';
 
 export type Input = Pick<ExportRun, 'job' | 'scratchDir'>;
 
@@ -48,9 +55,14 @@ export async function listInput(access: Access, { job: { source }, scratchDir }:
   const urlOf = (path: string): string => locationUrl({ ...location, path });
   // Any directory on the way may be a link that leads out of the worker's stores.
   const storeAt = async (path: string): Promise<Store> => (await access.place(urlOf(path), FIELD)).store;
+  const listings = new Map<string, Entry[]>();
   const store: Pick<Store, 'stat' | 'list'> = {
     stat: async (path) => (await storeAt(path)).stat(path),
-    list: async (path) => (await storeAt(path)).list(path),
+    async list(path) {
+      const entries = await (await storeAt(path)).list(path);
+      listings.set(path, entries);
+      return entries;
+    },
   };
 
   const literal = await store.stat(location.path);
@@ -61,12 +73,21 @@ export async function listInput(access: Access, { job: { source }, scratchDir }:
   const files = new Map<string, ListedFile>();
   const add = (path: string, { bytes, modified, version, isDirectory }: Entry): void => {
     if (isDirectory) throw nestedDirectory(urlOf(path));
+    if (path.endsWith(COPY_SUFFIX)) throw unfinished(urlOf(path));
     const name = source.hive && `Hive's ${source.hive.table}, part ${files.size + 1}`;
     files.set(path, { url: urlOf(path), bytes, modified, version, name });
   };
   for (const [path, match] of matches) {
     if (!match.isDirectory) add(path, match);
     else for (const entry of await store.list(path)) if (!isHidden(entry.name)) add(`${path}/${entry.name}`, entry);
+  }
+  for (const [dir, entries] of listings) {
+    if (!isBeingWritten(entries)) continue;
+    const paths = entries.filter(({ name }) => !isHidden(name)).map(({ name }) => posix.join(dir, name));
+    // A glob that picks only some partitions may well leave out the one that the job writes.
+    const isRead =
+      paths.some((path) => files.has(path)) || paths.every((path) => matches.has(path) || listings.has(path));
+    if (isRead) throw unfinished(urlOf(posix.join(dir, JOB_FOLDER)));
   }
   return {
     files: [...files.values()].sort((a, b) => (a.url < b.url ? -1 : 1)),
@@ -88,10 +109,21 @@ export async function checkFile(file: AllowedFile): Promise<void> {
   requireSame(file, await openStore(file.location, file.hadoop).stat(file.location.path));
 }
 
-export function requireSame(
-  planned: ListedFile,
-  found: Pick<Entry, 'bytes' | 'modified' | 'version'> | undefined,
-): void {
+/** Fails if the input is no longer just the files that were listed. A new one shows that it was not complete. */
+export async function checkInput(access: Access, input: Input, pieces: Piece[]): Promise<void> {
+  if (input.job.source.hbase) return;
+  const planned = (pieces as FilePiece[]).map(({ file }) => file);
+  const listed = await listInput(access, input).catch((error: unknown) => {
+    throw error instanceof DecantError && error.code === 'NotFound' ? inputChanged('The input was removed') : error;
+  });
+  const files = new Map(listed.files.map((file) => [file.url, file]));
+  for (const file of planned) requireSame(file, files.get(file.url));
+  for (const file of planned) files.delete(file.url);
+  const [newcomer] = files.keys();
+  if (newcomer) throw inputChanged(`${newcomer} appeared`);
+}
+
+function requireSame(planned: ListedFile, found: Pick<Entry, 'bytes' | 'modified' | 'version'> | undefined): void {
   if (found?.bytes === planned.bytes && found.modified === planned.modified && found.version === planned.version)
     return;
   throw inputChanged(`${planned.url} ${found ? 'changed' : 'was removed'}`);
@@ -99,6 +131,17 @@ export function requireSame(
 
 export function inputChanged(what: string): DecantError {
   return new DecantError('SourceChanged', `${what} during the run. Run the export again once the input is complete.`);
+}
+
+/** A job that succeeds removes its folder, or at least writes its marker afterwards. */
+function isBeingWritten(entries: Entry[]): boolean {
+  const [folder, marker] = [JOB_FOLDER, SUCCESS_FILE].map((wanted) => entries.find(({ name }) => name === wanted));
+  return folder !== undefined && !(marker && marker.modified >= folder.modified);
+}
+
+function unfinished(url: string): DecantError {
+  const message = `${url} shows that the input is still being written, or that its writer failed. Run the export once the input is complete. If it already is, remove that.`;
+  return new DecantError('Refused', message, FIELD);
 }
 
 /** It may hold more of the data or an old copy of it, and only the user knows which. */

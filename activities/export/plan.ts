@@ -7,8 +7,6 @@ import type { Access } from '../worker-context';
 import { withLedger } from './destination';
 import { survey } from './survey';
 
-export const THIS_PROCESS = randomBytes(8).toString('hex');
-
 /** Makes the staging table, and keeps the splits in the ledger, so that no payload grows with the number of files. */
 export function planExport(
   access: Access,
@@ -26,13 +24,7 @@ export function planExport(
         : { target, staging: await createStaging(session, target, ledger.newTableName()) };
       if (destination.stagingTable) await takeStaging(ledger, destination.stagingTable, destination);
 
-      const plan = {
-        ...tables,
-        id: randomBytes(4).toString('hex'),
-        splitCount: splits.length,
-        bytes,
-        listedBy: THIS_PROCESS,
-      };
+      const plan = { ...tables, id: randomBytes(4).toString('hex'), splitCount: splits.length, bytes };
       await new Splits(ledger, plan).write(splits);
       await checkHeld(ledger);
       return { plan, warnings };

@@ -1,6 +1,12 @@
-import { type FieldNames, type ProbedTarget, probeTarget } from '../../connectors/mysql/export/target/probe-target';
+import {
+  type FieldNames,
+  type FieldPositions,
+  type ProbedTarget,
+  probeTarget,
+} from '../../connectors/mysql/export/target/probe-target';
 import type { Session } from '../../connectors/mysql/session';
 import { createDecoder } from '../../formats/create-decoder';
+import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
 import { matchFields } from '../../formats/typed/names';
 import { DecantError } from '../../job/errors';
 import { type CheckedExportJob, parseExportJob } from '../../job/export-job';
@@ -9,8 +15,8 @@ import { formatCount } from '../../job/units';
 import { surveyTable } from '../hbase/survey-table';
 import type { Access } from '../worker-context';
 import { destinationDatabase } from './destination';
-import { allowFile, type FilePiece, type Input, toInputFile } from './input';
-import { listWholeInput, markHiveText } from './input-commit';
+import { allowFile, type FilePiece, type Input, type ListedFile, toInputFile } from './input';
+import { findInputColumns, listWholeInput, markHiveText } from './input-commit';
 import { findInputZone } from './input-zone';
 import type { Piece } from './piece-reader';
 
@@ -63,8 +69,11 @@ export async function survey(access: Access, run: Input, session: Session, signa
     if (pieces.at(-1)?.file !== file) pieces.push({ start: 0, end: 0, file, number: pieces.length });
   }
 
-  const fields = namedFields([...names], job.format.header ? 'header' : 'schema');
-  const { target, warnings } = await probeTarget(session, job.destination, names.size > 0 ? fields : undefined);
+  const fields =
+    names.size > 0
+      ? namedFields([...names], job.format.header ? 'header' : 'schema')
+      : await positionalFields(access, job, files, signal);
+  const { target, warnings } = await probeTarget(session, job.destination, fields);
   if (!job.destination.timeZone && target.columns.some(({ kind }) => kind === 'timestamp')) {
     target.inputZone = await findInputZone(access, files);
   }
@@ -80,6 +89,28 @@ export function namedFields(names: string[], origin: FieldNames['origin']): Fiel
   const match = (columns: string[]): (string | undefined)[] =>
     origin === 'header' ? columns.map(inHeader) : matchFields(columns, fields).map((field) => field?.name);
   return { names, origin, match };
+}
+
+async function positionalFields(
+  access: Access,
+  { format, destination }: CheckedExportJob,
+  files: ListedFile[],
+  signal: AbortSignal,
+): Promise<FieldPositions | undefined> {
+  if (destination.columns) return undefined;
+  return {
+    recorded: await findInputColumns(access, files),
+    async count(columns) {
+      const decoder = new DelimitedDecoder(format);
+      // A file with no record holds any number of columns, which one too many gives away.
+      const tooMany = [...columns, ...columns.slice(-1)];
+      for (const file of files) {
+        const held = await decoder.columnsHeld(toInputFile(await allowFile(access, file), signal), tooMany);
+        if (held.length < tooMany.length) return held.length;
+      }
+      return columns.length;
+    },
+  };
 }
 
 function group(pieces: FilePiece[], splitBytes: number): FilePiece[][] {

@@ -4,6 +4,7 @@ import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import { isStoredBit, toColumn } from './columns';
 import { blame } from './errors';
+import { invisibleData, readColumns } from './export/target/columns';
 import { PLACEHOLDER } from './query/outline';
 import { type Token, tokenise } from './query/tokens';
 import type { Session } from './session';
@@ -63,13 +64,17 @@ export function tableFilter(session: Session, { where }: Source): string | undef
 async function tableStatement(session: Session, source: Source): Promise<string[]> {
   const table = quoteName(source.table as string);
   await describe(session, `SELECT 1 FROM ${table}`, 'source.table');
-  const [list, field] = source.columns
-    ? [source.columns.map(quoteName).join(', '), 'source.columns']
-    : ['*', 'source.table'];
+  const field = source.columns ? 'source.columns' : 'source.table';
+  const list = source.columns?.map(quoteName) ?? (await blame(field, everyColumn(session, source.table as string)));
   // Named one by one, so that a column added during the run cannot reach some splits and miss others.
   const names = (await describe(session, `SELECT ${list} FROM ${table}`, field)).map(selectItem);
   const filter = tableFilter(session, source);
   return [`SELECT ${names.join(', ')} FROM ${table} WHERE ${filter ? `${filter} AND ` : ''}`, ''];
+}
+
+/** Invisible columns come last, so that the others keep the places that Sqoop gives them. */
+async function everyColumn(session: Session, table: string): Promise<string[]> {
+  return ['*', ...invisibleData(await readColumns(session, table)).map(({ column }) => quoteName(column.name))];
 }
 
 /** A BIT that a view computes arrives in no certain form, and a number does. One bit cannot be mistaken. */

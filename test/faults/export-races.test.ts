@@ -126,10 +126,10 @@ test.concurrent('a long transaction delays a swap, and readers get through meanw
   await scene.queue.serve();
   await scene.start();
 
-  for (let round = 0; round < 2; round++) {
-    await until('the swap to wait', async () => (await connectionsTo(scene.db, "INFO LIKE 'RENAME%'")).length > 0);
-    t.expect(await lane.read()).toBe('old');
-  }
+  await until('the swap to wait', async () => (await connectionsTo(scene.db, "INFO LIKE 'RENAME%'")).length > 0);
+  t.expect(await lane.read()).toBe('old');
+  const notice = await until('the notice', async () => (await lane.run.query('progress')).warnings[0]);
+  t.expect(notice).toContain(`for a lock on ${lane.table}`);
   await scene.db.query('COMMIT');
   await scene.expectEnds();
 });

@@ -1,4 +1,4 @@
-import { DecantError } from '../../../job/errors';
+import { DecantError, messageOf } from '../../../job/errors';
 import type { Target } from '../../../job/export-steps';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
@@ -6,6 +6,8 @@ import { markAsCopying } from '../sql';
 
 /** Unsafe for statement logging, and deprecated syntax: neither is about a value. */
 const HARMLESS_WARNINGS = ['1592', '1287', '1681'];
+/** Out of range, truncated, or not of the type. A procedure's other warnings are its own affair. */
+const CHANGED_VALUE = /^(1264|1265|1292|1366|1406)$/;
 
 /** The server did not take some rows exactly as they were sent. */
 export class Rejection extends DecantError {
@@ -33,6 +35,24 @@ export async function writeExactly(session: Session, sql: string, expected?: num
   if (hasWarnings) await refuseWarnings(session);
   if (expected !== undefined && rows !== expected) throw new Rejection(`The server took ${rows} of ${expected} rows`);
   return rows;
+}
+
+/** Runs a CALL, and returns the server's objection if it has one. A procedure keeps the `sql_mode` that it was made in. */
+export async function tryCall(session: Session, sql: string): Promise<string | undefined> {
+  try {
+    if (!(await session.write(sql)).hasWarnings) return undefined;
+  } catch (error) {
+    return reasonOf(error);
+  }
+  return (
+    (await session.query('SHOW WARNINGS')).find(({ Code }) => CHANGED_VALUE.test(Code as string))?.Message ?? undefined
+  );
+}
+
+/** For a failure that a rollback has not undone. */
+export function partlyCalled(procedure: string, error: unknown): DecantError {
+  const message = `${messageOf(error)} But ${procedure} commits by itself, so the calls before this have taken effect: leave their lines out first.`;
+  return new DecantError('OutcomeUnknown', message);
 }
 
 async function refuseWarnings(session: Session): Promise<void> {

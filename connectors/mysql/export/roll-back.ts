@@ -5,18 +5,23 @@ import { quoteName } from '../sql';
 import { OLD_SUFFIX, previousTableOf, workPrefix } from './names';
 import { findTies } from './target/method';
 import { carryCounter, listTables, readTable, tableExists } from './target/table';
-import { patiently, withWriter } from './transactions';
+import { type LockWait, patiently, withWriter, writeExclusively } from './transactions';
 
 const FIELD = 'destination.table';
 
 /** Swaps a table with the one that a replace kept. Doing it twice restores the newer. */
-export function rollBack(login: Login, table: string, signal: AbortSignal): Promise<void> {
+export function rollBack(
+  login: Login,
+  table: string,
+  signal: AbortSignal,
+  announce: LockWait['announce'],
+): Promise<void> {
   const previous = previousTableOf(table);
   const aside = workPrefix(table) + randomBytes(4).toString('hex');
   const refuse = (problem: string): DecantError => new DecantError('Refused', `Cannot roll back: ${problem}.`, FIELD);
 
   return withWriter(login, {}, signal, (session) =>
-    patiently(session, signal, async () => {
+    patiently(session, signal, { target: table, announce }, async () => {
       const ties = await findTies(session, await readTable(session, table, FIELD));
       if ((await listTables(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
         throw refuse(`an export has replaced ${table} and has yet to finish. Let it, or run it again`);
@@ -28,7 +33,10 @@ export function rollBack(login: Login, table: string, signal: AbortSignal): Prom
       if (ties) throw refuse(`${ties}, which a swap would leave behind. Copy the rows from ${previous}`);
       await carryCounter(session, table, previous);
       const [current, kept, spare] = [table, previous, aside].map(quoteName);
-      await session.write(`RENAME TABLE ${current} TO ${spare}, ${kept} TO ${current}, ${spare} TO ${kept}`);
+      await writeExclusively(
+        session,
+        `RENAME TABLE ${current} TO ${spare}, ${kept} TO ${current}, ${spare} TO ${kept}`,
+      );
     }),
   );
 }

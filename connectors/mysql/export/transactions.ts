@@ -1,14 +1,36 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DecantError } from '../../../job/errors';
+import { DecantError, messageOf } from '../../../job/errors';
 import type { Destination } from '../../../job/export-steps';
 import type { Login } from '../connect';
 import { LOCK_WAIT_TIMEOUT, ServerError } from '../errors';
 import { type Session, withSession } from '../session';
+import { describeLockHolders } from './lock-holders';
 
 const DEADLOCK = 1213;
-const LOCK_WAIT_SECONDS = 2;
+const INCOMPLETE_ROLLBACK = '1196';
+const ROW_LOCK_WAIT_SECONDS = 2;
+/** The shortest that MySQL allows comes first. Longer ones outlast slower readers. */
+const TABLE_LOCK_WAIT_SECONDS = [1, 1, 1, 1, 1, 2, 2, 2, 3];
 const GAP_MS = 1000;
+/** Keeps the time for which a table's readers are held up below a tenth. */
+const GAP_PER_BLOCKED_MS = 12;
 const PATIENCE_MINUTES = 10;
+
+/** The target that a session writes to, and where to say who holds a lock that the session waits for. */
+export interface LockWait {
+  target: string;
+  announce(notice: string): void | Promise<void>;
+}
+
+/** A statement gave up on a table's exclusive lock. Every reader of the table queued behind it meanwhile. */
+class BlockedReaders extends ServerError {
+  constructor(
+    { errno, reason }: ServerError,
+    readonly blockedMs: number,
+  ) {
+    super(errno, reason);
+  }
+}
 
 export function withWriter<T>(
   login: Login,
@@ -27,29 +49,63 @@ export async function inTransaction<T>(session: Session, work: () => Promise<T>)
     return result;
   } catch (error) {
     // A session that cannot roll back is lost, and the server then does it.
-    await session.write('ROLLBACK').catch(() => undefined);
-    throw error;
+    const rollback = await session.write('ROLLBACK').catch(() => undefined);
+    const warnings = rollback?.hasWarnings ? await session.query('SHOW WARNINGS') : [];
+    if (!warnings.some(({ Code }) => Code === INCOMPLETE_ROLLBACK)) throw error;
+    throw new DecantError(
+      'OutcomeUnknown',
+      `${messageOf(error)} But a trigger or procedure has written to a table that cannot roll back, such as a MyISAM ` +
+        'one. Check what it wrote before running the export again.',
+    );
   }
 }
 
+/** Runs a RENAME or ALTER of a table that others may read. For work that is done `patiently`. */
+export async function writeExclusively(session: Session, sql: string): Promise<void> {
+  const start = performance.now();
+  await session.write(sql).catch((error: unknown) => {
+    throw isLockFailure(error) ? new BlockedReaders(error, performance.now() - start) : error;
+  });
+}
+
 /** Repeats `work` until it gets its locks. Others queue behind a waiter, so it waits briefly and leaves gaps. */
-export async function patiently<T>(session: Session, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  await session.write(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, innodb_lock_wait_timeout = ${LOCK_WAIT_SECONDS}`);
+export async function patiently<T>(
+  session: Session,
+  signal: AbortSignal,
+  wait: LockWait,
+  work: () => Promise<T>,
+): Promise<T> {
   let deadline: number | undefined;
-  for (;;) {
+  let isAnnounced = false;
+  for (let tries = 0; ; tries++) {
+    const seconds = TABLE_LOCK_WAIT_SECONDS[tries] ?? TABLE_LOCK_WAIT_SECONDS.at(-1);
+    await session.write(`SET lock_wait_timeout = ${seconds}, innodb_lock_wait_timeout = ${ROW_LOCK_WAIT_SECONDS}`);
+    let failure: ServerError;
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof ServerError && [LOCK_WAIT_TIMEOUT, DEADLOCK].includes(error.errno))) throw error;
+      if (!isLockFailure(error)) throw error;
+      failure = error;
     }
     deadline ??= Date.now() + PATIENCE_MINUTES * 60_000;
     if (Date.now() > deadline) {
-      throw new DecantError(
-        'Refused',
-        `Other transactions have held the table's locks for ${PATIENCE_MINUTES} minutes. Find them with SHOW ` +
-          'PROCESSLIST, and run again once they have ended.',
-      );
+      const holders = await describeLockHolders(session, wait.target);
+      const message = `A lock on ${wait.target} was not released in ${PATIENCE_MINUTES} minutes. ${holders} Run again once that transaction has ended.`;
+      throw new DecantError('Refused', message);
     }
-    await sleep(GAP_MS, undefined, { signal });
+    if (!isAnnounced) isAnnounced = await announceHolders(session, wait, failure);
+    const blockedMs = failure instanceof BlockedReaders ? failure.blockedMs : 0;
+    await sleep(Math.max(GAP_MS, blockedMs * GAP_PER_BLOCKED_MS), undefined, { signal });
   }
+}
+
+/** If `error` ended a wait for a lock, says whom the wait was for, and returns true. */
+export async function announceHolders(session: Session, wait: LockWait, error: unknown): Promise<boolean> {
+  if (!(error instanceof ServerError && error.errno === LOCK_WAIT_TIMEOUT)) return false;
+  await wait.announce(`Waiting for a lock on ${wait.target}. ${await describeLockHolders(session, wait.target)}`);
+  return true;
+}
+
+function isLockFailure(error: unknown): error is ServerError {
+  return error instanceof ServerError && [LOCK_WAIT_TIMEOUT, DEADLOCK].includes(error.errno);
 }

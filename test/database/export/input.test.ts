@@ -20,7 +20,7 @@ test('a directory, a file and a glob are read, and hidden names are not', async 
     'd=1/.part-0.crc': '91\n',
     'd=2/part-0': '4',
     'd=3/part-0': '5\n',
-    '_temporary/part-0': '92\n',
+    '_logs/part-0': '92\n',
   });
   const table = await e.table('n INT');
   const read = async (path: string) => {
@@ -100,7 +100,7 @@ test('a second export waits for the first, and takes over once that is terminate
   expect(await e.leftovers()).toEqual([]);
 });
 
-test('a cancel leaves the table as it was, and a late file is reported', async () => {
+test('a cancel leaves the table as it was', async () => {
   const table = await e.table('n INT', '(0)');
   const dir = e.write(lines(20_000, String));
   const cancelled = await e.start(dir, { table, mode: 'replace' }, { rowsPerSecond: 20 });
@@ -109,10 +109,33 @@ test('a cancel leaves the table as it was, and a late file is reported', async (
   expect(await failureOf(cancelled)).toMatchObject({ name: 'CancelledFailure' });
   expect(await e.rows(table)).toEqual(['0']);
   expect(await e.leftovers()).toEqual([]);
+});
 
-  const run = await e.start(dir, { table }, { rowsPerSecond: 20 });
+test.each(['staged', 'direct'])('a file that appears during a %s export fails it', async (database) => {
+  const table = await e.table('n INT', '(0)');
+  const dir = e.write(lines(20_000, String));
+  const run = await e.start(dir, { database, table, mode: 'replace' }, { rowsPerSecond: 20 });
   await underWay(run);
   writeFileSync(`${dir}/part-1`, '-1\n');
   await run.signal('throttle', { rowsPerSecond: 0 });
-  expect(await run.result()).toMatchObject({ inserted: 20_000, warnings: [expect.stringContaining('part-1')] });
+  expect(await failureOf(run)).toMatchObject({ type: 'SourceChanged', message: expect.stringContaining('part-1') });
+  expect(await e.rows(table)).toEqual(['0']);
+});
+
+test('an input that Hadoop is still writing is refused', async () => {
+  const table = await e.table('n INT', '(0)');
+  const replace = (dir: string) => e.runOn(dir, { table, mode: 'replace' });
+  const job = e.write({ 'part-0': '1\n', '_temporary/0/part-1': '2\n' });
+  const partitions = e.write({ 'd=1/part-0': '3\n', 'd=2/part-0': '4\n', '_temporary/0/d=2/part-1': '5\n' });
+  const copy = e.write({ a: '6\n', 'b._COPYING_': '7\n' });
+  for (const dir of [job, `${job}/part-*`, `${partitions}/*`, `${partitions}/*/part-*`, copy]) {
+    await expect(replace(dir)).rejects.toThrow('still being written');
+  }
+  expect(await e.rows(table)).toEqual(['0']);
+
+  await replace(`${partitions}/*1`);
+  expect(await e.rows(table)).toEqual(['3']);
+  writeFileSync(`${job}/_SUCCESS`, '');
+  await replace(job);
+  expect(await e.rows(table)).toEqual(['1']);
 });

@@ -83,6 +83,13 @@ describe.each(['staged', 'direct'])('%s', (database) => {
     expect(String(result.warnings)).toContain('matched by all of it: day, shop');
   });
 
+  test('upsert by part of a unique key does not repeat a row that has NULL in the rest', async () => {
+    const table = await e.table('day INT, shop INT, v INT, UNIQUE (day, shop)', '(1, NULL, 0)');
+    expect(await e.refusal('2,2,2\n1,null,5\n', { database, table, mode: 'upsert', key: ['DAY'] })).toMatch(
+      /line 2, column shop.* add the column to `destination.key`/,
+    );
+  });
+
   test('replace leaves only the new rows, and needs leave to empty the table', async () => {
     const table = await e.table(ITEM, OLD);
     const destination = { database, table, mode: 'replace' };
@@ -182,7 +189,8 @@ test('an upsert by an unindexed key examines rows in proportion to their number'
 
 test('a kept table can be swapped back, and back again', async () => {
   const table = await e.table('id INT AUTO_INCREMENT PRIMARY KEY', '(1)');
-  const back = () => rollBack({ ...parseJdbcUrl(e.db.url), username: 'root' }, table, new AbortController().signal);
+  const back = () =>
+    rollBack({ ...parseJdbcUrl(e.db.url), username: 'root' }, table, new AbortController().signal, expect.unreachable);
   await expect(back()).rejects.toThrow('`destination.keepPrevious`');
   await e.run('2\n', { table, mode: 'replace', keepPrevious: true });
   const { previousTable } = await e.run('30\n', { table, mode: 'replace', keepPrevious: true });

@@ -4,7 +4,7 @@ import type { Published } from '../../../../job/export-steps';
 import { isSameOwner, type Owner } from '../../../../job/owner';
 import { quoteName } from '../../sql';
 import { listTables, tableExists } from '../target/table';
-import { inTransaction } from '../transactions';
+import { inTransaction, writeExclusively } from '../transactions';
 import { type Ledger, superseded } from './ledger';
 import { CURSORS } from './splits';
 
@@ -61,7 +61,7 @@ async function retireOldTable(ledger: Ledger, keepAs: string | undefined): Promi
   // In one statement, so that a stale attempt, which finds no old table, cannot discard the one just kept.
   const discarded = quoteName(ledger.newTableName());
   const makeWay = (await tableExists(session, keepAs)) ? `${quoteName(keepAs)} TO ${discarded}, ` : '';
-  await session.write(`RENAME TABLE ${makeWay}${old} TO ${quoteName(keepAs)}`);
+  await writeExclusively(session, `RENAME TABLE ${makeWay}${old} TO ${quoteName(keepAs)}`);
   await session.write(`DROP TABLE IF EXISTS ${discarded}`);
 }
 

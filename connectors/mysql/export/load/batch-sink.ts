@@ -35,6 +35,10 @@ interface Field {
   labels?: Set<string>;
 }
 
+const NULL_IN_WIDER_KEY =
+  'The value is NULL, in a unique key of which `destination.key` is part, so the line would match no row and be ' +
+  'inserted at every run. Give it a value, or add the column to `destination.key` to accept that.';
+
 export interface RowLayout {
   columns: TargetColumn[];
   /** Plain text, in columns of its own after the input's. */
@@ -69,6 +73,7 @@ export class BatchSink implements RowSink {
     const field = this.#open(index);
     if (!field) return;
     if (!field.column.nullable) throw new ValueError(index, 'The value is NULL, which the column does not allow.');
+    if (field.column.widensKey) throw new ValueError(index, NULL_IN_WIDER_KEY);
     this.batch.ascii(this.#syntax.null);
   }
 

@@ -1,11 +1,9 @@
-import { DecantError, messageOf } from '../../../../job/errors';
+import { DecantError } from '../../../../job/errors';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
-import { RejectedRow, reasonOf } from '../faults';
+import { partlyCalled, RejectedRow, tryCall } from '../faults';
 
 const NO_SUCH_SAVEPOINT = 1305;
-/** Out of range, truncated, or not of the type. A procedure's other warnings are its own affair. */
-const CHANGED_VALUE = /^(1264|1265|1292|1366|1406)$/;
 
 /** Calls a procedure for an account with no ledger, where only a lost savepoint shows that it has ended the transaction. */
 export class DirectCalls {
@@ -35,9 +33,7 @@ export class DirectCalls {
 
   /** What to report of a failure, now that a rollback may not undo the calls. */
   explain(error: unknown): unknown {
-    if (!this.commitsItself) return error;
-    const message = `${messageOf(error)} But ${this.procedure} commits by itself, so the calls before this have taken effect: leave their lines out first.`;
-    return new DecantError('OutcomeUnknown', message);
+    return this.commitsItself ? partlyCalled(this.procedure, error) : error;
   }
 
   async #watch(calls: () => Promise<void>): Promise<void> {
@@ -65,12 +61,8 @@ export class DirectCalls {
   }
 
   async #call(row: number, sql: string): Promise<void> {
-    const { hasWarnings } = await this.session.write(sql).catch((error: unknown) => {
-      throw new RejectedRow(row, reasonOf(error));
-    });
-    if (!hasWarnings) return;
-    const change = (await this.session.query('SHOW WARNINGS')).find(({ Code }) => CHANGED_VALUE.test(Code as string));
-    if (change) throw new RejectedRow(row, change.Message as string);
+    const reason = await tryCall(this.session, sql);
+    if (reason !== undefined) throw new RejectedRow(row, reason);
   }
 
   #endedPartway(reason?: string): DecantError {

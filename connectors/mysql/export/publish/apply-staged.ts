@@ -2,8 +2,9 @@ import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
 import { type Destination, NO_CHANGES, type Target, writtenColumns } from '../../../../job/export-steps';
 import { quoteName } from '../../sql';
-import { reasonOf, writeExactly } from '../faults';
+import { tryCall, writeExactly } from '../faults';
 import { counterInKey, distinctRows, repeatedPlaceholder, rivalKeys } from '../repeated-keys';
+import { LOGGED_AS_ROWS } from '../replicas';
 import { KEY_INDEX, POSITION } from '../staging';
 import { isBit } from '../target/columns';
 import { addRows, type Insert } from './add-rows';
@@ -33,7 +34,7 @@ export function insertStatement(
 ): string {
   const names = writtenColumns(target).map(({ name }) => quoteName(name));
   const values = names.map((name) => `s.${name}`);
-  return `INSERT INTO ${quoteName(into)} (${names}) SELECT ${values} FROM ${table} WHERE ${condition} ${order}`;
+  return `INSERT INTO ${quoteName(into)} (${names}) SELECT ${values} FROM ${table} WHERE ${condition} AND ${LOGGED_AS_ROWS} ${order}`;
 }
 
 export function inserter(staged: StagedRows, count: number, into = staged.target.name): Insert {
@@ -99,7 +100,10 @@ async function updateMatches(
 
   let updated = 0;
   async function update(part: Part): Promise<void> {
-    updated += await writeExactly(session, `UPDATE ${join(part.table)} SET ${assignments} WHERE ${part.condition}`);
+    updated += await writeExactly(
+      session,
+      `UPDATE ${join(part.table)} SET ${assignments} WHERE ${part.condition} AND ${LOGGED_AS_ROWS}`,
+    );
   }
   if (others.length > 0) await staged.apply(count, update, !indexed);
 
@@ -108,7 +112,7 @@ async function updateMatches(
     indexed || staged.numbered
       ? join(`${staged.table} s`)
       : `${staged.table} s STRAIGHT_JOIN ${keysAside} ON ${sameKey(key)}`;
-  const { rows: matched } = await session.write(`DELETE s FROM ${matches}`);
+  const { rows: matched } = await session.write(`DELETE s FROM ${matches} WHERE ${LOGGED_AS_ROWS}`);
   return { updated: others.length > 0 ? updated : matched, unmatched: count - matched };
 }
 
@@ -131,7 +135,7 @@ async function callForEach(staged: StagedRows): Promise<RowChanges> {
     for (const { p } of positions) {
       last = p as string;
       await session.write(`SELECT ${values} INTO ${[...variables.values()]} FROM ${table} WHERE ${POSITION} = ${last}`);
-      const reason = await session.write(call).then(() => undefined, reasonOf);
+      const reason = await tryCall(session, call);
       if (reason !== undefined) throw await staged.blamePosition(last, reason);
     }
   }

@@ -2,7 +2,7 @@ import { DecantError } from '../../../../job/errors';
 import { type Destination, type LoadPlan, NO_CHANGES, type Published, type Target } from '../../../../job/export-steps';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
-import { reasonOf, writeExactly } from '../faults';
+import { partlyCalled, reasonOf, writeExactly } from '../faults';
 import { checkHeld } from '../ledger/claim';
 import type { Ledger } from '../ledger/ledger';
 import { recordCommit, SWAP } from '../ledger/outcome';
@@ -10,8 +10,8 @@ import { Splits } from '../ledger/splits';
 import { previousTableOf } from '../names';
 import { createCopy, POSITION } from '../staging';
 import { findTies } from '../target/method';
-import { carryCounter, countRows, readTable, tableExists } from '../target/table';
-import { inTransaction, patiently } from '../transactions';
+import { carryCounter, countRows, readTable } from '../target/table';
+import { inTransaction, type LockWait, patiently, writeExclusively } from '../transactions';
 import { refuseEmpty } from './add-rows';
 import { applyStaged, inserter, insertStatement } from './apply-staged';
 import { type Locate, StagedRows } from './staged-rows';
@@ -26,16 +26,17 @@ export async function publish(
   plan: LoadPlan,
   locate: Locate,
   signal: AbortSignal,
+  wait: LockWait,
 ): Promise<Published> {
   const { session } = ledger;
   const staged = new StagedRows(session, plan.target, plan.staging, locate);
-  if (plan.target.method === 'swap') return swap(ledger, destination, plan, staged, signal);
+  if (plan.target.method === 'swap') return swap(ledger, destination, plan, staged, signal, wait);
 
   const count = await new Splits(ledger, plan).countStaged();
   refuseEmpty(destination, count);
   // Once a procedure has ended the transaction, each later call would otherwise commit by itself.
   if (destination.mode === 'call') await session.write('SET autocommit = 0');
-  return patiently(session, signal, () =>
+  return patiently(session, signal, wait, () =>
     inTransaction(session, async () => {
       await checkHeld(ledger);
       if (destination.mode !== 'call') await checkUnchanged(session, plan.target);
@@ -44,6 +45,9 @@ export async function publish(
       if (destination.mode === 'call' && !(await ledger.read(CALLING))) throw rolledBack(plan.target);
       await recordCommit(ledger, published);
       return published;
+    }).catch(async (error: unknown) => {
+      const isBadLine = error instanceof DecantError && error.code === 'BadValue';
+      throw isBadLine && (await ledger.read(CALLING)) ? partlyCalled(plan.target.name, error) : error;
     }),
   );
 }
@@ -54,6 +58,7 @@ async function swap(
   plan: LoadPlan,
   staged: StagedRows,
   signal: AbortSignal,
+  wait: LockWait,
 ): Promise<Published> {
   const { session } = ledger;
   const { target, staging } = plan;
@@ -64,27 +69,21 @@ async function swap(
   refuseEmpty(destination, inserted);
   if (copy !== staging.table) await fillCopy(staged, inserted, copy);
 
-  const previous = previousTableOf(target.name);
   const published: Published = {
     changes: {
       ...NO_CHANGES,
       inserted,
-      deleted: await patiently(session, signal, () => countRows(session, target.name)),
+      deleted: await patiently(session, signal, wait, () => countRows(session, target.name)),
     },
-    previousTable: destination.keepPrevious ? previous : undefined,
+    previousTable: destination.keepPrevious ? previousTableOf(target.name) : undefined,
   };
-  if (!destination.keepPrevious && (await tableExists(session, previous))) {
-    published.warnings = [
-      `${previous} was kept by an earlier export, and a rollback would bring those older rows back.`,
-    ];
-  }
   await ledger.add({ [SWAP]: published });
 
-  await patiently(session, signal, async () => {
+  await patiently(session, signal, wait, async () => {
     await checkUnchanged(session, target);
     await carryCounter(session, target.name, copy);
     const [table, old, fresh] = [target.name, ledger.oldTable, copy].map(quoteName);
-    await session.write(`RENAME TABLE ${table} TO ${old}, ${fresh} TO ${table}`);
+    await writeExclusively(session, `RENAME TABLE ${table} TO ${old}, ${fresh} TO ${table}`);
   });
   return published;
 }

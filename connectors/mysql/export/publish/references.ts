@@ -5,6 +5,7 @@ import { quoteName } from '../../sql';
 import { qualify } from '../../table-facts';
 import { POSITION } from '../staging';
 import { type ForeignKey, readKeysFrom, readKeysTo } from '../target/foreign-keys';
+import { readPrivileges } from '../target/privileges';
 import { describeValues, type StagedRows } from './staged-rows';
 
 /**
@@ -21,7 +22,14 @@ export class References {
   ) {}
 
   async whileDeleting<T>(work: () => Promise<T>): Promise<T> {
-    return this.#putOff(await readKeysTo(this.session, this.target.name), work);
+    const { session } = this;
+    const keys = await readKeysTo(session, this.target.name);
+    if (keys.length > 0 || (await readPrivileges(session))(['SELECT']).length === 0) return this.#putOff(keys, work);
+    // Grants on single tables may hide a child. A trial lets its key forbid the delete, and undoes any cascade.
+    await session.write('SAVEPOINT decant_trial');
+    await work();
+    await session.write('ROLLBACK TO SAVEPOINT decant_trial');
+    return this.#unchecked(work);
   }
 
   async whileInserting<T>(work: () => Promise<T>): Promise<T> {
@@ -52,6 +60,10 @@ export class References {
     for (const key of keys) {
       this.#orphans.set(key, new Set((await this.#findOrphans(key)).map((row) => JSON.stringify(row))));
     }
+    return this.#unchecked(work);
+  }
+
+  async #unchecked<T>(work: () => Promise<T>): Promise<T> {
     await this.session.write('SET foreign_key_checks = 0');
     try {
       return await work();

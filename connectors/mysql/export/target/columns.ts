@@ -39,6 +39,17 @@ export async function readColumns(session: Session, table: string): Promise<Decl
   });
 }
 
+/**
+ * The columns that hold data of their own and that `SELECT *` leaves out. The server works out the rest of its invisible
+ * columns again: generated ones, a versioned row's period, and the key that MySQL gives a table that has none.
+ */
+export function invisibleData(declared: DeclaredColumn[]): DeclaredColumn[] {
+  return declared.filter(
+    ({ column, invisible, autoIncrement }) =>
+      invisible && !column.generated && !(autoIncrement && column.name === 'my_row_id'),
+  );
+}
+
 export async function readParameters(session: Session, procedure: string): Promise<DeclaredColumn[]> {
   const rows = await session.query(
     `SELECT PARAMETER_NAME AS name, DTD_IDENTIFIER AS type, COLLATION_NAME AS collation

@@ -2,6 +2,7 @@ import { DecantError } from '../../../../job/errors';
 import type { ExportMethod } from '../../../../job/export-result';
 import type { Destination } from '../../../../job/export-steps';
 import type { Session } from '../../session';
+import { findReplicaRisk } from '../replicas';
 import { readKeysFrom, readKeysTo } from './foreign-keys';
 import { readPrivileges, STAGING_PRIVILEGES } from './privileges';
 import { readVariables, type Table } from './table';
@@ -14,7 +15,12 @@ export async function chooseMethod(
   warnings: string[],
 ): Promise<ExportMethod> {
   const lacking = await readPrivileges(session);
-  const obstacle = table && mode === 'replace' ? await findSwapObstacle(session, table, lacking) : undefined;
+  let obstacle: string | undefined;
+  if (table && mode === 'replace') {
+    obstacle = await findSwapObstacle(session, table, lacking);
+    const needsSwap = keepPrevious || !table.transactional;
+    if (!needsSwap) obstacle ??= await findReplicaRisk(session);
+  }
   if (mode === 'replace' && !obstacle) return 'swap';
 
   if (keepPrevious) {

@@ -31,6 +31,14 @@ export async function readPrivileges(session: Session): Promise<(wanted: string[
   return (wanted) => wanted.filter((each) => !covers(held.GRANT, each) || covers(held.REVOKE, each));
 }
 
+/** Whether the account has PROCESS. Without it, the process list leaves other accounts out and does not say so. */
+export function seesAllConnections(session: Session): Promise<boolean> {
+  return session.query('SELECT COUNT(*) FROM information_schema.INNODB_TRX').then(
+    () => true,
+    (error: unknown) => (error instanceof ServerError && !error.retryable ? false : Promise.reject(error)),
+  );
+}
+
 function isLike(name: string, pattern: string): boolean {
   const wildcards: Record<string, string> = { '%': '.*', _: '.' };
   const source = pattern.replace(/\\?[\W_]/g, (token) => wildcards[token] ?? `[\\${token.at(-1)}]`);

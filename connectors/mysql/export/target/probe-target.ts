@@ -1,11 +1,13 @@
+import type { Column } from '../../../../job/columns';
 import { DecantError } from '../../../../job/errors';
 import type { Destination, Target } from '../../../../job/export-steps';
-import { blame } from '../../errors';
+import { blame, ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { parenthesise, quoteName } from '../../sql';
-import { type DeclaredColumn, findColumn, readColumns, readParameters } from './columns';
+import { previousTableOf } from '../names';
+import { type DeclaredColumn, findColumn, invisibleData, readColumns, readParameters } from './columns';
 import { chooseMethod } from './method';
-import { readTable, type Table } from './table';
+import { readTable, type Table, tableExists } from './table';
 
 /** The names that the input gives its fields. */
 export interface FieldNames {
@@ -14,6 +16,14 @@ export interface FieldNames {
   origin: 'header' | 'schema' | 'hive';
   /** For each column, the name of the field that holds it. */
   match(columns: string[]): (string | undefined)[];
+}
+
+/** What can be learnt of an input that does not name its fields. */
+export interface FieldPositions {
+  /** The columns that the import which wrote it recorded, in their order. */
+  recorded?: string[];
+  /** How many of these columns its records have fields for. */
+  count(columns: Column[]): Promise<number>;
 }
 
 export interface ProbedTarget {
@@ -25,7 +35,7 @@ export interface ProbedTarget {
 export async function probeTarget(
   session: Session,
   destination: Destination,
-  fields?: FieldNames,
+  fields?: FieldNames | FieldPositions,
 ): Promise<ProbedTarget> {
   const { mode, where } = destination;
   const name = targetName(destination);
@@ -33,7 +43,7 @@ export async function probeTarget(
   const table = mode === 'call' ? undefined : await readTable(session, name, 'destination.table');
   const method = await chooseMethod(session, destination, table, warnings);
   const declared = table?.columns ?? (await readDeclared(session, destination));
-  const chosen = chooseColumns(destination, declared, fields, warnings);
+  const chosen = await chooseColumns(destination, declared, fields, warnings);
 
   // An update needs no whole rows, and a trigger may supply what is missing.
   const missing = declared.find((each) => each.required && !chosen.includes(each));
@@ -46,16 +56,25 @@ export async function probeTarget(
       session.query(`SELECT 1 FROM ${quoteName(name)} WHERE ${parenthesise(where)} LIMIT 0`),
     );
   }
+  if ((mode === 'replace' || where) && !destination.columns) {
+    for (const each of invisibleData(declared)) {
+      if (!chosen.includes(each)) await refuseWipe(session, destination, each.column.name);
+    }
+  }
   const isComputed = (each: DeclaredColumn): boolean =>
     each.column.generated || !(each.autoIncrement || chosen.includes(each));
+  const match = table && destination.key && chooseMatch(destination, table, chosen, warnings);
+  const named = destination.key?.map((column) => findColumn(chosen, column));
+  const widens = (each: DeclaredColumn): boolean | undefined =>
+    match?.columns.includes(each.column.name) && !named?.includes(each);
   const target: Target = {
     name,
-    columns: chosen.map(({ column }) => column),
+    columns: chosen.map((each) => (widens(each) ? { ...each.column, widensKey: true } : each.column)),
     method,
     transactional: table?.transactional ?? true,
     uniqueKeys: table?.indexes.filter(({ unique }) => unique) ?? [],
     counter: declared.find(({ autoIncrement }) => autoIncrement)?.column.name,
-    match: table && destination.key && chooseMatch(destination, table, chosen, warnings),
+    match,
     parameters: table ? undefined : declared.map(({ column }) => column.name),
     round: destination.round,
     digest: table?.digest,
@@ -66,6 +85,10 @@ export async function probeTarget(
     warnings.push(
       `No index finds rows by \`destination.key\`, so each line scans the table. This would help: ${index}`,
     );
+  }
+  const previous = previousTableOf(name);
+  if (mode === 'replace' && !destination.keepPrevious && (await tableExists(session, previous))) {
+    warnings.push(`${previous} was kept by an earlier export, and a rollback would bring those older rows back.`);
   }
   return { target, warnings };
 }
@@ -79,20 +102,62 @@ export function targetName({ table, procedure }: Destination): string {
   return (table ?? procedure) as string;
 }
 
-function chooseColumns(
+async function chooseColumns(
   destination: Destination,
   declared: DeclaredColumn[],
-  fields: FieldNames | undefined,
+  fields: FieldNames | FieldPositions | undefined,
   warnings: string[],
-): DeclaredColumn[] {
+): Promise<DeclaredColumn[]> {
   const name = targetName(destination);
-  let chosen = declared.filter(({ invisible }) => !invisible);
-  if (destination.columns) chosen = findAll('columns', destination.columns, declared, `${name} has no column`);
-  if (fields) chosen = chooseByName(destination, destination.columns ? chosen : declared, fields, warnings);
+  const listed = destination.columns && findAll('columns', destination.columns, declared, `${name} has no column`);
+  const chosen =
+    fields && 'names' in fields
+      ? chooseByName(destination, listed ?? declared, fields, warnings)
+      : (listed ?? (await chooseByPosition(declared, fields)));
   if (chosen.every(({ column }) => column.generated)) {
     throw invalid('columns', `The input has no field for a column of ${name} that can be written.`);
   }
   return chosen;
+}
+
+async function chooseByPosition(declared: DeclaredColumn[], fields?: FieldPositions): Promise<DeclaredColumn[]> {
+  const visible = declared.filter(({ invisible }) => !invisible);
+  // An import puts invisible and newly added columns last, wherever the table has them.
+  const recorded = fields?.recorded?.map((name) => findColumn(declared, name));
+  if (recorded?.every((each) => each !== undefined) && visible.every((each) => recorded.includes(each)))
+    return recorded;
+
+  const all = [...visible, ...invisibleData(declared)];
+  if (!fields || all.length === visible.length) return visible;
+  const chosen = all.slice(0, Math.max(visible.length, await fields.count(all.map(({ column }) => column))));
+  if (declared.filter((each) => chosen.includes(each)).every((each, index) => each === chosen[index])) return chosen;
+  const names = chosen.map(({ column }) => column.name);
+  throw new DecantError(
+    'InvalidJob',
+    'The input has fields for invisible columns, and nothing shows where they stand. List the fields in ' +
+      `\`destination.columns\`. An import writes them as ${names}.`,
+    'destination.columns',
+  );
+}
+
+/** Whoever wrote the input may not know of an invisible column, so only `destination.columns` can give it up. */
+async function refuseWipe(session: Session, { table, where }: Destination, column: string): Promise<void> {
+  const rows = `SELECT 1 FROM ${quoteName(table as string)} WHERE ${parenthesise(where ?? 'TRUE')}`;
+  const name = quoteName(column);
+  const found = await session
+    .query(`${rows} AND NOT (${name} <=> DEFAULT(${name})) LIMIT 1`)
+    .catch((error: unknown) => {
+      // It has no constant default, so every row has a value of its own.
+      if (error instanceof ServerError && error.code === 'BadSql') return session.query(`${rows} LIMIT 1`);
+      throw error;
+    });
+  if (found.length === 0) return;
+  throw new DecantError(
+    'Refused',
+    `The input has no field for ${column}, an invisible column of ${table}, so replacing the rows would wipe its ` +
+      'values. Add it to the input, or give it up by listing the other columns in `destination.columns`.',
+    'destination.columns',
+  );
 }
 
 function chooseByName(

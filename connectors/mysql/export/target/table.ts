@@ -4,6 +4,7 @@ import { blame } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
 import { digest } from '../names';
+import { writeExclusively } from '../transactions';
 import { type DeclaredColumn, readColumns } from './columns';
 
 const COUNTER = /(?<=^\).*) AUTO_INCREMENT=(\d+)/m;
@@ -54,7 +55,7 @@ export async function carryCounter(session: Session, from: string, to: string): 
   const read = async (table: string): Promise<bigint> =>
     BigInt(COUNTER.exec(await showCreate(session, table))?.[1] ?? 0);
   const next = await read(from);
-  if (next > (await read(to))) await session.write(`ALTER TABLE ${quoteName(to)} AUTO_INCREMENT = ${next}`);
+  if (next > (await read(to))) await writeExclusively(session, `ALTER TABLE ${quoteName(to)} AUTO_INCREMENT = ${next}`);
 }
 
 export async function countRows(session: Session, table: string): Promise<number> {
