@@ -11,6 +11,26 @@ const spanSchema = z.object({
   until: z.number().optional(),
 });
 
+/** What one run, or several old ones together, put in the destination. Paths are relative to the journal's folder. */
+const loadSchema = z.object({
+  /** The directory, table or partition that the run named. */
+  place: z.string(),
+  /** A digest of the table or query, and the filter. */
+  filter: z.string().optional(),
+  /** The check values that were new to the destination. */
+  ranges: z.array(spanSchema),
+  /** Of a run that recorded no ranges: the last value that it was given, and so where they start. */
+  after: z.string().optional(),
+  /** Set if it also delivered rows outside its ranges, such as late ones. They lie in this span. */
+  extra: spanSchema.optional(),
+  /** When it started, in milliseconds. */
+  at: z.number(),
+  /** The size of each file, or of a sample. Absent in the load's own commit, which lists them. */
+  files: z.record(z.string(), z.number()).optional(),
+  /** Whether its rows went into files that are not known by name. */
+  isUnlisted: z.boolean().optional(),
+});
+
 /** Part of a commit record, and so a stored format: add only optional fields. */
 export const cursorSchema = z.object({
   name: z.string().optional(),
@@ -22,8 +42,26 @@ export const cursorSchema = z.object({
   position: ticks.optional(),
   /** The position as it was printed. */
   lastValue: z.string().optional(),
-  /** The last value that a one-off run was given. */
+  /** Oldest first. */
+  loads: z.array(loadSchema).optional(),
+  /** Read from a cursor that has no `loads`: the last value that its run was given. */
   givenValue: z.string().optional(),
+  /** The highest check value that any run has seen. */
+  highest: ticks.optional(),
+  /**
+   * Rows that changed during the run were delivered although they lie above the position, up to this time. Until the
+   * commit it is the time of planning, which the worker's clock gave as `plannedAt`.
+   */
+  ahead: z.object({ upTo: ticks, plannedAt: z.number().optional() }).optional(),
+  /** The newest and oldest rows, by which the source is recognised. */
+  sample: z
+    .object({
+      table: z.string().optional(),
+      columns: z.array(z.string()),
+      scales: z.record(z.string(), z.number()),
+      rows: z.array(z.object({ at: ticks, digest: z.string().regex(/^[0-9A-F]+$/) })),
+    })
+    .optional(),
   /** Where a row may still commit, at or below the position. */
   window: z.array(spanSchema),
   /** The columns by which a row in the window is recognised. */
@@ -38,8 +76,10 @@ export const cursorSchema = z.object({
   marks: z.array(z.object({ upTo: ticks, bytes: z.number() })).optional(),
   /** When the server was last read, and for how many seconds in all it has been a replica with nothing new. */
   clock: z.object({ at: z.number(), stalled: z.number() }).optional(),
-  /** The rows with no check value that the first load delivered. */
+  /** The rows with no check value, as a run that had no digests of them last saw them. */
   unmarked: z.object({ count: z.number(), digest: z.string() }).optional(),
+  /** Whether `delivered` has the digests of those rows instead. */
+  watchesUnmarked: z.boolean().optional(),
   /** The run that committed it, once a later commit has carried it on. */
   writer: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }).optional(),
   /** The fixed keys, such as `dt=1`, of each Hive partition that has received rows. A run's own has only its own. */
@@ -56,4 +96,22 @@ export const cursorSchema = z.object({
 export type Span = z.output<typeof spanSchema>;
 export type Cursor = z.output<typeof cursorSchema>;
 
+export type Load = z.output<typeof loadSchema>;
+
 export const ROW_DIGEST_BYTES = 16;
+
+/** A letter before each row's digest tells the split what to do with the row. */
+export const RowRule = {
+  /** Deliver it. */
+  new: 'N',
+  /** Deliver it unless its digest is known. */
+  ifUnknown: 'K',
+  /** The same, for a row outside the run's own ranges. */
+  extra: 'E',
+  /** Deliver it, although it is outside the run's own ranges. */
+  newExtra: 'A',
+  /** Deliver it unless its digest is known. It has no check value, so it never leaves the window. */
+  unmarked: 'U',
+  /** Only remember it. */
+  skip: 'S',
+} as const;

@@ -16,7 +16,7 @@ export const incrementalSchema = z
     oneOff: z
       .boolean()
       .default(false)
-      .describe('The caller keeps the cursor, and `lastValue` wins over a recorded one that differs from it.'),
+      .describe('Every run starts from `lastValue`, and leaves out the rows that the destination already holds.'),
     reset: z
       .strictObject({ to: lastValue, at: z.iso.datetime() })
       .optional()

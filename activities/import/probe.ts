@@ -6,10 +6,10 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, Probe } from '../../job/import-steps';
-import { hadReported } from '../incremental/earlier-outcome';
 import { probeIncrement } from '../incremental/probe-increment';
 import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
 import type { Access } from '../worker-context';
+import type { OldRows } from './destination';
 import { destinationOf, openTarget } from './destinations';
 import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
 import { sourceDatabase, withSource } from './source';
@@ -39,10 +39,9 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
         found: await keepOrder(session, job, whole, before, login.tinyIntAsBoolean),
       };
     }
-    const increment = await probeIncrement(session, login, job, target, lastCommit, whole, {
-      hadReported: async (run) => !claim || hadReported(run),
-      oldRows: async (order) => (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none',
-    });
+    const oldRows = async (order: Column[]): Promise<OldRows> =>
+      (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none';
+    const increment = await probeIncrement(access, session, login, job, target, lastCommit, whole, oldRows);
     return { source: whole, ...increment };
   });
   const { columns } = found;

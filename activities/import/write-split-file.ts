@@ -13,7 +13,7 @@ import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { digestColumns, type Split, type StagedFile } from '../../job/import-steps';
 import type { Gauge } from '../gauge';
-import { DeliveredRows, digestsPath } from '../incremental/delivered-rows';
+import { DeliveredRows } from '../incremental/delivered-rows';
 import { SourceTally } from '../proof/source-tally';
 import { destinationOf } from './destinations';
 
@@ -94,7 +94,7 @@ export function writeSplitFile(
 
     const output = { chunks: encoded(), partitioned: encoder.partitioned, store, writeFile, stored };
     await destinationOf(job).writeSplit(task, output, signal);
-    if (delivered) await store.write(digestsPath(file.path), delivered.toRemember(split.number), { signal });
+    await delivered?.save(store, file.path, split.number, signal);
     const checksum = tally?.total.checksum;
     return { ...stored, rows: stream.rows, checksum, altered: encoder.altered, warning: await stream.warning() };
   });

@@ -2,7 +2,7 @@ import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
 import type { RowGate } from '../../connectors/mysql/wire/result-reader';
 import type { Store } from '../../connectors/stores/store';
-import { ROW_DIGEST_BYTES } from '../../job/cursor';
+import { ROW_DIGEST_BYTES, RowRule } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { Increment } from '../../job/import-steps';
 
@@ -16,6 +16,7 @@ export class DeliveredRows implements RowGate {
   readonly #unmet: Uint32Array;
   readonly #met: Buffer[] = [];
   #room = 0;
+  #hasExtra = false;
 
   constructor(
     digests: Buffer,
@@ -36,31 +37,36 @@ export class DeliveredRows implements RowGate {
     if (!file) return new DeliveredRows(Buffer.alloc(0));
     const digests = (await store.stat(file.path)) && (await buffer(store.read(file.path)));
     if (digests && crc32(digests) === file.crc32) return new DeliveredRows(digests, file);
-    const remedy = 'Restore it, or set a last value other than the recorded one.';
+    const remedy = 'Restore it, or load everything again with `destination.fullRefresh`.';
     throw new DecantError(
       'DamagedJournal',
       `${file.path}, which lists the rows already delivered, is missing or damaged. ${remedy}`,
     );
   }
 
-  /** Remembers a row for the next run, and says whether it is new. */
+  /** Remembers a row for the next run, and says whether to deliver it. */
   admit(bytes: Buffer, start: number): boolean {
-    const entry = this.#slots[this.#slotOf(bytes, start)] as number;
+    const first = this.file?.isRekeyed ? start - ROW_DIGEST_BYTES : start;
+    // In a statement planned with no rules this is the value's length, which counts as `ifUnknown`.
+    const rule = String.fromCharCode(bytes[first - 1] as number);
+    const entry =
+      rule === RowRule.new || rule === RowRule.newExtra ? 0 : (this.#slots[this.#slotOf(bytes, start)] as number);
     const isNew = this.#unmet[entry] === 0;
     if (!isNew) this.#count(entry, -1);
-    if (isNew || this.file?.keepFrom === undefined) {
-      this.#remember(bytes, this.file?.isRekeyed ? start - ROW_DIGEST_BYTES : start);
-    }
-    return isNew;
+    if (isNew || rule === RowRule.unmarked || this.file?.keepFrom === undefined) this.#remember(bytes, first);
+    this.#hasExtra ||= isNew && (rule === RowRule.extra || rule === RowRule.newExtra || rule === RowRule.unmarked);
+    return isNew && rule !== RowRule.skip;
   }
 
-  /** This split's part of the next run's list. The first split also hands on what is kept of the old one. */
-  toRemember(split: number): Buffer[] {
+  /** Writes this split's part of the next run's list. The first split also hands on what is kept of the old one. */
+  async save(store: Store, stagedPath: string, split: number, signal: AbortSignal): Promise<void> {
     const keepFrom = split === 0 ? this.file?.keepFrom : undefined;
+    const kept = keepFrom === undefined ? [] : [this.#digests.subarray(keepFrom)];
     const met = this.#met.map((chunk) =>
       chunk === this.#met.at(-1) ? chunk.subarray(0, CHUNK_BYTES - this.#room) : chunk,
     );
-    return keepFrom === undefined ? met : [this.#digests.subarray(keepFrom), ...met];
+    await store.write(digestsPath(stagedPath), [...kept, ...met], { signal });
+    if (this.#hasExtra) await store.write(extraPath(stagedPath), [], { signal });
   }
 
   #remember(bytes: Buffer, start: number): void {
@@ -89,4 +95,9 @@ export class DeliveredRows implements RowGate {
 /** A split keeps the digests that it met beside its staged file. */
 export function digestsPath(stagedPath: string): string {
   return `${stagedPath}.digests`;
+}
+
+/** An empty file that says that the split delivered a row outside the run's own ranges. */
+export function extraPath(stagedPath: string): string {
+  return `${stagedPath}.extra`;
 }

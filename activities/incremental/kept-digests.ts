@@ -1,6 +1,17 @@
+import type { IncrementPlan } from '../../connectors/mysql/incremental/plan-increment';
 import type { Cursor, Span } from '../../job/cursor';
 
 const MAX_MARKS = 32;
+
+/** Undefined if the next list is to hold only the rows that the run meets. */
+export function digestsToKeep(
+  previous: Cursor,
+  keeps: IncrementPlan['keeps'],
+  window: Span[],
+): { keepFrom: number; marks?: Cursor['marks'] } | undefined {
+  if (keeps === 'all') return { keepFrom: 0 };
+  return keeps && keepDigests(previous, window);
+}
 
 /**
  * An appended row with a key stays delivered even while no run can see it, as when a filter hides it or its day is
@@ -9,13 +20,14 @@ const MAX_MARKS = 32;
  * Gives where the part of the previous list that is still needed starts, and the marks within that part.
  */
 export function keepDigests(previous: Cursor, window: Span[]): { keepFrom: number; marks: Cursor['marks'] } {
-  const { position, delivered, marks: earlier = [] } = previous;
-  const all = position === undefined ? [] : [...earlier, { upTo: position, bytes: delivered?.bytes ?? 0 }];
+  const { position, ahead, delivered, marks: earlier = [] } = previous;
+  const last = ahead?.upTo ?? position;
+  const all = last === undefined ? [] : [...earlier, { upTo: last, bytes: delivered?.bytes ?? 0 }];
   const needed = all.filter(({ upTo }) =>
     window.some(({ after }) => after === undefined || BigInt(after) < BigInt(upTo)),
   );
   const keepFrom = all[all.length - needed.length - 1]?.bytes ?? 0;
-  // Without its mark, a stretch merely stays as long as the next.
+  // Dropping a mark is safe: its digests are then kept until the window has passed the next mark.
   const thinned = needed.filter((_, i) => needed.length <= MAX_MARKS || i % 2 === 0);
   return { keepFrom, marks: thinned.map(({ upTo, bytes }) => ({ upTo, bytes: bytes - keepFrom })) };
 }

@@ -8,39 +8,38 @@ import type { Cursor } from '../../job/cursor';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import type { Incremental } from '../../job/incremental';
-import type { Owner } from '../../job/owner';
 import type { OldRows } from '../import/destination';
 import type { Target } from '../import/target';
 import { checkMerge } from '../merge/merge-increment';
-import { keepDigests } from './kept-digests';
+import type { Access } from '../worker-context';
+import { digestsToKeep } from './kept-digests';
+import { describeLoad } from './loads';
 import { chooseStart, cursorKey, findCursor, type RecordedStart } from './recorded-cursors';
 import { orderColumns, recordedColumns, refuseDrift, typeOf } from './schema-drift';
 
 const BEGINNING: RecordedStart = { warnings: [] };
 const REREADING = "The source's columns have changed, so all of its rows are read and merged again.";
 
-interface Questions {
-  hadReported(run: Owner): Promise<boolean>;
-  oldRows(order: Column[]): Promise<OldRows>;
-}
-
 /** Narrows a probed source to what the last commit has not delivered. */
 export async function probeIncrement(
+  access: Access,
   session: Session,
   login: Login,
   job: CheckedImportJob,
   target: Target,
   lastCommit: CommitRecord | undefined,
   whole: Probe,
-  { hadReported, oldRows }: Questions,
+  oldRows: (order: Column[]) => Promise<OldRows>,
 ): Promise<{ found: Probe; recorded: Column[]; continues: boolean }> {
   const incremental = job.incremental as Incremental;
   const { fullRefresh } = job.destination;
   const key = cursorKey(job, login);
   const previous = findCursor(lastCommit?.cursors, key);
-  const chosen = fullRefresh ? BEGINNING : await chooseStart(target, lastCommit, key, job, hadReported);
+  const chosen = fullRefresh ? BEGINNING : await chooseStart(access, target, lastCommit, key, job);
 
-  const recorded = fullRefresh ? [] : await recordedColumns(target, lastCommit, chosen.cursor !== undefined);
+  // Beside a seed, a cursor that has no rows in the destination only adds late ones.
+  const isBound = chosen.cursor !== undefined && (chosen.seed === undefined || chosen.holdings !== undefined);
+  const recorded = fullRefresh ? [] : await recordedColumns(target, lastCommit, isBound);
   refuseDrift(job, whole.columns, recorded);
   const order = orderColumns(whole.columns, recorded);
   const merged = incremental.mergeKey && !fullRefresh ? await oldRows(order) : 'none';
@@ -49,7 +48,7 @@ export async function probeIncrement(
   const start: RecordedStart = rereads
     ? { warnings: [REREADING] }
     : { ...chosen, cursor: chosen.cursor && { scales: scalesOf(recorded), ...chosen.cursor } };
-  const { next, planning, isKeyUnique, isRekeyed, warnings, ...probe } = await planIncrement(
+  const { next, load, continued, keeps, planning, isKeyUnique, isRekeyed, warnings, ...probe } = await planIncrement(
     session,
     job,
     whole,
@@ -60,8 +59,8 @@ export async function probeIncrement(
   if (incremental.mergeKey)
     checkMerge(job, { ...probe, isKeyUnique }, recorded.length > 0 ? lastCommit?.format : undefined);
 
-  const delivered = start.cursor?.delivered;
-  const kept = start.cursor?.isKeyed && next.isKeyed && !isRekeyed ? keepDigests(start.cursor, next.window) : undefined;
+  const delivered = continued?.delivered;
+  const kept = continued && digestsToKeep(continued, keeps, next.window);
   const found = {
     ...probe,
     increment: {
@@ -73,7 +72,7 @@ export async function probeIncrement(
         columns: incremental.mergeKey && whole.columns.map(describeColumn),
         resetAt: latest(previous?.resetAt, incremental.reset?.at),
         jobCreatedAt: latest(previous?.jobCreatedAt, incremental.createdAt),
-        givenValue: incremental.oneOff ? incremental.lastValue : undefined,
+        loads: load ? [{ ...load, ...describeLoad(target, job) }] : [],
       },
       delivered: delivered && {
         path: `${start.folder}/${delivered.file}`,
@@ -86,7 +85,7 @@ export async function probeIncrement(
       warnings: [...start.warnings, ...warnings],
     },
   };
-  return { found, recorded, continues: chosen.cursor !== undefined };
+  return { found, recorded, continues: isBound || continued !== undefined };
 }
 
 function describeColumn(column: Column): string {

@@ -2,19 +2,20 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Login } from '../../connectors/mysql/connect';
 import { isSameLastValue } from '../../connectors/mysql/incremental/last-value';
-import type { Start } from '../../connectors/mysql/incremental/plan-increment';
-import { RecordLog } from '../../connectors/stores/journal/record-log';
+import { replacesByKey } from '../../connectors/mysql/incremental/plan-increment';
+import type { Holdings, Start } from '../../connectors/mysql/incremental/starting-point';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
-import { newestFoldersFirst } from '../../connectors/stores/newest-folders';
-import type { Cursor } from '../../job/cursor';
+import { isWithin } from '../../connectors/stores/store-rules';
+import type { Cursor, Load } from '../../job/cursor';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Incremental } from '../../job/incremental';
-import type { Owner } from '../../job/owner';
 import type { Target } from '../import/target';
+import type { Access } from '../worker-context';
+import { describeLoad, findHoldings, recordedCursors } from './loads';
+import { nearbyCommits } from './nearby-journals';
 
-const NEIGHBOURS_SEARCHED = 20;
 const OTHER_SOURCE =
-  'The rows already in `destination.dir` came from another server, table, filter or query, so this one starts a cursor of its own.';
+  'The rows already in the destination came from another server, table, filter or query, so this one starts a cursor of its own.';
 
 export type CursorKey = Pick<Cursor, 'name' | 'source' | 'column'>;
 
@@ -52,50 +53,88 @@ export function findCursor(
   );
 }
 
-/** Decides between the recorded cursor and the values in the job. */
+/**
+ * A run that is given a value delivers the rows above it that the destination does not hold. Any other run continues
+ * from the cursor.
+ */
 export async function chooseStart(
+  access: Access,
   target: Target,
   lastCommit: CommitRecord | undefined,
   key: CursorKey,
   job: CheckedImportJob,
-  hadReported: (run: Owner) => Promise<boolean>,
 ): Promise<RecordedStart> {
   const { lastValue, oneOff, reset } = job.incremental as Incremental;
-  const cursor = findCursor(lastCommit?.cursors, key);
+  const cursors = recordedCursors(target.journal, lastCommit) ?? [];
+  const cursor = findCursor(cursors, key);
   const recorded = { cursor, folder: target.journal.folder, warnings: [] };
-  const continuing = (why: string): RecordedStart => ({
-    ...recorded,
-    warnings: [`${why}, so the run continues from the recorded ${cursor?.lastValue ?? 'cursor'}.`],
-  });
-  const given = oneOff ? lastValue : undefined;
+  const given = (oneOff ? lastValue : undefined) ?? (reset && isPending(reset, cursor) ? reset.to : undefined);
+  if (given === undefined && cursor) return { ...recorded, ...(await continueOrStartOver(target, job, cursor)) };
+  if (given !== undefined && isSameLastValue(given, cursor?.lastValue)) return recorded;
 
-  if (given !== undefined) {
-    if (isSameLastValue(given, cursor?.lastValue)) return recorded;
-    // A run that committed and never printed its value leaves the caller with the old one, and no wish to go back.
-    if (lastCommit && cursor && isSameLastValue(given, cursor.givenValue) && (await holdsRows(target, lastCommit))) {
-      if (!(await hadReported(cursor.writer ?? lastCommit.writer)))
-        return continuing(`An earlier run has already loaded from ${given}`);
+  const { place, filter } = describeLoad(target, job);
+  const isOwn = (load: Load, owner: Cursor): boolean => owner === cursor && (load.filter ?? filter) === filter;
+  const inspect = (owner: Cursor, wantsOwn: boolean): Promise<Holdings> => {
+    const loads = (owner.loads ?? []).filter((load) => isOwn(load, owner) === wantsOwn);
+    return findHoldings(target, place, loads.filter(inDestination(target, job, place)), cursors);
+  };
+  const others: Cursor[] = [];
+  for (const each of cursors.filter((other) => isOnSameColumn(other, key))) {
+    if (hasRows(await inspect(each, false))) others.push(each);
+  }
+  const start = { seed: given ?? lastValue, others, warnings: !cursor && others.length > 0 ? [OTHER_SOURCE] : [] };
+  if (given === undefined) return start;
+
+  const holdings = cursor && !replacesByKey(job) ? await inspect(cursor, true) : undefined;
+  if (holdings && hasRows(holdings)) return { ...recorded, ...start, holdings };
+  // Files of unknown origin raise no doubt where the job asks for them to be overwritten.
+  if (holdings?.unknownFile)
+    return job.destination.ifExists === 'replace' ? start : { ...recorded, ...start, holdings };
+
+  // The destination has no rows to keep, but the run before this one knows where rows may still come late.
+  let latest: Pick<Start, 'cursor'> & { folder?: string } = recorded;
+  for await (const commits of job.destination.hbase ? [] : nearbyCommits(access, target)) {
+    for (const { folder, commit } of commits) {
+      const found = findCursor(commit.cursors, key);
+      if (isSameLastValue(given, found?.lastValue)) return { ...start, cursor: found, folder };
+      if (found && (found.clock?.at ?? 0) > (latest.cursor?.clock?.at ?? 0)) latest = { cursor: found, folder };
     }
-    return (await findInNeighbours(target, key, given)) ?? { seed: given, warnings: [] };
   }
-  if (reset && isPending(reset, cursor)) {
-    return isSameLastValue(reset.to, cursor?.lastValue) ? recorded : { seed: reset.to, warnings: [] };
-  }
-  if (!cursor) {
-    const hasOthers = lastCommit?.cursors?.some((each) => isOnSameColumn(each, key)) && (await holdsRows(target));
-    return { seed: lastValue, warnings: hasOthers ? [OTHER_SOURCE] : [] };
-  }
+  return { ...latest, ...start };
+}
+
+const hasRows = ({ loads }: Holdings): boolean => loads.some(({ state }) => state === 'present' || state === 'partial');
+
+/** The destination is the directory, table or partition that the job names. All the dates of a template are one. */
+function inDestination(target: Target, job: CheckedImportJob, place: string): (load: Load) => boolean {
+  const { name, journalDir } = job.incremental as Incremental;
+  const { location, journal } = target;
+  const fixedPart = posix.dirname(posix.dirname(journal.folder));
+  const isDated = journalDir?.includes('{{date') && isWithin(location.path, fixedPart);
+  const root = isDated ? fixedPart : job.destination.hive && name !== undefined ? location.path : undefined;
+  return (load) => isWithin(posix.resolve(journal.folder, load.place), root ?? posix.resolve(journal.folder, place));
+}
+
+async function continueOrStartOver(
+  target: Target,
+  job: CheckedImportJob,
+  cursor: Cursor,
+): Promise<Partial<RecordedStart>> {
+  const { lastValue, oneOff, name } = job.incremental as Incremental;
   if (await startsOver(target, job, cursor)) {
     const why = 'The job is newer than the recorded cursor, and `destination.dir` holds no rows';
-    return { seed: lastValue, warnings: [`${why}, so the run starts from ${lastValue ?? 'the beginning'}.`] };
+    const warnings = [`${why}, so the run starts from ${lastValue ?? 'the beginning'}.`];
+    return { cursor: undefined, seed: lastValue, warnings };
   }
-  if (!oneOff || key.name !== undefined) {
-    if (!hasFixedDir(job) || (await target.store.stat(target.location.path))) return recorded;
-    return continuing('`destination.dir` is missing, but only `incremental.reset` loads its rows again');
+  const continuing = (why: string): Partial<RecordedStart> => ({
+    warnings: [`${why}, so the run continues from the recorded ${cursor.lastValue ?? 'cursor'}.`],
+  });
+  // People delete a command line's files to start over.
+  if (oneOff && name === undefined) {
+    return (await holdsRows(target)) ? continuing('No `incremental.lastValue` was given') : { cursor: undefined };
   }
-
-  // People delete the files to start over. While they stand, starting over would repeat their rows.
-  return (await holdsRows(target)) ? continuing('No `incremental.lastValue` was given') : { warnings: [] };
+  if (!hasFixedDir(job) || (await target.store.stat(target.location.path))) return {};
+  return continuing('`destination.dir` is missing, but only `incremental.reset` loads its rows again');
 }
 
 /** Consumers may move a job's files away, so an empty directory means a fresh start only to a job that is new too. */
@@ -110,34 +149,10 @@ function hasFixedDir({ destination: { hive, hbase }, incremental }: CheckedImpor
   return !hive && !hbase && incremental?.journalDir === undefined;
 }
 
-/** Whether the target has any data, and all that `commit` added. */
-async function holdsRows({ store, location }: Target, commit?: CommitRecord): Promise<boolean> {
-  const names = new Set(
-    (await store.list(location.path)).map(({ name }) => name).filter((name) => !/^[._]/.test(name)),
-  );
-  return names.size > 0 && (commit?.files ?? []).every(({ name }) => names.has(name));
+async function holdsRows({ store, location }: Target): Promise<boolean> {
+  return (await store.list(location.path)).some(({ name }) => !/^[._]/.test(name));
 }
 
 export function isPending(reset: NonNullable<Incremental['reset']>, cursor: Cursor | undefined): boolean {
   return cursor?.resetAt === undefined || Date.parse(reset.at) > Date.parse(cursor.resetAt);
-}
-
-/** A script that passes the printed value on may write each run to a new directory, beside the last one's. */
-async function findInNeighbours(
-  { store, journal, placement }: Target,
-  key: CursorKey,
-  value: string,
-): Promise<RecordedStart | undefined> {
-  if (placement !== 'beside') return undefined;
-  const journals = posix.dirname(journal.folder);
-  for (const name of (await newestFoldersFirst(store, journals)).slice(0, NEIGHBOURS_SEARCHED)) {
-    const folder = `${journals}/${name}`;
-    // Another job's journal may be closed to this user, or damaged, and neither is this run's concern.
-    const commit = await new RecordLog(store, folder)
-      .lastCommit()
-      .catch((error: { retryable?: boolean }) => (error.retryable ? Promise.reject(error) : undefined));
-    const cursor = findCursor(commit?.cursors, key);
-    if (isSameLastValue(value, cursor?.lastValue)) return { cursor, folder, warnings: [] };
-  }
-  return undefined;
 }

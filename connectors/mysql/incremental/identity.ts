@@ -1,6 +1,7 @@
 import type { FieldPacket } from 'mysql2';
 import type { Column } from '../../../job/columns';
 import { type Cursor, ROW_DIGEST_BYTES } from '../../../job/cursor';
+import { unless } from '../../../job/errors';
 import type { CheckedImportJob } from '../../../job/import-job';
 import type { Probe } from '../../../job/import-steps';
 import { toColumn } from '../columns';
@@ -20,8 +21,15 @@ export function holdsPrimaryKey({ indexes }: CheckedRows, names: string[]): bool
   return primaryOf(indexes)?.every((column) => held.includes(column.toLowerCase())) ?? false;
 }
 
+export async function hasColumns(session: Session, { from }: CheckedRows, names: string[]): Promise<boolean> {
+  const sql = `SELECT ${names.map(quoteName).join(', ')} FROM ${from}`;
+  return (await unless('NotFound', describe(session, sql, 'incremental.column'))) !== undefined;
+}
+
 export interface Identity {
   columns: string[];
+  /** The imported columns that read the same each time. */
+  content: string[];
   /** Whether they hold a key, and whether they hold nothing else but the check column. */
   hasKey: boolean;
   isKeyed: boolean;
@@ -46,7 +54,7 @@ export async function chooseIdentity(
   const key = query === undefined ? primaryOf(rows.indexes) : await resultKey(session, fields);
   const isKeyed = key !== undefined && job.incremental?.mode === 'append';
   const columns = [...new Set([rows.field.name, ...(key ?? []), ...(isKeyed ? [] : content)])];
-  return { columns, hasKey: key !== undefined, isKeyed };
+  return { columns, content, hasKey: key !== undefined, isKeyed };
 }
 
 /** Empty for a table, and for an account that lacks SHOW VIEW. */

@@ -1,5 +1,5 @@
 import type { Column } from '../../../job/columns';
-import type { Cursor } from '../../../job/cursor';
+import { type Cursor, type Load, RowRule } from '../../../job/cursor';
 import { DecantError } from '../../../job/errors';
 import type { CheckedImportJob } from '../../../job/import-job';
 import type { Increment, Probe } from '../../../job/import-steps';
@@ -7,35 +7,48 @@ import type { Incremental } from '../../../job/incremental';
 import { formatCount } from '../../../job/units';
 import { toColumn } from '../columns';
 import { blame } from '../errors';
-import { describe, statementFor } from '../probe';
+import { describe, statementFor, tableOf } from '../probe';
 import { PLACEHOLDER } from '../query/outline';
 import type { Session } from '../session';
-import { allOf, quoteName } from '../sql';
+import { allOf, quoteName, quoteText } from '../sql';
 import { estimateRows } from '../table-facts';
 import { type CheckedRows, findCheckedRows } from './checked-rows';
 import { chooseIdentity, digestSql, holdsPrimaryKey, type Identity, keepScales } from './identity';
-import { parseLastValue, printLastValue } from './last-value';
-import { takeReading } from './reading';
-import { toInterval, toSpan, within } from './spans';
-import { countUnmarked, isUnmarked, unmarkedWarning } from './unmarked';
-import { MAX_WATCHED_ROWS, nextWindow } from './window';
+import { printLastValue } from './last-value';
+import { type Reading, takeReading } from './reading';
+import { refuseOverlap, refuseReplaced, refuseReusedIds, takeSample } from './same-source';
+import { DAY } from './scale';
+import { type Interval, intersect, subtract, toSpan, union, within } from './spans';
+import { findStartingPoint, type Start, type StartingPoint } from './starting-point';
+import { findUncommitted } from './uncommitted';
+import { isUnmarked, planUnmarked } from './unmarked';
+import { MAX_WATCHED_ROWS, type NextWindow, nextWindow } from './window';
 
 const FIELD = 'incremental.column';
-
-/** Where a run starts: from a recorded cursor, after a value that the user gave, or with neither at the beginning. */
-export interface Start {
-  cursor?: Cursor;
-  seed?: string;
-}
+/** The clock of a program that writes the check column may be this far ahead of the server's. */
+const CLOCK_SKEW_SECONDS = 60;
+/** Keeping a list hands each digest of a row with no check value on once more, so only this many are worth it. */
+const FEW_UNMARKED_ROWS = 10_000;
 
 export interface IncrementPlan extends Probe, Pick<Increment, 'planning' | 'isKeyUnique' | 'warnings'> {
   next: Omit<Cursor, 'name' | 'source' | 'delivered' | 'resetAt' | 'jobCreatedAt'>;
+  /** The cursor whose digests apply. */
+  continued?: Cursor;
   isRekeyed: boolean;
+  /** Whether its digests are handed on: all of them, or as the window needs them. Otherwise those of the rows met. */
+  keeps?: 'all' | 'needed';
+  /** Its `extra` spans all that the run reads. Absent where rows replace each other, and no list of loads is needed. */
+  load?: Pick<Load, 'ranges' | 'extra' | 'at'>;
+}
+
+/** A merge and HBase keep one row for each key, so a row that arrives twice does no harm. */
+export function replacesByKey({ incremental, destination }: CheckedImportJob): boolean {
+  return incremental?.mergeKey !== undefined || destination.hbase !== undefined;
 }
 
 /**
- * Narrows a probed source to its new rows and the window below them. The statement gains a last column with the digest
- * of each row in the old window or the next, by which a split skips and remembers rows.
+ * Narrows a probed source to its new rows and the window below them. The statement gains a last column with a rule and
+ * a digest for each row in the old window or the next, by which a split skips and remembers rows.
  */
 export async function planIncrement(
   session: Session,
@@ -48,40 +61,70 @@ export async function planIncrement(
   const incremental = job.incremental as Incremental;
   const rows = await findCheckedRows(session, job, probe);
   const { scale, column } = rows;
-  checkScale(rows, incremental, start.cursor);
+  checkMode(rows, incremental);
 
-  const after = await startingPosition(session, rows, incremental, start);
-  const isFirstLoad = !start.cursor && after === undefined;
-  const window = (start.cursor?.window ?? []).map(toInterval);
-  const reading = await blame(FIELD, takeReading(session, rows, incremental, after, window, start.cursor?.clock));
-  const next = reading ? await blame(FIELD, nextWindow(session, rows, reading)) : { window, clipped: false };
-  const read = reading ? [...window, reading.fresh] : window;
-  const condition = (name: string): string => {
-    if (isFirstLoad) return `(${within(scale, name, read)} OR ${isUnmarked(rows, name)})`;
-    // A span with no lower bound would take the zero dates again.
-    const isOpen = scale.isTime && read.some((span) => span.after === undefined);
-    return isOpen ? `(${within(scale, name, read)} AND NOT ${isUnmarked(rows, name)})` : within(scale, name, read);
-  };
+  const point = await findStartingPoint(session, rows, incremental, start);
+  const { cursor, after, window, missing, goesBack, heldAhead } = point;
+  const reading = await blame(FIELD, takeReading(session, rows, incremental, after, window, cursor?.clock));
+  const position = reading?.fresh.upTo;
+  const ranges = union(reading ? [...missing, reading.fresh] : []);
+  // Rows that were delivered are out of sight, as on a replica that lags. They must not look new when they return.
+  const seen = cursor?.highest === undefined || goesBack ? undefined : BigInt(cursor.highest);
+  const isBehind = seen !== undefined && (reading?.highest === undefined || reading.highest < seen);
+  await checkSource(session, job, rows, start, point, reading, ranges);
 
   const identity = await chooseIdentity(session, job, probe, rows);
-  const recorded = start.cursor?.identity ?? identity.columns;
+  const recorded = cursor?.identity ?? identity.columns;
   const isRekeyed = JSON.stringify(recorded.toSorted()) !== JSON.stringify(identity.columns.toSorted());
-  const scales = await keepScales(session, rows, identity.columns, start.cursor);
+  const scales = await keepScales(session, rows, identity.columns, cursor);
   const oldDigest = await digestSql(session, rows, recorded, scales);
   const digest = isRekeyed
     ? `CONCAT(${await digestSql(session, rows, identity.columns, scales)}, ${oldDigest})`
     : oldDigest;
-  const watched = `IF(${within(scale, column, [...window, ...next.window])}, ${digest}, NULL) AS decant_digest`;
+  const next: NextWindow = reading
+    ? await blame(FIELD, watchNext(session, job, rows, reading, ranges, identity))
+    : { window, clipped: false };
+  const unmarked = await planUnmarked(session, rows, oldDigest, cursor, {
+    isWanted: ranges.some((range) => range.after === undefined) ? !cursor || goesBack : !cursor && !reading,
+    replacesByKey: replacesByKey(job),
+  });
+
+  // An update during the run moves a row above the new position, where it has to be read too.
+  const now = reading && (await movesOnUpdate(session, rows, incremental)) ? reading.nowTicks : undefined;
+  const ahead = now === undefined ? [] : [{ after: position, upTo: now + 365n * DAY }];
+  const read = [...window, ...ranges, ...ahead];
+  const condition = (name: string): string => {
+    if (unmarked.rule) return `(${within(scale, name, read)} OR ${isUnmarked(rows, name)})`;
+    // A span with no lower bound would take the zero dates.
+    return `(${within(scale, name, read)} AND NOT ${isUnmarked(rows, name)})`;
+  };
+  const present = scale.name === 'timestamp' ? 'UNIX_TIMESTAMP()' : 'TO_SECONDS(NOW())';
+  const notInFuture =
+    position === undefined || ahead.length === 0
+      ? undefined
+      : `(${scale.atMost(column, position)} OR ${isUnmarked(rows, column)} OR ${scale.numeric(column)} <= ${present} + ${CLOCK_SKEW_SECONDS})`;
+
+  const rule = `CASE WHEN ${isUnmarked(rows, column)} THEN '${unmarked.rule ?? RowRule.skip}'
+    WHEN ${within(scale, column, subtract(ranges, heldAhead))} THEN '${RowRule.new}'
+    WHEN ${within(scale, column, subtract(ahead, heldAhead))} THEN '${RowRule.newExtra}'
+    WHEN ${within(scale, column, ranges)} THEN '${RowRule.ifUnknown}' ELSE '${RowRule.extra}' END`;
+  const watched = within(scale, column, [...window, ...next.window, ...heldAhead, ...ahead]);
+  const isWatched = `IF(${isUnmarked(rows, column)}, ${unmarked.next.watchesUnmarked ? 1 : 0}, ${watched})`;
   const statement = rows.statement(
-    [...order.map(({ name }) => quoteName(name)), watched].join(', '),
-    condition(column),
+    [
+      ...order.map(({ name }) => quoteName(name)),
+      `IF(${isWatched}, CONCAT(${rule}, ${digest}), NULL) AS decant_digest`,
+    ].join(', '),
+    allOf(condition(column), notInFuture),
   );
   const fields = await describe(session, statementFor(statement), FIELD);
 
-  const unmarked = await countUnmarked(session, rows, oldDigest);
-  const position = reading?.fresh.upTo;
-  // A seed that no row has passed is printed as it was typed, and not one tick lower.
-  const hasMoved = position !== undefined && position !== after;
+  // A value that no row has passed is printed as it was typed, and not one tick lower.
+  const unmoved = point.isSeed ? start.seed : cursor?.position === position?.toString() ? cursor?.lastValue : undefined;
+  const isKeyed = cursor?.isKeyed && identity.isKeyed && unmarked.count <= FEW_UNMARKED_ROWS;
+  const sample = { table: job.source.table, columns: identity.content };
+  const [first] = union(read);
+  const reach = first && { after: unmarked.count > 0 ? undefined : first.after, upTo: position ?? first.upTo };
   return {
     ...probe,
     statement,
@@ -90,28 +133,100 @@ export async function planIncrement(
     planning: {
       statement: probe.statement,
       source: await narrowSource(session, job, probe, rows, condition),
-      isOneSplit: window.length > 0 && maySplitEqualRows(job, identity),
+      isOneSplit: cursor !== undefined && maySplitEqualRows(job, identity),
     },
+    continued: cursor,
     isRekeyed,
+    keeps:
+      !cursor || isRekeyed || goesBack
+        ? undefined
+        : isKeyed
+          ? 'needed'
+          : isBehind && unmarked.count === 0
+            ? 'all'
+            : undefined,
     isKeyUnique: incremental.mergeKey && holdsPrimaryKey(rows, incremental.mergeKey),
+    load: replacesByKey(job)
+      ? undefined
+      : { ranges: ranges.map(toSpan), extra: reach && toSpan(reach), at: Date.now() },
     next: {
       column: rows.field.name,
       scale: scale.name,
       position: position?.toString(),
-      lastValue: hasMoved ? await printLastValue(session, scale, position) : (start.cursor?.lastValue ?? start.seed),
+      lastValue:
+        position === undefined || (position === after && unmoved !== undefined)
+          ? unmoved
+          : await printLastValue(session, scale, position),
+      highest: (isBehind ? seen : reading?.highest)?.toString(),
       window: next.window.map(toSpan),
+      ahead: now === undefined ? undefined : { upTo: String(now), plannedAt: Date.now() },
       identity: isRekeyed ? identity.columns : recorded,
       isKeyed: identity.isKeyed,
       scales,
       clock: reading?.clock,
-      unmarked: isFirstLoad ? unmarked : start.cursor?.unmarked,
+      sample:
+        position === undefined || replacesByKey(job) || sample.columns.length === 0
+          ? undefined
+          : await blame(FIELD, takeSample(session, rows, position, sample)),
+      ...unmarked.next,
     },
     warnings: [
-      ...(isFirstLoad ? [] : unmarkedWarning(rows, unmarked, start.cursor)),
-      ...(next.clipped && !isFirstLoad ? [clippedWarning(rows)] : []),
-      ...(reading?.isBehind ? [behindWarning(rows)] : []),
+      ...unmarked.warnings,
+      ...(point.held.length > 0 ? [heldWarning(start)] : []),
+      ...(next.clipped && reading?.isReplica && after !== undefined ? [clippedWarning(rows)] : []),
     ],
   };
+}
+
+/** The next window: what the lookback covers, and wherever else in the rows read a transaction is still open. */
+async function watchNext(
+  session: Session,
+  { source }: CheckedImportJob,
+  rows: CheckedRows,
+  reading: Reading,
+  ranges: Interval[],
+  identity: Identity,
+): Promise<NextWindow> {
+  const { window, clipped, complete = [] } = await nextWindow(session, rows, reading);
+  const closing = subtract(union([...reading.window, ...ranges]), [...window, ...complete]);
+  // An update within the same second, or day, changes only a row's content. Older rows need only the index.
+  const recent = rows.scale.isTime ? [{ after: (reading.highest ?? 0n) - 2n * DAY, upTo: reading.fresh.upTo }] : [];
+  const byContent = intersect(closing, [...reading.window, ...recent]);
+  const open = [
+    ...(await findUncommitted(session, rows, byContent, identity.columns, source.isolation)),
+    ...(await findUncommitted(session, rows, subtract(closing, byContent), [rows.field.name], source.isolation)),
+  ];
+  // These are due at once, so that the next run looks again whether they are still open.
+  return { window: [...window, ...union(open).map((span) => ({ ...span, until: 0 }))], clipped };
+}
+
+/** Stops where the source is not the one that the destination's records describe. */
+async function checkSource(
+  session: Session,
+  job: CheckedImportJob,
+  rows: CheckedRows,
+  { others = [] }: Start,
+  { cursor, after, held, goesBack }: StartingPoint,
+  reading: Reading | undefined,
+  ranges: Interval[],
+): Promise<void> {
+  if (replacesByKey(job) && rows.scale.isTime) return;
+  await refuseOverlap(session, rows, job.source.table, others, ranges);
+  if (!cursor || after === undefined) return;
+  if (held.length > 0) await refuseReplaced(session, rows, cursor);
+  const delivered = goesBack ? held.at(-1)?.upTo : BigInt(cursor.highest ?? cursor.position ?? 0);
+  if (delivered !== undefined && (reading?.highest ?? 0n) < delivered) await refuseReusedIds(session, rows, delivered);
+}
+
+/** Whether an update gives a row a later check value. */
+async function movesOnUpdate(session: Session, { scale, field }: CheckedRows, { mode }: Incremental): Promise<boolean> {
+  const stored = tableOf(field);
+  if (mode === 'lastmodified' || !scale.isTime || !stored) return mode === 'lastmodified';
+  const [found] = await session.query(
+    `SELECT EXTRA AS extra FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ${quoteText(stored.schema)}
+     AND TABLE_NAME = ${quoteText(stored.table)} AND COLUMN_NAME = ${quoteText(field.orgName)}`,
+  );
+  return /on update/i.test(found?.extra ?? '');
 }
 
 /** Equal rows are told from delivered ones by their number, so one split has to meet them all. */
@@ -120,35 +235,18 @@ function maySplitEqualRows({ source }: CheckedImportJob, { hasKey }: Identity): 
   return !hasKey && !isWholeTable;
 }
 
-function checkScale({ scale, field }: CheckedRows, { mode }: Incremental, cursor?: Cursor): void {
-  if (mode === 'lastmodified' && !scale.isTime) {
-    const message = `\`incremental.mode: lastmodified\` needs a date or a timestamp, and ${field.name} is a number. Use \`incremental.mode: append\`.`;
-    throw new DecantError('InvalidJob', message, FIELD);
-  }
-  if (cursor && cursor.scale !== scale.name) {
-    const message = `The type of ${field.name} has changed since the cursor was recorded. Set the last value again.`;
-    throw new DecantError('Refused', message, FIELD);
-  }
+function checkMode({ scale, field }: CheckedRows, { mode }: Incremental): void {
+  if (mode !== 'lastmodified' || scale.isTime) return;
+  const message = `\`incremental.mode: lastmodified\` needs a date or a timestamp, and ${field.name} is a number. Use \`incremental.mode: append\`.`;
+  throw new DecantError('InvalidJob', message, FIELD);
 }
 
-async function startingPosition(
-  session: Session,
-  { scale }: CheckedRows,
-  { mode }: Incremental,
-  { cursor, seed }: Start,
-): Promise<bigint | undefined> {
-  if (cursor) return cursor.position === undefined ? undefined : BigInt(cursor.position);
-  const ticks = seed === undefined ? undefined : await parseLastValue(session, scale, seed);
-  // As in Sqoop, rows that were modified at the very time given are included.
-  return ticks !== undefined && mode === 'lastmodified' ? ticks - 1n : ticks;
+function heldWarning({ seed }: Start): string {
+  return `Earlier runs have loaded rows above ${seed} that are still in the destination. They are not loaded again.`;
 }
 
 function clippedWarning({ field }: CheckedRows): string {
-  return `Late commits are looked for only among the ${formatCount(MAX_WATCHED_ROWS)} highest new values of ${field.name}. Run more often.`;
-}
-
-function behindWarning({ field }: CheckedRows): string {
-  return `No row's ${field.name} is as high as the cursor, which stays. If the table was emptied or restored, set the last value again.`;
+  return `On a replica, late commits are looked for only among the ${formatCount(MAX_WATCHED_ROWS)} highest new values of ${field.name}. Run more often.`;
 }
 
 /** The source as the split planner should see it, so that it divides the new rows and not the whole table. */

@@ -17,8 +17,7 @@ export interface Reading {
   /** The server's clock as a value of a time column. */
   nowTicks?: bigint;
   lookbackSeconds: number;
-  /** Whether every row lies below the cursor, as after a restore. */
-  isBehind: boolean;
+  isReplica: boolean;
 }
 
 /** Undefined while there is neither a cursor nor a row. */
@@ -51,8 +50,9 @@ export async function takeReading(
   if (upTo === undefined) return undefined;
   const needsLowest = !scale.isTime && upTo !== after;
   const at = Number(clock?.unix);
+  const isReplica = !['0', 'OFF'].includes(clock?.read_only ?? '');
   // A replica with nothing new may have stopped, with a late commit still to come. That time counts against no span.
-  const mayBeStalled = lastClock !== undefined && !['0', 'OFF'].includes(clock?.read_only ?? '') && upTo === after;
+  const mayBeStalled = lastClock !== undefined && isReplica && upTo === after;
   return {
     window,
     fresh: { after, upTo },
@@ -61,6 +61,6 @@ export async function takeReading(
     clock: { at, stalled: (lastClock?.stalled ?? 0) + (mayBeStalled ? at - lastClock.at : 0) },
     nowTicks,
     lookbackSeconds,
-    isBehind: mode === 'append' && after !== undefined && (highest === undefined || highest < after),
+    isReplica,
   };
 }

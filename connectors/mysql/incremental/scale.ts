@@ -11,6 +11,8 @@ export interface Scale {
   isTime: boolean;
   /** SQL that prints a value, or a literal of the column's kind, for `toTicks`. */
   exact(sql: string): string;
+  /** SQL for a number that grows with the value, by which rows can be grouped. */
+  numeric(sql: string): string;
   /** Rounds down. Undefined for the zero date. */
   toTicks(printed: string): bigint | undefined;
   /** SQL for the value as people write it. */
@@ -74,6 +76,7 @@ function fixedPoint(digits: number): Scale {
     name: `fixed-${digits}`,
     isTime: false,
     exact: (sql) => sql,
+    numeric: (sql) => sql,
     toTicks: (printed) => parseFixed(printed, digits),
     display: (ticks) => `'${printFixed(ticks, digits)}'`,
     ...comparedWith((ticks) => printFixed(ticks, digits)),
@@ -90,6 +93,7 @@ const floatingPoint: Scale = {
   name: 'double',
   isTime: false,
   exact: (sql) => `${sql} + 0e0`,
+  numeric: (sql) => sql,
   toTicks(printed) {
     const [bits = 0n] = new BigInt64Array(Float64Array.of(Math.abs(Number(printed))).buffer);
     return Number(printed) < 0 ? -bits : bits;
@@ -123,6 +127,7 @@ function wallClock(kind: 'date' | 'datetime'): Scale {
     name: kind,
     isTime: true,
     exact: (sql) => sql,
+    numeric: (sql) => `TO_SECONDS(${sql})`,
     toTicks: parseWallClock,
     display: literal,
     ...comparedWith(literal),
@@ -147,6 +152,7 @@ const instant: Scale = {
   name: 'timestamp',
   isTime: true,
   exact: (sql) => `UNIX_TIMESTAMP(${sql})`,
+  numeric: (sql) => `UNIX_TIMESTAMP(${sql})`,
   toTicks: (printed) => parseFixed(printed, 6) || undefined,
   display: (ticks) => `FROM_UNIXTIME(${printFixed(ticks, 6)})`,
   above: (column, ticks) => compareInstant(column, '>', ticks, ticks - MARGIN),

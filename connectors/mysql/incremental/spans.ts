@@ -33,6 +33,45 @@ export function union(intervals: Interval[]): Interval[] {
   return joined;
 }
 
+const lower = (a: bigint, b: bigint): bigint => (a < b ? a : b);
+
+/** The values of `intervals` that are in none of `holes`. */
+export function subtract(intervals: Interval[], holes: Interval[]): Interval[] {
+  const cut = (each: Interval, hole: Interval): Interval[] => [
+    ...(hole.after === undefined ? [] : [{ ...each, upTo: lower(hole.after, each.upTo) }]),
+    { ...each, after: each.after !== undefined && each.after > hole.upTo ? each.after : hole.upTo },
+  ];
+  return union(holes).reduce(
+    (rest, hole) => rest.flatMap((each) => cut(each, hole)).filter((each) => !isEmpty(each)),
+    intervals.filter((each) => !isEmpty(each)),
+  );
+}
+
+export function intersect(intervals: Interval[], others: Interval[]): Interval[] {
+  const [left, right] = [union(intervals), union(others)];
+  const common: Interval[] = [];
+  for (let i = 0, j = 0; i < left.length && j < right.length; ) {
+    const [a, b] = [left[i], right[j]] as [Interval, Interval];
+    const after = a.after === undefined || (b.after !== undefined && b.after > a.after) ? b.after : a.after;
+    common.push({ after, upTo: lower(a.upTo, b.upTo) });
+    if (a.upTo < b.upTo) i++;
+    else j++;
+  }
+  return common.filter((each) => !isEmpty(each));
+}
+
+/** At most `limit` intervals that cover the given ones. The narrowest gaps are closed. */
+export function cover(intervals: Interval[], limit: number): Interval[] {
+  const apart = union(intervals);
+  const gaps = apart.slice(1).map((next, i) => ({ after: (apart[i] as Interval).upTo, upTo: next.after as bigint }));
+  gaps.sort((a, b) => Number(b.upTo - b.after - (a.upTo - a.after)));
+  return union([...apart, ...gaps.slice(limit - 1)]);
+}
+
+export function overlap(intervals: Interval[], others: Interval[]): boolean {
+  return intersect(intervals, others).length > 0;
+}
+
 export function within(scale: Scale, column: string, intervals: Interval[]): string {
   const each = union(intervals).map(({ after, upTo }) =>
     allOf(after === undefined ? undefined : scale.above(column, after), scale.atMost(column, upTo)),

@@ -3,7 +3,7 @@ import { allOf } from '../sql';
 import type { CheckedRows } from './checked-rows';
 import type { Reading } from './reading';
 import { DAY, floorDivide, SECOND } from './scale';
-import { type Interval, isEmpty, union, within } from './spans';
+import { type Interval, isEmpty, subtract, union, within } from './spans';
 
 /** Of the rows that one run adds, at most this many are remembered: 32 MB of digests. */
 export const MAX_WATCHED_ROWS = 2_000_000;
@@ -17,9 +17,11 @@ export interface NextWindow {
   window: Interval[];
   /** Whether `MAX_WATCHED_ROWS` left gaps out. */
   clipped: boolean;
+  /** Ranges of unique integers in which every value is taken. */
+  complete?: Interval[];
 }
 
-/** Where a row could still commit. It lies within what this run reads, so every row now in it gets a digest. */
+/** Where a row could still appear that the server does not show yet. It lies within what this run reads. */
 export async function nextWindow(session: Session, rows: CheckedRows, reading: Reading): Promise<NextWindow> {
   return rows.scale.isTime
     ? { window: recentTimes(rows, reading), clipped: false }
@@ -31,15 +33,14 @@ function recentTimes(
   { scale }: CheckedRows,
   { window, fresh, highest, nowTicks, lookbackSeconds }: Reading,
 ): Interval[] {
-  const [read] = union([...window, fresh]);
-  if (!read) return [];
-  if (highest === undefined) return [read];
+  const read = union([...window, fresh]);
+  if (highest === undefined) return read;
 
   const newest = nowTicks !== undefined && nowTicks < highest ? nowTicks : highest;
   const start = newest - BigInt(Math.round(lookbackSeconds * Number(SECOND)));
   // A DATE stands for the whole of its day.
   const after = (scale.name === 'date' ? floorDivide(start, DAY) * DAY : start) - 1n;
-  return [{ after: read.after !== undefined && read.after > after ? read.after : after, upTo: read.upTo }];
+  return subtract(read, [{ upTo: after }]);
 }
 
 /** A number says nothing of when it was drawn, so each new span is watched for the lookback from now. */
@@ -59,7 +60,11 @@ async function recentGaps(session: Session, rows: CheckedRows, reading: Reading)
   const recent = union([...kept.filter(joins), ...watched.intervals]).map((each) => ({ ...each, until }));
   // Where values repeat, a row can share the cursor's at any later time.
   const cursorValue = isUnique ? [] : [{ after: fresh.upTo - 1n, upTo: fresh.upTo }];
-  return { window: [...kept.filter((span) => !joins(span)), ...recent, ...cursorValue], clipped: watched.clipped };
+  return {
+    window: [...kept.filter((span) => !joins(span)), ...recent, ...cursorValue],
+    clipped: watched.clipped,
+    complete: subtract([fresh], parts),
+  };
 }
 
 async function hasUniqueIndex(session: Session, { indexes, from, field }: CheckedRows): Promise<boolean> {

@@ -57,14 +57,10 @@ test('the cursor does not move back when the table is emptied', async () => {
   const { run } = load({ table: 'emptied' }, { column: 'id' });
   await run();
   await sql('DELETE FROM emptied');
-  expect(await run()).toMatchObject({
-    rows: 0,
-    lastValue: '90',
-    warnings: [expect.stringContaining('as high as the cursor')],
-  });
+  expect(await run()).toMatchObject({ rows: 0, lastValue: '90' });
 });
 
-test('0 on a time column is the beginning; NULLs arrive once, and later ones are reported', async () => {
+test('0 on a time column is the beginning; NULLs arrive once, and so do later ones', async () => {
   await sql(
     "CREATE TABLE nulls (id INT PRIMARY KEY, at DATETIME); INSERT INTO nulls VALUES (1, NULL), (2, '1000-01-01')",
   );
@@ -72,17 +68,20 @@ test('0 on a time column is the beginning; NULLs arrive once, and later ones are
   await run();
   expect(await run()).toMatchObject({ rows: 0, warnings: [] });
   await sql('INSERT INTO nulls VALUES (3, NULL)');
-  expect((await run()).warnings).toEqual([expect.stringContaining('There are now 2, and the first load had 1')]);
-  expect(lines()).toEqual(['1', '2']);
+  await run();
+  await run();
+  expect(lines()).toEqual(['1', '2', '3']);
 });
 
-test('a seed yields to the cursor, a one-off value wins, and a reset applies once', async () => {
+test('a seed yields to the cursor, and a reset applies once and repeats no row', async () => {
   await sql('CREATE TABLE wins (id INT PRIMARY KEY); INSERT INTO wins VALUES (1), (2), (3)');
-  const { run } = load({ table: 'wins' }, { column: 'id', lastValue: '1' }, { parallelism: 1 });
+  const { run, dir } = load({ table: 'wins' }, { column: 'id', lastValue: '1' }, { parallelism: 1 });
   const reset = { to: '0', at: '2024-01-01T00:00:00Z' };
   const rows = [];
-  for (const changes of [{}, {}, { oneOff: true }, { reset }, { reset }]) rows.push((await run(changes)).rows);
-  expect(rows).toEqual([2, 0, 2, 3, 0]);
+  for (const changes of [{}, {}, { oneOff: true }, { reset }]) rows.push((await run(changes)).rows);
+  expect(rows).toEqual([2, 0, 0, 1]);
+  rmSync(dir, { recursive: true });
+  expect(await run({ reset })).toMatchObject({ rows: 0 });
 });
 
 test('a command with no last value continues while the files stand, and starts over once they are deleted', async () => {

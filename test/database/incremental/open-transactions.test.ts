@@ -1,0 +1,85 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { linesIn, setUpLoads } from './loads';
+
+const { sql, begin, load } = setUpLoads();
+
+test.each([
+  ['ids', { column: 'id' }],
+  ['decimals', { column: 'amount' }],
+  ['times', { column: 'at' }],
+  ['changes', { mode: 'lastmodified', column: 'stamp' }],
+])('with no lookback, a transaction that outlasts several runs loses no row among %s', async (table, incremental) => {
+  const row = (id: number) =>
+    `(${id}, ${id} / 8, '2024-03-05' + INTERVAL ${id} HOUR, FROM_UNIXTIME(1.7e9 + ${id} * 3600))`;
+  const early = Array.from({ length: 3000 }, (_, i) => i + 1);
+  await sql(`CREATE TABLE ${table} (id INT PRIMARY KEY, amount DECIMAL(9,3), at DATETIME, stamp TIMESTAMP NULL);
+    INSERT INTO ${table} VALUES ${early.filter((id) => id !== 7 && id !== 2500).map(row)}`);
+  const { run, lines } = load({ table, columns: ['id'] }, { ...incremental, lookbackSeconds: 0 });
+  const commit = await begin(`INSERT INTO ${table} VALUES ${row(7)}, ${row(2500)}`);
+  for (let i = 0; i < 3; i++) await run();
+  await commit();
+  expect(await run()).toMatchObject({ rows: 2 });
+  expect(await run()).toMatchObject({ rows: 0 });
+  expect(lines()).toEqual(early.map(String).sort());
+});
+
+test('an open update arrives, also one that leaves the time as it was', async () => {
+  await sql(`CREATE TABLE updated (id INT PRIMARY KEY, v INT, at DATETIME);
+    INSERT INTO updated VALUES (1, 0, '2024-01-01'), (2, 0, '2024-03-05 07:00'), (3, 0, '2024-03-05 09:00')`);
+  const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['id'], lookbackSeconds: 0 };
+  const { run, lines } = load({ table: 'updated', columns: ['id', 'v'] }, incremental);
+  const commit = await begin("UPDATE updated SET v = 1, at = IF(id = 1, '2024-02-01', at) WHERE id < 3");
+  await run();
+  await run();
+  await commit();
+  await run();
+  expect(lines()).toEqual(['1,1', '2,1', '3,0']);
+});
+
+test.each([
+  ['months', '2026/11/30', '2026/12/01', '3'],
+  ['years', 'y=2026/m=12/d=31', 'y=2027/m=01/d=01', '3'],
+  ['days', '20261130/item', '20261201/item', '3'],
+  ['computed', '20261130/item', '20261201/item', '2'],
+])('a late row follows the last value to the next directory: %s', async (table, first, second, passed) => {
+  await sql(`CREATE TABLE ${table} (id INT PRIMARY KEY); INSERT INTO ${table} VALUES (2), (3)`);
+  const { run, dir } = load({ table }, { column: 'id', oneOff: true });
+  const commit = await begin(`INSERT INTO ${table} VALUES (1)`);
+  await run({ lastValue: '0' }, join(dir, first));
+  await commit();
+  await sql(`INSERT INTO ${table} VALUES (4)`);
+  await run({ lastValue: passed }, join(dir, second));
+  expect(await run({ lastValue: passed }, join(dir, second))).toMatchObject({ rows: 0 });
+  expect(linesIn(join(dir, first))).toEqual(['2', '3']);
+  expect(linesIn(join(dir, second))).toEqual(passed === '3' ? ['1', '4'] : ['1', '3', '4']);
+});
+
+// A time just ahead of the server's is what a split meets in a row that was updated after the run began.
+const JUST_CHANGED = 'at = NOW(6) + INTERVAL 50 SECOND';
+
+test('a row that changes during every run is in each merge', async () => {
+  await sql(`CREATE TABLE restless (id INT PRIMARY KEY, v INT, at DATETIME(6));
+    INSERT INTO restless VALUES (1, 0, '2024-01-01'), (2, 0, '2024-01-01'), (3, 0, '2099-01-01')`);
+  const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['id'] };
+  const { run, lines } = load({ table: 'restless', columns: ['id', 'v'] }, incremental);
+  for (const v of [1, 2]) {
+    await sql(`UPDATE restless SET v = ${v}, ${JUST_CHANGED} WHERE id = 2`);
+    await run();
+    expect(lines()).toEqual(['1,0', `2,${v}`]);
+  }
+});
+
+test('a row that changed during a run is appended once, and is no reason to leave it out elsewhere', async () => {
+  await sql(`CREATE TABLE early (id INT PRIMARY KEY, at DATETIME(6));
+    INSERT INTO early VALUES (1, '2024-01-01'), (2, '2024-03-01'), (3, NOW()); UPDATE early SET ${JUST_CHANGED} WHERE id = 3`);
+  const incremental = { mode: 'lastmodified', column: 'at', oneOff: true, lastValue: '2024-02-01' };
+  const { run, dir, lines } = load({ table: 'early', columns: ['id'] }, incremental);
+  const { lastValue } = await run();
+  expect(lines()).toEqual(['2', '3']);
+  await run({ lastValue });
+  await run({ lastValue: '2023-12-01' });
+  expect(lines()).toEqual(['1', '2', '3']);
+  await run({}, `${dir}-copy`);
+  expect(linesIn(`${dir}-copy`)).toEqual(['2', '3']);
+});
