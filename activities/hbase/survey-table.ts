@@ -1,5 +1,5 @@
 import { Gateway } from '../../connectors/hbase/gateway';
-import { scanOnce } from '../../connectors/hbase/scan';
+import { type ScannedRow, scanRange } from '../../connectors/hbase/scan';
 import { findMissing, readRegions } from '../../connectors/hbase/schema';
 import { findColumn } from '../../connectors/mysql/export/target/columns';
 import { probeTarget, readDeclared } from '../../connectors/mysql/export/target/probe-target';
@@ -28,7 +28,10 @@ export async function surveyTable(
 
   const { target, warnings } = await probeTarget(session, destination);
   const key = await chooseKey(session, table, destination, target);
-  const sample = await scanOnce(gateway, table, { startRow: '' }, SAMPLE_ROWS);
+  const sample: ScannedRow[] = [];
+  for await (const row of scanRange(gateway, table, { startKey: '', endKey: '' })) {
+    if (sample.push(row) === SAMPLE_ROWS) break;
+  }
   const qualifiers = [...new Set(sample.flatMap(({ cells }) => [...cells.keys()]))];
   if (sample.length > 0) warnings.push(...compareNames(qualifiers, key, destination, target));
 

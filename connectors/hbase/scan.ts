@@ -5,6 +5,9 @@ import { type CellSet, type Gateway, tablePath } from './gateway';
 const FIRST_PAGE_ROWS = 100;
 const MAX_PAGE_ROWS = 5000;
 const PAGE_BYTES = 2 * 2 ** 20;
+/** A key in a URL, where the gateway takes only a few kilobytes. */
+const MAX_URL_KEY_BYTES = 1000;
+const MAX_CHECKED_KEYS = 10_000;
 
 export interface ScannedRow {
   key: Buffer;
@@ -38,7 +41,7 @@ export async function scanOnce(
 
 /**
  * The rows of a range, in order, or those of them `after` a key. It ends only on proof: a row beyond the range, or
- * the table's last row. Each page has a new scanner, so none is held while the reader is busy.
+ * that the table has no more. Each page has a new scanner, so none is held while the reader is busy.
  */
 export async function* scanRange(
   gateway: Gateway,
@@ -61,8 +64,7 @@ export async function* scanRange(
     }
     if (rows.length > 0) count = nextPageRows(rows);
     else {
-      const last = await readLastKey(gateway, table);
-      if (!last || !isNew(last)) return;
+      if (!(await hasNewRow(gateway, table, reached ?? start, isNew))) return;
       // The first time, that row may just have been written.
       if (wasDry) throw scanFailed(table);
     }
@@ -74,12 +76,36 @@ export function scanFailed({ table }: HBaseTable): DecantError {
   return new DecantError('Unavailable', `A scan of the HBase table ${table} stopped short. Check its region servers.`);
 }
 
+/** Whether any row from the key `from` on is new. */
+async function hasNewRow(
+  gateway: Gateway,
+  table: HBaseTable,
+  from: Buffer,
+  isNew: (key: Buffer) => boolean,
+): Promise<boolean> {
+  const [last, previous] = await readKeys(gateway, table, { reversed: 'true', limit: '2' });
+  if (!last) return false;
+  if (!previous || previous.compare(last) < 0) return isNew(last);
+
+  // This gateway ignores `reversed`, as that of HBase 1.2 does. So go forward, from as much of the key as is text.
+  const [startrow = ''] = from.toString('utf8', 0, MAX_URL_KEY_BYTES).split('\uFFFD');
+  const limit = from.equals(Buffer.from(startrow)) ? 2 : MAX_CHECKED_KEYS;
+  const keys = await readKeys(gateway, table, { startrow, limit: String(limit) });
+  if (keys.some(isNew)) return true;
+  if (keys.length < limit) return false;
+  throw new DecantError(
+    'Refused',
+    `The HBase table ${table.table} has binary row keys and its gateway cannot scan backwards, so nothing shows that ` +
+      'every row has been read. Use the gateway of HBase 2.',
+  );
+}
+
 /** By the gateway's other kind of scan, which reports its failures, and cannot start at a binary key. */
-async function readLastKey(gateway: Gateway, table: HBaseTable): Promise<Buffer | undefined> {
-  const path = `${tablePath(table.table)}/*?reversed=true&limit=1&column=${encodeURIComponent(table.family)}`;
-  const { body } = await gateway.send<CellSet>('GET', path, undefined, [500]);
+async function readKeys(gateway: Gateway, table: HBaseTable, scan: Record<string, string>): Promise<Buffer[]> {
+  const query = new URLSearchParams({ ...scan, column: table.family, filter: 'KeyOnlyFilter()' });
+  const { body } = await gateway.send<CellSet>('GET', `${tablePath(table.table)}/*?${query}`, undefined, [500]);
   if (!body?.Row) throw scanFailed(table);
-  return body.Row.map(toScannedRow)[0]?.key;
+  return body.Row.map(({ key }) => Buffer.from(key, 'base64'));
 }
 
 /** At least two, since each page starts with the row that ended the one before. */

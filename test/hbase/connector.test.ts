@@ -5,13 +5,14 @@ import { putRows } from '../../connectors/hbase/put';
 import { scanRange } from '../../connectors/hbase/scan';
 import { joinKey, splitKey } from '../../formats/hbase/row-key';
 import { HBASE_URL } from '../support/services';
-import { isScannerRead, put, readTable, rest, startProxy, Tables } from './support';
+import { asHBase12, isScannerRead, put, readTable, rest, startProxy, Tables } from './support';
 
 const WHOLE = { startKey: '', endKey: '' };
 const tables = new Tables();
 const gatewayAt = (url: string) => new Gateway({ url }, new AbortController().signal);
 const gateway = gatewayAt(HBASE_URL);
 const keys = Array.from({ length: 300 }, (_, i) => Buffer.from([0xf0 + (i >> 8), i & 0xff]));
+const textKeys = Array.from({ length: 300 }, (_, i) => Buffer.from(`雪 +&%\0${1000 + i}`));
 let table: string;
 
 beforeAll(async () => {
@@ -20,7 +21,13 @@ beforeAll(async () => {
     { name: 'e' },
     { name: 'empty' },
     { name: 'doomed' },
+    { name: 'text' },
+    { name: 'many' },
   ]);
+  await put(
+    table,
+    textKeys.map((key) => [key, { 'text:v': 'new' }]),
+  );
   for (const value of ['old', 'new'])
     await put(
       table,
@@ -103,6 +110,39 @@ describe('a scan', () => {
     expect(await failing((read) => read === 2)).toHaveLength(keys.length);
     await expect(failing((read) => read >= 2)).rejects.toMatchObject({ code: 'Unavailable' });
     await expect(failing(() => true)).rejects.toMatchObject({ code: 'Unavailable' });
+  });
+
+  test.for(['binary', 'text'])('through a gateway that ignores `reversed` gives all %s keys', async (kind, t) => {
+    const proxy = await startProxy();
+    t.onTestFinished(() => void proxy.close());
+    const family = kind === 'text' ? 'text' : 'd';
+    const failing = (isLost: (read: number) => boolean) => {
+      let reads = 0;
+      proxy.fault = (request) => {
+        asHBase12(request);
+        return isScannerRead(request) && isLost(++reads) ? 204 : undefined;
+      };
+      return scan(gatewayAt(proxy.url), family);
+    };
+    const expected = (kind === 'text' ? textKeys : keys).map((key) => [key, 'new']);
+    expect(await failing(() => false)).toEqual(expected);
+    expect(await failing((read) => read === 2)).toEqual(expected);
+    await expect(failing((read) => read >= 2)).rejects.toThrow(/stopped short/);
+  });
+
+  test('through that gateway stops where too many binary keys hide the end', async (t) => {
+    const proxy = await startProxy();
+    t.onTestFinished(() => void proxy.close());
+    const many = Array.from({ length: 10_002 }, (_, i) => Buffer.from([0xff, i >> 8, i & 0xff]));
+    await put(
+      table,
+      many.map((key) => [key, { 'many:v': '' }]),
+    );
+    proxy.fault = (request) => {
+      asHBase12(request);
+      return isScannerRead(request) ? 204 : undefined;
+    };
+    await expect(scan(gatewayAt(proxy.url), 'many', WHOLE, many.at(-2))).rejects.toThrow('cannot scan backwards');
   });
 
   test('fails when HBase itself fails it, which the gateway reports as the end', async () => {

@@ -75,3 +75,8 @@ export async function startProxy() {
 export function isScannerRead({ method, url }: IncomingMessage) {
   return method === 'GET' && /\/scanner\//.test(url ?? '');
 }
+
+/** The gateway of HBase 1.2 has no such parameter, and scans forwards. */
+export function asHBase12(request: IncomingMessage) {
+  request.url = request.url?.replace('reversed=', 'unknown=');
+}
