@@ -1,3 +1,4 @@
+import { findNestedDataset } from '../nested-datasets';
 import type { FileSystem } from '../store';
 import { type Courier, stagedFileLost, targetChanged } from './courier';
 import type { Delivery } from './delivery';
@@ -12,7 +13,13 @@ export function renameCourier(store: FileSystem): Courier {
       if (successFile) await store.write(`${incoming}/${SUCCESS_FILE}`, []);
     },
     isPending: async ({ work }) => (await store.stat(work.path)) !== undefined,
-    deliver: ({ target, work, delivery }) => deliverFiles(store, target, work, delivery),
+    async deliver({ target, work, delivery }) {
+      // After a crash, days can pass between a commit and this.
+      const willSwap = delivery.method === 'swap' && (await store.stat(work.commitFolders(delivery.folder).retiring));
+      const nested = willSwap && (await findNestedDataset(store, target));
+      if (nested) throw targetChanged(target, `Move ${nested} away`);
+      await deliverFiles(store, target, work, delivery);
+    },
     discard: (work) => store.remove(work.path),
   };
 }
