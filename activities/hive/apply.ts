@@ -9,6 +9,7 @@ import { deliverFiles } from '../../connectors/stores/journal/apply';
 import type { PartitionChange, TableChange } from '../../connectors/stores/journal/table-change';
 import type { WorkFolder } from '../../connectors/stores/journal/work-folder';
 import { locationUrl } from '../../connectors/stores/location';
+import { findNestedDataset } from '../../connectors/stores/nested-datasets';
 import { asFileSystem } from '../../connectors/stores/store';
 import { DecantError } from '../../job/errors';
 import { displayName, type Load, replacesRows } from '../../job/hive-table';
@@ -144,7 +145,8 @@ function insertInput(
 
 async function clear(access: Access, dir: string): Promise<void> {
   const { store, location } = await access.place(dir, 'destination.hive.clearDir');
-  await store.remove(location.path);
+  // It has stopped being a scratch directory if others have written below it since the run began.
+  if (!(await findNestedDataset(store, location.path))) await store.remove(location.path);
 }
 
 function clauseOf({ keys }: Load, { values }: PartitionChange): string {

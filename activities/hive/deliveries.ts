@@ -12,6 +12,7 @@ import { displayName, replacesRows, type TablePlan } from '../../job/hive-table'
 import { nextFileNumber } from '../import/file-numbers';
 import type { Target } from '../import/target';
 import type { Access } from '../worker-context';
+import { checkOverwrite } from './folders';
 import { TABLE_FIELD } from './locate';
 import type { FoundPartition } from './partitions';
 
@@ -40,6 +41,7 @@ export async function planDelivery(
   files: PartitionFile[],
 ): Promise<PartitionChange> {
   const { store } = target;
+  await checkOverwrite(access, plan, table, url);
   const replaces = replacesRows(plan);
   const { location, mayUseParent } = await access.place(url, TABLE_FIELD);
   const { path } = location;

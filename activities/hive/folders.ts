@@ -1,10 +1,12 @@
+import type { TableDefinition } from '../../connectors/hive/table';
 import { locationUrl } from '../../connectors/stores/location';
+import { refuseNestedDatasets } from '../../connectors/stores/nested-datasets';
 import { isWithin } from '../../connectors/stores/store-rules';
 import { DecantError, unless } from '../../job/errors';
-import { displayName, type TableName } from '../../job/hive-table';
+import { displayName, replacesRows, type TableName, type TablePlan } from '../../job/hive-table';
 import type { DirectoryJob } from '../../job/import-steps';
 import type { Access, Place } from '../worker-context';
-import { hiveOf } from './locate';
+import { hiveOf, TABLE_FIELD } from './locate';
 
 const CLEAR_FIELD = 'destination.hive.clearDir';
 
@@ -35,7 +37,22 @@ export async function judgeClearDir(
     const message = `${url} ${what}, and Decant will not delete it. Leave out \`${CLEAR_FIELD}\`; no scratch directory is needed.`;
     throw new DecantError('NotAllowed', message, CLEAR_FIELD);
   }
+  await refuseNestedDatasets(store, location.path, CLEAR_FIELD);
   return { clearDir: url, overwrites: false };
+}
+
+/** Fails if to overwrite the table or partition at `url` would delete other datasets below it. */
+export async function checkOverwrite(
+  access: Access,
+  plan: TablePlan,
+  existing: TableDefinition | undefined,
+  url: string,
+): Promise<void> {
+  const dropsOwnPartitions = plan.create && existing?.partitionKeys.length && isWithin(url, `${existing.sd.location}`);
+  if (!replacesRows(plan) || plan.route === 'insert' || dropsOwnPartitions) return;
+  const { store, location } = await access.place(url, TABLE_FIELD);
+  const field = plan.create?.ownsFiles === false ? 'destination.dir' : TABLE_FIELD;
+  await unless('AccessDenied', refuseNestedDatasets(store, location.path, field));
 }
 
 /** They would become rows of the new table, or be lost. */

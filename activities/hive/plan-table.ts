@@ -27,7 +27,7 @@ import { sourceDatabase, withSource } from '../import/source';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import type { Access, Place } from '../worker-context';
 import { withEpochZone } from './epoch-zone';
-import { judgeClearDir, refuseRootOrHome, refuseStrayFiles } from './folders';
+import { checkOverwrite, judgeClearDir, refuseRootOrHome, refuseStrayFiles } from './folders';
 import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
 import { findColumn, matchColumns, sameName } from './match-columns';
 import { checkColumns, designTable, toHiveColumns } from './new-table';
@@ -233,6 +233,7 @@ async function checkFolders(
     existing?.sd.location === locationUrl(place.location);
   if (plan.create && (plan.create.ownsFiles || replaces) && !mayDelete) await refuseStrayFiles(place, plan.name);
   if (replaces && plan.keys.length === 0) await refuseRootOrHome(place);
+  if (partition) await checkOverwrite(access, { ...plan, replaces }, existing, partition.url);
   return { ...plan, replaces, clearDir };
 }
 
