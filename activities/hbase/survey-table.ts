@@ -74,9 +74,10 @@ function compareNames(qualifiers: string[], key: KeyPart[], { columns }: Destina
     qualifiers.map((name) => ({ name })),
   );
   const extras = columns ? [] : without(qualifiers, [...target.columns, ...key]);
-  if (lacking.length > 0 && lacking.length === wanted.length && extras.length > 0) {
+  // That is how a renamed column looks, and its values would all arrive as NULL.
+  if (lacking.length > 0 && extras.length > 0) {
     const message =
-      `No column of ${target.name} has a cell in the first rows of the HBase table, whose cells are: ${qualifiers.join(', ')}. ` +
+      `The first rows of the HBase table have no cell for ${lacking.join(', ')}, and ${target.name} has no column for ${extras.join(', ')}. ` +
       'Check the names, or list the columns to export in `destination.columns`.';
     throw new DecantError('InvalidJob', message, 'destination.columns');
   }

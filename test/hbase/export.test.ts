@@ -80,7 +80,7 @@ describe.concurrent('an export from HBase', () => {
 
   test.for([
     ['value', { family: 'bad' }, /row "us_2".*qty/],
-    ['key', { rowKey: ['region', 'note'] }, /row "eu_west_1": the key cannot be read/],
+    ['key', { family: 'bad', rowKey: ['region', 'note'] }, /row "eu_west_1": the key cannot be read/],
     ['family', { family: 'nope' }, /has no column family nope, only bad, d/],
   ] as const)('names a bad %s, and leaves the table as it was', async ([name, hbase, message]) => {
     const table = `bad_${name}`;
@@ -88,6 +88,15 @@ describe.concurrent('an export from HBase', () => {
     await expect(worker.run('ExportWorkflow', jobFor(small, { table, mode: 'replace' }, hbase))).rejects.toThrow(
       message,
     );
+    expect(await readStock(table)).toEqual([OLD]);
+  });
+
+  test('stops where a column has no cell and a cell has no column, as after a rename', async () => {
+    const table = 'renamed';
+    await createStock(table);
+    await db.query('ALTER TABLE renamed CHANGE note remark TEXT');
+    const job = jobFor(small, { table, mode: 'replace' });
+    await expect(worker.run('ExportWorkflow', job)).rejects.toThrow(/no cell for remark.*no column for spare, note/);
     expect(await readStock(table)).toEqual([OLD]);
   });
 
