@@ -98,9 +98,10 @@ describe.concurrent('a publish to S3', () => {
     t.expect(await disk.files('out')).toEqual({ a: OLD.a, _SUCCESS: '' });
   });
 
-  test('replaces subdirectories and their markers, and nothing in a sibling', async (t) => {
+  test('replaces hidden and empty subdirectories and their markers, and nothing in a sibling', async (t) => {
     const { disk, stage } = await setUp(t, 's3');
-    for (const name of ['out/d/', 'out/d/f', 'out/odd &+%41 é/f', 'out2/a', 'out.bak']) await disk.put(name, '');
+    for (const name of ['out/d/', 'out/_d/', 'out/_d/f', 'out/_odd &+%41 é/f', 'out2/a', 'out.bak'])
+      await disk.put(name, '');
     await (await stage({ 'n &+%41 é?#': 'new n' })).commit();
     const keys = (await keysBelow(disk.root)).filter((key) => !key.startsWith('.decant/'));
     t.expect(keys).toEqual(['out.bak', 'out/_SUCCESS', 'out/n &+%41 é?#', 'out2/a']);

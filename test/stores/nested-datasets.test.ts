@@ -4,7 +4,7 @@ import { DISKS, freshDisk } from '../faults/support/disks';
 import { closeGate } from '../faults/support/gate';
 import { decant } from '../support/decant';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';
-import { S3_URL } from '../support/s3';
+import { S3_URL, s3, uploadsBelow } from '../support/s3';
 import { HDFS_URL } from '../support/services';
 import { startWorker, type TestWorker } from '../support/worker';
 import { dead, freezing, newOwner, setUp } from './journal-scene';
@@ -67,6 +67,17 @@ test('a table that arrives after a crash stops the next run from finishing the c
   void (await stage({ a: 'new a' })).commit(crashed.store);
   await crashed.frozen;
   expect(await journal.isApplying()).toBe(true);
+  await disk.put('out/sale/part-m-00000', 'theirs');
+  await expect(journal.claim(newOwner(), dead)).rejects.toThrow(`Move ${disk.root}/out/sale away`);
+  expect(await disk.files('out')).toMatchObject({ 'sale/part-m-00000': 'theirs' });
+});
+
+test('on S3 too, once the bucket has aborted the uploads of that commit', async (t) => {
+  const { disk, store, journal, stage } = await setUp(t, 's3');
+  const crashed = freezing(store, 1, 'finishUpload');
+  void (await stage({ a: 'new a' })).commit(crashed.store);
+  await crashed.frozen;
+  for (const upload of await uploadsBelow(`${disk.root}/out`)) await s3.abortMultipartUpload(upload);
   await disk.put('out/sale/part-m-00000', 'theirs');
   await expect(journal.claim(newOwner(), dead)).rejects.toThrow(`Move ${disk.root}/out/sale away`);
   expect(await disk.files('out')).toMatchObject({ 'sale/part-m-00000': 'theirs' });

@@ -1,6 +1,5 @@
-import { findNestedDataset } from '../nested-datasets';
 import type { FileSystem } from '../store';
-import { type Courier, stagedFileLost, targetChanged } from './courier';
+import { type Courier, checkSwap, stagedFileLost, targetChanged } from './courier';
 import type { Delivery } from './delivery';
 import { SUCCESS_FILE, type WorkFolder } from './work-folder';
 
@@ -14,10 +13,8 @@ export function renameCourier(store: FileSystem): Courier {
     },
     isPending: async ({ work }) => (await store.stat(work.path)) !== undefined,
     async deliver({ target, work, delivery }) {
-      // After a crash, days can pass between a commit and this.
-      const willSwap = delivery.method === 'swap' && (await store.stat(work.commitFolders(delivery.folder).retiring));
-      const nested = willSwap && (await findNestedDataset(store, target));
-      if (nested) throw targetChanged(target, `Move ${nested} away`);
+      const { retiring } = work.commitFolders(delivery.folder);
+      if (delivery.method === 'swap' && (await store.stat(retiring))) await checkSwap(store, target);
       await deliverFiles(store, target, work, delivery);
     },
     discard: (work) => store.remove(work.path),

@@ -1,5 +1,7 @@
 import { dirname } from 'node:path/posix';
 import { DecantError } from '../../../job/errors';
+import { findNestedDataset } from '../nested-datasets';
+import type { Store } from '../store';
 import type { Delivery } from './delivery';
 import type { WorkFolder } from './work-folder';
 
@@ -27,6 +29,12 @@ export function targetChanged(target: string, remedy: string): DecantError {
     'Refused',
     `Another program changed ${target} while Decant was publishing to it. ${remedy}; the next run then finishes this one.`,
   );
+}
+
+/** Checked before the commit too, but after a crash days can pass between that and the swap. */
+export async function checkSwap(store: Store, target: string): Promise<void> {
+  const nested = await findNestedDataset(store, target);
+  if (nested) throw targetChanged(target, `Move ${nested} away`);
 }
 
 export function stagedFileLost(path: string, { target, work }: Omit<Shipment, 'delivery'>): DecantError {

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { inParallel } from '../in-parallel';
 import { toJsonFile } from '../json-file';
 import type { ObjectStore } from '../store';
-import { type Shipment, stagedFileLost } from './courier';
+import { checkSwap, type Shipment, stagedFileLost } from './courier';
 import type { Delivery } from './delivery';
 import { SUCCESS_FILE } from './work-folder';
 
@@ -74,6 +74,7 @@ async function listIntents(
     const success: Intent = { name: SUCCESS_FILE, action: 'replace', content: Buffer.alloc(0) };
     return { intents: stage === 'success' ? [success] : [], markers: [] };
   }
+  if (method === 'swap') await checkSwap(store, target);
   const retired = new Set(retire);
   const isRetired = (name: string): boolean => method === 'swap' || retired.has(name.split('/')[0] as string);
   const present = method === 'swap' || retired.size > 0 ? await store.listAll(target) : [];
