@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import type { TableDefinition } from '../../connectors/hive/table';
 import type { Delivery } from '../../connectors/stores/journal/delivery';
+import { restageFor } from '../../connectors/stores/journal/inheritance';
 import { canWriteOrCreate, JOURNALS } from '../../connectors/stores/journal/placement';
 import type { PartitionChange } from '../../connectors/stores/journal/table-change';
 import type { WorkFolder } from '../../connectors/stores/journal/work-folder';
 import { locationUrl } from '../../connectors/stores/location';
+import { asFileSystem, type WriteOptions } from '../../connectors/stores/store';
 import { fileSuffix } from '../../formats/create-encoder';
 import { DecantError, unless } from '../../job/errors';
 import { displayName, replacesRows, type TablePlan } from '../../job/hive-table';
@@ -31,12 +33,12 @@ export interface Publication {
   work: WorkFolder;
   plan: TablePlan;
   table: TableDefinition | undefined;
-  filePrefix: string;
+  settings: Pick<WriteOptions, 'replication' | 'blockSize'> & { filePrefix: string };
 }
 
 /** How staged files would reach a partition as it stands now. */
 export async function planDelivery(
-  { access, target, work, plan, table, filePrefix }: Publication,
+  { access, target, work, plan, table, settings: { filePrefix, ...options } }: Publication,
   { values, url, existing }: FoundPartition,
   files: PartitionFile[],
 ): Promise<PartitionChange> {
@@ -63,6 +65,10 @@ export async function planDelivery(
 
   const method = !isOurs || !isThere ? 'create' : canSwap ? 'swap' : 'files';
   const folder = `partition-${randomUUID()}`;
+  const delivered =
+    isOurs && !isDropped
+      ? await restageFor(asFileSystem(store), work, { folder, destination: path }, files, options)
+      : files;
   const { incoming, retiring } = work.commitFolders(folder);
   await store.makeDirectory(incoming);
   await store.makeDirectory(retiring);
@@ -76,7 +82,7 @@ export async function planDelivery(
     folder,
     method,
     retire: method === 'files' && replaces ? present.filter((name) => name !== JOURNALS) : [],
-    files: files.map((file, index) => ({
+    files: delivered.map((file, index) => ({
       staged: file.staged,
       name: nameOf(file, index),
       bytes: file.bytes,

@@ -17,6 +17,7 @@ import { Pages } from '../import/pages';
 import { checkStaged } from '../import/publish-directory';
 import { cursorsToCommit } from '../incremental/commit-cursor';
 import type { Access } from '../worker-context';
+import { checkCodec } from './check-codec';
 import { convert } from './convert';
 import { type PartitionFile, type Publication, planDelivery } from './deliveries';
 import { isVisible } from './folders';
@@ -43,7 +44,7 @@ export async function publishTable(
     withHive(access.hive(TABLE_FIELD), signal, async (session): Promise<Change> => {
       const all = await new Pages(journal, claim.number).allFiles(lastPage);
       const table = await describeUnchanged(session, plan);
-      const publication = { access, target, work, plan, table, filePrefix: job.destination.filePrefix };
+      const publication = { access, target, work, plan, table, settings: job.destination };
       const filled = all.filter(({ rows }) => rows > 0);
       // An incremental run that found nothing leaves even a partition that it would overwrite alone.
       const files = filled.length > 0 || (cursor && !plan.refreshes) ? filled : all.slice(0, 1);
@@ -126,6 +127,7 @@ async function stageFiles(
       `Another program changed ${displayName(plan.name)} during the merge. Run it again.`,
     );
   }
+  await checkCodec(session, publication);
   const manifests = await inParallel(files, async ({ name, rows, bytes, crc32 }) =>
     sortsRows(plan)
       ? readManifest(target.store, `${work.staged}/${name}`)

@@ -1,11 +1,12 @@
+import { posix } from 'node:path';
 import { Journal } from '../../connectors/stores/journal/journal';
-import { journalFolder } from '../../connectors/stores/journal/placement';
+import { journalFolder, refuseLeavingCursors } from '../../connectors/stores/journal/placement';
 import { locationUrl } from '../../connectors/stores/location';
 import type { DirectoryJob, Site } from '../../job/import-steps';
 import type { Target } from '../import/target';
 import type { Access } from '../worker-context';
 import { applyTableChange } from './apply';
-import { locateTable, TABLE_FIELD } from './locate';
+import { hiveOf, locateTable, TABLE_FIELD } from './locate';
 
 /** A table's folder and journal. A run asks Hive where they are once, and passes the `known` site from then on. */
 export async function openTableTarget(
@@ -20,7 +21,12 @@ export async function openTableTarget(
   const place = await access.place(dir, TABLE_FIELD);
   const home = await access.place(journalDir, TABLE_FIELD);
   const { store, location } = place;
-  const journal = new Journal(store, location.path, journalFolder(home.location.path, placement), {
+  const folder = journalFolder(home.location.path, placement);
+  if (job.incremental && !known?.dir && place.mayUseParent) await refuseLeavingCursors(store, location.path, folder);
+  const inheritsFrom = hiveOf(job).create === 'afresh' ? posix.dirname(location.path) : location.path;
+  const journal = new Journal(store, location.path, folder, {
+    // With the journal elsewhere, Hive puts the files in place.
+    inheritsFrom: journalDir === dir ? inheritsFrom : undefined,
     checkTarget: (path) => access.place(locationUrl({ ...location, path }), TABLE_FIELD),
     applyTableChange: (change, work, folder) => applyTableChange(access, job, place, change, work, folder, signal),
   });

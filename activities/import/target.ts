@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { Journal } from '../../connectors/stores/journal/journal';
 import {
   checkWritable,
@@ -5,6 +6,7 @@ import {
   JOURNALS,
   journalFolder,
   type Placement,
+  refuseLeavingCursors,
 } from '../../connectors/stores/journal/placement';
 import type { Change } from '../../connectors/stores/journal/records';
 import { SUCCESS_FILE } from '../../connectors/stores/journal/work-folder';
@@ -41,15 +43,18 @@ export async function openDirectory(access: Access, job: DirectoryJob, site?: Si
   const home = await journalHome(access, job, place);
   const chosen = placement ?? (await choosePlacement(store, home.location.path, home.mayUseParent));
   const folder = journalFolder(home.location.path, chosen);
+  if (job.incremental && !placement && home.mayUseParent) await refuseLeavingCursors(store, home.location.path, folder);
   const isRoaming = home.location.path !== location.path;
   if (isRoaming && !placement) await checkWritable(store, location.path);
   const checkTarget = (path: string): Promise<Place> => access.place(locationUrl({ ...location, path }), FIELD);
+  const isSwapped = job.destination.ifExists === 'replace' && chosen === 'beside';
+  const inheritsFrom = isSwapped ? posix.dirname(location.path) : location.path;
   return {
     ...place,
     url,
     placement: chosen,
     isRoaming,
-    journal: new Journal(store, location.path, folder, { checkTarget }),
+    journal: new Journal(store, location.path, folder, { checkTarget, inheritsFrom }),
   };
 }
 

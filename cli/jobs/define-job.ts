@@ -1,6 +1,6 @@
 import { isOnS3 } from '../../connectors/stores/location';
 import { CommandLine } from '../sqoop/command-line';
-import { readHadoopArguments } from '../sqoop/hadoop-arguments';
+import { readHadoopArguments, refuseUnsentUmask } from '../sqoop/hadoop-arguments';
 import { type Flags, flagsIn, toArguments, withFixedPaths, without, withoutSecrets } from '../sqoop/job-flags';
 import type { JobLine } from '../sqoop/job-line';
 import { readRunOptions } from '../sqoop/run-options';
@@ -42,6 +42,7 @@ export function defineJob({ name, tool: word = '', args, trigger }: JobLine): Jo
   // A manual run of a recurring job takes the date that a scheduled one would, on whichever machine.
   job.runDateZone ??= trigger.zone ?? (recurs ? 'UTC' : undefined);
 
+  if (recurs) refuseUnsentUmask(typed, readHadoopArguments(typed));
   const stored = withoutSecrets(flags);
   if (['target-dir', 'warehouse-dir', 'export-dir'].some((name) => flags[name]?.some(isOnS3))) {
     if (recurs) refuseUnsentProperties(readHadoopArguments(typed));

@@ -19,7 +19,10 @@ export class CommandLine {
   readonly #flags: ToolFlags;
   readonly #values = new Map<FlagName, string[]>();
 
-  constructor(tool: ToolName, args: string[]) {
+  constructor(
+    readonly tool: ToolName,
+    args: string[],
+  ) {
     this.#flags = flagsOf(tool);
     const end = args.includes('--') ? args.indexOf('--') : args.length;
     this.extra = args.slice(end + 1).filter((token) => token !== '');

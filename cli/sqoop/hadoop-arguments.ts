@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type HadoopConfig, readHadoopXml } from '../../connectors/stores/hadoop-config';
+import { type HadoopConfig, readHadoopXml, UMASK } from '../../connectors/stores/hadoop-config';
 import type { ImportJob } from '../../job/import-job';
 import type { CommandLine } from './command-line';
 import { PROPERTIES } from './flag-table';
@@ -50,6 +50,12 @@ export function refusePasswordLoader(line: CommandLine, properties: HadoopConfig
     /^(?!.*\.FilePasswordLoader$)./,
     'Use a plain password file.',
   );
+}
+
+/** For a run on a worker, which would apply its own umask, and might open files that were meant to be closed. */
+export function refuseUnsentUmask(line: CommandLine, properties: HadoopConfig): void {
+  if (line.tool === 'export' || !properties[UMASK]) return;
+  throw usageError(`The property ${UMASK} would not reach the worker. Move it to the worker's core-site.xml.`);
 }
 
 function refuse(properties: HadoopConfig, key: string, value: RegExp, advice: string): void {

@@ -6,7 +6,7 @@ import { DecantError } from '../../job/errors';
 import { aroundTemplates } from '../../job/run-date';
 import { CommandLine } from './command-line';
 import type { FlagName } from './flag-table';
-import { readHadoopArguments, refusePasswordLoader } from './hadoop-arguments';
+import { readHadoopArguments, refusePasswordLoader, refuseUnsentUmask } from './hadoop-arguments';
 import { type Login, readLogin } from './login';
 import { nameFlags } from './name-flags';
 import { type RunOptions, readRunOptions } from './run-options';
@@ -67,6 +67,7 @@ function readFileLine<Job>(
   const run = readRunOptions(line);
   const properties = readHadoopArguments(line);
   refusePasswordLoader(line, properties);
+  if (run.taskQueue !== undefined) refuseUnsentUmask(line, properties);
   const hadoop = overlayHadoopConfig(loadHadoopConfig(), properties);
   const job = readJob(line, { properties, resolveDir: (dir) => resolveDir(dir, hadoop, properties, run) });
   return { job, hadoop, run, warnings: line.warnings };

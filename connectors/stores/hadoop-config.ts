@@ -10,6 +10,8 @@ interface ConfigurationElement {
   include?: { href?: string; fallback?: unknown }[];
 }
 
+export const UMASK = 'fs.permissions.umask-mode';
+
 const REFERENCE = /\$\{([^${}\s]+)\}/g;
 const SITE_FILES = ['core-site.xml', 'hdfs-site.xml'];
 /** Hadoop's own bound, which also ends a reference that leads back to itself. */
@@ -96,6 +98,22 @@ function expand(properties: [string, string][]): HadoopConfig {
 
 function unusable(file: string, reason: string): DecantError {
   return new DecantError('NotAllowed', `Cannot use the Hadoop configuration ${file}: ${reason}. Correct the file.`);
+}
+
+/** The permission bits that new files and directories lack. It is octal, or says what they keep, as in `u=rwx,g=rx,o=`. */
+export function readUmask(hadoop: HadoopConfig): number {
+  const text = (hadoop[UMASK] ?? '022').trim();
+  if (/^\+?0*[0-7]{3}$/.test(text)) return Number.parseInt(text, 8);
+  const clauses = text.split(/\s*,\s*/).map((clause) => /^([ugoa]*)([+=-])([rwx]*)$/.exec(clause));
+  if (clauses.includes(null)) {
+    throw new DecantError('NotAllowed', `${UMASK} is "${text}". Give three octal digits, such as 027.`);
+  }
+  // As in Hadoop, the last clause for the user, the group or others decides alone.
+  const denied = [/[ua]|^$/, /[ga]|^$/, /[oa]|^$/].flatMap((who) => {
+    const [, , sign, kept = ''] = clauses.findLast((clause) => who.test(clause?.[1] as string)) ?? [];
+    return [...'rwx'].map((right) => Number(sign === '-' || !kept.includes(right)));
+  });
+  return Number.parseInt(denied.join(''), 2);
 }
 
 /** Another default file system is another cluster, and does not inherit the HTTP address of the site's NameNode. */

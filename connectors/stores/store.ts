@@ -62,6 +62,8 @@ export interface Store {
 export interface FileSystem extends Store {
   /** One atomic rename of a file or directory, which neither replaces `to` nor lands inside it. */
   move(from: string, to: string): Promise<MoveOutcome>;
+  /** The group and default ACL that new entries of a directory take, as text to compare. Absent if they cannot be read. */
+  inheritance?(dir: string): Promise<string>;
 }
 
 /** An object on its way to `path`. Nobody sees it until it is finished, and it is finished at most once. */

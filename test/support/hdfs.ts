@@ -55,3 +55,8 @@ export async function administerHdfs(method: string, path: string, params: Recor
   if (!response.ok) throw new Error(`${params.op} ${path}: ${body}`);
   return body;
 }
+
+/** The owner, group, mode and ACL. */
+export async function describeAccess(path: string): Promise<object> {
+  return JSON.parse(await administerHdfs('GET', path, { op: 'GETACLSTATUS' })).AclStatus;
+}

@@ -4,6 +4,7 @@ import { isSameOwner, type Owner } from '../../../job/owner';
 import { asFileSystem, isObjectStore, type Store } from '../store';
 import { renameCourier } from './apply';
 import type { Courier, Shipment } from './courier';
+import { makeDirectoryFor } from './inheritance';
 import { RecordLog } from './record-log';
 import { type Change, type CommitRecord, FORMAT_VERSION, type JournalRecord } from './records';
 import type { TableChange } from './table-change';
@@ -14,6 +15,8 @@ import { WorkFolder } from './work-folder';
 const LEFTOVER = /^(run|delivered)-(\d+)/;
 
 export interface JournalHooks {
+  /** The directory whose group and default ACL the published files take. */
+  inheritsFrom?: string;
   /** Refuses a target named by a record, if it is out of the worker's bounds. */
   checkTarget?(path: string): Promise<unknown>;
   /** Only a job that names a Hive table can finish a commit to one. `folder` is the commit's own. */
@@ -175,6 +178,8 @@ export class Journal {
   async #moveIn(claim: number): Promise<number> {
     await this.#sweepBefore(claim);
     await this.#log.prune();
+    const { inheritsFrom } = this.hooks;
+    if (inheritsFrom) await makeDirectoryFor(this.store, this.workFolder(claim).path, inheritsFrom);
     await this.store.makeDirectory(this.workFolder(claim).staged);
     return claim;
   }

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { DecantError, unless } from '../../../job/errors';
 import { isObjectStore, type Store } from '../store';
+import { RecordLog } from './record-log';
 
 /** Hadoop's readers skip names that start with a dot. */
 export const JOURNALS = '.decant';
@@ -24,7 +25,8 @@ export async function choosePlacement(store: Store, target: string, mayUseParent
     mayUseParent &&
     !(await store.stat(journalFolder(target, 'inside'))) &&
     (!(await store.stat(target)) || (await store.canMove(target))) &&
-    (await canWriteOrCreate(store, journalFolder(target, 'beside')));
+    // Another user's umask may have closed the folder of journals.
+    (await unless('AccessDenied', canWriteOrCreate(store, journalFolder(target, 'beside'))));
   const placement = beside ? 'beside' : 'inside';
 
   const folder = journalFolder(target, placement);
@@ -32,6 +34,19 @@ export async function choosePlacement(store: Store, target: string, mayUseParent
     throw new DecantError('NotAllowed', `${folder} leads through a symbolic link. Remove the link.`);
   }
   return placement;
+}
+
+/** A journal changes its place when rights do, and a job that then found no cursor would load its rows again. */
+export async function refuseLeavingCursors(store: Store, target: string, inUse: string): Promise<void> {
+  const beside = journalFolder(target, 'beside');
+  if (inUse === beside || (await new RecordLog(store, inUse).lastCommit())?.cursors?.length) return;
+  const cursor = (await unless('AccessDenied', new RecordLog(store, beside).lastCommit()))?.cursors?.at(-1);
+  if (!cursor) return;
+  throw new DecantError(
+    'Refused',
+    `The cursor of ${target} is in ${beside}, and a run can use it only if it may write there and rename ${target}. ` +
+      `Restore those rights. Or delete that folder, and continue from the last value ${cursor.lastValue}.`,
+  );
 }
 
 export async function checkWritable(store: Store, target: string): Promise<void> {

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { DecantError } from '../../../job/errors';
 import { ChunkSource, type Chunks } from '../chunk-source';
-import type { HadoopConfig } from '../hadoop-config';
+import { type HadoopConfig, readUmask } from '../hadoop-config';
 import { hdfsHomes, hdfsUser } from '../hdfs-user';
 import { type Location, locationUrl } from '../location';
 import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
@@ -20,6 +20,8 @@ interface FileStatus {
   length: number;
   modificationTime: number;
   owner: string;
+  group: string;
+  aclBit?: boolean;
   /** Octal. */
   permission: string;
   /** Set inside an encryption zone. */
@@ -118,7 +120,7 @@ export class WebHdfsStore implements FileSystem {
   }
 
   async makeDirectory(path: string): Promise<void> {
-    const call = this.call('create the directory', 'PUT', path, 'MKDIRS');
+    const call = this.call('create the directory', 'PUT', path, 'MKDIRS', this.modes(0o777));
     const isMade = await this.client.value<boolean>(call, 'boolean').catch((error) => {
       throw isRemote(error, 'FileAlreadyExistsException') ? fileInTheWay(call.action) : error;
     });
@@ -127,7 +129,7 @@ export class WebHdfsStore implements FileSystem {
 
   async write(path: string, chunks: Chunks, { signal, replication, blockSize }: WriteOptions = {}): Promise<void> {
     const source = new ChunkSource(chunks);
-    const params = { overwrite: false, createparent: false, replication, blocksize: blockSize };
+    const params = { overwrite: false, createparent: false, replication, blocksize: blockSize, ...this.modes(0o666) };
     const call = { ...this.call('write', 'PUT', path, 'CREATE', params), signal };
     const sent = await this.checkParent(call)
       .then(() => this.client.upload(call, source))
@@ -184,6 +186,18 @@ export class WebHdfsStore implements FileSystem {
     const call = this.call('remove', 'DELETE', path, 'DELETE', { recursive: true });
     // False means that nothing was there.
     await this.client.value<boolean>(call, 'boolean').catch(onRemote(ABSENT, false));
+  }
+
+  async inheritance(dir: string): Promise<string> {
+    const { group, aclBit } = await this.status(dir);
+    const call = this.call('look at', 'GET', dir, 'GETACLSTATUS');
+    const { entries } = aclBit ? await this.client.value<{ entries: string[] }>(call, 'AclStatus') : { entries: [] };
+    return [group, ...entries.filter((entry) => entry.startsWith('default:'))].join();
+  }
+
+  /** The client applies the umask. Under a default ACL, the NameNode takes the unmasked mode instead. */
+  private modes(mode: number): Call['params'] {
+    return { permission: (mode & ~readUmask(this.hadoop)).toString(8), unmaskedpermission: mode.toString(8) };
   }
 
   private async listInPages(call: Call): Promise<FileStatus[]> {
