@@ -9,6 +9,8 @@ import {
   type WorkerOptions,
 } from '@temporalio/worker';
 import { DecantError, messageOf } from '../job/errors';
+import { CODEC_WORKFLOW_BUNDLE_PATH, FAILURE_CONVERTER_PATH } from './built-files';
+import { onlyOwnersRuns } from './local-server-guard';
 import { processIdentity } from './process-identity';
 import { reach, type TemporalTarget } from './temporal-target';
 
@@ -33,6 +35,7 @@ export function installRuntime(level: LogLevel, write: (entry: LogEntry) => void
 }
 
 export async function createWorker(target: TemporalTarget, options: WorkerOptions): Promise<Worker> {
+  const { codec, local } = target;
   return Worker.create({
     connection: await reach(target, NativeConnection.connect(target.connectionOptions)),
     namespace: target.namespace,
@@ -43,6 +46,14 @@ export async function createWorker(target: TemporalTarget, options: WorkerOption
     maxConcurrentActivityTaskExecutions: 2000,
     // Each poll that a frozen worker has left open swallows one of a step's few attempts.
     maxConcurrentActivityTaskPolls: 2,
+    ...(codec && {
+      dataConverter: { payloadCodecs: [codec], failureConverterPath: FAILURE_CONVERTER_PATH },
+      workflowBundle: { codePath: CODEC_WORKFLOW_BUNDLE_PATH },
+    }),
     ...options,
+    interceptors: {
+      ...options.interceptors,
+      activity: [...(local ? [onlyOwnersRuns(local)] : []), ...(options.interceptors?.activity ?? [])],
+    },
   });
 }

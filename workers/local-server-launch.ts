@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
+import { createKey } from './local-server-key';
 import type { HeldLease, Lease } from './local-server-lease';
 import { findTemporalProgram } from './local-server-program';
 import { createFile, readJson, replaceFile } from './state-files';
@@ -54,8 +55,12 @@ export async function launch(home: string, lease: HeldLease): Promise<void> {
     renameSync(data, `${data}-unfinished-${Date.now()}`);
   }
   mkdirSync(data, { recursive: true, mode: 0o700 });
-  if (existsSync(join(data, DATABASE))) chmodSync(join(data, DATABASE), 0o600);
-  else createFile(join(data, UNFINISHED), '');
+  if (existsSync(join(data, DATABASE))) {
+    chmodSync(join(data, DATABASE), 0o600);
+  } else {
+    createFile(join(data, UNFINISHED), '');
+    createKey(data);
+  }
 
   // On the same ports, commands that were running find the server again.
   const ports = await freePorts(lastPorts ?? ANY_PORTS);

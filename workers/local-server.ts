@@ -4,12 +4,13 @@ import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError, messageOf } from '../job/errors';
-import { HOST, launch, logOf, type Ports, processOf, recordWorkingPorts } from './local-server-launch';
+import { dataDirOf, HOST, launch, logOf, type Ports, processOf, recordWorkingPorts } from './local-server-launch';
 import { isLive, type Lease, newestLease, takeLeaseAfter } from './local-server-lease';
 
 export interface LocalServer {
   address: string;
   uiUrl: string;
+  dataDir: string;
 }
 
 export interface LocalServerStatus extends LocalServer {
@@ -61,13 +62,25 @@ export async function keepLocalServerAt(address: string): Promise<Error> {
   }
 }
 
+/** Whether this is the address of the running server. */
+export function isLocalServerAt(address: string): boolean {
+  const [, port] = /^(?:127\.0\.0\.1|localhost):(\d+)$/.exec(address) ?? [];
+  try {
+    const lease = port ? liveLease(stateDir()) : undefined;
+    return !!lease && processOf(lease)?.grpc === Number(port);
+  } catch {
+    // Whoever has a server of their own needs no state folder.
+    return false;
+  }
+}
+
 /** The server, if it is running and ready. */
 export async function localServerStatus(): Promise<LocalServerStatus | undefined> {
   const home = stateDir();
   const lease = liveLease(home);
   const server = lease && processOf(lease);
   if (!server || !(await isReady(home, lease, server))) return undefined;
-  return { ...addressesOf(server), pid: server.pid, stateDir: home };
+  return { ...addressesOf(server), dataDir: dataDirOf(home), pid: server.pid, stateDir: home };
 }
 
 /** Stops the server and keeps its data. Returns whether one was running. */
@@ -132,7 +145,7 @@ async function whenReady(home: string, lease: Lease): Promise<LocalServer | unde
   const deadline = Date.now() + START_LIMIT_MS;
   while (isLive(lease)) {
     const server = processOf(lease);
-    if (server && (await isReady(home, lease, server))) return addressesOf(server);
+    if (server && (await isReady(home, lease, server))) return { ...addressesOf(server), dataDir: dataDirOf(home) };
     if (Date.now() > deadline) {
       throw new DecantError(
         'Unavailable',
@@ -173,7 +186,7 @@ function stopMark(lease: Lease): string {
   return join(lease.dir, 'stopped');
 }
 
-function addressesOf({ grpc, ui }: Ports): LocalServer {
+function addressesOf({ grpc, ui }: Ports): Omit<LocalServer, 'dataDir'> {
   return { address: `${HOST}:${grpc}`, uiUrl: `http://${HOST}:${ui}` };
 }
 

@@ -1,31 +1,62 @@
 import { Client, Connection } from '@temporalio/client';
-import { type ClientConnectConfig, loadClientConfigProfile, loadClientConnectConfig } from '@temporalio/envconfig';
+import type { PayloadCodec } from '@temporalio/common';
+import { type ClientConnectConfig, fromTomlProfile, toClientOptions } from '@temporalio/envconfig';
+// The package's index reads the settings of a codec, and then leaves them out.
+import { tomlLoadClientConfigProfile } from '@temporalio/envconfig/lib/envconfig-toml';
 import { DecantError, messageOf } from '../job/errors';
-import { keepLocalServerAt, startLocalServer } from './local-server';
+import type { EncryptingCodec } from './encrypting-codec';
+import { isLocalServerAt, keepLocalServerAt, type LocalServer, startLocalServer } from './local-server';
+import { readCodec } from './local-server-key';
+import { upgradeDatabase } from './local-server-upgrade';
+import { missingCodec, remoteCodec } from './remote-codec';
 
 export interface TemporalTarget extends ClientConnectConfig {
+  codec?: PayloadCodec;
   /** Known only for the local server. */
   uiUrl?: string;
-  /** Resolves if the local server dies and cannot be started again at this address. */
-  lost?: Promise<Error>;
+  local?: OpenLocalServer;
+}
+
+export interface OpenLocalServer extends LocalServer {
+  codec: EncryptingCodec;
+  /** Resolves if the server dies and cannot be started again at this address. */
+  lost: Promise<Error>;
 }
 
 /** The server that Temporal's own variables and profiles name, or else this user's local one. */
 export async function findTemporal(): Promise<TemporalTarget> {
+  const configured = readSettings();
+  const { address, apiKey } = configured.connectionOptions;
+  // The local server needs its key however it was found.
+  if (apiKey || (address && !isLocalServerAt(address))) return configured;
+  const local = await openLocalServer();
+  const namespace = (address ? configured.namespace : process.env.TEMPORAL_NAMESPACE) || undefined;
+  return { connectionOptions: { address: local.address }, namespace, codec: local.codec, uiUrl: local.uiUrl, local };
+}
+
+export async function openLocalServer(): Promise<OpenLocalServer> {
+  const server = await startLocalServer();
+  const lost = keepLocalServerAt(server.address);
+  await upgradeDatabase(server.address, server.dataDir);
+  return { ...server, codec: readCodec(server.dataDir), lost };
+}
+
+function readSettings(): TemporalTarget {
   try {
-    const { address, apiKey } = loadClientConfigProfile();
-    if (address || apiKey) return loadClientConnectConfig();
+    const profile = tomlLoadClientConfigProfile({});
+    if (!profile.address && !profile.api_key) return { connectionOptions: {} };
+    const { endpoint, auth } = profile.codec ?? {};
+    const codec = endpoint ? remoteCodec(endpoint, auth, profile.namespace || undefined) : undefined;
+    return { ...toClientOptions(fromTomlProfile(profile)), codec };
   } catch (error) {
     throw new DecantError('InvalidJob', `Temporal's client configuration cannot be used: ${messageOf(error)}`);
   }
-  const { address, uiUrl } = await startLocalServer();
-  const namespace = process.env.TEMPORAL_NAMESPACE || undefined;
-  return { connectionOptions: { address }, namespace, uiUrl, lost: keepLocalServerAt(address) };
 }
 
 export async function connectClient(target: TemporalTarget): Promise<Client> {
   const connection = await reach(target, Connection.connect({ ...target.connectionOptions, connectTimeout: '5 s' }));
-  return new Client({ connection, namespace: target.namespace });
+  const dataConverter = { payloadCodecs: [target.codec ?? missingCodec] };
+  return new Client({ connection, namespace: target.namespace, dataConverter });
 }
 
 export function reach<T>({ connectionOptions }: TemporalTarget, connecting: Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
 import { DecantError } from '../../job/errors';
 import { type LocalServer, localServerStatus, startLocalServer, stopLocalServer } from '../../workers/local-server';
 
-const USAGE = 'decant server start|status|stop';
+const USAGE = 'decant server start|status|stop|codec';
 
 const HELP = `Usage: ${USAGE}
 
@@ -9,7 +9,8 @@ Manages the local Temporal server that Decant uses when no other is configured.
 
   start   Start it, unless it is running, and print its addresses.
   status  Print its addresses. Exit with 1 if it is not running.
-  stop    Stop it. Its data stays.`;
+  stop    Stop it. Its data stays.
+  codec   Let Temporal's CLI and Web UI read and write its encrypted data, until Ctrl-C.`;
 
 const NOT_RUNNING = 'The local Temporal server is not running.';
 
@@ -22,6 +23,8 @@ export async function runServer(args: string[]): Promise<void> {
       return printStatus();
     case 'stop':
       return console.log((await stopLocalServer()) ? 'The local Temporal server has stopped.' : NOT_RUNNING);
+    case 'codec':
+      return serveCodec();
     default:
       throw new DecantError('InvalidJob', `Name one action: ${USAGE}.`);
   }
@@ -35,6 +38,18 @@ async function printStatus(): Promise<void> {
     console.log(NOT_RUNNING);
     process.exitCode = 1;
   }
+}
+
+async function serveCodec(): Promise<void> {
+  const { openLocalServer } = await import('../../workers/temporal-target.js');
+  const { startCodecServer } = await import('../../workers/codec-server.js');
+  const { address, uiUrl, codec, lost } = await openLocalServer();
+  console.log(`Keep the endpoint secret: whoever has it can read your jobs and run their own.
+For Temporal's CLI:
+  export TEMPORAL_ADDRESS=${address}
+  export TEMPORAL_CODEC_ENDPOINT=${await startCodecServer(codec, uiUrl)}
+For the Web UI, open ${uiUrl} and enter that endpoint under Codec Server.`);
+  throw await lost;
 }
 
 function describe({ address, uiUrl }: LocalServer): string {

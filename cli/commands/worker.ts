@@ -72,7 +72,7 @@ async function serve(flags: ReturnType<typeof readFlags>, write: WriteEntry): Pr
   stopOnSignal(worker, () => say(`Stopping. Running steps have ${graceSeconds} s to finish.`));
   if (metricsAddress) say(`Metrics are at http://${metricsAddress}/metrics.`);
   say(`The worker is serving the task queue ${taskQueue} at ${target.connectionOptions.address}.`);
-  const lost = await Promise.race([worker.run(), ...(target.lost ? [target.lost] : [])]);
+  const lost = await Promise.race([worker.run(), ...(target.local ? [target.local.lost] : [])]);
   if (lost) throw lost;
   say('The worker has stopped.');
 }

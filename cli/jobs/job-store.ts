@@ -89,10 +89,16 @@ export class JobStore {
       });
     const tool = toolOfWorkflow(schedule.action.workflowType);
     if (!tool) throw new DecantError('Refused', `The Schedule ${name} runs no import or export, so it is not a job.`);
+    const job = schedule.action.args?.[0] as Job | undefined;
+    // The local server's codec reads nothing from a Schedule that somebody else has made or changed.
+    if (!job) {
+      const advice = 'Remove it with `temporal schedule delete`.';
+      throw new DecantError('Refused', `The Schedule ${name} holds no job that was saved with your key. ${advice}`);
+    }
     const memo = memoSchema.optional().safeParse(schedule.memo?.decant);
     if (!memo.success)
       throw new DecantError('Refused', `The job ${name} was saved by a later Decant. Upgrade this one.`);
-    return { name, tool, job: schedule.action.args?.[0] as Job, memo: memo.data, schedule };
+    return { name, tool, job, memo: memo.data, schedule };
   }
 
   async list(): Promise<string[]> {
