@@ -7,12 +7,7 @@ import { exportJobSchema } from '../job/export-job';
 import { importAllJobSchema } from '../job/import-all-job';
 import { importJobSchema } from '../job/import-job';
 import { mergeJobSchema } from '../job/merge-job';
-import {
-  CODEC_WORKFLOW_BUNDLE_PATH,
-  FAILURE_CONVERTER_PATH,
-  WORKFLOW_BUNDLE_PATH,
-  WORKFLOWS_PATH,
-} from '../workers/built-files';
+import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from '../workers/built-files';
 import { writeBundles } from './bundle';
 
 const dist = join(__dirname, '..');
@@ -24,16 +19,14 @@ function withRelativePaths(code: string): string {
   return code.slice(0, start) + Buffer.from(sourceMap.replaceAll(join(dist, '../'), '')).toString('base64');
 }
 
-async function writeWorkflowBundle(path: string, failureConverterPath?: string): Promise<void> {
-  const logger = new DefaultLogger('WARN');
-  const { code } = await bundleWorkflowCode({ workflowsPath: WORKFLOWS_PATH, failureConverterPath, logger });
-  await writeFile(path, withRelativePaths(code));
-}
-
 async function finishBuild(): Promise<void> {
   await writeBundles();
-  await writeWorkflowBundle(WORKFLOW_BUNDLE_PATH);
-  await writeWorkflowBundle(CODEC_WORKFLOW_BUNDLE_PATH, FAILURE_CONVERTER_PATH);
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: WORKFLOWS_PATH,
+    failureConverterPath: FAILURE_CONVERTER_PATH,
+    logger: new DefaultLogger('WARN'),
+  });
+  await writeFile(WORKFLOW_BUNDLE_PATH, withRelativePaths(code));
 
   await mkdir(join(dist, 'schemas'), { recursive: true });
   for (const [name, schema] of Object.entries({

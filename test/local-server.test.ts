@@ -232,6 +232,6 @@ test('a state folder that cannot be made is named', async () => {
 
 test('an unknown action is refused', async () => {
   expect((await newUser().run('restart')).stderr).toBe(
-    'DecantError: Name one action: decant server start|status|stop|codec.\n',
+    'DecantError: Name one action: decant server start|status|stop|codec|approve NAME.\n',
   );
 });

@@ -9,6 +9,3 @@ export const WORKFLOWS_PATH = builtFile('workflows/index.js');
 export const WORKFLOW_BUNDLE_PATH = builtFile('bundles/workflows.js');
 
 export const FAILURE_CONVERTER_PATH = builtFile('workers/failure-converter.js');
-
-/** For a worker with a codec. A bundle has its failure converter built in. */
-export const CODEC_WORKFLOW_BUNDLE_PATH = builtFile('bundles/workflows-for-codec.js');

@@ -1,4 +1,5 @@
 import {
+  type ActivityInterceptorsFactory,
   DefaultLogger,
   type LogEntry,
   type LogLevel,
@@ -8,9 +9,10 @@ import {
   Worker,
   type WorkerOptions,
 } from '@temporalio/worker';
+import { toFailure } from '../activities/activity';
 import { DecantError, messageOf } from '../job/errors';
-import { CODEC_WORKFLOW_BUNDLE_PATH, FAILURE_CONVERTER_PATH } from './built-files';
-import { onlyOwnersRuns } from './local-server-guard';
+import { FAILURE_CONVERTER_PATH } from './built-files';
+import type { RunGuard } from './local-server-guard';
 import { processIdentity } from './process-identity';
 import { reach, type TemporalTarget } from './temporal-target';
 
@@ -46,14 +48,26 @@ export async function createWorker(target: TemporalTarget, options: WorkerOption
     maxConcurrentActivityTaskExecutions: 2000,
     // Each poll that a frozen worker has left open swallows one of a step's few attempts.
     maxConcurrentActivityTaskPolls: 2,
-    ...(codec && {
-      dataConverter: { payloadCodecs: [codec], failureConverterPath: FAILURE_CONVERTER_PATH },
-      workflowBundle: { codePath: CODEC_WORKFLOW_BUNDLE_PATH },
-    }),
+    ...(codec && { dataConverter: { payloadCodecs: [codec], failureConverterPath: FAILURE_CONVERTER_PATH } }),
     ...options,
     interceptors: {
       ...options.interceptors,
-      activity: [...(local ? [onlyOwnersRuns(local)] : []), ...(options.interceptors?.activity ?? [])],
+      activity: [...(local ? [onlyApprovedRuns(local.guard)] : []), ...(options.interceptors?.activity ?? [])],
+    },
+  });
+}
+
+function onlyApprovedRuns(guard: RunGuard): ActivityInterceptorsFactory {
+  return (context) => ({
+    inbound: {
+      async execute(input, next) {
+        const { workflowExecution, taskQueue } = context.info;
+        const run = { workflowId: '', runId: '', ...workflowExecution, taskQueue };
+        await guard.checkRun(context.client, run).catch((error: unknown) => {
+          throw error instanceof DecantError ? toFailure(error) : error;
+        });
+        return next(input);
+      },
     },
   });
 }

@@ -3,7 +3,7 @@
  *
  * Each payload names its owner, which is a workflow or one of its activities. So it is worthless if copied to another.
  */
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes } from 'node:crypto';
 import {
   defaultPayloadConverter,
   type Payload,
@@ -20,19 +20,17 @@ const ENCODING = Buffer.from('binary/encrypted');
 
 /** Temporal's SDK gives no context for a Schedule's memo, and its CLI and Web UI give none at all. */
 export const NO_OWNER = '';
-/** The workflow id in the action of a saved job, as `JobStore` makes it. */
-const SAVED_JOB = /^job-.*-[0-9a-f]{6}$/;
 
 export function ownerOf(kind: 'workflow' | 'activity' | 'schedule', ...ids: (string | undefined)[]): string {
   return JSON.stringify([kind, ...ids]);
 }
 
 export function isEncrypted({ metadata }: Payload): boolean {
-  return ENCODING.equals(metadata?.encoding ?? Buffer.alloc(0));
+  return ENCODING.equals(Buffer.from(metadata?.encoding ?? []));
 }
 
 /** The workflow id in the action of the Schedule that would give a run this id, or else the id itself. */
-export function withoutScheduledTime(workflowId: string): string {
+function withoutScheduledTime(workflowId: string): string {
   return workflowId.replace(/-\d{4}-\d\d-\d\dT[\d:.]+Z$/, '');
 }
 
@@ -47,10 +45,16 @@ export class EncryptingCodec implements PayloadCodec {
   readonly #key: Buffer;
   readonly #unencrypted: Set<string>;
 
-  /** @param unencrypted The digests of the payloads that were stored before there was a key. */
+  /** @param unencrypted The digests of the payloads and commands that were stored before there was a key. */
   constructor(key: Buffer, unencrypted: string[]) {
     this.#key = key;
     this.#unencrypted = new Set(unencrypted);
+  }
+
+  /** What a workflow's id shows for a command's digest, with which anybody could test a guess at the job. */
+  disguise(digest: string): string {
+    if (this.#unencrypted.has(digest)) return digest;
+    return createHmac('sha256', this.#key).update(digest).digest('hex').slice(0, digest.length);
   }
 
   async encode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
@@ -59,7 +63,7 @@ export class EncryptingCodec implements PayloadCodec {
       const nonce = randomBytes(NONCE_BYTES);
       const cipher = createCipheriv(CIPHER, this.#key, nonce).setAAD(owner);
       const head = cipher.update(`${JSON.stringify(payloadToJson({ metadata }))}\n`);
-      const parts = [nonce, head, cipher.update(data ?? Buffer.alloc(0)), cipher.final(), cipher.getAuthTag()];
+      const parts = [nonce, head, cipher.update(Buffer.from(data ?? [])), cipher.final(), cipher.getAuthTag()];
       return { metadata: { encoding: ENCODING, owner }, data: Buffer.concat(parts) };
     });
   }
@@ -103,8 +107,7 @@ function ownerIn(context: SerializationContext): string {
 
 function acceptedOwners(context: SerializationContext): string[] {
   if (context.type === 'activity') return [ownerIn(context)];
-  const action = withoutScheduledTime(context.workflowId);
-  return [ownerIn(context), NO_OWNER, ...(SAVED_JOB.test(action) ? [ownerOf('workflow', action)] : [])];
+  return [ownerIn(context), NO_OWNER, ownerOf('workflow', withoutScheduledTime(context.workflowId))];
 }
 
 function ownersBeforeKey(context?: SerializationContext): string[] {

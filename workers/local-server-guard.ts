@@ -1,67 +1,156 @@
-import { mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Context } from '@temporalio/activity';
-import type { ActivityInterceptorsFactory } from '@temporalio/worker';
-import { toFailure } from '../activities/activity';
+/**
+ * Decides which runs a worker of the local server may serve. A job that the key opens is not enough, since anybody can
+ * copy one from a history, reset a run, or trigger a Schedule. So each job runs once, and each saved job once for each
+ * time that it is due. What has been approved is recorded in the state folder, which nobody else can change.
+ */
+import { createHash } from 'node:crypto';
+import { lstatSync, mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { type Client, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
+import { msNumberToTs, optionalTsToMs } from '@temporalio/common/lib/time';
 import { hasCode } from '../connectors/stores/local-errors';
 import { DecantError } from '../job/errors';
-import { digestOf, isEncrypted, NO_OWNER, withoutScheduledTime } from './encrypting-codec';
-import type { OpenLocalServer } from './temporal-target';
+import { digestOf, type EncryptingCodec, isEncrypted, NO_OWNER } from './encrypting-codec';
 
-const REMEMBERED_RUNS = 10_000;
+export interface ScheduleName {
+  namespace: string;
+  scheduleId: string;
+}
 
-/**
- * Lets a worker of the local server do a step only for a run that the key's owner asked for. Anybody can start a
- * workflow there, with a copy of the id and the job of one that has ended, or can reset that one.
- */
-export function onlyOwnersRuns({ codec, dataDir }: OpenLocalServer): ActivityInterceptorsFactory {
-  const accepted = new Set<string>();
+export interface RunToServe {
+  workflowId: string;
+  runId: string;
+  taskQueue: string;
+}
 
-  async function findFault({ client, info }: Context): Promise<string | undefined> {
-    const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
-    if (accepted.has(runId)) return undefined;
+export const GRPC_NOT_FOUND = 5;
+
+export class RunGuard {
+  constructor(
+    private readonly dataDir: string,
+    private readonly codec: EncryptingCodec,
+  ) {}
+
+  /** Throws unless the key's owner asked for this run. */
+  async checkRun(client: Client, { workflowId, runId, taskQueue }: RunToServe): Promise<void> {
+    if (this.#read('run', runId) === taskQueue) return;
     const { namespace } = client.options;
     const request = { namespace, execution: { workflowId, runId }, maximumPageSize: 1 };
     const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
     const start = history?.events?.[0]?.workflowExecutionStartedEventAttributes;
     const job = start?.input?.payloads?.[0];
-    const isFor = (id: string): boolean => !!job && !!codec.open(job, { type: 'workflow', namespace, workflowId: id });
-    if (!job || !isFor(workflowId)) return 'This job was not made with your key for this workflow';
-    if (start.originalExecutionRunId !== runId) return 'This run was reset, which anybody on this machine can do';
-
-    // An encrypted job is unique, and belongs to the first run that uses it, or to the first Schedule.
-    const actionId = withoutScheduledTime(workflowId);
-    const user =
-      actionId !== workflowId && isFor(actionId) ? `schedule ${actionId}` : start.firstExecutionRunId || runId;
-    const digest = digestOf(job, isEncrypted(job) ? NO_OWNER : actionId);
-    if (start.taskQueue?.name !== info.taskQueue || firstUserOf(digest, user) !== user) {
-      return 'This job is a copy from another run';
+    if (!job || !this.codec.open(job, { type: 'workflow', namespace, workflowId })) {
+      throw refusal("was not made with your key. Give Temporal's tools the codec that `decant server codec` serves");
     }
-    if (accepted.size === REMEMBERED_RUNS) accepted.clear();
-    accepted.add(runId);
-    return undefined;
+
+    const scheduleId = textOf(start.searchAttributes?.indexedFields?.TemporalScheduledById);
+    let isFirstUse: boolean;
+    if (scheduleId && !start.continuedExecutionRunId) {
+      const time = Date.parse(textOf(start.searchAttributes?.indexedFields?.TemporalScheduledStartTime));
+      const schedule = await this.#checkDue(client.workflowService, { namespace, scheduleId }, job, time);
+      isFirstUse = this.#record(runId, 'time', schedule, time) === runId;
+    } else {
+      // Encrypting gives other bytes each time, so equal bytes are a copy.
+      isFirstUse = isEncrypted(job) && this.#record(runId, 'job', digestOf(job, NO_OWNER)) === runId;
+    }
+    // A refused run still runs its workflow's code, which encrypts the job anew for a child or for its next run.
+    const origin = start.continuedExecutionRunId || start.parentWorkflowExecution?.runId;
+    if (
+      !isFirstUse ||
+      start.cronSchedule ||
+      start.taskQueue?.name !== taskQueue ||
+      (origin && !this.#read('run', origin))
+    ) {
+      throw refusal(
+        'repeats another, as a copy, a reset or a cron does. Start the job anew, or save it with `decant job`',
+      );
+    }
+    this.approveRun(runId, taskQueue);
   }
 
-  /** A symbolic link is made whole or not at all, and takes no block on the disk. */
-  function firstUserOf(digest: string, candidate: string): string {
-    const link = join(dataDir, 'started', digest);
-    mkdirSync(join(dataDir, 'started'), { recursive: true });
+  approveRun(runId: string, taskQueue: string): void {
+    this.#record(taskQueue, 'run', runId);
+  }
+
+  /** Lets the Schedule run, for as long as it has the job and the times that it has now. */
+  async approveSchedule(service: WorkflowService, name: ScheduleName): Promise<void> {
+    const { job, approvalOf } = await describe(service, name);
+    if (job) this.#record('schedule', 'job', digestOf(job, NO_OWNER));
+    this.#record('approved', ...approvalOf(job));
+  }
+
+  /** Throws unless the Schedule is as it was approved. A run gives its own job, which may be an earlier one. */
+  async checkSchedule(service: WorkflowService, name: ScheduleName, job?: Payload): Promise<DescribedSchedule> {
+    const schedule = await describe(service, name);
+    if (this.#read(...schedule.approvalOf(job ?? schedule.job))) return schedule;
+    // A run tries again, since it may be due in the moment between a change and its approval.
+    throw new DecantError(
+      'Unavailable',
+      `The Schedule ${name.scheduleId} was made or changed without decant, which anybody on this machine can do. ` +
+        `If it is as you want it, run: decant server approve ${name.scheduleId}`,
+    );
+  }
+
+  /** Gives what tells this Schedule from any other of its name. */
+  async #checkDue(service: WorkflowService, name: ScheduleName, job: Payload, time: number): Promise<unknown> {
+    const { createdAt, jitter } = await this.checkSchedule(service, name, job).catch((error: unknown) => {
+      throw isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND ? refusal('is of a deleted Schedule') : error;
+    });
+    if (time > createdAt - 1000 && time <= Date.now()) {
+      const range = { startTime: msNumberToTs(time - 1), endTime: msNumberToTs(time + jitter) };
+      if ((await service.listScheduleMatchingTimes({ ...name, ...range })).startTime.length > 0)
+        return [name, createdAt];
+    }
+    throw refusal('was not due, but triggered or backfilled. Use `decant job --exec` or `--backfill`');
+  }
+
+  /** Gives the first value recorded for the key. A symbolic link is made whole or not at all, and is small. */
+  #record(value: string, ...key: unknown[]): string {
+    const link = this.#linkFor(key);
+    mkdirSync(dirname(link), { recursive: true, mode: 0o700 });
     try {
-      symlinkSync(candidate, link);
+      symlinkSync(value, link);
     } catch (error) {
       if (!hasCode(error, 'EEXIST')) throw error;
     }
     return readlinkSync(link);
   }
 
-  return (context) => ({
-    inbound: {
-      async execute(input, next) {
-        const fault = await findFault(context);
-        if (!fault) return next(input);
-        const advice = "Start it with decant, or give Temporal's tools the codec that `decant server codec` serves.";
-        throw toFailure(new DecantError('NotAllowed', `${fault}, so the local server's workers refuse it. ${advice}`));
-      },
-    },
-  });
+  #read(...key: unknown[]): string | undefined {
+    const link = this.#linkFor(key);
+    return lstatSync(link, { throwIfNoEntry: false }) && readlinkSync(link);
+  }
+
+  #linkFor(key: unknown[]): string {
+    return join(this.dataDir, 'approved', createHash('sha256').update(JSON.stringify(key)).digest('hex'));
+  }
+}
+
+interface DescribedSchedule {
+  job?: Payload;
+  createdAt: number;
+  jitter: number;
+  approvalOf(job?: Payload): unknown[];
+}
+
+async function describe(service: WorkflowService, name: ScheduleName): Promise<DescribedSchedule> {
+  const { schedule, info } = await service.describeSchedule(name);
+  const action = schedule?.action?.startWorkflow;
+  const createdAt = optionalTsToMs(info?.createTime) ?? 0;
+  const settings = [name.namespace, name.scheduleId, createdAt, action?.taskQueue?.name, schedule?.spec];
+  return {
+    job: action?.input?.payloads?.[0],
+    createdAt,
+    jitter: optionalTsToMs(schedule?.spec?.jitter) ?? 0,
+    approvalOf: (job) => ['schedule', ...settings, job && digestOf(job, NO_OWNER)],
+  };
+}
+
+function textOf(searchAttribute?: Payload): string {
+  return searchAttribute?.data ? String(JSON.parse(Buffer.from(searchAttribute.data).toString())) : '';
+}
+
+function refusal(reason: string): DecantError {
+  return new DecantError('NotAllowed', `The local server's workers refuse this run, because it ${reason}.`);
 }

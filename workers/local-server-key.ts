@@ -4,21 +4,21 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DecantError } from '../job/errors';
 import { EncryptingCodec, KEY_BYTES } from './encrypting-codec';
+import type { ScheduleName } from './local-server-guard';
 import { createFile, readJson, replaceFile } from './state-files';
 
 /** What the database held before it had a key. It is listed once, so nothing that is added later is trusted. */
 export interface Unencrypted {
   digests: string[];
   /** The saved jobs that are still to be encrypted. */
-  schedules: { namespace: string; scheduleId: string }[];
+  schedules: ScheduleName[];
 }
 
 const keyFile = (dataDir: string): string => join(dataDir, 'key');
 const listFile = (dataDir: string): string => join(dataDir, 'unencrypted.json');
 
-export function createKey(dataDir: string, unencrypted: Unencrypted = { digests: [], schedules: [] }): void {
+export function createKey(dataDir: string): void {
   createFile(keyFile(dataDir), randomBytes(KEY_BYTES));
-  createFile(listFile(dataDir), JSON.stringify(unencrypted));
 }
 
 /** Undefined for a database that has never had a key. */
@@ -26,7 +26,7 @@ export function readUnencrypted(dataDir: string): Unencrypted | undefined {
   return readJson(listFile(dataDir));
 }
 
-export function updateUnencrypted(dataDir: string, unencrypted: Unencrypted): void {
+export function writeUnencrypted(dataDir: string, unencrypted: Unencrypted): void {
   replaceFile(listFile(dataDir), JSON.stringify(unencrypted));
 }
 

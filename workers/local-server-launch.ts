@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
-import { createKey } from './local-server-key';
+import { createKey, writeUnencrypted } from './local-server-key';
 import type { HeldLease, Lease } from './local-server-lease';
 import { findTemporalProgram } from './local-server-program';
 import { createFile, readJson, replaceFile } from './state-files';
@@ -60,6 +60,7 @@ export async function launch(home: string, lease: HeldLease): Promise<void> {
   } else {
     createFile(join(data, UNFINISHED), '');
     createKey(data);
+    writeUnencrypted(data, { digests: [], schedules: [] });
   }
 
   // On the same ports, commands that were running find the server again.

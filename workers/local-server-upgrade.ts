@@ -1,5 +1,5 @@
 /** Gives a key to a local server whose database was made without one, so that its runs and saved jobs continue. */
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { closeSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,15 +8,15 @@ import { Client, Connection, isGrpcServiceError, type WorkflowService } from '@t
 import type { Payload, SerializationContext } from '@temporalio/common';
 import { msNumberToTs } from '@temporalio/common/lib/time';
 import { DecantError, messageOf } from '../job/errors';
-import { digestOf, EncryptingCodec, isEncrypted, KEY_BYTES, NO_OWNER, ownerOf } from './encrypting-codec';
-import { createKey, readCodec, readUnencrypted, type Unencrypted, updateUnencrypted } from './local-server-key';
+import { digestOf, isEncrypted, NO_OWNER, ownerOf } from './encrypting-codec';
+import { GRPC_NOT_FOUND, RunGuard, type ScheduleName } from './local-server-guard';
+import { createKey, readCodec, readUnencrypted, type Unencrypted, writeUnencrypted } from './local-server-key';
 import { type HeldLease, isLive, newestLease, takeLeaseAfter } from './local-server-lease';
 import { replaceFile } from './state-files';
 
-type ScheduleName = Unencrypted['schedules'][number];
 type NewSchedule = Parameters<WorkflowService['createSchedule']>[0];
 
-const GRPC_NOT_FOUND = 5;
+const DECANT_WORKFLOW = /^(Import|ImportAll|Export|Merge)Workflow$/;
 const GRPC_ALREADY_EXISTS = 6;
 const POLL_MS = 100;
 const LISTING_POLLS = 50;
@@ -28,14 +28,17 @@ export async function upgradeDatabase(address: string, dataDir: string): Promise
   const lock = await takeLock(join(dataDir, 'upgrade'));
   const connection = Connection.lazy({ address });
   try {
-    if (!readUnencrypted(dataDir)) createKey(dataDir, await listUnencrypted(connection));
+    if (!readUnencrypted(dataDir)) {
+      createKey(dataDir);
+      writeUnencrypted(dataDir, await approveUnencrypted(connection, dataDir));
+    }
     const { digests, schedules } = readUnencrypted(dataDir) as Unencrypted;
     await finishReplacing(connection, dataDir);
     const left: ScheduleName[] = [];
     for (const name of schedules) {
       if ((await encryptSchedule(connection, name, dataDir).catch(ignore(GRPC_NOT_FOUND))) === 'busy') left.push(name);
     }
-    updateUnencrypted(dataDir, { digests, schedules: left });
+    writeUnencrypted(dataDir, { digests, schedules: left });
   } catch (error) {
     if (error instanceof DecantError) throw error;
     const message = `The local Temporal server's data could not be encrypted (${messageOf(error)}). Try again.`;
@@ -55,7 +58,10 @@ async function takeLock(dir: string): Promise<HeldLease> {
   }
 }
 
-async function listUnencrypted(connection: Connection): Promise<Unencrypted> {
+/** Approves the open runs and the Schedules, and lists their payloads so that the codec lets them through. */
+async function approveUnencrypted(connection: Connection, dataDir: string): Promise<Unencrypted> {
+  const codec = readCodec(dataDir);
+  const guard = new RunGuard(dataDir, codec);
   const service = connection.workflowService;
   const digests = new Set<string>();
   const schedules: ScheduleName[] = [];
@@ -70,6 +76,10 @@ async function listUnencrypted(connection: Connection): Promise<Unencrypted> {
       namespace,
       execution,
     });
+    if (!workflowExecutionInfo?.closeTime) guard.approveRun(runId, workflowExecutionInfo?.taskQueue ?? '');
+    // The same command must give the same id, to pick this run up or to finish what it left.
+    const [, command] = /-([0-9a-f]{12})(?:-\d+)?$/.exec(workflowId) ?? [];
+    if (command) digests.add(command);
     add(workflowExecutionInfo?.memo, ownerOf('workflow', workflowId));
     add(pendingActivities, ownerOf('activity', workflowId));
     const events = (await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
@@ -86,17 +96,18 @@ async function listUnencrypted(connection: Connection): Promise<Unencrypted> {
 
   async function addSchedule(name: ScheduleName): Promise<void> {
     const { schedule, memo } = await service.describeSchedule(name);
+    if (!DECANT_WORKFLOW.test(schedule?.action?.startWorkflow?.workflowType?.name ?? '')) return;
     add(memo, NO_OWNER);
     add(schedule?.action, ownerOf('schedule', schedule?.action?.startWorkflow?.workflowId ?? ''));
-    if (memo?.fields?.decant) schedules.push(name);
+    await guard.approveSchedule(service, name);
+    schedules.push(name);
   }
 
   for (const { namespaceInfo } of (await service.listNamespaces({ pageSize: 1000 })).namespaces) {
     const namespace = namespaceInfo?.name ?? '';
     if (namespace === 'temporal-system') continue;
-    // A listing reads memos, and fails on an encoding that it does not know. With a key that nothing has, it reads none.
-    const payloadCodecs = [new EncryptingCodec(randomBytes(KEY_BYTES), [])];
-    const client = new Client({ connection, namespace, dataConverter: { payloadCodecs } });
+    // A listing reads memos, and with no codec fails on an encoding that it does not know.
+    const client = new Client({ connection, namespace, dataConverter: { payloadCodecs: [codec] } });
     for await (const { scheduleId } of client.schedule.list()) {
       await addSchedule({ namespace, scheduleId }).catch(ignore(GRPC_NOT_FOUND));
     }
@@ -120,15 +131,17 @@ function payloadsIn(message: unknown): Payload[] {
 async function encryptSchedule(connection: Connection, name: ScheduleName, dataDir: string): Promise<'busy' | 'done'> {
   const service = connection.workflowService;
   const { schedule, memo, searchAttributes, info } = await service.describeSchedule(name);
-  if (payloadsIn(memo).every(isEncrypted)) return 'done';
+  const codec = readCodec(dataDir);
+  const action = schedule?.action?.startWorkflow;
+  if (payloadsIn([memo, action?.input]).every(isEncrypted)) return 'done';
+  // The copy will be approved, so it must not take in a change that somebody has made since the key.
+  const approved = await new RunGuard(dataDir, codec).checkSchedule(service, name).catch(() => undefined);
   const startTime = info?.recentActions?.at(-1)?.actualTime ?? info?.createTime;
   const endTime = msNumberToTs(Date.now() + DUE_SOON_MS);
   const due = await service.listScheduleMatchingTimes({ ...name, startTime, endTime });
   const isDue = due.startTime.length > 0 && !schedule?.state?.paused;
-  if (isDue || Number(info?.bufferSize) > 0 || info?.runningWorkflows?.length) return 'busy';
+  if (!approved || isDue || Number(info?.bufferSize) > 0 || info?.runningWorkflows?.length) return 'busy';
 
-  const codec = readCodec(dataDir);
-  const action = schedule?.action?.startWorkflow;
   const context = { type: 'workflow', namespace: name.namespace, workflowId: action?.workflowId ?? '' } as const;
   const encrypt = async (message: unknown, owner?: SerializationContext): Promise<void> => {
     for (const payload of payloadsIn(message)) {
@@ -150,6 +163,8 @@ async function finishReplacing({ workflowService: service }: Connection, dataDir
   if (!existsSync(copyFile(dataDir))) return;
   const copy: NewSchedule = deserialize(readFileSync(copyFile(dataDir)));
   const created = await service.createSchedule({ ...copy, requestId: randomUUID() }).catch(ignore(GRPC_ALREADY_EXISTS));
+  const name = { namespace: copy.namespace ?? '', scheduleId: copy.scheduleId ?? '' };
+  await new RunGuard(dataDir, readCodec(dataDir)).approveSchedule(service, name);
   rmSync(copyFile(dataDir));
   // Temporal's list lags a moment behind, and this command may be about to read it.
   for (let poll = 0; created && poll < LISTING_POLLS; poll++, await sleep(POLL_MS)) {

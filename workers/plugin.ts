@@ -5,7 +5,7 @@ import { createActivities } from '../activities';
 import type { HadoopConfig } from '../connectors/stores/hadoop-config';
 import { TIME_LIMITS_VARIABLE } from '../job/time-limits';
 import { ConfiguredAccess } from './access';
-import { WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './built-files';
+import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './built-files';
 import type { DecantConfig } from './config';
 import { reportConnections } from './connection-metrics';
 import { ThreadPool } from './thread-pool';
@@ -54,6 +54,9 @@ export class DecantPlugin extends SimplePlugin {
 function withWorkflows<Options extends ReplayWorkerOptions>(options: Options): Options {
   if (options.workflowsPath || options.workflowBundle) return options;
   const env = { [TIME_LIMITS_VARIABLE]: process.env[TIME_LIMITS_VARIABLE] };
-  const preamble = env[TIME_LIMITS_VARIABLE] ? `globalThis.process = ${JSON.stringify({ env })};` : '';
+  let preamble = env[TIME_LIMITS_VARIABLE] ? `globalThis.process = ${JSON.stringify({ env })};` : '';
+  if (options.dataConverter?.failureConverterPath !== FAILURE_CONVERTER_PATH) {
+    preamble += 'globalThis.decantPlainFailures = true;';
+  }
   return { ...options, workflowBundle: { code: preamble + readFileSync(WORKFLOW_BUNDLE_PATH, 'utf8') } };
 }

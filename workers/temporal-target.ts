@@ -4,8 +4,9 @@ import { type ClientConnectConfig, fromTomlProfile, toClientOptions } from '@tem
 // The package's index reads the settings of a codec, and then leaves them out.
 import { tomlLoadClientConfigProfile } from '@temporalio/envconfig/lib/envconfig-toml';
 import { DecantError, messageOf } from '../job/errors';
-import type { EncryptingCodec } from './encrypting-codec';
+import { EncryptingCodec } from './encrypting-codec';
 import { isLocalServerAt, keepLocalServerAt, type LocalServer, startLocalServer } from './local-server';
+import { RunGuard } from './local-server-guard';
 import { readCodec } from './local-server-key';
 import { upgradeDatabase } from './local-server-upgrade';
 import { missingCodec, remoteCodec } from './remote-codec';
@@ -19,6 +20,7 @@ export interface TemporalTarget extends ClientConnectConfig {
 
 export interface OpenLocalServer extends LocalServer {
   codec: EncryptingCodec;
+  guard: RunGuard;
   /** Resolves if the server dies and cannot be started again at this address. */
   lost: Promise<Error>;
 }
@@ -38,7 +40,8 @@ export async function openLocalServer(): Promise<OpenLocalServer> {
   const server = await startLocalServer();
   const lost = keepLocalServerAt(server.address);
   await upgradeDatabase(server.address, server.dataDir);
-  return { ...server, codec: readCodec(server.dataDir), lost };
+  const codec = readCodec(server.dataDir);
+  return { ...server, codec, guard: new RunGuard(server.dataDir, codec), lost };
 }
 
 function readSettings(): TemporalTarget {
@@ -57,6 +60,12 @@ export async function connectClient(target: TemporalTarget): Promise<Client> {
   const connection = await reach(target, Connection.connect({ ...target.connectionOptions, connectTimeout: '5 s' }));
   const dataConverter = { payloadCodecs: [target.codec ?? missingCodec] };
   return new Client({ connection, namespace: target.namespace, dataConverter });
+}
+
+/** How a workflow's id, which no codec hides, shows a command's digest. */
+export function digestInId(client: Client, digest: string): string {
+  const [codec] = client.options.loadedDataConverter.payloadCodecs;
+  return codec instanceof EncryptingCodec ? codec.disguise(digest) : digest;
 }
 
 export function reach<T>({ connectionOptions }: TemporalTarget, connecting: Promise<T>): Promise<T> {

@@ -20,9 +20,11 @@ export async function runJob(args: string[]): Promise<void> {
   for (const warning of [...line.warnings, ...(definition?.warnings ?? [])]) log('WARN', warning);
   if (definition?.printOnly) return console.log(JSON.stringify(definition.job, undefined, 2));
 
-  const client = await connectClient(await findTemporal());
+  const target = await findTemporal();
+  const client = await connectClient(target);
+  const store = new JobStore(client, target.local?.guard);
   try {
-    await (definition ? create(new JobStore(client), definition) : act(client, line));
+    await (definition ? create(store, definition) : act(client, store, line));
   } catch (error) {
     throw new Error(explainFailure(error));
   }
@@ -37,14 +39,14 @@ async function create(store: JobStore, definition: JobDefinition): Promise<void>
   log('INFO', `Saved the job ${name}. ${how}`);
 }
 
-async function act(client: Client, { action, name, args, lastValue, range }: JobLine): Promise<void> {
-  const store = new JobStore(client);
+async function act(client: Client, store: JobStore, { action, name, args, lastValue, range }: JobLine): Promise<void> {
   if (action === 'list') return console.log(['Available jobs:', ...(await store.list())].join('\n  '));
 
   const found = await store.get(name);
   const saved = lastValue === undefined ? found : withReset(found, lastValue);
   // Before anything changes, since it may refuse the arguments.
   const line = action === 'exec' || action === 'backfill' ? lineForRun(saved, args) : undefined;
+  if (line || saved !== found) await store.checkApproved(name);
   if (saved !== found) {
     if (line?.run.dryRun || line?.run.printJob) throw usageError('--set-last-value changes the job. Give it alone.');
     await store.replaceJob(name, saved.job);

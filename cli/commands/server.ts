@@ -1,21 +1,23 @@
-import { DecantError } from '../../job/errors';
+import { DecantError, messageOf } from '../../job/errors';
 import { type LocalServer, localServerStatus, startLocalServer, stopLocalServer } from '../../workers/local-server';
 
-const USAGE = 'decant server start|status|stop|codec';
+const USAGE = 'decant server start|status|stop|codec|approve NAME';
 
 const HELP = `Usage: ${USAGE}
 
 Manages the local Temporal server that Decant uses when no other is configured.
 
-  start   Start it, unless it is running, and print its addresses.
-  status  Print its addresses. Exit with 1 if it is not running.
-  stop    Stop it. Its data stays.
-  codec   Let Temporal's CLI and Web UI read and write its encrypted data, until Ctrl-C.`;
+  start         Start it, unless it is running, and print its addresses.
+  status        Print its addresses. Exit with 1 if it is not running.
+  stop          Stop it. Its data stays.
+  codec         Let Temporal's CLI and Web UI read and write its encrypted data, until Ctrl-C.
+  approve NAME  Let workers run a Schedule that Temporal's CLI or Web UI has made or changed.`;
 
 const NOT_RUNNING = 'The local Temporal server is not running.';
 
 export async function runServer(args: string[]): Promise<void> {
   if (args.includes('--help') || args.includes('-h')) return console.log(HELP);
+  if (args.length === 2 && args[0] === 'approve') return approve(args[1] as string);
   switch (args.join(' ')) {
     case 'start':
       return console.log(describe(await startLocalServer()));
@@ -38,6 +40,27 @@ async function printStatus(): Promise<void> {
     console.log(NOT_RUNNING);
     process.exitCode = 1;
   }
+}
+
+async function approve(name: string): Promise<void> {
+  const { connectClient, findTemporal } = await import('../../workers/temporal-target.js');
+  const target = await findTemporal();
+  if (!target.local) throw new DecantError('Refused', 'Another Temporal is configured, and it needs no approval.');
+  const client = await connectClient(target);
+  await client.schedule
+    .getHandle(name)
+    .describe()
+    .catch((error: unknown) => {
+      throw new DecantError(
+        'NotFound',
+        `The Schedule ${name} cannot be read (${messageOf(error)}). See decant job --list.`,
+      );
+    });
+  await target.local.guard.approveSchedule(client.workflowService, {
+    namespace: client.options.namespace,
+    scheduleId: name,
+  });
+  console.log(`Workers will run ${name}, with the job and the times that it has now.`);
 }
 
 async function serveCodec(): Promise<void> {

@@ -8,6 +8,7 @@ import {
 } from '@temporalio/client';
 import { z } from 'zod';
 import { DecantError, messageOf } from '../../job/errors';
+import type { RunGuard } from '../../workers/local-server-guard';
 import { usageError } from '../sqoop/usage-error';
 import { aroundClockChanges } from './clock-changes';
 import type { JobDefinition } from './define-job';
@@ -35,7 +36,11 @@ export interface SavedJob {
 
 /** Saved jobs, each of which is the Schedule of the same name. */
 export class JobStore {
-  constructor(private readonly client: Client) {}
+  /** @param guard Only the local server has one. */
+  constructor(
+    private readonly client: Client,
+    private readonly guard?: RunGuard,
+  ) {}
 
   async create({ name, tool, job, flags, taskQueue, timing }: JobDefinition): Promise<SavedJob> {
     // It starts the id of each run, scheduled or manual, and tells them from those of a deleted job of this name.
@@ -75,6 +80,7 @@ export class JobStore {
         spec: { ...old.spec, calendars: [...(old.spec.calendars ?? []), ...calendars], skip },
       }));
     }
+    await this.#approve(name);
     await this.#awaitListing(name, true);
     return this.get(name);
   }
@@ -111,6 +117,17 @@ export class JobStore {
 
   async replaceJob(name: string, job: Job): Promise<void> {
     await this.client.schedule.getHandle(name).update((old) => ({ ...old, action: { ...old.action, args: [job] } }));
+    await this.#approve(name);
+  }
+
+  async #approve(scheduleId: string): Promise<void> {
+    const { workflowService, options } = this.client;
+    await this.guard?.approveSchedule(workflowService, { namespace: options.namespace, scheduleId });
+  }
+
+  async checkApproved(scheduleId: string): Promise<void> {
+    const { workflowService, options } = this.client;
+    await this.guard?.checkSchedule(workflowService, { namespace: options.namespace, scheduleId });
   }
 
   async delete({ name }: SavedJob): Promise<void> {

@@ -52,17 +52,12 @@ test('the runs and saved jobs of a database from before the key continue, and no
 
   // This Schedule has a run under way, and owes another.
   const action = { ...schedule.action, workflowId: 'job-busy-abcdef', args: [jobInto('busy')] };
-  const busy = await keyless.schedule.create({
-    ...schedule,
-    scheduleId: 'busy',
-    action,
-    spec: { intervals: [{ every: '1 day' }] },
-  });
-  await busy.backfill({
-    start: new Date('2024-03-01T12:00Z'),
-    end: new Date('2024-03-03T12:00Z'),
-    overlap: 'BUFFER_ALL',
-  });
+  const first = Math.ceil(Date.now() / 1000) * 1000 + 2000;
+  const spec = { intervals: [{ every: '1 s' }], startAt: new Date(first), endAt: new Date(first + 1000) };
+  const policies = { overlap: 'BUFFER_ALL' };
+  const busy = await keyless.schedule.create({ ...schedule, scheduleId: 'busy', action, spec, policies });
+  const owed = [first, first + 1000].map((time) => `job-busy-abcdef-${new Date(time).toISOString().slice(0, 19)}Z`);
+  await until('a run to be owed', async () => Number((await busy.describe()).raw.info.bufferSize) === 1);
   await until('the lists', async () => {
     const { schedules } = await workflowService.listSchedules({ namespace: 'default' });
     return schedules.length === 2 && (await keyless.workflow.count("WorkflowId STARTS_WITH 'job-busy'")).count === 1;
@@ -89,12 +84,7 @@ test('the runs and saved jobs of a database from before the key continue, and no
   expect(await endOf(scene, 'all')).toMatchObject({ status: 'COMPLETED', rows: 4 });
   expect(linesIn(join(scene.root, 'all/saved'))).toEqual(['1,row 1', '2,row 2', '4,row 4', '900,row 900']);
   expect(await endOf(scene, 'ended')).toMatchObject({ status: 'COMPLETED', rows: 4 });
-  for (const day of ['02', '03']) {
-    expect(await endOf(scene, `job-busy-abcdef-2024-03-${day}T00:00:00Z`)).toMatchObject({
-      status: 'COMPLETED',
-      rows: 4,
-    });
-  }
+  for (const id of owed) expect(await endOf(scene, id)).toMatchObject({ status: 'COMPLETED', rows: 4 });
 
   await db.query("INSERT INTO saved VALUES (901, 'row 901')");
   await scene.run('job', '--exec', 'idle');
@@ -104,7 +94,7 @@ test('the runs and saved jobs of a database from before the key continue, and no
   const inputOf = async (id: string) =>
     (await keyless.workflow.getHandle(id).fetchHistory()).events[0].workflowExecutionStartedEventAttributes.input;
   await start('ImportWorkflow', 'new', jobInto('new'));
-  await startWithPayloads(keyless, 'copy', await inputOf('job-busy-abcdef-2024-03-02T00:00:00Z'));
+  await startWithPayloads(keyless, 'copy', await inputOf(owed[0]));
   await startWithPayloads(keyless, 'ended', await inputOf('ended'));
   for (const id of ['new', 'copy', 'ended']) expect((await endOf(scene, id)).error).toContain('not made with your key');
 
