@@ -148,14 +148,14 @@ test('a saved job runs only at its own times, and not once it is changed or dele
 });
 
 test('a run that continues as new is served to its end', async () => {
-  await scene.db.query('CREATE TABLE wide (id INT PRIMARY KEY) SELECT seq AS id FROM seq_1_to_257');
+  await scene.db.query('CREATE TABLE wide (id INT PRIMARY KEY) SELECT seq AS id FROM seq_1_to_1000');
   await scene.run(
-    ...scene.importLine('wide', '--table', 'wide', '--splits', '257', '-m', '16', '--workflow-id', 'wide'),
+    ...scene.importLine('wide', '--table', 'wide', '--split-per-map', '33', '-m', '8', '--workflow-id', 'wide'),
   );
   await scene.db.query('DROP TABLE wide');
   const [first] = (await scene.keyless.workflow.getHandle('wide').fetchHistory()).events;
   expect(first.workflowExecutionStartedEventAttributes.continuedExecutionRunId).toBeTruthy();
-  expect(linesIn(join(scene.root, 'wide'))).toHaveLength(257);
+  expect(linesIn(join(scene.root, 'wide'))).toHaveLength(1000);
 });
 
 test('the children of import-all-tables run, despite a signal without the key, and not again after a reset', async () => {

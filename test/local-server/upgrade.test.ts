@@ -33,7 +33,7 @@ test('the runs and saved jobs of a database from before the key continue, and no
     keyless.workflow.start(type, { workflowId, taskQueue: 'decant', args: [job] });
   await old.runUntil(async () => {
     await (await start('ImportWorkflow', 'ended', jobInto('ended'))).result();
-    const destination = { warehouseDir: `file://${scene.root}/all` };
+    const destination = { dir: `file://${scene.root}/all` };
     const all = await start('ImportAllWorkflow', 'all', {
       source: { database: 'shop' },
       destination,
