@@ -50,6 +50,8 @@ test('a replica that takes only the target follows every mode', async (t) => {
 
   for (const format of ['MIXED', 'ROW']) {
     await primary.session.query(`SET GLOBAL binlog_format = ${format}`);
+    // On MySQL the first round cannot see the replica, and the second can.
+    if (format === 'ROW') await primary.session.query('GRANT PROCESS ON *.* TO etl@localhost');
     for (const [destination, input, rows] of STEPS) {
       writeFileSync(`${dir}/in`, input);
       await worker.run('ExportWorkflow', {
