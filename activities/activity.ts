@@ -1,8 +1,11 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { DecantError } from '../job/errors';
+import type { RunIdentity } from '../job/owner';
 
 const HEARTBEAT_INTERVAL_MS = 500;
+const WAS_RESET =
+  'The workflow was reset to the middle of a run, and has written nothing. Start it anew, or reset it to its first workflow task.';
 
 /** Makes a step into an activity: it heartbeats throughout, and its errors say whether a retry is worthwhile. */
 export function activity<Args extends unknown[], Result>(
@@ -12,6 +15,7 @@ export function activity<Args extends unknown[], Result>(
     const { heartbeat, cancellationSignal: signal } = Context.current();
     const beat = setInterval(heartbeat, HEARTBEAT_INTERVAL_MS);
     try {
+      if ((args[0] as Partial<RunIdentity> | undefined)?.wasReset) throw new DecantError('Superseded', WAS_RESET);
       return await step(signal, ...args);
     } catch (error) {
       signal.throwIfAborted();

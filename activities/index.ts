@@ -4,20 +4,23 @@ import type { CatalogActivities } from '../job/import-all-steps';
 import type { ControlActivities, ImportActivities } from '../job/import-steps';
 import type { MergeActivities } from '../job/merge-steps';
 import type { ProofActivities } from '../job/proof';
+import type { ReceiptActivities } from '../job/receipts';
 import { activity } from './activity';
 import { createCatalogActivities } from './catalog';
 import { createExportActivities } from './export';
 import { createHiveExportActivities } from './hive/export';
 import { createImportActivities } from './import';
 import { createMergeActivities } from './merge';
-import { cancelOwnWorkflow } from './own-workflow';
+import { cancelOwnWorkflow, findFirstAttempt } from './own-workflow';
 import { createProofActivities } from './proof';
+import { removeReceipts } from './receipts';
 import type { WorkerContext } from './worker-context';
 
 /** The names start with `decant` because a plugin's activities silently replace a host's of the same name. */
 export function createActivities(
   context: WorkerContext,
 ): ControlActivities &
+  ReceiptActivities &
   ImportActivities &
   ExportActivities &
   HiveExportActivities &
@@ -26,6 +29,8 @@ export function createActivities(
   CatalogActivities {
   return {
     decantCancelRun: activity(cancelOwnWorkflow),
+    decantFindFirstAttempt: activity(findFirstAttempt),
+    decantRemoveReceipts: activity((signal, place) => removeReceipts(context.access, place, signal)),
     ...createImportActivities(context),
     ...createExportActivities(context),
     ...createHiveExportActivities(context),

@@ -1,24 +1,51 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
+import type { History } from '@temporalio/common/lib/proto-utils';
 import type { Owner } from '../job/owner';
 import { timeLimit } from '../job/time-limits';
 
 /** A poll lasts up to a minute, so a worker that is merely idle can look that old, and a little more. */
 const POLL_MARGIN_MS = 5000;
 const WORKFLOW_TASKS = 1;
+const RECENT_EVENTS = 50;
+
+type RunAddress = Pick<Owner, 'workflowId' | 'runId'>;
 
 export interface Poller {
   identity: string;
   lastSeen: number;
 }
 
-/** The newest run of that id, if Temporal knows one. */
-export async function findRun(client: Client, workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
+/** That run, or else the newest of the id, if Temporal knows it. */
+export async function findRun(
+  client: Client,
+  workflowId: string,
+  runId?: string,
+): Promise<WorkflowExecutionDescription | undefined> {
   try {
-    return await client.workflow.getHandle(workflowId).describe();
+    return await client.workflow.getHandle(workflowId, runId).describe();
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
+}
+
+/** Newest first. */
+export async function recentEvents(
+  client: Client,
+  { workflowId, runId }: RunAddress,
+  count = RECENT_EVENTS,
+): Promise<NonNullable<History['events']>> {
+  const { history } = await client.workflowService.getWorkflowExecutionHistoryReverse({
+    namespace: client.options.namespace,
+    execution: { workflowId, runId },
+    maximumPageSize: count,
+  });
+  return history?.events ?? [];
+}
+
+/** Whether an export with no ledger came as far as its commit. No other run takes an Update. */
+export async function hadLeaveToCommit(client: Client, run: RunAddress): Promise<boolean> {
+  return (await recentEvents(client, run)).some((event) => event.workflowExecutionUpdateAcceptedEventAttributes);
 }
 
 export async function listPollers(client: Client, taskQueue: string): Promise<Poller[]> {
@@ -41,12 +68,29 @@ export function isPolling({ lastSeen }: Poller): boolean {
  * Judges the owners of a destination. One is dead if it is closed, unknown to Temporal, or unpaused with no worker for
  * a minute. A wrong verdict costs that run its claim and never any data, since a takeover fences it out.
  */
-export function ownerJudge(client: Client): (owner: Owner) => Promise<boolean> {
+export function ownerJudge(client: Client, asker?: Owner): (owner: Owner) => Promise<boolean> {
   const firstAsked = Date.now();
-  return async ({ namespace, workflowId, runId }) => {
-    if (namespace !== client.options.namespace) return false;
-    const run = await findRun(client, workflowId);
-    if (run?.status.name !== 'RUNNING' || (run.raw.workflowExecutionInfo?.firstRunId || runId) !== runId) return false;
+  const latestRunIds = new Map<string, string>();
+
+  /** The newest run of the id may be a later cron firing, a retry or a reset, so only continue-as-new is followed. */
+  async function latestRunOf({ workflowId, runId }: RunAddress): Promise<WorkflowExecutionDescription | undefined> {
+    const run = await findRun(client, workflowId, latestRunIds.get(runId) ?? runId);
+    if (!run) {
+      // A long transfer outlasts the retention of its first run.
+      const newest = await findRun(client, workflowId);
+      return newest?.raw.workflowExecutionInfo?.firstRunId === runId ? newest : undefined;
+    }
+    if (run.status.name !== 'CONTINUED_AS_NEW') return run;
+    const [last] = await recentEvents(client, run, 1);
+    latestRunIds.set(runId, last?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId as string);
+    return latestRunOf({ workflowId, runId });
+  }
+
+  return async (owner) => {
+    // One id has one open run at a time.
+    if (owner.namespace !== client.options.namespace || owner.workflowId === asker?.workflowId) return false;
+    const run = await latestRunOf(owner);
+    if (run?.status.name !== 'RUNNING') return false;
     if (run.memo?.paused === true) return true;
 
     const pollers = await listPollers(client, run.taskQueue);

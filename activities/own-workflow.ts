@@ -1,7 +1,10 @@
 import { Context } from '@temporalio/activity';
 import type { WorkflowHandle } from '@temporalio/client';
+import { optionalTsToMs, tsToMs } from '@temporalio/common/lib/time';
 import { CONTROL } from '../job/control';
+import { DecantError } from '../job/errors';
 import type { Owner } from '../job/owner';
+import { hadLeaveToCommit } from './liveness';
 
 export function ownWorkflow(): WorkflowHandle {
   const { client, info } = Context.current();
@@ -12,6 +15,29 @@ export function ownWorkflow(): WorkflowHandle {
 /** A workflow ends as Canceled only if Temporal was asked to cancel it, and it cannot ask for itself. */
 export async function cancelOwnWorkflow(): Promise<void> {
   await ownWorkflow().cancel();
+}
+
+/** Fails if an earlier attempt may have committed with no ledger to say so. */
+export async function findFirstAttempt(): Promise<{ runId: string; dueTime: number }> {
+  const { client, info } = Context.current();
+  for (let execution = info.workflowExecution as { workflowId: string; runId: string }; ; ) {
+    const request = { namespace: client.options.namespace, execution, maximumPageSize: 1 };
+    const [event] = (await client.workflowService.getWorkflowExecutionHistory(request)).history?.events ?? [];
+    const { attempt, continuedExecutionRunId, firstWorkflowTaskBackoff } =
+      event?.workflowExecutionStartedEventAttributes ?? {};
+    if (attempt === 1 || !continuedExecutionRunId) {
+      return {
+        runId: execution.runId,
+        dueTime: tsToMs(event?.eventTime) + (optionalTsToMs(firstWorkflowTaskBackoff) ?? 0),
+      };
+    }
+    execution = { ...execution, runId: continuedExecutionRunId };
+    if (await hadLeaveToCommit(client, execution)) {
+      const message =
+        'An earlier attempt ended as it committed, and the account keeps no ledger. Look for its rows before running the export again.';
+      throw new DecantError('OutcomeUnknown', message);
+    }
+  }
 }
 
 /** Without this, a run that waits for another's claim would look hung. */

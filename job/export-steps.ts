@@ -2,14 +2,14 @@
 import type { Column } from './columns';
 import type { CheckedExportJob } from './export-job';
 import type { ExportMethod, ExportPlan, RowChanges } from './export-result';
-import type { Owner } from './owner';
+import type { Owner, RunIdentity } from './owner';
+import type { Receipt } from './receipts';
 import type { Totals } from './result';
 
 export type Destination = CheckedExportJob['destination'];
 
-export interface ExportRun {
+export interface ExportRun extends RunIdentity {
   job: CheckedExportJob;
-  owner: Owner;
   /** Stands in for `source.dir`, once Hive has copied `source.hive` there. */
   scratchDir?: string;
 }
@@ -72,12 +72,16 @@ export interface LoadPlan {
 
 export interface PlannedRun extends ExportRun {
   plan: LoadPlan;
+  /** For the receipt, at the publish. */
+  result?: Receipt['result'];
 }
 
 export interface Published {
   changes: RowChanges;
   previousTable?: string;
   warnings?: string[];
+  /** An earlier try had published these rows. */
+  earlier?: true;
 }
 
 /** The server's end of a connection. */
@@ -91,8 +95,8 @@ export interface ThreadAddress {
 export interface ExportActivities {
   decantCheckExport(job: unknown, nominalTime?: number): Promise<CheckedExportJob>;
   decantPreviewExport(job: unknown): Promise<ExportPlan>;
-  /** False if the account cannot keep a ledger, and so must export directly. */
-  decantClaimTable(run: ExportRun): Promise<boolean>;
+  /** An account that cannot keep a ledger must export directly. Older histories hold `hasLedger` alone. */
+  decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner: Owner } | boolean>;
   decantPlanExport(run: ExportRun): Promise<{ plan: LoadPlan; warnings: string[] }>;
   decantLoadSplit(run: PlannedRun, split: number, rowsPerSecond: number): Promise<Totals>;
   decantPublishTable(run: PlannedRun): Promise<Published>;

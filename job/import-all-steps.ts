@@ -49,7 +49,8 @@ export interface ImportAllResult extends Totals {
 
 export interface CatalogActivities {
   decantCheckImportAll(job: unknown, nominalTime?: number): Promise<CheckedImportAllJob>;
-  decantPlanTables(job: CheckedImportAllJob): Promise<ImportAllPlan>;
+  /** Gives `owner` back, so that the history says which run made the plan. */
+  decantPlanTables(job: CheckedImportAllJob, owner?: Owner): Promise<ImportAllPlan & { owner?: Owner }>;
   decantWasImported(job: CheckedImportAllJob, earlier: EarlierImport): Promise<boolean>;
   /** Takes the workflow ids of running tables, by their place in the plan. Leaves out any that does not answer. */
   decantReadTableProgress(job: CheckedImportAllJob, children: [number, string][]): Promise<SplitReport[]>;

@@ -7,15 +7,15 @@ import type { TablePlan } from './hive-table';
 import type { CheckedImportJob } from './import-job';
 import type { Layout } from './layout';
 import type { Merged } from './merge-steps';
-import type { Owner } from './owner';
+import type { Owner, RunIdentity } from './owner';
+import type { Receipt } from './receipts';
 import type { ImportPlan, ImportResult, Totals } from './result';
 
 /** What it takes to claim a directory and to give it up. */
 export type DirectoryJob = Pick<CheckedImportJob, 'destination' | 'incremental'> & { source?: { columns?: string[] } };
 
-export interface ImportRun<Job = CheckedImportJob> {
+export interface ImportRun<Job = CheckedImportJob> extends RunIdentity {
   job: Job;
-  owner: Owner;
 }
 
 /** Where a run's target and journal are. */
@@ -30,10 +30,15 @@ export interface Site {
 export interface Claim extends Site {
   number: number;
   dir: string;
+  owner?: Owner;
+  /** The result of an earlier try that published. The claim has then been given up already. */
+  unreported?: Receipt['result'];
 }
 
 export interface ClaimedRun<Job = CheckedImportJob> extends ImportRun<Job> {
   claim: Claim;
+  /** For the receipt, at the publish. */
+  result?: Receipt['result'];
 }
 
 export interface Probe {

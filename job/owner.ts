@@ -2,8 +2,17 @@
 export interface Owner {
   namespace: string;
   workflowId: string;
-  /** The first run's id, which outlasts continue-as-new. */
+  /** Of the Temporal run that began the transfer. It outlasts continue-as-new, and not a cron firing, retry or reset. */
   runId: string;
+}
+
+/** What every step knows of its run. It is stored in histories: add only optional fields. */
+export interface RunIdentity {
+  owner: Owner;
+  /** Shared by the runs that are tries of one command or workflow. See `job/receipts.ts`. */
+  receiptKey?: string;
+  /** The workflow was reset to a point after `owner` claimed the destination, so it may not carry that work on. */
+  wasReset?: boolean;
 }
 
 export function isSameOwner(a: Owner, b: Owner): boolean {

@@ -8,6 +8,10 @@ const DEFAULTS = {
   backOffHold: 20_000,
   /** A run that has had no worker for this long can lose its destination. */
   unattended: 60_000,
+  /** A command waits this long for Temporal to come back. */
+  temporalOutage: 300_000,
+  /** An interrupted command waits this long for a sign that its run is being cancelled. */
+  cancel: 10_000,
 };
 
 /** Tests shorten the limits with JSON in this variable, so that they need not wait them out. */

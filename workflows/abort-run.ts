@@ -1,18 +1,27 @@
-import { CancellationScope, proxyActivities } from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, proxyActivities } from '@temporalio/workflow';
+import { type ErrorCode, messageOf } from '../job/errors';
 import type { Claim, DirectoryJob, ImportActivities, ImportRun, Published } from '../job/import-steps';
-import { BRIEF, STUBBORN } from './activity-policies';
+import { BRIEF, causeOf, STUBBORN } from './activity-policies';
 import type { Controller } from './controller';
+import { failure } from './execution';
 
 /** Gives a directory up. Null unless the commit won the race after all. A failure to clean up is left to the next run. */
 export function abortRun(
-  run: ImportRun<DirectoryJob>,
+  { job, owner, receiptKey, wasReset }: ImportRun<DirectoryJob>,
   claim: Claim | undefined,
   control: Controller,
 ): Promise<Published | null> {
   // Once a commit may exist, only the abort can say what the outcome is.
-  const { decantAbortImport } = proxyActivities<ImportActivities>(
-    control.progress.phase === 'publishing' ? STUBBORN : BRIEF,
-  );
+  const isPublishing = control.progress.phase === 'publishing';
+  const { decantAbortImport } = proxyActivities<ImportActivities>(isPublishing ? STUBBORN : BRIEF);
   control.enter('cleaning up');
-  return CancellationScope.nonCancellable(() => decantAbortImport(run, claim)).catch(() => null);
+  return CancellationScope.nonCancellable(() =>
+    decantAbortImport({ job, owner, receiptKey }, claim).catch((error: unknown) => {
+      if (!claim || !(isPublishing || wasReset)) return null;
+      const cause = causeOf(error);
+      const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : 'OutcomeUnknown';
+      const message = `${messageOf(cause)} The rows may be committed, and the next run into ${claim.dir} then finishes publishing them.`;
+      throw failure(code as ErrorCode, message);
+    }),
+  );
 }

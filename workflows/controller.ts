@@ -1,5 +1,6 @@
 import {
   CancellationScope,
+  type ChildWorkflowHandle,
   condition,
   log,
   proxyActivities,
@@ -7,6 +8,7 @@ import {
   setDefaultSignalHandler,
   setHandler,
   upsertMemo,
+  type Workflow,
   workflowInfo,
 } from '@temporalio/workflow';
 import {
@@ -48,6 +50,7 @@ export class Controller {
   readonly #state: ControlState;
   /** Oldest first. */
   readonly #running = new Set<CancellationScope>();
+  #child?: Promise<ChildWorkflowHandle<Workflow>>;
 
   constructor(state: ControlState = { paused: false, cancelling: false, limits: {} }) {
     this.meter = new Meter(state.meter);
@@ -88,6 +91,12 @@ export class Controller {
     this.meter.state.phase = phase;
     if (isNew) log.info(describeProgress(this.progress));
     this.#show();
+  }
+
+  /** From here on a child does the work, and signals are passed on to it. A cancellation reaches it by itself. */
+  handOver(workflowId: string, child: Promise<ChildWorkflowHandle<Workflow>>): void {
+    this.#child = child;
+    this.meter.state.warnings = [`The run goes on in its child ${workflowId}, which shows its progress.`];
   }
 
   /** Waits while the run is paused, and fails if it is cancelled. */
@@ -161,11 +170,17 @@ export class Controller {
     for (const scope of live.slice(keep)) scope.cancel();
   }
 
+  #passOn(signal: string, ...args: unknown[]): void {
+    // A failure means that the child has ended, which its result shows.
+    this.#child?.then((child) => child.signal(signal, ...args)).catch(() => undefined);
+  }
+
   #isHeld(): boolean {
     return this.#state.paused || this.#state.cancelling;
   }
 
   #setPaused(paused: boolean): void {
+    this.#passOn(paused ? pauseSignal.name : resumeSignal.name);
     if (paused === this.#state.paused) return;
     this.#state.paused = paused;
     // A memo can be read with no worker running, which is when a rival needs to know.
@@ -190,6 +205,7 @@ export class Controller {
       this.meter.warn(warning);
       return;
     }
+    this.#passOn(throttleSignal.name, limits);
     Object.assign(this.#state.limits, limits);
     if (limits.parallelism !== undefined) this.#interrupt(limits.parallelism);
   }

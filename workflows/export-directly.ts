@@ -4,6 +4,7 @@ import type { ExportActivities, ExportRun, Published, ThreadAddress } from '../j
 import type { Totals } from '../job/result';
 import { BRIEF, causeOf, PATIENT } from './activity-policies';
 import type { Controller } from './controller';
+import { failure } from './execution';
 import { leaveToCommitUpdate } from './messages';
 
 // Retried here rather than by Temporal, which would not stop at an attempt that has had leave to commit.
@@ -66,12 +67,11 @@ export async function exportDirectly(run: ExportRun, control: Controller): Promi
   throw explained ?? outcomeUnknown(run);
 }
 
-export function outcomeUnknown({ job: { destination } }: ExportRun): ApplicationFailure {
+export function outcomeUnknown({ job: { destination }, wasReset }: ExportRun): ApplicationFailure {
+  const cause = wasReset ? 'The workflow was reset to the middle of a run' : 'Contact was lost during the commit';
   const message = destination.procedure
     ? `The export was interrupted once its calls may have taken effect, and they are not repeated. Check what ${destination.procedure} wrote before running it again.`
-    : 'Contact was lost during the commit, so its outcome is unknown: either every row arrived or none did. Look for ' +
+    : `${cause}, so its outcome is unknown: either every row arrived or none did. Look for ` +
       `one of the input's rows in ${destination.table} before running the export again.`;
-  const failure = ApplicationFailure.nonRetryable(message, 'OutcomeUnknown', {});
-  failure.stack = '';
-  return failure;
+  return failure('OutcomeUnknown', message);
 }

@@ -28,7 +28,9 @@ export async function withFiles(run: ExportRun, state: ScratchState, control: Co
 
 export async function dropScratch(run: ExportRun, { selection }: ScratchState, control: Controller): Promise<void> {
   if (!selection) return;
-  await CancellationScope.nonCancellable(() => decantDropScratch(run, selection)).catch(() => {
-    control.meter.warn('The scratch table in Hive could not be dropped. The next such export will drop it.');
-  });
+  await CancellationScope.nonCancellable(() => decantDropScratch({ ...run, wasReset: undefined }, selection)).catch(
+    () => {
+      control.meter.warn('The scratch table in Hive could not be dropped. The next such export will drop it.');
+    },
+  );
 }

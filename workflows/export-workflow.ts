@@ -1,22 +1,14 @@
-import {
-  ApplicationFailure,
-  CancellationScope,
-  ContinueAsNew,
-  continueAsNew,
-  proxyActivities,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, proxyActivities } from '@temporalio/workflow';
 import { rateOfEachSplit } from '../job/control';
 import type { CheckedExportJob, ExportJob } from '../job/export-job';
-import type { ExportPlan, ExportResult } from '../job/export-result';
+import type { ExportPlan, ExportResult, RowChanges } from '../job/export-result';
 import type { ExportActivities, ExportRun, LoadPlan, PlannedRun, Published } from '../job/export-steps';
 import type { Tally } from '../job/proof';
 import { BRIEF, causeOf, PATIENT, STUBBORN } from './activity-policies';
-import { Controller, type ControlState } from './controller';
-import { currentOwner } from './current-owner';
+import { Controller } from './controller';
+import { type Continued, Execution } from './execution';
 import { exportDirectly, outcomeUnknown } from './export-directly';
 import { dropScratch, type ScratchState, withFiles } from './export-from-hive';
-import { nominalTime } from './nominal-time';
 import { validateStaging } from './proof';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxyActivities<ExportActivities>(BRIEF);
@@ -24,53 +16,59 @@ const { decantPlanExport, decantLoadSplit } = proxyActivities<ExportActivities>(
 const { decantPublishTable } = proxyActivities<ExportActivities>(STUBBORN);
 
 /** How far an export has come. */
-interface Checkpoint extends ScratchState {
+interface Checkpoint extends ScratchState, Continued {
   /** False if the account can keep no ledger. */
   claimed?: boolean;
   plan?: LoadPlan;
   /** The splits that are not yet staged. */
   pending: number[];
   validated?: Tally;
-  control?: ControlState;
 }
 
 /** Loads files into a table, all or nothing. Callers pass only `job`. */
 export async function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
-  // Only the run before this one may say what has been done.
-  const state: Checkpoint = (workflowInfo().continuedFromExecutionRunId && checkpoint) || { pending: [] };
+  const execution = new Execution(checkpoint);
+  const state = execution.checkpoint ?? { pending: [] };
   const control = new Controller(state.control);
   let run: ExportRun | undefined;
-  let published: Published;
+  let published: Published | null | undefined;
   try {
     // A continued run has staging to remove, so no step that can fail may come before it knows its job.
-    const checked = state === checkpoint ? (job as CheckedExportJob) : await decantCheckExport(job, nominalTime());
-    run = { job: checked, owner: currentOwner() };
-    control.setDefaultLimits(run.job);
+    const checked = execution.checkpoint
+      ? (job as CheckedExportJob)
+      : await decantCheckExport(job, await execution.begin());
+    run = { job: checked, ...execution.identity };
+    control.setDefaultLimits(checked);
+    if (state.claimed === undefined) {
+      const claim = await control.step('claiming', () => decantClaimTable(run as ExportRun));
+      const { hasLedger, owner } = typeof claim === 'boolean' ? { hasLedger: claim, owner: undefined } : claim;
+      state.claimed = hasLedger;
+      if (!hasLedger) execution.identity.receiptKey = undefined;
+      run = { job: checked, ...execution.claimedBy(owner) };
+    }
     published = await transfer(run, state, control);
   } catch (error) {
     const cause = causeOf(error);
-    if (error instanceof ContinueAsNew || !run) throw cause;
+    if (!run) throw cause;
     await dropScratch(run, state, control);
-    if (state.claimed === false) throw cause;
+    if (state.claimed === false) throw run.wasReset ? outcomeUnknown(run) : cause;
     published = await abort(run, control, cause);
+    if (!published) return execution.fail(run.job, cause);
   }
-  control.meter.warn(...(published.warnings ?? []));
-  const { overridden } = published.changes;
-  if (overridden)
-    control.meter.warn(`Lines overridden by a later one with the same \`destination.key\`: ${overridden}.`);
+  if (!published) return execution.continue(run.job, state, control);
+  const { changes, previousTable, earlier, warnings = [] } = published;
+  control.meter.warn(...warnings);
+  if (changes.overridden)
+    control.meter.warn(`Lines overridden by a later one with the same \`destination.key\`: ${changes.overridden}.`);
   control.enter('done');
+  const result = { ...resultOf(run, state, control), ...changes, previousTable, earlier };
+  return execution.complete(run.job, () => result);
+}
+
+function resultOf({ owner }: ExportRun, state: Checkpoint, control: Controller): Omit<ExportResult, keyof RowChanges> {
   const { finished, warnings } = control.meter.state;
-  const { changes, previousTable } = published;
   const publishMethod = state.plan?.target.method ?? 'direct';
-  return {
-    workflowId: workflowInfo().workflowId,
-    ...finished,
-    ...changes,
-    publishMethod,
-    previousTable,
-    validated: state.validated,
-    warnings,
-  };
+  return { workflowId: owner.workflowId, ...finished, publishMethod, validated: state.validated, warnings };
 }
 
 /** Probes and plans an export on a worker, and changes nothing. */
@@ -78,8 +76,8 @@ export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
   return decantPreviewExport(job).catch((error: unknown) => Promise.reject(causeOf(error)));
 }
 
-async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Published> {
-  state.claimed ??= await control.step('claiming', () => decantClaimTable(run));
+/** Undefined if the run must first continue as new. */
+async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Published | undefined> {
   const reading = await withFiles(run, state, control);
   const published = await (state.claimed ? stageAndPublish(reading, state, control) : exportDirectly(reading, control));
   if (published) {
@@ -88,10 +86,9 @@ async function transfer(run: ExportRun, state: Checkpoint, control: Controller):
   }
   // A cancellation does not reach the next run by itself.
   if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
-  return continueAsNew<typeof ExportWorkflow>(run.job, { ...state, control: control.state });
+  return undefined;
 }
 
-/** Undefined if the run must first continue as new. */
 async function stageAndPublish(
   unplanned: ExportRun,
   state: Checkpoint,
@@ -115,22 +112,18 @@ async function stageAndPublish(
   state.validated = await validateStaging(run, control);
   await control.proceed();
   control.enter('publishing');
-  const published = await decantPublishTable(run);
+  const published = await decantPublishTable({ ...run, result: resultOf(run, state, control) });
   await settle(unplanned, control).catch(() => {
     control.meter.warn('The rows are published, but cleaning up failed. The next export to this table will finish it.');
   });
   return published;
 }
 
-/** Fails with `cause`, unless the commit won the race after all. A failure to clean up is left to the next run. */
-async function abort(run: ExportRun, control: Controller, cause: unknown): Promise<Published> {
+/** Null unless the commit won the race after all. A failure to clean up is left to the next run. */
+function abort(run: ExportRun, control: Controller, cause: unknown): Promise<Published | null> {
   const wasRefused = cause instanceof ApplicationFailure && cause.nonRetryable;
-  const mayHaveCommitted = control.progress.phase === 'publishing' && !wasRefused;
-  const published = await settle(run, control).catch(() => {
-    if (mayHaveCommitted) throw outcomeUnknown(run);
-  });
-  if (!published) throw cause;
-  return published;
+  const mayHaveCommitted = run.wasReset || (control.progress.phase === 'publishing' && !wasRefused);
+  return settle(run, control).catch(() => (mayHaveCommitted ? Promise.reject(outcomeUnknown(run)) : null));
 }
 
 function settle(run: ExportRun, control: Controller): Promise<Published | null> {
@@ -139,5 +132,5 @@ function settle(run: ExportRun, control: Controller): Promise<Published | null> 
     control.progress.phase === 'publishing' ? STUBBORN : BRIEF,
   );
   control.enter('cleaning up');
-  return CancellationScope.nonCancellable(() => decantSettleExport(run));
+  return CancellationScope.nonCancellable(() => decantSettleExport({ ...run, wasReset: undefined }));
 }

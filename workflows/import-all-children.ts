@@ -18,10 +18,12 @@ import {
   type TableOutcome,
   tableJob,
 } from '../job/import-all-steps';
-import { sumTotals, type Totals } from '../job/result';
+import type { RunIdentity } from '../job/owner';
+import type { Receipted } from '../job/receipts';
+import { type ImportResult, sumTotals, type Totals } from '../job/result';
 import { PATIENT } from './activity-policies';
 import type { Controller } from './controller';
-import { currentOwner } from './current-owner';
+import type { StarterMemo } from './execution';
 import { divideBudget, type Share } from './import-all-budget';
 import type { ImportWorkflow } from './import-workflow';
 import { pauseSignal, resumeSignal, throttleSignal } from './messages';
@@ -68,6 +70,7 @@ export class TableImports {
 
   constructor(
     private readonly job: CheckedImportAllJob,
+    private readonly identity: RunIdentity,
     private readonly work: Worklist,
     private readonly control: Controller,
   ) {}
@@ -157,12 +160,12 @@ export class TableImports {
     const { workflowId, share } = child;
     try {
       const job = { ...tableJob(this.job, table), ...share, rowsPerSecond: share.rowsPerSecond || undefined };
-      if (await this.#wasImported(table)) {
-        this.work.outcomes.push({ table, rows: 0, bytes: 0, earlier: true });
-        return sumTotals([]);
-      }
-      child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { workflowId, args: [job] });
-      const { rows, bytes, altered, warnings } = await child.handle.result();
+      if (await this.#wasImported(table)) return this.#passOver(table);
+      const { receiptKey, wasReset } = this.identity;
+      const memo = { decant: { receiptKey, wasReset } satisfies StarterMemo };
+      child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { workflowId, args: [job], memo });
+      const { rows, bytes, altered, warnings, earlier }: ImportResult & Receipted = await child.handle.result();
+      if (earlier) return this.#passOver(table);
       this.control.meter.warn(...warnings.map((warning) => `${table}: ${warning}`));
       this.work.outcomes.push({ table, rows, bytes });
       return { rows, bytes, altered };
@@ -175,10 +178,15 @@ export class TableImports {
     }
   }
 
+  #passOver(table: string): Totals {
+    this.work.outcomes.push({ table, rows: 0, bytes: 0, earlier: true });
+    return sumTotals([]);
+  }
+
   async #wasImported(table: string): Promise<boolean> {
     if (this.#finishes === undefined) return false;
     const idPrefix = `${workflowInfo().workflowId}/${this.#finishes}`;
-    return decantWasImported(this.job, { table, idPrefix, owner: currentOwner() });
+    return decantWasImported(this.job, { table, idPrefix, owner: this.identity.owner });
   }
 
   #lookInterval(): number {

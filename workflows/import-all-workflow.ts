@@ -1,34 +1,44 @@
-import { ApplicationFailure, continueAsNew, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import { ApplicationFailure, proxyActivities, workflowInfo } from '@temporalio/workflow';
 import type { ErrorCode } from '../job/errors';
 import type { CheckedImportAllJob, ImportAllJob } from '../job/import-all-job';
 import type { CatalogActivities, ImportAllPlan, ImportAllResult, TableOutcome } from '../job/import-all-steps';
 import { BRIEF, causeOf } from './activity-policies';
-import { Controller, type ControlState } from './controller';
+import { Controller } from './controller';
+import { type Continued, Execution, failure } from './execution';
 import { TableImports, type Worklist } from './import-all-children';
-import { nominalTime } from './nominal-time';
 
 const { decantCheckImportAll, decantPlanTables } = proxyActivities<CatalogActivities>(BRIEF);
 const NAMED_FAILURES = 10;
+const WAS_RESET =
+  'The workflow was reset to the middle of a run, which may have imported more tables since, so it imported none. ' +
+  'To import every table, start it anew or reset it to its first workflow task.';
 
-interface Checkpoint {
+interface Checkpoint extends Continued {
   work: Worklist;
-  control: ControlState;
 }
 
 /** Imports every table and view of a database, each all or nothing, by a child of its own. Callers pass only `job`. */
 export async function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoint): Promise<ImportAllResult> {
-  // Only the run before this one may say what has been done.
-  const earlier = workflowInfo().continuedFromExecutionRunId ? checkpoint : undefined;
+  const execution = new Execution(checkpoint);
+  const earlier = execution.checkpoint;
   const control = new Controller(earlier?.control);
   try {
     if (!earlier) control.enter('planning');
-    const checked = await decantCheckImportAll(job, nominalTime());
+    const checked = await decantCheckImportAll(job, await execution.begin());
     control.setDefaultLimits(checked);
-    const work = earlier?.work ?? (await plan(checked, control));
-    await new TableImports(checked, work, control).run();
-    if (work.waiting.length > 0)
-      await continueAsNew<typeof ImportAllWorkflow>(checked, { work, control: control.state });
-    return conclude(work.outcomes, control);
+    // A table that is replaced can be imported any number of times.
+    if (checked.destination.ifExists === 'replace') execution.identity.receiptKey = undefined;
+    const work = earlier?.work ?? (await plan(checked, execution, control));
+    await new TableImports(checked, execution.identity, work, control).run();
+    if (work.waiting.length > 0) return await execution.continue(checked, { work }, control);
+    if (execution.isResetRun && work.outcomes.some((outcome) => 'error' in outcome))
+      throw failure('Refused', WAS_RESET);
+    const result = conclude(work.outcomes, control);
+    return await execution.complete(
+      checked,
+      () => result,
+      result.tables.map(({ table }) => table),
+    );
   } catch (error) {
     throw causeOf(error);
   }
@@ -41,8 +51,14 @@ export function PreviewImportAllWorkflow(job: ImportAllJob): Promise<ImportAllPl
     .catch((error: unknown) => Promise.reject(causeOf(error)));
 }
 
-async function plan(job: CheckedImportAllJob, control: Controller): Promise<Worklist> {
-  const { tables, estimatedRows, warnings } = await control.step('planning', () => decantPlanTables(job));
+async function plan(
+  job: CheckedImportAllJob,
+  execution: Execution<Checkpoint>,
+  control: Controller,
+): Promise<Worklist> {
+  const planned = await control.step('planning', () => decantPlanTables(job, execution.identity.owner));
+  const { tables, estimatedRows, warnings } = planned;
+  execution.claimedBy(planned.owner);
   Object.assign(control.meter.state, { unit: 'tables', splitCount: tables.length, estimatedRows });
   control.meter.warn(...warnings);
   return { waiting: tables, outcomes: [] };

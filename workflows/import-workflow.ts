@@ -1,4 +1,4 @@
-import { CancellationScope, ContinueAsNew, continueAsNew, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, proxyActivities } from '@temporalio/workflow';
 import { rateOfEachSplit } from '../job/control';
 import type { ImportJob } from '../job/import-job';
 import {
@@ -14,12 +14,12 @@ import {
   splitOf,
 } from '../job/import-steps';
 import type { MergeActivities, Merged } from '../job/merge-steps';
+import type { RunIdentity } from '../job/owner';
 import type { ImportPlan, ImportResult } from '../job/result';
 import { abortRun } from './abort-run';
 import { BRIEF, causeOf, PATIENT, STUBBORN } from './activity-policies';
-import { Controller, type ControlState } from './controller';
-import { currentOwner } from './current-owner';
-import { nominalTime } from './nominal-time';
+import { Controller } from './controller';
+import { type Continued, Execution } from './execution';
 import { copySnapshot, validateFiles } from './proof';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
@@ -29,7 +29,7 @@ const { decantMergeIncrement } = proxyActivities<MergeActivities>(PATIENT);
 const { decantPublishImport } = proxyActivities<ImportActivities>(STUBBORN);
 
 /** How far an import has come. */
-interface Checkpoint {
+interface Checkpoint extends Continued {
   claim?: Claim;
   probe?: Probe;
   page?: Page;
@@ -37,35 +37,42 @@ interface Checkpoint {
   files: StagedFile[];
   merged?: Merged;
   proof?: Pick<ImportResult, 'validated' | 'snapshot'>;
-  control?: ControlState;
 }
 
 /** Copies a table or query into a directory or a Hive table, all or nothing, or into HBase. Callers pass only `job`. */
 export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
-  // Only the run before this one may say what has been done.
-  const state: Checkpoint = (workflowInfo().continuedFromExecutionRunId && checkpoint) || { files: [] };
+  const execution = new Execution(checkpoint);
+  const state = execution.checkpoint ?? { files: [] };
   const control = new Controller(state.control);
-  let run: ImportRun | undefined;
+  let checked: ImportRun['job'] | undefined;
   let published: Published | null | undefined;
   try {
     // A continued run was given the checked job, and a failure to check it again would skip the abort.
-    const checked = state.claim ? (job as ImportRun['job']) : await decantCheckImport(job, nominalTime());
-    run = { job: checked, owner: currentOwner() };
-    control.setDefaultLimits(run.job);
-    published = await transfer(run, state, control);
+    checked = state.claim ? (job as ImportRun['job']) : await decantCheckImport(job, await execution.begin());
+    control.setDefaultLimits(checked);
+    if (!state.claim) {
+      const unclaimed = { job: checked, ...execution.identity };
+      state.claim = await control.step('claiming', () => decantClaimDirectory(unclaimed));
+      execution.claimedBy(state.claim.owner);
+    }
+    if (state.claim.unreported) return execution.complete(checked, () => state.claim?.unreported as ImportResult);
+    published = await transfer({ job: checked, ...execution.identity, claim: state.claim }, state, control);
   } catch (error) {
-    if (error instanceof ContinueAsNew) throw error;
-    published = run && (await abortRun(run, state.claim, control));
-    if (!published) throw causeOf(error);
+    published = checked && (await abortRun({ job: checked, ...execution.identity }, state.claim, control));
+    if (!published) return execution.fail(checked, causeOf(error));
   }
+  if (!published) return execution.continue(checked, state, control);
   control.enter('done');
+  return execution.complete(checked, () => ({ ...resultOf(execution.identity, state, control), ...published }));
+}
+
+function resultOf({ owner }: RunIdentity, state: Checkpoint, control: Controller): Omit<ImportResult, keyof Published> {
   const { finished, warnings } = control.meter.state;
   const { claim, probe } = state as Required<Checkpoint>;
   return {
-    workflowId: workflowInfo().workflowId,
+    workflowId: owner.workflowId,
     dir: claim.dir,
     ...finished,
-    ...published,
     ...state.proof,
     lastValue: probe.increment?.cursor.lastValue,
     replaced: run?.job.incremental?.mergeKey && state.merged?.replaced,
@@ -80,9 +87,8 @@ export function PreviewImportWorkflow(job: ImportJob): Promise<ImportPlan> {
   return decantPreviewImport(job).catch((error: unknown) => Promise.reject(causeOf(error)));
 }
 
-async function transfer(unclaimed: ImportRun, state: Checkpoint, control: Controller): Promise<Published> {
-  state.claim ??= await control.step('claiming', () => decantClaimDirectory(unclaimed));
-  const run = { ...unclaimed, claim: state.claim };
+/** Undefined if the run must first continue as new. */
+async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller): Promise<Published | undefined> {
   state.probe ??= await control.step('probing', () => decantProbeSource(run));
   const { probe } = state;
   state.page ??= await plan(run, probe, control);
@@ -100,13 +106,17 @@ async function transfer(unclaimed: ImportRun, state: Checkpoint, control: Contro
     await control.proceed();
     control.enter('publishing');
     const { columns, shape, increment } = probe;
-    return decantPublishImport(run, {
-      lastPage: finishedPage,
-      columns,
-      shape,
-      cursor: increment?.cursor,
-      merged: state.merged,
-    });
+    const result = run.receiptKey ? resultOf(run, state, control) : undefined;
+    return decantPublishImport(
+      { ...run, result },
+      {
+        lastPage: finishedPage,
+        columns,
+        shape,
+        cursor: increment?.cursor,
+        merged: state.merged,
+      },
+    );
   }
   if (state.files.length === conditions.length) {
     state.page = await control.step('copying', () => decantTurnPage(run, finishedPage));
@@ -114,7 +124,7 @@ async function transfer(unclaimed: ImportRun, state: Checkpoint, control: Contro
   }
   // A cancellation does not reach the next run by itself.
   if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
-  return continueAsNew<typeof ImportWorkflow>(run.job, { ...state, control: control.state });
+  return undefined;
 }
 
 async function plan(run: ClaimedRun, probe: Probe, control: Controller): Promise<Page> {

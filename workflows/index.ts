@@ -1,3 +1,4 @@
+export { RemoveReceiptsWorkflow } from './execution';
 export { ExportWorkflow, PreviewExportWorkflow } from './export-workflow';
 export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import-all-workflow';
 export { ImportWorkflow, PreviewImportWorkflow } from './import-workflow';

@@ -1,11 +1,12 @@
-import { proxyActivities, workflowInfo } from '@temporalio/workflow';
-import type { Claim, ImportActivities, ImportRun } from '../job/import-steps';
+import { proxyActivities } from '@temporalio/workflow';
+import type { Claim, ClaimedRun, ImportActivities } from '../job/import-steps';
 import type { CheckedMergeJob, MergeJob, MergePlan, MergeResult } from '../job/merge-job';
 import type { MergeActivities, Merged } from '../job/merge-steps';
+import type { RunIdentity } from '../job/owner';
 import { abortRun } from './abort-run';
 import { BRIEF, causeOf, PATIENT, STUBBORN } from './activity-policies';
 import { Controller } from './controller';
-import { currentOwner } from './current-owner';
+import { Execution } from './execution';
 
 const { decantClaimDirectory } = proxyActivities<ImportActivities>(BRIEF);
 const { decantCheckMerge, decantPreviewMerge } = proxyActivities<MergeActivities>(BRIEF);
@@ -19,19 +20,29 @@ interface State {
 
 /** Lays one directory's rows over another's, and publishes the outcome as a third, all or nothing. */
 export async function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
+  const execution = new Execution();
   const control = new Controller();
   const state: State = {};
-  let run: ImportRun<CheckedMergeJob> | undefined;
+  let checked: CheckedMergeJob | undefined;
   try {
-    run = { job: await decantCheckMerge(job), owner: currentOwner() };
-    control.setDefaultLimits(run.job);
+    await execution.begin();
+    checked = await decantCheckMerge(job);
+    control.setDefaultLimits(checked);
+    const unclaimed = { job: checked, ...execution.identity };
+    state.claim = await control.step('claiming', () => decantClaimDirectory(unclaimed));
+    const run = { job: checked, ...execution.claimedBy(state.claim.owner), claim: state.claim };
+    if (state.claim.unreported) return execution.complete(checked, () => state.claim?.unreported as MergeResult);
     await merge(run, state, control);
   } catch (error) {
-    if (!run || !(await abortRun(run, state.claim, control))) throw causeOf(error);
+    const published = checked && (await abortRun({ job: checked, ...execution.identity }, state.claim, control));
+    if (!published) return execution.fail(checked, causeOf(error));
   }
   control.enter('done');
+  return execution.complete(checked, () => resultOf(execution.identity, state, control));
+}
+
+function resultOf({ owner: { workflowId } }: RunIdentity, state: State, control: Controller): MergeResult {
   const { attempt: _, ...counts } = state.merged as Merged;
-  const { workflowId } = workflowInfo();
   return { workflowId, dir: (state.claim as Claim).dir, ...counts, altered: {}, warnings: control.progress.warnings };
 }
 
@@ -40,13 +51,11 @@ export function PreviewMergeWorkflow(job: MergeJob): Promise<MergePlan> {
   return decantPreviewMerge(job).catch((error: unknown) => Promise.reject(causeOf(error)));
 }
 
-async function merge(unclaimed: ImportRun<CheckedMergeJob>, state: State, control: Controller): Promise<void> {
-  state.claim = await control.step('claiming', () => decantClaimDirectory(unclaimed));
-  const run = { ...unclaimed, claim: state.claim };
+async function merge(run: ClaimedRun<CheckedMergeJob>, state: State, control: Controller): Promise<void> {
   state.merged = await control.step('merging', () =>
     decantMergeDirectories(run, control.progress.limits.parallelism ?? 1),
   );
   await control.proceed();
   control.enter('publishing');
-  await decantPublishMerge(run, state.merged);
+  await decantPublishMerge({ ...run, result: resultOf(run, state, control) }, state.merged);
 }

@@ -11,7 +11,7 @@ const QUERY_DEADLINE_MS = 3000;
 export function createCatalogActivities({ access }: WorkerContext): CatalogActivities {
   return {
     decantCheckImportAll: activity((_, job, nominalTime) => checkImportAll(access, job, nominalTime)),
-    decantPlanTables: activity((signal, job) => planTables(access, job, signal)),
+    decantPlanTables: activity(async (signal, job, owner) => ({ ...(await planTables(access, job, signal)), owner })),
     decantWasImported: activity((signal, job, earlier) => wasImported(access, job, earlier, signal)),
     decantReadTableProgress: activity((_, _job, children) => readProgress(children)),
   };

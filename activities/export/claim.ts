@@ -13,22 +13,27 @@ import { lockWait, withDestination, withLedger } from './destination';
 
 const RECHECK_MS = 1000;
 
+/** What the account lacks to keep a ledger. */
+export function lackingPrivileges(access: Access, { job }: ExportRun, signal: AbortSignal): Promise<string[]> {
+  return withDestination(access, job, signal, async (session) => {
+    const privileges = await readPrivileges(session);
+    // A mistyped name should leave no ledger behind.
+    await readDeclared(session, job.destination);
+    return privileges(STAGING_PRIVILEGES);
+  });
+}
+
 /** False if the account cannot keep a ledger. */
 export async function claimTable(access: Access, run: ExportRun, signal: AbortSignal): Promise<boolean> {
   const { destination } = run.job;
-  const lacking = await withDestination(access, run.job, signal, async (session) => {
-    const privileges = await readPrivileges(session);
-    // A mistyped name should leave no ledger behind.
-    await readDeclared(session, destination);
-    return privileges(STAGING_PRIVILEGES);
-  });
+  const lacking = await lackingPrivileges(access, run, signal);
   if (lacking.length > 0 && run.job.validate) {
     const message = `\`validate\` reads a staging table back, and the account needs more privileges to have one: ${lacking.join(', ')}. Grant them, or leave it out.`;
     throw new DecantError('AccessDenied', message, 'validate');
   }
   if (lacking.length > 0) return false;
 
-  const isAlive = ownerJudge(Context.current().client);
+  const isAlive = ownerJudge(Context.current().client, run.owner);
   for (let announced: string | undefined; ; ) {
     // No connection is kept between tries, since the holder may need its slot to finish.
     const holder = await withLedger(access, run, signal, (ledger) =>

@@ -49,7 +49,7 @@ export function lockWait({ destination }: CheckedExportJob): LockWait {
 
 export function withLedger<T>(
   access: Access,
-  { job, owner }: ExportRun,
+  { job, owner }: Pick<ExportRun, 'job'> & Partial<ExportRun>,
   signal: AbortSignal,
   work: (ledger: Ledger) => Promise<T>,
 ): Promise<T> {

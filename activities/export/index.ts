@@ -15,12 +15,17 @@ export function createExportActivities(context: WorkerContext): ExportActivities
   return {
     decantCheckExport: activity((_, job, nominalTime) => checkExport(access, job, nominalTime)),
     decantPreviewExport: activity((signal, job) => previewExport(access, job, signal)),
-    decantClaimTable: activity((signal, run) => claimTable(access, run, signal)),
+    decantClaimTable: activity(async (signal, run) => ({
+      hasLedger: await claimTable(access, run, signal),
+      owner: run.owner,
+    })),
     decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
     decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),
     decantPublishTable: publishActivity((signal, run) => publishTable(access, run, signal)),
     decantSettleExport: activity((signal, run) => settleExport(access, run, signal)),
-    decantExportDirectly: activity((signal, run, attempt, rate) => exportDirectly(access, run, attempt, rate, signal)),
+    decantExportDirectly: publishActivity((signal, run, attempt, rate) =>
+      exportDirectly(access, run, attempt, rate, signal),
+    ),
     decantRevokeLeave: activity((_, run, thread) => revokeLeave(access, run, thread)),
   };
 }

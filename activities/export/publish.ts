@@ -1,5 +1,6 @@
 import { LEDGER } from '../../connectors/mysql/export/ledger/ledger';
 import { findCommit, settle } from '../../connectors/mysql/export/ledger/outcome';
+import { exchangeReceipt } from '../../connectors/mysql/export/ledger/receipts';
 import { Splits } from '../../connectors/mysql/export/ledger/splits';
 import { publish } from '../../connectors/mysql/export/publish/publish';
 import { tableExists } from '../../connectors/mysql/export/target/table';
@@ -23,7 +24,8 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
         const piece = pieces.find((each) => each.number === number) as Piece;
         return readerOf(await allowPiece(access, piece), job.format, signal).locate(line);
       }
-      return publish(ledger, job.destination, plan, locate, signal, lockWait(job));
+      const unreported = await exchangeReceipt(ledger, run);
+      return unreported ?? publish(ledger, job.destination, plan, locate, signal, lockWait(job));
     }),
   );
 }

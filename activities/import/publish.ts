@@ -1,8 +1,7 @@
-import type { Journal } from '../../connectors/stores/journal/journal';
-import { displayName } from '../../job/hive-table';
 import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, Published } from '../../job/import-steps';
 import type { Access } from '../worker-context';
 import { destinationOf, openTarget } from './destinations';
+import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';
 
 export async function publishImport(
   access: Access,
@@ -10,24 +9,22 @@ export async function publishImport(
   publication: Publication,
   signal: AbortSignal,
 ): Promise<Published> {
+  await leaveReceipt(access, run, signal);
   await destinationOf(run.job).publish(access, run, publication, signal);
   const { journal } = await openTarget(access, run.job, run.claim, signal);
-  return describeCommit(journal, run.claim);
+  return describeCommit(await journal.commitOf(run.claim.number));
 }
 
 export async function abortImport(
   access: Access,
-  { job, owner }: ImportRun<DirectoryJob>,
+  { job, owner, receiptKey }: ImportRun<DirectoryJob>,
   claim: Claim | undefined,
   signal: AbortSignal,
 ): Promise<Published | null> {
   const { journal } = await openTarget(access, job, claim, signal);
   const hasCommitted = await journal.abort(owner, claim?.number);
-  return hasCommitted && claim ? describeCommit(journal, claim) : null;
-}
-
-async function describeCommit(journal: Journal, claim: Claim): Promise<Published> {
-  const { files = [], hive } = (await journal.commitOf(claim.number)) ?? {};
-  if (!hive) return { files: files.length };
-  return { files: hive.partitions.flatMap((partition) => partition.files).length, table: displayName(hive.load.name) };
+  if (hasCommitted && claim) return describeCommit(await journal.commitOf(claim.number));
+  const file = receiptKey === undefined ? undefined : new ReceiptFile(journal, receiptKey);
+  if (file && claim && (await file.read())?.claim === claim.number) await file.remove();
+  return null;
 }

@@ -1,5 +1,6 @@
 import type { MergeActivities } from '../../job/merge-steps';
 import { activity } from '../activity';
+import { leaveReceipt } from '../import/receipts';
 import { publishActivity } from '../publish-activity';
 import type { WorkerContext } from '../worker-context';
 import { checkMergeJob, mergeDirectories, previewMerge, publishMerge } from './merge-directories';
@@ -11,7 +12,10 @@ export function createMergeActivities(context: WorkerContext): MergeActivities {
     decantCheckMerge: activity((_, job) => checkMergeJob(access, job)),
     decantPreviewMerge: activity((signal, job) => previewMerge(access, job, signal)),
     decantMergeDirectories: activity((signal, run, parallelism) => mergeDirectories(context, run, parallelism, signal)),
-    decantPublishMerge: publishActivity((_, run, merged) => publishMerge(access, run, merged)),
+    decantPublishMerge: publishActivity(async (signal, run, merged) => {
+      await leaveReceipt(access, run, signal);
+      await publishMerge(access, run, merged);
+    }),
     decantMergeIncrement: activity((signal, run, page, source, parallelism) =>
       mergeIncrement(context, run, page, source, parallelism, signal),
     ),

@@ -1,6 +1,7 @@
 import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { CONTROL, describeProgress, isValidThrottle, MAX_PARALLELISM, type Throttle } from '../../job/control';
 import { DecantError } from '../../job/errors';
+import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal } from '../../workers/temporal-target';
 import { readArguments } from '../arguments';
 import { log } from '../log';
@@ -71,7 +72,7 @@ async function progressOf(client: Client, handle: WorkflowHandle): Promise<[obje
 
 async function endOf(handle: WorkflowHandle, workflowType: string): Promise<[object, string]> {
   try {
-    const result: { rows: number } = await handle.result();
+    const { receiptKey: _, ...result }: { rows: number } & Receipted = await handle.result();
     return [result, `${result.rows} rows`];
   } catch (error) {
     const message = explainFailure(error, workflowType);

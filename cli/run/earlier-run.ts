@@ -1,12 +1,11 @@
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
-import { findRun, isPolling, listPollers } from '../../activities/liveness';
+import { findRun, hadLeaveToCommit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
 import { markOf } from '../../job/import-all-steps';
 import { isRunningHere } from '../../workers/process-identity';
 
 const MAX_UNATTENDED_MS = 60 * 60 * 1000;
 /** How long a command on another machine may take from starting its run to polling. */
 const START_UP_MS = 60_000;
-const RECENT_EVENTS = 50;
 
 /** What a command leaves on its run, for the next command to judge it by. */
 export interface CommandMemo {
@@ -16,11 +15,13 @@ export interface CommandMemo {
   ownWorker: boolean;
   /** The mark of an import of all tables that failed or was stopped, and that this run finishes. */
   finishes?: string;
+  /** Under which the run leaves its receipts, which the command removes once it has the result. */
+  receiptKey?: string;
 }
 
 export type EarlierRun =
   | { verdict: 'closed' | 'in use' }
-  | { verdict: 'pick up'; handle: WorkflowHandle; taskQueue: string }
+  | { verdict: 'pick up'; handle: WorkflowHandle; taskQueue: string; runId: string }
   | { verdict: 'outdated'; handle: WorkflowHandle; reason: string };
 
 export async function judgeEarlierRun(
@@ -38,13 +39,21 @@ export async function judgeEarlierRun(
   const handle = client.workflow.getHandle(workflowId, undefined, { firstExecutionRunId });
   const outdated = (reason: string): EarlierRun => ({ verdict: 'outdated', handle, reason });
   if (memo.digest !== digest) return memo.ownWorker ? outdated('its job was different') : { verdict: 'in use' };
+  const pickUp = {
+    verdict: 'pick up',
+    handle,
+    taskQueue: run.taskQueue,
+    runId: firstExecutionRunId ?? run.runId,
+  } as const;
+  // With no ledger, only the run itself knows that its rows may have arrived.
+  if (await hadLeaveToCommit(client, run)) return pickUp;
   if (run.raw.workflowExtendedInfo?.cancelRequested)
     return memo.ownWorker ? outdated('it was being cancelled') : { verdict: 'in use' };
   // Tonight's job must not publish half of last night's rows.
   if (run.memo?.paused !== true && now - (await lastWorkedOn(client, run)) > MAX_UNATTENDED_MS) {
     return outdated('it has had no worker for over an hour');
   }
-  return { verdict: 'pick up', handle, taskQueue: run.taskQueue };
+  return pickUp;
 }
 
 /** The mark of the last run of this id and job, unless that completed. Runs that finish one another share the first's. */
@@ -66,12 +75,7 @@ async function isAttended(client: Client, run: WorkflowExecutionDescription, mem
 }
 
 async function lastWorkedOn(client: Client, run: WorkflowExecutionDescription): Promise<number> {
-  const { history } = await client.workflowService.getWorkflowExecutionHistoryReverse({
-    namespace: client.options.namespace,
-    execution: { workflowId: run.workflowId, runId: run.runId },
-    maximumPageSize: RECENT_EVENTS,
-  });
-  const lastTask = history?.events?.find((event) => event.workflowTaskCompletedEventAttributes);
+  const lastTask = (await recentEvents(client, run)).find((event) => event.workflowTaskCompletedEventAttributes);
   const times = [lastTask?.eventTime, ...(run.raw.pendingActivities ?? []).map((each) => each.lastHeartbeatTime)];
   return Math.max(run.startTime.getTime(), ...times.map((time) => Number(time?.seconds ?? 0) * 1000));
 }

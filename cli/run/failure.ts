@@ -4,6 +4,7 @@ import {
   TerminatedFailure,
   TimeoutFailure,
   WorkflowFailedError,
+  WorkflowNotFoundError,
 } from '@temporalio/client';
 import { type ErrorCode, messageOf } from '../../job/errors';
 
@@ -15,9 +16,16 @@ export function explainFailure(error: unknown, workflowType?: string): string {
   }
   if (root instanceof CancelledFailure) return 'The run was cancelled. The destination is as it was.';
   if (root instanceof TerminatedFailure) return 'The run was terminated. The next run cleans up after it.';
+  if (root instanceof WorkflowNotFoundError) return 'Temporal has lost the run.';
   if (root instanceof TimeoutFailure) return 'The run timed out, or its workers kept stopping in the middle of a step.';
   if (root === error || error instanceof WorkflowFailedError) return messageOf(root);
   return `Temporal could not do that: ${(root as { details?: string }).details || messageOf(root)}`;
+}
+
+/** Whether the workflow itself has said what became of the destination. */
+export function isVerdict(error: unknown): boolean {
+  if (!(error instanceof WorkflowFailedError)) return false;
+  return !(error.cause instanceof TerminatedFailure || error.cause instanceof TimeoutFailure);
 }
 
 export function failedWith(error: unknown, code: ErrorCode): boolean {

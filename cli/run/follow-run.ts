@@ -1,13 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, ServiceError, type WorkflowHandle } from '@temporalio/client';
+import { type Client, ServiceError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { CONTROL, type Progress } from '../../job/control';
+import { timeLimit } from '../../job/time-limits';
 import { log } from '../log';
 import type { ProgressDisplay } from './progress-display';
 
 const QUERY_DEADLINE_MS = 3000;
-const RECONNECTS = 20;
 const RECONNECT_MS = 500;
 const REPEAT_MS = 500;
+/** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
+const LASTING_ERRORS: unknown[] = [3, 7, 16];
+
+let interruption: AbortSignal | undefined;
 
 /** Undefined if no worker answers. */
 export function queryProgress(client: Client, handle: WorkflowHandle): Promise<Progress | undefined> {
@@ -16,41 +20,10 @@ export function queryProgress(client: Client, handle: WorkflowHandle): Promise<P
     .catch(() => undefined);
 }
 
-/** Shows a run's progress until it ends. */
-export async function followRun<Result>(
-  client: Client,
-  handle: WorkflowHandle,
-  display: ProgressDisplay,
-): Promise<Result> {
-  let ended = false;
-  void (async () => {
-    while (!ended) {
-      await sleep(display.refreshMs);
-      const progress = await queryProgress(client, handle);
-      if (progress && !ended) display.show(progress);
-    }
-  })();
-  try {
-    return await resultOf(handle, RECONNECTS);
-  } finally {
-    ended = true;
-  }
-}
-
-/** The run outlives a restart of Temporal, and so should the wait for it. */
-async function resultOf<Result>(handle: WorkflowHandle, reconnects: number): Promise<Result> {
-  try {
-    return await handle.result();
-  } catch (error) {
-    if (!(error instanceof ServiceError) || reconnects === 0) throw error;
-    log('WARN', 'Temporal cannot be reached. Trying again.');
-    await sleep(RECONNECT_MS);
-    return resultOf(handle, reconnects - 1);
-  }
-}
-
-/** The first Ctrl-C or SIGTERM cancels the run, which cleans up. A second leaves at once. Returns a test for the first. */
-export function cancelOnInterrupt(current: () => Promise<{ handle: WorkflowHandle }>): () => boolean {
+/** Aborts at the first Ctrl-C or SIGTERM. A second leaves at once. One signal serves all the runs of a backfill. */
+export function watchForInterrupt(): AbortSignal {
+  if (interruption) return interruption;
+  const controller = new AbortController();
   let firstAt: number | undefined;
   const interrupt = (): void => {
     // A wrapper such as npm passes on the signal that its child has also had from the terminal.
@@ -58,10 +31,83 @@ export function cancelOnInterrupt(current: () => Promise<{ handle: WorkflowHandl
     if (firstAt !== undefined) return;
     firstAt = Date.now();
     log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.');
-    current()
-      .then(({ handle }) => handle.cancel())
-      .catch(() => undefined);
+    controller.abort(new Error('Interrupted.'));
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-  return () => firstAt !== undefined;
+  interruption = controller.signal;
+  return interruption;
+}
+
+/** Shows a run's progress until it ends, and cancels it if interrupted. Fails when there is no point in waiting on. */
+export async function followRun<Result>(
+  client: Client,
+  handle: WorkflowHandle,
+  display: ProgressDisplay,
+  hasOwnWorker: boolean,
+): Promise<Result> {
+  const interrupted = watchForInterrupt();
+  let ended = false;
+  let cancelledAt: number | undefined;
+
+  const isReached = (call: () => Promise<unknown>): Promise<boolean> =>
+    client.withDeadline(Date.now() + QUERY_DEADLINE_MS, call).then(
+      () => true,
+      (error: unknown) => error instanceof WorkflowNotFoundError,
+    );
+
+  async function cancel(): Promise<void> {
+    while (!ended && !(await isReached(() => handle.cancel()))) await sleep(RECONNECT_MS);
+    cancelledAt = Date.now();
+  }
+
+  /** The run outlives a restart of Temporal, and so should the wait for it. */
+  async function result(): Promise<Result> {
+    for (; ; await sleep(RECONNECT_MS)) {
+      try {
+        return await handle.result();
+      } catch (error) {
+        if (ended || !(error instanceof ServiceError)) throw error;
+        if (LASTING_ERRORS.includes((error.cause as { code?: number } | undefined)?.code)) throw error;
+      }
+    }
+  }
+
+  async function watch(): Promise<never> {
+    let answeredAt = Date.now();
+    let lostAt: number | undefined;
+    for (;;) {
+      await sleep(display.refreshMs);
+      const askedAt = Date.now();
+      const progress = await queryProgress(client, handle);
+      const isUp = progress !== undefined || (await isReached(() => handle.describe()));
+      if (ended) throw new Error('The run has ended.');
+      if (progress) {
+        display.show(progress);
+        answeredAt = Date.now();
+      }
+      if (!isUp && lostAt === undefined) log('WARN', 'Temporal cannot be reached. Trying again.');
+      lostAt = isUp ? undefined : (lostAt ?? askedAt);
+
+      // Only Temporal can stop the workers of a queue, whereas the command's own ends with it.
+      const patience = timeLimit(interrupted.aborted && hasOwnWorker ? 'cancel' : 'temporalOutage');
+      if (lostAt !== undefined && Date.now() - lostAt > patience) {
+        const isStillRunning = interrupted.aborted && !hasOwnWorker && cancelledAt === undefined;
+        const remedy = isStillRunning ? ` The run is not cancelled: decant cancel ${handle.workflowId}` : '';
+        throw new Error(`Temporal cannot be reached.${remedy}`);
+      }
+      const silentMs = Date.now() - Math.max(answeredAt, cancelledAt ?? Date.now());
+      if (isUp && !hasOwnWorker && silentMs > timeLimit('cancel')) {
+        throw new Error('No worker answers. Temporal has the cancel, and the next worker on the queue carries it out.');
+      }
+    }
+  }
+
+  if (interrupted.aborted) void cancel();
+  interrupted.addEventListener('abort', cancel);
+  try {
+    return await Promise.race([result(), watch()]);
+  } finally {
+    ended = true;
+    interrupted.removeEventListener('abort', cancel);
+  }
 }

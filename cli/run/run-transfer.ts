@@ -1,21 +1,21 @@
 import type { Client } from '@temporalio/client';
 import { isPolling, listPollers } from '../../activities/liveness';
-import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
-import type { DecantConfig } from '../../workers/config';
+import { stopCommits } from '../../activities/publish-activity';
+import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/temporal-target';
 import { log } from '../log';
 import type { RunOptions } from '../sqoop/run-options';
-import { explainFailure, failedWith, partialResult } from './failure';
-import { cancelOnInterrupt, followRun } from './follow-run';
+import { explainFailure, failedWith, isVerdict, partialResult } from './failure';
+import { followRun, watchForInterrupt } from './follow-run';
+import { acknowledge, askDestination } from './outcome';
 import type { ProgressDisplay } from './progress-display';
-import { type StartedRun, startRun, type Transfer } from './start-run';
+import { type OwnWorker, type StartedRun, startRun, type Transfer } from './start-run';
 
-/** What a command's own worker needs. The password is in `config`, and goes no further. */
-export interface OwnWorker {
-  config: DecantConfig;
-  hadoop: HadoopConfig;
-  checkedJob: unknown;
-}
+/** Why a run that was picked up may fail where a new one would not. */
+const STALE_RUNS = [
+  ['SourceChanged', 'its input has changed'],
+  ['Superseded', 'it no longer has the destination'],
+] as const;
 
 export type Outcome<Result> =
   { detached: true; workflowId: string } | { detached: false; result: Result; failure?: string };
@@ -29,30 +29,45 @@ export async function runTransfer<Result>(
 ): Promise<Outcome<Result>> {
   const target = await findTemporal();
   const client = await connectClient(target);
-  try {
-    let starting = startRun(client, transfer, options);
-    const interrupted = cancelOnInterrupt(() => starting);
-    const run = await starting;
-    announce(target, client, run);
-    if (!ownWorker) await warnIfUnserved(client, run.taskQueue);
-    if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
+  const interrupted = watchForInterrupt();
+  interrupted.throwIfAborted();
+  // This takes effect whether or not Temporal hears of the cancel.
+  interrupted.addEventListener('abort', stopCommits);
+  const explain = (error: unknown): never => {
+    throw new Error(explainFailure(error, transfer.workflowType));
+  };
 
-    const following = followRun<Result>(client, run.handle, display).catch(async (error: unknown) => {
-      if (!run.pickedUp || !failedWith(error, 'SourceChanged') || interrupted()) throw error;
-      const { workflowId } = run.handle;
-      log('INFO', `Starting over in place of the unfinished ${workflowId}, because its input has changed.`);
-      // The command's own worker serves this id and queue alone.
-      starting = startRun(client, transfer, { ...options, workflowId }, run.taskQueue);
-      return followRun<Result>(client, (await starting).handle, display);
-    });
-    // The worker never finishes by itself: it only fails, or ends with the process.
-    const serving = ownWorker && serve(target, run, transfer, ownWorker, options.verbose);
-    return { detached: false, result: await Promise.race(serving ? [following, serving] : [following]) };
+  let run = await startRun(client, transfer, options).catch(explain);
+  announce(target, client, run);
+  if (!ownWorker) await warnIfUnserved(client, run.taskQueue).catch(() => undefined);
+  if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
+
+  const follow = (): Promise<Result & Receipted> => followRun(client, run.handle, display, ownWorker !== undefined);
+  const following = follow().catch(async (error: unknown) => {
+    const reason = STALE_RUNS.find(([code]) => failedWith(error, code))?.[1];
+    if (!run.pickedUp || !reason || interrupted.aborted) throw error;
+    const { workflowId } = run.handle;
+    log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${reason}.`);
+    // The command's own worker serves this id and queue alone.
+    run = await startRun(client, transfer, { ...options, workflowId }, run.taskQueue);
+    return follow();
+  });
+  // The worker never finishes by itself: it only fails, or ends with the process.
+  const serving = ownWorker && serve(target, run, transfer, ownWorker, options.verbose);
+
+  let outcome: Result & Receipted;
+  try {
+    outcome = await Promise.race(serving ? [following, serving] : [following]);
   } catch (error) {
     const result = partialResult<Result>(error);
     if (result) return { detached: false, result, failure: explainFailure(error) };
-    throw new Error(explainFailure(error, transfer.workflowType));
+    if (isVerdict(error) || options.dryRun) explain(error);
+    outcome = await askDestination(client, run, transfer, ownWorker, error);
   }
+  if (interrupted.aborted) log('WARN', 'The cancel came after the commit, so the rows are published.');
+  const { receiptKey, ...result } = outcome;
+  if (receiptKey) await acknowledge(client, run, transfer, ownWorker, outcome);
+  return { detached: false, result: result as Result };
 }
 
 function announce({ uiUrl }: TemporalTarget, client: Client, { handle: { workflowId } }: StartedRun): void {

@@ -5,7 +5,9 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
+import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import { DecantError } from '../../job/errors';
+import type { DecantConfig } from '../../workers/config';
 import { processIdentity } from '../../workers/process-identity';
 import { log } from '../log';
 import type { RunOptions } from '../sqoop/run-options';
@@ -20,9 +22,19 @@ export interface Transfer {
   username?: string;
 }
 
+/** What a command's own worker needs. The password is in `config`, and goes no further. */
+export interface OwnWorker {
+  config: DecantConfig;
+  hadoop: HadoopConfig;
+  checkedJob: unknown;
+}
+
 export interface StartedRun {
   handle: WorkflowHandle;
   taskQueue: string;
+  /** Of the first run. */
+  runId: string;
+  receiptKey?: string;
   /** Whether a command that crashed had started it. */
   pickedUp: boolean;
 }
@@ -35,10 +47,7 @@ export async function startRun(
   ownQueue = `decant-command-${randomUUID()}`,
 ): Promise<StartedRun> {
   const { workflowType, job, name, username } = transfer;
-  const digest = createHash('sha256')
-    .update(JSON.stringify([workflowType, job, username, options.taskQueue]))
-    .digest('hex')
-    .slice(0, 12);
+  const digest = digestOf([workflowType, job, username, options.taskQueue]);
   const memo: CommandMemo = {
     digest,
     command: options.detach ? undefined : processIdentity(),
@@ -49,6 +58,7 @@ export async function startRun(
   for (let twin = 1; ; ) {
     const workflowId = options.workflowId ?? (twin === 1 ? firstId : `${firstId}-${twin}`);
     const taskQueue = options.taskQueue ?? ownQueue;
+    const receiptKey = options.detach ? undefined : digestOf([digest, workflowId]);
     // Any other run publishes all or nothing, and so leaves nothing to finish.
     if (workflowType === 'ImportAllWorkflow') memo.finishes = await findUnfinished(client, workflowId, digest);
     try {
@@ -56,9 +66,9 @@ export async function startRun(
         workflowId,
         taskQueue,
         args: [job],
-        memo: { decant: memo },
+        memo: { decant: { ...memo, receiptKey } },
       });
-      return { handle, taskQueue, pickedUp: false };
+      return { handle, taskQueue, runId: handle.firstExecutionRunId, receiptKey, pickedUp: false };
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
@@ -66,7 +76,7 @@ export async function startRun(
     const earlier = await judgeEarlierRun(client, workflowId, digest);
     if (earlier.verdict === 'pick up') {
       log('INFO', `Picking up ${workflowId}, which the same command left unfinished.`);
-      return { ...earlier, pickedUp: true };
+      return { ...earlier, receiptKey, pickedUp: true };
     }
     if (earlier.verdict === 'outdated') {
       log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${earlier.reason}.`);
@@ -84,4 +94,8 @@ export async function startRun(
       twin++;
     }
   }
+}
+
+function digestOf(parts: unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
 }

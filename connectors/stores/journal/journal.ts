@@ -54,9 +54,9 @@ export class Journal {
     return this.#log.lastCommit();
   }
 
-  /** The commit that ended a claim, if one did. */
+  /** The commit that ended a claim, if one did. Fails if the journal no longer says. */
   async commitOf(claim: number): Promise<CommitRecord | undefined> {
-    const outcome = await this.#log.read(claim + 1);
+    const outcome = await this.#outcome(claim);
     return outcome?.kind === 'commit' ? outcome : undefined;
   }
 
@@ -104,13 +104,19 @@ export class Journal {
   async abort(writer: Owner, knownClaim?: number): Promise<boolean> {
     const claim = knownClaim ?? (await this.#log.newest());
     const record = await this.#log.read(claim);
-    if (record?.kind !== 'claim' || !isSameOwner(record.writer, writer)) return false;
+    // A claim can be pruned before the commit that ended it.
+    const isOwn = record ? record.kind === 'claim' && isSameOwner(record.writer, writer) : knownClaim !== undefined;
+    if (!isOwn || (!record && !(await this.#outcome(claim)))) return false;
 
     if (!(await this.#outcome(claim))) await this.#writeAfter(claim, { ...header(writer), kind: 'abort' });
     const outcome = await this.#outcome(claim);
     if (outcome?.kind === 'commit') await this.#apply(claim, outcome);
     else await this.#courier.discard(this.workFolder(claim));
     return outcome?.kind === 'commit';
+  }
+
+  async isHeld(claim: number): Promise<boolean> {
+    return !(await this.#outcome(claim));
   }
 
   /** Fails if the claim has ended. */
@@ -145,7 +151,7 @@ export class Journal {
     const late = await this.#log.read(claim + 1);
     if (late) return late;
     throw new DecantError(
-      'Superseded',
+      'OutcomeUnknown',
       `So many runs have written ${this.target} since this one stopped that the journal no longer says whether it ` +
         'published. Check the directory before you append again.',
     );

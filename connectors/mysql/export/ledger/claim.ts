@@ -7,7 +7,7 @@ import { requireEmpty } from '../staging';
 import { listTables, tableExists } from '../target/table';
 import { inTransaction } from '../transactions';
 import { LEDGER, type Ledger, superseded } from './ledger';
-import { CLAIM, GIVEN_STAGING, OUTCOME, settle } from './outcome';
+import { CLAIM, GIVEN_STAGING, OUTCOME, RECEIPT, settle } from './outcome';
 
 const HEIR = 'heir';
 const KEPT_DAYS = 30;
@@ -82,7 +82,7 @@ async function sweep(ledger: Ledger): Promise<void> {
   }
   const old = await session.query(
     `SELECT HEX(target) AS target, HEX(run) AS run FROM ${LEDGER} l
-     WHERE item = '${OUTCOME}' AND written < UNIX_TIMESTAMP() - ${KEPT_DAYS * 86_400}
+     WHERE item IN ('${OUTCOME}', '${RECEIPT}') AND written < UNIX_TIMESTAMP() - ${KEPT_DAYS * 86_400}
        AND NOT EXISTS (SELECT 1 FROM ${LEDGER} c WHERE c.target = l.target AND c.run = '' AND c.written <= l.written)
      LIMIT ${PRUNED_AT_ONCE}`,
   );

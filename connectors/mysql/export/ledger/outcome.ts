@@ -11,6 +11,7 @@ import { CURSORS } from './splits';
 export const CLAIM = 'claim';
 export const OUTCOME = 'outcome';
 export const GIVEN_STAGING = 'staging';
+export const RECEIPT = 'receipt';
 /** What the outcome will be if the swap happens. */
 export const SWAP = 'swap';
 

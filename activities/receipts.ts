@@ -1,0 +1,69 @@
+// Receipts for any kind of transfer. A command with a worker of its own calls these directly, since Temporal may be gone.
+import { readReceipt, removeReceipt } from '../connectors/mysql/export/ledger/receipts';
+import { DecantError } from '../job/errors';
+import { parseExportJob } from '../job/export-job';
+import { parseImportAllJob } from '../job/import-all-job';
+import { tableJob } from '../job/import-all-steps';
+import { parseImportJob } from '../job/import-job';
+import type { DirectoryJob } from '../job/import-steps';
+import { parseMergeJob } from '../job/merge-job';
+import { isSameOwner, type Owner } from '../job/owner';
+import type { Receipt, ReceiptPlace } from '../job/receipts';
+import { lackingPrivileges } from './export/claim';
+import { withLedger } from './export/destination';
+import { settleExport } from './export/publish';
+import { openTarget } from './import/destinations';
+import { ReceiptFile, settleImport } from './import/receipts';
+import type { Access } from './worker-context';
+
+export async function removeReceipts(access: Access, place: ReceiptPlace, signal: AbortSignal): Promise<void> {
+  const { workflowType, job, receiptKey } = place;
+  if (workflowType === 'ExportWorkflow') {
+    return withLedger(access, { job: parseExportJob(job) }, signal, (ledger) => removeReceipt(ledger, receiptKey));
+  }
+  for (const each of directoryJobs(place)) {
+    const { journal } = await openTarget(access, each, undefined, signal);
+    await new ReceiptFile(journal, receiptKey).remove();
+  }
+}
+
+/**
+ * Gives the result of a run that has committed, once it is published, or else undefined. A run that has left no receipt
+ * keeps its claim and its work, unless `mustAbort`.
+ */
+export async function settleRun(
+  access: Access,
+  place: ReceiptPlace,
+  owner: Owner,
+  mustAbort: boolean,
+  signal: AbortSignal,
+): Promise<Receipt['result'] | undefined> {
+  const { workflowType, receiptKey } = place;
+  if (workflowType !== 'ExportWorkflow') {
+    const [job] = directoryJobs(place) as [DirectoryJob];
+    return settleImport(access, { job, owner, receiptKey }, mustAbort, signal);
+  }
+  const run = { job: parseExportJob(place.job), owner };
+  if ((await lackingPrivileges(access, run, signal)).length > 0) {
+    throw new DecantError('OutcomeUnknown', 'The account keeps no ledger. Look for the rows before you run it again.');
+  }
+  const ownReceipt = async (): Promise<Receipt | undefined> => {
+    const receipt = await withLedger(access, run, signal, (ledger) => readReceipt(ledger, receiptKey));
+    return receipt && isSameOwner(receipt.owner, owner) ? receipt : undefined;
+  };
+  if (!mustAbort && !(await ownReceipt())) return undefined;
+  const published = await settleExport(access, run, signal);
+  if (!published) return undefined;
+  const receipt = await ownReceipt();
+  if (!receipt) throw new DecantError('OutcomeUnknown', 'The rows are published, but their counts are lost.');
+  const { changes, previousTable, warnings = [] } = published;
+  const result = { ...receipt.result, ...changes, previousTable };
+  return { ...result, warnings: [...result.warnings, ...warnings] };
+}
+
+function directoryJobs({ workflowType, job, tables = [] }: ReceiptPlace): DirectoryJob[] {
+  if (workflowType === 'MergeWorkflow') return [parseMergeJob(job)];
+  if (workflowType !== 'ImportAllWorkflow') return [parseImportJob(job)];
+  const all = parseImportAllJob(job);
+  return tables.map((table) => parseImportJob(tableJob(all, table)));
+}

@@ -1,0 +1,95 @@
+import { DecantError } from '../../../../job/errors';
+import { type LoadPlan, type PlannedRun, type Published, writtenColumns } from '../../../../job/export-steps';
+import { describeUnreported, RETRY_WINDOW_MS, type Receipt } from '../../../../job/receipts';
+import type { Session } from '../../session';
+import { quoteName, quoteText } from '../../sql';
+import { tableExists } from '../target/table';
+import { inTransaction } from '../transactions';
+import { checkHeld } from './claim';
+import { LEDGER, type Ledger } from './ledger';
+import { OUTCOME, RECEIPT } from './outcome';
+
+/** A receipt outlasts the run that wrote it, so it is filed as if it were a run of its own. */
+function rowsOf(ledger: Ledger, key: string): Ledger {
+  return ledger.of({ namespace: '', workflowId: RECEIPT, runId: key });
+}
+
+export async function readReceipt(ledger: Ledger, key: string): Promise<Receipt | undefined> {
+  return (await tableExists(ledger.session, LEDGER)) ? rowsOf(ledger, key).read(RECEIPT) : undefined;
+}
+
+export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
+  return rowsOf(ledger, key).remove([RECEIPT]);
+}
+
+/** The step before a commit. Gives what an earlier try published if that is these very rows, or else leaves a receipt. */
+export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<Published | undefined> {
+  const { owner, receiptKey, result } = run;
+  if (receiptKey === undefined || !result) return undefined;
+  const receipt = await readReceipt(ledger, receiptKey);
+  const { published } = (receipt && (await ledger.of(receipt.owner).read<{ published?: Published }>(OUTCOME))) ?? {};
+  const verdict = receipt && published ? await compareWithEarlier(ledger.session, run, receipt) : 'load';
+  if (verdict === 'loaded') {
+    const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
+    return { ...(published as Published), warnings, earlier: true };
+  }
+  await inTransaction(ledger.session, async () => {
+    await checkHeld(ledger, 'FOR UPDATE');
+    await removeReceipt(ledger, receiptKey);
+    if (verdict === 'load') await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result } });
+  });
+  if (verdict === 'load') return undefined;
+  throw new DecantError(
+    'OutcomeUnknown',
+    `${describeUnreported(receipt as Receipt)}. This run has exported nothing, since it may repeat some of them. ` +
+      `Check ${ledger.target}. The next run exports its whole input.`,
+  );
+}
+
+/** The input may have changed since the earlier try, and a script may have deleted that try's rows. */
+async function compareWithEarlier(
+  session: Session,
+  { job: { destination }, plan, result }: PlannedRun,
+  earlier: Receipt,
+): Promise<'load' | 'loaded' | 'unclear'> {
+  if (destination.mode === 'call') {
+    // What a procedure did cannot be looked up.
+    const isSameSize = result?.rows === earlier.result.rows && result.bytes === earlier.result.bytes;
+    return isSameSize && Date.now() - earlier.time < RETRY_WINDOW_MS ? 'loaded' : 'unclear';
+  }
+  // The other modes give the same table however often they run.
+  if (destination.mode !== 'insert') return 'load';
+  const present = await countPresent(session, plan);
+  if (present === result?.rows) return present === earlier.result.rows ? 'loaded' : 'unclear';
+  if (present > 0) return 'unclear';
+  // A trigger may have changed the rows beyond recognition.
+  const triggers = await session.query(
+    `SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() AND ACTION_TIMING = 'BEFORE'
+     AND EVENT_MANIPULATION = 'INSERT' AND EVENT_OBJECT_TABLE = ${quoteText(plan.target.name)}`,
+  );
+  return triggers.length > 0 ? 'unclear' : 'load';
+}
+
+/** How many staged rows the target has. It groups digests, since a join with no index would take quadratic time. */
+async function countPresent(session: Session, { target, staging }: LoadPlan): Promise<number> {
+  // The server numbers a row that has NULL or 0 there.
+  const counter = writtenColumns(target).find(({ name }) => name === target.counter);
+  const unnumbered =
+    counter &&
+    (await session.query(
+      `SELECT 1 FROM ${quoteName(staging.table)} WHERE COALESCE(${quoteName(counter.name)}, 0) = 0 LIMIT 1`,
+    ));
+  const values = writtenColumns(target)
+    .filter(({ name }) => !unnumbered?.length || name !== target.counter)
+    .map(({ name }) => `COALESCE(MD5(${quoteName(name)}), '-')`);
+  const digest = `UNHEX(MD5(CONCAT(${["''", ...values]})))`;
+  const [row] = await session.query(
+    `SELECT SUM(LEAST(staged, found)) AS present FROM (
+       SELECT SUM(is_staged) AS staged, SUM(1 - is_staged) AS found FROM (
+         SELECT ${digest} AS digest, 1 AS is_staged FROM ${quoteName(staging.table)}
+         UNION ALL SELECT ${digest}, 0 FROM ${quoteName(target.name)}
+       ) every_row GROUP BY digest
+     ) counted`,
+  );
+  return Number(row?.present ?? 0);
+}
