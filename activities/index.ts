@@ -1,3 +1,4 @@
+import { activityInfo } from '@temporalio/activity';
 import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive-source';
 import type { CatalogActivities } from '../job/import-all-steps';
@@ -30,7 +31,10 @@ export function createActivities(
   return {
     decantCancelRun: activity(cancelOwnWorkflow),
     decantFindFirstAttempt: activity(findFirstAttempt),
-    decantRemoveReceipts: activity((signal, place) => removeReceipts(context.access, place, signal)),
+    // An earlier attempt may have removed them.
+    decantRemoveReceipts: activity(
+      async (signal, place) => (await removeReceipts(context.access, place, signal)) || activityInfo().attempt > 1,
+    ),
     ...createImportActivities(context),
     ...createExportActivities(context),
     ...createHiveExportActivities(context),

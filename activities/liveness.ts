@@ -78,7 +78,9 @@ export function ownerJudge(client: Client, asker?: Owner): (owner: Owner) => Pro
     if (!run) {
       // A long transfer outlasts the retention of its first run.
       const newest = await findRun(client, workflowId);
-      return newest?.raw.workflowExecutionInfo?.firstRunId === runId ? newest : undefined;
+      const isChained = newest?.raw.workflowExecutionInfo?.firstRunId === runId;
+      // An id has one open run at a time, and the asker is not that owner.
+      return isChained && workflowId !== asker?.workflowId ? newest : undefined;
     }
     if (run.status.name !== 'CONTINUED_AS_NEW') return run;
     const [last] = await recentEvents(client, run, 1);
@@ -87,8 +89,7 @@ export function ownerJudge(client: Client, asker?: Owner): (owner: Owner) => Pro
   }
 
   return async (owner) => {
-    // One id has one open run at a time.
-    if (owner.namespace !== client.options.namespace || owner.workflowId === asker?.workflowId) return false;
+    if (owner.namespace !== client.options.namespace) return false;
     const run = await latestRunOf(owner);
     if (run?.status.name !== 'RUNNING') return false;
     if (run.memo?.paused === true) return true;

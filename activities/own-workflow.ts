@@ -4,6 +4,7 @@ import { optionalTsToMs, tsToMs } from '@temporalio/common/lib/time';
 import { CONTROL } from '../job/control';
 import { DecantError } from '../job/errors';
 import type { Owner } from '../job/owner';
+import { NOT_KNOWN } from '../job/receipts';
 import { hadLeaveToCommit } from './liveness';
 
 export function ownWorkflow(): WorkflowHandle {
@@ -33,8 +34,7 @@ export async function findFirstAttempt(): Promise<{ runId: string; dueTime: numb
     }
     execution = { ...execution, runId: continuedExecutionRunId };
     if (await hadLeaveToCommit(client, execution)) {
-      const message =
-        'An earlier attempt ended as it committed, and the account keeps no ledger. Look for its rows before running the export again.';
+      const message = `An earlier attempt ended as it committed, and the account keeps no ledger. ${NOT_KNOWN}: look for its rows before running the export again.`;
       throw new DecantError('OutcomeUnknown', message);
     }
   }

@@ -16,15 +16,23 @@ import { openTarget } from './import/destinations';
 import { ReceiptFile, settleImport } from './import/receipts';
 import type { Access } from './worker-context';
 
-export async function removeReceipts(access: Access, place: ReceiptPlace, signal: AbortSignal): Promise<void> {
+/** False if the run's receipt was gone before. An import of all tables may have had none. */
+export async function removeReceipts(access: Access, place: ReceiptPlace, signal: AbortSignal): Promise<boolean> {
   const { workflowType, job, receiptKey } = place;
   if (workflowType === 'ExportWorkflow') {
-    return withLedger(access, { job: parseExportJob(job) }, signal, (ledger) => removeReceipt(ledger, receiptKey));
+    return withLedger(access, { job: parseExportJob(job) }, signal, async (ledger) => {
+      if (!(await readReceipt(ledger, receiptKey))) return false;
+      await removeReceipt(ledger, receiptKey);
+      return true;
+    });
   }
+  let wasThere = workflowType === 'ImportAllWorkflow';
   for (const each of directoryJobs(place)) {
-    const { journal } = await openTarget(access, each, undefined, signal);
-    await new ReceiptFile(journal, receiptKey).remove();
+    const file = new ReceiptFile((await openTarget(access, each, undefined, signal)).journal, receiptKey);
+    wasThere ||= (await file.read()) !== undefined;
+    await file.remove();
   }
+  return wasThere;
 }
 
 /**
@@ -55,7 +63,8 @@ export async function settleRun(
   const published = await settleExport(access, run, signal);
   if (!published) return undefined;
   const receipt = await ownReceipt();
-  if (!receipt) throw new DecantError('OutcomeUnknown', 'The rows are published, but their counts are lost.');
+  // An earlier command has reported them.
+  if (!receipt) return undefined;
   const { changes, previousTable, warnings = [] } = published;
   const result = { ...receipt.result, ...changes, previousTable };
   return { ...result, warnings: [...result.warnings, ...warnings] };

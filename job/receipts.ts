@@ -7,6 +7,9 @@ import type { Owner } from './owner';
  */
 export const RETRY_WINDOW_MS = 12 * 60 * 60 * 1000;
 
+/** In every failure after which the destination may have changed, for people and scripts to look for. */
+export const NOT_KNOWN = 'The outcome is not known';
+
 export interface Receipt {
   owner: Owner;
   time: number;
@@ -32,7 +35,8 @@ export interface ReceiptPlace {
 }
 
 export interface ReceiptActivities {
-  decantRemoveReceipts(place: ReceiptPlace): Promise<void>;
+  /** False if they were gone before. */
+  decantRemoveReceipts(place: ReceiptPlace): Promise<boolean>;
   /** The run that the calling workflow is a retry of, and when that was due. */
   decantFindFirstAttempt(): Promise<{ runId: string; dueTime: number }>;
 }

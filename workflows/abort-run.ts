@@ -1,6 +1,7 @@
 import { ApplicationFailure, CancellationScope, proxyActivities } from '@temporalio/workflow';
 import { type ErrorCode, messageOf } from '../job/errors';
 import type { Claim, DirectoryJob, ImportActivities, ImportRun, Published } from '../job/import-steps';
+import { NOT_KNOWN } from '../job/receipts';
 import { BRIEF, causeOf, STUBBORN } from './activity-policies';
 import type { Controller } from './controller';
 import { failure } from './execution';
@@ -20,7 +21,7 @@ export function abortRun(
       if (!claim || !(isPublishing || wasReset)) return null;
       const cause = causeOf(error);
       const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : 'OutcomeUnknown';
-      const message = `${messageOf(cause)} The rows may be committed, and the next run into ${claim.dir} then finishes publishing them.`;
+      const message = `${messageOf(cause)} ${NOT_KNOWN}: the rows may be committed, and the next run into ${claim.dir} then finishes publishing them.`;
       throw failure(code as ErrorCode, message);
     }),
   );

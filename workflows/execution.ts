@@ -129,7 +129,7 @@ export class Execution<Checkpoint extends Continued> {
 }
 
 /** Started by a command that has its result, where only a worker can reach the destination. */
-export function RemoveReceiptsWorkflow(place: ReceiptPlace): Promise<void> {
+export function RemoveReceiptsWorkflow(place: ReceiptPlace): Promise<boolean> {
   return decantRemoveReceipts(place).catch((error: unknown) => Promise.reject(causeOf(error)));
 }
 

@@ -1,6 +1,7 @@
 import { ApplicationFailure, CancellationScope, proxyActivities, setHandler, sleep } from '@temporalio/workflow';
 import { rateOfEachSplit } from '../job/control';
 import type { ExportActivities, ExportRun, Published, ThreadAddress } from '../job/export-steps';
+import { NOT_KNOWN } from '../job/receipts';
 import type { Totals } from '../job/result';
 import { BRIEF, causeOf, PATIENT } from './activity-policies';
 import type { Controller } from './controller';
@@ -70,8 +71,8 @@ export async function exportDirectly(run: ExportRun, control: Controller): Promi
 export function outcomeUnknown({ job: { destination }, wasReset }: ExportRun): ApplicationFailure {
   const cause = wasReset ? 'The workflow was reset to the middle of a run' : 'Contact was lost during the commit';
   const message = destination.procedure
-    ? `The export was interrupted once its calls may have taken effect, and they are not repeated. Check what ${destination.procedure} wrote before running it again.`
-    : `${cause}, so its outcome is unknown: either every row arrived or none did. Look for ` +
+    ? `The export was interrupted once its calls may have taken effect, and they are not repeated. ${NOT_KNOWN}: check what ${destination.procedure} wrote before running it again.`
+    : `${cause}. ${NOT_KNOWN}: either every row arrived or none did. Look for ` +
       `one of the input's rows in ${destination.table} before running the export again.`;
   return failure('OutcomeUnknown', message);
 }

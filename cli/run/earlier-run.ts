@@ -21,7 +21,14 @@ export interface CommandMemo {
 
 export type EarlierRun =
   | { verdict: 'closed' | 'in use' }
-  | { verdict: 'pick up'; handle: WorkflowHandle; taskQueue: string; runId: string }
+  | {
+      verdict: 'pick up';
+      handle: WorkflowHandle;
+      taskQueue: string;
+      runId: string;
+      receiptKey?: string;
+      isBeingCancelled?: true;
+    }
   | { verdict: 'outdated'; handle: WorkflowHandle; reason: string };
 
 export async function judgeEarlierRun(
@@ -44,11 +51,14 @@ export async function judgeEarlierRun(
     handle,
     taskQueue: run.taskQueue,
     runId: firstExecutionRunId ?? run.runId,
+    // A run that was reset leaves none.
+    receiptKey: run.raw.workflowExtendedInfo?.lastResetTime ? undefined : memo.receiptKey,
   } as const;
   // With no ledger, only the run itself knows that its rows may have arrived.
   if (await hadLeaveToCommit(client, run)) return pickUp;
+  // A queue's workers will carry the cancel out, and only then is it known whether it came before the commit.
   if (run.raw.workflowExtendedInfo?.cancelRequested)
-    return memo.ownWorker ? outdated('it was being cancelled') : { verdict: 'in use' };
+    return memo.ownWorker ? outdated('it was being cancelled') : { ...pickUp, isBeingCancelled: true };
   // Tonight's job must not publish half of last night's rows.
   if (run.memo?.paused !== true && now - (await lastWorkedOn(client, run)) > MAX_UNATTENDED_MS) {
     return outdated('it has had no worker for over an hour');

@@ -28,7 +28,18 @@ export function isVerdict(error: unknown): boolean {
   return !(error.cause instanceof TerminatedFailure || error.cause instanceof TimeoutFailure);
 }
 
-export function failedWith(error: unknown, code: ErrorCode): boolean {
+/** Why a run that was picked up has failed where a new one would not. */
+export function whyOutdated(error: unknown): string | undefined {
+  if (failedWith(error, 'SourceChanged')) return 'its input has changed';
+  if (failedWith(error, 'Superseded')) return 'it no longer has the destination';
+  return undefined;
+}
+
+export function wasCancelled(error: unknown): boolean {
+  return rootOf(error) instanceof CancelledFailure;
+}
+
+function failedWith(error: unknown, code: ErrorCode): boolean {
   const root = rootOf(error);
   return root instanceof ApplicationFailure && root.type === code;
 }

@@ -11,8 +11,6 @@ const REPEAT_MS = 500;
 /** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
 const LASTING_ERRORS: unknown[] = [3, 7, 16];
 
-let interruption: AbortSignal | undefined;
-
 /** Undefined if no worker answers. */
 export function queryProgress(client: Client, handle: WorkflowHandle): Promise<Progress | undefined> {
   return client
@@ -20,9 +18,8 @@ export function queryProgress(client: Client, handle: WorkflowHandle): Promise<P
     .catch(() => undefined);
 }
 
-/** Aborts at the first Ctrl-C or SIGTERM. A second leaves at once. One signal serves all the runs of a backfill. */
+/** Aborts at the first Ctrl-C or SIGTERM. A second leaves at once. */
 export function watchForInterrupt(): AbortSignal {
-  if (interruption) return interruption;
   const controller = new AbortController();
   let firstAt: number | undefined;
   const interrupt = (): void => {
@@ -34,8 +31,7 @@ export function watchForInterrupt(): AbortSignal {
     controller.abort(new Error('Interrupted.'));
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-  interruption = controller.signal;
-  return interruption;
+  return controller.signal;
 }
 
 /** Shows a run's progress until it ends, and cancels it if interrupted. Fails when there is no point in waiting on. */
@@ -44,8 +40,8 @@ export async function followRun<Result>(
   handle: WorkflowHandle,
   display: ProgressDisplay,
   hasOwnWorker: boolean,
+  interrupted: AbortSignal,
 ): Promise<Result> {
-  const interrupted = watchForInterrupt();
   let ended = false;
   let cancelledAt: number | undefined;
 

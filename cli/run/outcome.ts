@@ -4,10 +4,9 @@ import { stopCommits } from '../../activities/publish-activity';
 import type { Access } from '../../activities/worker-context';
 import { DecantError, messageOf } from '../../job/errors';
 import type { ImportAllResult } from '../../job/import-all-steps';
-import type { Receipted, ReceiptPlace } from '../../job/receipts';
+import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { log } from '../log';
 import { explainFailure } from './failure';
-import { watchForInterrupt } from './follow-run';
 import type { OwnWorker, StartedRun, Transfer } from './start-run';
 
 const ACKNOWLEDGE_MS = 60_000;
@@ -18,15 +17,20 @@ const RUN_AGAIN = 'Give the same command again: it loads no row twice.';
 /** For a run of which Temporal gave no result: asks the journal or ledger, and fails unless the run has published. */
 export async function askDestination<Result>(
   client: Client,
-  { handle: { workflowId }, runId, receiptKey = '' }: StartedRun,
+  { handle: { workflowId }, runId, receiptKey }: StartedRun,
   { workflowType, job }: Transfer,
   ownWorker: OwnWorker | undefined,
   error: unknown,
+  isInterrupted: boolean,
 ): Promise<Result & Receipted> {
   const reason = explainFailure(error, workflowType);
-  const mustAbort = stopCommits() || watchForInterrupt().aborted;
-  if (workflowType === 'ImportAllWorkflow') throw new Error(`${reason} Some tables may be published. ${RUN_AGAIN}`);
-  if (!ownWorker) throw new Error(`${reason} The rows may be published. ${RUN_AGAIN}`);
+  const mustAbort = stopCommits() || isInterrupted;
+  const unknown = `${reason} ${NOT_KNOWN}: the rows may be published.`;
+  if (receiptKey === undefined) throw new Error(`${unknown} Check the destination before you run it again.`);
+  if (workflowType === 'ImportAllWorkflow') {
+    throw new Error(`${reason} ${NOT_KNOWN}: some tables may be published. ${RUN_AGAIN}`);
+  }
+  if (!ownWorker) throw new Error(`${unknown} ${RUN_AGAIN}`);
 
   const { settleRun } = await import('../../activities/receipts.js');
   const owner = { namespace: client.options.namespace, workflowId, runId };
@@ -39,21 +43,24 @@ export async function askDestination<Result>(
     new AbortController().signal,
   ).catch((cause: unknown) => {
     const isFinal = cause instanceof DecantError && cause.code === 'OutcomeUnknown';
-    throw new Error(`${reason} The rows may be published. ${messageOf(cause)}${isFinal ? '' : ` ${RUN_AGAIN}`}`);
+    throw new Error(`${unknown} ${messageOf(cause)}${isFinal ? '' : ` ${RUN_AGAIN}`}`);
   });
   if (!result) throw new Error(`${reason} This run has published nothing.`);
   log('WARN', `${reason} The destination's own records show that the run has published.`);
-  return { ...result, receiptKey } as Result & Receipted;
+  return { ...result, receiptKey } as Receipted as Result & Receipted;
 }
 
-/** Removes a run's receipts. While they stand, the same command takes itself for another try, and loads nothing. */
+/**
+ * Removes a run's receipts. While they stand, the same command takes itself for another try, and loads nothing.
+ * False if an earlier command has removed them.
+ */
 export async function acknowledge(
   client: Client,
   { taskQueue }: StartedRun,
   { workflowType, job }: Transfer,
   ownWorker: OwnWorker | undefined,
   result: Receipted & Partial<Pick<ImportAllResult, 'tables'>>,
-): Promise<void> {
+): Promise<boolean> {
   const tables = result.tables?.map(({ table }) => table);
   const place: ReceiptPlace = { workflowType, job, receiptKey: result.receiptKey as string, tables };
   const limitMs = ACKNOWLEDGE_MS + TABLE_MS * (tables?.length ?? 0);
@@ -63,7 +70,7 @@ export async function acknowledge(
       return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs));
     }
     const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
-    await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });
+    return await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });
   } catch (error) {
     throw new Error(
       `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} ${RUN_AGAIN}`,

@@ -5,17 +5,11 @@ import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/temporal-target';
 import { log } from '../log';
 import type { RunOptions } from '../sqoop/run-options';
-import { explainFailure, failedWith, isVerdict, partialResult } from './failure';
+import { explainFailure, isVerdict, partialResult, wasCancelled, whyOutdated } from './failure';
 import { followRun, watchForInterrupt } from './follow-run';
 import { acknowledge, askDestination } from './outcome';
 import type { ProgressDisplay } from './progress-display';
 import { type OwnWorker, type StartedRun, startRun, type Transfer } from './start-run';
-
-/** Why a run that was picked up may fail where a new one would not. */
-const STALE_RUNS = [
-  ['SourceChanged', 'its input has changed'],
-  ['Superseded', 'it no longer has the destination'],
-] as const;
 
 export type Outcome<Result> =
   { detached: true; workflowId: string } | { detached: false; result: Result; failure?: string };
@@ -42,32 +36,42 @@ export async function runTransfer<Result>(
   if (!ownWorker) await warnIfUnserved(client, run.taskQueue).catch(() => undefined);
   if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
 
-  const follow = (): Promise<Result & Receipted> => followRun(client, run.handle, display, ownWorker !== undefined);
-  const following = follow().catch(async (error: unknown) => {
-    const reason = STALE_RUNS.find(([code]) => failedWith(error, code))?.[1];
-    if (!run.pickedUp || !reason || interrupted.aborted) throw error;
-    const { workflowId } = run.handle;
-    log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${reason}.`);
-    // The command's own worker serves this id and queue alone.
-    run = await startRun(client, transfer, { ...options, workflowId }, run.taskQueue);
-    return follow();
-  });
   // The worker never finishes by itself: it only fails, or ends with the process.
-  const serving = ownWorker && serve(target, run, transfer, ownWorker, options.verbose);
+  const serving = ownWorker ? [serve(target, run, transfer, ownWorker, options.verbose)] : [];
 
-  let outcome: Result & Receipted;
-  try {
-    outcome = await Promise.race(serving ? [following, serving] : [following]);
-  } catch (error) {
-    const result = partialResult<Result>(error);
-    if (result) return { detached: false, result, failure: explainFailure(error) };
-    if (isVerdict(error) || options.dryRun) explain(error);
-    outcome = await askDestination(client, run, transfer, ownWorker, error);
+  /** Gives a reason instead, if the run was picked up and cannot stand for this command. */
+  async function finish(): Promise<Outcome<Result> | string> {
+    let outcome: Result & Receipted;
+    try {
+      const following = followRun<Result & Receipted>(client, run.handle, display, Boolean(ownWorker), interrupted);
+      outcome = await Promise.race([following, ...serving]);
+    } catch (error) {
+      const reason = run.isBeingCancelled && wasCancelled(error) ? 'it was being cancelled' : whyOutdated(error);
+      if (reason && run.pickedUp && !interrupted.aborted) return reason;
+      const result = partialResult<Result>(error);
+      if (result) return { detached: false, result, failure: explainFailure(error) };
+      if (isVerdict(error) || options.dryRun) explain(error);
+      outcome = await askDestination(client, run, transfer, ownWorker, error, interrupted.aborted);
+    }
+    const { receiptKey, ...result } = outcome;
+    const wasReported = receiptKey !== undefined && !(await acknowledge(client, run, transfer, ownWorker, outcome));
+    // Temporal was away when the earlier command reported its success, so the run stayed open.
+    if (wasReported && run.pickedUp) {
+      if (interrupted.aborted) throw new Error('The run was cancelled. The destination is as it was.');
+      return 'its command has already reported it';
+    }
+    if (interrupted.aborted) log('WARN', 'The cancel came after the commit, so the rows are published.');
+    return { detached: false, result: result as Result };
   }
-  if (interrupted.aborted) log('WARN', 'The cancel came after the commit, so the rows are published.');
-  const { receiptKey, ...result } = outcome;
-  if (receiptKey) await acknowledge(client, run, transfer, ownWorker, outcome);
-  return { detached: false, result: result as Result };
+
+  for (;;) {
+    const outcome = await finish();
+    if (typeof outcome !== 'string') return outcome;
+    const { workflowId } = run.handle;
+    log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${outcome}.`);
+    // The command's own worker serves this id and queue alone.
+    run = await startRun(client, transfer, { ...options, workflowId }, run.taskQueue).catch(explain);
+  }
 }
 
 function announce({ uiUrl }: TemporalTarget, client: Client, { handle: { workflowId } }: StartedRun): void {

@@ -37,6 +37,8 @@ export interface StartedRun {
   receiptKey?: string;
   /** Whether a command that crashed had started it. */
   pickedUp: boolean;
+  /** By that command. */
+  isBeingCancelled?: boolean;
 }
 
 /** Starts a run or, where the same command has crashed, picks its run up. The same command gives the same id. */
@@ -58,7 +60,7 @@ export async function startRun(
   for (let twin = 1; ; ) {
     const workflowId = options.workflowId ?? (twin === 1 ? firstId : `${firstId}-${twin}`);
     const taskQueue = options.taskQueue ?? ownQueue;
-    const receiptKey = options.detach ? undefined : digestOf([digest, workflowId]);
+    memo.receiptKey = options.detach ? undefined : digestOf([digest, workflowId]);
     // Any other run publishes all or nothing, and so leaves nothing to finish.
     if (workflowType === 'ImportAllWorkflow') memo.finishes = await findUnfinished(client, workflowId, digest);
     try {
@@ -66,9 +68,9 @@ export async function startRun(
         workflowId,
         taskQueue,
         args: [job],
-        memo: { decant: { ...memo, receiptKey } },
+        memo: { decant: memo },
       });
-      return { handle, taskQueue, runId: handle.firstExecutionRunId, receiptKey, pickedUp: false };
+      return { handle, taskQueue, runId: handle.firstExecutionRunId, receiptKey: memo.receiptKey, pickedUp: false };
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
@@ -76,7 +78,7 @@ export async function startRun(
     const earlier = await judgeEarlierRun(client, workflowId, digest);
     if (earlier.verdict === 'pick up') {
       log('INFO', `Picking up ${workflowId}, which the same command left unfinished.`);
-      return { ...earlier, receiptKey, pickedUp: true };
+      return { ...earlier, pickedUp: true };
     }
     if (earlier.verdict === 'outdated') {
       log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${earlier.reason}.`);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { DecantError } from '../../../job/errors';
 import { isSameOwner, type Owner } from '../../../job/owner';
+import { NOT_KNOWN } from '../../../job/receipts';
 import { asFileSystem, isObjectStore, type Store } from '../store';
 import { renameCourier } from './apply';
 import type { Courier, Shipment } from './courier';
@@ -153,7 +154,7 @@ export class Journal {
     throw new DecantError(
       'OutcomeUnknown',
       `So many runs have written ${this.target} since this one stopped that the journal no longer says whether it ` +
-        'published. Check the directory before you append again.',
+        `published. ${NOT_KNOWN}: check the directory before you append again.`,
     );
   }
 
