@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import type { ExportJob, ImportAllJob, ImportJob, MergeJob, Progress } from '../../index';
+import type { ReceiptPlace } from '../../job/receipts';
 import type * as workflows from '../../workflows';
 
 export interface Scenario {
   type: Extract<keyof typeof workflows, `${string}Workflow`>;
-  job: ImportJob | ExportJob | ImportAllJob | MergeJob;
+  job: ImportJob | ExportJob | ImportAllJob | MergeJob | ReceiptPlace;
   steer?: (run: WorkflowHandle) => Promise<unknown>;
   /** It completes by default. */
   ends?: 'CANCELLED' | 'FAILED';
@@ -109,5 +110,10 @@ export function scenarios(lake: string): Record<string, Scenario> {
     merge: mergeTo('merge'),
     'merge-failed': { ...mergeTo('merge-failed', 'missing'), ends: 'FAILED' },
     'merge-preview': { ...mergeTo('merge-preview'), type: 'PreviewMergeWorkflow' },
+
+    'remove-receipts': {
+      type: 'RemoveReceiptsWorkflow',
+      job: { workflowType: 'ImportWorkflow', job: importTo('two').job, receiptKey: 'key' },
+    },
   };
 }

@@ -20,8 +20,13 @@ export interface StatementTrap {
   cut(): void;
 }
 
-/** A proxy to a local MySQL, for connections without TLS, which stops time at one statement. */
-export async function setTrap(test: TestContext, port: number, moment?: Moment): Promise<StatementTrap> {
+/** A proxy to a local server, for connections without TLS, which stops time at one statement. */
+export async function setTrap(
+  test: TestContext,
+  port: number,
+  moment?: Moment,
+  read = (chunk: Buffer) => chunk.toString('latin1'),
+): Promise<StatementTrap> {
   const [when, ...statements] = moment ?? ['before'];
   const sockets = new Set<Socket>();
   const stuck = new Set<Socket>();
@@ -52,7 +57,7 @@ export async function setTrap(test: TestContext, port: number, moment?: Moment):
     const upstream = connect({ host: '127.0.0.1', port, noDelay: true });
     let seen = 0;
     forward(client, upstream, (chunk) => {
-      if (statements[seen]?.test(chunk.toString('latin1'))) seen++;
+      if (statements[seen]?.test(read(chunk))) seen++;
       if (when === 'before' && seen === statements.length) spring();
     });
     forward(upstream, client, () => seen === statements.length && spring());

@@ -1,0 +1,117 @@
+import { describe, type TestContext, test } from 'vitest';
+import { until } from '../support/decant';
+import { cutOffCommand, REPORT } from './support/cut-off-command';
+import { startEmptyTemporal } from './support/private-servers';
+import { endOf, freshQueue } from './support/runs';
+import { type Kind, ROWS, transferScene } from './support/transfer-scene';
+
+async function commandScene(t: TestContext, kind: Kind) {
+  const scene = await transferScene(t, kind);
+  const command = await cutOffCommand(t, scene.line, REPORT[scene.type]);
+  return { ...scene, ...command };
+}
+
+describe.concurrent('when Temporal is lost just after the commit', () => {
+  test.for(['export', 'append'] as const)('%s reports its success, and can be repeated', async (kind, t) => {
+    const scene = await commandScene(t, kind);
+    const first = await (await scene.start()).finished;
+    t.expect(first.stderr).toContain("The destination's own records show that the run has published.");
+    t.expect(first.stderr).toContain(`${ROWS} records.`);
+    t.expect(first.code).toBe(0);
+    await scene.expectLoaded(1);
+
+    scene.link.cut();
+    const second = await scene.run();
+    t.expect(second.stderr).toContain('because its command has already reported it');
+    t.expect(second.code).toBe(0);
+    await scene.expectLoaded(2);
+  });
+
+  test.for(['export', 'call', 'append', 'merge', 'all'] as const)(
+    'and the command dies too, %s does not load again when it starts over',
+    async (kind, t) => {
+      const scene = await commandScene(t, kind);
+      await scene.crashAndExpire();
+      const second = await scene.run();
+      t.expect(second.stderr).toMatch(/not (loaded|added) again/i);
+      t.expect(second.code).toBe(0);
+      await scene.expectLoaded(1);
+
+      // A merge's target must not exist.
+      t.expect((await scene.run()).code).toBe(kind === 'merge' ? 1 : 0);
+      await scene.expectLoaded(kind === 'merge' ? 1 : 2);
+    },
+  );
+
+  test('with all its history, no table is added twice', async (t) => {
+    const scene = await commandScene(t, 'all');
+    await scene.crashAndExpire();
+    t.expect(await scene.run({ TEMPORAL_ADDRESS: await startEmptyTemporal(t) })).toMatchObject({ code: 0 });
+    await scene.expectLoaded(1);
+  });
+
+  test.for(['export', 'append'] as const)('%s loads again if its rows were removed since', async (kind, t) => {
+    const scene = await commandScene(t, kind);
+    await scene.crashAndExpire();
+    await scene.clear();
+    t.expect(await scene.run()).toMatchObject({ code: 0 });
+    await scene.expectLoaded(1);
+  });
+
+  test('an export stops if only some of its input has arrived before', async (t) => {
+    const scene = await commandScene(t, 'export');
+    await scene.crashAndExpire();
+    await scene.disk.put('in/late', '0\n');
+    const { code, stderr } = await scene.run();
+    t.expect(stderr).toContain('This run has exported nothing');
+    t.expect(code).toBe(1);
+    await scene.expectLoaded(1);
+  });
+});
+
+describe.concurrent('SIGTERM', () => {
+  test.for([
+    ['replace', 'returns'],
+    ['replace', 'stays away'],
+    ['append', 'stays away'],
+  ] as const)('stops %s though Temporal is away, and %s', async ([kind, temporal], t) => {
+    const scene = await transferScene(t, kind);
+    const command = await cutOffCommand(t, scene.line, ['before', /decant(Load|Copy)Split/]);
+    const first = await command.start();
+    await command.link.sprung();
+    first.process.kill('SIGTERM');
+    await until('the signal to arrive', () => first.output.stderr.includes('Cancelling'));
+    if (temporal === 'returns') {
+      await until('the cancel to be lost', () => first.output.stderr.includes('Temporal cannot be reached'));
+      command.link.cut();
+    }
+    const { code, stderr } = await first.finished;
+    t.expect(stderr).toMatch(/The destination is as it was|This run has published nothing/);
+    t.expect(code).toBe(1);
+    await scene.expectLoaded(0);
+
+    command.link.cut();
+    const second = await command.run();
+    t.expect(second.code, second.stderr).toBe(0);
+    await scene.expectLoaded(1);
+  });
+
+  test('ends a command whose queue has no worker, and the cancel holds', async (t) => {
+    const scene = await transferScene(t, 'append');
+    const queue = freshQueue(t, scene.config);
+    const command = await cutOffCommand(t, [...scene.line, '--task-queue', queue.name]);
+    const first = await command.start();
+    first.process.kill('SIGTERM');
+    const { code, stderr } = await first.finished;
+    t.expect(stderr).toContain('No worker answers. Temporal has the cancel');
+    t.expect(code).toBe(1);
+
+    const second = await command.start();
+    await queue.serve();
+    t.expect(await endOf(first.run)).toBe('CANCELLED');
+    t.expect(await second.finished).toMatchObject({ code: 0 });
+    await scene.expectLoaded(1);
+    t.expect(await command.run()).toMatchObject({ code: 0 });
+    await scene.expectLoaded(2);
+  });
+});
