@@ -14,7 +14,6 @@ import {
   splitOf,
 } from '../job/import-steps';
 import type { MergeActivities, Merged } from '../job/merge-steps';
-import type { RunIdentity } from '../job/owner';
 import type { ImportPlan, ImportResult } from '../job/result';
 import { abortRun } from './abort-run';
 import { BRIEF, causeOf, PATIENT, STUBBORN } from './activity-policies';
@@ -63,10 +62,15 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
   }
   if (!published) return execution.continue(checked, state, control);
   control.enter('done');
-  return execution.complete(checked, () => ({ ...resultOf(execution.identity, state, control), ...published }));
+  const run = { job: checked as ImportRun['job'], ...execution.identity };
+  return execution.complete(checked, () => ({ ...resultOf(run, state, control), ...published }));
 }
 
-function resultOf({ owner }: RunIdentity, state: Checkpoint, control: Controller): Omit<ImportResult, keyof Published> {
+function resultOf(
+  { job, owner }: ImportRun,
+  state: Checkpoint,
+  control: Controller,
+): Omit<ImportResult, keyof Published> {
   const { finished, warnings } = control.meter.state;
   const { claim, probe } = state as Required<Checkpoint>;
   return {
@@ -75,7 +79,7 @@ function resultOf({ owner }: RunIdentity, state: Checkpoint, control: Controller
     ...finished,
     ...state.proof,
     lastValue: probe.increment?.cursor.lastValue,
-    replaced: run?.job.incremental?.mergeKey && state.merged?.replaced,
+    replaced: job.incremental?.mergeKey && state.merged?.replaced,
     addedColumns: probe.shape?.addedColumns,
     columns: probe.columns,
     warnings,

@@ -39,10 +39,10 @@ export function withJobWriter<T>(
 export function lockWait({ destination }: CheckedExportJob): LockWait {
   return {
     target: targetName(destination),
-    // A publish goes on without the notice if Temporal is away.
+    // A publish goes on without the notice if Temporal is away, or if a command settles its run with no workflow.
     announce: (notice) =>
-      ownWorkflow()
-        .signal<[string]>(CONTROL.notice, notice)
+      Promise.resolve()
+        .then(() => ownWorkflow().signal<[string]>(CONTROL.notice, notice))
         .catch(() => undefined),
   };
 }
