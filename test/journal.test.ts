@@ -131,7 +131,7 @@ describe.for(DISKS)('a journal on %s', { concurrent: true, timeout: 300_000 }, (
     t.expect(records).not.toContain('0000000002.json');
 
     committer.wake();
-    await t.expect(commit).rejects.toMatchObject({ code: 'Superseded' });
+    await t.expect(commit).rejects.toMatchObject({ code: 'OutcomeUnknown' });
     claimer.wake();
     t.expect(await claim).toEqual(current.owner);
     t.expect(await journalFiles()).toEqual(records);
