@@ -1,6 +1,6 @@
 import { displayName, type HiveColumn, rowColumns, type TablePlan } from '../../job/hive-table';
 import type { Destination } from '../import/destination';
-import { TABLE_FIELD } from './locate';
+import { isTableEmpty, TABLE_FIELD } from './locate';
 import { findOldRows, planTable } from './plan-table';
 import { publishTable } from './publish-table';
 import { openTableTarget } from './target';
@@ -10,6 +10,7 @@ export const hiveTable: Destination = {
   checkAccess: (access) => access.hive(TABLE_FIELD),
   open: openTableTarget,
   oldRows: (access, job, _target, columns, signal) => findOldRows(access, job, columns, signal),
+  isEmpty: isTableEmpty,
   async shape(access, job, request, signal) {
     const table = await planTable(access, job, request, signal);
     const before = request.lastCommit?.hive?.load.source?.map(({ name }) => name);

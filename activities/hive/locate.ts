@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { type HiveSession, withHive } from '../../connectors/hive/session';
+import { qualify, quoteName, quoteText } from '../../connectors/hive/sql';
 import { refuseUnloadable } from '../../connectors/hive/storage';
 import { databaseLocation, describeTable, isTransactional, type TableDefinition } from '../../connectors/hive/table';
 import type { HiveLogin } from '../../connectors/hive/url';
@@ -53,6 +54,18 @@ async function lookUpTable(session: HiveSession, login: HiveLogin, job: Director
   const { location, transactional } = splitStorage(storage);
   const usual = `${await databaseLocation(session, name.database)}/${name.table}`;
   return { name, existing, dir: job.destination.dir ?? location ?? usual, transactional };
+}
+
+/** Whether Hive finds no row in the table, or in the partitions that the job names. */
+export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<boolean> {
+  const login = access.hive(TABLE_FIELD);
+  return withHive(login, signal, async (session) => {
+    const { name, existing } = await findTable(session, login, job);
+    if (!existing) return false;
+    const keys = Object.entries(hiveOf(job).partition).map(([key, value]) => `${quoteName(key)} = ${quoteText(value)}`);
+    const rows = await session.run(`SELECT 1 FROM ${qualify(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
+    return rows.length === 0;
+  });
 }
 
 export function refuseExisting(job: DirectoryJob, { name, existing }: FoundTable): void {

@@ -56,6 +56,8 @@ export interface Destination {
     columns: Column[],
     signal: AbortSignal,
   ): Promise<OldRows>;
+  /** Asked before a rerun leaves rows out, where files alone do not show that they are still there. */
+  isEmpty?(access: Access, job: CheckedImportJob, signal: AbortSignal): Promise<boolean>;
   shape(access: Access, job: CheckedImportJob, request: ShapeRequest, signal: AbortSignal): Promise<Shape>;
   /** The last step before rows are read, once the job is known to be sound. A preview only checks. */
   prepare?(access: Access, job: CheckedImportJob, isPreview: boolean, signal: AbortSignal): Promise<void>;

@@ -9,7 +9,6 @@ import type { Claim, Probe } from '../../job/import-steps';
 import { probeIncrement } from '../incremental/probe-increment';
 import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
 import type { Access } from '../worker-context';
-import type { OldRows } from './destination';
 import { destinationOf, openTarget } from './destinations';
 import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
 import { sourceDatabase, withSource } from './source';
@@ -39,9 +38,10 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
         found: await keepOrder(session, job, whole, before, login.tinyIntAsBoolean),
       };
     }
-    const oldRows = async (order: Column[]): Promise<OldRows> =>
-      (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none';
-    const increment = await probeIncrement(access, session, login, job, target, lastCommit, whole, oldRows);
+    const increment = await probeIncrement(access, session, login, job, target, lastCommit, whole, {
+      oldRows: async (order) => (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none',
+      isEmpty: async () => (await destination.isEmpty?.(access, job, signal)) ?? false,
+    });
     return { source: whole, ...increment };
   });
   const { columns } = found;

@@ -138,11 +138,15 @@ export async function findHoldings(
     for (const entry of listed ?? []) if (!/^[._]/.test(entry.name)) entries.set(`${folder}/${entry.name}`, entry);
   });
   const paths = [...entries.keys()];
+  const deletions = [...entries].filter(([, { name }]) => name.startsWith('delete_delta_'));
 
   const stateOf = (load: Load): Holdings['loads'][number]['state'] => {
     if (isEmptyLoad(load)) return 'empty';
     const found = Object.entries(load.files ?? {}).map(([path, bytes]) => entries.get(path)?.bytes === bytes);
     if (load.isUnlisted) found.push(closed.has(load.place) || paths.some((path) => isWithin(path, load.place)));
+    // Hive deletes rows from a transactional table by adding such a folder.
+    if (load.isUnlisted && deletions.some(([path, { modified }]) => isWithin(path, load.place) && modified >= load.at))
+      return 'partial';
     return found.every(Boolean) ? 'present' : found.some(Boolean) ? 'partial' : 'gone';
   };
   const known = cursors.flatMap((cursor) => cursor.loads ?? []).flatMap(({ files = {} }) => Object.entries(files));

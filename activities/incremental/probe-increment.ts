@@ -20,6 +20,11 @@ import { orderColumns, recordedColumns, refuseDrift, typeOf } from './schema-dri
 const BEGINNING: RecordedStart = { warnings: [] };
 const REREADING = "The source's columns have changed, so all of its rows are read and merged again.";
 
+interface Questions {
+  oldRows(order: Column[]): Promise<OldRows>;
+  isEmpty(): Promise<boolean>;
+}
+
 /** Narrows a probed source to what the last commit has not delivered. */
 export async function probeIncrement(
   access: Access,
@@ -29,13 +34,13 @@ export async function probeIncrement(
   target: Target,
   lastCommit: CommitRecord | undefined,
   whole: Probe,
-  oldRows: (order: Column[]) => Promise<OldRows>,
+  { oldRows, isEmpty }: Questions,
 ): Promise<{ found: Probe; recorded: Column[]; continues: boolean }> {
   const incremental = job.incremental as Incremental;
   const { fullRefresh } = job.destination;
   const key = cursorKey(job, login);
   const previous = findCursor(lastCommit?.cursors, key);
-  const chosen = fullRefresh ? BEGINNING : await chooseStart(access, target, lastCommit, key, job);
+  const chosen = fullRefresh ? BEGINNING : await chooseStart(access, target, lastCommit, key, job, isEmpty);
 
   // Beside a seed, a cursor that has no rows in the destination only adds late ones.
   const isBound = chosen.cursor !== undefined && (chosen.seed === undefined || chosen.holdings !== undefined);

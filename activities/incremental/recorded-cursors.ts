@@ -63,6 +63,7 @@ export async function chooseStart(
   lastCommit: CommitRecord | undefined,
   key: CursorKey,
   job: CheckedImportJob,
+  isEmpty: () => Promise<boolean>,
 ): Promise<RecordedStart> {
   const { lastValue, oneOff, reset } = job.incremental as Incremental;
   const cursors = recordedCursors(target.journal, lastCommit) ?? [];
@@ -86,6 +87,13 @@ export async function chooseStart(
   if (given === undefined) return start;
 
   const holdings = cursor && !replacesByKey(job) ? await inspect(cursor, true) : undefined;
+  if (holdings && hasRows(holdings) && (await isEmpty())) {
+    // An emptied transactional table still has files. So has an external one whose partition was dropped.
+    for (const load of holdings.loads.filter((each) => each.state !== 'empty' && isWithin(each.place, place))) {
+      load.state = load.isUnlisted || load.state === 'gone' ? 'gone' : 'partial';
+    }
+    holdings.unknownFile = undefined;
+  }
   if (holdings && hasRows(holdings)) return { ...recorded, ...start, holdings };
   // Files of unknown origin raise no doubt where the job asks for them to be overwritten.
   if (holdings?.unknownFile)

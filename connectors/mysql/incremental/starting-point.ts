@@ -120,7 +120,7 @@ function refuseDoubt(
       repeated.flatMap(({ spans }) => spans),
     ).length > 0;
   const doubts = [
-    repeated.some(({ state }) => state === 'partial') && "only some of an earlier run's files are left",
+    repeated.some(({ state }) => state === 'partial') && "only a part of an earlier run's load is left",
     unknownFile &&
       (wasNeverLoaded || repeated.some(({ at }) => unknownFile.modified >= at)) &&
       `${unknownFile.name} may hold some of them`,

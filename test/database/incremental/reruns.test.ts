@@ -67,7 +67,7 @@ test('a run that cannot tell what is there stops, and the printed value goes on'
   const two = load({ table: 'halved' }, { column: 'id', oneOff: true, lastValue: '0' });
   await two.run();
   rmSync(join(two.dir, 'part-m-00001'));
-  await expect(two.run()).rejects.toThrow("only some of an earlier run's files are left");
+  await expect(two.run()).rejects.toThrow("only a part of an earlier run's load is left");
 });
 
 test("another program's files stop only a run that goes below what Decant has loaded", async () => {
