@@ -16,12 +16,18 @@ export const incrementalSchema = z
     oneOff: z
       .boolean()
       .default(false)
-      .describe('Every run starts from `lastValue`, and leaves out the rows that the destination already holds.'),
+      .describe(
+        'The run delivers the rows above `lastValue` that the destination lacks. A scheduled run ignores this.',
+      ),
     reset: z
       .strictObject({ to: lastValue, at: z.iso.datetime() })
       .optional()
       .describe('Moves the cursor, once: a run ignores a reset that is no later than the last one applied.'),
-    lookbackSeconds: z.number().nonnegative().default(3600).describe('How late a row may commit and still arrive.'),
+    lookbackSeconds: z
+      .number()
+      .nonnegative()
+      .default(3600)
+      .describe('How late a row may arrive where no open transaction shows it, as on a replica.'),
     mergeKey: z.array(text).min(1).optional().describe('Keep only the newest row for each value of these columns.'),
     name: text.optional().describe("Finds the cursor when the source's address or SQL has changed."),
     createdAt: z.iso

@@ -1,4 +1,4 @@
-import { CancellationScope, proxyActivities } from '@temporalio/workflow';
+import { CancellationScope, proxyActivities, workflowInfo } from '@temporalio/workflow';
 import { rateOfEachSplit } from '../job/control';
 import type { ImportJob } from '../job/import-job';
 import {
@@ -93,7 +93,7 @@ export function PreviewImportWorkflow(job: ImportJob): Promise<ImportPlan> {
 
 /** Undefined if the run must first continue as new. */
 async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller): Promise<Published | undefined> {
-  state.probe ??= await control.step('probing', () => decantProbeSource(run));
+  state.probe ??= await control.step('probing', () => decantProbeSource({ ...run, job: asRecurring(run.job) }));
   const { probe } = state;
   state.page ??= await plan(run, probe, control);
 
@@ -154,6 +154,13 @@ function copyPage(run: ClaimedRun, probe: Probe, page: Page, files: StagedFile[]
     files.push(file);
     return file;
   });
+}
+
+/** A Schedule or cron gives every run the same last value, which can then only mean where the first one starts. */
+function asRecurring(job: ImportRun['job']): ImportRun['job'] {
+  const { cronSchedule, typedSearchAttributes } = workflowInfo();
+  const recurs = cronSchedule || typedSearchAttributes.getAll().some(({ key }) => key.name === 'TemporalScheduledById');
+  return recurs && job.incremental ? { ...job, incremental: { ...job.incremental, oneOff: false } } : job;
 }
 
 async function merge(

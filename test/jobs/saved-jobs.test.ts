@@ -146,6 +146,31 @@ test.concurrent("a Schedule made by Temporal's own command gets its nominal date
   expect((await job('--show', name)).stdout).toMatch(/db.table = sale.*scheduled .*completed, 1 row/s);
 });
 
+test.concurrent("a Schedule around a line's printed job takes its last value only as a seed", async (context) => {
+  const [name, dir] = [jobName(worker.client, context), `${tempDir(context)}/out`];
+  await db.query('CREATE TABLE printed (id INT PRIMARY KEY); INSERT INTO printed VALUES (1), (2)');
+  const incremental = ['--table', 'printed', '--incremental', 'append', '--check-column', 'id', '--last-value', '0'];
+  const { stdout } = await decant(['import', ...login, ...incremental, '--target-dir', `file://${dir}`, '--print-job']);
+  const workflow = ['--type', 'ImportWorkflow', '--task-queue', worker.taskQueue, '--input', stdout];
+  await temporal('schedule', 'create', '--schedule-id', name, '--cron', '0 20 * * *', '--paused', ...workflow);
+  const schedule = worker.client.schedule.getHandle(name);
+  async function fire(count: number) {
+    await schedule.trigger('ALLOW_ALL');
+    const { action } = await until('a run', async () => (await schedule.describe()).info.recentActions[count - 1]);
+    await worker.client.workflow.getHandle(action.workflow.workflowId).result();
+  }
+
+  await fire(1);
+  await db.query('INSERT INTO printed VALUES (3)');
+  await fire(2);
+  expect(linesIn(dir)).toEqual(['1', '2', '3']);
+  // As when a consumer has taken the files.
+  rmSync(dir, { recursive: true });
+  await db.query('INSERT INTO printed VALUES (4)');
+  await fire(3);
+  expect(linesIn(dir)).toEqual(['4']);
+});
+
 test.concurrent('a saved export is dated by hand and by its Schedule', async (context) => {
   const [name, dir] = [jobName(worker.client, context), tempDir(context)];
   await db.query(
