@@ -1,3 +1,4 @@
+import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
 import type { ImportPlan, ImportResult } from '../../job/result';
 import { reportCursor, reportImport, reportPlan } from '../import-report';
@@ -38,5 +39,13 @@ export async function runImportLine(undated: ImportLine): Promise<void> {
       reportImport(result);
       reportCursor(job, result);
     },
+  }).catch((error: unknown) => {
+    throw job.destination.hbase && !line.run.dryRun ? withRowsLeft(error) : error;
   });
+}
+
+/** HBase has no atomic publish, so what a failure says of other destinations would be untrue. */
+function withRowsLeft(error: unknown): Error {
+  const reason = messageOf(error).replace(/ (The destination is as it was|This run has published nothing)\./, '');
+  return new Error(`${reason}\nAny rows that the run wrote stay in HBase. Running it again completes the table.`);
 }

@@ -1,5 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { closeGate } from '../faults/support/gate';
+import { startDecant } from '../support/decant';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';
+import { HBASE_URL } from '../support/services';
 import { startWorker, type TestWorker } from '../support/worker';
 import { put, readTable, rest, startProxy, Tables } from './support';
 
@@ -123,4 +126,18 @@ test('an incremental load moves its cursor only once every row is in, and retrie
     1: { 'd:changed': expect.not.stringMatching(/^2024/) },
     2: { 'd:note': 'two', 'd:changed': '2024-01-02 00:00:00.0' },
   });
+});
+
+test('a command that is cancelled says that the rows it wrote stay', async (t) => {
+  await db.query("CREATE TABLE halted (id INT PRIMARY KEY, note TEXT); INSERT INTO halted VALUES (1, 'a'), (2, 'b')");
+  const gate = await closeGate(db);
+  const table = await tables.create('halted', [{ name: 'd' }]);
+  const line = `import --connect ${db.url} --username root --table halted --hbase-table ${table} --column-family d -m 1`;
+  const run = startDecant([...line.split(' '), '--where', `${gate.sql} = 0`], { DECANT_HBASE_URL: HBASE_URL });
+  t.onTestFinished(() => void run.process.kill('SIGKILL'));
+  await gate.arrival();
+  run.process.kill('SIGTERM');
+  const { stderr } = await run.finished;
+  await gate.open();
+  expect(stderr).toContain('The run was cancelled.\nAny rows that the run wrote stay in HBase.');
 });
