@@ -73,7 +73,7 @@ export async function acknowledge(
     return await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });
   } catch (error) {
     throw new Error(
-      `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} ${RUN_AGAIN}`,
+      `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} Given again, the same command may load nothing.`,
     );
   }
 }

@@ -58,6 +58,19 @@ describe.concurrent('when Temporal is lost just after the commit', () => {
     await scene.expectLoaded(1);
   });
 
+  test('an append a day later stops once, since it may be the next load', async (t) => {
+    const scene = await commandScene(t, 'append');
+    await scene.crashAndExpire();
+    const [name, text] =
+      Object.entries(await scene.disk.files('.decant/out')).find(([name]) => name.startsWith('receipt')) ?? [];
+    const receipt = JSON.parse(String(text));
+    await scene.disk.put(`.decant/out/${name}`, JSON.stringify({ ...receipt, time: receipt.time - 86_400_000 }));
+    t.expect(await scene.run()).toMatchObject({ code: 1, stderr: t.expect.stringContaining('has added nothing') });
+    await scene.expectLoaded(1);
+    t.expect(await scene.run()).toMatchObject({ code: 0 });
+    await scene.expectLoaded(2);
+  });
+
   test('an export stops if only some of its input has arrived before', async (t) => {
     const scene = await commandScene(t, 'export');
     await scene.crashAndExpire();
