@@ -10,6 +10,7 @@ import type { Merged } from './merge-steps';
 import type { Owner, RunIdentity } from './owner';
 import type { Receipt } from './receipts';
 import type { ImportPlan, ImportResult, Totals } from './result';
+import type { TableLock, WatchedTables } from './table-locks';
 
 /** What it takes to claim a directory and to give it up. */
 export type DirectoryJob = Pick<CheckedImportJob, 'destination' | 'incremental'> & { source?: { columns?: string[] } };
@@ -47,6 +48,8 @@ export interface Probe {
   columns: Column[];
   estimatedRows: number;
   estimatedRowBytes: number;
+  /** Which of the servers behind the source's address answered. The splits read from the same one. */
+  server?: number;
   shape?: Shape;
   increment?: Increment;
 }
@@ -92,6 +95,8 @@ export interface Page {
   number: number;
   firstSplit: number;
   conditions: string[];
+  /** Absent if one statement or one snapshot reads the whole source. */
+  watched?: WatchedTables;
 }
 
 export interface Boundaries {
@@ -111,6 +116,8 @@ export interface Split {
   /** This split's share of the run's limit when it starts. */
   rowsPerSecond?: number;
   increment?: Pick<Increment, 'delivered'>;
+  watched?: WatchedTables;
+  server?: number;
 }
 
 /** The file of the attempt that won a split. */
@@ -121,6 +128,7 @@ export interface StagedFile extends Totals {
   /** Of the source's rows, if the job validates. */
   checksum?: string;
   warning?: string;
+  lock?: TableLock;
 }
 
 /** A page with the files of all its splits. */
@@ -155,9 +163,9 @@ export interface ControlActivities {
 }
 
 /** What all the splits of a run share. */
-export function splitOf({ statement, columns, shape, increment }: Probe): Omit<Split, 'number' | 'condition'> {
+export function splitOf({ statement, columns, shape, increment, server }: Probe): Omit<Split, 'number' | 'condition'> {
   const columnsDigest = digestColumns(columns);
-  return { statement, columnsDigest, shape, increment: increment && { delivered: increment.delivered } };
+  return { statement, columnsDigest, shape, server, increment: increment && { delivered: increment.delivered } };
 }
 
 /** FNV-1a over what decides a file's layout. */

@@ -28,7 +28,8 @@ export interface Snapshot {
 /** All the splits of one snapshot. */
 export interface SnapshotCopy extends Totals {
   lastPage: FinishedPage;
-  snapshot: Snapshot;
+  /** Absent if the job asked for none, and the splits were only to read one version of each table. */
+  snapshot?: Snapshot;
   warnings: string[];
 }
 

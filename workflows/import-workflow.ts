@@ -19,7 +19,7 @@ import { abortRun } from './abort-run';
 import { BRIEF, causeOf, PATIENT, STUBBORN } from './activity-policies';
 import { Controller } from './controller';
 import { type Continued, Execution } from './execution';
-import { copySnapshot, validateFiles } from './proof';
+import { copySnapshot, mustReadAgain, type SourceVersions, validateFiles } from './proof';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
   proxyActivities<ImportActivities>(BRIEF);
@@ -28,7 +28,7 @@ const { decantMergeIncrement } = proxyActivities<MergeActivities>(PATIENT);
 const { decantPublishImport } = proxyActivities<ImportActivities>(STUBBORN);
 
 /** How far an import has come. */
-interface Checkpoint extends Continued {
+interface Checkpoint extends Continued, SourceVersions {
   claim?: Claim;
   probe?: Probe;
   page?: Page;
@@ -97,9 +97,15 @@ async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller)
   const { probe } = state;
   state.page ??= await plan(run, probe, control);
 
-  const copy = run.job.source.consistent
-    ? await copySnapshot(run, probe, state.page, control)
-    : await copyPage(run, probe, state.page, state.files, control).then(() => undefined);
+  const copy =
+    run.job.source.consistent || state.isReadAgain
+      ? await copySnapshot(run, probe, state.page, control)
+      : await copyPage(run, probe, state.page, state.files, control).then(() => undefined);
+
+  if (mustReadAgain(state, state.page, state.files, control)) {
+    Object.assign(state, { probe: undefined, page: undefined, files: [] });
+    return transfer(run, state, control);
+  }
 
   const { planId, number, conditions } = state.page;
   const finishedPage = copy?.lastPage ?? { planId, number, files: state.files };
@@ -149,6 +155,7 @@ function copyPage(run: ClaimedRun, probe: Probe, page: Page, files: StagedFile[]
       number,
       condition: page.conditions[number - page.firstSplit] as string,
       rowsPerSecond: rateOfEachSplit(control.progress),
+      watched: page.watched,
     });
     if (warning) control.meter.warn(warning);
     files.push(file);

@@ -1,8 +1,10 @@
-import { proxyActivities } from '@temporalio/workflow';
+import { log, proxyActivities } from '@temporalio/workflow';
 import { rateOfEachSplit } from '../job/control';
 import type { PlannedRun } from '../job/export-steps';
-import type { ClaimedRun, FinishedPage, Page, Probe } from '../job/import-steps';
+import type { ClaimedRun, FinishedPage, Page, Probe, StagedFile } from '../job/import-steps';
 import type { ProofActivities, SnapshotCopy, Tally } from '../job/proof';
+import { sumTotals } from '../job/result';
+import { joinLocks, type TableLock } from '../job/table-locks';
 import { PATIENT } from './activity-policies';
 import type { Controller } from './controller';
 
@@ -25,6 +27,26 @@ export async function validateStaging(run: PlannedRun, control: Controller): Pro
   const { validated, warnings } = await control.step('validating', () => decantValidateStaging(run));
   control.meter.warn(...warnings);
   return validated;
+}
+
+/** What an import knows of the versions of its tables. It is carried through continue-as-new. */
+export interface SourceVersions {
+  /** The locks of the finished pages' splits, as one. */
+  lock?: TableLock;
+  /** Whether the run has started over, to copy all splits in one step whose connections hold the tables throughout. */
+  isReadAgain?: boolean;
+}
+
+/** True once a page is finished whose splits may have read two versions of a table. Progress then returns to zero. */
+export function mustReadAgain(state: SourceVersions, page: Page, files: StagedFile[], control: Controller): boolean {
+  const locks = files.flatMap(({ lock }) => lock ?? []);
+  if (files.length < page.conditions.length || locks.length === 0) return false;
+  state.lock = joinLocks(state.lock ? [state.lock, ...locks] : locks);
+  if (state.lock) return false;
+  log.warn('reading the source again, since a table may have been replaced between two splits');
+  state.isReadAgain = true;
+  Object.assign(control.meter.state, { finished: sumTotals([]), splitsDone: 0 });
+  return true;
 }
 
 /**

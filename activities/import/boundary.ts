@@ -1,3 +1,5 @@
+import { statementFor } from '../../connectors/mysql/probe';
+import { findWatchedTables } from '../../connectors/mysql/source-tables';
 import { planSplits, type SplitPlan } from '../../connectors/mysql/splits/plan-splits';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Boundaries, ClaimedRun, Probe } from '../../job/import-steps';
@@ -16,8 +18,12 @@ export async function findBoundaries(
   signal: AbortSignal,
 ): Promise<Boundaries> {
   const { conditions, ...plan } = await planImport(access, job, probe, signal);
+  const watched =
+    conditions.length > 1 && !job.source.consistent
+      ? await withSource(access, job, signal, (session) => findWatchedTables(session, statementFor(probe.statement)))
+      : undefined;
   const { journal } = await openTarget(access, job, claim);
-  const firstPage = await new Pages(journal, claim.number).writePlan(conditions);
+  const firstPage = await new Pages(journal, claim.number).writePlan(conditions, watched);
   return { ...plan, firstPage, splitCount: conditions.length };
 }
 

@@ -5,6 +5,7 @@ import type { Journal } from '../../connectors/stores/journal/journal';
 import { readJsonFile, toJsonFile } from '../../connectors/stores/json-file';
 import { MAX_PARALLELISM } from '../../job/control';
 import type { FinishedPage, Page, StagedFile } from '../../job/import-steps';
+import type { WatchedTables } from '../../job/table-locks';
 
 const PAGE_SPLITS = MAX_PARALLELISM;
 const PAGE_CHARACTERS = 200_000;
@@ -15,6 +16,7 @@ const pageSchema = z.object({
   number: z.number(),
   firstSplit: z.number(),
   conditions: z.array(z.string()),
+  watched: z.array(z.object({ schema: z.string(), table: z.string() })).optional(),
 });
 
 const filesSchema = z.array(
@@ -35,8 +37,8 @@ export class Pages {
     private readonly claim: number,
   ) {}
 
-  async writePlan(conditions: string[]): Promise<Page> {
-    const [first, ...later] = paginate(randomUUID(), conditions);
+  async writePlan(conditions: string[], watched?: WatchedTables): Promise<Page> {
+    const [first, ...later] = paginate(randomUUID(), conditions).map((page) => ({ ...page, watched }));
     if (later.length > 0) await this.journal.store.makeDirectory(this.journal.workFolder(this.claim).pages);
     for (const page of later) await this.journal.store.write(this.#path(page, 'splits'), [toJsonFile(page)]);
     return first as Page;

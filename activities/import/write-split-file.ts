@@ -4,7 +4,9 @@ import type { HBaseLogin } from '../../connectors/hbase/url';
 import type { Login } from '../../connectors/mysql/connect';
 import { statementFor } from '../../connectors/mysql/probe';
 import { prepareSelect } from '../../connectors/mysql/row-stream';
-import { type Session, withSession } from '../../connectors/mysql/session';
+import { requireServer, withSessionOn } from '../../connectors/mysql/same-server';
+import type { Session } from '../../connectors/mysql/session';
+import { withDefinitionsLocked } from '../../connectors/mysql/source-tables';
 import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import type { Location } from '../../connectors/stores/location';
 import { openStore } from '../../connectors/stores/open-store';
@@ -42,8 +44,15 @@ export function writeSplitFile(
 ): Promise<Omit<StagedFile, 'split' | 'name'>> {
   const { job, split, login, file, hadoop } = task;
   const inSession = <T>(work: (session: Session) => Promise<T>): Promise<T> =>
-    snapshot ? work(snapshot) : withSession(login, job.source, signal, work);
+    snapshot
+      ? work(snapshot)
+      : withSessionOn(split.server, login, job.source, signal, (session) =>
+          split.watched
+            ? withDefinitionsLocked(session, split.statement, split.watched, () => work(session))
+            : work(session),
+        );
   return inSession(async (session) => {
+    if (job.incremental) await requireServer(session, split.server, login);
     const store = openStore(file, hadoop);
     const delivered = split.increment && (await DeliveredRows.load(store, split.increment.delivered));
     const sql = statementFor(split.statement, split.condition);

@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { statementFor } from '../../connectors/mysql/probe';
-import { withSession } from '../../connectors/mysql/session';
+import { identifyServer, withSessionOn } from '../../connectors/mysql/same-server';
 import { unaligned, withWritesHeld } from '../../connectors/mysql/snapshot';
-import { findTables } from '../../connectors/mysql/snapshot-tables';
+import { findTables, type SourceTables } from '../../connectors/mysql/source-tables';
+import { DecantError } from '../../job/errors';
 import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job/import-steps';
 import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
 import { sumTotals, type Totals } from '../../job/result';
 import { Gauge } from '../gauge';
-import { openTarget } from '../import/destinations';
+import { destinationOf, openTarget } from '../import/destinations';
 import { Pages } from '../import/pages';
 import { sourceDatabase, withSource } from '../import/source';
 import { runSplit } from '../run-split';
@@ -16,10 +17,13 @@ import type { WorkerContext } from '../worker-context';
 import { Rendezvous } from './rendezvous';
 
 const RELAY_MS = 200;
+const OTHER_SERVERS =
+  'The address leads to several servers, so only the connections to one of them read. Connect to one server to use all.';
 
 /**
  * Copies every split from one snapshot. A snapshot dies with its connections, so they all belong to this one attempt,
- * which returns all of its files or none.
+ * which returns all of its files or none. Without `source.consistent`, the connections share only a server and the locks
+ * that keep its tables from being replaced.
  */
 export async function copySnapshot(
   { access, threads }: WorkerContext,
@@ -35,14 +39,20 @@ export async function copySnapshot(
   const conditions = await pages.allConditions(plan.firstPage, plan.splitCount);
   // A split's condition can read tables too, through `split.by`.
   const sql = statementFor(probe.statement, conditions[0]);
-  const tables = await withSource(access, job, signal, (session) => findTables(session, sql));
+  const { consistent } = job.source;
+  const tables = consistent
+    ? toLock(await withSource(access, job, signal, (each) => findTables(each, sql)))
+    : undefined;
   const snapshotId = randomUUID();
   const folder = { ...location, path: journal.workFolder(claim.number).staged };
   const shared = new Rendezvous();
-  const task = { job, login, hadoop, file: folder, split: splitOf(probe), conditions, snapshotId };
+  const destinationLogin = destinationOf(job).loginForSplits?.(access);
+  const task = { job, login, hadoop, destinationLogin, file: folder, split: splitOf(probe), conditions, snapshotId };
   const files: StagedFile[] = [];
   const whole = new Gauge();
   whole.rowsPerSecond = plan.rowsPerSecond ?? 0;
+  /** A connection beside the readers, for the lock. */
+  const spare = consistent ? 1 : 0;
   let alignment = unaligned('the worker had only one connection to spare');
 
   async function align(readers: number, hasSpare: boolean, stop: AbortSignal): Promise<void> {
@@ -51,15 +61,20 @@ export async function copySnapshot(
       await shared.reach('started', count, stop);
     }
     await shared.reach('connected', readers, stop);
-    if (hasSpare) {
-      alignment = await withSession(login, {}, stop, (each) => withWritesHeld(each, tables, () => start(readers)));
+    if (consistent && hasSpare) {
+      alignment = await withSessionOn(probe.server, login, {}, stop, async (session) => {
+        shared.isChosenServer(await identifyServer(session));
+        return withWritesHeld(session, tables, () => start(readers));
+      });
     }
-    if (alignment.lock === 'none') await start(1);
+    if (alignment.lock === 'none') await start(consistent ? 1 : readers);
+    else if (shared.get('joined') === 0) alignment = unaligned('no reader reached the server that was locked');
+    else if (shared.get('joined') < readers) alignment.warnings.push(OTHER_SERVERS);
     shared.add('released');
   }
 
   async function copy(stopAll: AbortSignal, slots: number): Promise<Totals> {
-    const gauges = Array.from({ length: Math.max(1, slots - 1) }, () => new Gauge());
+    const gauges = Array.from({ length: Math.max(1, slots - spare) }, () => new Gauge());
     const readers = gauges.map((gauge, reader) => async (stop: AbortSignal) => {
       const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, gauge, stop);
       for (const file of done) files.push(file);
@@ -71,8 +86,7 @@ export async function copySnapshot(
   }
 
   try {
-    // One more than the readers, for the lock.
-    const connections = Math.min(plan.parallelism, conditions.length) + 1;
+    const connections = Math.min(plan.parallelism, conditions.length) + spare;
     const { backOff } = job;
     await runSplit(
       access,
@@ -93,9 +107,19 @@ export async function copySnapshot(
   return {
     ...sumTotals(files),
     lastPage,
-    snapshot: { ...snapshot, connections: shared.get('admitted') },
-    warnings: [...warnings, ...new Set(files.flatMap(({ warning }) => warning ?? []))],
+    snapshot: consistent ? { ...snapshot, connections: shared.get('joined') || 1 } : undefined,
+    warnings: [...(consistent ? warnings : []), ...new Set(files.flatMap(({ warning }) => warning ?? []))],
   };
+}
+
+/** Undefined if they are not known. Fails if one keeps no snapshots. */
+function toLock({ tables, callsFunction }: SourceTables): SourceTables['tables'] | undefined {
+  const plain = tables.find(({ keepsNoSnapshots }) => keepsNoSnapshots);
+  if (plain) {
+    const message = `${plain.table} is a ${plain.engine} table, which keeps no snapshots. Convert it to InnoDB, or give \`parallelism: 1\` in place of \`source.consistent\`.`;
+    throw new DecantError('Refused', message, 'source.consistent');
+  }
+  return callsFunction ? undefined : tables;
 }
 
 /** Shows the readers to the workflow as its only split: their progress added up, and its speed limit shared out. */
@@ -109,7 +133,8 @@ async function asOneSplit(
     const done = { rows: shared.get('rowsDone'), bytes: shared.get('bytesDone'), altered: {} };
     whole.progress = sumTotals([done, ...readers.map(({ progress }) => ({ ...progress, altered: {} }))]);
     for (const reader of readers) {
-      reader.rowsPerSecond = whole.rowsPerSecond / (shared.get('admitted') || readers.length);
+      reader.rowsPerSecond =
+        whole.rowsPerSecond / (shared.get('released') ? shared.get('joined') || 1 : readers.length);
       reader.held = whole.held;
     }
   }

@@ -1,5 +1,5 @@
-import { withSession } from '../../connectors/mysql/session';
-import { startSnapshot } from '../../connectors/mysql/snapshot';
+import { identifyServer, withSessionOn } from '../../connectors/mysql/same-server';
+import { startReading } from '../../connectors/mysql/snapshot';
 import type { Split, StagedFile } from '../../job/import-steps';
 import { Gauge } from '../gauge';
 import { type SplitTask, writeSplitFile } from '../import/write-split-file';
@@ -22,13 +22,17 @@ export function readSnapshot(
   signal: AbortSignal,
 ): Promise<StagedFile[]> {
   const shared = new Rendezvous(memory);
-  return withSession(task.login, task.job.source, signal, async (session) => {
+  return withSessionOn(task.split.server, task.login, task.job.source, signal, async (session) => {
     shared.add('connected');
     await shared.reach('admitted', 1, signal);
     if (reader >= shared.get('admitted')) return [];
-    await startSnapshot(session);
+    await startReading(session, task.job.source.consistent, conditions.length > 1 ? task.split.statement : undefined);
+    // Asked inside the transaction, since a proxy may choose a server for each.
+    const hasJoined = shared.isChosenServer(await identifyServer(session));
+    if (hasJoined) shared.add('joined');
     shared.add('started');
     await shared.reach('released', 1, signal);
+    if (shared.get('joined') > 0 ? !hasJoined : reader > 0) return [];
 
     const files: StagedFile[] = [];
     for (let number = shared.add('splitsTaken'); number < conditions.length; number = shared.add('splitsTaken')) {

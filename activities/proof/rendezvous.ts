@@ -1,6 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const COUNTERS = ['connected', 'admitted', 'started', 'released', 'splitsTaken', 'rowsDone', 'bytesDone'] as const;
+const COUNTERS = [
+  'connected',
+  'admitted',
+  'server',
+  'joined',
+  'started',
+  'released',
+  'splitsTaken',
+  'rowsDone',
+  'bytesDone',
+] as const;
 const POLL_MS = 5;
 
 type Counter = (typeof COUNTERS)[number];
@@ -20,6 +30,12 @@ export class Rendezvous {
   /** Returns the count from before. */
   add(counter: Counter, amount = 1): number {
     return Number(Atomics.add(this.#cells, COUNTERS.indexOf(counter), BigInt(amount)));
+  }
+
+  /** The first connection to ask decides on the server. A load balancer may have sent the others elsewhere. */
+  isChosenServer(server: number): boolean {
+    const chosen = Atomics.compareExchange(this.#cells, COUNTERS.indexOf('server'), 0n, BigInt(server));
+    return chosen === 0n || chosen === BigInt(server);
   }
 
   async reach(counter: Counter, count: number, signal: AbortSignal): Promise<void> {

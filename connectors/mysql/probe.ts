@@ -7,6 +7,7 @@ import { blame } from './errors';
 import { invisibleData, readColumns } from './export/target/columns';
 import { PLACEHOLDER } from './query/outline';
 import { type Token, tokenise } from './query/tokens';
+import { identifyServer } from './same-server';
 import type { Session } from './session';
 import { parenthesise, quoteName } from './sql';
 import { estimateRowBytes, estimateRows, type TableName } from './table-facts';
@@ -29,6 +30,7 @@ export async function probeSource(session: Session, source: Source, tinyIntAsBoo
     columns: fields.map((field) => toColumn(field, tinyIntAsBoolean)),
     estimatedRows: await estimateRows(session, sql),
     estimatedRowBytes: await estimateRowBytes(session, fields.map(tableOf).find(Boolean)),
+    server: await identifyServer(session),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { BinlogPosition, Snapshot } from '../../job/proof';
 import { LOCK_WAIT_TIMEOUT, ServerError } from './errors';
 import type { Row, Session } from './session';
+import { lockDefinitions } from './source-tables';
 import { qualify, type TableName } from './table-facts';
 
 /** Writers queue behind a lock that is being waited for. */
@@ -16,6 +17,15 @@ export interface Alignment extends Omit<Snapshot, 'connections'> {
 export async function startSnapshot(session: Session): Promise<void> {
   await session.query('SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ');
   await session.query('START TRANSACTION WITH CONSISTENT SNAPSHOT');
+}
+
+/** Starts the transaction of one of several readers, and keeps the tables of `statement` from being replaced. */
+export async function startReading(session: Session, isSnapshot = false, statement?: string[]): Promise<void> {
+  await (isSnapshot ? startSnapshot(session) : session.query('START TRANSACTION'));
+  if (!statement) return;
+  // A RENAME that came after the first reader waits for that one, and this one would wait behind the RENAME.
+  await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}`);
+  await lockDefinitions(session, statement);
 }
 
 /**

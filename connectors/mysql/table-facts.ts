@@ -20,7 +20,7 @@ export function qualify({ schema, table }: TableName): string {
   return `${quoteName(schema)}.${quoteName(table)}`;
 }
 
-function isTable({ schema, table }: TableName): string {
+export function isTable({ schema, table }: TableName): string {
   return `TABLE_SCHEMA = ${quoteText(schema)} AND TABLE_NAME = ${quoteText(table)}`;
 }
 
