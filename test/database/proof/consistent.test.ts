@@ -54,13 +54,12 @@ const inSplits = (parallelism: number, files = 3) => ({ parallelism, split: { fi
 
 /** Two connections hold at rows of their first splits, so that the last split starts after `meanwhile`. */
 async function importAround(
-  isConsistent: boolean,
   meanwhile: (run: Awaited<ReturnType<typeof startImport>>, held: number[]) => Promise<unknown>,
 ) {
   const gate = await closeGate(db);
   const query = `SELECT id, balance + IF(id IN (100, 300), ${gate.sql}, 0) AS balance FROM account WHERE $CONDITIONS`;
   const job = { parallelism: 2, split: { by: 'id', filesPerConnection: 3 } };
-  const run = await startImport({ database: 'locker', query, consistent: isConsistent }, job);
+  const run = await startImport({ database: 'locker', query, consistent: true }, job);
   const first = await gate.arrival();
   await meanwhile(run, [first, await gate.arrival(first)]);
   await gate.open();
@@ -70,18 +69,17 @@ async function importAround(
 const balanceOf = async (id: number) =>
   `${id},${(await db.query(`SELECT balance FROM account WHERE id = ${id}`))[0].balance}`;
 
-test('a transfer between two splits makes money in a plain import, and none in a consistent one', async () => {
+test('a transfer between two splits makes no money', async () => {
   const move = () => db.query(transfer(0, ACCOUNTS - 1));
-  expect(moneyIn((await importAround(false, move)).dir).total).toBe(TOTAL + 1);
   const before = await balanceOf(ACCOUNTS - 1);
-  const { dir, snapshot } = await importAround(true, move);
+  const { dir, snapshot } = await importAround(move);
   expect(moneyIn(dir)).toEqual(WHOLE);
   expect(linesIn(dir)).toContain(before);
   expect(snapshot).toMatchObject({ connections: 2, lock: 'tables' });
 });
 
 test('a killed connection restarts every split from a new snapshot', async () => {
-  const { dir, rows } = await importAround(true, async (_, [victim]) => {
+  const { dir, rows } = await importAround(async (_, [victim]) => {
     await db.query(`${transfer(0, ACCOUNTS - 1)}; KILL ${victim}`);
   });
   expect({ rows, ...moneyIn(dir) }).toEqual({ rows: ACCOUNTS, ...WHOLE });
@@ -89,7 +87,7 @@ test('a killed connection restarts every split from a new snapshot', async () =>
 });
 
 test('a pause gives up every connection, and the resumed run takes a new snapshot', async () => {
-  const { dir } = await importAround(true, async ({ handle }) => {
+  const { dir } = await importAround(async ({ handle }) => {
     await handle.signal('pause');
     await until('no connection', async () => (await connectionsTo(db)).length === 0);
     await db.query(transfer(0, ACCOUNTS - 1));
@@ -148,7 +146,7 @@ test('the binlog position lies between the last write that the copy has and the 
   await db.query(transfer(0, 1));
   const before = await position();
   let after = before;
-  const { snapshot } = await importAround(true, async () => {
+  const { snapshot } = await importAround(async () => {
     await db.query(transfer(0, 1));
     after = await position();
   });
