@@ -1,4 +1,4 @@
-import { CREATED_BY } from '../../connectors/hive/ddl';
+import { CREATED_BY, TEXT_SERDE } from '../../connectors/hive/ddl';
 import { storedAs } from '../../connectors/hive/storage';
 import type { TableDefinition } from '../../connectors/hive/table';
 import { type FilledColumn, hiveTypeOf, type Load, storedTypeOf } from '../../job/hive-table';
@@ -30,12 +30,11 @@ export function textType(characters: number): string {
  */
 export function retypeColumns({ table, now, before, reloads, refreshes }: Retyping): NonNullable<Load['retyped']> {
   const isOwn = CREATED_BY in table.parameters;
-  // Hive converts the old values of these formats as it reads them. It takes an Avro schema over any ALTER.
-  const readsOldFiles = ['text', 'parquet', 'orc'].includes(storedAs(table.sd));
+  // Hive takes an Avro schema over any ALTER.
   const hasAvroSchema = Object.keys({ ...table.parameters, ...table.sd.serdeInfo.parameters }).some((key) =>
     key.startsWith('avro.schema.'),
   );
-  if (hasAvroSchema || !(readsOldFiles || reloads)) return [];
+  if (hasAvroSchema) return [];
 
   return now.flatMap(({ type: wanted, into }) => {
     const column = table.columns.find(({ name }) => name === into);
@@ -48,8 +47,15 @@ export function retypeColumns({ table, now, before, reloads, refreshes }: Retypi
     const holdsAny = column.type === 'string' && wanted !== 'binary';
     const type = wider ?? (refreshes && reloads && !holdsAny ? wanted.replace(/^varchar.*/, 'string') : column.type);
     const follows = hasChanged || (refreshes && isOwn);
-    return follows && type !== column.type ? [{ name: into, type, isUnlike: wider === undefined }] : [];
+    if (!follows || type === column.type || !(reloads || readsOldFiles(table, column.type, type))) return [];
+    return [{ name: into, type, isUnlike: wider === undefined }];
   });
+}
+
+/** Whether Hive converts the values in the table's files to a wider type as it reads them. */
+function readsOldFiles({ sd }: TableDefinition, before: string, wider: string): boolean {
+  if (storedAs(sd) === 'avro') return before.startsWith('decimal') || !wider.startsWith('decimal');
+  return storedAs(sd) !== 'other' || sd.serdeInfo.serializationLib === TEXT_SERDE;
 }
 
 /** Undefined if the two are not alike. */

@@ -4,18 +4,19 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
 import avsc from 'avsc';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { verifyImport } from '../../activities/proof/verify';
 import { parseImportJob } from '../../job/import-job';
 import { ConfiguredAccess } from '../../workers/access';
 import { linesIn, partFiles } from '../database/incremental/loads';
 import { tempDir } from '../support/decant';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';
+import { freshS3Dir, listS3, readS3, removeS3, S3_URL } from '../support/s3';
 import { startWorker, type TestWorker } from '../support/worker';
 
 let db: TestDatabase;
 let worker: TestWorker;
-const config = () => ({ databases: { db: { url: db.url, username: 'root' } }, stores: [`file://${tmpdir()}`] });
+const config = () => ({ databases: { db: { url: db.url, username: 'root' } }, stores: [`file://${tmpdir()}`, S3_URL] });
 beforeAll(async () => {
   db = await createTestDatabase();
   worker = await startWorker(config());
@@ -254,4 +255,26 @@ describe('a full refresh', () => {
     await load.run({ source: { where: 'id = 2' } });
     expect(linesIn(load.dir)).toEqual(['1', '2']);
   });
+});
+
+test('on S3, where a file is replaced under its own name, widening and a full refresh work too', async () => {
+  await db.query('CREATE TABLE remote (id INT PRIMARY KEY); INSERT INTO remote VALUES (1)');
+  const root = freshS3Dir();
+  onTestFinished(() => removeS3(root));
+  const { run } = loadOf('remote', { incremental: BY_ID, format: { type: 'parquet' } });
+  async function load(fullRefresh?: boolean) {
+    await run({ destination: { dir: `${S3_URL}${root}/out`, fullRefresh } });
+    const copy = tempDir();
+    for (const name of await listS3(`${root}/out`))
+      writeFileSync(join(copy, name), await readS3(`${root}/out/${name}`));
+    return readParquet(copy, 'id');
+  }
+  await load();
+  await db.query('ALTER TABLE remote MODIFY id BIGINT; INSERT INTO remote VALUES (5000000000)');
+  expect(await load()).toEqual(['1', '5000000000']);
+  await db.query('DELETE FROM remote WHERE id = 1');
+  expect(await load(true)).toEqual(['5000000000']);
+  await db.query('DELETE FROM remote');
+  await run({ destination: { dir: `${S3_URL}${root}/out`, fullRefresh: true } });
+  expect(await listS3(`${root}/out`)).toEqual(['_SUCCESS']);
 });

@@ -18,23 +18,28 @@ describe.concurrent('when the source changes', { timeout: 600_000 }, () => {
     expect(await scene.fromHive('SELECT * FROM renamed')).toEqual([['1', 'o']]);
   });
 
-  test.for(['TEXTFILE', 'PARQUET'])('a table stored as %s is widened, in its old partitions too', async (format) => {
-    const table = `wide_${format.toLowerCase()}`;
-    await scene.db.query(`CREATE TABLE ${table} (id INT PRIMARY KEY, n INT, price DECIMAL(4,2), f FLOAT, s VARCHAR(1));
+  test.for(['TEXTFILE', 'PARQUET', 'AVRO'])(
+    'a table stored as %s is widened, in its old partitions too',
+    async (format) => {
+      const table = `wide_${format.toLowerCase()}`;
+      await scene.db.query(`CREATE TABLE ${table} (id INT PRIMARY KEY, n INT, price DECIMAL(4,2), f FLOAT, s VARCHAR(1));
       INSERT INTO ${table} VALUES (1, 7, 12.34, 1.5, 'a')`);
-    await scene.hive(`CREATE EXTERNAL TABLE ${table} (id int, n int, price decimal(4,2), f float, s varchar(1))
+      await scene.hive(`CREATE EXTERNAL TABLE ${table} (id int, n int, price decimal(4,2), f float, s varchar(1))
       PARTITIONED BY (p string) STORED AS ${format}`);
-    const load = (p: string) =>
-      scene.load(table, { table, partition: { p } }, { incremental: { mode: 'append', column: 'id' } });
-    await load('old');
-    await scene.db.query(`ALTER TABLE ${table} MODIFY id BIGINT, MODIFY n BIGINT UNSIGNED, MODIFY price DECIMAL(12,4),
+      const load = (p: string) =>
+        scene.load(table, { table, partition: { p } }, { incremental: { mode: 'append', column: 'id' } });
+      await load('old');
+      // Avro cannot read an integer as a decimal.
+      const [type, value] = format === 'AVRO' ? ['BIGINT', 2n ** 63n - 1n] : ['BIGINT UNSIGNED', 2n ** 64n - 1n];
+      await scene.db.query(`ALTER TABLE ${table} MODIFY id BIGINT, MODIFY n ${type}, MODIFY price DECIMAL(12,4),
         MODIFY f DOUBLE, MODIFY s VARCHAR(9);
-      INSERT INTO ${table} VALUES (5000000000, 18446744073709551615, 12345678.0001, 0.123456789012, 'longer')`);
-    await load('new');
-    expect(await scene.fromHive(`SELECT id, n, price, f, s FROM ${table}`)).toEqual(
-      await scene.fromMysql(`SELECT * FROM ${table}`),
-    );
-  });
+      INSERT INTO ${table} VALUES (5000000000, ${value}, 12345678.0001, 0.123456789012, 'longer')`);
+      await load('new');
+      expect(await scene.fromHive(`SELECT id, n, price, f, s FROM ${table}`)).toEqual(
+        await scene.fromMysql(`SELECT * FROM ${table}`),
+      );
+    },
+  );
 
   test('a merged table gets a new column in every row', async () => {
     await scene.db.query(`CREATE TABLE merged (id INT PRIMARY KEY, at DATETIME);
