@@ -57,6 +57,7 @@ export async function publishDirectory(
         rows,
         bytes,
         crc32,
+        bytesBefore: merge?.found?.find((each) => each.name === inTarget)?.bytes,
       })),
       successFile: successFile && !isIdle,
       cursors: fullRefresh && !before.isOwn ? dropCursors(cursors, () => true) : cursors,

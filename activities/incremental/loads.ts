@@ -39,11 +39,20 @@ export function recordedCursors(journal: Journal, commit: CommitRecord | undefin
   if (!commit?.cursors) return undefined;
   const relative = (...path: string[]): string => posix.relative(journal.folder, posix.join(...path));
   const deliveries = commit.hive?.partitions ?? [{ ...commit, target: commit.target ?? journal.target }];
-  const files: Files = Object.fromEntries(
+  const written = new Map(
     deliveries.flatMap(({ target, files }) =>
-      target === undefined ? [] : files.map(({ name, bytes }) => [relative(target, name), bytes]),
+      target === undefined ? [] : files.map((file) => [relative(target, file.name), file] as const),
     ),
   );
+  // A file that was only given wider types still belongs to the load that brought its rows.
+  const files: Files = Object.fromEntries(
+    [...written].flatMap(([path, { bytes, bytesBefore }]) => (bytesBefore === undefined ? [[path, bytes]] : [])),
+  );
+  const sizeNow = (path: string, bytes: number): number => {
+    const file = written.get(path);
+    if (!file) return bytes;
+    return file.bytesBefore === bytes ? file.bytes : REPLACED;
+  };
   const isUnlisted = commit.hive?.inserts || deliveries.some(({ target }) => target === undefined) || undefined;
   const place = relative((deliveries.length === 1 && deliveries[0]?.target) || journal.target);
 
@@ -54,10 +63,7 @@ export function recordedCursors(journal: Journal, commit: CommitRecord | undefin
         ? []
         : [{ place, ranges: [{ upTo: cursor.position }], after: givenValue, at: Date.parse(commit.time), ...carried }];
     const loads = (cursor.loads ?? inferred).map(
-      (load): Load =>
-        load.files
-          ? { ...load, files: mapSizes(load.files, (path, bytes) => (path in files ? REPLACED : bytes)) }
-          : { ...load, files, isUnlisted },
+      (load): Load => (load.files ? { ...load, files: mapSizes(load.files, sizeNow) } : { ...load, files, isUnlisted }),
     );
     return { ...cursor, loads };
   });

@@ -161,6 +161,18 @@ describe('an append load', () => {
     expect((await verify()).matches).toBe(true);
   });
 
+  test('that is given an old value again knows its rows in widened and refreshed files', async () => {
+    await db.query('CREATE TABLE rerun (id INT PRIMARY KEY); INSERT INTO rerun VALUES (1), (2)');
+    const incremental = { ...BY_ID, lastValue: '0', oneOff: true };
+    const { run, dir } = loadOf('rerun', { incremental, format: { type: 'parquet' } });
+    await run();
+    await db.query('ALTER TABLE rerun MODIFY id BIGINT; INSERT INTO rerun VALUES (5000000000)');
+    for (const changes of [{}, {}, REFRESH, {}]) {
+      await run(changes);
+      expect(await readParquet(dir, 'id')).toEqual(['1', '2', '5000000000']);
+    }
+  });
+
   test('without a cursor widens Avro', async () => {
     await db.query('CREATE TABLE once (id INT PRIMARY KEY); INSERT INTO once VALUES (1)');
     const { run, dir } = loadOf('once', { format: { type: 'avro' } });

@@ -19,6 +19,8 @@ export const deliverySchema = z.object({
       /** These two are unknown for a file that Hive wrote. */
       rows: z.number().optional(),
       crc32: z.number().optional(),
+      /** If it has just the rows of the file whose name it takes, in wider types: that file's size. */
+      bytesBefore: z.number().optional(),
     }),
   ),
   successFile: z.boolean(),
