@@ -4,7 +4,7 @@ import { resolveLocation } from '../../connectors/stores/location';
 import { moveWithoutNesting } from '../../connectors/stores/webhdfs/httpfs';
 import { WebHdfsStore } from '../../connectors/stores/webhdfs/webhdfs-store';
 import { tempDir } from '../support/decant';
-import { content, discard, fresh, HTTPFS_URL, kinit, names } from './cluster';
+import { content, discard, entries, fresh, HTTPFS_URL, kinit, names } from './cluster';
 
 // The promises of a store that HttpFS does not keep by itself.
 
@@ -45,6 +45,16 @@ test('a move into a directory that appears at the last moment is taken back', as
   const rename = (from: string, to: string) => store.makeDirectory(`${dir}/out`).then(() => real.rename(from, to));
   expect(await moveWithoutNesting({ ...real, rename }, `${dir}/new`, `${dir}/out`, 'move')).toBe('taken');
   expect([await names(`${dir}/new`), await names(`${dir}/out`)]).toEqual([['part'], []]);
+});
+
+test('the umask applies through the gateway', async () => {
+  const masked = new WebHdfsStore(resolveLocation(HTTPFS_URL, {}), { 'fs.permissions.umask-mode': '007' });
+  await Promise.all([masked.makeDirectory(`${dir}/d`), masked.write(`${dir}/f`, [])]);
+  const group = await masked.inheritance(dir);
+  expect(await entries(dir)).toMatchObject([
+    { permission: '770', group },
+    { permission: '660', group },
+  ]);
 });
 
 test('one of several rivals creates a record', async () => {
