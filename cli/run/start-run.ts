@@ -9,6 +9,7 @@ import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import { DecantError } from '../../job/errors';
 import type { DecantConfig } from '../../workers/config';
 import { processIdentity } from '../../workers/process-identity';
+import { digestInId } from '../../workers/temporal-target';
 import { log } from '../log';
 import type { RunOptions } from '../sqoop/run-options';
 import { type CommandMemo, findUnfinished, judgeEarlierRun } from './earlier-run';
@@ -55,12 +56,14 @@ export async function startRun(
     command: options.detach ? undefined : processIdentity(),
     ownWorker: !options.taskQueue,
   };
-  const firstId = `${options.idPrefix ?? name.replace(/[^\p{L}\p{N}_.-]+/gu, '_').slice(0, 50)}-${digest}`;
+  const shownDigest = digestInId(client, digest);
+  const firstId = `${options.idPrefix ?? name.replace(/[^\p{L}\p{N}_.-]+/gu, '_').slice(0, 50)}-${shownDigest}`;
 
   for (let twin = 1; ; ) {
     const workflowId = options.workflowId ?? (twin === 1 ? firstId : `${firstId}-${twin}`);
     const taskQueue = options.taskQueue ?? ownQueue;
-    memo.receiptKey = options.detach ? undefined : digestOf([digest, workflowId]);
+    // With the plain digest, so that a receipt is found even if the local server's key has been lost.
+    memo.receiptKey = options.detach ? undefined : digestOf([digest, workflowId.replace(shownDigest, digest)]);
     // Any other run publishes all or nothing, and so leaves nothing to finish.
     if (workflowType === 'ImportAllWorkflow') memo.finishes = await findUnfinished(client, workflowId, digest);
     try {

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -67,6 +67,12 @@ test("neither a command's process nor its workflow's id gives its job away", asy
   const line = scene.importLine('hidden', ...QUERY, '--task-queue', 'unserved');
   const command = await scene.startUntil('No worker serves', ...line);
   expect(readFileSync(`/proc/${command.process.pid}/cmdline`, 'utf8')).toMatch(/^decant import\0*$/);
+
+  const [, workflowId] = /Workflow (\S+) is at/.exec(command.output.stderr);
+  const job = JSON.parse((await scene.run(...line, '--print-job')).stdout);
+  const guess = createHash('sha256').update(JSON.stringify(['ImportWorkflow', job, 'root', 'unserved']));
+  expect(workflowId).toMatch(/^import-query-[0-9a-f]{12}$/);
+  expect(workflowId).not.toContain(guess.digest('hex').slice(0, 12));
 });
 
 test('a worker refuses a job that was not made with the key, and so does --exec', async () => {
