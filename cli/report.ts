@@ -10,6 +10,7 @@ const RULES: Record<keyof Altered, string> = {
   casts: 'Values changed by --map-column-java',
   floatDigits: 'Numbers with more digits than their FLOAT or DOUBLE column keeps',
   rounded: 'Values changed by --round',
+  ambiguousTimes: 'Times that do not say which of two repeated hours they are in',
   escapedKeys: 'Row keys with an escaped underscore',
   keyCells: 'Rows with no value but their key, which was stored in cells too',
   trailingSpaces: 'Values whose trailing spaces a CHAR column does not keep',

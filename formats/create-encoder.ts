@@ -1,4 +1,5 @@
 import { OutputBuffer } from '../bytes/output-buffer';
+import { repeatsTimes } from '../bytes/zone-clock';
 import type { Column } from '../job/columns';
 import type { Format, TextFormat } from '../job/format';
 import type { CellPlan } from '../job/hbase';
@@ -13,11 +14,14 @@ import { bufferedFile, type Encoder, type FileWriter, type Tap } from './encoder
 import { cellWriter } from './hbase/cell-sink';
 import { tableFile } from './hive/table-files';
 import { ParquetWriter } from './parquet/parquet-writer';
+import { type AmbiguityRule, withAmbiguityRules } from './rules/ambiguous-times';
 import { planCasts } from './rules/cast-plan';
 import { CastSink, countLosses } from './rules/cast-sink';
 import { withZeroDateRule, type ZeroDates } from './rules/zero-dates';
+import { addsOffsets } from './text/dialect';
 import { TextSink } from './text/text-sink';
 import { chooseLayout } from './typed/choose-layout';
+import { isSourceInstant, withSourceZone } from './typed/source-instants';
 import { createTypedSink } from './typed/typed-sink';
 
 export interface EncoderOptions {
@@ -34,6 +38,8 @@ export interface EncoderOptions {
   table?: TablePlan;
   /** For an HBase table, which takes rows of cells in place of a file. */
   cells?: CellPlan;
+  /** The columns by which the rows will be merged. */
+  mergeKey?: string[];
   tap?: Tap;
 }
 
@@ -50,19 +56,22 @@ export function createEncoder({
   columnTypes,
   zeroDates,
   yearAsDate,
-  layout,
+  layout: given,
   table,
   cells,
+  mergeKey,
   tap,
 }: EncoderOptions): Encoder {
   const altered: Altered = {};
   const plan = planCasts(columns, columnTypes);
   const rule = zeroDates ?? (format.type === 'text' && format.spelling === 'mysqldump' ? undefined : 'null');
+  const isFile = !table && !cells;
+  const layout = isFile && format.type !== 'text' ? (given ?? chooseLayout(format, plan.columns)) : undefined;
   function chooseWriter(): FileWriter {
     if (table) return tableFile(table, format, plan.columns, altered, tap);
     if (cells) return cellWriter(cells, plan.columns, altered);
     if (format.type === 'text') return textFile(format, plan.columns, altered);
-    return typedFile(format, plan.columns, layout ?? chooseLayout(format, plan.columns), altered);
+    return typedFile(format, plan.columns, layout as Layout, altered);
   }
   const { file, values, partitioned } = chooseWriter();
 
@@ -76,8 +85,15 @@ export function createEncoder({
       altered,
     );
   }
+  const hasOffsets = isFile && format.type === 'text' && addsOffsets(format);
+  const key = cells?.key.map(({ name }) => name) ?? mergeKey;
+  const ambiguities = columns.map(({ name, zone }, index): AmbiguityRule => {
+    const isKept = !plan.casts[index] && (hasOffsets || isSourceInstant(layout?.fields[index]?.stored));
+    if (isKept || !zone || !repeatsTimes(zone)) return undefined;
+    return key?.some((part) => part.replaceAll('`', '').toLowerCase() === name.toLowerCase()) ? 'refuse' : 'count';
+  });
   return {
-    sink,
+    sink: withAmbiguityRules(sink, ambiguities, altered),
     altered,
     partitioned,
     get pendingBytes(): number {
@@ -108,7 +124,7 @@ function typedFile(
   given: Layout,
   altered: Altered,
 ): FileWriter {
-  const layout = { ...given, zone: given.zone ?? format.epochZone };
+  const layout = { ...withSourceZone(given, columns), zone: given.zone ?? format.epochZone };
   const file =
     format.type === 'parquet'
       ? new ParquetWriter(layout, format.compression)

@@ -13,7 +13,7 @@ export type ColumnKind =
   | 'time'
   /** A wall-clock time. */
   | 'datetime'
-  /** An instant, delivered as the wall clock of the job's time zone. */
+  /** An instant, delivered as the wall clock of the job's time zone, with its offset. */
   | 'timestamp'
   | 'text'
   | 'binary';
@@ -37,6 +37,14 @@ export interface Column {
   precision?: number;
   /** The width of an integer, a bit field or a boolean. */
   bits?: number;
+  /** Of a timestamp whose rows are being read: the zone in which they arrive. */
+  zone?: ZoneRules;
+}
+
+/** A time zone, as the instants at which its clocks change and its offset before, between and after them, in seconds. */
+export interface ZoneRules {
+  changes: number[];
+  offsets: number[];
 }
 
 /** The `sourceType` of a column that is known only by its name. */

@@ -1,5 +1,5 @@
 // What ExportWorkflow and its activities say to each other. All of it is stored in histories: add only optional fields.
-import type { Column } from './columns';
+import type { Column, ZoneRules } from './columns';
 import type { CheckedExportJob } from './export-job';
 import type { ExportMethod, ExportPlan, RowChanges } from './export-result';
 import type { Owner, RunIdentity } from './owner';
@@ -49,6 +49,8 @@ export interface Target {
   digest?: string;
   /** In which the input's TIMESTAMP values are written, where the import that wrote them says so and the job does not. */
   inputZone?: string;
+  /** Of a target with times: the rules of the input's zone and, beside an `inputZone`, of the session's. */
+  zones?: { input: ZoneRules; session?: ZoneRules };
   /** Whether the server works out values as rows arrive, such as a DEFAULT NOW(), which depend on the session's zone. */
   computes: boolean;
 }

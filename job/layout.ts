@@ -1,3 +1,5 @@
+import type { ZoneRules } from './columns';
+
 export type TimeUnit = 'millis' | 'micros' | 'nanos';
 
 /** How a Parquet or Avro file holds a column's values. */
@@ -9,8 +11,18 @@ export type StoredType =
   /** With `julian`, days before 1582-10-15 are counted in the Julian calendar, as Java's old date classes do. */
   | { type: 'date'; julian?: boolean }
   | { type: 'time'; unit: TimeUnit }
-  /** A wall clock or, with `instant`, a moment that the layout's zone turns into one. INT96 is Parquet's alone. */
-  | { type: 'timestamp'; unit: TimeUnit | 'int96'; instant?: boolean; julian?: boolean };
+  /**
+   * A wall clock or, with `instant`, a moment that the layout's zone turns into one. With `fromSource` too, it is the
+   * source's own instant, and a file's `sourceZone` says how the source showed it. INT96 is Parquet's alone.
+   */
+  | {
+      type: 'timestamp';
+      unit: TimeUnit | 'int96';
+      instant?: boolean;
+      fromSource?: boolean;
+      sourceZone?: ZoneRules;
+      julian?: boolean;
+    };
 
 export interface StoredField {
   name: string;

@@ -12,6 +12,8 @@ export interface Altered {
   casts?: number;
   /** Times that were cut to whole milliseconds to fit Sqoop's types. */
   microseconds?: number;
+  /** TIMESTAMP values in an hour that the clocks repeat, written or read with nothing to tell the two instants apart. */
+  ambiguousTimes?: number;
   /** Numbers with more digits than their FLOAT or DOUBLE column keeps. */
   floatDigits?: number;
   /** Numbers and times that `destination.round` rounded to their column's scale. */

@@ -33,6 +33,12 @@ export interface DateTime extends Clock {
   year: number;
   month: number;
   day: number;
+  /** Of an instant: the seconds by which this wall clock is ahead of UTC. */
+  offset?: number;
+  /** Whether only an offset can tell which instant it is, as in the hour that repeats when the clocks go back. */
+  isAmbiguous?: boolean;
+  /** Whether it was read from text, in which only some of a column's values have their offset. */
+  isSpelt?: boolean;
 }
 
 export interface Time extends Clock {

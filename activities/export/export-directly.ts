@@ -1,6 +1,5 @@
 import { START } from '../../connectors/mysql/export/ledger/splits';
 import { DirectCalls } from '../../connectors/mysql/export/load/direct-calls';
-import { needsOwnZone } from '../../connectors/mysql/export/load/input-zone';
 import { createCaller, createInserter, createRowWriter, type Writer } from '../../connectors/mysql/export/load/writers';
 import { addRows } from '../../connectors/mysql/export/publish/add-rows';
 import { applyStaged } from '../../connectors/mysql/export/publish/apply-staged';
@@ -83,7 +82,6 @@ function inOneTransaction(
       return totals.rows;
     };
 
-    if (target.inputZone && !needsOwnZone(target)) await session.setTimeZone(target.inputZone, 'destination.timeZone');
     await session.write(`SET wait_timeout = ${IDLE_SECONDS}`);
     const askLeave = (): Promise<void> => askLeaveToCommit(attempt, session.thread.address);
     const calls = new DirectCalls(session, target.name, askLeave);

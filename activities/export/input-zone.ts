@@ -1,9 +1,23 @@
+import { blame } from '../../connectors/mysql/errors';
+import type { Session } from '../../connectors/mysql/session';
+import { inTimeZone, readZoneRules } from '../../connectors/mysql/zone-rules';
+import type { ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
+import type { Target } from '../../job/export-steps';
 import type { Access } from '../worker-context';
 import type { ListedFile } from './input';
 import { directoryOf, findInputCommit } from './input-commit';
 
 const FIELD = 'destination.timeZone';
+
+/** The target, with the rules by which its times are converted. */
+export async function withZones(session: Session, target: Target): Promise<Target> {
+  if (!target.columns.some(({ kind }) => kind === 'timestamp' || kind === 'datetime')) return target;
+  const read = (): Promise<ZoneRules> => readZoneRules(session);
+  const own = await read();
+  if (target.inputZone === undefined) return { ...target, zones: { input: own } };
+  return { ...target, zones: { input: await blame(FIELD, inTimeZone(session, target.inputZone, read)), session: own } };
+}
 
 /** The zone in which an import wrote these files' TIMESTAMP values, if it recorded one. */
 export async function findInputZone(access: Access, files: ListedFile[]): Promise<string | undefined> {

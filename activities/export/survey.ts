@@ -17,7 +17,7 @@ import type { Access } from '../worker-context';
 import { destinationDatabase } from './destination';
 import { allowFile, type FilePiece, type Input, type ListedFile, toInputFile } from './input';
 import { findInputColumns, listWholeInput, markHiveText } from './input-commit';
-import { findInputZone } from './input-zone';
+import { findInputZone, withZones } from './input-zone';
 import type { Piece } from './piece-reader';
 
 const MIN_PIECE_BYTES = 2 ** 20;
@@ -46,7 +46,10 @@ export async function checkExport(access: Access, input: unknown, nominalTime = 
 /** Lists and cuts the input, and probes the target. It changes nothing. */
 export async function survey(access: Access, run: Input, session: Session, signal: AbortSignal): Promise<Survey> {
   const { job } = run;
-  if (job.source.hbase) return surveyTable(access, job, session, signal);
+  if (job.source.hbase) {
+    const found = await surveyTable(access, job, session, signal);
+    return { ...found, target: await withZones(session, found.target) };
+  }
   const files = await listWholeInput(access, run);
   if (files.length > MAX_FILES) {
     const message = `The input has more than ${formatCount(MAX_FILES)} files. Export it in parts, with a glob in \`source.dir\`.`;
@@ -79,7 +82,7 @@ export async function survey(access: Access, run: Input, session: Session, signa
   }
   if (files.length === 0) warnings.push('The input has no files, other than hidden ones.');
   const splits = target.method === 'direct' ? [pieces] : group(pieces, splitBytes);
-  return { target, warnings, splits, files: files.length, bytes };
+  return { target: await withZones(session, target), warnings, splits, files: files.length, bytes };
 }
 
 export function namedFields(names: string[], origin: FieldNames['origin']): FieldNames {

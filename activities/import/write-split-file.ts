@@ -67,6 +67,7 @@ export function writeSplitFile(
       columns: select.columns,
       zeroDates: login.zeroDates,
       yearAsDate: login.yearAsDate,
+      mergeKey: job.incremental?.mergeKey,
       ...split.shape,
     };
     const tally = job.validate ? new SourceTally(options) : undefined;
@@ -105,6 +106,6 @@ export function writeSplitFile(
     await destinationOf(job).writeSplit(task, output, signal);
     await delivered?.save(store, file.path, split.number, signal);
     const checksum = tally?.total.checksum;
-    return { ...stored, rows: stream.rows, checksum, altered: encoder.altered, warning: await stream.warning() };
+    return { ...stored, rows: stream.rows, checksum, altered: encoder.altered, warning: stream.warning };
   });
 }

@@ -12,7 +12,12 @@ export function chooseRules(job: CheckedMergeJob, newer: Directory, older: Direc
   const format = chooseFormat(job, newer, older);
   if (format.type !== 'text') {
     const columns = (newer.columns ?? older.columns) as Column[];
-    return { format, columns, key: findKeyColumns(columns, job.source.key, 'source.key') };
+    // Instants and wall clocks can be matched only as wall clocks.
+    const key = findKeyColumns(columns, job.source.key, 'source.key').map((column) => {
+      const twin = findColumn(older.columns ?? [], column.name);
+      return column.kind === 'timestamp' && twin ? twin : column;
+    });
+    return { format, columns, key };
   }
   const columns = chooseColumns(job, newer, older);
   const key = findKeyColumns(columns, job.source.key, 'source.key');

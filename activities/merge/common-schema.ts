@@ -1,4 +1,5 @@
 import { matchFields } from '../../formats/typed/names';
+import { isSourceInstant } from '../../formats/typed/source-instants';
 import type { FileField, FileSchema } from '../../formats/typed/typed-file';
 import type { StoredType } from '../../job/layout';
 
@@ -10,6 +11,8 @@ const INTEGER_DIGITS = { 8: 3, 16: 5, 32: 10, 64: 19 };
 export function widerType(own: StoredType, other: StoredType): StoredType {
   if (own.type === 'integer' && other.type === 'integer') return other.bits > own.bits ? other : own;
   if (own.type === 'float' && other.type === 'double') return other;
+  // An instant has its source's wall clock, and a wall clock may have two instants.
+  if (isSourceInstant(own) && other.type === 'timestamp' && !other.instant) return widerType(other, own);
   if ('unit' in own && 'unit' in other && own.type === other.type) {
     return own.unit === 'millis' && other.unit !== 'millis' ? { ...own, unit: 'micros' } : own;
   }

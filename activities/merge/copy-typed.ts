@@ -7,7 +7,7 @@ import { TypedDecoder } from '../../formats/typed/typed-decoder';
 import { type FileField, storedTypeOf, type TypedFile, toColumn } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';
 import type { TypedFormat } from '../../job/format';
-import type { RowSink } from '../../job/row-sink';
+import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
 import { counterparts } from './common-schema';
 import { NOWHERE, type Part } from './copy-text';
 
@@ -15,6 +15,16 @@ const CHUNK_BYTES = 2 ** 20;
 
 class Valve extends ForwardingSink {
   declare next: RowSink;
+
+  override dateTime(column: number, value: DateTime): void {
+    if (value.isAmbiguous && value.offset === undefined && this.next !== NOWHERE) {
+      throw new ValueError(
+        column,
+        'the value is in an hour that the clocks repeat, and the other files hold only wall clocks. Import those again.',
+      );
+    }
+    this.next.dateTime(column, value);
+  }
 }
 
 /** Joins Parquet or Avro files that are to have one schema, less the cuts. What the job would choose has no say. */

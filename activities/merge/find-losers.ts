@@ -3,7 +3,9 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { LocalStore } from '../../connectors/stores/local';
+import type { Column } from '../../job/columns';
 import { DecantError, messageOf } from '../../job/errors';
+import { AMBIGUOUS_KEY } from './key-sink';
 
 const MEMORY_LIMIT = '512MB';
 /** Each thread needs a share of the memory that cannot spill. */
@@ -20,7 +22,12 @@ const quote = (text: string): string => `'${text.replaceAll("'", "''")}'`;
  * Reads the spooled keys in `folder`, and lists there, for each file that has any, the rows that a newer one replaces.
  * Gives their number by file. DuckDB works on threads of its own, and spills into the same folder.
  */
-export async function findLosers(folder: string, hasOld: boolean, signal: AbortSignal): Promise<Map<number, number>> {
+export async function findLosers(
+  folder: string,
+  hasOld: boolean,
+  key: Column[],
+  signal: AbortSignal,
+): Promise<Map<number, number>> {
   const { DuckDBInstance } = await import('@duckdb/node-api');
   const database = await DuckDBInstance.create(':memory:', {
     memory_limit: MEMORY_LIMIT,
@@ -33,6 +40,7 @@ export async function findLosers(folder: string, hasOld: boolean, signal: AbortS
   // An interrupt that falls between two statements is lost, so it is repeated.
   const watch = setInterval(() => signal.aborted && connection.interrupt(), INTERRUPT_EVERY_MS);
   try {
+    if (hasOld && key.some(({ kind }) => kind === 'timestamp')) await refuseBareTimes(connection, folder);
     return await listLosers(connection, folder, hasOld, signal);
   } catch (error) {
     signal.throwIfAborted();
@@ -48,20 +56,30 @@ export async function findLosers(folder: string, hasOld: boolean, signal: AbortS
   }
 }
 
+function spooled(folder: string, side: 'old' | 'new'): string {
+  return `read_csv(${quote(`${folder}/${side}-*.csv`)},
+    auto_detect = false, header = false, hive_partitioning = false, buffer_size = 4000000,
+    columns = {key: 'VARCHAR', rank: 'VARCHAR', file: 'INTEGER', start: 'BIGINT', stop: 'BIGINT'})`;
+}
+
+/** An old key of 02:30 with no offset may be the new row of 02:30+02:00, or another row. */
+async function refuseBareTimes(connection: DuckDBConnection, folder: string): Promise<void> {
+  const found = await connection.runAndReadAll(`SELECT 1 FROM ${spooled(folder, 'old')} WHERE key IN (
+    SELECT split_part(key, '@', 1) FROM ${spooled(folder, 'new')} WHERE contains(key, '@')) LIMIT 1`);
+  if (found.getRows().length > 0) throw new DecantError('BadValue', `In a new row, ${AMBIGUOUS_KEY}`);
+}
+
 async function listLosers(
   connection: DuckDBConnection,
   folder: string,
   hasOld: boolean,
   signal: AbortSignal,
 ): Promise<Map<number, number>> {
-  const spooled = (side: string): string => `read_csv(${quote(`${folder}/${side}-*.csv`)},
-    auto_detect = false, header = false, hive_partitioning = false, buffer_size = 4000000,
-    columns = {key: 'VARCHAR', rank: 'VARCHAR', file: 'INTEGER', start: 'BIGINT', stop: 'BIGINT'})`;
-  const replaced = `UNION ALL SELECT file, start, stop FROM ${spooled('old')} o SEMI JOIN ${spooled('new')} n USING (key)`;
+  const replaced = `UNION ALL SELECT file, start, stop FROM ${spooled(folder, 'old')} o SEMI JOIN ${spooled(folder, 'new')} n USING (key)`;
   await connection.run(`CREATE TABLE lost AS
     SELECT file, start, stop FROM (
       SELECT *, row_number() OVER (PARTITION BY key ORDER BY rank DESC NULLS LAST, file DESC, start DESC) AS place
-      FROM ${spooled('new')}
+      FROM ${spooled(folder, 'new')}
     ) WHERE place > 1 ${hasOld ? replaced : ''}
     ORDER BY file, start`);
 

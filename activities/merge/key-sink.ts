@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeInteger } from '../../bytes/spelling/exact';
+import { instantOf } from '../../bytes/zone-clock';
 import type { Column } from '../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 
 const LONGEST_PLAIN_KEY = 64;
 const NULL_KEY = 'the merge key is NULL, so the row cannot be matched. Give it a value, or merge by another key.';
+export const AMBIGUOUS_KEY =
+  'the merge key is in an hour that the clocks repeat, and some of the files cannot tell its two instants apart. Import the older rows again.';
 
 /**
  * Takes a row's key columns, and then its check column if there is one. Equal values give equal bytes however a file
@@ -14,6 +17,8 @@ const NULL_KEY = 'the merge key is NULL, so the row cannot be matched. Give it a
 export class KeySink implements RowSink {
   readonly key = new OutputBuffer();
   readonly #rank = new OutputBuffer();
+  /** Those that a text file gives the key's times. They stay out of `key`, so that a time without one can be found. */
+  #offsets = '';
 
   constructor(
     private readonly keyColumns: Column[],
@@ -21,17 +26,18 @@ export class KeySink implements RowSink {
     private readonly otherNull?: Buffer,
   ) {}
 
-  /** As `key,rank`, short and free of anything that CSV would quote. */
+  /** As `key,rank` or `key@offset,rank`, short and free of anything that CSV would quote. */
   spell(): string {
     const key = this.key.bytes.subarray(0, this.key.length);
     const spelt =
       key.length > LONGEST_PLAIN_KEY ? `x${createHash('sha256').update(key).digest('hex')}` : key.toString('hex');
-    return `${spelt},${this.#rank.bytes.toString('hex', 0, this.#rank.length)}`;
+    return `${spelt}${this.#offsets},${this.#rank.bytes.toString('hex', 0, this.#rank.length)}`;
   }
 
   clear(): void {
     this.key.length = 0;
     this.#rank.length = 0;
+    this.#offsets = '';
   }
 
   null(column: number): void {
@@ -59,7 +65,18 @@ export class KeySink implements RowSink {
   }
 
   dateTime(column: number, value: DateTime): void {
+    const isKey = column < this.keyColumns.length;
+    if (isKey && value.offset !== undefined && !value.isSpelt) {
+      this.key.ascii(`@${instantOf(value)}.${value.microsecond}\0`);
+      return;
+    }
+    if (isKey && value.isAmbiguous) {
+      if (value.offset === undefined) throw new ValueError(column, AMBIGUOUS_KEY);
+      this.#offsets += `@${value.offset}`;
+    }
     this.#word(column, (value.year * 100 + value.month) * 100 + value.day);
+    // Of the two hours that read alike, the later has the lower offset.
+    if (!isKey) this.#word(column, value.hour * 2 ** 20 + (value.isAmbiguous ? 2 ** 19 - (value.offset ?? 0) : 0));
     this.#clock(column, value);
   }
 

@@ -112,7 +112,7 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
   // The new keys fill the filter that the old ones pass through.
   const newer = await scan(true);
   const older = await scan(false);
-  const losers = newer.length > 0 ? await findLosers(folder, older.length > 0, signal) : undefined;
+  const losers = newer.length > 0 ? await findLosers(folder, older.length > 0, rules.key, signal) : undefined;
   const conform = planChanges(rules, [...newer, ...older]);
   return [...older, ...newer].map((each) => {
     const lost = losers?.get(each.number) ?? 0;

@@ -1,4 +1,5 @@
 import type { Login } from '../../connectors/mysql/connect';
+import { loadsInUtc, TimeConverter } from '../../connectors/mysql/export/load/input-zone';
 import { readColumns } from '../../connectors/mysql/export/target/columns';
 import { withWriter } from '../../connectors/mysql/export/transactions';
 import { prepareSelect } from '../../connectors/mysql/row-stream';
@@ -9,6 +10,7 @@ import { RunningTally } from '../../formats/checksum/tally';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import type { PlannedRun } from '../../job/export-steps';
 import { describeTally, isSameTally, type Tally } from '../../job/proof';
+import type { DateTime, RowSink } from '../../job/row-sink';
 import { type AllowedPiece, readerOf } from '../export/piece-reader';
 import { withRounding } from '../export/rounding-sink';
 import type { Gauge } from '../gauge';
@@ -28,8 +30,12 @@ export async function checkStaging(
   signal: AbortSignal,
 ): Promise<{ validated: Tally; warnings: string[] }> {
   const { job, plan } = check.run;
+  // The zone in which the rows were loaded.
+  const timeZone = loadsInUtc(plan.target, plan.staging)
+    ? '+00:00'
+    : (job.destination.timeZone ?? plan.target.inputZone);
   const inSession = <T>(work: (session: Session) => Promise<T>): Promise<T> =>
-    withWriter(check.login, job.destination, signal, work);
+    withWriter(check.login, { timeZone }, signal, work);
   const columns = plan.target.columns.map(asStaged);
   let input = await tallyInput(check, columns, signal);
 
@@ -57,10 +63,12 @@ async function tallyInput(
   signal: AbortSignal,
 ): Promise<{ tally: Tally; hasNull: boolean[] }> {
   const tally = new RunningTally();
-  const sink = new NullWatcher(new RowHasher(columns, tally.add));
+  const { target, staging } = run.plan;
+  const times = new TimeConverter(target, loadsInUtc(target, staging), {});
+  const sink = new AsLoaded(new RowHasher(columns, tally.add), times);
   for (const piece of pieces) {
     const reader = readerOf(piece, run.job.format, signal);
-    const stream = reader.open(run.plan.target.columns, withRounding(sink, run.plan.target));
+    const stream = reader.open(target.columns, withRounding(sink, target));
     try {
       while (await stream.read(() => false));
     } finally {
@@ -80,8 +88,20 @@ async function tallyTable(session: Session, table: string, columns: HashedColumn
   return tally.total;
 }
 
-class NullWatcher extends ForwardingSink {
+/** Converts times as the load did, and notes which columns have a NULL. */
+class AsLoaded extends ForwardingSink {
   readonly hasNull: boolean[] = [];
+
+  constructor(
+    next: RowSink,
+    private readonly times: TimeConverter,
+  ) {
+    super(next);
+  }
+
+  override dateTime(column: number, value: DateTime): void {
+    this.next.dateTime(column, this.times.convert(column, value));
+  }
 
   override null(column: number): void {
     this.hasNull[column] = true;

@@ -21,6 +21,12 @@ export function writeDateTime(out: OutputBuffer, value: DateTime, fractionDigits
   writeClock(out, value.hour, value, fractionDigits);
 }
 
+/** `+02:00`, `-00:44:30` */
+export function spellOffset(seconds: number): string {
+  const clock = new Date(Math.abs(seconds) * 1000).toISOString().slice(11, 19);
+  return (seconds < 0 ? '-' : '+') + clock.replace(/:00$/, '');
+}
+
 /** `07:08:09`, `-838:59:58.5` */
 export function writeTime(out: OutputBuffer, value: Time, fractionDigits: number): void {
   if (value.negative) out.byte(MINUS);

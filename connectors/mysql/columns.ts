@@ -1,6 +1,6 @@
 import type { FieldPacket } from 'mysql2';
 import type { Column, ColumnKind } from '../../job/columns';
-import { FieldFlag, FieldType, isBinary } from './wire/protocol';
+import { FieldFlag, FieldType, isBinary, requireKnownType } from './wire/protocol';
 
 const TYPES: Record<number, [ColumnKind, string]> = {
   [FieldType.tiny]: ['integer', 'tinyint'],
@@ -15,11 +15,13 @@ const TYPES: Record<number, [ColumnKind, string]> = {
   [FieldType.bit]: ['bits', 'bit'],
   [FieldType.year]: ['year', 'year'],
   [FieldType.date]: ['date', 'date'],
+  [FieldType.newDate]: ['date', 'date'],
   [FieldType.time]: ['time', 'time'],
   [FieldType.dateTime]: ['datetime', 'datetime'],
   [FieldType.timestamp]: ['timestamp', 'timestamp'],
   [FieldType.json]: ['text', 'json'],
   [FieldType.geometry]: ['binary', 'geometry'],
+  [FieldType.vector]: ['binary', 'vector'],
   [FieldType.null]: ['text', 'null'],
 };
 
@@ -38,6 +40,7 @@ export function isStoredBit(field: FieldPacket): boolean {
 }
 
 export function toColumn(field: FieldPacket, tinyIntAsBoolean = true): Column {
+  requireKnownType(field.columnType as number, field.name);
   const [kind, sourceType] = TYPES[field.columnType as number] ?? stringType(field);
   const isFlag = field.columnLength === 1 && (kind === 'bits' || (sourceType === 'tinyint' && tinyIntAsBoolean));
   return {

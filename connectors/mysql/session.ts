@@ -4,7 +4,7 @@ import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { DecantError } from '../../job/errors';
 import { timeLimit } from '../../job/time-limits';
 import { addressOf, connect, type Login } from './connect';
-import { blame, translateError } from './errors';
+import { blame, ServerError, translateError } from './errors';
 import { ServerThread } from './server-thread';
 import { quoteText } from './sql';
 import { detailsOf, divertBytes, type Prepared, socketOf } from './wire/driver-internals';
@@ -117,7 +117,7 @@ export class Session {
     if (sessionVariables) await blame(`${side}.database`, this.query(`SET ${sessionVariables}`));
     await this.query(`SET ${SETTINGS.join(', ')}`);
     if (writable) await this.#configureWriting();
-    else await this.query(`SET SESSION TRANSACTION ISOLATION LEVEL ${isolation.replace('-', ' ')}, READ ONLY`);
+    else await this.#configureReading(isolation);
     if (timeZone) await this.setTimeZone(timeZone, `${side}.timeZone`);
     const [self] = await this.query('SELECT @@sql_mode AS sqlMode');
     this.#sqlMode = self?.sqlMode ?? '';
@@ -209,6 +209,15 @@ export class Session {
     this.#socket.destroy();
     // The server notices a closed socket only when it next writes, which a long scan or sort does not.
     if (this.#statementRunning) await this.#thread?.kill();
+  }
+
+  async #configureReading(isolation: string): Promise<void> {
+    await this.query(`SET SESSION TRANSACTION ISOLATION LEVEL ${isolation.replace('-', ' ')}, READ ONLY`);
+    // With this on, MySQL copies a TIMESTAMP into a temporary table by its wall clock, which two instants can share.
+    // Not every server lets a session set it.
+    await this.query('SET explicit_defaults_for_timestamp = 0').catch((error: unknown) => {
+      if (!(error instanceof ServerError)) throw error;
+    });
   }
 
   async #configureWriting(): Promise<void> {

@@ -6,6 +6,7 @@ import { runProgram } from '../compression/programs';
 import { unsnappyBlock } from '../compression/unpack';
 import type { FileRange, InputFile } from '../decoder';
 import { checkLength, MAX_BLOCK_BYTES, readRange } from '../input-file';
+import { markInstants } from '../typed/source-instants';
 import { type Batch, type FileField, type Raw, sparkWasJulian, type TypedFile } from '../typed/typed-file';
 import { ByteCursor, MAX_LONG_BYTES } from './byte-cursor';
 import { type AvroRecord, readSchema } from './read-schema';
@@ -42,6 +43,7 @@ export async function openAvro(file: InputFile): Promise<TypedFile> {
   if (!unpack) throw new Error(`its codec, ${codec}, is not among ${[...CODECS.keys()].join(', ')}`);
   const julian = metadata.get(PROLEPTIC_KEY) === 'false' || sparkWasJulian(metadata, 'org.apache.spark.legacyDateTime');
   const record = readSchema(metadata.get(SCHEMA_KEY) ?? '{}', julian);
+  markInstants(record.fields, metadata);
 
   return {
     schema: { name: record.name, fields: record.fields, zone: metadata.get(ZONE_KEY) },

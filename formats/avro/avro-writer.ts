@@ -5,6 +5,7 @@ import type { Layout } from '../../job/layout';
 import { COMPRESS_BLOCK } from '../compression/blocks';
 import { decimalBytes, putUnits } from '../typed/decimals';
 import { PendingBytes } from '../typed/pending-bytes';
+import { INSTANTS_KEY, noteInstants } from '../typed/source-instants';
 import type { ValueWriter, Whole } from '../typed/value-writer';
 import {
   type BlockCodec,
@@ -36,11 +37,13 @@ export class AvroWriter implements ValueWriter {
     this.#decimalBytes = layout.fields.map(({ stored }) =>
       stored.type === 'decimal' ? decimalBytes(stored.precision) : 0,
     );
+    const instants = noteInstants(layout);
     const metadata = Object.entries({
       [SCHEMA_KEY]: JSON.stringify(toAvroSchema(layout)),
       [CODEC_KEY]: CODEC_NAMES[codec],
       [PROLEPTIC_KEY]: 'true',
       ...(layout.zone !== undefined && { [ZONE_KEY]: layout.zone }),
+      ...(instants && { [INSTANTS_KEY]: instants }),
     });
     const header = this.#block;
     header.append(MAGIC);

@@ -7,7 +7,8 @@ import type { InputFile } from '../decoder';
 import { ReplacingSink } from '../hive/substitutes';
 import { ForwardingSink } from '../rules/forwarding-sink';
 import { DelimiterReplacer } from '../text/delimiter-replacer';
-import { resolveDialect } from '../text/dialect';
+import { addsOffsets, resolveDialect } from '../text/dialect';
+import { isSourceInstant } from '../typed/source-instants';
 import type { HashedColumn } from './row-hasher';
 
 /** What a run's files hold. */
@@ -26,10 +27,18 @@ export class FileValues {
 
   constructor(private readonly shape: FileShape) {
     const { format, columns, layout } = shape;
-    this.columns = columns.map((column, index) => {
-      if (format.type !== 'text') return { ...column, cutToMillis: layout?.fields[index]?.stored.type === 'integer' };
+    this.columns = columns.map((column, index): HashedColumn => {
+      if (format.type !== 'text') {
+        const stored = layout?.fields[index]?.stored;
+        return {
+          ...column,
+          cutToMillis: stored?.type === 'integer',
+          instants: isSourceInstant(stored) ? 'all' : undefined,
+        };
+      }
+      const instants = addsOffsets(format) ? 'ambiguous' : undefined;
       const nullMarker = column.kind === 'text' ? format.nullText : format.nullOther;
-      return { ...column, nullMarker, roundedToScale: format.spelling === 'mysqldump' };
+      return { ...column, nullMarker, instants, roundedToScale: format.spelling === 'mysqldump' };
     });
   }
 

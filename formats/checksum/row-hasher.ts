@@ -1,4 +1,5 @@
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
+import { blankTimestamp, instantOf, UTC_CLOCK } from '../../bytes/zone-clock';
 import type { Column } from '../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { READERS } from '../text/read/row-feeder';
@@ -11,6 +12,8 @@ export interface HashedColumn extends Column {
   /** A value that is spelt like this counts as NULL. */
   nullMarker?: string;
   cutToMillis?: boolean;
+  /** Which times count as instants. The others count as wall clocks. */
+  instants?: 'all' | 'ambiguous';
   /** As in MySQL, a float has no more digits than its scale, and zero has no sign. */
   roundedToScale?: boolean;
   /** Gives the one spelling of a text that has several. */
@@ -28,6 +31,7 @@ const DOUBLE_WORDS = new Int32Array(DOUBLE.buffer);
 /** Hashes rows by their values, however a database or a file spells them, and in whatever order they come. */
 export class RowHasher implements RowSink {
   readonly #row = new Hash();
+  readonly #inUtc = blankTimestamp();
   readonly #value = new Hash();
   readonly #words: Int32Array;
   readonly #markers: (Pick<Hash, 'high' | 'low'> | undefined)[] = [];
@@ -86,11 +90,15 @@ export class RowHasher implements RowSink {
     this.#add(column);
   }
 
-  dateTime(column: number, value: DateTime): void {
-    this.#value
-      .reset()
-      .word(value.year * 10_000 + value.month * 100 + value.day)
-      .whole(this.#microseconds(column, value));
+  dateTime(column: number, given: DateTime): void {
+    const { instants } = this.columns[column] as HashedColumn;
+    // An instant in UTC counts as its wall clock does, so that every format has one checksum.
+    const isShifted = given.offset && (instants === 'all' || (instants && given.isAmbiguous));
+    const value = isShifted ? UTC_CLOCK.show(instantOf(given), given.microsecond, this.#inUtc) : given;
+    this.#value.reset().word(value.year * 10_000 + value.month * 100 + value.day);
+    // Or it could pass for a wall clock of another hour.
+    if (isShifted && instants !== 'all') this.#value.word(-1);
+    this.#value.whole(this.#microseconds(column, value));
     this.#add(column);
   }
 

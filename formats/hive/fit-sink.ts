@@ -1,3 +1,4 @@
+import { secondsOf, toEpochDay } from '../../bytes/calendar';
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { SPACE } from '../../bytes/spelling/ascii';
 import { writeInteger } from '../../bytes/spelling/exact';
@@ -11,7 +12,6 @@ import type { DateTime, RowSink } from '../../job/row-sink';
 import { canCast } from '../rules/cast-plan';
 import { type CastPolicy, CastSink, refuseLosses } from '../rules/cast-sink';
 import { ForwardingSink } from '../rules/forwarding-sink';
-import { secondsOf, toEpochDay } from '../typed/calendar';
 import { toUnits } from '../typed/decimals';
 
 const TRUE = Buffer.from('true');

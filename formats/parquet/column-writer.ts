@@ -1,10 +1,10 @@
 import type { ColumnChunk, CompressionCodec, ParquetType, SchemaElement } from 'hyparquet/src/types.js';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
+import { EPOCH_JULIAN_DAY } from '../../bytes/calendar';
 import { recycle } from '../../bytes/spare-buffers';
 import { copyValue } from '../../bytes/words';
 import { COMPRESS_BLOCK } from '../compression/blocks';
-import { EPOCH_JULIAN_DAY } from '../typed/calendar';
 import { putUnits } from '../typed/decimals';
 import { PendingBytes } from '../typed/pending-bytes';
 import type { Whole } from '../typed/value-writer';

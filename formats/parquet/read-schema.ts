@@ -1,5 +1,6 @@
 import type { FileMetaData, SchemaElement, SchemaTree } from 'hyparquet/src/types.js';
 import type { StoredType, TimeUnit } from '../../job/layout';
+import { markInstants } from '../typed/source-instants';
 import { type FileField, type FileSchema, sparkWasJulian } from '../typed/typed-file';
 import { COLUMN_NAMES_KEY, JULIAN_INT96_KEY, PROLEPTIC_KEY, ZONE_KEY } from './schema';
 
@@ -32,6 +33,7 @@ export function readSchema(root: SchemaTree, { key_value_metadata = [] }: FileMe
     const stored = isFlat ? storedTypeOf(element, calendars) : undefined;
     return { name: element.name, columnName: columnNames.get(element.name), stored };
   });
+  markInstants(fields, metadata);
   return { name, fields, zone: metadata.get(ZONE_KEY) };
 }
 

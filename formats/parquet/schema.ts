@@ -1,6 +1,7 @@
 import type { KeyValue, SchemaElement } from 'hyparquet/src/types.js';
 import type { Layout, StoredType } from '../../job/layout';
 import { decimalBytes } from '../typed/decimals';
+import { INSTANTS_KEY, noteInstants } from '../typed/source-instants';
 
 export const MAGIC = Buffer.from('PAR1');
 
@@ -20,7 +21,9 @@ export function toSchemaElement(name: string, stored: StoredType): SchemaElement
   return { name, repetition_type: 'OPTIONAL', ...typeOf(stored) };
 }
 
-export function toKeyValues({ fields, zone }: Layout): KeyValue[] {
+export function toKeyValues(layout: Layout): KeyValue[] {
+  const { fields, zone } = layout;
+  const instants = noteInstants(layout);
   const types = fields.map(({ stored }) => stored);
   const int96 = types.filter((each) => each.type === 'timestamp').find(({ unit }) => unit === 'int96');
   const statedZone = int96 && !int96.instant ? 'UTC' : zone;
@@ -29,6 +32,7 @@ export function toKeyValues({ fields, zone }: Layout): KeyValue[] {
     ...(renamed.length > 0 ? [{ key: COLUMN_NAMES_KEY, value: JSON.stringify({ fields: renamed }) }] : []),
     { key: PROLEPTIC_KEY, value: String(!types.some((each) => each.type === 'date' && each.julian)) },
     ...(statedZone === undefined ? [] : [{ key: ZONE_KEY, value: statedZone }]),
+    ...(instants ? [{ key: INSTANTS_KEY, value: instants }] : []),
     ...(int96?.julian ? [{ key: JULIAN_INT96_KEY, value: '' }] : []),
   ];
 }

@@ -59,6 +59,11 @@ export function resolveDialect(format: DialectFormat): Dialect {
   };
 }
 
+/** Whether an ambiguous time is written with its offset. Files with delimiters of their own keep Sqoop's bytes. */
+export function addsOffsets(format: DialectFormat): boolean {
+  return styleOf(format) === 'default';
+}
+
 /** Whether the two characters of `MYSQL_NULL`, with no escape among them, are NULL beside this marker. */
 export function takesMysqlNull(dialect: Dialect, marker: NullMarker): boolean {
   return dialect.spelling === 'mysqldump' && !marker.chosen && dialect.escape !== '\\';

@@ -2,13 +2,13 @@ import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeDecimal, writeDigits, writeHex, writeInteger } from '../../bytes/spelling/exact';
 import { writeJavaDouble, writeMysqlDouble, writeMysqlFloat } from '../../bytes/spelling/floating';
 import { shortestFloat } from '../../bytes/spelling/shortest-digits';
-import { writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
+import { spellOffset, writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
 import type { Column } from '../../job/columns';
 import type { TextFormat } from '../../job/format';
 import type { Altered } from '../../job/result';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { DelimiterReplacer } from './delimiter-replacer';
-import { resolveDialect } from './dialect';
+import { addsOffsets, resolveDialect } from './dialect';
 import { FieldWriter } from './field-writer';
 import { nullFieldsOf } from './null-markers';
 
@@ -30,6 +30,7 @@ export class TextSink implements RowSink {
   readonly #recordDelimiter: Buffer;
   readonly #likeMysql: boolean;
   readonly #enclosesStrings: boolean;
+  readonly #addsOffsets: boolean;
 
   constructor(out: OutputBuffer, format: TextFormat, columns: readonly Column[], altered: Altered) {
     const dialect = resolveDialect(format);
@@ -45,6 +46,7 @@ export class TextSink implements RowSink {
     this.#recordDelimiter = Buffer.from(dialect.record);
     this.#likeMysql = format.spelling === 'mysqldump';
     this.#enclosesStrings = dialect.style === 'values';
+    this.#addsOffsets = addsOffsets(format);
     this.#draft = !this.#enclosesStrings && this.#fields.leavesAlone(SPELLING_ALPHABET) ? out : new OutputBuffer();
   }
 
@@ -86,6 +88,7 @@ export class TextSink implements RowSink {
     this.#begin(column);
     if (this.#kinds[column] === 'date') writeDate(this.#draft, value);
     else writeDateTime(this.#draft, value, this.#likeMysql ? (this.#scales[column] ?? 0) : 1);
+    if (value.isAmbiguous && this.#addsOffsets) this.#draft.ascii(spellOffset(value.offset as number));
     this.#finish(column, this.#enclosesStrings);
   }
 

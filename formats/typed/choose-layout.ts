@@ -24,7 +24,7 @@ export function chooseLayout(format: TypedFormat, columns: Column[], { table, ex
   const cleans = format.type === 'avro' || format.types === 'sqoop';
 
   const fields = columns.map((column, index): StoredField => {
-    if (kept[index]) return { ...kept[index], stored: inTodaysCalendar(kept[index].stored) };
+    if (kept[index]) return { ...kept[index], stored: forColumn(inTodaysCalendar(kept[index].stored), column) };
     let name = cleans ? cleanName(column.name) : column.name;
     // Names in another script all clean to underscores.
     while (taken.has(name.toLowerCase())) name += `_${index + 1}`;
@@ -47,7 +47,13 @@ export function isJavaMillis(stored: StoredType, { kind }: Column): boolean {
 
 /** Whether only a zone relates the stored value to the column's. */
 export function needsZone(stored: StoredType, column: Column): boolean {
-  return isJavaMillis(stored, column) || (stored.type === 'timestamp' && stored.instant === true);
+  return isJavaMillis(stored, column) || (stored.type === 'timestamp' && stored.instant === true && !stored.fromSource);
+}
+
+/** Only a zone makes an instant of any value but a timestamp. The new rows bring their own source's zone. */
+function forColumn(stored: StoredType, { kind }: Column): StoredType {
+  if (stored.type !== 'timestamp' || !stored.fromSource) return stored;
+  return { ...stored, fromSource: kind === 'timestamp', sourceZone: undefined };
 }
 
 /** Each file states its own calendar, except to Hive, which takes every INT96 for Julian. */
@@ -71,8 +77,9 @@ function exactType(column: Column): StoredType {
       return digits > MAX_DECIMAL_DIGITS ? STRING : { type: 'decimal', precision: digits, scale };
     }
     case 'datetime':
-    case 'timestamp':
       return { type: 'timestamp', unit: 'micros' };
+    case 'timestamp':
+      return { type: 'timestamp', unit: 'micros', instant: true, fromSource: true };
     // The formats' own time type ends at 24 hours, and neither Hive nor Spark reads it.
     case 'time':
     case 'text':

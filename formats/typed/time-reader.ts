@@ -1,7 +1,8 @@
+import { DAY_SECONDS, EPOCH_JULIAN_DAY, setClock, setDate } from '../../bytes/calendar';
+import { blankTimestamp, type ZoneClock } from '../../bytes/zone-clock';
 import type { ColumnKind } from '../../job/columns';
-import type { StoredType } from '../../job/layout';
+import type { StoredType, TimeUnit } from '../../job/layout';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
-import { DAY_SECONDS, EPOCH_JULIAN_DAY, setClock, setDate } from './calendar';
 import { PER_SECOND } from './time-writer';
 import { ZONE_ADVICE, type Zone } from './zone';
 
@@ -20,6 +21,7 @@ export class TimeReader {
     second: 0,
     microsecond: 0,
   };
+  readonly #shown = blankTimestamp();
   #seconds = 0;
   #microsecond = 0;
 
@@ -48,6 +50,15 @@ export class TimeReader {
       this.#seconds += (Number(count >> 64n) - EPOCH_JULIAN_DAY) * DAY_SECONDS;
     } else this.#split(column, count, PER_SECOND[unit]);
     this.#giveDateTime(column, instant ? this.#wall(column, julian) : this.#seconds, julian);
+  }
+
+  /** As the source's `clock` showed it. A datetime column takes that wall clock alone. */
+  sourceInstant(column: number, count: bigint, unit: TimeUnit, clock: ZoneClock, kind: ColumnKind): void {
+    this.#split(column, count, PER_SECOND[unit]);
+    const value = clock.show(this.#seconds, this.#microsecond, this.#shown);
+    if (value.year < 0 || value.year > 9999) throw outOfRange(column);
+    if (kind === 'datetime') value.offset = undefined;
+    this.sink.dateTime(column, value);
   }
 
   /** As Sqoop writes them: a date is its midnight, and a time is that time on 1970-01-01. */

@@ -1,8 +1,8 @@
+import { DAY_SECONDS, secondsOf, toEpochDay } from '../../bytes/calendar';
 import type { StoredType } from '../../job/layout';
 import type { Altered } from '../../job/result';
 import { type DateTime, type Time, ValueError } from '../../job/row-sink';
 import type { CastPolicy } from '../rules/cast-sink';
-import { DAY_SECONDS, secondsOf, toEpochDay } from './calendar';
 import type { ValueWriter } from './value-writer';
 import type { Zone } from './zone';
 
@@ -25,7 +25,9 @@ export class TimeWriter {
     const wall = day * DAY_SECONDS + clock;
 
     if (stored.type === 'timestamp') {
-      const seconds = stored.instant ? this.#instant(column, wall, julian) : wall;
+      let seconds = wall;
+      if (stored.fromSource) seconds -= value.offset ?? 0;
+      else if (stored.instant) seconds = this.#instant(column, wall, julian);
       if (stored.unit === 'int96') this.#int96(column, seconds, value.microsecond);
       else this.#count(column, seconds, value.microsecond, PER_SECOND[stored.unit]);
     } else if (stored.type === 'date') {

@@ -52,8 +52,13 @@ export function toColumn(field: FileField, stored: StoredType): Column {
     case 'decimal':
       return { ...column, kind: 'decimal', precision: stored.precision, scale: stored.scale };
     case 'time':
-    case 'timestamp':
-      return { ...column, kind: stored.type === 'time' ? 'time' : 'datetime', scale: stored.unit === 'millis' ? 3 : 6 };
+    case 'timestamp': {
+      const scale = stored.unit === 'millis' ? 3 : 6;
+      if (stored.type === 'time') return { ...column, kind: 'time', scale };
+      return stored.fromSource
+        ? { ...column, kind: 'timestamp', scale, zone: stored.sourceZone }
+        : { ...column, kind: 'datetime', scale };
+    }
     default:
       return { ...column, kind: stored.type };
   }

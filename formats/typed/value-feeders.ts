@@ -1,13 +1,17 @@
 import { isUtf8 } from 'node:buffer';
+import { OutputBuffer } from '../../bytes/output-buffer';
+import { spellOffset, writeDateTime } from '../../bytes/spelling/temporal';
+import { UTC, ZoneClock } from '../../bytes/zone-clock';
 import type { Column, ColumnKind } from '../../job/columns';
-import type { StoredType } from '../../job/layout';
-import { type RowSink, ValueError } from '../../job/row-sink';
+import type { StoredType, TimeUnit } from '../../job/layout';
+import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
 import { asBuffer } from '../compression/blocks';
 import { CastSink, refuseLosses } from '../rules/cast-sink';
 import { ForwardingSink } from '../rules/forwarding-sink';
 import { READERS } from '../text/read/row-feeder';
 import { isJavaMillis } from './choose-layout';
 import { spellUnits } from './decimals';
+import { isSourceInstant } from './source-instants';
 import { TimeReader } from './time-reader';
 import type { Raw } from './typed-file';
 import { narrow } from './value-writer';
@@ -52,7 +56,11 @@ export function createFeeders(sources: Source[], columns: Column[], sink: RowSin
       return (value) => times.javaMillis(index, BigInt(value as number), column.kind);
     }
     if (column.kind === 'binary' && own.kind === 'text') return feederOf({ type: 'binary' }, index, sink, zone);
-    return feederOf(stored, index, family(own) === family(column) ? sink : converting, zone);
+    const next = family(own) === family(column) ? sink : converting;
+    if (!isSourceInstant(stored)) return feederOf(stored, index, next, zone);
+    const times = new TimeReader(column.kind === 'text' ? new TimeSpeller(sink) : next, zone);
+    const clock = new ZoneClock(stored.sourceZone ?? UTC);
+    return (value) => times.sourceInstant(index, BigInt(value as number), stored.unit as TimeUnit, clock, column.kind);
   });
 }
 
@@ -85,6 +93,18 @@ function feederOf(stored: StoredType, column: number, sink: RowSink, zone?: Zone
         if (!isUtf8(bytes)) throw new ValueError(column, 'the value is not UTF-8 text. Correct it.');
         sink.text(column, bytes, 0, bytes.length);
       };
+  }
+}
+
+/** Spells a time as a text file in the default dialect has it. */
+class TimeSpeller extends ForwardingSink {
+  readonly #spelt = new OutputBuffer();
+
+  override dateTime(column: number, value: DateTime): void {
+    this.#spelt.clear();
+    writeDateTime(this.#spelt, value, 1);
+    if (value.isAmbiguous) this.#spelt.ascii(spellOffset(value.offset as number));
+    this.next.text(column, this.#spelt.bytes, 0, this.#spelt.length);
   }
 }
 

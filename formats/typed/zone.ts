@@ -1,5 +1,5 @@
+import { DAY_SECONDS } from '../../bytes/calendar';
 import { DecantError } from '../../job/errors';
-import { DAY_SECONDS } from './calendar';
 
 const FIXED = /^(?:GMT|UTC|Z)?(?:([+-])(\d\d?)(?::?(\d\d))?(?::(\d\d))?)?$/;
 const YEAR_1900 = -2_208_988_800;

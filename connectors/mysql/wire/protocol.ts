@@ -1,3 +1,5 @@
+import { DecantError } from '../../../job/errors';
+
 export const FieldType = {
   oldDecimal: 0,
   tiny: 1,
@@ -13,11 +15,20 @@ export const FieldType = {
   time: 11,
   dateTime: 12,
   year: 13,
+  /** A DATE, as MySQL before 5.7.22 labels one from a UNION. */
+  newDate: 14,
+  varChar: 15,
   bit: 16,
+  vector: 242,
   json: 245,
   decimal: 246,
+  enum: 247,
+  set: 248,
   tinyBlob: 249,
+  mediumBlob: 250,
+  longBlob: 251,
   blob: 252,
+  varString: 253,
   string: 254,
   geometry: 255,
 } as const;
@@ -32,10 +43,21 @@ export const FieldFlag = {
 } as const;
 
 const BINARY_CHARSET = 63;
+const KNOWN_TYPES = new Set<number>(Object.values(FieldType));
+
+/** Nothing says how the values of another type are laid out, or what their bytes mean. */
+export function requireKnownType(type: number, column: string): void {
+  if (KNOWN_TYPES.has(type)) return;
+  throw new DecantError(
+    'Refused',
+    `The server sends column ${column} as type ${type} of its protocol, which Decant cannot read. Convert it with ` +
+      'CAST in `source.query`, or leave it out with `source.columns`.',
+  );
+}
 
 /** MySQL labels JSON as binary, though it sends UTF-8. */
 export function isBinary(type: number, charset: number): boolean {
-  return charset === BINARY_CHARSET && type !== FieldType.json;
+  return type === FieldType.vector || (charset === BINARY_CHARSET && type !== FieldType.json);
 }
 
 /** How one column's values are laid out in a row. */

@@ -1,13 +1,13 @@
 import type { FieldPacket } from 'mysql2';
-import { MAX_ROW_BYTES } from '../../../job/columns';
+import { type Column, MAX_ROW_BYTES } from '../../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../../job/cursor';
 import { DecantError } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
-import { hasFlag, isStoredBit } from '../columns';
+import { hasFlag, isStoredBit, toColumn } from '../columns';
 import { ServerError } from '../errors';
 import { PacketReader, type PayloadHandler } from './packet-reader';
-import { FieldFlag, readWireColumn, type WireColumn } from './protocol';
-import { isNull, RowDecoder } from './row-decoder';
+import { FieldFlag, readWireColumn, requireKnownType, type WireColumn } from './protocol';
+import { isNull, RowDecoder, widthOf } from './row-decoder';
 import { RowSummary } from './row-summary';
 
 const ROW = 0x00;
@@ -29,13 +29,24 @@ export class ResultReader implements PayloadHandler {
   /** Read afresh, since a plan that goes through a temporary table can send other widths than were prepared. */
   #wireColumns?: WireColumn[];
   #decoder?: RowDecoder;
+  #instantWidths: number[] = [];
   #ended = false;
 
   constructor(
     private readonly fields: FieldPacket[],
     private readonly sink: RowSink,
     private readonly gate?: RowGate,
+    private readonly columns: Column[] = fields.map((field) => toColumn(field)),
+    /** The columns whose instants come last, after the gate's digest. */
+    private readonly instants: number[] = [],
+    /** The columns in a legacy character set. */
+    private readonly watched: number[] = [],
   ) {}
+
+  /** The watched columns that may have had a value that the server could not convert. */
+  get marked(): number[] {
+    return [...(this.#decoder?.marked ?? [])];
+  }
 
   /** True once the server has said that the result is whole. Nothing else ends it. */
   push(chunk: Buffer): boolean {
@@ -70,12 +81,33 @@ export class ResultReader implements PayloadHandler {
   }
 
   #createDecoder(columns: WireColumn[]): RowDecoder {
-    const shown = this.fields.length;
-    if (columns.length === shown + (this.gate ? 1 : 0)) return new RowDecoder(columns, shown);
-    throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
+    if (columns.length !== this.#firstInstant + this.instants.length) {
+      throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
+    }
+    for (const [index, { name }] of this.fields.entries()) requireKnownType(columns[index]?.type as number, name);
+    this.#instantWidths = columns.slice(this.#firstInstant).map(widthOf);
+    return new RowDecoder(columns, this.columns, this.watched);
   }
 
-  #readRow(decoder: RowDecoder, bytes: Buffer, start: number, end: number): void {
+  get #firstInstant(): number {
+    return this.fields.length + (this.gate ? 1 : 0);
+  }
+
+  /** From the row's end backwards, since they are needed before the columns that they tell of. Gives their start. */
+  #readInstants(decoder: RowDecoder, bytes: Buffer, start: number, end: number): number {
+    const first = this.#firstInstant;
+    let at = end;
+    for (let index = this.instants.length - 1; index >= 0; index--) {
+      if (isNull(bytes, start, first + index)) continue;
+      const width = this.#instantWidths[index] as number;
+      at -= width;
+      decoder.instants[this.instants[index] as number] = bytes.readUIntLE(at, Math.min(width, 4));
+    }
+    return at;
+  }
+
+  #readRow(decoder: RowDecoder, bytes: Buffer, start: number, rowEnd: number): void {
+    const end = this.instants.length > 0 ? this.#readInstants(decoder, bytes, start, rowEnd) : rowEnd;
     if (this.gate && !isNull(bytes, start, this.fields.length) && !this.gate.admit(bytes, end - ROW_DIGEST_BYTES))
       return;
     if (end - start > MAX_ROW_BYTES && this.#summarise(bytes, start).dataBytes > MAX_ROW_BYTES) {

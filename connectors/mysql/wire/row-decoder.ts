@@ -1,3 +1,5 @@
+import { blankTimestamp, UTC, ZoneClock } from '../../../bytes/zone-clock';
+import type { Column } from '../../../job/columns';
 import type { Clock, DateTime, RowSink, Time } from '../../../job/row-sink';
 import { readBits } from './bits';
 import { FieldFlag, FieldType, isBinary, type WireColumn } from './protocol';
@@ -15,9 +17,12 @@ enum Layout {
   Float,
   Double,
   DateTime,
+  Timestamp,
   Time,
   Decimal,
   Text,
+  /** Watched for the marks that stand for bytes that the server could not convert. */
+  LegacyText,
   Binary,
   Bits,
 }
@@ -43,6 +48,7 @@ function layoutOf({ type, flags, charset }: WireColumn): Layout {
     case FieldType.double:
       return Layout.Double;
     case FieldType.date:
+    case FieldType.newDate:
     case FieldType.dateTime:
     case FieldType.timestamp:
       return Layout.DateTime;
@@ -58,6 +64,13 @@ function layoutOf({ type, flags, charset }: WireColumn): Layout {
   }
 }
 
+/** Of an integer column's values. */
+export function widthOf(column: WireColumn): number {
+  const layout = layoutOf(column);
+  if (layout > Layout.UInt64) throw new Error(`The server sent type ${column.type} in place of an integer.`);
+  return 1 << (layout >> 1);
+}
+
 /** After a row's marker comes a bitmap of NULLs, whose first two bits are unused. */
 export function isNull(bytes: Buffer, rowStart: number, column: number): boolean {
   return ((bytes[rowStart + 1 + ((column + 2) >> 3)] as number) & (1 << ((column + 2) & 7))) !== 0;
@@ -65,19 +78,35 @@ export function isNull(bytes: Buffer, rowStart: number, column: number): boolean
 
 /** Reads rows of the binary protocol into a sink, allocating nothing for ordinary values. */
 export class RowDecoder {
+  /** For each TIMESTAMP column of the next row, in a zone whose clocks go back: its instant. */
+  readonly instants: Float64Array;
+  /** The watched columns in which a `?` or U+FFFD has arrived. */
+  readonly marked = new Set<number>();
   readonly #layouts: Uint8Array;
   readonly #valuesOffset: number;
-  readonly #dateTime: DateTime = { year: 0, month: 0, day: 0, hour: 0, minute: 0, second: 0, microsecond: 0 };
+  readonly #dateTime = blankTimestamp();
+  readonly #timestamp = blankTimestamp();
+  /** Undefined for a zone whose offset never changes. */
+  readonly #clock: ZoneClock | undefined;
   readonly #time: Time = { negative: false, hour: 0, minute: 0, second: 0, microsecond: 0 };
   #bytes: Buffer = Buffer.alloc(0);
   #view: DataView = new DataView(new ArrayBuffer(0));
 
-  /** Only the first `shown` columns reach the sink. */
+  /** Only the first columns, which are `shown`, reach the sink. */
   constructor(
     private readonly columns: WireColumn[],
-    shown = columns.length,
+    shown: Column[],
+    watched: number[],
   ) {
-    this.#layouts = Uint8Array.from(columns.slice(0, shown), layoutOf);
+    this.#layouts = Uint8Array.from(shown, ({ zone }, column) => {
+      const layout = layoutOf(columns[column] as WireColumn);
+      if (layout === Layout.Text && watched.includes(column)) return Layout.LegacyText;
+      return zone && layout === Layout.DateTime ? Layout.Timestamp : layout;
+    });
+    const zone = shown.find((column) => column.zone)?.zone ?? UTC;
+    this.#clock = zone.changes.length > 0 ? new ZoneClock(zone) : undefined;
+    this.#timestamp.offset = zone.offsets[0];
+    this.instants = new Float64Array(shown.length);
     this.#valuesOffset = 1 + ((columns.length + 9) >> 3);
   }
 
@@ -130,6 +159,11 @@ export class RowDecoder {
           at = readDateTime(view, at, this.#dateTime);
           sink.dateTime(column, this.#dateTime);
           break;
+        case Layout.Timestamp:
+          at = readDateTime(view, at, this.#timestamp);
+          this.#clock?.place(this.#timestamp, this.instants[column]);
+          sink.dateTime(column, this.#timestamp);
+          break;
         case Layout.Time:
           at = readTime(view, at, this.#time);
           sink.time(column, this.#time);
@@ -153,12 +187,21 @@ export class RowDecoder {
     }
     const end = start + length;
 
-    if (layout === Layout.Text) sink.text(column, bytes, start, end);
+    if (layout === Layout.LegacyText && hasMark(bytes, start, end)) this.marked.add(column);
+    if (layout === Layout.Text || layout === Layout.LegacyText) sink.text(column, bytes, start, end);
     else if (layout === Layout.Decimal) sink.decimal(column, bytes, start, end);
     else if (layout === Layout.Binary) sink.binary(column, bytes, start, end);
     else sink.integer(column, readBits(bytes, start, end, this.columns[column] as WireColumn, column));
     return end;
   }
+}
+
+function hasMark(bytes: Buffer, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at];
+    if (byte === 0x3f || (byte === 0xef && bytes[at + 1] === 0xbf && bytes[at + 2] === 0xbd)) return true;
+  }
+  return false;
 }
 
 function readInt64(view: DataView, at: number, signed: boolean): number | bigint {

@@ -1,3 +1,4 @@
+import { spellOffset } from '../../../bytes/spelling/temporal';
 import type { Clock, DateTime, RowSink, Time } from '../../../job/row-sink';
 
 const SHOWN_BYTES = 64;
@@ -31,7 +32,8 @@ export class RowSummary implements RowSink {
 
   dateTime(column: number, value: DateTime): void {
     const text = `${pad(value.year, 4)}-${pad(value.month)}-${pad(value.day)} ${clockText(value)}`;
-    this.values[column] = text.replace(/ 00:00:00$/, '');
+    const zone = value.isAmbiguous && value.offset !== undefined ? spellOffset(value.offset) : '';
+    this.values[column] = (text + zone).replace(/ 00:00:00$/, '');
   }
 
   time(column: number, value: Time): void {

@@ -14,7 +14,7 @@ const DAYS_IN_MONTH = [31, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 const DATE = /^(\d{4})(?:([-/.])(\d\d?)\2(\d\d?)|(\d\d)(\d\d))(?:(?:T| +)(.+))?$/i;
 const CLOCK = /^(\d{1,3}):(\d\d?)(?::(\d\d?)(?:\.(\d+))?)?$/;
 const YEAR_NOT_FIRST = /^\d\d?([-/.])\d\d?\1\d{2,4}\b/;
-const ZONE = /(?<=:\d\d(\.\d{1,9})?) ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$/i;
+const ZONE = /(?<=:\d\d(?:\.\d{1,9})?) ?(?:Z|UTC|GMT|([-+])([01]\d)(?::?([0-5]\d)(?::([0-5]\d))?)?)$/i;
 
 /** Lent to the sink for each value in turn. */
 const value: DateTime & Time = {
@@ -26,6 +26,9 @@ const value: DateTime & Time = {
   minute: 0,
   second: 0,
   microsecond: 0,
+  offset: undefined,
+  isAmbiguous: false,
+  isSpelt: true,
 };
 
 /** Dates, datetimes and timestamps. */
@@ -37,7 +40,9 @@ export function readDateTime(
   start: number,
   end: number,
 ): void {
-  if (!takeUsualDateTime(bytes, start, end)) takeUnusualDateTime(index, spellingOf(index, bytes, start, end));
+  value.offset = undefined;
+  value.isAmbiguous = false;
+  if (!takeUsualDateTime(bytes, start, end)) takeUnusualDateTime(index, kind, spellingOf(index, bytes, start, end));
   const fault = dateTimeFault(kind);
   if (fault !== undefined) throw refusal(index, spellingOf(index, bytes, start, end), fault);
   sink.dateTime(index, value);
@@ -114,7 +119,7 @@ function digitsAt(bytes: Buffer, start: number, count: number): number {
   return number;
 }
 
-function takeUnusualDateTime(index: number, text: string): void {
+function takeUnusualDateTime(index: number, kind: Column['kind'], text: string): void {
   const notADate = 'is not a date. Write it as 2024-03-05 or 2024-03-05 07:08:09.';
   const match = DATE.exec(text);
   if (match === null) {
@@ -124,14 +129,25 @@ function takeUnusualDateTime(index: number, text: string): void {
   value.year = Number(match[1]);
   value.month = Number(match[3] ?? match[5]);
   value.day = Number(match[4] ?? match[6]);
-  takeUnusualClock(index, text, match[7] ?? '0:0', notADate);
+  const clock = match[7] ?? '0:0';
+  takeUnusualClock(index, text, kind === 'date' ? clock : takeOffset(clock), notADate);
+}
+
+/** Returns what comes before it. */
+function takeOffset(clock: string): string {
+  const match = ZONE.exec(clock);
+  if (match === null) return clock;
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = match;
+  const size = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
+  value.offset = sign === '-' ? 0 - size : size;
+  value.isAmbiguous = true;
+  return clock.slice(0, match.index);
 }
 
 function takeUnusualClock(index: number, text: string, clock: string, fault: string): void {
   const match = CLOCK.exec(clock);
   if (match === null) {
-    const zoned =
-      'names a time zone, which the column does not keep. Write times in one zone without naming it; for a TIMESTAMP, give that zone as `destination.timeZone`.';
+    const zoned = 'names a time zone, which the column does not keep. Write times in one zone without naming it.';
     throw refusal(index, text, ZONE.test(clock) ? zoned : fault);
   }
   const [, hour, minute, second = '0', fraction = ''] = match;

@@ -3,13 +3,14 @@ import * as ascii from '../../../../bytes/spelling/ascii';
 import { writeDigits, writeInteger } from '../../../../bytes/spelling/exact';
 import { copyIfShortest } from '../../../../bytes/spelling/shortest-digits';
 import { writeDate, writeDateTime, writeTime } from '../../../../bytes/spelling/temporal';
-import type { TargetColumn } from '../../../../job/export-steps';
+import type { Target, TargetColumn } from '../../../../job/export-steps';
 import type { Altered } from '../../../../job/result';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../../job/row-sink';
 import { LINES_PER_PIECE } from '../staging';
 import { isBit, isChar, labelsOf, paddedLength } from '../target/columns';
 import { Batch } from './batch';
 import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from './floating';
+import { TimeConverter } from './input-zone';
 import type { Syntax } from './syntax';
 
 const { SPACE, MINUS, POINT, ZERO } = ascii;
@@ -40,7 +41,9 @@ const NULL_IN_WIDER_KEY =
   'inserted at every run. Give it a value, or add the column to `destination.key` to accept that.';
 
 export interface RowLayout {
-  columns: TargetColumn[];
+  target: Target;
+  /** Whether the session reads a TIMESTAMP in UTC. */
+  inUtc: boolean;
   /** Plain text, in columns of its own after the input's. */
   fillers: string[];
   /** Whether each row ends with its position. */
@@ -58,14 +61,17 @@ export class BatchSink implements RowSink {
   readonly #plain: PlainCopier;
   readonly #numbered: boolean;
   readonly #tail: string;
+  readonly #times: TimeConverter;
 
-  constructor({ columns, fillers, numbered }: RowLayout, syntax: Syntax) {
+  constructor({ target, inUtc, fillers, numbered }: RowLayout, syntax: Syntax) {
+    const { columns } = target;
     const { rowStart, separator, quote } = syntax;
     const first = columns.findIndex(({ generated }) => !generated);
     this.#fields = columns.map((column, index) => toField(column, index === first ? rowStart : separator));
     this.#syntax = syntax;
     this.#plain = new PlainCopier(syntax.escapes);
     this.#numbered = numbered;
+    this.#times = new TimeConverter(target, inUtc, this.altered);
     this.#tail = fillers.map((text) => separator + quote + text + quote).join('') + syntax.rowEnd;
   }
 
@@ -116,7 +122,7 @@ export class BatchSink implements RowSink {
     batch.ascii(this.#syntax.quote);
     if (field.column.kind !== 'date') {
       checkFraction(index, field, value);
-      writeDateTime(batch, value, 0);
+      writeDateTime(batch, this.#times.convert(index, value), 0);
     } else if (value.hour || value.minute || value.second || value.microsecond) {
       throw new ValueError(index, 'The value has a time of day, which a date column would drop.');
     } else writeDate(batch, value);

@@ -1,30 +1,130 @@
-import type { Target, TargetColumn } from '../../../../job/export-steps';
-import { quoteText } from '../../sql';
+import { blankTimestamp, instantOf, repeatsTimes, UTC_CLOCK, ZoneClock } from '../../../../bytes/zone-clock';
+import type { Staging, Target } from '../../../../job/export-steps';
+import type { Altered } from '../../../../job/result';
+import { type DateTime, ValueError } from '../../../../job/row-sink';
+import type { Session } from '../../session';
+import { inTimeZone, withSetting } from '../../zone-rules';
 
-/** At most this many times as long as the literal that it stands for. */
-export const SHIFT_GROWTH = 20;
-
-/** Rewrites a literal or a variable of a column. */
-export type Shift = (column: TargetColumn, value: string) => string;
+const FIELD = 'destination.timeZone';
 
 /**
- * A session that takes the input's zone reads every TIMESTAMP exactly, but NOW() moves with it. So rows for a target
- * that computes values go through a staging table of their own, or else have their TIMESTAMP values shifted.
+ * Only a session in UTC can name every instant, but NOW() moves with the session's zone. So rows for a target that
+ * computes values go through a staging table of their own, unless the server's zone serves as well as UTC.
  */
-export function needsOwnZone({ inputZone, computes }: Target): boolean {
-  return inputZone !== undefined && computes;
+export function needsOwnZone(target: Target): boolean {
+  return target.computes && (target.inputZone !== undefined || hasAmbiguousClocks(target));
 }
 
-/** From the input's zone to the session's. Undefined where the session is in the input's. */
-export function shiftOf(target: Target): Shift | undefined {
-  if (target.method !== 'direct' || !needsOwnZone(target)) return undefined;
-  const zone = quoteText(target.inputZone as string);
-  return ({ kind }, value) => {
-    if (kind !== 'timestamp' || value === 'NULL') return value;
-    const shifted = `CONVERT_TZ(${value}, ${zone}, @@time_zone)`;
-    // No wall clock names the second of two hours that look alike. The server refuses the words, and quotes them.
-    return `CASE WHEN ${value} IS NULL OR ${value} LIKE '0000%' THEN ${value}
-      WHEN CONVERT_TZ(${shifted}, @@time_zone, ${zone}) = ${value} THEN ${shifted}
-      ELSE 'in an hour that the server repeats; give \`destination.timeZone\`' END`;
-  };
+/** Whether two values of a TIMESTAMP column can read alike in the session that applies the rows. */
+export function hasAmbiguousClocks(target: Target): boolean {
+  const { zones } = target;
+  return zones !== undefined && hasTimestamps(target) && repeatsTimes(zones.session ?? zones.input);
+}
+
+/**
+ * For statements that copy staged rows. MySQL copies a TIMESTAMP by its wall clock under the modes that refuse zero
+ * dates, which the rows have passed already.
+ */
+export function keepingInstants<T>(session: Session, target: Target, work: () => Promise<T>): Promise<T> {
+  if (!hasAmbiguousClocks(target)) return work();
+  if (!target.computes) return inTimeZone(session, '+00:00', work);
+  return withSetting(
+    session,
+    'sql_mode',
+    "REPLACE(REPLACE(@@sql_mode, 'NO_ZERO_IN_DATE', ''), 'NO_ZERO_DATE', '')",
+    work,
+  );
+}
+
+/** Whether TIMESTAMP values are sent in UTC, to a session that is in UTC meanwhile. */
+export function loadsInUtc(target: Target, staging?: Staging): boolean {
+  const computes = target.computes && (staging?.kind ?? 'copy') === 'copy';
+  return target.zones !== undefined && hasTimestamps(target) && !computes;
+}
+
+function hasTimestamps({ columns }: Target): boolean {
+  return columns.some(({ kind }) => kind === 'timestamp');
+}
+
+/** Turns the input's times into the wall clocks that the loading session reads as the same values. */
+export class TimeConverter {
+  readonly #value = blankTimestamp();
+  readonly #input: ZoneClock | undefined;
+  /** Of the session that applies the rows. */
+  readonly #session: ZoneClock | undefined;
+  /** Whether a time with no offset can be sent as it is, with no look at it. */
+  readonly #passesClocks: boolean;
+
+  constructor(
+    private readonly target: Target,
+    private readonly inUtc: boolean,
+    private readonly altered: Altered,
+  ) {
+    const { input, session = input } = target.zones ?? {};
+    this.#input = input && new ZoneClock(input);
+    this.#session = session && new ZoneClock(session);
+    const isReadAlike = session === input || (inUtc && !target.parameters);
+    this.#passesClocks = !input || (isReadAlike && input.offsets.every((offset) => offset === 0));
+  }
+
+  convert(index: number, value: DateTime): DateTime {
+    // With the other times read in another zone, this one could land on one of theirs.
+    if (value.offset !== undefined && value.isSpelt) {
+      if (this.#input?.show(instantOf(value), 0, this.#value).offset !== value.offset) throw foreignOffset(index);
+    }
+    if (this.target.columns[index]?.kind === 'timestamp') return this.#toTimestamp(index, value);
+    if (value.isAmbiguous && (value.offset === undefined || this.#value.isAmbiguous)) this.#loseInstant(index);
+    return value;
+  }
+
+  #toTimestamp(index: number, value: DateTime): DateTime {
+    const isClock = value.offset === undefined;
+    if (isClock && this.#passesClocks) return value;
+    let instant = instantOf(value);
+    // The server judges a zero date.
+    if (Number.isNaN(instant) || !this.#input || !this.#session) return value;
+
+    let isGuess = false;
+    if (isClock) {
+      const placed = UTC_CLOCK.show(instant, 0, this.#value);
+      if (!this.#input.place(placed)) {
+        const message = `The value is a time that the clocks skipped. Correct it, or give the files' zone as \`${FIELD}\`.`;
+        throw new ValueError(index, message, FIELD);
+      }
+      instant -= placed.offset as number;
+      isGuess = placed.isAmbiguous === true;
+      if (isGuess) this.#loseInstant(index);
+    }
+    // A procedure gets a wall clock, however its arguments were staged.
+    if (!this.inUtc || this.target.parameters) {
+      const shown = this.#session.show(instant, value.microsecond, this.#value);
+      if (shown.isAmbiguous && !isGuess) throw unnameable(index, this.target);
+      if (!this.inUtc) return shown;
+    }
+    return UTC_CLOCK.show(instant, value.microsecond, this.#value);
+  }
+
+  /** For a wall clock that two instants share. */
+  #loseInstant(index: number): void {
+    const { match, columns } = this.target;
+    if (match?.columns.includes(columns[index]?.name as string)) {
+      throw new ValueError(
+        index,
+        'The value is in an hour that the clocks repeat, so as a key it could stand for two rows. Import the files ' +
+          'again in the zone +00:00, or give a TIMESTAMP column the time with its offset, as in 02:30:00+01:00.',
+      );
+    }
+    this.altered.ambiguousTimes = (this.altered.ambiguousTimes ?? 0) + 1;
+  }
+}
+
+function foreignOffset(index: number): ValueError {
+  const message = `The value's offset is not that of the zone in which the files' times are read. Give their zone as \`${FIELD}\`, or import them again in the zone +00:00.`;
+  return new ValueError(index, message, FIELD);
+}
+
+function unnameable(index: number, { parameters }: Target): ValueError {
+  const account = parameters ? '' : ', or export with an account that may create tables';
+  const message = `The value is in an hour that the server repeats, and the session cannot say which of the two it means. Give the import and this export the zone +00:00 (\`${FIELD}\`)${account}.`;
+  return new ValueError(index, message, FIELD);
 }

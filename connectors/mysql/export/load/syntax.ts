@@ -1,5 +1,4 @@
 import type { TargetColumn } from '../../../../job/export-steps';
-import type { Shift } from './input-zone';
 
 /** How a batch spells its rows. */
 export interface Syntax {
@@ -35,15 +34,10 @@ export function valuesSyntax(backslashEscapes: boolean): Syntax {
   return { rowStart: '(', separator: ',', rowEnd: '),', null: 'NULL', quote: "'", hexStart: "X'", escapes };
 }
 
-/** The literals of one row in that syntax. */
-export function splitRow(row: string): string[] {
-  return row.slice(1, -1).match(/X?(?:'[^']*')+|[^,]+/g) ?? [];
-}
-
-/** The same, by the names of their columns. */
-export function splitValues(row: string, columns: TargetColumn[], shift: Shift = (_, it) => it): Map<string, string> {
-  const literals = splitRow(row);
-  return new Map(columns.map((column, index) => [column.name, shift(column, literals[index] as string)]));
+/** The literals of one row in that syntax, by the names of their columns. */
+export function splitValues(row: string, columns: TargetColumn[]): Map<string, string> {
+  const literals = row.slice(1, -1).match(/X?(?:'[^']*')+|[^,]+/g) ?? [];
+  return new Map(columns.map((column, index) => [column.name, literals[index] as string]));
 }
 
 function escapeTable(escapes: Record<string, string>): Uint8Array {

@@ -3,6 +3,7 @@ import { type Staging, type Target, type TargetColumn, writtenColumns } from '..
 import { formatBytes } from '../../../../job/units';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
+import { inTimeZone } from '../../zone-rules';
 import { Rejection, writeExactly } from '../faults';
 import { POSITION } from '../staging';
 import { isBit } from '../target/columns';
@@ -10,9 +11,9 @@ import { readVariables } from '../target/table';
 import type { Batch } from './batch';
 import { BatchSink } from './batch-sink';
 import type { DirectCalls } from './direct-calls';
-import { SHIFT_GROWTH, type Shift, shiftOf } from './input-zone';
+import { loadsInUtc } from './input-zone';
 import { SeenKeys } from './seen-keys';
-import { INFILE, INFILE_CLAUSES, splitRow, splitValues, valuesSyntax } from './syntax';
+import { INFILE, INFILE_CLAUSES, splitValues, valuesSyntax } from './syntax';
 
 const INFILE_BATCH_BYTES = 4 * 2 ** 20;
 const VALUES_BATCH_BYTES = 2 ** 20;
@@ -30,36 +31,34 @@ export interface Writer {
 export async function createInserter(session: Session, target: Target, staging?: Staging): Promise<Writer> {
   const table = quoteName(staging?.table ?? target.name);
   const fillers = staging?.fillers ?? {};
-  const layout = { columns: target.columns, fillers: Object.values(fillers), numbered: staging?.kind === 'numbered' };
+  const inUtc = loadsInUtc(target, staging);
+  const layout = { target, inUtc, fillers: Object.values(fillers), numbered: staging?.kind === 'numbered' };
   const columns = writtenColumns(target);
   const extras = [...Object.keys(fillers), ...(layout.numbered ? [POSITION] : [])].map(quoteName);
   const server = await readVariables(session, 'local_infile', 'max_allowed_packet');
-  const shift = shiftOf(target);
 
   if (server.local_infile === 'ON') {
-    const sql = loadStatement(table, columns, extras, shift);
+    const sql = loadStatement(table, columns, extras);
     return {
       sink: new BatchSink(layout, INFILE),
       batchBytes: INFILE_BATCH_BYTES,
-      async write(batch, from, to) {
+      write: zoned(session, inUtc, async (batch, from, to) => {
         await writeExactly(session, sql, to - from, batch.bytes.subarray(batch.startOf(from), batch.startOf(to)));
-      },
+      }),
     };
   }
 
   const head = `INSERT INTO ${table} (${[...columns.map(({ name }) => quoteName(name)), ...extras]}) VALUES `;
   const room = roomAfter(head, server);
-  const share = shift ? room / SHIFT_GROWTH : room;
   return {
     sink: new BatchSink(layout, valuesSyntax(session.backslashEscapes)),
     batchBytes: VALUES_BATCH_BYTES,
-    async write(batch, from, to) {
+    write: zoned(session, inUtc, async (batch, from, to) => {
       for (let first = from, last = from + 1; first < to; first = last++) {
-        while (last < to && batch.startOf(last + 1) - batch.startOf(first) <= share) last++;
-        const rows = shift ? shiftRows(batch, first, last, columns, shift, room) : valuesOf(batch, first, last, room);
-        await writeExactly(session, head + rows, last - first);
+        while (last < to && batch.startOf(last + 1) - batch.startOf(first) <= room) last++;
+        await writeExactly(session, head + valuesOf(batch, first, last, room), last - first);
       }
-    },
+    }),
   };
 }
 
@@ -79,10 +78,9 @@ export async function createRowWriter(
   // An UPDATE's own words are no longer than twice an INSERT's.
   const room = roomAfter(insert + insert, await readVariables(session, 'max_allowed_packet'));
   const seen = new SeenKeys(session, target, upsert);
-  const shift = shiftOf(target);
 
   async function writeRow(row: string): Promise<void> {
-    const values = splitValues(row, columns, shift);
+    const values = splitValues(row, columns);
     const equals = (name: string): string => `${quoteName(name)} = ${values.get(name)}`;
     const assignments = others.length > 0 ? others.map(equals) : key.map((it) => `${quoteName(it)} = ${quoteName(it)}`);
     const matched = await writeExactly(
@@ -107,25 +105,29 @@ export async function createRowWriter(
 export async function createCaller(session: Session, target: Target, calls: DirectCalls): Promise<Writer> {
   const head = `CALL ${quoteName(target.name)}`;
   const room = roomAfter(head, await readVariables(session, 'max_allowed_packet'));
-  const shift = shiftOf(target);
   return rowWriter(session, target, (batch, from, to) =>
     calls.run(from, to, (row) => {
-      const values = splitValues(valuesOf(batch, row, row + 1, room), target.columns, shift);
+      const values = splitValues(valuesOf(batch, row, row + 1, room), target.columns);
       return `${head}(${target.parameters?.map((name) => values.get(name))})`;
     }),
   );
 }
 
-function rowWriter(session: Session, { columns }: Target, write: Writer['write']): Writer {
-  const sink = new BatchSink({ columns, fillers: [], numbered: false }, valuesSyntax(session.backslashEscapes));
-  return { sink, batchBytes: VALUES_BATCH_BYTES, write };
+function rowWriter(session: Session, target: Target, write: Writer['write']): Writer {
+  const inUtc = loadsInUtc(target);
+  const sink = new BatchSink({ target, inUtc, fillers: [], numbered: false }, valuesSyntax(session.backslashEscapes));
+  return { sink, batchBytes: VALUES_BATCH_BYTES, write: zoned(session, inUtc, write) };
 }
 
-function loadStatement(table: string, columns: TargetColumn[], extras: string[], shift?: Shift): string {
+function zoned(session: Session, inUtc: boolean, write: Writer['write']): Writer['write'] {
+  return inUtc ? (batch, from, to) => inTimeZone(session, '+00:00', () => write(batch, from, to)) : write;
+}
+
+function loadStatement(table: string, columns: TargetColumn[], extras: string[]): string {
   const assignments: string[] = [];
   const fields = columns.map((column, index) => {
     const field = `@field${index}`;
-    const value = expressionOf(column, field, shift);
+    const value = expressionOf(column, field);
     if (value === field) return quoteName(column.name);
     assignments.push(`${quoteName(column.name)} = ${value}`);
     return field;
@@ -134,25 +136,10 @@ function loadStatement(table: string, columns: TargetColumn[], extras: string[],
   return `LOAD DATA LOCAL INFILE 'decant' INTO TABLE ${table} ${INFILE_CLAUSES} (${[...fields, ...extras]})${set}`;
 }
 
-function expressionOf(column: TargetColumn, field: string, shift?: Shift): string {
+function expressionOf(column: TargetColumn, field: string): string {
   // Loaded as it stands, the digit 5 would become the bits of its character.
   if (isBit(column)) return `CAST(${field} AS UNSIGNED)`;
-  return column.kind === 'binary' ? `UNHEX(${field})` : (shift?.(column, field) ?? field);
-}
-
-function shiftRows(
-  batch: Batch,
-  from: number,
-  to: number,
-  columns: TargetColumn[],
-  shift: Shift,
-  room: number,
-): string {
-  return Array.from({ length: to - from }, (_, index) => {
-    const literals = splitRow(valuesOf(batch, from + index, from + index + 1, room));
-    // Any beyond the columns are a staging table's fillers.
-    return `(${literals.map((literal, at) => (columns[at] ? shift(columns[at], literal) : literal))})`;
-  }).join();
+  return column.kind === 'binary' ? `UNHEX(${field})` : field;
 }
 
 function roomAfter(head: string, server: Record<string, string>): number {

@@ -1,8 +1,15 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
-import { type Destination, NO_CHANGES, type Target, writtenColumns } from '../../../../job/export-steps';
+import {
+  type Destination,
+  NO_CHANGES,
+  type Target,
+  type TargetColumn,
+  writtenColumns,
+} from '../../../../job/export-steps';
 import { quoteName } from '../../sql';
 import { tryCall, writeExactly } from '../faults';
+import { hasAmbiguousClocks, keepingInstants } from '../load/input-zone';
 import { counterInKey, distinctRows, repeatedPlaceholder, rivalKeys } from '../repeated-keys';
 import { LOGGED_AS_ROWS } from '../replicas';
 import { KEY_INDEX, POSITION } from '../staging';
@@ -15,9 +22,13 @@ const POSITIONS_AT_ONCE = 10_000;
 const BY_KEY = `FORCE INDEX (${KEY_INDEX})`;
 
 /** Does to the target what the mode says, with `count` staged rows. For a transaction, which may use them up. */
-export async function applyStaged(staged: StagedRows, destination: Destination, count: number): Promise<RowChanges> {
-  const { session, target } = staged;
+export function applyStaged(staged: StagedRows, destination: Destination, count: number): Promise<RowChanges> {
   if (destination.mode === 'call') return callForEach(staged);
+  return keepingInstants(staged.session, staged.target, () => changeRows(staged, destination, count));
+}
+
+async function changeRows(staged: StagedRows, destination: Destination, count: number): Promise<RowChanges> {
+  const { session, target } = staged;
   if (!target.match) return addRows(session, destination, target, inserter(staged, count), staged);
 
   if (destination.mode === 'upsert') await refuseLostRows(staged, target.match.columns);
@@ -49,29 +60,33 @@ export function inserter(staged: StagedRows, count: number, into = staged.target
 
 async function refuseLostRows({ session, table, target }: StagedRows, key: string[]): Promise<void> {
   const findRepeat = async (condition: string): Promise<Record<string, string | null> | undefined> =>
-    (await session.query(`SELECT ${key.map(quoteName)} ${repeatedKeys(table, key)} AND ${condition} LIMIT 1`))[0];
+    (
+      await session.query(`SELECT ${key.map(quoteName)} ${repeatedKeys(target, table, key)} AND ${condition} LIMIT 1`)
+    )[0];
 
   const counter = counterInKey(target);
   if (counter && (await findRepeat(`${quoteName(counter)} = 0`))) throw repeatedPlaceholder(counter);
   for (const rival of rivalKeys(target)) {
-    const shared = await findRepeat(`COUNT(DISTINCT ${rival.columns.map(quoteName)}) > 1`);
+    const shared = await findRepeat(
+      `COUNT(DISTINCT ${[...rival.columns.map(quoteName), ...instantsOf(target, rival.columns)]}) > 1`,
+    );
     if (shared) throw distinctRows(describeValues(shared), rival);
   }
 }
 
-function repeatedKeys(table: string, key: string[]): string {
+function repeatedKeys(target: Target, table: string, key: string[]): string {
   const names = key.map(quoteName);
   return `FROM ${table} WHERE ${names.map((name) => `${name} IS NOT NULL`).join(' AND ')}
-    GROUP BY ${names} HAVING COUNT(*) > 1`;
+    GROUP BY ${[...names, ...instantsOf(target, key)]} HAVING COUNT(*) > 1`;
 }
 
 /** The last line for a key wins. */
-async function dropOverridden({ session, table, numbered }: StagedRows, key: string[]): Promise<number> {
+async function dropOverridden({ session, target, table, numbered }: StagedRows, key: string[]): Promise<number> {
   const names = key.map(quoteName);
-  const repeated = repeatedKeys(table, key);
+  const repeated = repeatedKeys(target, table, key);
   if (numbered) {
     const lastLines = `(SELECT ${names}, MAX(${POSITION}) AS ${POSITION} ${repeated}) t`;
-    const earlier = `${sameKey(key)} AND s.${POSITION} < t.${POSITION}`;
+    const earlier = `${sameKey(target, key)} AND s.${POSITION} < t.${POSITION}`;
     return (await session.write(`DELETE s FROM ${lastLines} STRAIGHT_JOIN ${table} s ${BY_KEY} ON ${earlier}`)).rows;
   }
   const [twice] = await session.query(`SELECT ${names} ${repeated} LIMIT 1`);
@@ -94,7 +109,7 @@ async function updateMatches(
   const table = `${quoteName(target.name)} t`;
   // The side with an index on the key goes second, so that neither is scanned once for each row of the other.
   const join = (rows: string): string =>
-    `${indexed ? `${rows} STRAIGHT_JOIN ${table}` : `${table} STRAIGHT_JOIN ${rows} ${staged.numbered ? BY_KEY : ''}`} ON ${sameKey(key)}`;
+    `${indexed ? `${rows} STRAIGHT_JOIN ${table}` : `${table} STRAIGHT_JOIN ${rows} ${staged.numbered ? BY_KEY : ''}`} ON ${sameKey(target, key)}`;
   const others = writtenColumns(target).filter(({ name }) => !key.includes(name));
   const assignments = others.map(({ name }) => `t.${quoteName(name)} = s.${quoteName(name)}`);
 
@@ -106,18 +121,51 @@ async function updateMatches(
     );
   }
   if (others.length > 0) await staged.apply(count, update, !indexed);
+  if (target.computes && hasAmbiguousClocks(target)) await refuseOtherHour(staged, others, join(`${staged.table} s`));
 
   const keysAside = `(SELECT DISTINCT ${key.map(quoteName)} FROM ${table}) t`;
   const matches =
     indexed || staged.numbered
       ? join(`${staged.table} s`)
-      : `${staged.table} s STRAIGHT_JOIN ${keysAside} ON ${sameKey(key)}`;
+      : `${staged.table} s STRAIGHT_JOIN ${keysAside} ON ${sameKey(target, key)}`;
   const { rows: matched } = await session.write(`DELETE s FROM ${matches} WHERE ${LOGGED_AS_ROWS}`);
   return { updated: others.length > 0 ? updated : matched, unmatched: count - matched };
 }
 
-function sameKey(key: string[]): string {
-  return key.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`).join(' AND ');
+/** MySQL's UPDATE of a join can copy a TIMESTAMP by its wall clock in any mode, and so store the other instant. */
+async function refuseOtherHour(
+  { session, table }: StagedRows,
+  assigned: TargetColumn[],
+  joined: string,
+): Promise<void> {
+  for (const { name } of assigned.filter(({ kind }) => kind === 'timestamp')) {
+    const [staged, stored] = [`s.${quoteName(name)}`, `t.${quoteName(name)}`];
+    const other = `UNIX_TIMESTAMP(CAST(${staged} AS DATETIME(6)))`;
+    const atRisk = `${other} <> UNIX_TIMESTAMP(${staged})`;
+    if ((await session.query(`SELECT 1 FROM ${table} s WHERE ${atRisk} LIMIT 1`)).length === 0) continue;
+    const [row] = await session.query(
+      `SELECT ${staged} AS clock FROM ${joined} WHERE ${atRisk} AND UNIX_TIMESTAMP(${stored}) = ${other} LIMIT 1`,
+    );
+    if (!row) continue;
+    throw new DecantError(
+      'BadValue',
+      `Column ${name} has ${row.clock}, in an hour that the server repeats, and its UPDATE would store the other ` +
+        'instant. Give the import and this export the zone +00:00 (`destination.timeZone`).',
+      'destination.timeZone',
+    );
+  }
+}
+
+function sameKey(target: Target, key: string[]): string {
+  const staged = instantsOf(target, key, 's.');
+  const instants = instantsOf(target, key, 't.').map((instant, index) => `${instant} <=> ${staged[index]}`);
+  return [...key.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`), ...instants].join(' AND ');
+}
+
+/** MySQL compares TIMESTAMP values by their wall clocks, which two instants can share. */
+function instantsOf({ columns }: Target, names: string[], alias = ''): string[] {
+  const timestamps = columns.filter(({ name, kind }) => kind === 'timestamp' && names.includes(name));
+  return timestamps.map(({ name }) => `UNIX_TIMESTAMP(${alias}${quoteName(name)})`);
 }
 
 /** The values go from the staging table to the procedure in variables, and never leave the server. */

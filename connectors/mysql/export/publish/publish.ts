@@ -7,6 +7,7 @@ import { checkHeld } from '../ledger/claim';
 import type { Ledger } from '../ledger/ledger';
 import { recordCommit, SWAP } from '../ledger/outcome';
 import { Splits } from '../ledger/splits';
+import { keepingInstants } from '../load/input-zone';
 import { previousTableOf } from '../names';
 import { createCopy, POSITION } from '../staging';
 import { findTies } from '../target/method';
@@ -67,7 +68,7 @@ async function swap(
   // An abort removes the cursors and then drops the tables, so a copy that passes this check is one that it will drop.
   const inserted = await new Splits(ledger, plan).countStaged();
   refuseEmpty(destination, inserted);
-  if (copy !== staging.table) await fillCopy(staged, inserted, copy);
+  if (copy !== staging.table) await keepingInstants(session, target, () => fillCopy(staged, inserted, copy));
 
   const published: Published = {
     changes: {

@@ -1,4 +1,4 @@
-import type { Clock, DateTime } from '../../job/row-sink';
+import type { Clock, DateTime } from '../job/row-sink';
 
 export const DAY_SECONDS = 86_400;
 /** Of 1970-01-01, in the count of days that INT96 uses. */

@@ -1,0 +1,80 @@
+import type { ZoneRules } from '../../job/columns';
+import type { Row, Session } from './session';
+import { quoteText } from './sql';
+
+/** The range of a TIMESTAMP on the newest servers. Older ones give NULL for its second half. */
+const ALL_SECONDS = 2 ** 32;
+/** Six days. No zone has changed its clocks and changed them back in less. */
+const FIRST_STEP = 2 ** 19;
+const FIRST_PARTS = 64;
+const LATER_PARTS = 8;
+const KEPT_SECONDS = 600;
+
+/** Spares a thread's next split the search. */
+let latest: { key: string; rules: ZoneRules } | undefined;
+
+/**
+ * Learns the session's zone by asking the server for the time at chosen instants. Its name would not do: the zone
+ * may be SYSTEM, and the server's rules may be older or newer than the worker's.
+ */
+export async function readZoneRules(session: Session): Promise<ZoneRules> {
+  const [server] = await session.query(
+    `SELECT @@time_zone AS zone, ${offsetAt('0')} AS first, @@system_time_zone, @@hostname, @@port,
+       UNIX_TIMESTAMP() DIV ${KEPT_SECONDS}`,
+  );
+  const key = JSON.stringify(server);
+  if (latest?.key === key) return latest.rules;
+  const found = /^[+-]/.test(server?.zone ?? '') ? [] : await findChanges(session);
+  const rules = {
+    changes: found.map(({ start }) => Number(start) + 1),
+    offsets: [Number(server?.first), ...found.map(({ next }) => Number(next))],
+  };
+  latest = { key, rules };
+  return rules;
+}
+
+export function inTimeZone<T>(session: Session, zone: string, work: () => Promise<T>): Promise<T> {
+  return withSetting(session, 'time_zone', quoteText(zone), work);
+}
+
+/** Runs `work` with a session variable set to the SQL expression `value`. */
+export async function withSetting<T>(
+  session: Session,
+  name: string,
+  value: string,
+  work: () => Promise<T>,
+): Promise<T> {
+  const [before] = await session.query(`SELECT @@${name} AS value`);
+  await session.query(`SET ${name} = ${value}`);
+  try {
+    return await work();
+  } finally {
+    await session.query(`SET ${name} = ${quoteText(before?.value as string)}`);
+  }
+}
+
+/** Narrows each stretch of time whose ends differ in their offset down to its last second before the change. */
+async function findChanges(session: Session): Promise<Row[]> {
+  let starts = multiples(FIRST_STEP * FIRST_PARTS, ALL_SECONDS);
+  for (let span = FIRST_STEP * FIRST_PARTS, step = FIRST_STEP; ; span = step, step = Math.ceil(step / LATER_PARTS)) {
+    const next = offsetAt(`a.n + b.n + ${step}`);
+    const found = await session.query(
+      `SELECT a.n + b.n AS start, ${next} AS next FROM ${tableOf(starts)} a, ${tableOf(multiples(step, span))} b
+       WHERE ${offsetAt('a.n + b.n')} <> ${next} ORDER BY 1`,
+    );
+    if (step === 1 || found.length === 0) return found;
+    starts = found.map(({ start }) => Number(start));
+  }
+}
+
+function offsetAt(instant: string): string {
+  return `TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(${instant})) - (${instant})`;
+}
+
+function multiples(step: number, below: number): number[] {
+  return Array.from({ length: below / step }, (_, index) => index * step);
+}
+
+function tableOf(numbers: number[]): string {
+  return `(${numbers.map((number) => `SELECT ${number} AS n`).join(' UNION ALL ')})`;
+}
