@@ -74,19 +74,21 @@ export async function chooseStart(
   if (given !== undefined && isSameLastValue(given, cursor?.lastValue)) return recorded;
 
   const { place, filter } = describeLoad(target, job);
-  const isOwn = (load: Load, owner: Cursor): boolean => owner === cursor && (load.filter ?? filter) === filter;
-  const inspect = (owner: Cursor, wantsOwn: boolean): Promise<Holdings> => {
-    const loads = (owner.loads ?? []).filter((load) => isOwn(load, owner) === wantsOwn);
-    return findHoldings(target, place, loads.filter(inDestination(target, job, place)), cursors);
-  };
-  const others: Cursor[] = [];
-  for (const each of cursors.filter((other) => isOnSameColumn(other, key))) {
-    if (hasRows(await inspect(each, false))) others.push(each);
-  }
+  const isHere = inDestination(target, job, place);
+  const own = (cursor?.loads ?? []).filter((load) => isHere(load) && (load.filter ?? filter) === filter);
+  const foreign = cursors
+    .filter((each) => isOnSameColumn(each, key))
+    .flatMap((owner) => (owner.loads ?? []).map((load) => ({ owner, load })))
+    .filter(({ load }) => isHere(load) && !own.includes(load));
+  const inspect = (loads: Load[]): Promise<Holdings> => findHoldings(target, place, loads, cursors);
+  const states = foreign.length > 0 ? (await inspect(foreign.map(({ load }) => load))).loads : [];
+  const others = [
+    ...new Set(foreign.filter((_, i) => hasRows({ loads: states.slice(i, i + 1) })).map(({ owner }) => owner)),
+  ];
   const start = { seed: given ?? lastValue, others, warnings: !cursor && others.length > 0 ? [OTHER_SOURCE] : [] };
   if (given === undefined) return start;
 
-  const holdings = cursor && !replacesByKey(job) ? await inspect(cursor, true) : undefined;
+  const holdings = cursor && !replacesByKey(job) ? await inspect(own) : undefined;
   if (holdings && hasRows(holdings) && (await isEmpty())) {
     // An emptied transactional table still has files. So has an external one whose partition was dropped.
     for (const load of holdings.loads.filter((each) => each.state !== 'empty' && isWithin(each.place, place))) {

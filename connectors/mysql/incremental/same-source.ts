@@ -50,13 +50,14 @@ async function compareSample(
   sample: Sample,
   ranges: Interval[],
 ): Promise<{ found: number; equal: number }> {
-  const values = sample.rows.map(({ at }) => ({ after: BigInt(at) - 1n, upTo: BigInt(at) }));
+  const sampled = sample.rows.map(({ at }) => ({ after: BigInt(at) - 1n, upTo: BigInt(at) }));
+  const values = intersect(sampled, ranges);
   const digests = sample.rows.map(({ digest }) => `'${digest}'`);
-  if (digests.length === 0 || !(await hasColumns(session, rows, sample.columns))) return { found: 0, equal: 0 };
+  if (values.length === 0 || !(await hasColumns(session, rows, sample.columns))) return { found: 0, equal: 0 };
   const digest = await sampleDigest(session, rows, sample);
   const [row] = await session.query(
     `SELECT COUNT(*) AS found, SUM(${digest} IN (${digests.join(', ')})) AS equal FROM ${rows.from}
-     WHERE ${allOf(rows.filter, within(rows.scale, rows.column, intersect(values, ranges)))}`,
+     WHERE ${allOf(rows.filter, within(rows.scale, rows.column, values))}`,
   );
   return { found: Number(row?.found), equal: Number(row?.equal) };
 }
