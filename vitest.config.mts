@@ -11,7 +11,7 @@ const globalSetup = 'test/support/set-up.mts';
 const PLAIN = ['hdfs', 'hive', 'hbase', 's3'];
 /** Types, SQL and privileges. All the rest on a second server would take CI near its half hour. */
 const WHERE_SERVERS_DIFFER =
-  '{e2e/tools,database/{round-trip,server-thread,import/{values,query,splits},export/{modes,privileges,round,typed-columns},incremental/window,proof/{consistent,verify}}}';
+  '{e2e/tools,database/{round-trip,server-thread,import/{moving-rows,values,query,splits},export/{modes,privileges,round,typed-columns},incremental/window,proof/{consistent,one-version,verify}}}';
 
 /** The addresses that `npm run services -- env` exports. Bash reads them, since they are quoted for it. */
 function serviceEnvironment(database: string, cluster = PLAIN): Record<string, string> {

@@ -28,6 +28,14 @@ function load(table: string, hbase = {}, job = {}) {
 }
 
 describe.concurrent('an import into HBase', () => {
+  test('reads a view again, since its splits followed each other, and counts each row once', async () => {
+    await db.query(`CREATE TABLE hidden (id INT PRIMARY KEY, v TEXT); INSERT INTO hidden VALUES (1, 'a'), (2, 'b');
+      CREATE VIEW shown AS SELECT * FROM hidden`);
+    const job = { parallelism: 1, split: { by: 'id', filesPerConnection: 2 } };
+    expect(await load('shown', {}, job)).toMatchObject({ rows: 2 });
+    expect(await readTable(tables.name('shown'))).toEqual({ 1: { 'd:v': 'a' }, 2: { 'd:v': 'b' } });
+  });
+
   test("writes Sqoop's cells, adds a family beside the others, and deletes the cell of a NULL", async () => {
     await db.query(`CREATE TABLE kinds (id INT PRIMARY KEY, flag TINYINT(1), price DECIMAL(8,2), ratio DOUBLE, f FLOAT,
         day DATE, seen DATETIME(3), span TIME, note TEXT, raw BLOB);
