@@ -39,7 +39,7 @@ const daily = (dir: string, date = 'date') => [
   ...['import', ...login, '--table', 'sale', '--where', `day = '{{${date}}}'`],
   ...['--target-dir', `file://${dir}/{{${date}:yyyyMMdd}}`],
 ];
-const days = (dir: string) => readdirSync(dir).filter((name) => name !== '.decant');
+const days = (dir: string) => readdirSync(dir).filter((name) => !name.startsWith('.'));
 
 test.concurrent('an incremental job keeps its cursor from creation to deletion', async (context) => {
   const [name, dir] = [jobName(worker.client, context), tempDir(context)];
