@@ -8,7 +8,7 @@ import { decant, tempDir } from '../support/decant';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';
 import { startWorker, type TestWorker } from '../support/worker';
 
-/** A column's definition, a value, and its type and text in DuckDB. */
+/** A column's definition, a value, its type in DuckDB, and what DuckDB's text adds to the value. */
 const TYPES = [
   ['TINYINT(1)', '2', 'TINYINT'],
   ['TINYINT UNSIGNED', '255', 'SMALLINT'],
@@ -26,7 +26,7 @@ const TYPES = [
   ['YEAR', '2024', 'INTEGER'],
   ['DATE', "'1000-01-01'", 'DATE'],
   ['DATETIME(6)', "'9999-12-31 23:59:59.999999'", 'TIMESTAMP'],
-  ['TIMESTAMP(3) NULL', "'2024-03-31 02:30:00.123'", 'TIMESTAMP'],
+  ['TIMESTAMP(3) NULL', "'2024-03-31 02:30:00.123'", 'TIMESTAMP WITH TIME ZONE', '+00'],
   ['TIME(6)', "'-838:59:58.000001'", 'VARCHAR'],
   ['TEXT', "'a,\n😀'", 'VARCHAR'],
   ['BLOB', "'bytes'", 'BLOB'],
@@ -77,8 +77,8 @@ test("the command writes MySQL's types to Parquet exactly", async () => {
     'INTEGER',
     ...TYPES.map(([, , type]) => type),
   ]);
-  expect(await duck(`SELECT COLUMNS(*)::VARCHAR FROM ${files} ORDER BY id`)).toEqual([
-    ['1', ...TYPES.map(([, value]) => value.replaceAll("'", ''))],
+  expect(await duck(`SET TimeZone = 'UTC'; SELECT COLUMNS(*)::VARCHAR FROM ${files} ORDER BY id`)).toEqual([
+    ['1', ...TYPES.map(([, value, , suffix = '']) => value.replaceAll("'", '') + suffix)],
     ['2', ...TYPES.map(() => null)],
   ]);
 });

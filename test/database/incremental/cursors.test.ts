@@ -40,7 +40,11 @@ test('a TIMESTAMP cursor tells the two halves of the repeated hour apart', async
   await sql("INSERT INTO autumn VALUES (3, '2024-11-03 06:20:00')");
   await run({ lastValue: second.lastValue });
   expect(second.lastValue).toBe('2024-11-03 01:10:00.0');
-  expect(lines()).toEqual(['1,2024-11-03 01:30:00.0', '2,2024-11-03 01:10:00.0', '3,2024-11-03 01:20:00.0']);
+  expect(lines()).toEqual([
+    '1,2024-11-03 01:30:00.0-04:00',
+    '2,2024-11-03 01:10:00.0-05:00',
+    '3,2024-11-03 01:20:00.0-05:00',
+  ]);
 });
 
 test('lastmodified takes the time given, and leaves the future for later', async () => {
