@@ -16,11 +16,13 @@ const WHERE_SERVERS_DIFFER =
 /** The addresses that `npm run services -- env` exports. Bash reads them, since they are quoted for it. */
 function serviceEnvironment(database: string, cluster = PLAIN): Record<string, string> {
   const services = fileURLToPath(new URL('scripts/services/main.sh', import.meta.url));
-  const script = 'set -e; exports=$("$@"); eval "$exports"; node -p "JSON.stringify(process.env)"';
+  const script = 'set -e; exports=$("$@"); eval "$exports"; env -0';
   const output = execFileSync('bash', ['-c', script, 'bash', services, 'env', database, 'temporal', ...cluster]);
-  return Object.fromEntries(
-    Object.entries<string>(JSON.parse(output.toString())).filter(([name]) => EXPORTED.test(name)),
-  );
+  const variables = output
+    .toString()
+    .split('\0')
+    .map((variable) => variable.split(/=(.*)/s));
+  return Object.fromEntries(variables.filter(([name]) => EXPORTED.test(name)));
 }
 
 function project(name: string, groupOrder: number, include: string[], env: Record<string, string>) {

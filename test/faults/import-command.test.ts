@@ -1,19 +1,20 @@
 import { describe, type TestContext, test } from 'vitest';
 import { judgeEarlierRun } from '../../cli/run/earlier-run';
-import { decant, startDecant, until } from '../support/decant';
+import { decant, shortLimits, startDecant, until } from '../support/decant';
 import { connectionsTo } from './support/gate';
 import { importScene, ROWS } from './support/import-scene';
 import { attemptsOf, client, endOf, endWithTest, progressWhen } from './support/runs';
 
 const MINUTE_MS = 60_000;
 
-async function commandScene(t: TestContext) {
+async function commandScene(t: TestContext, limits = {}) {
   const scene = await importScene(t);
   async function command(...flags: string[]) {
-    const running = startDecant([
+    const line = [
       ...['import', '--connect', scene.db.url, '--username', 'root', '--query', scene.gatedQuery],
       ...['--split-by', 'id', '--target-dir', `${scene.disk.url}/out`, ...flags],
-    ]);
+    ];
+    const running = startDecant(line, shortLimits({ heartbeat: 6000, ...limits }));
     t.onTestFinished(() => void running.process.kill('SIGKILL'));
     const [, id = ''] = await until('the id', () => /Workflow (\S+) has started/.exec(running.output.stderr));
     const run = client.workflow.getHandle(id, (await client.workflow.getHandle(id).describe()).runId);
@@ -79,8 +80,8 @@ describe.concurrent('the command', { timeout: 300_000 }, () => {
     await scene.expectNothingStaged();
   });
 
-  test('takes the directory from a crashed command with another job, after a minute', async (t) => {
-    const scene = await commandScene(t);
+  test('takes the directory from a crashed command with another job, after a while', async (t) => {
+    const scene = await commandScene(t, { unattended: 15_000 });
     const first = await scene.command('--append');
     await first.atGate();
     await first.crash();
