@@ -2,6 +2,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Slowest first. Waiters alternate with files that keep a core busy, so that neither kind runs only beside its own. */
 const ORDER = [
+  'simulation/',
   'faults/export-crashes',
   'hive/partitions',
   'faults/import-command',

@@ -1,0 +1,49 @@
+// Reads a lake with none of Decant's code.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import avsc from 'avsc';
+import { DateTime } from 'luxon';
+import type { Row } from './history';
+import { SERVER_ZONE } from './servers';
+
+export type CopiedRow = Row & { channel?: string };
+
+/** Every published file below `root`. Throws while a directory is being renamed. */
+export function dataFiles(root: string): string[] {
+  const names = existsSync(root) ? readdirSync(root, { recursive: true, encoding: 'utf8' }) : [];
+  return names.filter((name) => /^([^.][^/]*\/)*part-[^/]*$/.test(name)).map((name) => join(root, name));
+}
+
+export async function readLake(root: string, format: keyof typeof READERS): Promise<CopiedRow[]> {
+  const files = dataFiles(root).sort();
+  const unmarked = files.find((file) => !existsSync(join(dirname(file), '_SUCCESS')));
+  if (unmarked) throw new Error(`${unmarked} has no _SUCCESS beside it.`);
+  const rows = (await Promise.all(files.map(READERS[format]))).flat();
+  return rows.map(([id, version, place, name, seen, channel]) => ({
+    ...{ id: `${id}`, version: `${version}`, place: `${place}`, name, seen: `${seen || 'NULL'}` },
+    ...(channel && channel !== 'null' && { channel }),
+  }));
+}
+
+const duckDb = DuckDBInstance.create().then((instance) => instance.connect());
+
+const READERS = {
+  async text(file: string) {
+    const lines = readFileSync(file, 'utf8').split('\n').slice(0, -1);
+    return lines.map((line) => {
+      const [id, version, place, name, seen, _created, _changed, channel] = line.split(',');
+      return [id, version, place, name, DateTime.fromSQL(seen, { zone: SERVER_ZONE }).toSeconds(), channel];
+    });
+  },
+  async parquet(file: string) {
+    const result = await (await duckDb).runAndReadAll('FROM read_parquet($file)', { file });
+    return result.getRowObjectsJS().map((r) => [r.id, r.version, r.place, r.name, Number(r.seen) / 1000, r.channel]);
+  },
+  async avro(file: string) {
+    const rows = [];
+    for await (const r of avsc.createFileDecoder(file))
+      rows.push([r.id, r.version, r.place, r.name, r.seen / 1e6, r.channel]);
+    return rows;
+  },
+};
