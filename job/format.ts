@@ -63,6 +63,8 @@ export const formatSchema = z.discriminatedUnion('type', [textFormatSchema, parq
 export const inputFormatSchema = textFormatSchema.omit({ compression: true, replaceDelimiters: true }).extend({
   header: z.boolean().default(false).describe('Each file starts with a record that names its columns.'),
   encoding: z.string().default('utf-8').describe('A character set, such as gbk or windows-1252.'),
+  doubtfulNullText: z.string().optional().describe('A text value that may stand for NULL, and so stops the run.'),
+  doubtfulNullOther: z.string().optional().describe('The same, for every other type.'),
   epochZone,
 });
 

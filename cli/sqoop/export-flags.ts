@@ -2,7 +2,8 @@ import { BACK_OFF_FLAGS } from './back-off-flags';
 import { type FlagGroup, honoured, ignored, SWITCH } from './flag';
 import { NO_PROGRAM } from './hive-flags';
 
-const notInherited = (flag: string): string => `As in Sqoop, an export does not read it. Use --input-${flag}.`;
+const notInherited = (flag: string): string =>
+  `Without --input-${flag}, a field that equals it stops the run. Sqoop would store it as a value.`;
 const standsIn = (flag: string): string => `Stands in for --input-${flag}.`;
 
 /** The groups of the flag table that only `export` and `rollback` have. */
@@ -53,8 +54,8 @@ export const EXPORT_GROUPS = {
     'optionally-enclosed-by': honoured('char', standsIn('optionally-enclosed-by')),
     'escaped-by': honoured('char', standsIn('escaped-by')),
     'mysql-delimiters': honoured(SWITCH, 'Commas, line feeds, optional single quotes and backslash escapes. Overrides the five flags above.'),
-    'null-string': ignored('text', notInherited('null-string'), { warn: true }),
-    'null-non-string': ignored('text', notInherited('null-non-string'), { warn: true }),
+    'null-string': honoured('text', notInherited('null-string'), { fields: ['format.doubtfulNullText'] }),
+    'null-non-string': honoured('text', notInherited('null-non-string'), { fields: ['format.doubtfulNullOther'] }),
   } },
   exportHive: { title: 'Hive', flags: {
     'hcatalog-table': honoured('name', 'Read this Hive table or view, or db.table, in place of --export-dir. Columns are matched by name.', { fields: ['source.hive', 'source.hive.table'] }),

@@ -39,6 +39,14 @@ export function readFormat(line: CommandLine, direct: boolean): ImportJob['forma
   for (const name of type === 'text' ? (['sqoop-types', 'epoch-zone'] as const) : TEXT_FLAGS) {
     if (line.has(name)) line.warnings.push(`--${name} is ignored, since it does not apply to ${type} files.`);
   }
+  const isTable = (['hive-import', 'hcatalog-table', 'hbase-table'] as const).some((name) => line.has(name));
+  const hasDelimiters = line.has('mysql-delimiters') || DELIMITER_FLAGS.some((name) => line.has(name));
+  if (type === 'text' && line.has('jar-file') && !isTable && !hasDelimiters) {
+    throw usageError(
+      "Sqoop writes the delimiters that are compiled into --jar-file, which Decant does not read. Give the flags of the jar's " +
+        'codegen line, such as --fields-terminated-by. If it had none, remove --jar-file.',
+    );
+  }
   if (type === 'text') return { compression, ...readTextFormat(line), spelling: direct ? 'mysqldump' : undefined };
   const types = line.has('sqoop-types') ? 'sqoop' : undefined;
   // The job's schema refuses a codec that the format lacks.

@@ -34,10 +34,17 @@ export function readInputFormat(line: CommandLine, direct: boolean): ExportJob['
     spelling: direct ? 'mysqldump' : undefined,
     nullText: readNullMarker(line, 'input-null-string'),
     nullOther: readNullMarker(line, 'input-null-non-string'),
+    doubtfulNullText: readDoubtfulNull(line, 'null-string'),
+    doubtfulNullOther: readDoubtfulNull(line, 'null-non-string'),
     header: line.has('header') || undefined,
     encoding: line.get('encoding'),
     epochZone: line.get('epoch-zone'),
   };
+}
+
+/** Sqoop's export ignores an import's marker, and stores it as a value. Whoever gave it may have meant NULL. */
+function readDoubtfulNull(line: CommandLine, name: 'null-string' | 'null-non-string'): string | undefined {
+  return line.has(`input-${name}`) ? undefined : readNullMarker(line, name);
 }
 
 function readNullMarker(line: CommandLine, name: FlagName): string | undefined {

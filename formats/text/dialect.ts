@@ -1,10 +1,12 @@
 import { DecantError } from '../../job/errors';
-import type { Delimiters, TextFormat } from '../../job/format';
+import type { Delimiters, InputFormat, TextFormat } from '../../job/format';
 
 export interface NullMarker {
   text: string;
   /** The job gave it, so a value that equals it is written like NULL. */
   chosen: boolean;
+  /** For reading: a value that may have been written for NULL, and is refused. */
+  doubtful?: string;
 }
 
 /** A text format with every default settled: all that a writer and a reader must agree on. */
@@ -41,21 +43,23 @@ export const MYSQL_ESCAPES: Readonly<Record<string, string>> = {
 const DEFAULT_DELIMITERS: Delimiters = { field: ',', record: '\n', enclosure: '"', escape: '"', encloseAll: false };
 const MYSQL_DELIMITERS: Delimiters = { field: ',', record: '\n', enclosure: "'", escape: '\\', encloseAll: false };
 
-type DialectFormat = Pick<TextFormat, 'delimiters' | 'spelling' | 'nullText' | 'nullOther'>;
+type DialectFormat = Pick<TextFormat, 'delimiters' | 'spelling' | 'nullText' | 'nullOther'> &
+  Pick<InputFormat, 'doubtfulNullText' | 'doubtfulNullOther'>;
 
 export function resolveDialect(format: DialectFormat): Dialect {
   const delimiters = format.delimiters ?? DEFAULT_DELIMITERS;
   checkDelimiters(delimiters);
-  const marker = (text: string | undefined): NullMarker => ({
+  const marker = (text?: string, doubtful?: string): NullMarker => ({
     text: text ?? (format.spelling === 'mysqldump' ? 'NULL' : 'null'),
     chosen: text !== undefined,
+    doubtful,
   });
   return {
     ...delimiters,
     style: styleOf(format),
     spelling: format.spelling,
-    nullText: marker(format.nullText),
-    nullOther: marker(format.nullOther),
+    nullText: marker(format.nullText, format.doubtfulNullText),
+    nullOther: marker(format.nullOther, format.doubtfulNullOther),
   };
 }
 

@@ -38,6 +38,8 @@ test.each([
   ['--enclosed-by " --input-optionally-enclosed-by \'', { delimiters: { enclosure: "'" } }],
   ['--input-optionally-enclosed-by \' --input-enclosed-by "', { delimiters: { enclosure: '"', encloseAll: true } }],
   ['--input-null-string \\\\N --input-null-non-string \\N', { nullText: '\\N', nullOther: '\\N' }],
+  ['--null-string \\\\N --null-non-string -1', { doubtfulNullText: '\\N', doubtfulNullOther: '-1' }],
+  ['--null-string x --input-null-string y', { nullText: 'y' }],
   ['--header --encoding gbk', { header: true, encoding: 'gbk' }],
   ['--direct --fields-terminated-by |', { delimiters: { field: '|' }, spelling: 'mysqldump' }],
 ])('%s', (flags, format) => {
@@ -47,7 +49,6 @@ test.each([
 });
 
 test.each([
-  ['--null-string \\\\N', undefined, 'Use --input-null-string'],
   ['--update-mode allowinsert', undefined, 'ignored without --update-key'],
   ['--direct --input-fields-terminated-by |', { spelling: 'mysqldump' }, 'Use --fields-terminated-by'],
   ['--direct --update-key a --input-escaped-by \\', { delimiters: { escape: '\\' } }, 'ignored beside --update-key'],

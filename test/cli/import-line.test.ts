@@ -85,7 +85,7 @@ test.each<[string, string, string?]>([
   ['--table t --as-textfile', '--as-sequencefile'],
   ['--table t', '--hive-table h', '--hive-table is ignored'],
   ['--table t', '--merge-key id', 'without --incremental'],
-  ['--table t', '--jar-file t.jar', '--jar-file is ignored'],
+  ['--table t --fields-terminated-by ;', '--jar-file t.jar', '--jar-file is ignored'],
   ['--table t', '-m -1', 'below 1'],
   ['--table t', '-- --where=x', 'after "--" are ignored'],
   ['--table t --columns a', '--direct', 'beside --columns'],
@@ -97,6 +97,10 @@ test.each<[string, string, string?]>([
   const { job, warnings } = parse(`${base} ${flags}`);
   expect(job).toEqual(parse(base).job);
   expect(warnings).toEqual(warning ? [expect.stringContaining(warning)] : []);
+});
+
+test('text whose delimiters only a jar knows is refused', () => {
+  expect(() => parse('--table t --jar-file t.jar')).toThrow('compiled into --jar-file');
 });
 
 test.each([

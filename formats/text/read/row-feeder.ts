@@ -23,6 +23,7 @@ interface Slot {
   /** Whether the marker is NULL inside an enclosure too. */
   nullIfEnclosed: boolean;
   takesMysqlNull: boolean;
+  doubtful: Buffer | undefined;
 }
 
 export const READERS: Record<Column['kind'], Slot['read']> = {
@@ -63,6 +64,11 @@ export class RowFeeder {
         marker: bytesOf(marker, dialect),
         nullIfEnclosed: style === 'delimited' || markerIsEnclosed || (column.kind !== 'text' && marker.text !== ''),
         takesMysqlNull: takesMysqlNull(dialect, marker),
+        // An empty field of any other type is NULL already.
+        doubtful:
+          marker.doubtful || (marker.doubtful === '' && column.kind === 'text')
+            ? Buffer.from(marker.doubtful)
+            : undefined,
       };
     });
     const canBeEmpty = columns[0]?.kind === 'text' || columns[0]?.kind === 'binary';
@@ -80,6 +86,7 @@ export class RowFeeder {
       const start = starts[slot.field] as number;
       const end = ends[slot.field] as number;
       if (isNull(slot, forms[slot.field] as number, bytes, start, end)) sink.null(index);
+      else if (slot.doubtful?.compare(bytes, start, end) === 0) throw doubtfulNull(index, slot);
       else if (!valid && !isUtf8(bytes.subarray(start, end))) throw this.#undecodable(index);
       else if (slot.read === undefined) sink.text(index, bytes, start, end);
       else if (start < end && !isSpace(bytes[start]) && !isSpace(bytes[end - 1])) {
@@ -118,6 +125,12 @@ function isNull(slot: Slot, form: number, bytes: Buffer, start: number, end: num
   if (form === Form.enclosed && !slot.nullIfEnclosed) return false;
   if (length === slot.marker?.length && startsWith(bytes, start, end, slot.marker)) return true;
   return slot.takesMysqlNull && length === MYSQL_NULL_BYTES.length && startsWith(bytes, start, end, MYSQL_NULL_BYTES);
+}
+
+function doubtfulNull(index: number, { column, doubtful }: Slot): ValueError {
+  const field = column.kind === 'text' ? 'format.nullText' : 'format.nullOther';
+  const advice = `Give it as \`${field}\` if it does, or else give \`${field}\` the word null`;
+  return new ValueError(index, `the value "${doubtful}" may stand for NULL. ${advice}`, field);
 }
 
 function isSpace(byte: number | undefined): boolean {

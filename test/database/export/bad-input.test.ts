@@ -116,3 +116,12 @@ test('a statement that asks for a local file is sent none of it', async () => {
   await expect(load).rejects.toThrow();
   expect(await e.rows(table)).toEqual([]);
 });
+
+test("an import's marker for NULL is never stored as a value", async () => {
+  const table = await e.table('id INT, s TEXT, n INT');
+  const format = { doubtfulNullText: '\\N', doubtfulNullOther: '-1' };
+  expect(await e.refusal('1,a,1\n2,\\N,2\n', { table }, { format })).toMatch(/line 2, column s: .*`format.nullText`/);
+  expect(await e.refusal('1,a,-1\n', { table }, { format })).toMatch(/line 1, column n: .*`format.nullOther`/);
+  await e.run('1,-1,null\n', { table }, { format });
+  expect(await e.rows(table)).toEqual(['1|-1|NULL']);
+});
