@@ -2,17 +2,20 @@ import { z } from 'zod';
 import { withHive } from '../../connectors/hive/session';
 import { qualify } from '../../connectors/hive/sql';
 import { describeTable } from '../../connectors/hive/table';
+import { probeSource } from '../../connectors/mysql/probe';
 import type { Journal } from '../../connectors/stores/journal/journal';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../connectors/stores/json-file';
 import { DecantError } from '../../job/errors';
 import { displayName } from '../../job/hive-table';
+import type { CheckedImportJob } from '../../job/import-job';
 import type { ClaimedRun, DirectoryJob, ImportRun, Published } from '../../job/import-steps';
 import { isSameOwner } from '../../job/owner';
 import { describeUnreported, RETRY_WINDOW_MS, type Receipt, type Receipted } from '../../job/receipts';
 import { TABLE_FIELD } from '../hive/locate';
 import type { Access } from '../worker-context';
 import { openTarget } from './destinations';
+import { wholeStatement, withSource } from './source';
 import type { Target } from './target';
 
 const receiptSchema = z.object({
@@ -78,7 +81,7 @@ export async function findUnreported(
     ) {
       return void (await file.remove());
     }
-    if (Date.now() - receipt.time > RETRY_WINDOW_MS) {
+    if (!(await isSameLoad(access, job, receipt, signal))) {
       const message = `${describeUnreported(receipt)}. This run has added nothing, since it may be meant as another try. To load rows beside those, run it again.`;
       throw new DecantError('OutcomeUnknown', message);
     }
@@ -89,6 +92,21 @@ export async function findUnreported(
     if (error instanceof DecantError && error.code === 'OutcomeUnknown') await file.remove();
     throw error;
   }
+}
+
+/** The same command may also be the next load of a table that is refilled, or of a query that reads the clock. */
+async function isSameLoad(access: Access, job: DirectoryJob, receipt: Receipt, signal: AbortSignal): Promise<boolean> {
+  if (Date.now() - receipt.time > RETRY_WINDOW_MS) return false;
+  if (!readsDatabase(job)) return true;
+  return withSource(access, job, signal, async (session) => {
+    const sql = await wholeStatement(session, job, await probeSource(session, job.source));
+    const [row] = await session.query(`SELECT COUNT(*) AS total FROM (${sql}\n) AS decant_source`);
+    return Number(row?.total) === receipt.result.rows;
+  });
+}
+
+function readsDatabase(job: DirectoryJob): job is CheckedImportJob {
+  return job.source !== undefined && 'database' in job.source;
 }
 
 /** Ends a run without Temporal, and gives its result if it had committed. */

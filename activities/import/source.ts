@@ -1,5 +1,8 @@
+import { statementFor } from '../../connectors/mysql/probe';
 import { type Session, withSession } from '../../connectors/mysql/session';
+import { planSplits } from '../../connectors/mysql/splits/plan-splits';
 import type { CheckedImportJob } from '../../job/import-job';
+import type { Probe } from '../../job/import-steps';
 import type { Access, Database } from '../worker-context';
 
 export function sourceDatabase(access: Access, job: CheckedImportJob): Database {
@@ -14,4 +17,11 @@ export function withSource<T>(
 ): Promise<T> {
   const database = sourceDatabase(access, job);
   return database.withConnectionSlot(signal, () => withSession(database.login, job.source, signal, work));
+}
+
+/** Selects all of a job's rows, as one range that only `split.boundaryQuery` narrows. */
+export async function wholeStatement(session: Session, job: CheckedImportJob, probe: Probe): Promise<string> {
+  const split = { ...job.split, filesPerConnection: 1, maxKeyRange: undefined };
+  const { conditions } = await planSplits(session, { ...job, parallelism: 1, split }, probe);
+  return statementFor(probe.statement, conditions[0]);
 }

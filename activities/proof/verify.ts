@@ -1,8 +1,7 @@
-import { describe, probeSource, statementFor, tableOf } from '../../connectors/mysql/probe';
+import { describe, probeSource, tableOf } from '../../connectors/mysql/probe';
 import { prepareSelect } from '../../connectors/mysql/row-stream';
 import type { Session } from '../../connectors/mysql/session';
 import { startSnapshot } from '../../connectors/mysql/snapshot';
-import { planSplits } from '../../connectors/mysql/splits/plan-splits';
 import { quoteName } from '../../connectors/mysql/sql';
 import { readIndexes } from '../../connectors/mysql/table-facts';
 import { shapeOf } from '../../formats/checksum/file-shape';
@@ -12,7 +11,7 @@ import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
 import { columnsOfFiles } from '../import/changed-columns';
 import { planLayout } from '../import/layout';
-import { sourceDatabase, withSource } from '../import/source';
+import { sourceDatabase, wholeStatement, withSource } from '../import/source';
 import { orderColumns } from '../incremental/schema-drift';
 import { openDataFile, refuseChanges } from '../merge/data-files';
 import { readDirectory } from '../merge/read-directory';
@@ -34,10 +33,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
   return withSource(access, job, signal, async (session) => {
     await startSnapshot(session);
     const probe = await probeSource(session, job.source, login.tinyIntAsBoolean);
-    // One range, which only `split.boundaryQuery` narrows.
-    const split = { ...job.split, filesPerConnection: 1, maxKeyRange: undefined };
-    const { conditions } = await planSplits(session, { ...job, parallelism: 1, split }, probe);
-    const unordered = statementFor(probe.statement, conditions[0]);
+    const unordered = await wholeStatement(session, job, probe);
 
     const inFileOrder = orderColumns(probe.columns, directory.format?.type === 'text' ? (directory.columns ?? []) : []);
     const held = await columnsOfFiles(directory.files, job, inFileOrder, signal);

@@ -71,6 +71,14 @@ describe.concurrent('when Temporal is lost just after the commit', () => {
     await scene.expectLoaded(2);
   });
 
+  test('an append stops if its source has other rows by now', async (t) => {
+    const scene = await commandScene(t, 'append');
+    await scene.crashAndExpire();
+    await scene.db.query('DELETE FROM a; INSERT a VALUES (-1)');
+    t.expect(await scene.run()).toMatchObject({ code: 1, stderr: t.expect.stringContaining('has added nothing') });
+    await scene.expectLoaded(1);
+  });
+
   test('an export stops if only some of its input has arrived before', async (t) => {
     const scene = await commandScene(t, 'export');
     await scene.crashAndExpire();
