@@ -104,7 +104,7 @@ describe.concurrent('between moving the files and finishing', { timeout: 400_000
   });
 
   test("losing Temporal's database, and running the same line or making the job again, repeats no row", async (t) => {
-    const env = { TEMPORAL_ADDRESS: await startEmptyTemporal(t) };
+    const env = { TEMPORAL_ADDRESS: (await startEmptyTemporal(t)).address };
     const succeed = async (...args: string[]) => t.expect(await decant(args, env)).toMatchObject({ code: 0 });
 
     async function plainLine() {

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import fc from 'fast-check';
 import { createConnection, type ResultSetHeader } from 'mysql2/promise';
 import { test } from 'vitest';
 import { linesIn, partFiles } from '../database/incremental/loads';
 import { startDecant, tempDir, until } from '../support/decant';
+import { dice } from '../support/dice';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';
 import { client, freshQueue } from './support/runs';
 
@@ -18,16 +18,9 @@ const LOADS = {
   merged: { columns: ['id', 'version'], incremental: { mode: 'lastmodified', column: 'changed', mergeKey: ['id'] } },
 };
 
-/** Gives whole numbers below a limit, the same ones for the same seed. */
-function dice(seed: number) {
-  const draws = fc.sample(fc.noBias(fc.nat()), { seed: SEED + seed, numRuns: 5000 });
-  let next = 0;
-  return (limit: number) => draws[next++ % draws.length] % limit;
-}
-
 /** Each transaction adds a row, changes one of the writer's earlier ones, and takes its time. Some roll back. */
 async function write(db: TestDatabase, writer: number, stop: AbortSignal) {
-  const roll = dice(writer);
+  const roll = dice(SEED + writer).below;
   const connection = await createConnection({ uri: db.url.replace('jdbc:', ''), user: 'root' });
   try {
     for (const own: number[] = []; !stop.aborted; ) {
@@ -90,7 +83,7 @@ test('slow transactions, Schedules and killed workers leave each directory equal
     const before = loads.map(state);
     await until('more runs', () => loads.every((load, i) => state(load) !== before[i]), 240_000);
   }
-  const roll = dice(-1);
+  const roll = dice(SEED - 1).below;
   await moreRuns();
   await moreRuns();
   for (let kill = 0; kill < KILLS; kill++) {

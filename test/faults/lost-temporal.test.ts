@@ -46,7 +46,7 @@ describe.concurrent('when Temporal is lost just after the commit', () => {
   test('with all its history, no table is added twice', async (t) => {
     const scene = await commandScene(t, 'all');
     await scene.crashAndExpire();
-    t.expect(await scene.run({ TEMPORAL_ADDRESS: await startEmptyTemporal(t) })).toMatchObject({ code: 0 });
+    t.expect(await scene.run({ TEMPORAL_ADDRESS: (await startEmptyTemporal(t)).address })).toMatchObject({ code: 0 });
     await scene.expectLoaded(1);
   });
 

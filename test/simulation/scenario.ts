@@ -1,14 +1,4 @@
-import fc from 'fast-check';
-
-export type Dice = ReturnType<typeof dice>;
-
-/** Gives the same draws for the same seed. */
-export function dice(seed: number) {
-  const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 5000 });
-  let next = 0;
-  const below = (limit: number) => draws[next++ % draws.length] % limit;
-  return { below, pick: <const T>(...choices: T[]): T => choices[below(choices.length)] };
-}
+import { dice } from '../support/dice';
 
 export type Scenario = ReturnType<typeof drawScenario>;
 export type Night = Scenario['nights'][number];

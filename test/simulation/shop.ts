@@ -1,8 +1,9 @@
 // The application whose table is copied: its schema, its writers and its migrations.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support/decant';
+import { type Dice, dice } from '../support/dice';
 import { readHistory } from './history';
-import { type Dice, dice, type Night, type Scenario } from './scenario';
+import type { Night, Scenario } from './scenario';
 import type { Servers } from './servers';
 
 export const ROWS = 600;

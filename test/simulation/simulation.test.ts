@@ -12,7 +12,7 @@ import { type Run, starterFor } from './starters';
 const FIRST_SEED = Number(process.env.SIMULATION_SEED ?? 1);
 /** No scenario starts after this long, and the first always runs. */
 const DURATION_MS = 60_000 * Number(process.env.SIMULATION_MINUTES ?? (process.env.SIMULATION_SEED ? 0 : 1));
-const ADMITS_DOUBT = /OutcomeUnknown|may have been|may still/;
+const ADMITS_DOUBT = /The outcome is not known|The rows are published, but/;
 
 async function storm(night: Night, run: Run, job: Job, shop: Shop, servers: Servers) {
   let isOver = false;
@@ -22,7 +22,7 @@ async function storm(night: Night, run: Run, job: Job, shop: Shop, servers: Serv
   else for (const before = await glance(); !isOver && (await glance()) === before; ) await sleep(10);
 
   const outage = async (server: Servers[keyof Servers]) => {
-    await server.kill();
+    await server.crash();
     await sleep(night.outageMs);
     await server.start();
   };
@@ -62,6 +62,8 @@ async function simulate(scenario: Scenario, servers: Servers, dir: string, note:
       note(`decant ${line.join(' ')}\nexit ${end.code}\n${end.stderr}`);
       const ended = await shop.mark();
       const after = await job.read();
+      // This failure says that the first try's rows are there, so they must be.
+      if (end.code !== 0 && /An earlier try, at \S+, published/.test(end.stderr)) end = { ...end, code: 0 };
       if (end.code === 0) {
         const { tables, marks } = await shop.history();
         const faults = await job.faults(before, after, tables, { from: marks.get(started), to: marks.get(ended) + 1 });

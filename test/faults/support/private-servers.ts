@@ -1,10 +1,11 @@
-import { execFile, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, existsSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { Client, Connection } from '@temporalio/client';
 import { createConnection } from 'mysql2/promise';
 import type { TestContext } from 'vitest';
 import { tempDir, until } from '../../support/decant';
@@ -23,22 +24,37 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-function serve(test: TestContext, program: string, args: string[]): void {
-  const child = spawn(program, args, { env, stdio: 'ignore' });
-  const exited = once(child, 'exit');
-  test.onTestFinished(async () => {
-    child.kill('SIGKILL');
-    await exited;
-  });
+/** Runs a program until the test ends. The test may crash it, and start it again on the same data. */
+export async function serve(test: TestContext, command: string[], answers: () => Promise<unknown>, TZ?: string) {
+  const [program, ...args] = command;
+  let child: ChildProcess;
+  let exited: Promise<unknown>;
+  const server = {
+    async start() {
+      child = spawn(program, args, { env: { ...env, ...(TZ && { TZ }) }, stdio: 'ignore' });
+      exited = once(child, 'exit');
+      await until(program, () => answers().then(() => true));
+    },
+    async crash() {
+      child.kill('SIGKILL');
+      await exited;
+    },
+  };
+  test.onTestFinished(server.crash);
+  await server.start();
+  return server;
 }
 
-/** A Temporal server that has never seen a workflow. Gives its address. */
-export async function startEmptyTemporal(test: TestContext): Promise<string> {
+/** A Temporal server that has never seen a workflow. */
+export async function startEmptyTemporal(test: TestContext, options: string[] = []) {
   const port = String(await freePort());
-  serve(test, 'temporal', ['server', 'start-dev', '--headless', '--ip', '127.0.0.1', '--port', port]);
   const address = `127.0.0.1:${port}`;
-  await until('Temporal', () => run('temporal', ['workflow', 'list', '--address', address]).catch(() => undefined));
-  return address;
+  async function connected<T>(work: (client: Client) => Promise<T>) {
+    const connection = await Connection.connect({ address, connectTimeout: '1 s' });
+    return work(new Client({ connection })).finally(() => connection.close());
+  }
+  const command = ['temporal', 'server', 'start-dev', '--headless', '--ip', '127.0.0.1', '--port', port, ...options];
+  return { ...(await serve(test, command, () => connected((client) => client.workflow.count()))), address, connected };
 }
 
 /** What sets the two kinds of server apart. MySQL's program is that of the server in `MYSQL_URL`. */
@@ -84,16 +100,17 @@ export async function startReplicaPair(test: TestContext, like?: string) {
 
   async function start(id: number, option: string) {
     const port = await freePort();
-    serve(test, flavour.program, [
-      ...[...optionsOf(id), `--user=${userInfo().username}`, '--socket=socket'],
+    const command = [
+      ...[flavour.program, ...optionsOf(id), `--user=${userInfo().username}`, '--socket=socket'],
       ...['--bind-address=127.0.0.1', `--port=${port}`, `--server-id=${id}`, option],
-    ]);
+    ];
     async function connect() {
       const options = { host: '127.0.0.1', port, user: 'root', multipleStatements: true };
       const connection = await until('the server', () => createConnection(options));
       test.onTestFinished(() => connection.destroy());
       return connection;
     }
+    await serve(test, command, connect);
     return { port, connect, session: await connect() };
   }
 
