@@ -15,6 +15,7 @@ export function createMergeActivities(context: WorkerContext): MergeActivities {
     decantPublishMerge: publishActivity(async (signal, run, merged) => {
       await leaveReceipt(access, run, signal);
       await publishMerge(access, run, merged);
+      return { files: merged.files };
     }),
     decantMergeIncrement: activity((signal, run, page, source, parallelism) =>
       mergeIncrement(context, run, page, source, parallelism, signal),

@@ -81,7 +81,7 @@ describe.concurrent('the command', { timeout: 300_000 }, () => {
   });
 
   test('takes the directory from a crashed command with another job, after a while', async (t) => {
-    const scene = await commandScene(t, { unattended: 15_000 });
+    const scene = await commandScene(t, { unattended: 30_000 });
     const first = await scene.command('--append');
     await first.atGate();
     await first.crash();

@@ -5,14 +5,14 @@ import { TEMPORAL_ADDRESS } from '../../support/services';
 import { client, endWithTest } from './runs';
 import { type Moment, setTrap } from './statement-trap';
 
-const FILES_PUBLISHED: Moment = ['before', /decantPublishImport/, /\{"files":\d/];
+const FILES_PUBLISHED: Moment = ['before', /decantPublish(Import|Merge)/, /\{"files":\d/];
 
 /** For each workflow, the moment at which its worker tells Temporal of the commit. */
 export const REPORT: Record<string, Moment> = {
   ImportWorkflow: FILES_PUBLISHED,
   ImportAllWorkflow: FILES_PUBLISHED,
   ExportWorkflow: ['before', /decantPublishTable/, /\{"changes":/],
-  MergeWorkflow: ['before', /decantPublishMerge/, /binary\/null/],
+  MergeWorkflow: FILES_PUBLISHED,
 };
 
 /** A worker compresses each message to Temporal. */
