@@ -1,5 +1,5 @@
-// Runs every scenario for real, and replaces the histories that test/histories replays.
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+// Runs each scenario that has no history in test/histories yet. A released history is never recorded again.
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client, WorkflowHandle } from '@temporalio/client';
 import { builtFile } from '../../workers/built-files';
@@ -39,12 +39,9 @@ async function chainOf(client: Client, workflowId: string, runId: string): Promi
 }
 
 void withStage(async (stage) => {
-  const files: [string, string][] = [];
   for (const [name, scenario] of Object.entries(scenarios(stage.lake))) {
+    if ([name, `${name}-1`].some((file) => existsSync(join(FOLDER, `${file}.json`)))) continue;
     console.error(`Recording ${name}.`);
-    files.push(...(await record(stage, name, scenario)));
+    for (const [file, content] of await record(stage, name, scenario)) writeFileSync(join(FOLDER, file), content);
   }
-  rmSync(FOLDER, { recursive: true, force: true });
-  mkdirSync(FOLDER);
-  for (const [name, content] of files) writeFileSync(join(FOLDER, name), content);
 });
