@@ -27,7 +27,7 @@ const IMPORT: [Test, string][] = [
   [(has) => has('direct'), 'With --direct, binary values are hex and BIT values numbers. No mysqldump runs.'],
   [(has) => has('delete-target-dir'), 'The old directory stays until the new data is whole. Sqoop deletes it first.'],
   VALIDATION,
-  [(has) => has('incremental'), 'Rows that commit up to --lookback late still arrive, once. The last value never moves back.'],
+  [(has) => has('incremental'), 'Rows that commit late still arrive, once. The same --last-value again adds only the rows that the destination lacks.'],
   [(has) => has('hive-import'), "A new Hive table gets exact types, and escapes so that every value survives. An existing table's own format wins over the flags."],
   [(has) => has('hbase-table') && !has('hbase-row-key'), 'The row key is the whole primary key. Sqoop takes its first column, and merges rows that share it.'],
 ];
@@ -36,6 +36,7 @@ const IMPORT: [Test, string][] = [
 const DIFFERENCES: Partial<Record<ToolName, [Test, string][]>> = {
   import: [
     [always, 'Splits hold equal rows, not equal key ranges, so a row may be in another file. Rows with a NULL split value are kept.'],
+    [(has) => has('split-by') && !has('consistent'), 'The primary key cuts the splits, whatever --split-by names. A source with no key is read by one connection.'],
     ...IMPORT,
   ],
   'import-all-tables': [

@@ -40,7 +40,7 @@ export const GROUPS = {
   } },
   splits: { title: 'Splits', flags: {
     'num-mappers': honoured('n', 'Connections that read at once. 4 by default.', { letter: 'm', fields: ['parallelism'] }),
-    'split-by': honoured('column', 'The column or expression that divides the rows. The primary key by default.', { fields: ['split.by'] }),
+    'split-by': honoured('column', 'The column or expression that divides the rows under --consistent. Otherwise the primary key does, since no update moves a row along it.', { fields: ['split.by'] }),
     'boundary-query': honoured('sql', 'Gives the lowest and highest split value to import.', { fields: ['split.boundaryQuery'] }),
     'split-limit': honoured('n', 'The widest range of one split; in seconds for a time.', { fields: ['split.maxKeyRange'] }),
     'split-per-map': honoured('n', 'Files for each connection. 1 by default.', { fields: ['split.filesPerConnection'] }),
