@@ -156,14 +156,13 @@ export class RowDecoder {
           at += 8;
           break;
         case Layout.DateTime:
-          at = readDateTime(view, at, this.#dateTime);
-          sink.dateTime(column, this.#dateTime);
+        case Layout.Timestamp: {
+          const value = layout === Layout.Timestamp ? this.#timestamp : this.#dateTime;
+          at = readDateTime(view, at, value);
+          if (this.#clock && layout === Layout.Timestamp) this.#clock.place(value, this.instants[column]);
+          sink.dateTime(column, value);
           break;
-        case Layout.Timestamp:
-          at = readDateTime(view, at, this.#timestamp);
-          this.#clock?.place(this.#timestamp, this.instants[column]);
-          sink.dateTime(column, this.#timestamp);
-          break;
+        }
         case Layout.Time:
           at = readTime(view, at, this.#time);
           sink.time(column, this.#time);
@@ -187,12 +186,17 @@ export class RowDecoder {
     }
     const end = start + length;
 
-    if (layout === Layout.LegacyText && hasMark(bytes, start, end)) this.marked.add(column);
-    if (layout === Layout.Text || layout === Layout.LegacyText) sink.text(column, bytes, start, end);
+    if (layout === Layout.Text) sink.text(column, bytes, start, end);
+    else if (layout === Layout.LegacyText) this.#watchText(column, start, end, sink);
     else if (layout === Layout.Decimal) sink.decimal(column, bytes, start, end);
     else if (layout === Layout.Binary) sink.binary(column, bytes, start, end);
     else sink.integer(column, readBits(bytes, start, end, this.columns[column] as WireColumn, column));
     return end;
+  }
+
+  #watchText(column: number, start: number, end: number, sink: RowSink): void {
+    if (hasMark(this.#bytes, start, end)) this.marked.add(column);
+    sink.text(column, this.#bytes, start, end);
   }
 }
 
