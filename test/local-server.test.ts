@@ -120,10 +120,11 @@ test('eight commands at once share one server, and again after it is killed', as
 
   await killServer(user);
   expect((await user.run('status')).code).toBe(1);
-  // The data does not depend on this file.
+  // Neither the data nor the address depends on this file.
   rmSync(join(user.dir, 'last-ports'));
 
   const again = await startMany(user);
+  expect(again).toBe(address);
   expect(await statusOfWorkflow(again, 'before')).toBe('RUNNING');
   await startWorkflow(again, 'after');
 });

@@ -46,9 +46,9 @@ export function recordWorkingPorts(home: string, { grpc, ui }: Ports): void {
 }
 
 /** Starts the server and hands it the lease. */
-export async function launch(home: string, lease: HeldLease): Promise<void> {
+export async function launch(home: string, lease: HeldLease, previous: Lease): Promise<void> {
   const program = await findTemporalProgram(home);
-  const lastPorts = readJson<Ports>(join(home, 'last-ports'));
+  const lastPorts = readJson<Ports>(join(home, 'last-ports')) ?? processOf(previous);
   const data = dataDirOf(home);
   // Temporal creates its tables only in a new file, so it cannot recover from a kill during its first start.
   if (existsSync(join(data, UNFINISHED)) && existsSync(join(data, DATABASE))) {

@@ -133,7 +133,7 @@ async function launchAfter(home: string, dead: Lease): Promise<boolean> {
   const lease = takeLeaseAfter(home, dead);
   if (!lease) return false;
   try {
-    await launch(home, lease);
+    await launch(home, lease, dead);
     return true;
   } finally {
     closeSync(lease.fd);

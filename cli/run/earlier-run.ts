@@ -1,11 +1,10 @@
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { findRun, hadLeaveToCommit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
 import { markOf } from '../../job/import-all-steps';
+import { timeLimit } from '../../job/time-limits';
 import { isRunningHere } from '../../workers/process-identity';
 
 const MAX_UNATTENDED_MS = 60 * 60 * 1000;
-/** How long a command on another machine may take from starting its run to polling. */
-const START_UP_MS = 60_000;
 
 /** What a command leaves on its run, for the next command to judge it by. */
 export interface CommandMemo {
@@ -20,7 +19,7 @@ export interface CommandMemo {
 }
 
 export type EarlierRun =
-  | { verdict: 'closed' | 'in use' }
+  | { verdict: 'closed' | 'in use' | 'started elsewhere' }
   | {
       verdict: 'pick up';
       handle: WorkflowHandle;
@@ -40,7 +39,9 @@ export async function judgeEarlierRun(
   const run = await client.workflow.getHandle(workflowId).describe();
   if (run.status.name !== 'RUNNING') return { verdict: 'closed' };
   const memo = run.memo?.decant as CommandMemo | undefined;
-  if (!memo || (await isAttended(client, run, memo))) return { verdict: 'in use' };
+  if (!memo) return { verdict: 'in use' };
+  const attended = await isAttended(client, run, memo);
+  if (attended !== false) return { verdict: attended ? 'in use' : 'started elsewhere' };
 
   const firstExecutionRunId = run.raw.workflowExecutionInfo?.firstRunId || undefined;
   const handle = client.workflow.getHandle(workflowId, undefined, { firstExecutionRunId });
@@ -74,14 +75,25 @@ export async function findUnfinished(client: Client, workflowId: string, digest:
   return memo.finishes ?? markOf(run.raw.workflowExecutionInfo?.firstRunId || run.runId);
 }
 
-/** Whether a command still waits for the run. A poller can be listed for minutes after it was killed. */
-async function isAttended(client: Client, run: WorkflowExecutionDescription, memo: CommandMemo): Promise<boolean> {
+/**
+ * Whether a command still waits for the run. Undefined if one on another machine may, since a poller can be listed for
+ * minutes after it was killed.
+ */
+async function isAttended(
+  client: Client,
+  run: WorkflowExecutionDescription,
+  memo: CommandMemo,
+): Promise<boolean | undefined> {
   if (memo.command === undefined) return true;
   const starterRuns = isRunningHere(memo.command);
-  if (!memo.ownWorker) return starterRuns ?? true;
-  if (starterRuns ?? Date.now() - run.startTime.getTime() < START_UP_MS) return true;
+  if (starterRuns || !memo.ownWorker) return starterRuns;
+  // It may not have begun to poll.
+  if (starterRuns === undefined && Date.now() - run.startTime.getTime() < timeLimit('unattended')) return undefined;
   const pollers = await listPollers(client, run.taskQueue);
-  return pollers.some((poller) => isRunningHere(poller.identity) ?? isPolling(poller));
+  if (pollers.some(({ identity }) => isRunningHere(identity))) return true;
+  return pollers.some((poller) => isRunningHere(poller.identity) === undefined && isPolling(poller))
+    ? undefined
+    : false;
 }
 
 async function lastWorkedOn(client: Client, run: WorkflowExecutionDescription): Promise<number> {

@@ -1,12 +1,23 @@
 import {
   ApplicationFailure,
   CancelledFailure,
+  ServiceError,
   TerminatedFailure,
   TimeoutFailure,
   WorkflowFailedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { type ErrorCode, messageOf } from '../../job/errors';
+
+/** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
+const LASTING_ERRORS: unknown[] = [3, 7, 16];
+
+/** Whether a call to Temporal has failed without being refused. */
+export function isOutage(error: unknown): boolean {
+  return (
+    error instanceof ServiceError && !LASTING_ERRORS.includes((error.cause as { code?: number } | undefined)?.code)
+  );
+}
 
 /** One sentence for why a run, or a call to Temporal, did not succeed. */
 export function explainFailure(error: unknown, workflowType?: string): string {

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, ServiceError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { CONTROL, type Progress } from '../../job/control';
 import { timeLimit } from '../../job/time-limits';
 import { log } from '../log';
+import { isOutage } from './failure';
 import type { ProgressDisplay } from './progress-display';
 
 const QUERY_DEADLINE_MS = 3000;
 const RECONNECT_MS = 500;
 const REPEAT_MS = 500;
-/** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
-const LASTING_ERRORS: unknown[] = [3, 7, 16];
 
 /** Undefined if no worker answers. */
 export function queryProgress(client: Client, handle: WorkflowHandle): Promise<Progress | undefined> {
@@ -62,8 +61,7 @@ export async function followRun<Result>(
       try {
         return await handle.result();
       } catch (error) {
-        if (ended || !(error instanceof ServiceError)) throw error;
-        if (LASTING_ERRORS.includes((error.cause as { code?: number } | undefined)?.code)) throw error;
+        if (ended || !isOutage(error)) throw error;
       }
     }
   }

@@ -31,7 +31,7 @@ export async function runTransfer<Result>(
     throw new Error(explainFailure(error, transfer.workflowType));
   };
 
-  let run = await startRun(client, transfer, options).catch(explain);
+  let run = await startRun(client, transfer, options, interrupted).catch(explain);
   announce(target, client, run);
   if (!ownWorker) await warnIfUnserved(client, run.taskQueue).catch(() => undefined);
   if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
@@ -70,7 +70,7 @@ export async function runTransfer<Result>(
     const { workflowId } = run.handle;
     log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${outcome}.`);
     // The command's own worker serves this id and queue alone.
-    run = await startRun(client, transfer, { ...options, workflowId }, run.taskQueue).catch(explain);
+    run = await startRun(client, transfer, { ...options, workflowId }, interrupted, run.taskQueue).catch(explain);
   }
 }
 

@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
   WorkflowExecutionAlreadyStartedError,
@@ -7,12 +8,18 @@ import {
 } from '@temporalio/client';
 import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import { DecantError } from '../../job/errors';
+import { NOT_KNOWN } from '../../job/receipts';
 import type { DecantConfig } from '../../workers/config';
 import { processIdentity } from '../../workers/process-identity';
 import { digestInId } from '../../workers/temporal-target';
 import { log } from '../log';
 import type { RunOptions } from '../sqoop/run-options';
 import { type CommandMemo, findUnfinished, judgeEarlierRun } from './earlier-run';
+import { explainFailure, isOutage } from './failure';
+
+const RECHECK_MS = 1000;
+/** Time for a command whose run has ended to remove its receipts. */
+const REPORT_MS = 5000;
 
 export interface Transfer {
   workflowType: string;
@@ -47,6 +54,7 @@ export async function startRun(
   client: Client,
   transfer: Transfer,
   options: RunOptions,
+  interrupted: AbortSignal,
   ownQueue = `decant-command-${randomUUID()}`,
 ): Promise<StartedRun> {
   const { workflowType, job, name, username } = transfer;
@@ -75,6 +83,12 @@ export async function startRun(
       });
       return { handle, taskQueue, runId: handle.firstExecutionRunId, receiptKey: memo.receiptKey, pickedUp: false };
     } catch (error) {
+      // Only Temporal's answer may have been lost, and a queue's workers need no command.
+      if (options.taskQueue && !options.dryRun && isOutage(error)) {
+        throw new Error(
+          `${explainFailure(error)}. ${NOT_KNOWN}: the run may have started. See: decant status ${workflowId}`,
+        );
+      }
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
 
@@ -89,7 +103,17 @@ export async function startRun(
         // A twin of this command got there first.
         if (!(error instanceof WorkflowNotFoundError)) throw error;
       });
-    } else if (earlier.verdict === 'in use') {
+    } else if (earlier.verdict === 'started elsewhere' && !options.workflowId && !options.detach) {
+      // This may be a second try of a command that has died, and a run beside that one would load its rows twice.
+      log('INFO', `Waiting for ${workflowId}, which the same command started on another machine.`);
+      const wait = (ms: number): Promise<void> =>
+        sleep(ms, undefined, { signal: interrupted }).catch(() => {
+          throw new Error(`This command has started nothing. ${NOT_KNOWN}: ${workflowId} is not cancelled.`);
+        });
+      while ((await judgeEarlierRun(client, workflowId, digest)).verdict === 'started elsewhere')
+        await wait(RECHECK_MS);
+      await wait(REPORT_MS);
+    } else if (earlier.verdict !== 'closed') {
       if (options.workflowId) {
         throw new DecantError(
           'Refused',

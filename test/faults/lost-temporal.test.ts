@@ -1,5 +1,5 @@
 import { describe, type TestContext, test } from 'vitest';
-import { until } from '../support/decant';
+import { shortLimits, startDecant, until } from '../support/decant';
 import { cutOffCommand, REPORT } from './support/cut-off-command';
 import { startEmptyTemporal } from './support/private-servers';
 import { endOf, freshQueue } from './support/runs';
@@ -86,6 +86,37 @@ describe.concurrent('when Temporal is lost just after the commit', () => {
     const { code, stderr } = await scene.run();
     t.expect(stderr).toContain('This run has exported nothing');
     t.expect(code).toBe(1);
+    await scene.expectLoaded(1);
+  });
+});
+
+describe.concurrent('a command that has died on another machine', () => {
+  const OTHER_MACHINE = {
+    NODE_OPTIONS: `--import=data:text/javascript,(await(import('os'))).default.hostname=()=>'other'`,
+  };
+
+  test('has its run picked up after the commit, and not repeated', async (t) => {
+    const scene = await commandScene(t, 'append');
+    const first = await scene.start(OTHER_MACHINE);
+    await scene.link.sprung();
+    first.process.kill('SIGKILL');
+    scene.link.cut();
+    const second = await scene.run(shortLimits({ unattended: 10_000 }));
+    t.expect(second).toMatchObject({ code: 0, stderr: t.expect.stringContaining('Picking up') });
+    await scene.expectLoaded(1);
+  });
+
+  test('has its run on a task queue waited for, and not repeated', async (t) => {
+    const scene = await transferScene(t, 'export');
+    const queue = freshQueue(t, scene.config);
+    const line = [...scene.line, '--task-queue', queue.name];
+    const first = await (await cutOffCommand(t, line)).start(OTHER_MACHINE);
+    first.process.kill('SIGKILL');
+    const second = startDecant(line);
+    t.onTestFinished(() => void second.process.kill('SIGKILL'));
+    await until('the wait', () => second.output.stderr.includes('started on another machine'));
+    await queue.serve();
+    t.expect(await second.finished).toMatchObject({ code: 0 });
     await scene.expectLoaded(1);
   });
 });

@@ -1,5 +1,6 @@
 import { DecantError, messageOf } from '../../../job/errors';
 import type { Target } from '../../../job/export-steps';
+import { NOT_KNOWN } from '../../../job/receipts';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
 import { markAsCopying } from '../sql';
@@ -51,7 +52,7 @@ export async function tryCall(session: Session, sql: string): Promise<string | u
 
 /** For a failure that a rollback has not undone. */
 export function partlyCalled(procedure: string, error: unknown): DecantError {
-  const message = `${messageOf(error)} But ${procedure} commits by itself, so the calls before this have taken effect: leave their lines out first.`;
+  const message = `${messageOf(error)} But ${procedure} commits by itself, so the calls before this have taken effect. ${NOT_KNOWN}: check what it wrote, and leave those lines out first.`;
   return new DecantError('OutcomeUnknown', message);
 }
 

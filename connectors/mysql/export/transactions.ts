@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError, messageOf } from '../../../job/errors';
 import type { Destination } from '../../../job/export-steps';
+import { NOT_KNOWN } from '../../../job/receipts';
 import type { Login } from '../connect';
 import { LOCK_WAIT_TIMEOUT, ServerError } from '../errors';
 import { type Session, withSession } from '../session';
@@ -14,6 +15,7 @@ const TABLE_LOCK_WAIT_SECONDS = [1, 1, 1, 1, 1, 2, 2, 2, 3];
 const GAP_MS = 1000;
 /** Keeps the time for which a table's readers are held up below a tenth. */
 const GAP_PER_BLOCKED_MS = 12;
+const LONGEST_ROW_GAP_MS = ROW_LOCK_WAIT_SECONDS * 1000 * GAP_PER_BLOCKED_MS;
 const PATIENCE_MINUTES = 10;
 
 /** The target that a session writes to, and where to say who holds a lock that the session waits for. */
@@ -55,7 +57,7 @@ export async function inTransaction<T>(session: Session, work: () => Promise<T>)
     throw new DecantError(
       'OutcomeUnknown',
       `${messageOf(error)} But a trigger or procedure has written to a table that cannot roll back, such as a MyISAM ` +
-        'one. Check what it wrote before running the export again.',
+        `one. ${NOT_KNOWN}: check what it wrote before running the export again.`,
     );
   }
 }
@@ -77,6 +79,7 @@ export async function patiently<T>(
 ): Promise<T> {
   let deadline: number | undefined;
   let isAnnounced = false;
+  let rowGapMs = GAP_MS / 2;
   for (let tries = 0; ; tries++) {
     const seconds = TABLE_LOCK_WAIT_SECONDS[tries] ?? TABLE_LOCK_WAIT_SECONDS.at(-1);
     await session.write(`SET lock_wait_timeout = ${seconds}, innodb_lock_wait_timeout = ${ROW_LOCK_WAIT_SECONDS}`);
@@ -94,8 +97,10 @@ export async function patiently<T>(
       throw new DecantError('Refused', message);
     }
     if (!isAnnounced) isAnnounced = await announceHolders(session, wait, failure);
-    const blockedMs = failure instanceof BlockedReaders ? failure.blockedMs : 0;
-    await sleep(Math.max(GAP_MS, blockedMs * GAP_PER_BLOCKED_MS), undefined, { signal });
+    // A transaction that waits for one row keeps other writers from the rows that it already has.
+    if (failure.errno === LOCK_WAIT_TIMEOUT) rowGapMs = Math.min(2 * rowGapMs, LONGEST_ROW_GAP_MS);
+    const gapMs = failure instanceof BlockedReaders ? failure.blockedMs * GAP_PER_BLOCKED_MS : rowGapMs;
+    await sleep(Math.max(GAP_MS, gapMs), undefined, { signal });
   }
 }
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { rollBack } from '../../../connectors/mysql/export/roll-back';
+import { patiently, withWriter } from '../../../connectors/mysql/export/transactions';
 import { parseJdbcUrl } from '../../../connectors/mysql/jdbc-url';
 import { connectionsTo } from '../../faults/support/gate';
 import { until } from '../../support/decant';
@@ -53,6 +54,21 @@ test.each(['t', '_decant_previous_t'])(
     expect(notices).toEqual([expect.stringContaining(`${certainty} connection ${holder.threadId} (root@`)]);
   },
 );
+
+test('behind a locked row, the gaps grow, so that other writers get through', async () => {
+  const { db, holder, gaps } = await scene('t FOR UPDATE');
+  const { setTimeout: realSleep } = await vi.importActual('node:timers/promises');
+  vi.mocked(sleep).mockImplementation(async (ms, value, options) => {
+    if (options?.signal !== signal) return realSleep(ms, value, options);
+    if (gaps.push(ms) === 3) await holder.query('COMMIT');
+  });
+  const { signal } = new AbortController();
+  await withWriter({ ...parseJdbcUrl(db.url), username: 'root' }, {}, signal, (session) =>
+    patiently(session, signal, { target: 't', announce() {} }, () => session.write('DELETE FROM t')),
+  );
+  expect(gaps).toEqual([1000, 2000, 4000]);
+  expect(await db.query('SELECT id FROM t')).toEqual([]);
+});
 
 test('an account that may not see the holder is told what it needs', async () => {
   const { db, notices, run } = await scene('t');

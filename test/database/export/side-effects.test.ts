@@ -13,7 +13,7 @@ test('a bad line after a procedure has committed is reported with the calls that
   const call = await procedureFor(table, `INSERT INTO ${table} VALUES (n); COMMIT`);
   await expect(e.run('1\n2\n1\n3\n', call)).rejects.toMatchObject({
     type: 'OutcomeUnknown',
-    message: expect.stringMatching(/line 3.* have taken effect/),
+    message: expect.stringMatching(/line 3.* have taken effect. The outcome is not known/),
   });
   expect(await e.rows(table)).toEqual(['1', '2']);
 });
@@ -32,7 +32,9 @@ test.each(['staged', 'direct'])(
     await e.db.query(
       `CREATE TRIGGER on_${table} AFTER INSERT ON ${table} FOR EACH ROW INSERT INTO ${log} VALUES (NEW.n)`,
     );
-    expect(await e.refusal('1\n1\n', { database, table })).toMatch(/^OutcomeUnknown: .*line 2.*cannot roll back/);
+    expect(await e.refusal('1\n1\n', { database, table })).toMatch(
+      /^OutcomeUnknown: .*line 2.*cannot roll back.*The outcome is not known/,
+    );
     expect(await e.rows(log)).toContain('1');
   },
 );

@@ -33,8 +33,8 @@ export async function cutOffCommand(t: TestContext, line: string[], moment?: Mom
   const link = await setTrap(t, Number(TEMPORAL_ADDRESS.split(':')[1]), moment, unzipped);
   const limits = shortLimits({ temporalOutage: 7000, cancel: 7000, heartbeat: 6000 });
 
-  async function start() {
-    const running = startDecant(line, { ...limits, TEMPORAL_ADDRESS: `127.0.0.1:${link.port}` });
+  async function start(env?: NodeJS.ProcessEnv) {
+    const running = startDecant(line, { ...limits, ...env, TEMPORAL_ADDRESS: `127.0.0.1:${link.port}` });
     t.onTestFinished(() => void running.process.kill('SIGKILL'));
     const [, id] = await until('the id', () => /Workflow (\S+) has started/.exec(running.output.stderr));
     const run = client.workflow.getHandle(id, (await client.workflow.getHandle(id).describe()).runId);

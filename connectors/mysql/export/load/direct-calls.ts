@@ -1,4 +1,5 @@
 import { DecantError } from '../../../../job/errors';
+import { NOT_KNOWN } from '../../../../job/receipts';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { partlyCalled, RejectedRow, tryCall } from '../faults';
@@ -69,7 +70,7 @@ export class DirectCalls {
     return new DecantError(
       'OutcomeUnknown',
       `${this.procedure} ended the export's transaction partway${reason ? ` and failed (${reason})` : ''}, which either ` +
-        'kept or undid the calls before. Check what it wrote, and take out its COMMIT or ROLLBACK.',
+        `kept or undid the calls before. ${NOT_KNOWN}: check what it wrote, and take out its COMMIT or ROLLBACK.`,
     );
   }
 }

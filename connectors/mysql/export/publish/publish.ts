@@ -1,5 +1,6 @@
 import { DecantError } from '../../../../job/errors';
 import { type Destination, type LoadPlan, NO_CHANGES, type Published, type Target } from '../../../../job/export-steps';
+import { NOT_KNOWN } from '../../../../job/receipts';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { partlyCalled, reasonOf, writeExactly } from '../faults';
@@ -112,7 +113,7 @@ function halfCalled({ name }: Target): DecantError {
   return new DecantError(
     'OutcomeUnknown',
     `The calls were interrupted, and ${name} commits by itself, so some have taken effect. They are not repeated. ` +
-      'Check what the procedure wrote before running the export again.',
+      `${NOT_KNOWN}: check what the procedure wrote before running the export again.`,
   );
 }
 
