@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { inParallel } from '../../connectors/stores/in-parallel';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
+import { SUCCESS_FILE } from '../../connectors/stores/journal/work-folder';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import { displayName } from '../../job/hive-table';
@@ -52,6 +53,19 @@ export async function findInputColumns(access: Access, files: ListedFile[]): Pro
   if (!first || !isDeepStrictEqual(lists[other]?.toSorted(), first.toSorted())) return undefined;
   const message = `${dirs[0]} holds ${first}, and ${dirs[other]} holds ${lists[other]}. Export each by itself.`;
   throw new DecantError('Refused', message, 'source.dir');
+}
+
+/** A file that was written after the last import into its directory, and so may not be as that recorded. */
+export async function findEditedFile(access: Access, files: ListedFile[]): Promise<string | undefined> {
+  for (const dir of new Set(files.map(directoryOf))) {
+    const { store, location } = await access.place(dir, 'source.dir');
+    // The marker goes by the store's clock, as the files do.
+    const marker = await store.stat(`${location.path}/${SUCCESS_FILE}`);
+    const published = Math.max(marker?.modified ?? 0, Date.parse((await findInputCommit(access, dir))?.time ?? ''));
+    const edited = files.find((file) => file.modified > published && directoryOf(file) === dir);
+    if (edited) return edited.url;
+  }
+  return undefined;
 }
 
 /** Marks the files of Hive's text tables that have escapes, and fails if the job would read those as data. */

@@ -16,7 +16,7 @@ import { surveyTable } from '../hbase/survey-table';
 import type { Access } from '../worker-context';
 import { destinationDatabase } from './destination';
 import { allowFile, type FilePiece, type Input, type ListedFile, toInputFile } from './input';
-import { findInputColumns, listWholeInput, markHiveText } from './input-commit';
+import { findEditedFile, findInputColumns, listWholeInput, markHiveText } from './input-commit';
 import { findInputZone, withZones } from './input-zone';
 import type { Piece } from './piece-reader';
 
@@ -103,6 +103,7 @@ async function positionalFields(
   if (destination.columns) return undefined;
   return {
     recorded: await findInputColumns(access, files),
+    findEdited: () => findEditedFile(access, files),
     async count(columns) {
       const decoder = new DelimitedDecoder(format);
       // A file with no record holds any number of columns, which one too many gives away.

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { useExports } from './harness';
 
@@ -84,4 +84,15 @@ test("an incremental directory keeps its order when a column turns invisible, an
   );
   await e.runOn(await load(table, { incremental }), { table, mode: 'replace' });
   expect(await e.rows(table, 'id, hidden, n')).toEqual(['1|10|100', '2|NULL|200', '3|30|300']);
+});
+
+test('the order that an import recorded is not trusted for a file that was edited since', async () => {
+  const table = await e.table('a INT, b INT', '(1, 2)');
+  const dir = await load(table, { source: { database: 'staged', table, columns: ['b', 'a'] } });
+  await e.runOn(dir, { table, mode: 'replace' });
+  // The same name and size as before.
+  writeFileSync(`${dir}/part-m-00000`, '1,2\n');
+  await expect(e.runOn(dir, { table, mode: 'replace' })).rejects.toThrow('has been written since');
+  await e.runOn(dir, { table, mode: 'insert', columns: ['a', 'b'] });
+  expect(await e.rows(table, 'a, b')).toEqual(['1|2', '1|2']);
 });

@@ -22,6 +22,8 @@ export interface FieldNames {
 export interface FieldPositions {
   /** The columns that the import which wrote it recorded, in their order. */
   recorded?: string[];
+  /** A file that another program has written since. */
+  findEdited(): Promise<string | undefined>;
   /** How many of these columns its records have fields for. */
   count(columns: Column[]): Promise<number>;
 }
@@ -124,8 +126,15 @@ async function chooseByPosition(declared: DeclaredColumn[], fields?: FieldPositi
   const visible = declared.filter(({ invisible }) => !invisible);
   // An import puts invisible and newly added columns last, wherever the table has them.
   const recorded = fields?.recorded?.map((name) => findColumn(declared, name));
-  if (recorded?.every((each) => each !== undefined) && visible.every((each) => recorded.includes(each)))
-    return recorded;
+  if (recorded?.every((each) => each !== undefined) && visible.every((each) => recorded.includes(each))) {
+    const edited = visible.some((each, index) => each !== recorded[index]) && (await fields?.findEdited());
+    if (!edited) return recorded;
+    throw invalid(
+      'columns',
+      `An import wrote the fields as ${fields?.recorded}, which is not the table's order, and ${edited} has been ` +
+        'written since. List the columns in the order of the files.',
+    );
+  }
 
   const all = [...visible, ...invisibleData(declared)];
   if (!fields || all.length === visible.length) return visible;
