@@ -18,7 +18,7 @@ export interface NearbyCommit {
 
 /**
  * A script may write each run to a new directory. This gives the last commits of the directories whose path differs
- * from the target's only in its last name, or in names with a digit, as dates have. The nearest come first.
+ * from the target's in one name, and below that only in names with a digit, as dates have. The nearest come first.
  */
 export async function* nearbyCommits(access: Access, target: Target): AsyncIterable<NearbyCommit[]> {
   const { store, location, journal, placement } = target;
@@ -60,11 +60,12 @@ export async function* nearbyCommits(access: Access, target: Target): AsyncItera
   }
 
   for (let depth = names.length - 1; depth >= 0; depth--) {
-    const isLast = depth === names.length - 1;
-    if (!isLast && !hasDigit(names[depth] as string)) continue;
+    const own = names[depth] as string;
+    // The root's other folders are the system's, or mounts that may not answer.
+    if (depth === 0 && names.length > 1 && !hasDigit(own)) return;
     const parent = `/${names.slice(0, depth).join('/')}`;
     const others = (await foldersIn(parent, depth)).filter(
-      (name) => name !== names[depth] && (isLast || hasDigit(name)),
+      (name) => name !== own && (depth === names.length - 1 || hasDigit(name) === hasDigit(own)),
     );
     const dirs = await descend(
       others.slice(0, JOURNALS_SEARCHED).map((name) => posix.join(parent, name)),

@@ -96,21 +96,28 @@ export async function chooseStart(
     }
     holdings.unknownFile = undefined;
   }
-  if (holdings && hasRows(holdings)) return { ...recorded, ...start, holdings };
+  const keepsRows = holdings && (hasRows(holdings) || holdings.unknownFile);
   // Files of unknown origin raise no doubt where the job asks for them to be overwritten.
-  if (holdings?.unknownFile)
-    return job.destination.ifExists === 'replace' ? start : { ...recorded, ...start, holdings };
+  if (keepsRows && !hasRows(holdings) && job.destination.ifExists === 'replace') return start;
 
-  // The destination has no rows to keep, but the run before this one knows where rows may still come late.
+  // The run that printed the value knows where rows may still come late, whichever directory it wrote to.
   let latest: Pick<Start, 'cursor'> & { folder?: string } = recorded;
   for await (const commits of job.destination.hbase ? [] : nearbyCommits(access, target)) {
     for (const { folder, commit } of commits) {
       const found = findCursor(commit.cursors, key);
+      if (keepsRows && !isFurther(found, cursor)) continue;
       if (isSameLastValue(given, found?.lastValue)) return { ...start, cursor: found, folder };
       if (found && (found.clock?.at ?? 0) > (latest.cursor?.clock?.at ?? 0)) latest = { cursor: found, folder };
     }
   }
-  return { ...latest, ...start };
+  return keepsRows ? { ...recorded, ...start, holdings } : { ...latest, ...start };
+}
+
+/** As when a script takes turns among a few directories, and has been to another since it was last in this one. */
+function isFurther(other: Cursor | undefined, own: Cursor | undefined): boolean {
+  return (
+    other?.position !== undefined && other.scale === own?.scale && BigInt(other.position) > BigInt(own.position ?? 0)
+  );
 }
 
 const hasRows = ({ loads }: Holdings): boolean => loads.some(({ state }) => state === 'present' || state === 'partial');

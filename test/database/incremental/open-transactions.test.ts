@@ -41,6 +41,7 @@ test.each([
   ['months', '2026/11/30', '2026/12/01', '3'],
   ['years', 'y=2026/m=12/d=31', 'y=2027/m=01/d=01', '3'],
   ['days', '20261130/item', '20261201/item', '3'],
+  ['weekdays', 'monday/item', 'tuesday/item', '3'],
   ['computed', '20261130/item', '20261201/item', '2'],
 ])('a late row follows the last value to the next directory: %s', async (table, first, second, passed) => {
   await sql(`CREATE TABLE ${table} (id INT PRIMARY KEY); INSERT INTO ${table} VALUES (2), (3)`);
@@ -53,6 +54,19 @@ test.each([
   expect(await run({ lastValue: passed }, join(dir, second))).toMatchObject({ rows: 0 });
   expect(linesIn(join(dir, first))).toEqual(['2', '3']);
   expect(linesIn(join(dir, second))).toEqual(passed === '3' ? ['1', '4'] : ['1', '3', '4']);
+});
+
+test('a late row arrives once where a script takes turns between two directories', async () => {
+  await sql('CREATE TABLE turns (id INT PRIMARY KEY)');
+  const { run, dir } = load({ table: 'turns' }, { column: 'id', oneOff: true });
+  for (let turn = 0; turn < 4; turn++) {
+    const commit = await begin(`INSERT INTO turns VALUES (${2 * turn + 1})`);
+    await sql(`INSERT INTO turns VALUES (${2 * turn + 2})`);
+    await run({ lastValue: String(2 * turn) }, join(dir, turn % 2 ? 'odd' : 'even'));
+    await commit();
+  }
+  expect(linesIn(join(dir, 'even'))).toEqual(['2', '3', '6']);
+  expect(linesIn(join(dir, 'odd'))).toEqual(['1', '4', '5', '8']);
 });
 
 // A time just ahead of the server's is what a split meets in a row that was updated after the run began.
