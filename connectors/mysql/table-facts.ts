@@ -1,5 +1,5 @@
 import { ServerError } from './errors';
-import type { Session } from './session';
+import type { Row, Session } from './session';
 import { quoteName, quoteText } from './sql';
 
 export interface TableName {
@@ -46,8 +46,11 @@ export async function estimateRowBytes(session: Session, table: TableName | unde
 
 /** The optimiser's guess at the rows that a statement examines in its largest table. It reads none. */
 export async function estimateRows(session: Session, sql: string): Promise<number> {
-  const steps = await orNothing(session.query(`EXPLAIN FORMAT=TRADITIONAL ${sql}`));
-  return Math.max(0, ...steps.map(({ rows }) => Number(rows) || 0));
+  return Math.max(0, ...(await explain(session, sql)).map(({ rows }) => Number(rows) || 0));
+}
+
+export function explain(session: Session, sql: string): Promise<Row[]> {
+  return orNothing(session.query(`EXPLAIN FORMAT=TRADITIONAL ${sql}`));
 }
 
 /** These facts only tune a plan, and an account may be allowed to read a view and not to look inside it. */

@@ -6,12 +6,12 @@ import { describe, tableOf } from '../probe';
 import { tokenise } from '../query/tokens';
 import type { Session } from '../session';
 import { allOf, quoteName } from '../sql';
-import { readIndexes } from '../table-facts';
+import { explain, readIndexes } from '../table-facts';
 import { FieldFlag } from '../wire/protocol';
 
 const AUTO_INCREMENT = 512;
 const SET_ON_UPDATE = 8192;
-/** A join that repeats a table's rows does so among the first of them. */
+/** A join that repeats a table's rows mostly does so among the first of them, which saves reading the rest. */
 const ROWS_TO_TEST = 10_000;
 
 /** The rows of a table, or of a query before it groups them. */
@@ -61,7 +61,8 @@ export async function findRowKey(session: Session, rows: Rows, named: FieldPacke
     const columnsOf = (names: string[]): Promise<KeyColumn[] | undefined> =>
       describeKeyColumns(session, alias, names, rows);
     const declared = primary && (await columnsOf(primary));
-    if (declared && (isOneTable || !(await repeats(session, declared, rows)))) return steadyColumns(declared);
+    const isUnique = declared && (isOneTable || (await joinsOnUniqueKeys(session, alias, declared, rows)));
+    if (declared && (isUnique || !(await repeats(session, declared, rows)))) return steadyColumns(declared);
     if (primary && isOneTable) break;
 
     // A view has no indexes, and does not say which of its tables a column comes from.
@@ -103,13 +104,29 @@ function describeIfAccepted(session: Session, sql: string): Promise<FieldPacket[
   });
 }
 
+/** Whether the server would find at most one row of each other table for a row of `alias`. It reads none to say so. */
+async function joinsOnUniqueKeys(
+  session: Session,
+  alias: string,
+  key: KeyColumn[],
+  { from, filter }: Rows,
+): Promise<boolean> {
+  const order = key.map(({ sql }) => sql);
+  const steps = await explain(session, `SELECT 1 FROM ${from} WHERE ${allOf(filter)} ORDER BY ${order} LIMIT 1`);
+  const several = steps.filter(({ type }) => type !== 'eq_ref' && type !== 'const');
+  return several.length === 1 && several[0]?.table === alias;
+}
+
 async function repeats(session: Session, key: KeyColumn[], { from, filter }: Rows): Promise<boolean> {
   const names = key.map((_, i) => `decant_key_${i}`);
   const [counts] = await session.query(
-    `SELECT COUNT(*) - COUNT(DISTINCT ${names}) AS repeats FROM (
+    `SELECT COUNT(*) AS n, COUNT(DISTINCT ${names}) AS different FROM (
        SELECT ${key.map(({ sql }, i) => `${sql} AS ${names[i]}`)} FROM ${from} WHERE ${allOf(filter)}
        ORDER BY ${names} LIMIT ${ROWS_TO_TEST}
      ) AS first_keys`,
   );
-  return counts?.repeats !== '0';
+  if (counts?.n !== counts?.different) return true;
+  if (Number(counts?.n) < ROWS_TO_TEST) return false;
+  const groups = `GROUP BY ${key.map(({ sql }) => sql)} HAVING COUNT(*) > 1`;
+  return (await session.query(`SELECT 1 FROM ${from} WHERE ${allOf(filter)} ${groups} LIMIT 1`)).length > 0;
 }

@@ -68,6 +68,23 @@ test.each([
   expect(statements).toHaveLength(splits);
 });
 
+test('a join is judged by all of its rows, though the first 10,000 customers have one sale each', async () => {
+  await db.query(`CREATE TABLE person (id INT PRIMARY KEY); INSERT INTO person SELECT n FROM ${numbers(10_020)};
+    CREATE TABLE visit (id INT PRIMARY KEY, person INT, KEY (person));
+    INSERT INTO visit SELECT n, IF(n < 10000, n, 10000 + n % 20) FROM ${numbers(20_000)};
+    CREATE VIEW visited AS SELECT v.id, p.id AS who FROM person p JOIN visit v ON v.person = p.id`);
+  const query = 'SELECT v.id, p.id AS who FROM person p JOIN visit v ON v.person = p.id WHERE $CONDITIONS';
+  for (const source of [{ query }, { table: 'visited' }]) {
+    const { statements } = await plan(db, source, 4, { by: 'who' });
+    const ids = [];
+    for (const sql of statements) {
+      await db.query('UPDATE visit SET person = 10000 + (person + 7) % 20 WHERE id >= 10000');
+      ids.push((await db.query(sql)).map(({ id }) => Number(id)));
+    }
+    expect([statements.length, sorted(ids)]).toEqual([4, range(0, 19_999)]);
+  }
+});
+
 test.each([{}, { by: 'version' }])('a row is known by its number, whatever else its key holds: %j', async (split) => {
   const { statements } = await plan(db, { table: 'numbered' }, 4, split);
   expect(await readWhileMoving('numbered', statements)).toEqual(range(1, 100));
