@@ -60,7 +60,7 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
     published = checked && (await abortRun({ job: checked, ...execution.identity }, state.claim, control));
     if (!published) return execution.fail(checked, causeOf(error));
   }
-  if (!published) return execution.continue(checked, state, control);
+  if (!published) return execution.continue(asRecurring(checked as ImportRun['job']), state, control);
   control.enter('done');
   const run = { job: checked as ImportRun['job'], ...execution.identity };
   return execution.complete(checked, () => ({ ...resultOf(run, state, control), ...published }));
