@@ -81,6 +81,8 @@ export interface Increment {
     /** Rows are known by other columns from now on, so each comes with its new digest before its old one. */
     isRekeyed?: boolean;
   };
+  /** A statement that finds the newest row that the probe saw, or a later one, and the tables' version before that. */
+  newest?: { sql: string; watched: WatchedTables; version: number };
   /** The source and statement from which splits are planned. */
   planning: { source: CheckedImportJob['source']; statement: string[]; isOneSplit?: boolean };
   /** Whether the merge key holds the table's primary key. */
@@ -115,7 +117,7 @@ export interface Split {
   shape?: Shape;
   /** This split's share of the run's limit when it starts. */
   rowsPerSecond?: number;
-  increment?: Pick<Increment, 'delivered'>;
+  increment?: Pick<Increment, 'delivered' | 'newest'>;
   watched?: WatchedTables;
   server?: number;
 }
@@ -165,7 +167,8 @@ export interface ControlActivities {
 /** What all the splits of a run share. */
 export function splitOf({ statement, columns, shape, increment, server }: Probe): Omit<Split, 'number' | 'condition'> {
   const columnsDigest = digestColumns(columns);
-  return { statement, columnsDigest, shape, server, increment: increment && { delivered: increment.delivered } };
+  const { delivered, newest } = increment ?? {};
+  return { statement, columnsDigest, shape, server, increment: increment && { delivered, newest } };
 }
 
 /** FNV-1a over what decides a file's layout. */

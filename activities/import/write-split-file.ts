@@ -6,7 +6,7 @@ import { statementFor } from '../../connectors/mysql/probe';
 import { prepareSelect } from '../../connectors/mysql/row-stream';
 import { requireServer, withSessionOn } from '../../connectors/mysql/same-server';
 import type { Session } from '../../connectors/mysql/session';
-import { withDefinitionsLocked } from '../../connectors/mysql/source-tables';
+import { requireNewestRow, withDefinitionsLocked } from '../../connectors/mysql/source-tables';
 import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import type { Location } from '../../connectors/stores/location';
 import { openStore } from '../../connectors/stores/open-store';
@@ -53,6 +53,11 @@ export function writeSplitFile(
         );
   return inSession(async (session) => {
     if (job.incremental) await requireServer(session, split.server, login);
+    // All splits read one version, so one can answer for them.
+    if (split.number === 0 && split.increment?.newest) {
+      if (!snapshot && !split.watched) await session.query('START TRANSACTION');
+      await requireNewestRow(session, split.statement, split.increment.newest);
+    }
     const store = openStore(file, hadoop);
     const delivered = split.increment && (await DeliveredRows.load(store, split.increment.delivered));
     const sql = statementFor(split.statement, split.condition);

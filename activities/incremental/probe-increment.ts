@@ -53,14 +53,8 @@ export async function probeIncrement(
   const start: RecordedStart = rereads
     ? { warnings: [REREADING] }
     : { ...chosen, cursor: chosen.cursor && { scales: scalesOf(recorded), ...chosen.cursor } };
-  const { next, load, continued, keeps, planning, isKeyUnique, isRekeyed, warnings, ...probe } = await planIncrement(
-    session,
-    job,
-    whole,
-    start,
-    order,
-    login.tinyIntAsBoolean,
-  );
+  const { next, load, continued, keeps, planning, newest, isKeyUnique, isRekeyed, warnings, ...probe } =
+    await planIncrement(session, job, whole, start, order, login.tinyIntAsBoolean);
   if (incremental.mergeKey)
     checkMerge(job, { ...probe, isKeyUnique }, recorded.length > 0 ? lastCommit?.format : undefined);
 
@@ -86,6 +80,7 @@ export async function probeIncrement(
         isRekeyed,
       },
       planning,
+      newest,
       isKeyUnique,
       warnings: [...start.warnings, ...warnings],
     },

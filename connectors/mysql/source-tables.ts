@@ -1,4 +1,6 @@
 // Which tables a statement reads, and the evidence that none was swapped or emptied between two of its splits.
+import { DecantError } from '../../job/errors';
+import type { Increment } from '../../job/import-steps';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
 import { statementFor } from './probe';
 import { tokenise } from './query/tokens';
@@ -95,6 +97,29 @@ export async function withDefinitionsLocked<T>(
   );
   const serverStart = from - (Number(counters.Uptime ?? 0) - 1) * MICROSECONDS;
   return { ...result, lock: { server, serverStart, from, to: Number(end?.clock), version } };
+}
+
+/** Changes if one of the tables is emptied or replaced, and at times if another is. */
+export async function readVersion(session: Session, watched: WatchedTables): Promise<number> {
+  const { Uptime, ...counters } = await readCounters(session);
+  return digestOf([counters, (await readCreation(session, watched)).created]);
+}
+
+/**
+ * For an incremental load, whose cursor would pass the rows of a table that is being filled again. A newest row that
+ * was only deleted is no reason to stop. Needs an open transaction, so that the answer holds for the split's reading.
+ */
+export async function requireNewestRow(
+  session: Session,
+  statement: string[],
+  newest: NonNullable<Increment['newest']>,
+): Promise<void> {
+  await lockDefinitions(session, statement);
+  if ((await readVersion(session, newest.watched)) === newest.version || (await session.query(newest.sql)).length > 0)
+    return;
+  const message =
+    'The source was emptied or replaced after this load had found its new rows. Run it again once the table is whole.';
+  throw new DecantError('SourceChanged', message);
 }
 
 async function readCounters(session: Session): Promise<Record<string, string | undefined>> {

@@ -10,6 +10,7 @@ import { blame } from '../errors';
 import { describe, statementFor, tableOf } from '../probe';
 import { PLACEHOLDER } from '../query/outline';
 import type { Session } from '../session';
+import { findWatchedTables, readVersion } from '../source-tables';
 import { allOf, quoteName, quoteText } from '../sql';
 import { estimateRows } from '../table-facts';
 import { type CheckedRows, findCheckedRows } from './checked-rows';
@@ -30,7 +31,7 @@ const CLOCK_SKEW_SECONDS = 60;
 /** Keeping a list hands each digest of a row with no check value on once more, so only this many are worth it. */
 const FEW_UNMARKED_ROWS = 10_000;
 
-export interface IncrementPlan extends Probe, Pick<Increment, 'planning' | 'isKeyUnique' | 'warnings'> {
+export interface IncrementPlan extends Probe, Pick<Increment, 'planning' | 'newest' | 'isKeyUnique' | 'warnings'> {
   next: Omit<Cursor, 'name' | 'source' | 'delivered' | 'resetAt' | 'jobCreatedAt'>;
   /** The cursor whose digests apply. */
   continued?: Cursor;
@@ -65,6 +66,8 @@ export async function planIncrement(
 
   const point = await findStartingPoint(session, rows, incremental, start);
   const { cursor, after, window, missing, goesBack, heldAhead } = point;
+  const watchedTables = await findWatchedTables(session, statementFor(probe.statement));
+  const tables = { watched: watchedTables, version: await readVersion(session, watchedTables) };
   const reading = await blame(FIELD, takeReading(session, rows, incremental, after, window, cursor?.clock));
   const position = reading?.fresh.upTo;
   const ranges = union(reading ? [...missing, reading.fresh] : []);
@@ -135,6 +138,10 @@ export async function planIncrement(
       source: await narrowSource(session, job, probe, rows, condition),
       isOneSplit: cursor !== undefined && maySplitEqualRows(job, identity),
     },
+    newest:
+      reading?.highest === undefined
+        ? undefined
+        : { sql: `SELECT 1 FROM ${rows.from} WHERE ${scale.above(column, reading.highest - 1n)} LIMIT 1`, ...tables },
     continued: cursor,
     isRekeyed,
     keeps:

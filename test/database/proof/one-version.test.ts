@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Progress } from '../../../job/control';
 import { closeGate, connectionsTo } from '../../faults/support/gate';
@@ -82,6 +83,34 @@ test('an incremental load takes its cursor from the version that it publishes', 
   const incremental = { mode: 'append', column: 'id' };
   const result = await importAround(table, `DELETE FROM n WHERE id >= 70; ${SWAP}`, { incremental });
   expect(result).toMatchObject({ lines: lines('new', 70), lastValue: '69' });
+});
+
+/** Holds an incremental load between its probe and its first split, where `change` runs. */
+async function loadAround(change: string, parallelism: number) {
+  await createTables();
+  const gate = await closeGate(db);
+  const split = { by: 'id', boundaryQuery: `SELECT 0 * ${gate.sql}, 1000` };
+  const incremental = { mode: 'append', column: 'id' };
+  const run = await startImport({ database: 'reader', table: 't' }, { parallelism, split, incremental });
+  await gate.arrival();
+  await db.query(change);
+  await gate.open();
+  return run;
+}
+
+test.each([
+  ['TRUNCATE t', 1],
+  [`DELETE FROM n WHERE id >= 70; ${SWAP}`, 2],
+])('a cursor does not pass the rows that "%s" took away after the probe', async (change, parallelism) => {
+  const run = await loadAround(change, parallelism);
+  await expect(run.result()).rejects.toMatchObject({ type: 'SourceChanged' });
+  expect(existsSync(run.dir)).toBe(false);
+});
+
+test('a swap after the probe is no reason to stop if the new table has the rows', async () => {
+  const run = await loadAround(SWAP, 1);
+  expect(await run.result()).toMatchObject({ lastValue: '89' });
+  expect(linesIn(run.dir)).toEqual(lines('new'));
 });
 
 test.each([false, true])('a swap that waits for a running split, with consistent: %s', async (consistent) => {
