@@ -8,9 +8,12 @@ import { toColumn } from '../columns';
 import { describe, statementFor, tableOf } from '../probe';
 import { findVolatile, splitAt, tokenise } from '../query/tokens';
 import type { Session } from '../session';
-import { quoteName, quoteText } from '../sql';
+import { isInPrimaryKey } from '../splits/row-key';
+import { allOf, quoteName, quoteText } from '../sql';
 import { type Index, readIndexes } from '../table-facts';
 import type { CheckedRows } from './checked-rows';
+
+const ROWS_TO_TEST = 10_000;
 
 type Scales = NonNullable<Cursor['scales']>;
 
@@ -51,8 +54,10 @@ export async function chooseIdentity(
   const content = fields
     .filter((field) => !definition || isRepeatable(session, definition, field))
     .map(({ name }) => name);
-  const key = query === undefined ? primaryOf(rows.indexes) : await resultKey(session, fields);
-  const isKeyed = key !== undefined && job.incremental?.mode === 'append';
+  const appends = job.incremental?.mode === 'append';
+  const declared = query === undefined ? primaryOf(rows.indexes) : await resultKey(session, fields);
+  const key = declared ?? (appends ? await markedKey(session, rows, fields) : undefined);
+  const isKeyed = key !== undefined && appends;
   const columns = [...new Set([rows.field.name, ...(key ?? []), ...(isKeyed ? [] : content)])];
   return { columns, content, hasKey: key !== undefined, isKeyed };
 }
@@ -79,6 +84,23 @@ async function resultKey(session: Session, fields: FieldPacket[]): Promise<strin
     key.push(...(names as string[]));
   }
   return key.length > 0 ? key : undefined;
+}
+
+/** The columns that the server marks as of a primary key, even in a view or a join, if they tell the newest rows apart. */
+async function markedKey(
+  session: Session,
+  { from, filter, column }: CheckedRows,
+  fields: FieldPacket[],
+): Promise<string[] | undefined> {
+  const key = fields.filter(isInPrimaryKey).map(({ name }) => name);
+  if (key.length === 0) return undefined;
+  const names = key.map(quoteName);
+  const [counts] = await session.query(
+    `SELECT COUNT(*) AS n, COUNT(DISTINCT ${names}) AS different FROM (
+       SELECT ${names} FROM ${from} WHERE ${allOf(filter)} ORDER BY ${column} DESC LIMIT ${ROWS_TO_TEST}
+     ) AS newest_keys`,
+  );
+  return counts?.n === counts?.different ? key : undefined;
 }
 
 /** False for a column such as `NOW() AS loaded_at`, which would make each row look new each time. */

@@ -69,6 +69,22 @@ test('a late row arrives once where a script takes turns between two directories
   expect(linesIn(join(dir, 'odd'))).toEqual(['1', '4', '5', '8']);
 });
 
+test('an appended row of a view or a join is not repeated by an update', async () => {
+  const query = 'SELECT b.id, state, name FROM bill b JOIN payer p ON p.id = b.payer';
+  await sql(`CREATE TABLE payer (id INT PRIMARY KEY, name TEXT); INSERT INTO payer VALUES (1, 'ann');
+    CREATE TABLE bill (id INT PRIMARY KEY, payer INT, state TEXT); INSERT INTO bill VALUES (1, 1, 'new'), (3, 1, 'new');
+    CREATE VIEW billed AS ${query}`);
+  const loads = [{ table: 'billed' }, { query: `${query} WHERE $CONDITIONS` }].map((each) =>
+    load(each, { column: 'id' }),
+  );
+  for (const { run } of loads) await run();
+  await sql("UPDATE bill SET state = 'paid'; UPDATE payer SET name = 'anne'; INSERT INTO bill VALUES (2, 1, 'new')");
+  for (const { run, lines } of loads) {
+    await run();
+    expect(lines()).toEqual(['1,new,ann', '2,new,anne', '3,new,ann']);
+  }
+});
+
 // A time just ahead of the server's is what a split meets in a row that was updated after the run began.
 const JUST_CHANGED = 'at = NOW(6) + INTERVAL 50 SECOND';
 
