@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { locationUrl } from '../../connectors/stores/location';
 import { planCasts } from '../../formats/rules/cast-plan';
-import { chooseLayout, needsZone } from '../../formats/typed/choose-layout';
+import { chooseLayout, isJavaMillis, needsZone } from '../../formats/typed/choose-layout';
 import { openTypedFile } from '../../formats/typed/open-typed-file';
 import { ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
@@ -37,7 +37,10 @@ export async function planLayout(
     const { stored } = exact[index] as StoredField;
     // Every writer gives a decimal the source's digits, so fewer mean that it has grown, even with no record of that.
     const isDecimal = field.stored.type === 'decimal' && stored.type === 'decimal';
-    const follows = existing && (isDecimal || retyped.includes(columns[index] as Column));
+    // Sqoop's milliseconds are no number, and as text they would be no time either.
+    const isRetyped =
+      retyped.includes(columns[index] as Column) && !isJavaMillis(field.stored, written[index] as Column);
+    const follows = existing && (isDecimal || isRetyped);
     return follows ? { ...field, stored: widerType(field.stored, stored) } : field;
   });
   const layout = { ...kept, fields };

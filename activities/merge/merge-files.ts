@@ -3,6 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
 import { Gauge } from '../gauge';
@@ -44,13 +45,14 @@ export interface MergedFiles {
   replaced: number;
 }
 
-type Judged = Input & Candidate & MergeSource;
+type Judged = Input & Scanned & Candidate & MergeSource;
 
 /** Stages the files that change when each key keeps only its newest row. Every attempt writes files of its own. */
 export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSignal): Promise<MergedFiles> {
   const folder = await mkdtemp(join(tmpdir(), 'decant-merge-'));
   return withStaging(threads, merge, merge.rules.format, async (write) => {
     const judged = await judge(threads, merge, folder, signal);
+    refuseUnlikeTypes(judged.filter(({ rows, lost }) => lost < rows));
     const plan = planFiles(judged);
     const files = await inLanes(plan, merge.parallelism, signal, async (sources, stop) => {
       const [only] = sources;
@@ -140,4 +142,20 @@ function planChanges({ columns }: MergeRules, files: Scanned[]): (file: Scanned)
     const fields = widenFields(completeFields(schema, all), schemas);
     return isDeepStrictEqual(fields, schema.fields) ? undefined : { fields };
   };
+}
+
+/** No reader could use files that disagree even so, as Sqoop's milliseconds do with a date. */
+function refuseUnlikeTypes(files: Judged[]): void {
+  const first: { type: string; label: string }[] = [];
+  for (const { file, schema, change } of files) {
+    const fields = change && 'fields' in change ? change.fields : (schema?.fields ?? []);
+    for (const [index, { name, stored }] of fields.entries()) {
+      if (!stored) continue;
+      first[index] ??= { type: stored.type, label: file.label };
+      const { type, label } = first[index];
+      if (type === stored.type) continue;
+      const message = `${name} is stored as ${type} in ${label}, and as ${stored.type} in ${file.label}. Import one of them again with the other's types: \`format.types: sqoop\` gives Sqoop's.`;
+      throw new DecantError('Refused', message);
+    }
+  }
 }

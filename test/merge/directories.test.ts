@@ -94,6 +94,15 @@ test("Parquet from another writer is merged by value, whatever the key's width",
   ]);
 });
 
+test("Sqoop's milliseconds are not merged with dates", async () => {
+  const { merge, root, out } = scene({});
+  const duck = await (await DuckDBInstance.create()).connect();
+  await duck.run(`COPY (SELECT 1 AS id, 86400000::BIGINT AS v) TO '${root}/t_old/a.parquet';
+    COPY (SELECT 2 AS id, DATE '2024-03-01' AS v) TO '${root}/t/a.parquet'`);
+  await expect(merge({ columns: undefined })).rejects.toThrow(/v is stored as integer in .* and as date in/);
+  expect(existsSync(out)).toBe(false);
+});
+
 test('on HDFS', async (t) => {
   const disk = await freshDisk(t, 'hdfs');
   await disk.put('old/part-m-00000', '1,old\n2,old\n');
