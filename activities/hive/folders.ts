@@ -1,6 +1,6 @@
 import type { TableDefinition } from '../../connectors/hive/table';
 import { locationUrl } from '../../connectors/stores/location';
-import { refuseNestedDatasets } from '../../connectors/stores/nested-datasets';
+import { refuseNestedDatasets, refuseOtherDatasets } from '../../connectors/stores/nested-datasets';
 import { isWithin } from '../../connectors/stores/store-rules';
 import { DecantError, unless } from '../../job/errors';
 import { displayName, replacesRows, type TableName, type TablePlan } from '../../job/hive-table';
@@ -37,7 +37,7 @@ export async function judgeClearDir(
     const message = `${url} ${what}, and Decant will not delete it. Leave out \`${CLEAR_FIELD}\`; no scratch directory is needed.`;
     throw new DecantError('NotAllowed', message, CLEAR_FIELD);
   }
-  await refuseNestedDatasets(store, location.path, CLEAR_FIELD);
+  await refuseOtherDatasets(store, location.path, CLEAR_FIELD);
   return { clearDir: url, overwrites: false };
 }
 

@@ -11,7 +11,7 @@ import {
 import type { Change } from '../../connectors/stores/journal/records';
 import { SUCCESS_FILE } from '../../connectors/stores/journal/work-folder';
 import { locationUrl } from '../../connectors/stores/location';
-import { refuseNestedDatasets } from '../../connectors/stores/nested-datasets';
+import { refuseOtherDatasets } from '../../connectors/stores/nested-datasets';
 import { DecantError } from '../../job/errors';
 import type { DirectoryJob, Site } from '../../job/import-steps';
 import type { Access, Place } from '../worker-context';
@@ -86,7 +86,7 @@ export async function chooseApproach(target: Target, { destination }: DirectoryJ
     case 'append':
       return { method: 'files', retire: marker, firstFileNumber: nextFileNumber(names, destination.filePrefix) };
     case 'replace':
-      await refuseNestedDatasets(store, location.path, FIELD);
+      await refuseOtherDatasets(store, location.path, FIELD);
       return placement === 'beside'
         ? { method: 'swap', retire: [], firstFileNumber: 0 }
         : { method: 'files', retire: [...new Set([...marker, ...names])], firstFileNumber: 0 };

@@ -44,10 +44,20 @@ describe.each(DISKS)('on %s', (kind) => {
 
   test("a directory's own leftovers are replaced with it", async (t) => {
     const disk = await freshDisk(t, kind);
-    for (const name of ['old', '_temporary/0/part', 'HIVE_UNION_SUBDIR_1/0']) await disk.put(`item/${name}`, 'old');
+    const parts = ['data_0.parquet', 'data_1.parquet', 'part-00000-c000.parquet', 'f81d4fae-7dec.parquet'];
+    for (const name of ['old', '_temporary/0/part', 'HIVE_UNION_SUBDIR_1/0', ...parts])
+      await disk.put(`item/${name}`, 'old');
     await replace(`${disk.url}/item`);
     expect(await disk.files('item')).toEqual({ 'part-m-00000': '1\n', _SUCCESS: '' });
   });
+});
+
+test('the parent of tables that are single files is refused', async (t) => {
+  const disk = await freshDisk(t, 'local');
+  const theirs = ['ods/item.parquet', 'ods/sale_2024.csv.gz'];
+  for (const name of theirs) await disk.put(name, 'theirs');
+  await expect(replace(`${disk.url}/ods/`)).rejects.toThrow('holds other data in files');
+  expect(await disk.names('')).toEqual(theirs);
 });
 
 test('a table that arrives during the copy stops the publish', async (t) => {
