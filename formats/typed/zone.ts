@@ -7,7 +7,8 @@ const RECENT_WINTER_AND_SUMMER = [1_704_067_200, 1_719_792_000];
 const CACHED_DAYS = 100_000;
 
 export const ZONE_ADVICE =
-  "Give the zone of the program that wrote it, such as Sqoop's JVM, as `format.epochZone`: UTC or Asia/Shanghai, say.";
+  "Give the zone as `format.epochZone`: UTC or Asia/Shanghai, say. For Sqoop's files it is that of its JVM. For true " +
+  "instants, such as DuckDB's TIMESTAMPTZ, it is the database server's.";
 
 /** Converts between instants and a zone's wall clock, both as seconds since 1970. */
 export class Zone {
