@@ -51,3 +51,11 @@ export interface ZoneRules {
 export const UNKNOWN_TYPE = 'unknown';
 
 export const MAX_ROW_BYTES = 64 * 1024 * 1024;
+
+/** A query's column with no alias is named by its own text, which differs each day if it holds the run's date. */
+export function isSameExpression(before: string, now: string, query = ''): boolean {
+  const [earlier, own] = [before, now].map((name) => name.toLowerCase().replace(/\d+/g, '0'));
+  const spells = (text: string): boolean => query.toLowerCase().includes(text.toLowerCase());
+  const isName = /^[\p{L}_$][\p{L}\p{N}_$]*$/u.test(now) || spells(`\`${now}\``);
+  return earlier === own && spells(now) && !isName;
+}

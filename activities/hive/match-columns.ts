@@ -1,4 +1,5 @@
 import { matchFields } from '../../formats/typed/names';
+import { isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { HiveDestination } from '../../job/hive-job';
 import { displayName, type HiveColumn, type Load, rowColumns } from '../../job/hive-table';
@@ -16,6 +17,11 @@ export interface History {
   last?: Pick<Load, 'columns' | 'source'>;
   /** Whether Decant created the table, which then has the names that its source had. */
   isOwn: boolean;
+  /** Whether the source was altered after a last load that did not record the source's columns. */
+  wasAltered: boolean;
+  /** The source's columns that `SELECT *` leaves out, for which whoever made the table kept no place. */
+  invisible: string[];
+  query?: string;
 }
 
 export function matchColumns(
@@ -66,14 +72,18 @@ function doubtPositions(
   source: string[],
   targets: HiveColumn[],
   byName: (HiveColumn | undefined)[],
-  { last, isOwn }: History,
+  { last, isOwn, wasAltered, invisible, query }: History,
 ): string | undefined {
   const doubts = source.map((name, index) => {
     const target = targets[index] as HiveColumn;
     if (byName[index]) return byName[index] === target ? undefined : `the table has ${name} in another place`;
     const earlier = last?.source?.find(({ into }) => into === target.name);
-    if (earlier)
-      return sameName(earlier.name, name) ? undefined : `the last load filled ${target.name} from ${earlier.name}`;
+    if (earlier) {
+      const isSame = sameName(earlier.name, name) || isSameExpression(earlier.name, name, query);
+      return isSame ? undefined : `the last load filled ${target.name} from ${earlier.name}`;
+    }
+    if (wasAltered) return 'the source has been altered since the last load';
+    if (invisible.includes(name)) return `${name} is an invisible column`;
     const wasLeftEmpty = last?.source && last.columns.some((column) => column.name === target.name);
     if (wasLeftEmpty) return `the last load did not fill ${target.name}`;
     return isOwn && !last?.source ? `${target.name} was made for another column of the source` : undefined;

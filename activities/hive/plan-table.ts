@@ -3,7 +3,9 @@ import { type HiveSession, withHive } from '../../connectors/hive/session';
 import { canWriteDirectly, dialectOf, fingerprintOf, storedAs, writerDialectOf } from '../../connectors/hive/storage';
 import { listPartitions, type TableDefinition } from '../../connectors/hive/table';
 import { readComments } from '../../connectors/mysql/comments';
+import { readColumns } from '../../connectors/mysql/export/target/columns';
 import { describe, statementFor } from '../../connectors/mysql/probe';
+import { wasAlteredSince } from '../../connectors/mysql/source-tables';
 import { locationUrl } from '../../connectors/stores/location';
 import { spellPartitionValue } from '../../formats/hive/table-rules';
 import { planCasts } from '../../formats/rules/cast-plan';
@@ -29,7 +31,7 @@ import type { Access, Place } from '../worker-context';
 import { withEpochZone } from './epoch-zone';
 import { checkOverwrite, judgeClearDir, refuseRootOrHome, refuseStrayFiles } from './folders';
 import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
-import { findColumn, matchColumns, sameName } from './match-columns';
+import { findColumn, type History, matchColumns, sameName } from './match-columns';
 import { checkColumns, designTable, toHiveColumns } from './new-table';
 import { findPartitions, fixedValues, isCovered, namedPartition, overlaps } from './partitions';
 import { retypeColumns, textType } from './retype-columns';
@@ -51,10 +53,16 @@ export async function planTable(
   { source: probed, columns, claim, continued = [], lastCommit }: ShapeRequest,
   signal: AbortSignal,
 ): Promise<TablePlan> {
-  const { comments, fields } = await withSource(access, job, signal, async (session) => ({
+  const sql = statementFor(probed.statement);
+  const last = lastCommit?.hive?.load;
+  const wholeTable = job.source.columns ? undefined : job.source.table;
+  const { comments, fields, declared, wasAltered } = await withSource(access, job, signal, async (session) => ({
     comments: await readComments(session, job.source.table),
-    fields: await describe(session, statementFor(probed.statement), 'source.table'),
+    fields: await describe(session, sql, 'source.table'),
+    declared: wholeTable ? await readColumns(session, wholeTable) : [],
+    wasAltered: !!last && !last.source && (await wasAlteredSince(session, sql, lastCommit.time)),
   }));
+  const invisible = declared.filter((each) => each.invisible).map(({ column }) => column.name.toLowerCase());
   const login = access.hive(TABLE_FIELD);
   return withHive(login, signal, async (session) => {
     const found = await findTable(session, login, job);
@@ -73,7 +81,7 @@ export async function planTable(
       return field && type === 'string' ? textType(Math.ceil(Number(field.columnLength) / BYTES_PER_CHARACTER)) : type;
     });
     const table = { columns: source, types, comment: comments.table };
-    const plan = await planLoad(session, job, { ...found, dir }, table, filled, lastCommit?.hive?.load);
+    const plan = await planLoad(session, job, { ...found, dir }, table, filled, { last, wasAltered, invisible });
     return checkFolders(session, access, job, found, place, withEpochZone(plan, job, written));
   });
 }
@@ -84,7 +92,7 @@ async function planLoad(
   found: FoundTable,
   { columns: source, types, comment }: SourceTable,
   filled: string[],
-  lastLoad: Load | undefined,
+  history: Omit<History, 'isOwn'>,
 ): Promise<TablePlan> {
   const hive = hiveOf(job);
   const refreshes = job.destination.fullRefresh;
@@ -96,12 +104,12 @@ async function planLoad(
     : await designTable(session, job, found, source, comment);
 
   const table = { name, columns: definition.columns, keys: fixKeys(definition, hive.partition) };
-  const last = kept && lastLoad;
+  const last = kept && history.last;
   const match = matchColumns(
     source.map((column) => column.name),
     table,
     hive,
-    { last, isOwn: CREATED_BY in definition.parameters },
+    { ...history, last, isOwn: CREATED_BY in definition.parameters, query: job.source.query },
     refreshes,
   );
   const added = await checkColumns(

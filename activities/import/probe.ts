@@ -2,7 +2,7 @@ import { probeSource } from '../../connectors/mysql/probe';
 import type { Session } from '../../connectors/mysql/session';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { openEncoder } from '../../formats/create-encoder';
-import type { Column } from '../../job/columns';
+import { type Column, isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, Probe } from '../../job/import-steps';
@@ -29,7 +29,11 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
   const { source, found, recorded, continues } = await withSource(access, job, signal, async (session) => {
     const whole = await probeSource(session, job.source, login.tinyIntAsBoolean);
     if (!target || !job.incremental) {
-      const before = target ? await recordedColumns(target, lastCommit, false) : [];
+      const before = (target ? await recordedColumns(target, lastCommit, false) : []).map((column, index) => {
+        const name = whole.columns[index]?.name ?? '';
+        const isRenamed = job.format.type === 'text' && isSameExpression(column.name, name, job.source.query);
+        return isRenamed ? { ...column, name } : column;
+      });
       refuseDrift(job, whole.columns, before);
       return {
         source: whole,

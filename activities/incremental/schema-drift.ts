@@ -14,11 +14,12 @@ export async function recordedColumns(
   if (!commit?.columns.length) return [];
   const columns = commit.columns as unknown as Column[];
   if (continuesCursor) return columns;
-  const names = new Set(
-    (await store.list(location.path)).map(({ name }) => name).filter((name) => !/^[._]/.test(name)),
-  );
-  const isOfOtherFiles = commit.files.length > 0 && !commit.files.some(({ name }) => names.has(name));
-  return names.size === 0 || (isOfOtherFiles && commit.target === undefined) ? [] : columns;
+  const entries = (await store.list(location.path)).filter(({ name }) => !/^[._]/.test(name));
+  const own = new Set(commit.files.map(({ name }) => name));
+  // The record says nothing of a directory that another program has emptied and filled since.
+  const isRefilled =
+    own.size > 0 && entries.every(({ name, modified }) => !own.has(name) && modified > Date.parse(commit.time));
+  return entries.length === 0 || (isRefilled && commit.target === undefined) ? [] : columns;
 }
 
 export function typeOf({ sourceType, unsigned, precision, scale }: Column): string {

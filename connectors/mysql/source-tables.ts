@@ -57,6 +57,12 @@ export async function findWatchedTables(session: Session, sql: string): Promise<
   return isKnown ? tables.map(({ schema, table }) => ({ schema, table })) : [];
 }
 
+/** Whether a table that the statement reads was created or altered after this time, as far as the server shows. */
+export async function wasAlteredSince(session: Session, sql: string, time: string): Promise<boolean> {
+  const { created, age } = await readCreation(session, await findWatchedTables(session, sql));
+  return created !== undefined && age - CREATE_TIME_STEP < (Date.now() - Date.parse(time)) * 1000;
+}
+
 /**
  * Takes, until the transaction ends, the metadata lock of every table that the statement reads, even through a view.
  * RENAME, TRUNCATE and ALTER wait for it, and writers do not. The clock keeps the statement out of the query cache.

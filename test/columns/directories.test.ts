@@ -182,6 +182,16 @@ describe('an append load', () => {
     expect(await readAvro(dir)).toEqual({ schemas: 1, rows: [{ id: 1 }, { id: 5000000000 }] });
   });
 
+  test("keeps Sqoop's milliseconds when a TIME gains digits", async () => {
+    await db.query("CREATE TABLE clock (id INT PRIMARY KEY, t TIME); INSERT INTO clock VALUES (1, '00:00:01')");
+    const { run, dir, verify } = loadOf('clock', { incremental: BY_ID, format: { type: 'avro', types: 'sqoop' } });
+    await run();
+    await db.query("ALTER TABLE clock MODIFY t TIME(3); INSERT INTO clock VALUES (2, '00:00:02.5')");
+    await run();
+    expect((await readAvro(dir)).rows.map(({ t }) => t)).toEqual([1000, 2500]);
+    expect((await verify()).matches).toBe(true);
+  });
+
   test('widens a decimal that grew with no record of it', async () => {
     await db.query('CREATE TABLE grown (id INT PRIMARY KEY, price DECIMAL(4,2)); INSERT INTO grown VALUES (1, 12.34)');
     const { run, dir } = loadOf('grown', { format: { type: 'parquet' } });
@@ -215,6 +225,23 @@ describe('an append load', () => {
     await db.query('ALTER TABLE people DROP old');
     await expect(run()).rejects.toThrow('old is gone');
     expect(linesIn(dir)).toEqual(['1,o', '1,o,555']);
+
+    rmSync(join(dir, 'part-m-00001'));
+    await expect(run()).rejects.toThrow('old is gone');
+    rmSync(join(dir, 'part-m-00000'));
+    writeFileSync(join(dir, 'part-m-00007'), '2,556\n');
+    await run();
+    expect(linesIn(dir)).toEqual(['1,555', '2,556']);
+  });
+
+  test('of text takes an expression with no alias for the one that was in its place', async () => {
+    await db.query('CREATE TABLE daily (id INT PRIMARY KEY, `a 1` INT, `a 2` INT); INSERT INTO daily VALUES (1, 1, 2)');
+    const { run, dir } = loadOf('daily');
+    const select = (list: string) => run({ source: { query: `SELECT id, ${list} FROM daily WHERE $CONDITIONS` } });
+    await select("`a 1`, '2024-03-01'");
+    await select("`a 1`, '2024-03-02'");
+    await expect(select("`a 2`, '2024-03-03'")).rejects.toThrow('a 1 is gone');
+    expect(linesIn(dir)).toEqual(['1,1,2024-03-01', '1,1,2024-03-02']);
   });
 });
 

@@ -18,6 +18,15 @@ describe.concurrent('when the source changes', { timeout: 600_000 }, () => {
     expect(await scene.fromHive('SELECT * FROM renamed')).toEqual([['1', 'o']]);
   });
 
+  test('an expression with no alias goes by position each day, and an invisible column never', async () => {
+    await scene.db.query('CREATE TABLE daily (id INT PRIMARY KEY, hidden INT INVISIBLE); INSERT INTO daily VALUES (1)');
+    await scene.hive('CREATE TABLE daily (id int, dt string)');
+    const load = (source: string) => scene.load(source, { table: 'daily', byPosition: true });
+    await expect(load('daily')).rejects.toThrow('hidden is an invisible column');
+    for (const day of [1, 2]) await load(`SELECT id, '2024-03-0${day}' FROM daily WHERE $CONDITIONS`);
+    expect((await scene.fromHive('SELECT * FROM daily')).map(String)).toEqual(['1,2024-03-01', '1,2024-03-02']);
+  });
+
   test.for(['TEXTFILE', 'PARQUET', 'AVRO'])(
     'a table stored as %s is widened, in its old partitions too',
     async (format) => {
