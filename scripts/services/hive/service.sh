@@ -78,7 +78,8 @@ run_java() {
     opens+=(--add-opens "java.base/java.$package=ALL-UNNAMED")
   done
   # As the HDFS superuser with an open umask, Hive shares its folders with any WebHDFS user. UTC would hide zone faults.
-  HADOOP_USER_NAME=hdfs exec java -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true \
+  # Its heap grows with each query that it has run, and 1 GB lasts only a few rounds of the tests.
+  HADOOP_USER_NAME=hdfs exec java -Xmx2g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true \
     -Dfile.encoding=UTF-8 -Duser.timezone=America/Los_Angeles -Djava.io.tmpdir="$PWD/tmp" "${opens[@]}" \
     -cp "conf:$(echo lib/hive-exec-*.jar):lib/*" "$@"
 }
