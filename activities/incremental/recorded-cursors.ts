@@ -102,15 +102,35 @@ export async function chooseStart(
 
   // The run that printed the value knows where rows may still come late, whichever directory it wrote to.
   let latest: Pick<Start, 'cursor'> & { folder?: string } = recorded;
+  let borrowed = cursor ? undefined : findPrinter(cursors, given, job, target.journal.folder);
   for await (const commits of job.destination.hbase ? [] : nearbyCommits(access, target)) {
     for (const { folder, commit } of commits) {
       const found = findCursor(commit.cursors, key);
       if (keepsRows && !isFurther(found, cursor)) continue;
       if (isSameLastValue(given, found?.lastValue)) return { ...start, cursor: found, folder };
+      if (!job.incremental?.mergeKey) borrowed ??= findPrinter(commit.cursors, given, job, folder);
       if (found && (found.clock?.at ?? 0) > (latest.cursor?.clock?.at ?? 0)) latest = { cursor: found, folder };
     }
   }
-  return keepsRows ? { ...recorded, ...start, holdings } : { ...latest, ...start };
+  if (keepsRows) return { ...recorded, ...start, holdings };
+  return { ...(latest.cursor ? latest : borrowed), ...start };
+}
+
+/** The cursor that printed `value` under other SQL or another address, as when a script writes a date into its filter. */
+function findPrinter(
+  cursors: Cursor[] | undefined,
+  value: string,
+  { source, incremental }: CheckedImportJob,
+  folder: string,
+): Pick<RecordedStart, 'cursor' | 'folder' | 'isBorrowed'> | undefined {
+  const cursor = cursors?.findLast(
+    (each) =>
+      isOnSameColumn(each, incremental as Incremental) &&
+      isSameLastValue(value, each.lastValue) &&
+      // A merge keeps no sample, and takes no harm from the wrong window.
+      (each.sample ? each.sample.table === source.table : incremental?.mergeKey),
+  );
+  return cursor && { cursor, folder, isBorrowed: true };
 }
 
 /** As when a script takes turns among a few directories, and has been to another since it was last in this one. */

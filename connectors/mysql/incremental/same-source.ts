@@ -62,6 +62,15 @@ async function compareSample(
   return { found: Number(row?.found), equal: Number(row?.equal) };
 }
 
+/** True also for a cursor that has no sample. */
+export async function hasSampledRow(
+  session: Session,
+  rows: CheckedRows,
+  { sample, position = '0' }: Cursor,
+): Promise<boolean> {
+  return !sample || (await compareSample(session, rows, sample, [{ upTo: BigInt(position) }])).equal > 0;
+}
+
 /** Stops a run that would read, in `ranges`, rows that reached the destination under another address or other SQL. */
 export async function refuseOverlap(
   session: Session,

@@ -5,6 +5,7 @@ import type { Session } from '../session';
 import type { CheckedRows } from './checked-rows';
 import { hasColumns } from './identity';
 import { isSameLastValue, parseLastValue } from './last-value';
+import { hasSampledRow } from './same-source';
 import { type Interval, intersect, overlap, subtract, toInterval, union } from './spans';
 
 /**
@@ -13,6 +14,8 @@ import { type Interval, intersect, overlap, subtract, toInterval, union } from '
  */
 export interface Start {
   cursor?: Cursor;
+  /** Whether the cursor is of another source, and applies only if this one has its rows. */
+  isBorrowed?: boolean;
   seed?: string;
   holdings?: Holdings;
   /** The cursors of other sources whose rows are in the destination. */
@@ -47,7 +50,7 @@ export async function findStartingPoint(
   session: Session,
   rows: CheckedRows,
   { mode }: Incremental,
-  { cursor, seed, holdings }: Start,
+  { cursor, isBorrowed, seed, holdings, others = [] }: Start,
 ): Promise<StartingPoint> {
   const ticksOf = async (value: string): Promise<bigint | undefined> => {
     const ticks = await parseLastValue(session, rows.scale, value);
@@ -69,7 +72,8 @@ export async function findStartingPoint(
   const from = await ticksOf(seed);
   // Where the cursor would only add late rows, a column that has been dropped since is no reason to stop.
   const fits = cursor && isSameScale && (holdings || (await hasColumns(session, rows, cursor.identity)));
-  if (!fits || position === undefined) return { ...plain, after: from, isSeed: true, window: [] };
+  const isStranger = fits && isBorrowed && (hasRival(cursor, others) || !(await hasSampledRow(session, rows, cursor)));
+  if (!fits || isStranger || position === undefined) return { ...plain, after: from, isSeed: true, window: [] };
   if (isSameLastValue(seed, cursor.lastValue)) return continuing;
 
   const loads: LocatedLoad[] = [];
@@ -100,6 +104,12 @@ export async function findStartingPoint(
     goesBack: lacking.length > 0,
     heldAhead: holdsNewest ? heldAhead : [],
   };
+}
+
+/** Whether another source has loaded the same check values, whose rows the cursor would take for late ones. */
+function hasRival(cursor: Cursor, others: Cursor[]): boolean {
+  const rangesOf = ({ loads = [] }: Cursor): Interval[] => loads.flatMap(({ ranges }) => ranges.map(toInterval));
+  return others.some((other) => other.source !== cursor.source && overlap(rangesOf(other), rangesOf(cursor)));
 }
 
 type LocatedLoad = Holdings['loads'][number] & { spans: Interval[] };

@@ -69,6 +69,42 @@ test('a late row arrives once where a script takes turns between two directories
   expect(linesIn(join(dir, 'odd'))).toEqual(['1', '4', '5', '8']);
 });
 
+test.each([
+  ['same', 'a', { mode: 'append', column: 'id' }],
+  ['next', 'b', { mode: 'append', column: 'id' }],
+  ['merged', 'a', { mode: 'lastmodified', column: 'at', mergeKey: ['id'] }],
+])('a late row follows the last value to a line with another filter: %s', async (table, second, incremental) => {
+  await sql(`CREATE TABLE ${table} (id INT PRIMARY KEY, at DATETIME); INSERT INTO ${table} VALUES (2, '2024-03-05')`);
+  const since = (day: string) =>
+    load({ table, columns: ['id'], where: `at >= '${day}'` }, { ...incremental, oneOff: true });
+  const { run, dir } = since('2024-03-01');
+  const commit = await begin(`INSERT INTO ${table} VALUES (1, '2024-03-04')`);
+  const { lastValue } = await run({}, join(dir, 'a'));
+  await commit();
+  expect(await since('2024-03-02').run({ lastValue }, join(dir, second))).toMatchObject({ rows: 1 });
+  expect(linesIn(join(dir, second))).toEqual(second === 'a' ? ['1', '2'] : ['1']);
+});
+
+test('a window does not follow an equal last value to other rows', async () => {
+  await sql("CREATE TABLE sides (id INT, side TEXT); INSERT INTO sides VALUES (3, 'l'), (2, 'r'), (3, 'r'), (4, 'r')");
+  const side = (name: string) => load({ table: 'sides', where: `side = '${name}'` }, { column: 'id', oneOff: true });
+  const { run, dir, lines } = side('l');
+  await run();
+  await side('r').run({ lastValue: '3' }, dir);
+  expect(lines()).toEqual(['3,l', '4,r']);
+});
+
+test('a line that takes the place of two with filters repeats the rows of neither', async () => {
+  await sql('CREATE TABLE halves (id INT PRIMARY KEY); INSERT INTO halves VALUES (1), (2), (4), (5)');
+  const half = (where?: string) => load({ table: 'halves', where }, { column: 'id', oneOff: true });
+  const { run, dir, lines } = half('id % 2 = 0');
+  await run();
+  await half('id % 2 = 1').run({}, dir);
+  await sql('INSERT INTO halves VALUES (6)');
+  await half().run({ lastValue: '5' }, dir);
+  expect(lines()).toEqual(['1', '2', '4', '5', '6']);
+});
+
 test('an appended row of a view or a join is not repeated by an update', async () => {
   const query = 'SELECT b.id, state, name FROM bill b JOIN payer p ON p.id = b.payer';
   await sql(`CREATE TABLE payer (id INT PRIMARY KEY, name TEXT); INSERT INTO payer VALUES (1, 'ann');
