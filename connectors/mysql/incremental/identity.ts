@@ -14,6 +14,8 @@ import { type Index, readIndexes } from '../table-facts';
 import type { CheckedRows } from './checked-rows';
 
 const ROWS_TO_TEST = 10_000;
+/** Fewer rows than this can all have different numbers by chance. */
+const ROWS_TO_TRUST = 100;
 
 type Scales = NonNullable<Cursor['scales']>;
 
@@ -49,25 +51,25 @@ export async function chooseIdentity(
   rows: CheckedRows,
 ): Promise<Identity> {
   const { query, table } = job.source;
-  const definition = query ?? (rows.indexes.length === 0 ? await viewDefinition(session, table as string) : '');
+  const definition = query ?? (rows.indexes.length === 0 ? await viewDefinition(session, table as string) : undefined);
   const fields = await describe(session, statementFor(probe.statement), 'source.query');
   const content = fields
     .filter((field) => !definition || isRepeatable(session, definition, field))
     .map(({ name }) => name);
   const appends = job.incremental?.mode === 'append';
   const declared = query === undefined ? primaryOf(rows.indexes) : await resultKey(session, fields);
-  const key = declared ?? (appends ? await markedKey(session, rows, fields) : undefined);
+  const key = declared ?? (appends ? await apparentKey(session, rows, fields, definition !== undefined) : undefined);
   const isKeyed = key !== undefined && appends;
   const columns = [...new Set([rows.field.name, ...(key ?? []), ...(isKeyed ? [] : content)])];
   return { columns, content, hasKey: key !== undefined, isKeyed };
 }
 
-/** Empty for a table, and for an account that lacks SHOW VIEW. */
-async function viewDefinition(session: Session, name: string): Promise<string> {
+/** Undefined for a table, and empty for an account that lacks SHOW VIEW. */
+async function viewDefinition(session: Session, name: string): Promise<string | undefined> {
   const [view] = await session.query(
     `SELECT VIEW_DEFINITION AS body FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ${quoteText(name)}`,
   );
-  return view?.body ?? '';
+  return view && (view.body ?? '');
 }
 
 /** The primary keys of all the tables that give the result a column, if the result holds them all. */
@@ -86,13 +88,18 @@ async function resultKey(session: Session, fields: FieldPacket[]): Promise<strin
   return key.length > 0 ? key : undefined;
 }
 
-/** The columns that the server marks as of a primary key, even in a view or a join, if they tell the newest rows apart. */
-async function markedKey(
+/**
+ * The columns that the server marks as of a primary key, even in a view or a join, if they tell the newest rows apart.
+ * A UNION or a GROUP BY hides those marks, so there an integer check column is tried.
+ */
+async function apparentKey(
   session: Session,
-  { from, filter, column }: CheckedRows,
+  { from, filter, column, field, scale }: CheckedRows,
   fields: FieldPacket[],
+  isDerived: boolean,
 ): Promise<string[] | undefined> {
-  const key = fields.filter(isInPrimaryKey).map(({ name }) => name);
+  const marked = fields.filter(isInPrimaryKey).map(({ name }) => name);
+  const key = marked.length === 0 && isDerived && scale.name === 'fixed-0' ? [field.name] : marked;
   if (key.length === 0) return undefined;
   const names = key.map(quoteName);
   const [counts] = await session.query(
@@ -100,7 +107,8 @@ async function markedKey(
        SELECT ${names} FROM ${from} WHERE ${allOf(filter)} ORDER BY ${column} DESC LIMIT ${ROWS_TO_TEST}
      ) AS newest_keys`,
   );
-  return counts?.n === counts?.different ? key : undefined;
+  const isEnough = key === marked || Number(counts?.n) >= ROWS_TO_TRUST;
+  return isEnough && counts?.n === counts?.different ? key : undefined;
 }
 
 /** False for a column such as `NOW() AS loaded_at`, which would make each row look new each time. */

@@ -17,7 +17,7 @@ import { type CheckedRows, findCheckedRows } from './checked-rows';
 import { chooseIdentity, digestSql, holdsPrimaryKey, type Identity, keepScales } from './identity';
 import { printLastValue } from './last-value';
 import { type Reading, takeReading } from './reading';
-import { refuseOverlap, refuseReplaced, refuseReusedIds, takeSample } from './same-source';
+import { refuseOverlap, refuseReplaced, refuseReusedIds, refuseSharedKeys, takeSample } from './same-source';
 import { DAY } from './scale';
 import { type Interval, intersect, subtract, toSpan, union, within } from './spans';
 import { findStartingPoint, type Start, type StartingPoint } from './starting-point';
@@ -79,6 +79,8 @@ export async function planIncrement(
   const identity = await chooseIdentity(session, job, probe, rows);
   const recorded = cursor?.identity ?? identity.columns;
   const isRekeyed = JSON.stringify(recorded.toSorted()) !== JSON.stringify(identity.columns.toSorted());
+  if (cursor?.isKeyed && !identity.isKeyed && !replacesByKey(job))
+    await refuseSharedKeys(session, rows, recorded, window);
   const scales = await keepScales(session, rows, identity.columns, cursor);
   const oldDigest = await digestSql(session, rows, recorded, scales);
   const digest = isRekeyed

@@ -3,7 +3,7 @@
 import type { Cursor } from '../../../job/cursor';
 import { DecantError, unless } from '../../../job/errors';
 import type { Session } from '../session';
-import { allOf } from '../sql';
+import { allOf, quoteName } from '../sql';
 import type { CheckedRows } from './checked-rows';
 import { digestSql, hasColumns, keepScales } from './identity';
 import { type Interval, intersect, within } from './spans';
@@ -124,5 +124,24 @@ export async function refuseReusedIds(
     `The next ${field.name} in ${from} is ${options[1] ?? 1}, but rows up to ${delivered} have been loaded, so new ` +
       'rows would be passed over. If the table was emptied or restored, load into a new destination from the ' +
       'beginning, or give `destination.fullRefresh`. If this server is a replica, wait until it has caught up.',
+  );
+}
+
+/** Rows were known by a key. If two in the window now share it, nothing says which of them has been delivered. */
+export async function refuseSharedKeys(
+  session: Session,
+  rows: CheckedRows,
+  key: string[],
+  window: Interval[],
+): Promise<void> {
+  const shared = await session.query(
+    `SELECT 1 FROM ${rows.from} WHERE ${allOf(rows.filter, within(rows.scale, rows.column, window))}
+     GROUP BY ${key.map(quoteName)} HAVING COUNT(*) > 1 LIMIT 1`,
+  );
+  if (shared.length === 0) return;
+  throw new DecantError(
+    'SourceChanged',
+    `Earlier runs told rows apart by ${key.join(', ')}, which two rows now share, so Decant cannot tell which it has ` +
+      'loaded. Give `destination.fullRefresh` to load the source again.',
   );
 }

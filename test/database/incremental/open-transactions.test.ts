@@ -121,6 +121,23 @@ test('an appended row of a view or a join is not repeated by an update', async (
   }
 });
 
+test('a row of a UNION is known by its id, until two rows share one', async () => {
+  const ids = Array.from({ length: 100 }, (_, i) => 2 * i + 1);
+  await sql(`CREATE TABLE odd (id INT PRIMARY KEY, v INT DEFAULT 0); CREATE TABLE even LIKE odd;
+    INSERT odd (id) VALUES ${ids.map((id) => `(${id})`)};
+    CREATE VIEW both_kinds AS SELECT * FROM odd UNION ALL SELECT * FROM even`);
+  const { run, lines } = load({ table: 'both_kinds' }, { column: 'id' });
+  await run();
+  await sql('UPDATE odd SET v = 1; INSERT even VALUES (198, 2)');
+  await run();
+  const expected = [...ids.map((id) => `${id},0`), '198,2'].sort();
+  expect(lines()).toEqual(expected);
+
+  await sql('INSERT even VALUES (199, 3)');
+  await expect(run()).rejects.toThrow('two rows now share');
+  expect(lines()).toEqual(expected);
+});
+
 // A time just ahead of the server's is what a split meets in a row that was updated after the run began.
 const JUST_CHANGED = 'at = NOW(6) + INTERVAL 50 SECOND';
 
