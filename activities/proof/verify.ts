@@ -9,6 +9,7 @@ import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
+import type { Altered } from '../../job/result';
 import { columnsOfFiles } from '../import/changed-columns';
 import { planLayout } from '../import/layout';
 import { sourceDatabase, wholeStatement, withSource } from '../import/source';
@@ -24,6 +25,8 @@ export interface Verdict extends Comparison {
   key: string[];
   /** Those that older files lack. They are compared only in the files that have them. */
   addedColumns?: string[];
+  /** The source's values that the files can hold only by a rule, such as a time that has lost its offset. */
+  altered: Altered;
 }
 
 /** Compares a finished directory with what the job's source holds now. It reads on one connection, from one snapshot. */
@@ -57,6 +60,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
     const values = new FileValues(shape);
     const files = directory.files.map((file, index) => ({ file, width: held[index]?.length as number }));
 
+    let altered: Altered = {};
     /** The first `width` columns, in these files. */
     const compare = (width: number, among: typeof files): Promise<Comparison> =>
       compareSides(
@@ -65,9 +69,11 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
         {
           async source(sink) {
             const select = await prepareSelect(session, sql, login.tinyIntAsBoolean);
+            const zoned = columns.map((column, index) => ({ ...column, zone: select.columns[index]?.zone }));
             // The tap passes nothing on, so the encoder only applies its rules.
-            const encoder = await openEncoder({ ...rules, tap: () => values.expect(sink) });
+            const encoder = await openEncoder({ ...rules, columns: zoned, tap: () => values.expect(sink) });
             await select.start(encoder.sink).read(() => false);
+            altered = encoder.altered;
           },
           async files(sink) {
             for (const each of among) {
@@ -92,6 +98,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
       dir: directory.url,
       key: key.map((index) => names[index] as string),
       addedColumns: least < columns.length ? names.slice(least) : undefined,
+      altered,
       ...comparison,
     };
   });

@@ -6,6 +6,7 @@ import { describeTally } from '../../job/proof';
 import { formatCount } from '../../job/units';
 import { ConfiguredAccess } from '../../workers/access';
 import { log } from '../log';
+import { reportAltered } from '../report';
 import { parseImportLine } from '../sqoop/import-line';
 import { nameFlags } from '../sqoop/name-flags';
 import { withRunDate } from '../sqoop/run-date';
@@ -37,6 +38,7 @@ export async function runVerify(args: string[]): Promise<void> {
   } catch (error) {
     throw new Error(`Verify failed: ${nameFlags(messageOf(error), 'import')}`);
   }
+  reportAltered(verdict.altered);
   console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));
   if (!verdict.matches) process.exitCode = 1;
 }

@@ -168,6 +168,13 @@ describe('an import', () => {
     );
   });
 
+  test('is counted by verify in files that hold only its clock', async () => {
+    const format = { type: 'text', delimiters: { field: '|' } };
+    const job = parseImportJob(importJob({ source: { table: 'reading' }, dir: await filesIn(format), format }));
+    const verdict = await verifyImport(new ConfiguredAccess(config, {}), job, new AbortController().signal);
+    expect(verdict).toMatchObject({ matches: true, altered: { ambiguousTimes: 8 } });
+  });
+
   test.each(EXACT)('is found by verify to differ from a source whose hours are swapped: $type', async (format) => {
     const swapped = await table(COLUMNS, ROWS.with(6, [INSTANTS[10], 6]).with(10, [INSTANTS[6], 10]));
     const dir = await filesIn(format);

@@ -60,7 +60,7 @@ describe.concurrent('a cron', () => {
     t.expect(Number(counts[0].n)).toBeGreaterThanOrEqual(2);
   });
 
-  test('dates an import by when it was due, and outlasts 256 splits', async (t) => {
+  test('dates an import by when it was due, and outlasts 256 splits', { timeout: 600_000 }, async (t) => {
     const scene = await chainScene(t, 'append');
     await scene.queue.serve();
     const destination = { dir: `${scene.disk.url}/{{date:HHmmss}}` };

@@ -5,6 +5,7 @@ const ORDER = [
   'simulation/',
   'faults/export-crashes',
   'hive/partitions',
+  'faults/chained-runs',
   'faults/import-command',
   'journal',
   'faults/incremental-soak',
