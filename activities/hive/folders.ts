@@ -1,4 +1,5 @@
 import type { TableDefinition } from '../../connectors/hive/table';
+import { isHidden } from '../../connectors/stores/glob';
 import { locationUrl } from '../../connectors/stores/location';
 import { refuseNestedDatasets, refuseOtherDatasets } from '../../connectors/stores/nested-datasets';
 import { isWithin } from '../../connectors/stores/store-rules';
@@ -12,7 +13,7 @@ const CLEAR_FIELD = 'destination.hive.clearDir';
 
 /** Hadoop's readers skip the others. */
 export function isVisible(name: string): boolean {
-  return !/^[._]/.test(name);
+  return !isHidden(name);
 }
 
 /** People name the table's or partition's own folder as the scratch directory. Clearing that is an overwrite. */

@@ -1,3 +1,4 @@
+import { isHidden } from '../../connectors/stores/glob';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
 import type { Entry } from '../../connectors/stores/store';
 import type { Cursor } from '../../job/cursor';
@@ -30,7 +31,7 @@ function originOf(access: Access, job: CheckedImportJob): Origin {
 
 export async function readContents(access: Access, job: CheckedImportJob, target: Target): Promise<Contents> {
   const { store, location, journal, isRoaming } = target;
-  const entries = (await unless('AccessDenied', store.list(location.path)))?.filter(({ name }) => !/^[._]/.test(name));
+  const entries = (await unless('AccessDenied', store.list(location.path)))?.filter(({ name }) => !isHidden(name));
   if (entries?.length === 0) return { entries, isOwn: true };
   const commit = await journal.lastCommit();
   if (!commit || commit.target !== (isRoaming ? location.path : undefined)) return { entries, isOwn: false };

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isHidden } from '../../connectors/stores/glob';
 import { locationUrl } from '../../connectors/stores/location';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { chooseLayout, isJavaMillis, needsZone } from '../../formats/typed/choose-layout';
@@ -57,7 +58,7 @@ async function newestLayout(
   signal: AbortSignal,
 ): Promise<Layout | undefined> {
   const files = (await store.list(location.path)).filter(
-    (entry) => !entry.isDirectory && entry.bytes > 0 && !/^[._]/.test(entry.name),
+    (entry) => !entry.isDirectory && entry.bytes > 0 && !isHidden(entry.name),
   );
   const newest = files.sort((a, b) => a.modified - b.modified || a.name.localeCompare(b.name)).at(-1);
   if (!newest) return undefined;

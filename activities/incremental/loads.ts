@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { subtract, toInterval, toSpan, union } from '../../connectors/mysql/incremental/spans';
 import type { Holdings } from '../../connectors/mysql/incremental/starting-point';
+import { isHidden } from '../../connectors/stores/glob';
 import { inParallel } from '../../connectors/stores/in-parallel';
 import type { Journal } from '../../connectors/stores/journal/journal';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
@@ -141,7 +142,7 @@ export async function findHoldings(
   await inParallel([...folders], async (folder) => {
     const listed = await unless('AccessDenied', store.list(posix.resolve(journal.folder, folder)));
     if (!listed) closed.add(folder);
-    for (const entry of listed ?? []) if (!/^[._]/.test(entry.name)) entries.set(`${folder}/${entry.name}`, entry);
+    for (const entry of listed ?? []) if (!isHidden(entry.name)) entries.set(`${folder}/${entry.name}`, entry);
   });
   const paths = [...entries.keys()];
   const deletions = [...entries].filter(([, { name }]) => name.startsWith('delete_delta_'));

@@ -4,6 +4,7 @@ import type { Login } from '../../connectors/mysql/connect';
 import { isSameLastValue } from '../../connectors/mysql/incremental/last-value';
 import { replacesByKey } from '../../connectors/mysql/incremental/plan-increment';
 import type { Holdings, Start } from '../../connectors/mysql/incremental/starting-point';
+import { isHidden } from '../../connectors/stores/glob';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
 import { isWithin } from '../../connectors/stores/store-rules';
 import type { Cursor, Load } from '../../job/cursor';
@@ -187,7 +188,7 @@ function hasFixedDir({ destination: { hive, hbase }, incremental }: CheckedImpor
 }
 
 async function holdsRows({ store, location }: Target): Promise<boolean> {
-  return (await store.list(location.path)).some(({ name }) => !/^[._]/.test(name));
+  return (await store.list(location.path)).some(({ name }) => !isHidden(name));
 }
 
 export function isPending(reset: NonNullable<Incremental['reset']>, cursor: Cursor | undefined): boolean {

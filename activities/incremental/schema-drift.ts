@@ -1,3 +1,4 @@
+import { isHidden } from '../../connectors/stores/glob';
 import type { CommitRecord } from '../../connectors/stores/journal/records';
 import { type Column, UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
@@ -14,7 +15,7 @@ export async function recordedColumns(
   if (!commit?.columns.length) return [];
   const columns = commit.columns as unknown as Column[];
   if (continuesCursor) return columns;
-  const entries = (await store.list(location.path)).filter(({ name }) => !/^[._]/.test(name));
+  const entries = (await store.list(location.path)).filter(({ name }) => !isHidden(name));
   const own = new Set(commit.files.map(({ name }) => name));
   // The record says nothing of a directory that another program has emptied and filled since.
   const isRefilled =

@@ -1,3 +1,4 @@
+import { isHidden } from '../../connectors/stores/glob';
 import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import { type Location, locationUrl } from '../../connectors/stores/location';
 import { openStore } from '../../connectors/stores/open-store';
@@ -19,7 +20,7 @@ export type Listing = Pick<Entry, 'name' | 'bytes' | 'modified' | 'version'>[];
 
 /** What Hadoop's readers would take for data, in the order of the names. */
 export async function listDataFiles({ store, location }: Place): Promise<Listing> {
-  const entries = (await store.list(location.path)).filter(({ name }) => !/^[._]/.test(name));
+  const entries = (await store.list(location.path)).filter(({ name }) => !isHidden(name));
   const folder = entries.find(({ isDirectory }) => isDirectory);
   if (folder) {
     const message = `${locationUrl(location)} holds the directory ${folder.name}, and only files can be merged or given wider types. Move it away, or load each partition by itself.`;

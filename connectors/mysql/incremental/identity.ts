@@ -26,9 +26,12 @@ export function holdsPrimaryKey({ indexes }: CheckedRows, names: string[]): bool
   return primaryOf(indexes)?.every((column) => held.includes(column.toLowerCase())) ?? false;
 }
 
-export async function hasColumns(session: Session, { from }: CheckedRows, names: string[]): Promise<boolean> {
-  const sql = `SELECT ${names.map(quoteName).join(', ')} FROM ${from}`;
-  return (await unless('NotFound', describe(session, sql, 'incremental.column'))) !== undefined;
+function describeColumns(session: Session, { from }: CheckedRows, names: string[]): Promise<FieldPacket[]> {
+  return describe(session, `SELECT ${names.map(quoteName).join(', ')} FROM ${from}`, 'incremental.column');
+}
+
+export async function hasColumns(session: Session, rows: CheckedRows, names: string[]): Promise<boolean> {
+  return (await unless('NotFound', describeColumns(session, rows, names))) !== undefined;
 }
 
 export interface Identity {
@@ -134,27 +137,23 @@ export function scalesOf(columns: Column[]): Scales {
 /** The scales that the cursor has, and today's for the other columns. */
 export async function keepScales(
   session: Session,
-  { from }: CheckedRows,
+  rows: CheckedRows,
   identity: string[],
   cursor?: Cursor,
 ): Promise<Scales> {
-  const fields = await describe(
-    session,
-    `SELECT ${identity.map(quoteName).join(', ')} FROM ${from}`,
-    'incremental.column',
-  );
+  const fields = await describeColumns(session, rows, identity);
   return { ...scalesOf(fields.map((field) => toColumn(field, false))), ...cursor?.scales };
 }
 
 /** SQL for a row's digest. Stored digests depend on every character of it. */
 export async function digestSql(
   session: Session,
-  { from }: CheckedRows,
+  rows: CheckedRows,
   identity: string[],
   scales: Scales,
 ): Promise<string> {
   const names = identity.map(quoteName);
-  const fields = await describe(session, `SELECT ${names.join(', ')} FROM ${from}`, 'incremental.column');
+  const fields = await describeColumns(session, rows, identity);
   const now = scalesOf(fields.map((field) => toColumn(field, false)));
   const parts = fields.map((field, i) => {
     const text = `CAST(${exactText(names[i] as string, field)} AS BINARY)`;

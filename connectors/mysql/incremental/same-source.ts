@@ -2,15 +2,16 @@
 
 import type { Cursor } from '../../../job/cursor';
 import { DecantError, unless } from '../../../job/errors';
+import { hasFlag } from '../columns';
 import type { Session } from '../session';
 import { allOf, quoteName } from '../sql';
+import { FieldFlag } from '../wire/protocol';
 import type { CheckedRows } from './checked-rows';
 import { digestSql, hasColumns, keepScales } from './identity';
 import { type Interval, intersect, within } from './spans';
 import { isUnmarked } from './unmarked';
 
 const SAMPLE_ROWS = 8;
-const AUTO_INCREMENT_FLAG = 512;
 
 type Sample = NonNullable<Cursor['sample']>;
 
@@ -114,7 +115,7 @@ export async function refuseReusedIds(
   { from, field }: CheckedRows,
   delivered: bigint,
 ): Promise<void> {
-  if (!(Number(field.flags) & AUTO_INCREMENT_FLAG) || from.startsWith('(')) return;
+  if (!hasFlag(field, FieldFlag.autoIncrement) || from.startsWith('(')) return;
   // information_schema gives a stale counter on MySQL 8.
   const [row] = (await unless('AccessDenied', session.query(`SHOW CREATE TABLE ${from}`))) ?? [];
   const options = /^\) ENGINE=\S+(?: AUTO_INCREMENT=(\d+))?/m.exec(row?.['Create Table'] ?? '');

@@ -2,6 +2,7 @@
 // the primary key that identifies the row: to change that key is to delete one row and insert another.
 import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../../job/errors';
+import { hasFlag } from '../columns';
 import { describe, tableOf } from '../probe';
 import { tokenise } from '../query/tokens';
 import type { Session } from '../session';
@@ -9,8 +10,6 @@ import { allOf, quoteName } from '../sql';
 import { explain, readIndexes } from '../table-facts';
 import { FieldFlag } from '../wire/protocol';
 
-const AUTO_INCREMENT = 512;
-const SET_ON_UPDATE = 8192;
 /** A join that repeats a table's rows mostly does so among the first of them, which saves reading the rest. */
 const ROWS_TO_TEST = 10_000;
 
@@ -25,8 +24,6 @@ export interface KeyColumn {
   field: FieldPacket;
 }
 
-const hasFlag = ({ flags }: FieldPacket, flag: number): boolean => ((flags as number) & flag) !== 0;
-
 /** The server marks a key's column even through a view. On the optional side of an outer join, it can be NULL. */
 export function isInPrimaryKey(field: FieldPacket): boolean {
   return hasFlag(field, FieldFlag.primaryKey) && hasFlag(field, FieldFlag.notNull);
@@ -39,8 +36,8 @@ export function isSameColumn(a: FieldPacket, b: FieldPacket): boolean {
 
 /** Leaves out a time that is in the key only for partitioning: one set by each update, or one after a row's number. */
 export function steadyColumns(key: KeyColumn[]): KeyColumn[] {
-  const number = key.findIndex(({ field }) => hasFlag(field, AUTO_INCREMENT));
-  return key.slice(0, number + 1 || undefined).filter(({ field }) => !hasFlag(field, SET_ON_UPDATE));
+  const number = key.findIndex(({ field }) => hasFlag(field, FieldFlag.autoIncrement));
+  return key.slice(0, number + 1 || undefined).filter(({ field }) => !hasFlag(field, FieldFlag.setOnUpdate));
 }
 
 /**

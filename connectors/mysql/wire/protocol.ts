@@ -39,7 +39,9 @@ export const FieldFlag = {
   unsigned: 32,
   binary: 128,
   enum: 256,
+  autoIncrement: 512,
   set: 2048,
+  setOnUpdate: 8192,
 } as const;
 
 const BINARY_CHARSET = 63;
