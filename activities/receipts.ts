@@ -10,7 +10,7 @@ import type { DirectoryJob } from '../job/import-steps';
 import { parseMergeJob } from '../job/merge-job';
 import { isSameOwner, type Owner } from '../job/owner';
 import type { Receipt, ReceiptPlace } from '../job/receipts';
-import { visitDestination } from './export/claim';
+import { lackingForLedger } from './export/claim';
 import { withLedger } from './export/destination';
 import { settleExport } from './export/publish';
 import { openTarget } from './import/destinations';
@@ -21,8 +21,7 @@ import type { Access } from './worker-context';
 export async function removeReceipts(access: Access, place: ReceiptPlace, signal: AbortSignal): Promise<boolean> {
   const { workflowType, job, receiptKey } = place;
   if (workflowType === 'ExportWorkflow') {
-    // The run is over, so whichever server takes this write will do.
-    return withLedger(access, { job: parseExportJob(job), wasReadOnly: true }, signal, async (ledger) => {
+    return withLedger(access, { job: parseExportJob(job), hasBegun: true }, signal, async (ledger) => {
       if (!(await readReceipt(ledger, receiptKey))) return false;
       await removeReceipt(ledger, receiptKey);
       return true;
@@ -54,7 +53,7 @@ export async function settleRun(
     return settleImport(access, { job, owner, receiptKey }, mustAbort, signal);
   }
   const run = { job: parseExportJob(place.job), owner };
-  if ((await visitDestination(access, run, signal)).lacking.length > 0) {
+  if ((await lackingForLedger(access, run, signal)).length > 0) {
     throw new DecantError('OutcomeUnknown', 'The account keeps no ledger. Look for the rows before you run it again.');
   }
   const ownReceipt = async (): Promise<Receipt | undefined> => {

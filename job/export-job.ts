@@ -38,6 +38,7 @@ const destinationSchema = z
     keepPrevious: z.boolean().default(false).describe('Keep the replaced table, for a rollback.'),
     noSwap: z.boolean().optional().describe('Replace the rows in a transaction, and never by a swap of tables.'),
     commitEvery: z.int().min(1).optional().describe('Publish in transactions of at most this many rows.'),
+    allowReadOnly: z.boolean().optional().describe("Write to a read-only server, as an administrator's account can."),
     round: z.boolean().optional().describe("Round digits beyond a column's scale, half away from zero."),
     timeZone: text
       .optional()

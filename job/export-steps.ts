@@ -12,8 +12,8 @@ export interface ExportRun extends RunIdentity {
   job: CheckedExportJob;
   /** Stands in for `source.dir`, once Hive has copied `source.hive` there. */
   scratchDir?: string;
-  /** Whether the server was read-only at the claim. If it becomes so later, it has been demoted. */
-  wasReadOnly?: boolean;
+  /** Its claim has found the primary. */
+  hasBegun?: boolean;
 }
 
 /** A column of a table, or a parameter of a procedure. Its `sourceType` is the server's whole type. */
@@ -114,7 +114,7 @@ export interface ExportActivities {
   decantCheckExport(job: unknown, nominalTime?: number): Promise<CheckedExportJob>;
   decantPreviewExport(job: unknown): Promise<ExportPlan>;
   /** An account that cannot keep a ledger must export directly. Older histories hold `hasLedger` alone. */
-  decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner?: Owner; wasReadOnly?: boolean } | boolean>;
+  decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner?: Owner } | boolean>;
   decantPlanExport(run: ExportRun): Promise<{ plan: LoadPlan; warnings: string[] }>;
   decantLoadSplit(run: PlannedRun, split: number, rowsPerSecond: number): Promise<Totals>;
   decantPublishTable(run: PlannedRun): Promise<Published>;

@@ -26,8 +26,6 @@ const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<
 const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(PATIENT);
 const { decantPublishTable } = proxySteps<ExportActivities>(STUBBORN);
 
-const WAS_READ_ONLY =
-  'The server is read-only, and this account writes to it all the same. If it is a replica, its primary lacks these rows.';
 const COMMIT_LOST =
   'The rows were committed, but the server that takes writes now has no record of that, as when a failover loses the ' +
   `last commits. ${NOT_KNOWN}: look there for the input's last row before running the export again.`;
@@ -36,7 +34,6 @@ const COMMIT_LOST =
 interface Checkpoint extends ScratchState, Continued {
   /** False if the account can keep no ledger. */
   claimed?: boolean;
-  wasReadOnly?: boolean;
   plan?: LoadPlan;
   /** The splits that are not yet staged. */
   pending: number[];
@@ -55,15 +52,14 @@ export async function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): P
     const checked = execution.checkpoint
       ? (job as CheckedExportJob)
       : await decantCheckExport(job, await execution.begin());
-    run = { job: checked, ...execution.identity, wasReadOnly: state.wasReadOnly };
+    run = { job: checked, ...execution.identity, hasBegun: state.claimed !== undefined };
     control.setDefaultLimits(checked);
     if (state.claimed === undefined) {
       const claim = await control.step('claiming', () => decantClaimTable(run as ExportRun));
-      const { hasLedger, owner, wasReadOnly } = typeof claim === 'boolean' ? { hasLedger: claim } : claim;
-      Object.assign(state, { claimed: hasLedger, wasReadOnly });
-      if (wasReadOnly) control.meter.warn(WAS_READ_ONLY);
+      const { hasLedger, owner } = typeof claim === 'boolean' ? { hasLedger: claim } : claim;
+      state.claimed = hasLedger;
       if (!hasLedger) execution.identity.receiptKey = undefined;
-      run = { job: checked, ...execution.claimedBy(owner), wasReadOnly };
+      run = { job: checked, ...execution.claimedBy(owner), hasBegun: true };
     }
     published = await transfer(run, state, control);
   } catch (error) {

@@ -13,17 +13,13 @@ import { lockWait, withDestination, withLedger } from './destination';
 
 const RECHECK_MS = 1000;
 
-/** `lacking` is what the account lacks to keep a ledger. */
-export function visitDestination(
-  access: Access,
-  { job }: ExportRun,
-  signal: AbortSignal,
-): Promise<{ lacking: string[]; wasReadOnly: boolean }> {
+/** The privileges that the account lacks to keep a ledger. */
+export function lackingForLedger(access: Access, { job }: ExportRun, signal: AbortSignal): Promise<string[]> {
   return withDestination(access, { job }, signal, async (session) => {
     const privileges = await readPrivileges(session);
     // A mistyped name should leave no ledger behind.
     await readDeclared(session, job.destination);
-    return { lacking: await privileges(STAGING_PRIVILEGES), wasReadOnly: session.wasReadOnly };
+    return privileges(STAGING_PRIVILEGES);
   });
 }
 
@@ -33,12 +29,12 @@ export async function claimTable(
   signal: AbortSignal,
 ): ReturnType<ExportActivities['decantClaimTable']> {
   const { destination } = run.job;
-  const { lacking, wasReadOnly } = await visitDestination(access, run, signal);
+  const lacking = await lackingForLedger(access, run, signal);
   if (lacking.length > 0 && run.job.validate) {
     const message = `\`validate\` reads a staging table back, and the account needs more privileges to have one: ${lacking.join(', ')}. Grant them, or leave it out.`;
     throw new DecantError('AccessDenied', message, 'validate');
   }
-  const claimed = { hasLedger: lacking.length === 0, owner: run.owner, wasReadOnly };
+  const claimed = { hasLedger: lacking.length === 0, owner: run.owner };
   if (!claimed.hasLedger) return claimed;
 
   const isAlive = ownerJudge(Context.current().client, run.owner);

@@ -14,10 +14,10 @@ export function destinationDatabase(access: Access, job: CheckedExportJob): Data
   return access.database(job.destination.database, 'destination.database');
 }
 
-type Writing = Pick<ExportRun, 'job' | 'wasReadOnly'>;
+type Writing = Pick<ExportRun, 'job' | 'hasBegun'>;
 
-export function writerLogin(access: Access, { job, wasReadOnly }: Writing): Login {
-  return { ...destinationDatabase(access, job).login, wasReadOnly };
+export function writerLogin(access: Access, { job, hasBegun }: Writing): Login {
+  return { ...destinationDatabase(access, job).login, hasBegun, allowReadOnly: job.destination.allowReadOnly };
 }
 
 export function withDestination<T>(

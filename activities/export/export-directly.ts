@@ -108,7 +108,7 @@ function inOneTransaction(
     });
     // No later step asks the new primary for a commit that came just after a demotion.
     await session
-      .refuseDemoted()
+      .refuseReadOnly()
       .catch((error: unknown) => (error instanceof ServerError ? Promise.reject(error) : undefined));
     return result;
   });

@@ -23,7 +23,8 @@ export async function runRollback(args: string[]): Promise<void> {
     if (line.extra.length > 0) throw usageError('The arguments after "--" have no meaning here. Remove them.');
     for (const warning of line.warnings) log('WARN', warning);
     const login = { ...parseJdbcUrl(url), username, password: await readPassword(password, loadHadoopConfig()) };
-    await rollBack(login, table, interruption(), (notice) => log('WARN', notice));
+    const allowReadOnly = line.has('allow-read-only');
+    await rollBack({ ...login, allowReadOnly }, table, interruption(), (notice) => log('WARN', notice));
     log('INFO', `Rolled back ${table}.`);
   } catch (error) {
     // The table is at fault in an export's terms, so an export's flags are the ones to name.

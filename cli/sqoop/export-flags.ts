@@ -6,6 +6,10 @@ const notInherited = (flag: string): string =>
   `Without --input-${flag}, a field that equals it stops the run. Sqoop would store it as a value.`;
 const standsIn = (flag: string): string => `Stands in for --input-${flag}.`;
 
+const ALLOW_READ_ONLY = honoured(SWITCH, "Write to a read-only server, as an administrator's account can.", {
+  fields: ['destination.allowReadOnly'],
+});
+
 /** The groups of the flag table that only `export` and `rollback` have. */
 // biome-ignore format: one flag to a line
 export const EXPORT_GROUPS = {
@@ -31,6 +35,7 @@ export const EXPORT_GROUPS = {
     'keep-previous': honoured(SWITCH, 'Keep the table that --replace replaces, for decant rollback.', { fields: ['destination.keepPrevious', 'destination.keepPrevious: true'] }),
     'no-swap': honoured(SWITCH, 'Have --replace delete and insert in one transaction, for replicas that filter tables.', { fields: ['destination.noSwap', 'destination.noSwap: true'] }),
     'commit-every': honoured('n', 'Check all rows, then publish at most n in each transaction. A failure keeps the earlier parts, and a rerun goes on after them.', { fields: ['destination.commitEvery'] }),
+    'allow-read-only': ALLOW_READ_ONLY,
     round: honoured(SWITCH, "Round decimals and fractions of a second to their column's scale, half away from zero.", { fields: ['destination.round', 'destination.round: true'] }),
     'staging-table': honoured('name', 'An existing, empty table to stage in. Decant makes its own by default.', { fields: ['destination.stagingTable'] }),
     'clear-staging-table': honoured(SWITCH, 'Empty the --staging-table first.', { fields: ['destination.clearStagingTable', 'destination.clearStagingTable: true'] }),
@@ -78,5 +83,6 @@ export const EXPORT_GROUPS = {
     table: honoured('name', 'A table that was replaced with --keep-previous.', { fields: ['destination.table'] }),
     'options-file': honoured('file', 'Read arguments from a file, one to a line.'),
     help: honoured(SWITCH, 'List the flags.'),
+    'allow-read-only': ALLOW_READ_ONLY,
   } },
 } satisfies Record<string, FlagGroup>;

@@ -96,6 +96,7 @@ function readDestination(line: CommandLine, database: string): ExportJob['destin
     keepPrevious: line.has('keep-previous') || undefined,
     noSwap: line.has('no-swap') || undefined,
     commitEvery: line.integer('commit-every'),
+    allowReadOnly: line.has('allow-read-only') || undefined,
     round: line.has('round') || undefined,
     timeZone: line.get('time-zone'),
   };

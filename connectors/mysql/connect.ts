@@ -9,8 +9,9 @@ import { openSocket, socketOf } from './wire/driver-internals';
 
 /** Everything needed to log in. Holds the password, so it never leaves the worker. */
 export interface Login extends Omit<JdbcUrl, 'withoutCredentials'> {
-  /** Whether the server on which an export began was read-only then. Undefined until it has begun. */
-  wasReadOnly?: boolean;
+  /** The export has found the primary before. */
+  hasBegun?: boolean;
+  allowReadOnly?: boolean;
 }
 
 type Encryption = 'current' | 'old' | 'none';

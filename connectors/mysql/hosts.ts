@@ -102,7 +102,7 @@ function findDoubt(writer: Candidate, answered: Candidate[], isAnyDown: boolean)
     return `Only ${address} takes writes, and it is a replica. ${advice}. If not, set read_only on it.`;
   }
   // A run that has begun found the other hosts read-only, so one that takes writes now has been promoted.
-  if (writer.replicates === undefined && isAnyDown && writer.login.wasReadOnly === undefined) {
+  if (writer.replicates === undefined && isAnyDown && !writer.login.hasBegun) {
     return `A host is down, and the account cannot see whether ${address} is its replica. ${advice}, or grant REPLICATION CLIENT.`;
   }
   return undefined;

@@ -57,6 +57,7 @@ const KEPT_MODES = /^(NO_ZERO_(IN_)?DATE|ANSI_QUOTES|NO_BACKSLASH_ESCAPES|PIPES_
 const IS_TIDB =
   'is TiDB, whose locks and transactions do not keep the promises that Decant rests on. Use MySQL or MariaDB, or ' +
   "TiDB's own Dumpling and Lightning.";
+const IS_READ_ONLY = 'The server is read-only, and `destination.allowReadOnly` is not given';
 /** Each is one packet, and must stay below any `max_allowed_packet`. */
 const INFILE_CHUNK_BYTES = 64 * 1024;
 
@@ -94,13 +95,11 @@ export class Session {
   #failure?: unknown;
   #waiter?: (error: unknown) => void;
   #statementRunning = false;
-  #wasReadOnly?: boolean;
   #silence = { since: 0, traffic: 0, suspicions: 0, checking: false };
 
   constructor({ connection, login }: Link, signal: AbortSignal) {
     this.#connection = connection;
     this.#login = login;
-    this.#wasReadOnly = login.wasReadOnly;
     this.#signal = signal;
     connection.on('error', (error) => this.#fail(this.#translate(error)));
     signal.addEventListener('abort', this.#abort);
@@ -112,11 +111,6 @@ export class Session {
 
   get isMariaDb(): boolean {
     return this.#version.includes('MariaDB');
-  }
-
-  /** Of a writer's server, when the run began, or else when this session did. */
-  get wasReadOnly(): boolean {
-    return this.#wasReadOnly === true;
   }
 
   get thread(): ServerThread {
@@ -150,16 +144,11 @@ export class Session {
     this.#thread = await ServerThread.identify(this.#login, async (sql) => (await this.select(sql)).rows[0] ?? []);
   }
 
-  /**
-   * An administrator's account can write to a primary that has been demoted, and its rows would never reach the new one.
-   * A server that was read-only from the start is the user's choice.
-   */
-  async refuseDemoted(): Promise<void> {
-    if (this.#wasReadOnly) return;
+  /** An administrator's account can write to a replica or a demoted primary, and its rows would never reach the primary. */
+  async refuseReadOnly(): Promise<void> {
+    if (this.#login.allowReadOnly) return;
     const [setting] = await this.query("SHOW GLOBAL VARIABLES LIKE 'read_only'");
-    const isReadOnly = (setting?.Value ?? 'OFF') !== 'OFF';
-    this.#wasReadOnly ??= isReadOnly;
-    if (isReadOnly && !this.#wasReadOnly) throw new ServerError(1290, 'The server has become read-only during the run');
+    if ((setting?.Value ?? 'OFF') !== 'OFF') throw new ServerError(1290, IS_READ_ONLY);
   }
 
   async query(sql: string): Promise<Row[]> {
@@ -277,7 +266,7 @@ export class Session {
   }
 
   async #configureWriting(): Promise<void> {
-    await this.refuseDemoted();
+    await this.refuseReadOnly();
     const kept = this.#sqlMode.split(',').filter((mode) => KEPT_MODES.test(mode));
     await this.query(`SET sql_mode = '${[...STRICT_MODES, ...kept]}', ${WRITE_SETTINGS.join(', ')}`);
     // Its gap locks keep other writers out of the keys and slices that a publish has looked at.

@@ -56,7 +56,7 @@ test('a primary that is read-only for some seconds, at every step of an export',
   await scene.expectEnds();
 });
 
-test('an account that can write to a read-only server stops at a demotion, unless it began there', async (t) => {
+test('an account that can write to a read-only server waits there, whenever the demotion came', async (t) => {
   const server = await startPrivateMariaDb(t);
   const setReadOnly = (value: number) => server.connected(undefined, (sql) => sql(`SET GLOBAL read_only = ${value}`));
   const scene = await exportScene(
@@ -65,18 +65,41 @@ test('an account that can write to a read-only server stops at a demotion, unles
     server.url,
   );
   await scene.queue.serve();
-  const [demoted, chosen] = [scene.lanes.slice(0, 3), scene.lanes[3]];
-  await Promise.all(demoted.map((lane) => lane.start().then(lane.trap.sprung)));
+  const [begun, late] = [scene.lanes.slice(0, 3), scene.lanes[3]];
+  await Promise.all(begun.map((lane) => lane.start().then(lane.trap.sprung)));
   await setReadOnly(1);
-  for (const { trap } of demoted) trap.release();
-  await chosen.start();
-  expect((await chosen.run.result()).warnings).toEqual([expect.stringContaining('The server is read-only')]);
-  for (const { run, read } of demoted) {
-    await stepFailsWith(run, 'has become read-only');
+  for (const { trap } of begun) trap.release();
+  await late.start();
+  for (const { run, read } of scene.lanes) {
+    await stepFailsWith(run, 'The server is read-only');
     expect(await read()).toBe('old');
   }
   await setReadOnly(0);
   await scene.expectEnds();
+});
+
+test('an administrator writes to a read-only server only with --allow-read-only', async (t) => {
+  const server = await startPrivateMariaDb(t);
+  const query = (statement: string) => server.connected(undefined, (sql) => sql(statement));
+  await query(`CREATE DATABASE shop; CREATE TABLE shop.target (id INT); INSERT INTO shop.target VALUES (1);
+    SET GLOBAL read_only = 1`);
+  const input = `${tempDir(t)}/in`;
+  writeFileSync(input, '2\n');
+  const table = ['--connect', `jdbc:mysql://127.0.0.1:${server.port}/shop`, '--username', 'root', '--table', 'target'];
+  const replace = ['export', ...table, '--export-dir', `file://${input}`, '--replace', '--keep-previous'];
+
+  for (const [line, before, after] of [
+    [replace, 1, 2],
+    [['rollback', ...table], 2, 1],
+  ] as const) {
+    const tables = await query('SHOW TABLES IN shop');
+    const refused = { code: 1, stderr: expect.stringContaining('read-only, and --allow-read-only is not given') };
+    expect(await decant([...line])).toMatchObject(refused);
+    expect(await query('SHOW TABLES IN shop')).toEqual(tables);
+    expect(await query('SELECT id FROM shop.target')).toEqual([{ id: before }]);
+    expect(await decant([...line, '--allow-read-only'])).toMatchObject({ code: 0 });
+    expect(await query('SELECT id FROM shop.target')).toEqual([{ id: after }]);
+  }
 });
 
 test('the first step of a run outlasts a failover', async (t) => {

@@ -57,7 +57,7 @@ export async function inTransaction<T>(session: Session, work: () => Promise<T>)
   await session.write('START TRANSACTION');
   try {
     const result = await work();
-    await session.refuseDemoted();
+    await session.refuseReadOnly();
     await session.write('COMMIT');
     return result;
   } catch (error) {
@@ -75,7 +75,7 @@ export async function inTransaction<T>(session: Session, work: () => Promise<T>)
 
 /** Runs a RENAME or ALTER of a table that others may read. For work that is done `patiently`. */
 export async function writeExclusively(session: Session, sql: string): Promise<void> {
-  await session.refuseDemoted();
+  await session.refuseReadOnly();
   const start = performance.now();
   await session.write(sql).catch((error: unknown) => {
     throw isLockFailure(error) ? new BlockedReaders(error, performance.now() - start) : error;
