@@ -5,7 +5,7 @@ import { type RowSink, ValueError } from '../../../job/row-sink';
 import { startsWith } from '../characters';
 import { MYSQL_NULL, type NullMarker, takesMysqlNull } from '../dialect';
 import { nullFieldsOf } from '../null-markers';
-import { readBase64, readBitBytes, readBytes, readHex } from '../values/binary';
+import { bitWidth, readBase64, readBitBytes, readBytes, readHex } from '../values/binary';
 import { readDecimal, readInteger } from '../values/numbers';
 import { readDateTime, readTime, type TimeRules } from '../values/temporal';
 import { Doubts } from './doubts';
@@ -30,6 +30,8 @@ interface Slot {
   doubtfulStarts: Doubts['starts'];
   /** Whether its values are bytes, which may be spaces and need not be UTF-8. */
   isRaw: boolean;
+  /** MySQL does not escape a bit field, so a NULL of this many bytes may be a value. */
+  doubtfulNullLength: number | undefined;
 }
 
 export const READERS: Record<Column['kind'], Slot['read']> = {
@@ -78,6 +80,7 @@ export class RowFeeder {
         doubts,
         doubtfulStarts: doubts.starts,
         isRaw,
+        doubtfulNullLength: read === readBitBytes && !marker.chosen ? lettersThatFit(column) : undefined,
       };
     });
     const canBeEmpty = columns[0]?.kind === 'text' || columns[0]?.kind === 'binary';
@@ -97,6 +100,7 @@ export class RowFeeder {
       const end = ends[slot.field] as number;
       const form = forms[slot.field] as number;
       if (isNull(slot, form, bytes, start, end)) {
+        if (slot.doubtfulNullLength) checkNull(index, slot, form, end - start);
         sink.null(index);
         continue;
       }
@@ -154,6 +158,19 @@ function isNull(slot: Slot, form: number, bytes: Buffer, start: number, end: num
   if (form === Form.enclosed && !slot.nullIfEnclosed) return false;
   if (length === slot.marker?.length && startsWith(bytes, start, end, slot.marker)) return true;
   return slot.takesMysqlNull && length === MYSQL_NULL_BYTES.length && startsWith(bytes, start, end, MYSQL_NULL_BYTES);
+}
+
+/** How many letters spell a value of a bit field. The first needs seven bits. */
+function lettersThatFit(column: Column): number | undefined {
+  const width = bitWidth(column);
+  return width % 8 === 0 || width % 8 === 7 ? Math.ceil(width / 8) : undefined;
+}
+
+function checkNull(index: number, { column, doubtfulNullLength }: Slot, form: number, length: number): void {
+  const isEscaped = form === Form.escapedN;
+  if (length + Number(isEscaped) !== doubtfulNullLength) return;
+  const message = `${isEscaped ? '\\N' : 'NULL'} is how MySQL writes both NULL and one value of a ${column.sourceType}. If it stands for NULL, give it as \`format.nullOther\`.`;
+  throw new ValueError(index, message, 'format.nullOther');
 }
 
 function checkDoubts(index: number, slot: Slot, form: number, bytes: Buffer, start: number, end: number): void {

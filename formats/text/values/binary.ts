@@ -71,20 +71,24 @@ export function readBytes(
   sink.binary(index, bytes, start, end);
 }
 
+export function bitWidth({ sourceType }: Column): number {
+  return Number(/\d+/.exec(sourceType)?.[0] ?? 1);
+}
+
 /** As MySQL writes a bit field: its bytes, the highest first. */
 export function readBitBytes(
   sink: RowSink,
   index: number,
-  { sourceType }: Column,
+  column: Column,
   bytes: Buffer,
   start: number,
   end: number,
 ): void {
-  const width = Number(/\d+/.exec(sourceType)?.[0] ?? 1);
+  const width = bitWidth(column);
   const value = BigInt(`0x0${bytes.toString('hex', start, Math.min(end, start + 8))}`);
   if (end - start !== Math.ceil(width / 8) || value >> BigInt(width) !== 0n) {
     const text = bytes.toString('utf8', start, Math.min(end, start + SHOWN_BYTES));
-    throw refusal(index, text, `is not the bytes of a ${sourceType}. Have MySQL write the column as it is.`);
+    throw refusal(index, text, `is not the bytes of a ${column.sourceType}. Have MySQL write the column as it is.`);
   }
   sink.integer(index, value > Number.MAX_SAFE_INTEGER ? value : Number(value));
 }

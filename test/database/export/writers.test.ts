@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { useExports } from './harness';
 
@@ -23,6 +23,14 @@ describe("MySQL's own files", () => {
     return table;
   }
 
+  async function outfile(table: string, clause = ''): Promise<string> {
+    const dir = e.write({});
+    chmodSync(e.root, 0o755);
+    chmodSync(dir, 0o777);
+    await e.db.query(`SELECT * FROM ${table} INTO OUTFILE '${dir}/out.txt' ${clause}`);
+    return dir;
+  }
+
   test.each([
     ['', {}],
     [`FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"'`, { field: ',', enclosure: '"' }],
@@ -30,12 +38,23 @@ describe("MySQL's own files", () => {
     [`LINES TERMINATED BY '\\r\\n'`, { record: '\r\n' }],
   ])('INTO OUTFILE %s', async (clause, delimiters) => {
     const [from, table] = [await source(), await e.table(COLUMNS)];
-    const dir = e.write({});
-    chmodSync(e.root, 0o755);
-    chmodSync(dir, 0o777);
-    await e.db.query(`SELECT * FROM ${from} INTO OUTFILE '${dir}/out.txt' ${clause}`);
-    await e.runOn(dir, { table }, { format: { dialect: 'mysql', delimiters }, validate: true });
+    await e.runOn(await outfile(from, clause), { table }, { format: { dialect: 'mysql', delimiters }, validate: true });
     expect(await contents(table)).toEqual(await contents(from));
+  });
+
+  test.each([
+    ['BIT(15)', 0x5c4e, '\\N'],
+    ['BIT(16)', 0x5c4e, '\\N'],
+    ['BIT(32)', 0x4e554c4c, 'NULL'],
+  ])('a %s whose bytes spell NULL is asked about', async (type, value, spelling) => {
+    const [from, table] = [await e.table(`b ${type}`, `(${value})`), await e.table(`b ${type}`)];
+    const text = readFileSync(`${await outfile(from)}/out.txt`, 'latin1');
+    const format = { dialect: 'mysql' };
+    expect(await e.refusal(text, { table }, { format })).toContain(`${spelling} is how MySQL writes both NULL and`);
+    await e.run(text, { table }, { format: { ...format, nullOther: '\\N' } });
+    expect(await e.db.query(`SELECT HEX(b) AS b FROM ${table}`)).toEqual([
+      { b: spelling === 'NULL' ? '4E554C4C' : null },
+    ]);
   });
 
   test('mysql --batch', async () => {
