@@ -1,4 +1,4 @@
-import { Context, metricMeter } from '@temporalio/activity';
+import { Context, log, metricMeter } from '@temporalio/activity';
 import type { Totals } from '../job/result';
 import type { Strain } from './back-off/strain';
 
@@ -10,12 +10,13 @@ export function countSplit(database: string, direction: string, { rows, bytes }:
   metricMeter.createCounter('decant_bytes', undefined, "Bytes of finished splits' files.").add(bytes, labels);
 }
 
-export function countBackOff(database: string, before: Strain | undefined, now: Strain | undefined): void {
+export function reportBackOff(database: string, before: Strain | undefined, now: Strain | undefined): void {
   // The package's own `metricMeter` lacks this kind.
   const meter = Context.current().metricMeter;
   const waiting = meter.createUpDownCounter?.('decant_splits_backing_off', undefined, 'Splits backing off now.');
   if (before) waiting?.add(-1, { database, cause: before.cause });
   if (!now) return;
+  log.info(`backing off, since ${now.reason}`);
   const labels = { database, cause: now.cause };
   waiting?.add(1, labels);
   meter.createCounter('decant_back_offs', undefined, 'Times that a split began to back off.').add(1, labels);

@@ -1,10 +1,9 @@
-import { log } from '@temporalio/activity';
 import type { BackOff } from '../job/back-off';
 import type { Totals } from '../job/result';
 import { Brake, HeldTooLong } from './back-off/brake';
 import { strainFinder } from './back-off/strain';
 import type { Gauge } from './gauge';
-import { countBackOff, countSplit } from './metrics';
+import { countSplit, reportBackOff } from './metrics';
 import { RunWatcher } from './run-watcher';
 import type { Access, Database } from './worker-context';
 
@@ -32,10 +31,9 @@ export async function runSplit<T extends Totals>(
   const findStrain = strainFinder(access, database, split.direction === 'export', split.backOff);
   const brake: Brake | undefined =
     findStrain &&
-    new Brake(findStrain, gauge, split.direction === 'import', (before, now) => {
-      countBackOff(database.name, before, now);
-      if (now) log.info(`backing off, since ${now.reason}`);
-    });
+    new Brake(findStrain, gauge, split.direction === 'import', (before, now) =>
+      reportBackOff(database.name, before, now),
+    );
   const stopWatching = RunWatcher.current().addSplit({
     number: split.number,
     gauge,

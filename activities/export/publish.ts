@@ -10,8 +10,12 @@ import { patiently } from '../../connectors/mysql/export/transactions';
 import { locationUrl, resolveLocation } from '../../connectors/stores/location';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportRun, PartlyPublished, PlannedRun, Published } from '../../job/export-steps';
+import { Brake } from '../back-off/brake';
+import { strainFinder } from '../back-off/strain';
+import { Gauge } from '../gauge';
+import { reportBackOff } from '../metrics';
 import type { Access } from '../worker-context';
-import { lockWait, withLedger } from './destination';
+import { destinationDatabase, lockWait, withLedger } from './destination';
 import { checkInput } from './input';
 import { allowPiece, type Piece, PieceReaders } from './piece-reader';
 
@@ -33,10 +37,31 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
       }
       const unreported = await exchangeReceipt(ledger, run);
       if (unreported) return unreported;
-      const publisher = new Publisher(ledger, job.destination, signal, lockWait(job));
+      const publisher = new Publisher(
+        ledger,
+        job.destination,
+        signal,
+        lockWait(job),
+        backOffBetweenParts(access, job, signal),
+      );
       return publish(publisher, { ...run, job: await inOneSpelling(access, job) }, locate);
     }),
   );
+}
+
+/** No lock is held then, so a wait may be long. Only the first is announced, since a run keeps few warnings. */
+function backOffBetweenParts(access: Access, job: CheckedExportJob, signal: AbortSignal): () => Promise<void> {
+  const database = destinationDatabase(access, job);
+  const findStrain = strainFinder(access, database, true, job.backOff);
+  if (!findStrain) return async () => undefined;
+  let isAnnounced = false;
+  const brake = new Brake(findStrain, new Gauge(), false, (before, now) => {
+    reportBackOff(database.name, before, now);
+    if (!now || isAnnounced) return;
+    isAnnounced = true;
+    void lockWait(job).announce(`Backing off between parts, since ${now.reason}.`);
+  });
+  return () => brake.waitForCalm(signal).finally(() => brake.release());
 }
 
 /** An unfinished export is known by its source. Links stay, since one may have been moved to a corrected input. */

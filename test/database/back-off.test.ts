@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'vitest';
 import { progressWhen } from '../faults/support/runs';
 import { LINES, replicaScene } from '../operations/replica-scene';
@@ -75,4 +76,20 @@ test('imports and exports wait for busy threads, lag and stopped replication, an
   t.expect(await command.finished).toMatchObject({ code: 0 });
   t.expect(await scene.copied()).toEqual(LINES);
   for (const out of ['gated', 'beside', 'crowded', 'lagging']) t.expect(linesIn(`${dir}/${out}`)).toEqual(LINES);
+
+  // The first part stands at a gate while replication stops, so it is the second that waits.
+  const part = await scene.closeGate('part');
+  await primary.session.query(`TRUNCATE copy; CREATE TRIGGER gate AFTER INSERT ON copy FOR EACH ROW DO ${part.sql}`);
+  const destination = { database: 'shop', table: 'copy', commitEvery: 200 };
+  const inParts = await run.export('shop', { destination, backOff: { maxLagSeconds: 600, replicas: ['standby'] } });
+  await until('the first part', async () => (await part.waiting()).length > 0);
+  await replica.session.query('STOP REPLICA');
+  // A worker keeps each answer for a second.
+  await sleep(1500);
+  await part.open();
+  await progressWhen(inParts, ({ warnings }) => String(warnings).includes('between parts, since replication is not'));
+  t.expect((await primary.session.query('SELECT id FROM copy'))[0]).toHaveLength(200);
+  await scene.delay(0);
+  await inParts.result();
+  t.expect(await scene.copied()).toEqual(LINES);
 });

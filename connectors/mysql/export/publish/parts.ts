@@ -43,8 +43,10 @@ export async function publishInParts(
     await checkConstraints(publisher, staged.after(progress.after), most);
     await ledger.add({ [CHECKED]: true });
   }
-  const next = (rows: number): Promise<Published | undefined> =>
-    publisher.commit(() => publishPart(publisher, staged, unfinished, rows));
+  async function next(rows: number): Promise<Published | undefined> {
+    await publisher.backOff();
+    return publisher.commit(() => publishPart(publisher, staged, unfinished, rows));
+  }
   return commitEvery ? inParts(most, next) : ((await next(most)) as Published);
 }
 

@@ -20,6 +20,8 @@ export class Publisher {
     readonly destination: Destination,
     private readonly signal: AbortSignal,
     private readonly wait: LockWait,
+    /** Returns once the database can take another part. */
+    readonly backOff: () => Promise<void>,
   ) {}
 
   patiently<T>(work: () => Promise<T>): Promise<T> {
