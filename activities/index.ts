@@ -6,7 +6,7 @@ import type { ControlActivities, ImportActivities } from '../job/import-steps';
 import type { MergeActivities } from '../job/merge-steps';
 import type { ProofActivities } from '../job/proof';
 import type { ReceiptActivities } from '../job/receipts';
-import { activity } from './activity';
+import { activity, openingActivity } from './activity';
 import { createCatalogActivities } from './catalog';
 import { createExportActivities } from './export';
 import { createHiveExportActivities } from './hive/export';
@@ -32,7 +32,7 @@ export function createActivities(
     decantCancelRun: activity(cancelOwnWorkflow),
     decantFindFirstAttempt: activity(findFirstAttempt),
     // An earlier attempt may have removed them.
-    decantRemoveReceipts: activity(
+    decantRemoveReceipts: openingActivity(
       async (signal, place) => (await removeReceipts(context.access, place, signal)) || activityInfo().attempt > 1,
     ),
     ...createImportActivities(context),

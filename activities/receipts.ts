@@ -1,4 +1,5 @@
 // Receipts for any kind of transfer. A command with a worker of its own calls these directly, since Temporal may be gone.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readReceipt, removeReceipt } from '../connectors/mysql/export/ledger/receipts';
 import { DecantError } from '../job/errors';
 import { parseExportJob } from '../job/export-job';
@@ -17,23 +18,52 @@ import { openTarget } from './import/destinations';
 import { ReceiptFile, settleImport } from './import/receipts';
 import type { Access } from './worker-context';
 
-/** False if the run's receipt was gone before. An import of all tables may have had none. */
-export async function removeReceipts(access: Access, place: ReceiptPlace, signal: AbortSignal): Promise<boolean> {
+const RETRY_MS = 1000;
+
+/**
+ * False if the run's receipt was gone before. An import of all tables may have had none. A caller that Temporal does not
+ * retry gives `patienceMs`, to outlast a failover.
+ */
+export async function removeReceipts(
+  access: Access,
+  place: ReceiptPlace,
+  signal: AbortSignal,
+  patienceMs = 0,
+): Promise<boolean> {
+  let wasThere = place.workflowType === 'ImportAllWorkflow';
+  // Told before the removal, whose reply may be lost.
+  const onFound = (): void => {
+    wasThere = true;
+  };
+  for (const deadline = Date.now() + patienceMs; ; await sleep(RETRY_MS, undefined, { signal })) {
+    try {
+      await removeOnce(access, place, signal, onFound);
+      return wasThere;
+    } catch (error) {
+      if (!(error instanceof DecantError && error.retryable) || Date.now() >= deadline) throw error;
+    }
+  }
+}
+
+async function removeOnce(
+  access: Access,
+  place: ReceiptPlace,
+  signal: AbortSignal,
+  onFound: () => void,
+): Promise<void> {
   const { workflowType, job, receiptKey } = place;
   if (workflowType === 'ExportWorkflow') {
     return withLedger(access, { job: parseExportJob(job), hasBegun: true }, signal, async (ledger) => {
-      if (!(await readReceipt(ledger, receiptKey))) return false;
+      if (!(await readReceipt(ledger, receiptKey))) return;
+      onFound();
       await removeReceipt(ledger, receiptKey);
-      return true;
     });
   }
-  let wasThere = workflowType === 'ImportAllWorkflow';
   for (const each of directoryJobs(place)) {
     const file = new ReceiptFile((await openTarget(access, each, undefined, signal)).journal, receiptKey);
-    wasThere ||= (await file.read()) !== undefined;
+    if (workflowType !== 'ImportAllWorkflow' && (await file.read())) onFound();
     await file.remove();
   }
-  return wasThere;
 }
 
 /**

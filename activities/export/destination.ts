@@ -1,4 +1,3 @@
-import type { Login } from '../../connectors/mysql/connect';
 import { Ledger } from '../../connectors/mysql/export/ledger/ledger';
 import { explainSize } from '../../connectors/mysql/export/size-limit';
 import { targetName } from '../../connectors/mysql/export/target/probe-target';
@@ -16,8 +15,10 @@ export function destinationDatabase(access: Access, job: CheckedExportJob): Data
 
 type Writing = Pick<ExportRun, 'job' | 'hasBegun'>;
 
-export function writerLogin(access: Access, { job, hasBegun }: Writing): Login {
-  return { ...destinationDatabase(access, job).login, hasBegun, allowReadOnly: job.destination.allowReadOnly };
+/** For every connection that looks for the host which takes the run's writes. */
+export function writerDatabase(access: Access, { job, hasBegun }: Writing): Database {
+  const database = destinationDatabase(access, job);
+  return { ...database, login: { ...database.login, hasBegun, allowReadOnly: job.destination.allowReadOnly } };
 }
 
 export function withDestination<T>(
@@ -39,7 +40,7 @@ export function withJobWriter<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const { job } = run;
-  return withWriter(writerLogin(access, run), job.destination, signal, (session) =>
+  return withWriter(writerDatabase(access, run).login, job.destination, signal, (session) =>
     work(session).catch(async (error: unknown) => {
       await announceHolders(session, lockWait(job), error);
       throw explainSize(error, job.destination);
@@ -65,6 +66,6 @@ export function withLedger<T>(
   work: (ledger: Ledger) => Promise<T>,
 ): Promise<T> {
   return withDestination(access, run, signal, (session) =>
-    work(new Ledger(session, writerLogin(access, run), targetName(run.job.destination), run.owner)),
+    work(new Ledger(session, writerDatabase(access, run).login, targetName(run.job.destination), run.owner)),
   );
 }

@@ -22,7 +22,7 @@ import { ownWorkflow } from '../own-workflow';
 import { runSplit } from '../run-split';
 import type { Access } from '../worker-context';
 import { checkSize } from './check-size';
-import { destinationDatabase, withJobWriter } from './destination';
+import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
 import { checkInput } from './input';
 import { type Load, loadPieces } from './load-pieces';
 import { allowPieces } from './piece-reader';
@@ -44,7 +44,7 @@ export function exportDirectly(
 ): Promise<Totals & Published> {
   const gauge = new Gauge();
   gauge.rowsPerSecond = rowsPerSecond;
-  const database = destinationDatabase(access, run.job);
+  const database = writerDatabase(access, run);
   return runSplit(
     access,
     { number: 0, direction: 'export', database, backOff: run.job.backOff, gauge },

@@ -4,7 +4,7 @@ import type { Totals } from '../../job/result';
 import { Gauge } from '../gauge';
 import { runSplit } from '../run-split';
 import type { WorkerContext } from '../worker-context';
-import { destinationDatabase, withLedger, writerLogin } from './destination';
+import { withLedger, writerDatabase } from './destination';
 import { allowPieces, type Piece } from './piece-reader';
 
 export async function loadSplit(
@@ -18,7 +18,7 @@ export async function loadSplit(
     new Splits<Piece>(ledger, run.plan).piecesOf(split),
   );
   const pieces = await allowPieces(access, planned);
-  const database = destinationDatabase(access, run.job);
+  const database = writerDatabase(access, run);
   const gauge = new Gauge();
   gauge.rowsPerSecond = rowsPerSecond;
   const { backOff } = run.job;
@@ -26,6 +26,6 @@ export async function loadSplit(
     access,
     { number: split, direction: 'export', database, backOff, gauge, resumes: true },
     signal,
-    (stop) => threads.run('loadStaging', { run, split, pieces, login: writerLogin(access, run) }, gauge, stop),
+    (stop) => threads.run('loadStaging', { run, split, pieces, login: database.login }, gauge, stop),
   );
 }

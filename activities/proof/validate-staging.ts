@@ -1,7 +1,7 @@
 import { Splits } from '../../connectors/mysql/export/ledger/splits';
 import type { PlannedRun } from '../../job/export-steps';
 import type { ProofActivities } from '../../job/proof';
-import { destinationDatabase, withLedger, writerLogin } from '../export/destination';
+import { withLedger, writerDatabase } from '../export/destination';
 import { allowPieces, type Piece } from '../export/piece-reader';
 import { Gauge } from '../gauge';
 import type { WorkerContext } from '../worker-context';
@@ -13,7 +13,6 @@ export async function validateStaging(
 ): ReturnType<ProofActivities['decantValidateStaging']> {
   const planned = await withLedger(access, run, signal, (ledger) => new Splits<Piece>(ledger, run.plan).allPieces());
   const pieces = await allowPieces(access, planned);
-  const login = writerLogin(access, run);
-  const { withConnectionSlot } = destinationDatabase(access, run.job);
+  const { login, withConnectionSlot } = writerDatabase(access, run);
   return withConnectionSlot(signal, () => threads.run('checkStaging', { run, pieces, login }, new Gauge(), signal));
 }

@@ -11,6 +11,8 @@ import { explainFailure } from './failure';
 import type { OwnWorker, StartedRun, Transfer } from './start-run';
 
 const ACKNOWLEDGE_MS = 60_000;
+/** As long as a run's first step waits for one. */
+const FAILOVER_MS = 21_000;
 /** Allowed on top of that for each table of an import of all tables. */
 const TABLE_MS = 5000;
 const RUN_AGAIN = 'Give the same command again: it loads no row twice.';
@@ -72,7 +74,7 @@ export async function acknowledge(
   try {
     if (ownWorker) {
       const { removeReceipts } = await import('../../activities/receipts.js');
-      return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs));
+      return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs), FAILOVER_MS);
     }
     const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
     return await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });

@@ -86,7 +86,9 @@ test('an administrator writes to a read-only server only with --allow-read-only'
   const input = `${tempDir(t)}/in`;
   writeFileSync(input, '2\n');
   const table = ['--connect', `jdbc:mysql://127.0.0.1:${server.port}/shop`, '--username', 'root', '--table', 'target'];
-  const replace = ['export', ...table, '--export-dir', `file://${input}`, '--replace', '--keep-previous'];
+  // That limit has the export watch the server over connections of another kind.
+  const flags = ['--replace', '--keep-previous', '--max-threads-running', '100'];
+  const replace = ['export', ...table, '--export-dir', `file://${input}`, ...flags];
 
   for (const [line, before, after] of [
     [replace, 1, 2],
@@ -100,6 +102,35 @@ test('an administrator writes to a read-only server only with --allow-read-only'
     expect(await decant([...line, '--allow-read-only'])).toMatchObject({ code: 0 });
     expect(await query('SELECT id FROM shop.target')).toEqual([{ id: after }]);
   }
+});
+
+test('a command outlasts a failover that comes as it removes its receipt', async (t) => {
+  const server = await startPrivateMariaDb(t);
+  const query = (statement: string) => server.connected(undefined, (sql) => sql(statement));
+  await query('CREATE DATABASE shop; CREATE TABLE shop.target (id INT)');
+  const input = `${tempDir(t)}/in`;
+  writeFileSync(input, '1\n');
+  // Only that connection reads the receipt and deletes it, with no statement between the two.
+  const receipt = Buffer.from('receipt').toString('hex');
+  let previous = '';
+  const moment = new RegExp(`SELECT item[^\\n]*${receipt}[^\\n]*\\n[^\\n]*DELETE FROM _decant_ledger[^\\n]*${receipt}`);
+  const trap = await setTrap(t, server.port, ['after', moment], (chunk) => {
+    const before = previous;
+    previous = chunk.toString('latin1').replaceAll('\n', ' ');
+    return `${before}\n${previous}`;
+  });
+  const url = `jdbc:mysql://127.0.0.1:${trap.port}/shop?useSSL=false`;
+  const line = `export --connect ${url} --username root --table target --export-dir file://${input}`.split(' ');
+
+  const finished = decant(line);
+  await trap.sprung();
+  expect(await query('SELECT id FROM shop.target')).toEqual([{ id: 1 }]);
+  await query('SET GLOBAL read_only = 1');
+  trap.cut();
+  await sleep(3000);
+  await query('SET GLOBAL read_only = 0');
+  expect(await finished).toMatchObject({ code: 0 });
+  expect(await query('SELECT id FROM shop.target')).toEqual([{ id: 1 }]);
 });
 
 test('the first step of a run outlasts a failover', async (t) => {
