@@ -44,13 +44,18 @@ export async function recentEvents(
   return history?.events ?? [];
 }
 
-/** Whether an export with no ledger came as far as its commit. Older histories hold an Update for the signal. */
-export async function hadLeaveToCommit(client: Client, run: RunAddress): Promise<boolean> {
-  return (await recentEvents(client, run)).some(
-    (event) =>
-      event.workflowExecutionSignaledEventAttributes?.signalName === CONTROL.askLeave ||
-      event.workflowExecutionUpdateAcceptedEventAttributes,
+/**
+ * Whether an export with no ledger came as far as its commit. For a procedure that commits by itself that is the first
+ * call, however long ago. Older histories hold an Update for the signal.
+ */
+export async function hadLeaveToCommit(client: Client, { workflowId, runId }: RunAddress): Promise<boolean> {
+  const names = ((await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? []).map((event) =>
+    event.workflowExecutionUpdateAcceptedEventAttributes
+      ? CONTROL.askLeave
+      : event.workflowExecutionSignaledEventAttributes?.signalName,
   );
+  const count = (signal: string): number => names.filter((name) => name === signal).length;
+  return count(CONTROL.askLeave) > count(CONTROL.returnLeave);
 }
 
 export async function listPollers(client: Client, taskQueue: string): Promise<Poller[]> {

@@ -74,6 +74,10 @@ export class Controller {
     setHandler(pauseSignal, () => this.#setPaused(true), { description: 'Stops all reading and writing.' });
     setHandler(resumeSignal, () => this.#setPaused(false), { description: 'Continues after a pause.' });
     if (state.cancelling) this.#cancel();
+    // Continuing as new keeps only the memo that the first run was started with.
+    if (state.paused && this.#state.paused && patched('pause-in-next-memo')) {
+      upsertMemo({ paused: true } satisfies ControlMemo);
+    }
   }
 
   get state(): ControlState {

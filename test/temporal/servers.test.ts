@@ -1,11 +1,14 @@
 import { describe, test } from 'vitest';
+import { judgeEarlierRun } from '../../cli/run/earlier-run';
 import { withFreeSlots } from '../../workers/activity-slots';
 import { importScene } from '../faults/support/import-scene';
 import { startEmptyTemporal } from '../faults/support/private-servers';
-import { client, progressWhen } from '../faults/support/runs';
+import { client, endWithTest, progressWhen } from '../faults/support/runs';
 import { transferScene } from '../faults/support/transfer-scene';
-import { decant, startDecant } from '../support/decant';
+import { decant, startDecant, until } from '../support/decant';
 import { startWorker } from '../support/worker';
+
+const DAY_MS = 86_400_000;
 
 describe.concurrent('a run that Temporal ends', () => {
   test.for(['its own worker', 'a queue'])('is explained by its command on %s, and by its status', async (way, t) => {
@@ -64,6 +67,57 @@ test('an account that can keep no ledger exports where Workflow Update is switch
   const { code, stdout } = await decant([...scene.line.map((word) => (word === 'root' ? name : word)), '--json'], env);
   t.expect([code, stdout]).toEqual([0, t.expect.stringContaining('"publishMethod":"direct"')]);
   await scene.expectLoaded(1);
+});
+
+test.for([
+  ['commits by itself is not started over', 'COMMIT;', 'pick up'],
+  ['does not commit is started over', '', 'outdated'],
+])('a day after a crash, a long run of a procedure that %s', async ([, commit, verdict], t) => {
+  const { db, line } = await transferScene(t, 'call');
+  const { name } = db;
+  await db.query(`DROP PROCEDURE add_one; CREATE PROCEDURE add_one(id INT) BEGIN INSERT copy VALUES (id); ${commit} END;
+    CREATE USER ${name}@localhost; GRANT SELECT, INSERT, EXECUTE ON ${name}.* TO ${name}@localhost`);
+  t.onTestFinished(async () => void (await db.query(`DROP USER ${name}@localhost`)));
+  const flags = ['--workflow-id', name, '--max-rows-per-second', '1'];
+  const command = startDecant([...line.map((word) => (word === 'root' ? name : word)), ...flags]);
+  t.onTestFinished(() => void command.process.kill('SIGKILL'));
+  const run = client.workflow.getHandle(name);
+  endWithTest(t, run);
+  await progressWhen(run, ({ rows }) => rows > 1);
+
+  // Some minutes of progress reports lengthen the history as much.
+  for (let i = 0; i < 30; i++) await run.signal('resume').then(() => run.query('progress'));
+  command.process.kill('SIGKILL');
+  await command.finished;
+  const { digest } = (await run.describe()).memo.decant;
+  t.expect((await judgeEarlierRun(client, name, digest, Date.now() + DAY_MS)).verdict).toBe(verdict);
+});
+
+test('a run that continues as new while it is paused is still known to be paused', async (t) => {
+  const scene = await importScene(t);
+  const temporal = await startEmptyTemporal(t, [
+    '--dynamic-config-value',
+    'limit.historyCount.suggestContinueAsNew=50',
+  ]);
+  const line = `import --connect ${scene.db.url} --username root -m 1 --workflow-id held --delete-target-dir`;
+  const command = startDecant(
+    [...line.split(' '), '--query', scene.gatedQuery, '--target-dir', `${scene.disk.url}/out`],
+    { TEMPORAL_ADDRESS: temporal.address },
+  );
+  t.onTestFinished(() => void command.process.kill('SIGKILL'));
+  await scene.gate.arrival();
+
+  await temporal.connected(async (own) => {
+    const run = own.workflow.getHandle('held');
+    const { runId, memo } = await run.describe();
+    while ((await run.describe()).historyLength < 60) await run.signal('resume');
+    await run.signal('pause');
+    await until('the next run', async () => (await run.describe()).runId !== runId);
+    await progressWhen(run, ({ paused }) => paused);
+    command.process.kill('SIGKILL');
+    await command.finished;
+    t.expect((await judgeEarlierRun(own, 'held', memo.decant.digest, Date.now() + DAY_MS)).verdict).toBe('pick up');
+  });
 });
 
 test("steps that wait take none of a host's activity slots", async (t) => {
