@@ -78,6 +78,7 @@ export async function planDelivery(
   const change: PartitionChange = {
     values,
     target: isOurs ? path : undefined,
+    isCopied: isOurs ? undefined : !isNear || (await mayCrossZones(publication, path)),
     isNew: existing === undefined,
     statistic: isOurs && trustsStatistics(plan, table) ? rowsAfter(before, files) : undefined,
     folder,
@@ -109,6 +110,19 @@ export async function reachPartition(
   const isOpen = (isNear || involvesS3) && (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
   if (involvesS3 && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
   return { place, isNear, isOpen };
+}
+
+/** WebHDFS does not say which zone a folder is in, and a folder that cannot be seen may be in one. */
+async function mayCrossZones({ target: { store }, work, plan }: Publication, partition: string): Promise<boolean> {
+  async function mayBeEncrypted(dir: string, belowTable: number): Promise<boolean> {
+    const entry = await unless(
+      'AccessDenied',
+      store.stat(dir).then((found) => found ?? null),
+    );
+    if (entry) return entry.isEncrypted === true;
+    return (entry === undefined && belowTable <= 0) || mayBeEncrypted(posix.dirname(dir), belowTable - 1);
+  }
+  return (await mayBeEncrypted(work.path, 0)) || mayBeEncrypted(partition, plan.keys.length);
 }
 
 /** Whether Hive would go on answering count(*) from what it last knew of the table. LOAD DATA makes it forget. */

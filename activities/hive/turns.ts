@@ -11,8 +11,9 @@ import { ANY_PARTITION, describeTable } from '../../connectors/hive/table';
 import type { PartitionChange } from '../../connectors/stores/journal/table-change';
 import type { WorkFolder } from '../../connectors/stores/journal/work-folder';
 import { locationUrl } from '../../connectors/stores/location';
-import { asFileSystem } from '../../connectors/stores/store';
-import { type Load, replacesRows, type TableName } from '../../job/hive-table';
+import { asFileSystem, type Entry } from '../../connectors/stores/store';
+import { DecantError } from '../../job/errors';
+import { displayName, type Load, replacesRows, type TableName } from '../../job/hive-table';
 import type { Place } from '../worker-context';
 import { clauseOf } from './partitions';
 import { handOverFolder } from './shipments';
@@ -53,6 +54,10 @@ export async function loadFiles(step: Step, load: Load, partition: PartitionChan
   for (let last = await findFolder(); last; last = await findFolder()) {
     const turn = Number(last.slice(base.length)) + 1;
     const own = `${base}${turn}`;
+    if (partition.isCopied && turn > 1) {
+      const left = await store.list(`${dir}/${last}`);
+      if (left.length > 0 && !mustOverwrite(load, partition, left)) throw copyUnfinished(load, `${dir}/${last}`, base);
+    }
     if ((await store.move(`${dir}/${last}`, `${dir}/${own}`)) !== 'moved') continue;
     await loadInTurn(step, turn, load, partition, `${dir}/${own}`).catch(async (error: unknown) => {
       const isOvertaken = ((await findFolder()) ?? own) !== own;
@@ -72,8 +77,7 @@ async function loadInTurn(
   const into = `INTO TABLE ${qualify(load.name)} ${clauseOf(load, partition)}`;
   const from = (path: string): string => `LOAD DATA INPATH ${quoteText(locationUrl({ ...location, path }))}`;
   const left = await store.list(dir);
-  // Once one file has moved the old ones are gone, and a second overwrite would delete it too.
-  const first = replacesRows(load) && left.length === partition.files.length ? left.shift() : undefined;
+  const first = mustOverwrite(load, partition, left) ? left.shift() : undefined;
   if (first) {
     await waitForEarlier(step, turn);
     // Of one file, so that it can be repeated wherever its limit cuts it short.
@@ -81,6 +85,20 @@ async function loadInTurn(
   }
   if (left.length > 0) await step.session.run(`${from(dir)} ${into}`, LOAD_SETTINGS);
   await store.remove(dir);
+}
+
+/** Once one file has moved the old ones are gone, and a second overwrite would delete it too. */
+function mustOverwrite(load: Load, { files }: PartitionChange, left: Entry[]): boolean {
+  return replacesRows(load) && left.length === files.length;
+}
+
+/** A file that Hive copies is in both places for a while. The retries give its statement time to finish. */
+function copyUnfinished({ name }: Load, dir: string, firstName: string): DecantError {
+  return new DecantError(
+    'Unavailable',
+    `Hive has not finished copying the files in ${dir}, and ${displayName(name)} may hold parts of them. If it has ` +
+      `stopped, delete those parts from the table's folder, and rename that directory to ${firstName}.`,
+  );
 }
 
 /** With a tenth to spare, for Hive to act on the limit. */

@@ -8,6 +8,8 @@ export interface Entry {
   modified: number;
   /** Changes with the content, where the store keeps such a thing. */
   version?: string;
+  /** In one of HDFS's encryption zones. */
+  isEncrypted?: boolean;
 }
 
 export interface WriteOptions {

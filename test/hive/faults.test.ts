@@ -6,7 +6,7 @@ import { describe, expect, type TestContext, test } from 'vitest';
 import { HiveTimeout } from '../../connectors/hive/errors';
 import { insertOnce } from '../../connectors/hive/insert-once';
 import { withHive } from '../../connectors/hive/session';
-import { until } from '../support/decant';
+import { tempDir, until } from '../support/decant';
 import { administerHdfs, listHdfs } from '../support/hdfs';
 import { startWorker } from '../support/worker';
 import { HIVE, ITEM, useScene } from './scene';
@@ -16,7 +16,12 @@ const IDS = 'SELECT id FROM item WHERE $CONDITIONS';
 const BY_PARITY = 'SELECT id, id % 2 AS n FROM item WHERE $CONDITIONS';
 
 /** A worker that loses its connection to Hive wherever `cuts` says so of all that it has sent on that connection. */
-async function workerBehind(context: TestContext, cuts: (sent: string) => boolean, reword = (reply: string) => reply) {
+async function workerBehind(
+  context: TestContext,
+  cuts: (sent: string) => boolean,
+  reword = (reply: string) => reply,
+  stores: string[] = [],
+) {
   const proxy = createServer((client) => {
     const server = connect(HIVE.port, HIVE.host).on('error', () => client.destroy());
     let sent = '';
@@ -31,7 +36,8 @@ async function workerBehind(context: TestContext, cuts: (sent: string) => boolea
     });
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  const worker = await startWorker(scene.config(`jdbc:hive2://127.0.0.1:${(proxy.address() as AddressInfo).port}/`));
+  const config = scene.config(`jdbc:hive2://127.0.0.1:${(proxy.address() as AddressInfo).port}/`);
+  const worker = await startWorker({ ...config, stores: [...config.stores, ...stores] });
   context.onTestFinished(async () => {
     await worker.stop();
     proxy.close();
@@ -71,6 +77,30 @@ describe.concurrent('a lost reply doubles nothing', { timeout: 600_000 }, () => 
     await worker.run('ImportWorkflow', scene.job(BY_PARITY, { table: 'closed', addColumns: true }));
     expect(left.size).toBe(0);
     expect(await scene.fromHive('SELECT * FROM closed')).toEqual(await scene.fromMysql('SELECT id, id % 2 FROM item'));
+  });
+
+  test('where Hive copies them, and was cut short', async (context) => {
+    const far = tempDir(context);
+    await scene.hive(
+      'CREATE TABLE copied (id int) PARTITIONED BY (day string)',
+      `ALTER TABLE copied ADD PARTITION (day = 'a') LOCATION 'file://${far}'`,
+    );
+    const { cuts } = onceEach('for-hive');
+    const { client, taskQueue } = await workerBehind(context, cuts, undefined, [`file://${far}`]);
+    const args = [scene.job(IDS, { table: 'copied', partition: { day: 'a' } })];
+    const run = await client.workflow.start('ImportWorkflow', { taskQueue, workflowId: randomUUID(), args });
+    const owed = await until(
+      'the retry to wait',
+      async () => {
+        const [step] = (await run.describe()).raw.pendingActivities ?? [];
+        return /copying the files in (\S+), .* to for-hive\./.exec(step?.lastFailure?.message ?? '')?.[1];
+      },
+      300_000,
+    );
+    expect(await scene.fromHive('SELECT id FROM copied')).toEqual([]);
+    await administerHdfs('PUT', owed, { op: 'RENAME', destination: owed.replace(/\d+$/, '') });
+    await run.result();
+    expect(await scene.fromHive('SELECT id FROM copied')).toEqual(await scene.fromMysql('SELECT id FROM item'));
   });
 
   test('in a transaction, whether it was cut short or had committed', async (context) => {

@@ -11,6 +11,8 @@ const partitionSchema = deliverySchema.extend({
   far: z
     .object({ url: z.string(), work: z.string().regex(/^(\.\.\/)?\.decant(\/(?!\.\.?(\/|$))[^/]+){2}$/) })
     .optional(),
+  /** Hive may have to copy the files, since no rename leaves a file system or an encryption zone. */
+  isCopied: z.boolean().optional(),
   isNew: z.boolean(),
   /** What to record as its number of rows, where Hive would otherwise answer from an older one. */
   statistic: z.number().optional(),

@@ -259,6 +259,6 @@ function onRemote<T>(exceptions: string[], value: T): (error: unknown) => T {
   };
 }
 
-function toEntry(name: string, { type, length, modificationTime }: FileStatus): Entry {
-  return { name, isDirectory: type === 'DIRECTORY', bytes: length, modified: modificationTime };
+function toEntry(name: string, { type, length, modificationTime, encBit }: FileStatus): Entry {
+  return { name, isDirectory: type === 'DIRECTORY', bytes: length, modified: modificationTime, isEncrypted: encBit };
 }
