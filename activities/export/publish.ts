@@ -15,7 +15,7 @@ import { strainFinder } from '../back-off/strain';
 import { Gauge } from '../gauge';
 import { reportBackOff } from '../metrics';
 import type { Access } from '../worker-context';
-import { destinationDatabase, lockWait, withLedger } from './destination';
+import { lockWait, withLedger, writerDatabase } from './destination';
 import { checkInput } from './input';
 import { allowPiece, type Piece, PieceReaders } from './piece-reader';
 
@@ -42,7 +42,7 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
         job.destination,
         signal,
         lockWait(job),
-        backOffBetweenParts(access, job, signal),
+        backOffBetweenParts(access, run, signal),
       );
       return publish(publisher, { ...run, job: await inOneSpelling(access, job) }, locate);
     }),
@@ -50,8 +50,9 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
 }
 
 /** No lock is held then, so a wait may be long. Only the first is announced, since a run keeps few warnings. */
-function backOffBetweenParts(access: Access, job: CheckedExportJob, signal: AbortSignal): () => Promise<void> {
-  const database = destinationDatabase(access, job);
+function backOffBetweenParts(access: Access, run: ExportRun, signal: AbortSignal): () => Promise<void> {
+  const { job } = run;
+  const database = writerDatabase(access, run);
   const findStrain = strainFinder(access, database, true, job.backOff);
   if (!findStrain) return async () => undefined;
   let isAnnounced = false;

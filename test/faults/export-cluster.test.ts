@@ -42,7 +42,9 @@ test("a cluster's limit on a transaction", async (t) => {
   // An update logs each row more than once, which only the server can tell.
   const refused = /^Refused: The export writes more than .*`destination.commitEvery`.* \[1200a\]$/;
   t.expect(await run(inputOf(1200, 'b'), UPSERT)).toMatch(refused);
-  t.expect(await run(inputOf(1200, 'b'), { mode: 'replace', noSwap: true })).toMatch(refused);
+  t.expect(await run(inputOf(1200, 'b'), { mode: 'replace', noSwap: true })).toMatch(
+    /^Refused: .*Leave out `destination.noSwap`. \[1200a\]$/,
+  );
 
   t.expect(await run(inputOf(5000, 'x') + inputOf(5000, 'c'), { ...UPSERT, commitEvery: 1e6 })).toBe(
     'transaction [5000c]',

@@ -86,4 +86,15 @@ test('a replica that takes only the target follows every mode', async (t) => {
   }
   await replica.session.query('START REPLICA');
   t.expect(await replicated()).toBe('1ROW');
+
+  // The advice for a replica that ignores a table, and lacks it.
+  const ignore = version.includes('MariaDB')
+    ? "SET GLOBAL replicate_do_table = '', GLOBAL replicate_wild_ignore_table = 'shop.other,shop.\\\\_decant\\\\_%'"
+    : "CHANGE REPLICATION FILTER REPLICATE_DO_TABLE = (), REPLICATE_WILD_IGNORE_TABLE = ('shop.other', 'shop.\\\\_decant\\\\_%')";
+  await replica.session.query(`STOP REPLICA; ${ignore}; START REPLICA`);
+  await primary.session.query('CREATE TABLE other LIKE item');
+  await run({ table: 'other', commitEvery: 1 }, '1,k\n2,k\n');
+  await run({ table: 'other', mode: 'replace', keepPrevious: true }, '3,k\n');
+  await run({}, '2,k\n');
+  t.expect(await replicated()).toBe('1ROW 2k');
 });

@@ -66,9 +66,10 @@ export function explainSize(error: unknown, destination: Destination, isOneRow =
   return new DecantError('RowTooLarge', `A row is larger ${refusal}. Raise the server's limit.`);
 }
 
-export function tooLarge(finding: string, { mode, stagingTable }: Destination): DecantError {
-  const swap = stagingTable
-    ? 'Leave out `destination.stagingTable`'
+export function tooLarge(finding: string, { mode, stagingTable, noSwap }: Destination): DecantError {
+  const obstacle = (stagingTable && 'stagingTable') || (noSwap && 'noSwap');
+  const swap = obstacle
+    ? `Leave out \`destination.${obstacle}\``
     : 'Give `destination.keepPrevious`, which swaps or says what prevents it';
   const remedies: Partial<Record<Destination['mode'], string>> = {
     replace: `\`destination.commitEvery\` cannot serve a replace, but a swap of tables can. ${swap}`,
