@@ -78,7 +78,7 @@ export async function planDelivery(
   const change: PartitionChange = {
     values,
     target: isOurs ? path : undefined,
-    isCopied: isOurs ? undefined : !isNear || (await mayCrossZones(publication, path)),
+    isCopied: isOurs ? undefined : await mayCrossZones(publication, path),
     isNew: existing === undefined,
     statistic: isOurs && trustsStatistics(plan, table) ? rowsAfter(before, files) : undefined,
     folder,
@@ -106,9 +106,8 @@ export async function reachPartition(
   const place = await access.place(url, TABLE_FIELD);
   const { path } = place.location;
   const isNear = locationUrl({ ...table.location, path }) === locationUrl(place.location);
-  const involvesS3 = isObjectStore(table.store) || isObjectStore(place.store);
-  const isOpen = (isNear || involvesS3) && (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
-  if (involvesS3 && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
+  const isOpen = (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
+  if ((!isNear || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
   return { place, isNear, isOpen };
 }
 

@@ -1,5 +1,5 @@
-// How a partition's staged files reach its folder. On S3, Hive's own way is a copy and then a delete, which a retry
-// could repeat. So where S3 is on either side, Decant always delivers the files itself.
+// How a partition's staged files reach its folder. On S3 or between file systems, Hive's own way is a copy and then a
+// delete, which a retry could repeat. So there Decant always delivers the files itself.
 import { posix } from 'node:path';
 import { deliverFiles, renameCourier } from '../../connectors/stores/journal/apply';
 import type { Courier } from '../../connectors/stores/journal/courier';
@@ -31,7 +31,7 @@ export async function moveStaged(store: Store, from: string, to: string): Promis
 }
 
 export function hiveMayNotMove(table: TableName, url: string): DecantError {
-  const message = `Only Hive could put files in ${url}, and on S3 its retry could load rows twice. Let this account write there, and run as the owner of ${displayName(table)}.`;
+  const message = `Only Hive could put files in ${url}, and it would copy them, so its retry could load rows twice. Let this account write there, and run as the owner of ${displayName(table)}.`;
   return new DecantError('AccessDenied', message, TABLE_FIELD);
 }
 

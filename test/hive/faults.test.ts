@@ -6,7 +6,7 @@ import { describe, expect, type TestContext, test } from 'vitest';
 import { HiveTimeout } from '../../connectors/hive/errors';
 import { insertOnce } from '../../connectors/hive/insert-once';
 import { withHive } from '../../connectors/hive/session';
-import { tempDir, until } from '../support/decant';
+import { until } from '../support/decant';
 import { administerHdfs, listHdfs } from '../support/hdfs';
 import { startWorker } from '../support/worker';
 import { HIVE, ITEM, useScene } from './scene';
@@ -16,12 +16,7 @@ const IDS = 'SELECT id FROM item WHERE $CONDITIONS';
 const BY_PARITY = 'SELECT id, id % 2 AS n FROM item WHERE $CONDITIONS';
 
 /** A worker that loses its connection to Hive wherever `cuts` says so of all that it has sent on that connection. */
-async function workerBehind(
-  context: TestContext,
-  cuts: (sent: string) => boolean,
-  reword = (reply: string) => reply,
-  stores: string[] = [],
-) {
+async function workerBehind(context: TestContext, cuts: (sent: string) => boolean, reword = (reply: string) => reply) {
   const proxy = createServer((client) => {
     const server = connect(HIVE.port, HIVE.host).on('error', () => client.destroy());
     let sent = '';
@@ -36,8 +31,7 @@ async function workerBehind(
     });
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  const config = scene.config(`jdbc:hive2://127.0.0.1:${(proxy.address() as AddressInfo).port}/`);
-  const worker = await startWorker({ ...config, stores: [...config.stores, ...stores] });
+  const worker = await startWorker(scene.config(`jdbc:hive2://127.0.0.1:${(proxy.address() as AddressInfo).port}/`));
   context.onTestFinished(async () => {
     await worker.stop();
     proxy.close();
@@ -79,15 +73,12 @@ describe.concurrent('a lost reply doubles nothing', { timeout: 600_000 }, () => 
     expect(await scene.fromHive('SELECT * FROM closed')).toEqual(await scene.fromMysql('SELECT id, id % 2 FROM item'));
   });
 
-  test('where Hive copies them, and was cut short', async (context) => {
-    const far = tempDir(context);
-    await scene.hive(
-      'CREATE TABLE copied (id int) PARTITIONED BY (day string)',
-      `ALTER TABLE copied ADD PARTITION (day = 'a') LOCATION 'file://${far}'`,
-    );
-    const { cuts } = onceEach('for-hive');
-    const { client, taskQueue } = await workerBehind(context, cuts, undefined, [`file://${far}`]);
-    const args = [scene.job(IDS, { table: 'copied', partition: { day: 'a' } })];
+  test('where Hive may copy them, and was cut short', async (context) => {
+    // Nothing shows that a folder which cannot be seen is outside every encryption zone.
+    await scene.hive(`CREATE TABLE copied (id int) LOCATION '${scene.path}/vault/copied'`);
+    await administerHdfs('PUT', `${scene.path}/vault`, { op: 'SETPERMISSION', permission: '700' });
+    const { client, taskQueue } = await workerBehind(context, onceEach('for-hive').cuts);
+    const args = [scene.job(IDS, 'copied')];
     const run = await client.workflow.start('ImportWorkflow', { taskQueue, workflowId: randomUUID(), args });
     const owed = await until(
       'the retry to wait',
@@ -166,7 +157,8 @@ describe.concurrent('a lost reply doubles nothing', { timeout: 600_000 }, () => 
 
 describe.concurrent('a statement that Hive goes on with', { timeout: 600_000 }, () => {
   test('is stopped at its limit', async () => {
-    const slow = "SELECT max(reflect('java.lang.Thread', 'sleep', n)) FROM (SELECT explode(array(30000L)) AS n) one";
+    const slow =
+      "SELECT max(reflect('java.lang.Thread', 'sleep', bigint(n))) FROM (SELECT explode(array('30000')) AS n) one";
     const run = withHive(HIVE, new AbortController().signal, (hive) => hive.run(slow, {}, 15));
     await expect(run).rejects.toBeInstanceOf(HiveTimeout);
   });

@@ -1,5 +1,9 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { tempDir } from '../support/decant';
 import { listHdfs } from '../support/hdfs';
+import { HDFS_URL } from '../support/services';
+import { startWorker } from '../support/worker';
 import { ITEM, useScene } from './scene';
 
 const ODD = ['a/b', '100%', '%2F', 'two words', '中文😀', "it's; -- \\", 'a=b:c', '{[*?]}'];
@@ -64,6 +68,21 @@ describe.concurrent('partitions', { timeout: 600_000 }, () => {
     expect(await listHdfs(`${scene.path}/elsewhere`)).toEqual(['part-m-00000']);
     await expect(load('b')).rejects.toThrow('another format');
     await expect(load('c')).rejects.toThrow('another format');
+  });
+
+  test('on another file system keep their place and their rows', async (context) => {
+    const far = tempDir(context);
+    writeFileSync(`${far}/old`, '9\n');
+    await scene.hive(
+      'CREATE TABLE far (id int) PARTITIONED BY (d string)',
+      `ALTER TABLE far ADD PARTITION (d = 'a') LOCATION 'file://${far}'`,
+    );
+    const worker = await startWorker({ ...scene.config(), stores: [`${HDFS_URL}/`, `file://${far}`] });
+    context.onTestFinished(() => worker.stop());
+    const into = { table: 'far', partition: { d: 'a' } };
+    await worker.run('ImportWorkflow', scene.job('SELECT id FROM item WHERE id < 3 AND $CONDITIONS', into));
+    expect(readFileSync(`${far}/part-m-00000`, 'utf8')).toBe('1\n2\n');
+    expect(await scene.fromHive('SELECT id FROM far')).toEqual([['1'], ['2'], ['9']]);
   });
 
   test('named by the run date share one cursor', async () => {

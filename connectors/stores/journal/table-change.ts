@@ -11,7 +11,7 @@ const partitionSchema = deliverySchema.extend({
   far: z
     .object({ url: z.string(), work: z.string().regex(/^(\.\.\/)?\.decant(\/(?!\.\.?(\/|$))[^/]+){2}$/) })
     .optional(),
-  /** Hive may have to copy the files, since no rename leaves a file system or an encryption zone. */
+  /** Hive may have to copy the files, since no rename crosses the border of an encryption zone. */
   isCopied: z.boolean().optional(),
   isNew: z.boolean(),
   /** What to record as its number of rows, where Hive would otherwise answer from an older one. */
