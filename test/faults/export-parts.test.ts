@@ -59,9 +59,11 @@ async function partsScene(t: TestContext, cast: [keyof typeof MODES, Moment][]) 
       const counts = { insert: { inserted: 30 }, upsert: { inserted: 27, updated: 3 }, call: {} }[mode];
       t.expect(await run.result()).toMatchObject({ rows: 30, ...counts });
       await expectRows(30);
-      t.expect(await db.query("SELECT item FROM _decant_ledger WHERE item NOT REGEXP '^(outcome|thread/)'")).toEqual(
-        [],
-      );
+      t.expect(
+        await db.query(
+          "SELECT item FROM _decant_ledger WHERE CONVERT(item USING utf8mb4) NOT REGEXP '^(outcome|thread/)'",
+        ),
+      ).toEqual([]);
     }
     return { db, trap, start, expectRows, expectDone };
   }

@@ -23,5 +23,6 @@ serve() {
   fi
   # Only tests use this server, and none of them cuts its power.
   exec mysqld "${server_options[@]}" --mysqlx=OFF --skip-log-bin --innodb-redo-log-capacity=512M \
-    --innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=OFF --innodb-log-writer-threads=OFF
+    --innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=OFF --innodb-log-writer-threads=OFF \
+    --secure-file-priv="${TMPDIR:-/tmp}"
 }

@@ -30,5 +30,5 @@ serve() {
   # A server skips a `loose` option that it does not know. conda's 5.7 does not find its own folders.
   exec mysqld "${server_options[@]}" --innodb-buffer-pool-size=128M --performance-schema=OFF --loose-mysqlx=OFF \
     --skip-log-bin --innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=OFF --loose-innodb-log-writer-threads=OFF \
-    --plugin-dir="$PWD/programs/lib/plugin" --lc-messages-dir="$PWD/programs/share/mysql"
+    --plugin-dir="$PWD/programs/lib/plugin" --lc-messages-dir="$PWD/programs/share/mysql" --secure-file-priv="${TMPDIR:-/tmp}"
 }
