@@ -56,24 +56,6 @@ test('a delimiter at the end of each line does not pass for the column of a fold
   expect(await read('1,a,\n2,b,y\n', { columns: ['id', 's', 'dt'] })).toBe('y|2|b,|1|a');
 });
 
-test('an import into a partition folder is read in the order that it recorded', async () => {
-  const source = await e.table('b TEXT, a TEXT, secret TEXT', "('b', 'a', 's')");
-  for (const columns of [
-    ['b', 'a'],
-    ['b', 'a', 'secret'],
-  ]) {
-    const table = await e.table("a TEXT, b TEXT, dt VARCHAR(9), secret CHAR(1) DEFAULT 's' INVISIBLE");
-    const dir = e.write({});
-    await e.worker.run('ImportWorkflow', {
-      source: { database: 'staged', table: source, columns },
-      destination: { dir: `file://${dir}/dt=7` },
-      parallelism: 1,
-    });
-    await e.runOn(dir, { table });
-    expect(await e.rows(table, 'a, b, dt, secret')).toEqual(['a|b|7|s']);
-  }
-});
-
 test("a partition's column may start with an underscore, unless its folder was set aside", async () => {
   const table = await e.table('n INT, dt INT, _hour INT');
   await e.run({ 'dt=1/_hour=2/a': '3\n', '_dt=1/_hour=2/a': '4\n' }, { table });

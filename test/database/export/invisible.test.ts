@@ -96,3 +96,21 @@ test('the order that an import recorded is not trusted for a file that was edite
   await e.runOn(dir, { table, mode: 'insert', columns: ['a', 'b'] });
   expect(await e.rows(table, 'a, b')).toEqual(['1|2', '1|2']);
 });
+
+test('an import into a partition folder is read in the order that it recorded', async () => {
+  const source = await e.table('b TEXT, a TEXT, secret TEXT', "('b', 'a', 's')");
+  for (const columns of [
+    ['b', 'a'],
+    ['b', 'a', 'secret'],
+  ]) {
+    const table = await e.table("a TEXT, b TEXT, dt VARCHAR(9), secret CHAR(1) DEFAULT 's' INVISIBLE");
+    const dir = e.write({});
+    await e.worker.run('ImportWorkflow', {
+      source: { database: 'staged', table: source, columns },
+      destination: { dir: `file://${dir}/dt=7` },
+      parallelism: 1,
+    });
+    await e.runOn(dir, { table });
+    expect(await e.rows(table, 'a, b, dt, secret')).toEqual(['a|b|7|s']);
+  }
+});

@@ -45,12 +45,12 @@ test.each(['t', '_decant_previous_t'])(
   'behind an idle transaction on %s, a try is followed by more than ten times as long a gap, and the holder is named',
   async (held) => {
     const { db, holder, gaps, notices, run } = await scene(held);
-    const [{ version }] = await db.query('SELECT VERSION() AS version');
+    const [{ seesLocks }] = await db.query('SELECT @@performance_schema AS seesLocks');
     await run('root');
     expect(await db.query('SELECT id FROM t')).toEqual([{ id: 1 }]);
     // The server's shortest wait is a second.
     expect(gaps[0]).toBeGreaterThan(10_000);
-    const certainty = version.includes('MariaDB') ? 'oldest open transactions:' : 'in use by';
+    const certainty = Number(seesLocks) ? 'in use by' : 'oldest open transactions:';
     expect(notices).toEqual([expect.stringContaining(`${certainty} connection ${holder.threadId} (root@`)]);
   },
 );

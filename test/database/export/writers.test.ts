@@ -61,7 +61,15 @@ describe("MySQL's own files", () => {
     const [from, table] = [await source(), await e.table(COLUMNS)];
     const { hostname, port } = new URL(e.db.url.slice('jdbc:'.length));
     const login = ['--no-defaults', '-h', hostname, '-P', port, '-u', 'root', '--default-character-set=utf8mb4'];
-    const text = execFileSync('mysql', [...login, '--batch', '-e', `SELECT * FROM ${from}`, e.db.name]);
+    // The client refuses the TLS of MySQL 5.7.
+    const text = execFileSync('mysql', [
+      ...login,
+      '--loose-skip-ssl',
+      '--batch',
+      '-e',
+      `SELECT * FROM ${from}`,
+      e.db.name,
+    ]);
     const format = { dialect: 'mysql', header: true };
     expect(await e.refusal(text, { table }, { format })).toMatch(/line 2, column s: .*`format.nullText: NULL`/);
     await e.run(text, { table }, { format: { ...format, nullText: 'NULL' } });
