@@ -69,7 +69,7 @@ export async function planSplits(session: Session, job: CheckedImportJob, probe:
   cuts = await safeCuts(session, key.parts, cuts);
   const columns = key.parts.map(({ sql }) => sql);
   return {
-    conditions: rangeConditions(columns, cuts).map((range) => allOf(bounds.condition, range)),
+    conditions: rangeConditions(columns, cuts, key.nullable).map((range) => allOf(bounds.condition, range)),
     estimatedRows: rows,
     warnings: [...bounds.warnings, ...key.warnings],
   };

@@ -31,7 +31,7 @@ export function chooseCuts(stretches: Stretch[], count: number): Cut[] {
  * Conditions of which every row meets exactly one, provided that the cuts ascend. Each cut gives two opposite
  * comparisons, the outer ranges are open, and the first takes the NULLs.
  */
-export function rangeConditions(key: string[], cuts: Cut[]): string[] {
+export function rangeConditions(key: string[], cuts: Cut[], nullable: boolean): string[] {
   const [leading] = key;
   // IS NULL would also match the zero date in a NOT NULL column.
   const isNull = `${leading} <=> NULL`;
@@ -41,8 +41,10 @@ export function rangeConditions(key: string[], cuts: Cut[]): string[] {
       if (!cut) return allOf();
       return cut.length === 0 ? isNull : `(${compare(key, cut, '<', '<=')} OR ${isNull})`;
     }
-    const after = previous.length === 0 ? `${leading} IS NOT NULL` : compare(key, previous, '>', '>');
-    return allOf(after, cut && compare(key, cut, '<', '<='));
+    // On MySQL 9, DATE() of a date with a zero in it is NULL, and yet compares as a date.
+    const isSet = nullable || previous.length === 0 ? `${leading} IS NOT NULL` : undefined;
+    const after = previous.length === 0 ? undefined : compare(key, previous, '>', '>');
+    return allOf(isSet, after, cut && compare(key, cut, '<', '<='));
   });
 }
 

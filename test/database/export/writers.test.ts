@@ -50,11 +50,12 @@ describe("MySQL's own files", () => {
     const [from, table] = [await e.table(`b ${type}`, `(${value})`), await e.table(`b ${type}`)];
     const text = readFileSync(`${await outfile(from)}/out.txt`, 'latin1');
     const format = { dialect: 'mysql' };
-    expect(await e.refusal(text, { table }, { format })).toContain(`${spelling} is how MySQL writes both NULL and`);
+    const refusal = await e.refusal(`${spelling}\n`, { table }, { format });
+    expect(refusal).toContain(`${spelling} is how MySQL writes both NULL and`);
     await e.run(text, { table }, { format: { ...format, nullOther: '\\N' } });
-    expect(await e.db.query(`SELECT HEX(b) AS b FROM ${table}`)).toEqual([
-      { b: spelling === 'NULL' ? '4E554C4C' : null },
-    ]);
+    // MySQL 9 escapes the backslash.
+    const hex = text === '\\N\n' ? null : value.toString(16).toUpperCase();
+    expect(await e.db.query(`SELECT HEX(b) AS hex FROM ${table}`)).toEqual([{ hex }]);
   });
 
   test('mysql --batch', async () => {
