@@ -43,7 +43,7 @@ test("a cluster's limit on a transaction", async (t) => {
   const refused = /^Refused: The export writes more than .*`destination.commitEvery`.* \[1200a\]$/;
   t.expect(await run(inputOf(1200, 'b'), UPSERT)).toMatch(refused);
   t.expect(await run(inputOf(1200, 'b'), { mode: 'replace', noSwap: true })).toMatch(
-    /^Refused: .*Leave out `destination.noSwap`. \[1200a\]$/,
+    /^Refused: The export writes more than .*`destination.commitEvery`.*Leave out `destination.noSwap`. \[1200a\]$/,
   );
 
   t.expect(await run(inputOf(5000, 'x') + inputOf(5000, 'c'), { ...UPSERT, commitEvery: 1e6 })).toBe(
