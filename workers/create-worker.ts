@@ -44,8 +44,9 @@ export async function createWorker(target: TemporalTarget, options: WorkerOption
     identity: processIdentity(),
     // A run waits this long for a worker that has died before another may take it.
     stickyQueueScheduleToStartTimeout: '3 s',
-    // Each poll that a frozen worker has left open swallows one of a step's few attempts.
-    maxConcurrentActivityTaskPolls: 2,
+    // Each poll that a frozen worker has left open costs a step one of its few attempts. The SDK's default is ten, and
+    // it ignores `maxConcurrentActivityTaskPolls`.
+    activityTaskPollerBehavior: { type: 'simple-maximum', maximum: 2 },
     ...(codec && { dataConverter: { payloadCodecs: [codec], failureConverterPath: FAILURE_CONVERTER_PATH } }),
     ...options,
     interceptors: {

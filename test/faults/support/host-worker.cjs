@@ -43,8 +43,8 @@ async function main() {
     plugins: [new DecantPlugin(config)],
     interceptors: { activity: [watchActivities] },
     // Each poll that a frozen worker has left open swallows a task until it times out.
-    maxConcurrentActivityTaskPolls: 1,
-    maxConcurrentWorkflowTaskPolls: 2,
+    activityTaskPollerBehavior: { type: 'simple-maximum', maximum: 1 },
+    workflowTaskPollerBehavior: { type: 'simple-maximum', maximum: 2 },
     stickyQueueScheduleToStartTimeout: '3 s',
   });
   await worker.run();
