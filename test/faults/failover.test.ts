@@ -69,11 +69,11 @@ test('an account that can write to a read-only server waits there, whenever the 
   await Promise.all(begun.map((lane) => lane.start().then(lane.trap.sprung)));
   await setReadOnly(1);
   for (const { trap } of begun) trap.release();
+  for (const { run } of begun) await stepFailsWith(run, 'The server is read-only');
+  // Last, since a claim waits for only 21 s.
   await late.start();
-  for (const { run, read } of scene.lanes) {
-    await stepFailsWith(run, 'The server is read-only');
-    expect(await read()).toBe('old');
-  }
+  await stepFailsWith(late.run, 'The server is read-only');
+  for (const { read } of scene.lanes) expect(await read()).toBe('old');
   await setReadOnly(0);
   await scene.expectEnds();
 });
@@ -140,7 +140,8 @@ test('the first step of a run outlasts a failover', async (t) => {
   await server.crash();
   await scene.start();
   await stepFailsWith(scene.lanes[0].run, 'The connection to MySQL');
-  await sleep(10_000);
+  // Without the longer waits for a failover, a claim would give up after 7 s.
+  await sleep(7500);
   await server.start();
   await scene.expectEnds();
 });

@@ -3,7 +3,7 @@ import { judgeEarlierRun } from '../../cli/run/earlier-run';
 import { decant, shortLimits, startDecant, until } from '../support/decant';
 import { connectionsTo } from './support/gate';
 import { importScene, ROWS } from './support/import-scene';
-import { attemptsOf, client, endOf, endWithTest, progressWhen } from './support/runs';
+import { client, copyingProcesses, endOf, endWithTest, progressWhen } from './support/runs';
 
 const MINUTE_MS = 60_000;
 
@@ -49,11 +49,14 @@ describe.concurrent('the command', { timeout: 300_000 }, () => {
     await scene.expectOld();
 
     await scene.gate.open();
-    const { code, stderr } = await (await scene.command('--delete-target-dir')).finished;
+    const second = await scene.command('--delete-target-dir');
+    const { code, stderr } = await second.finished;
     t.expect(stderr).toContain(`Picking up ${workflowId}`);
     t.expect(stderr).toContain(`Retrieved ${ROWS} records.`);
     t.expect(code).toBe(0);
-    t.expect(await attemptsOf(first.run, 'decantCopySplit')).toEqual([1, 1, 1, 2]);
+    t.expect(await copyingProcesses(first.run)).toEqual(
+      [first, first, first, second].map(({ process }) => process.pid),
+    );
     await scene.expectNew();
     await scene.expectNothingStaged();
   });

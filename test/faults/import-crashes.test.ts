@@ -1,7 +1,7 @@
 import { describe, test, vi } from 'vitest';
 import { until } from '../support/decant';
 import { importScene, ROWS } from './support/import-scene';
-import { attemptsOf, endOf, progressWhen } from './support/runs';
+import { copyingProcesses, endOf, progressWhen } from './support/runs';
 
 // Each test waits for a heartbeat to time out.
 vi.setConfig({ maxConcurrency: 6, testTimeout: 300_000 });
@@ -43,7 +43,7 @@ describe.concurrent('a worker that is killed or frozen', () => {
     await scene.gate.open();
     await scene.queue.serve();
     t.expect(await run.result()).toMatchObject({ rows: ROWS });
-    t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([1, 1, 1, 2]);
+    t.expect(await copyingProcesses(run)).toEqual([doomed.pid, doomed.pid, doomed.pid, process.pid]);
     await scene.expectNew();
     await scene.expectNothingStaged();
   });

@@ -32,9 +32,9 @@ describe.concurrent('faults around a live worker', () => {
     const scene = await importScene(t);
     await scene.queue.serve();
     const query = scene.gatedQuery.replace(scene.gate.sql, `SLEEP(${(6 * LINK_CHECK_MS) / 1000})`);
-    const run = await scene.start({ source: { database: 'shop', query } });
+    const run = await scene.start({ source: { database: 'shop', query }, parallelism: 1 });
     await run.result();
-    t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([1, 1, 1, 1]);
+    t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([1]);
     await scene.expectNew();
   });
 

@@ -1,11 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { describe, test } from 'vitest';
+import { startCountingProxy } from '../faults/support/counting-proxy';
 import { importScene, ROWS } from '../faults/support/import-scene';
 import { freePort } from '../faults/support/private-servers';
-import { attemptsOf, endOf, progressWhen } from '../faults/support/runs';
-import { decant, tempDir, until } from '../support/decant';
+import { attemptsOf, copyingProcesses, endOf, progressWhen } from '../faults/support/runs';
+import { decant, startDecant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 import { startWorkerCommand } from './worker-command';
 
@@ -119,7 +121,7 @@ describe.concurrent('decant worker', () => {
 
     await scene.queue.serve();
     await run.result();
-    t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([1, 1, 1, 1]);
+    t.expect(await copyingProcesses(run)).toEqual(Array(4).fill(worker.process.pid));
     await scene.expectNew();
   });
 
@@ -154,7 +156,7 @@ describe.concurrent('decant worker', () => {
       const pids =
         pendingActivities?.map(({ lastWorkerIdentity }) => Number.parseInt(`${lastWorkerIdentity}`, 10)) ?? [];
       const counts = workers.map(({ process }) => pids.filter((pid) => pid === process.pid).length);
-      if (counts.every(Boolean)) return counts;
+      if (counts.every(Boolean) && pendingActivities?.every(({ attempt }) => attempt === 1)) return counts;
       await run.signal('pause');
       await progressWhen(run, (progress) => progress.splits.running === 0);
       await run.signal('resume');
@@ -165,10 +167,24 @@ describe.concurrent('decant worker', () => {
     await scene.gate.open();
 
     t.expect(await run.result()).toMatchObject({ rows: ROWS });
-    const redone = (await attemptsOf(run, 'decantCopySplit')).filter((attempt) => attempt > 1);
+    const redone = (await attemptsOf(run, 'decantCopySplit')).slice(-splits).filter((attempt) => attempt > 1);
     t.expect(redone).toHaveLength(shares[0]);
     await scene.expectNew();
     await scene.expectNothingStaged();
+  });
+
+  test("leaves too few polls open to use up a step's four attempts, should it freeze", async (t) => {
+    const { address, calls } = await startCountingProxy(t);
+    const config = `${tempDir(t)}/config.json`;
+    writeFileSync(config, '{}');
+    const line = ['worker', '--task-queue', `test-${randomUUID()}`, '--config', config];
+    const worker = startDecant(line, { TEMPORAL_ADDRESS: address });
+    t.onTestFinished(() => void worker.process.kill('SIGKILL'));
+    const count = (method: string) => calls.filter((call) => call === method).length;
+    await until('its polls', () => count('PollActivityTaskQueue') >= 2 && count('PollWorkflowTaskQueue') >= 2);
+    worker.process.kill('SIGTERM');
+    await worker.finished;
+    t.expect(count('PollActivityTaskQueue')).toBe(2);
   });
 
   test('says why it cannot start, in the format of its log', async (t) => {

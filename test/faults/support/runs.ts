@@ -54,17 +54,27 @@ export async function endOf(run: WorkflowHandle): Promise<string> {
   return [(await run.describe()).status.name, code].filter(Boolean).join(' ');
 }
 
-/** For each time that an activity was scheduled and ran, the number of its last attempt. */
+/** For each time that an activity was scheduled and ran, the number of its last attempt, in the order that they ended. */
 export async function attemptsOf(run: WorkflowHandle, activity: string): Promise<number[]> {
+  return (await lastAttempts(run, activity)).map((started) => Number(started?.attempt));
+}
+
+/**
+ * The process that finished each copied split, in the order that they ended. A count of attempts would not show what a
+ * crash cost: a busy Temporal can lose one of several splits that start together, and then tries it again.
+ */
+export async function copyingProcesses(run: WorkflowHandle): Promise<number[]> {
+  return (await lastAttempts(run, 'decantCopySplit')).map((started) => Number.parseInt(`${started?.identity}`, 10));
+}
+
+async function lastAttempts(run: WorkflowHandle, activity: string) {
   const events = (await run.fetchHistory()).events ?? [];
   const scheduled = events
     .filter((event) => event.activityTaskScheduledEventAttributes?.activityType?.name === activity)
     .map(({ eventId }) => String(eventId));
   return events
     .map((event) => event.activityTaskStartedEventAttributes)
-    .filter((started) => scheduled.includes(String(started?.scheduledEventId)))
-    .map((started) => Number(started?.attempt))
-    .sort();
+    .filter((started) => scheduled.includes(String(started?.scheduledEventId)));
 }
 
 function ignore(): undefined {}

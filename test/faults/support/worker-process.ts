@@ -5,6 +5,7 @@ import type { TestContext } from 'vitest';
 import { shortLimits, until } from '../../support/decant';
 
 export interface WorkerProcess {
+  pid: number | undefined;
   /** Waits until it has frozen itself. */
   frozen(): Promise<unknown>;
   freeze(): void;
@@ -41,6 +42,7 @@ export function startWorkerProcess(
   };
   test.onTestFinished(async () => void (await end('SIGKILL')));
   return {
+    pid: child.pid,
     frozen: () => until(`the worker to reach ${freezeAt}`, () => output.includes('frozen')),
     freeze: () => void child.kill('SIGSTOP'),
     wake: () => void child.kill('SIGCONT'),
