@@ -7,7 +7,7 @@ import { startCountingProxy } from '../faults/support/counting-proxy';
 import { importScene, ROWS } from '../faults/support/import-scene';
 import { freePort } from '../faults/support/private-servers';
 import { attemptsOf, copyingProcesses, endOf, progressWhen } from '../faults/support/runs';
-import { decant, startDecant, tempDir, until } from '../support/decant';
+import { decant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 import { startWorkerCommand } from './worker-command';
 
@@ -35,7 +35,7 @@ describe.concurrent('decant worker', () => {
     };
     const port = await freePort();
     const flags = ['--metrics', `${port}`, '--log-format', 'json', '--verbose'];
-    const worker = await startWorkerCommand(t, queue.name, { ...scene.config, databases }, ...flags);
+    const worker = await startWorkerCommand(t, queue.name, { ...scene.config, databases }, flags);
     const scrape = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
     const reaches = (value: number, name: string, ...labels: string[]) =>
       until(`${name} ${labels} to be ${value}`, async () => sumOf(await scrape(), name, ...labels) === value);
@@ -107,7 +107,7 @@ describe.concurrent('decant worker', () => {
 
   test('on SIGTERM lets a running split finish, and takes no new step', async (t) => {
     const scene = await importScene(t);
-    const worker = await startWorkerCommand(t, scene.queue.name, scene.config, '--grace', '10m');
+    const worker = await startWorkerCommand(t, scene.queue.name, scene.config, ['--grace', '10m']);
     const run = await scene.start({ gated: true });
     await progressWhen(run, ({ splits }) => splits.done === 3);
     await scene.gate.arrival();
@@ -127,7 +127,7 @@ describe.concurrent('decant worker', () => {
 
   test('after the grace stops a split on the server, and the next worker does it again', async (t) => {
     const scene = await importScene(t);
-    const worker = await startWorkerCommand(t, scene.queue.name, scene.config, '--grace', '1s');
+    const worker = await startWorkerCommand(t, scene.queue.name, scene.config, ['--grace', '1s']);
     const run = await scene.start({ gated: true, parallelism: 1 });
     await scene.gate.arrival();
     worker.process.kill('SIGTERM');
@@ -175,11 +175,7 @@ describe.concurrent('decant worker', () => {
 
   test("leaves too few polls open to use up a step's four attempts, should it freeze", async (t) => {
     const { address, calls } = await startCountingProxy(t);
-    const config = `${tempDir(t)}/config.json`;
-    writeFileSync(config, '{}');
-    const line = ['worker', '--task-queue', `test-${randomUUID()}`, '--config', config];
-    const worker = startDecant(line, { TEMPORAL_ADDRESS: address });
-    t.onTestFinished(() => void worker.process.kill('SIGKILL'));
+    const worker = await startWorkerCommand(t, `test-${randomUUID()}`, {}, [], { TEMPORAL_ADDRESS: address });
     const count = (method: string) => calls.filter((call) => call === method).length;
     await until('its polls', () => count('PollActivityTaskQueue') >= 2 && count('PollWorkflowTaskQueue') >= 2);
     worker.process.kill('SIGTERM');
