@@ -8,5 +8,5 @@ export type { ImportAllPlan, ImportAllResult } from './job/import-all-steps';
 export { type ImportJob, importJobSchema } from './job/import-job';
 export { type MergeJob, type MergePlan, type MergeResult, mergeJobSchema } from './job/merge-job';
 export type { Altered, ImportPlan, ImportResult } from './job/result';
-export type { DecantConfig } from './workers/config';
+export type { DecantConfig } from './workers/config/config';
 export { DecantPlugin } from './workers/plugin';

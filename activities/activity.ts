@@ -1,9 +1,9 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { unlessAborted } from '../connectors/stores/chunk-source';
 import { DecantError } from '../job/errors';
 import type { RunIdentity } from '../job/owner';
 import { MAX_STATE_BYTES, refuseAbove } from '../job/payloads';
+import { unlessAborted } from '../stores/chunk-source';
 import { restoreArguments } from './payloads';
 import { RunWatcher } from './run-watcher';
 

@@ -6,16 +6,16 @@ import type { ControlActivities, ImportActivities } from '../job/import-steps';
 import type { MergeActivities } from '../job/merge-steps';
 import type { ProofActivities } from '../job/proof';
 import type { ReceiptActivities } from '../job/receipts';
+import { removeReceipts } from '../transfer/receipts';
+import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity } from './activity';
 import { createCatalogActivities } from './catalog';
 import { createExportActivities } from './export';
-import { createHiveExportActivities } from './hive/export';
+import { createHiveExportActivities } from './hive-export';
 import { createImportActivities } from './import';
 import { createMergeActivities } from './merge';
 import { cancelOwnWorkflow, findFirstAttempt } from './own-workflow';
-import { createProofActivities } from './proof';
-import { removeReceipts } from './receipts';
-import type { WorkerContext } from './worker-context';
+import { createProofActivities } from './validate';
 
 /** The names start with `decant` because a plugin's activities silently replace a host's of the same name. */
 export function createActivities(

@@ -1,6 +1,6 @@
 import { Context, log, metricMeter } from '@temporalio/activity';
 import type { Totals } from '../job/result';
-import type { Strain } from './back-off/strain';
+import type { Strain } from '../transfer/back-off/strain';
 
 // A label is a name from the worker's configuration or one of a few words, and never a job's own text.
 

@@ -1,4 +1,4 @@
-// Keeps the job's SQL and the columns from being repeated in the history. `workflows/steps.ts` is the other half.
+// Keeps the job's SQL and the columns from being repeated in the history. `workflows/control/steps.ts` is the other half.
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { Context } from '@temporalio/activity';
 import { CONTROL } from '../job/control';

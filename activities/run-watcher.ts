@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { WorkflowHandle } from '@temporalio/client';
 import { CONTROL, type ControlMemo, reportGap, type SplitReport } from '../job/control';
-import type { Gauge } from './gauge';
+import type { Gauge } from '../transfer/gauge';
 import { ownWorkflow } from './own-workflow';
 
 const TICK_MS = 1000;

@@ -1,7 +1,7 @@
 import { DecantError } from '../job/errors';
 import { runToExit } from './exit';
-import { expandOptionsFiles } from './sqoop/options-file';
-import { explainAbsence, toolInName } from './sqoop/other-tools';
+import { explainAbsence, toolInName } from './flags/other-tools';
+import { expandOptionsFiles } from './parser/options-file';
 
 interface Command {
   about: string;

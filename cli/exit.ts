@@ -1,5 +1,5 @@
 import { messageOf } from '../job/errors';
-import { log } from './log';
+import { log } from './output/log';
 
 /** Ends the process once `work` is done: with 0, or with its error in one line and 1. */
 export function runToExit(work: Promise<void>): void {

@@ -6,7 +6,7 @@ import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { builtFile } from '../workers/built-files';
 import { type Bundle, bundlePath, bytecodePath, compileBundle } from '../workers/bundles';
 
-const ENTRIES: Record<Bundle, string> = { command: 'cli/dispatch.ts', tasks: 'workers/serve-tasks.ts' };
+const ENTRIES: Record<Bundle, string> = { command: 'cli/dispatch.ts', tasks: 'workers/threads/serve-tasks.ts' };
 
 /** They look for files beside their own, or are large and seldom needed. Each must be a dependency of this package. */
 const LEFT_OUT = [

@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { JAVA_TYPES } from '../cli/sqoop/column-types';
-import { synopsis } from '../cli/sqoop/flag';
-import { PROPERTIES } from '../cli/sqoop/flag-table';
-import { nameFlags } from '../cli/sqoop/name-flags';
-import { groupsOf, TOOLS, type ToolName } from '../cli/sqoop/tools';
-import { REFUSED_PARAMETERS } from '../connectors/mysql/jdbc-url';
+import { synopsis } from '../cli/flags/flag';
+import { PROPERTIES } from '../cli/flags/flag-table';
+import { nameFlags } from '../cli/flags/name-flags';
+import { groupsOf, TOOLS, type ToolName } from '../cli/flags/tools';
+import { JAVA_TYPES } from '../cli/translate/column-types';
+import { REFUSED_PARAMETERS } from '../databases/mysql/jdbc-url';
 
 const PAGE = 'docs/flags.md';
 /** Whole words that are flags or $CONDITIONS, which Markdown would otherwise restyle. */
@@ -42,7 +42,7 @@ function page(): string {
   ]);
   return `# Flags
 
-<!-- Generated. Edit scripts/write-flag-docs.ts or cli/sqoop/flag-table.ts, then run
+<!-- Generated. Edit scripts/write-flag-docs.ts or cli/flags/flag-table.ts, then run
      npm run build && node dist/scripts/write-flag-docs.js -->
 
 Decant takes Sqoop 1.4.7's command lines. Each flag is honoured, or has no effect on the data and is ignored, or is

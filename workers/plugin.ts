@@ -2,14 +2,14 @@ import { readFileSync } from 'node:fs';
 import { SimplePlugin } from '@temporalio/plugin';
 import { type BundleOptions, type ReplayWorkerOptions, Runtime, type WorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities';
-import type { HadoopConfig } from '../connectors/stores/hadoop-config';
 import { TIME_LIMITS_VARIABLE } from '../job/time-limits';
-import { ConfiguredAccess } from './access';
+import type { HadoopConfig } from '../stores/hadoop/config';
 import { withFreeSlots } from './activity-slots';
 import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './built-files';
-import type { DecantConfig } from './config';
-import { reportConnections } from './connection-metrics';
-import { ThreadPool } from './thread-pool';
+import { ConfiguredAccess } from './config/access';
+import type { DecantConfig } from './config/config';
+import { reportConnections } from './config/connection-metrics';
+import { ThreadPool } from './threads/pool';
 
 /**
  * Adds Decant's activities to a worker, and its workflows too unless the host has its own. A host that does re-exports

@@ -1,6 +1,6 @@
-export { RemoveReceiptsWorkflow } from './execution';
-export { ExportWorkflow, PreviewExportWorkflow } from './export-workflow';
-export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import-all-workflow';
-export { ImportWorkflow, PreviewImportWorkflow } from './import-workflow';
-export { MergeWorkflow, PreviewMergeWorkflow } from './merge-workflow';
-export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal } from './messages';
+export { RemoveReceiptsWorkflow } from './control/execution';
+export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal } from './control/messages';
+export { ExportWorkflow, PreviewExportWorkflow } from './export/export-workflow';
+export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import/import-all-workflow';
+export { ImportWorkflow, PreviewImportWorkflow } from './import/import-workflow';
+export { MergeWorkflow, PreviewMergeWorkflow } from './import/merge-workflow';

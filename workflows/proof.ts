@@ -5,9 +5,9 @@ import type { ClaimedRun, FinishedPage, Page, Probe, StagedFile } from '../job/i
 import type { ProofActivities, SnapshotCopy, Tally } from '../job/proof';
 import { sumTotals } from '../job/result';
 import { joinLocks, type TableLock } from '../job/table-locks';
-import { PATIENT } from './activity-policies';
-import type { Controller } from './controller';
-import { proxySteps } from './steps';
+import { PATIENT } from './control/activity-policies';
+import type { Controller } from './control/controller';
+import { proxySteps } from './control/steps';
 
 const { decantValidateFiles, decantValidateStaging, decantCopySnapshot } = proxySteps<ProofActivities>(PATIENT);
 

@@ -1,19 +1,19 @@
 import { DecantError } from '../../job/errors';
-import { defineJob } from '../jobs/define-job';
-import { SAVABLE, type SavableName } from '../jobs/tools';
-import { CommandLine } from '../sqoop/command-line';
-import { differencesOf } from '../sqoop/differences';
-import { parseExportLine } from '../sqoop/export-line';
-import { type Disposition, spell } from '../sqoop/flag';
-import type { FlagName } from '../sqoop/flag-table';
-import { parseImportAllLine } from '../sqoop/import-all-line';
-import { parseCreateHiveTableLine, parseImportLine } from '../sqoop/import-line';
-import { type JobLine, parseJobLine } from '../sqoop/job-line';
-import { parseMergeLine } from '../sqoop/merge-line';
-import { explainAbsence } from '../sqoop/other-tools';
-import { parseEvalLine, parseListingLine } from '../sqoop/server-line';
-import { flagsOf, type ToolName } from '../sqoop/tools';
-import { usageError } from '../sqoop/usage-error';
+import { type Disposition, spell } from '../flags/flag';
+import type { FlagName } from '../flags/flag-table';
+import { explainAbsence } from '../flags/other-tools';
+import { flagsOf, type ToolName } from '../flags/tools';
+import { CommandLine } from '../parser/command-line';
+import { defineJob } from '../saved-jobs/define-job';
+import { SAVABLE, type SavableName } from '../saved-jobs/tools';
+import { differencesOf } from '../translate/differences';
+import { parseExportLine } from '../translate/export-line';
+import { parseImportAllLine } from '../translate/import-all-line';
+import { parseCreateHiveTableLine, parseImportLine } from '../translate/import-line';
+import { type JobLine, parseJobLine } from '../translate/job-line';
+import { parseMergeLine } from '../translate/merge-line';
+import { parseEvalLine, parseListingLine } from '../translate/server-line';
+import { usageError } from '../usage-error';
 
 /** It holds no value from the line, since any may be a password. */
 export interface Verdict {

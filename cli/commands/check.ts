@@ -1,5 +1,5 @@
-import { toolInName } from '../sqoop/other-tools';
-import { usageError } from '../sqoop/usage-error';
+import { toolInName } from '../flags/other-tools';
+import { usageError } from '../usage-error';
 import { checkLine, type Verdict } from './check-line';
 
 const USAGE = 'Usage: decant check [--json] -- TOOL [flags]';

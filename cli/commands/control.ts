@@ -2,9 +2,9 @@ import { type Client, WorkflowFailedError, type WorkflowHandle, WorkflowNotFound
 import { CONTROL, describeProgress, isValidThrottle, MAX_PARALLELISM, type Throttle } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import type { Receipted } from '../../job/receipts';
-import { connectClient, findTemporal } from '../../workers/temporal-target';
-import { readArguments } from '../arguments';
-import { log } from '../log';
+import { connectClient, findTemporal } from '../../workers/command/temporal-target';
+import { log } from '../output/log';
+import { readArguments } from '../parser/arguments';
 import { explainEnd } from '../run/ended-run';
 import { explainFailure } from '../run/failure';
 import { queryProgress } from '../run/follow-run';

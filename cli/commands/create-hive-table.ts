@@ -1,9 +1,9 @@
 import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
-import { log } from '../log';
-import { toolHelp } from '../sqoop/help';
-import { parseCreateHiveTableLine } from '../sqoop/import-line';
-import { nameFlags } from '../sqoop/name-flags';
+import { nameFlags } from '../flags/name-flags';
+import { toolHelp } from '../output/help';
+import { log } from '../output/log';
+import { parseCreateHiveTableLine } from '../translate/import-line';
 import { requireHive } from './hive-access';
 import { interruption } from './interruption';
 import { ownWorkerConfig } from './own-worker-config';
@@ -14,8 +14,8 @@ export async function runCreateHiveTable(args: string[]): Promise<void> {
   for (const warning of line.warnings) log('WARN', warning);
   try {
     const config = { ...(await ownWorkerConfig(line.login, [], line.hadoop)), hive: requireHive(line.hive) };
-    const { ConfiguredAccess } = await import('../../workers/access.js');
-    const { createEmptyTable } = await import('../../activities/hive/create-table.js');
+    const { ConfiguredAccess } = await import('../../workers/config/access.js');
+    const { createEmptyTable } = await import('../../lake/hive/create-table.js');
     const access = new ConfiguredAccess(config, line.hadoop);
     const { table, created } = await createEmptyTable(access, parseImportJob(line.job), interruption());
     log('INFO', created ? `Created ${table}.` : `${table} already exists, and is unchanged.`);

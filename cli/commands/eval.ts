@@ -1,8 +1,8 @@
-import { runStatement } from '../../connectors/mysql/run-statement';
-import { log } from '../log';
-import { toolHelp } from '../sqoop/help';
-import { ResultTable } from '../sqoop/result-table';
-import { parseEvalLine, serverLogin } from '../sqoop/server-line';
+import { runStatement } from '../../databases/mysql/run-statement';
+import { toolHelp } from '../output/help';
+import { log } from '../output/log';
+import { ResultTable } from '../output/result-table';
+import { parseEvalLine, serverLogin } from '../translate/server-line';
 import { interruption } from './interruption';
 
 const CHUNK_CHARACTERS = 64 * 1024;

@@ -1,10 +1,10 @@
 import { parseExportJob } from '../../job/export-job';
 import type { ExportPlan, ExportResult } from '../../job/export-result';
-import { reportExport, reportExportPlan } from '../export-report';
-import { type ExportLine, nameExportFlags, parseExportLine } from '../sqoop/export-line';
-import { requireHBase } from '../sqoop/hbase';
-import { toolHelp } from '../sqoop/help';
-import { withRunDate } from '../sqoop/run-date';
+import { reportExport, reportExportPlan } from '../output/export-report';
+import { toolHelp } from '../output/help';
+import { type ExportLine, nameExportFlags, parseExportLine } from '../translate/export-line';
+import { requireHBase } from '../translate/hbase';
+import { withRunDate } from '../translate/run-date';
 import { requireHive, scratchPaths } from './hive-access';
 import { runTransferCommand } from './transfer';
 
@@ -32,7 +32,7 @@ export async function runExportLine(undated: ExportLine): Promise<void> {
     failure: 'Error during export',
     withFlags: (message) => nameExportFlags(message, job),
     preview: async (access, signal) =>
-      (await import('../../activities/export/preview.js')).previewExport(access, job, signal),
+      (await import('../../transfer/export/preview.js')).previewExport(access, job, signal),
     reportPlan: (plan) => reportExportPlan(checkedJob, plan),
     reportResult: (result) => reportExport(checkedJob, result),
   });

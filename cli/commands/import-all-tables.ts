@@ -2,12 +2,12 @@ import { parseImportAllJob } from '../../job/import-all-job';
 import { type ImportAllPlan, type ImportAllResult, tableJob } from '../../job/import-all-steps';
 import { parseImportJob } from '../../job/import-job';
 import { formatBytes, formatCount } from '../../job/units';
-import { log } from '../log';
-import { describeTransferred, reportAltered } from '../report';
-import { toolHelp } from '../sqoop/help';
-import { type ImportAllLine, parseImportAllLine } from '../sqoop/import-all-line';
-import { nameFlags } from '../sqoop/name-flags';
-import { withRunDate } from '../sqoop/run-date';
+import { nameFlags } from '../flags/name-flags';
+import { toolHelp } from '../output/help';
+import { log } from '../output/log';
+import { describeTransferred, reportAltered } from '../output/report';
+import { type ImportAllLine, parseImportAllLine } from '../translate/import-all-line';
+import { withRunDate } from '../translate/run-date';
 import { requireHive, tablePaths } from './hive-access';
 import { runTransferCommand } from './transfer';
 
@@ -33,7 +33,7 @@ export async function runImportAllLine(undated: ImportAllLine): Promise<void> {
     failure: 'Import failed',
     withFlags,
     async preview(access, signal) {
-      const { checkImportAll, planTables } = await import('../../activities/catalog/plan-tables.js');
+      const { checkImportAll, planTables } = await import('../../transfer/import/plan-tables.js');
       return planTables(access, await checkImportAll(access, line.job), signal);
     },
     reportPlan: (plan) => reportPlan(plan, checkedJob.parallelism),

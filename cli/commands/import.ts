@@ -1,12 +1,12 @@
 import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
 import type { ImportPlan, ImportResult } from '../../job/result';
-import { reportCursor, reportImport, reportPlan, withRowsLeft } from '../import-report';
-import { requireHBase } from '../sqoop/hbase';
-import { toolHelp } from '../sqoop/help';
-import { type ImportLine, parseImportLine } from '../sqoop/import-line';
-import { nameFlags } from '../sqoop/name-flags';
-import { withRunDate } from '../sqoop/run-date';
+import { nameFlags } from '../flags/name-flags';
+import { toolHelp } from '../output/help';
+import { reportCursor, reportImport, reportPlan, withRowsLeft } from '../output/import-report';
+import { requireHBase } from '../translate/hbase';
+import { type ImportLine, parseImportLine } from '../translate/import-line';
+import { withRunDate } from '../translate/run-date';
 import { requireHive, tablePaths } from './hive-access';
 import { runTransferCommand } from './transfer';
 
@@ -33,7 +33,7 @@ export async function runImportLine(undated: ImportLine): Promise<void> {
     failure: 'Import failed',
     withFlags: (message) => nameFlags(message, 'import'),
     preview: async (access, signal) =>
-      (await import('../../activities/import/preview.js')).previewImport(access, job, signal),
+      (await import('../../transfer/import/preview.js')).previewImport(access, job, signal),
     reportPlan,
     reportResult(result) {
       reportImport(result);

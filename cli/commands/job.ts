@@ -1,17 +1,17 @@
 import type { Client } from '@temporalio/client';
 import { incrementalSchema } from '../../job/incremental';
-import { connectClient, findTemporal } from '../../workers/temporal-target';
-import { backfill } from '../jobs/backfill';
-import { defineJob, type JobDefinition } from '../jobs/define-job';
-import { JobStore, type SavedJob } from '../jobs/job-store';
-import { lineForRun } from '../jobs/line-for-run';
-import { formatTime, showJob } from '../jobs/show-job';
-import { SAVABLE } from '../jobs/tools';
-import { log } from '../log';
+import { connectClient, findTemporal } from '../../workers/command/temporal-target';
+import { log } from '../output/log';
 import { explainFailure } from '../run/failure';
-import { readLastValue } from '../sqoop/incremental';
-import { JOB_HELP, type JobLine, parseJobLine } from '../sqoop/job-line';
-import { usageError } from '../sqoop/usage-error';
+import { backfill } from '../saved-jobs/backfill';
+import { defineJob, type JobDefinition } from '../saved-jobs/define-job';
+import { JobStore, type SavedJob } from '../saved-jobs/job-store';
+import { lineForRun } from '../saved-jobs/line-for-run';
+import { formatTime, showJob } from '../saved-jobs/show-job';
+import { SAVABLE } from '../saved-jobs/tools';
+import { readLastValue } from '../translate/incremental';
+import { JOB_HELP, type JobLine, parseJobLine } from '../translate/job-line';
+import { usageError } from '../usage-error';
 
 export async function runJob(args: string[]): Promise<void> {
   const line = parseJobLine(args);

@@ -1,8 +1,8 @@
-import { listDatabases, listTables } from '../../connectors/mysql/catalog';
-import { withSession } from '../../connectors/mysql/session';
-import { log } from '../log';
-import { toolHelp } from '../sqoop/help';
-import { type ListingTool, parseListingLine, serverLogin } from '../sqoop/server-line';
+import { listDatabases, listTables } from '../../databases/mysql/catalog';
+import { withSession } from '../../databases/mysql/session';
+import { toolHelp } from '../output/help';
+import { log } from '../output/log';
+import { type ListingTool, parseListingLine, serverLogin } from '../translate/server-line';
 import { interruption } from './interruption';
 
 const LISTINGS = { 'list-tables': listTables, 'list-databases': listDatabases };

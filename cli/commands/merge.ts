@@ -1,9 +1,9 @@
 import { type MergePlan, type MergeResult, parseMergeJob } from '../../job/merge-job';
 import { formatBytes, formatCount } from '../../job/units';
-import { log } from '../log';
-import { toolHelp } from '../sqoop/help';
-import { parseMergeLine } from '../sqoop/merge-line';
-import { nameFlags } from '../sqoop/name-flags';
+import { nameFlags } from '../flags/name-flags';
+import { toolHelp } from '../output/help';
+import { log } from '../output/log';
+import { parseMergeLine } from '../translate/merge-line';
 import { runTransferCommand } from './transfer';
 
 export async function runMerge(args: string[]): Promise<void> {
@@ -21,7 +21,7 @@ export async function runMerge(args: string[]): Promise<void> {
     failure: 'Merge failed',
     withFlags: (message) => nameFlags(message, 'merge'),
     preview: async (access, signal) =>
-      (await import('../../activities/merge/merge-directories.js')).previewMerge(access, job, signal),
+      (await import('../../transfer/merge/merge-directories.js')).previewMerge(access, job, signal),
     reportPlan,
     reportResult({ rows, bytes, files, replaced, dir }) {
       log(

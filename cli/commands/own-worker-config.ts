@@ -1,8 +1,8 @@
-import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
-import { locationUrl, resolveLocation } from '../../connectors/stores/location';
-import type { DecantConfig } from '../../workers/config';
-import type { Login } from '../sqoop/login';
-import { readPassword } from '../sqoop/password';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import { locationUrl, resolveLocation } from '../../stores/location';
+import type { DecantConfig } from '../../workers/config/config';
+import type { Login } from '../translate/login';
+import { readPassword } from '../translate/password';
 
 /** A command's own worker reaches whatever its user can. It is kept to the one job by other means. */
 export async function ownWorkerConfig(

@@ -1,15 +1,15 @@
-import { rollBack } from '../../connectors/mysql/export/roll-back';
-import { parseJdbcUrl } from '../../connectors/mysql/jdbc-url';
-import { loadHadoopConfig } from '../../connectors/stores/hadoop-config';
+import { rollBack } from '../../databases/mysql/export/roll-back';
+import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
 import { messageOf } from '../../job/errors';
-import { log } from '../log';
-import { CommandLine } from '../sqoop/command-line';
-import { toolHelp } from '../sqoop/help';
-import { readLogin } from '../sqoop/login';
-import { nameFlags } from '../sqoop/name-flags';
-import { readPassword } from '../sqoop/password';
-import { readName } from '../sqoop/transfer-line';
-import { usageError } from '../sqoop/usage-error';
+import { loadHadoopConfig } from '../../stores/hadoop/config';
+import { nameFlags } from '../flags/name-flags';
+import { toolHelp } from '../output/help';
+import { log } from '../output/log';
+import { CommandLine } from '../parser/command-line';
+import { readLogin } from '../translate/login';
+import { readPassword } from '../translate/password';
+import { readName } from '../translate/transfer-line';
+import { usageError } from '../usage-error';
 import { interruption } from './interruption';
 
 export async function runRollback(args: string[]): Promise<void> {

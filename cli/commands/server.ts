@@ -1,5 +1,10 @@
 import { DecantError, messageOf } from '../../job/errors';
-import { type LocalServer, localServerStatus, startLocalServer, stopLocalServer } from '../../workers/local-server';
+import {
+  type LocalServer,
+  localServerStatus,
+  startLocalServer,
+  stopLocalServer,
+} from '../../workers/local-server/server';
 
 const USAGE = 'decant server start|status|stop|codec|approve NAME';
 
@@ -43,7 +48,7 @@ async function printStatus(): Promise<void> {
 }
 
 async function approve(name: string): Promise<void> {
-  const { connectClient, findTemporal } = await import('../../workers/temporal-target.js');
+  const { connectClient, findTemporal } = await import('../../workers/command/temporal-target.js');
   const target = await findTemporal();
   if (!target.local) throw new DecantError('Refused', 'Another Temporal is configured, and it needs no approval.');
   const client = await connectClient(target);
@@ -64,8 +69,8 @@ async function approve(name: string): Promise<void> {
 }
 
 async function serveCodec(): Promise<void> {
-  const { openLocalServer } = await import('../../workers/temporal-target.js');
-  const { startCodecServer } = await import('../../workers/codec-server.js');
+  const { openLocalServer } = await import('../../workers/command/temporal-target.js');
+  const { startCodecServer } = await import('../../workers/local-server/codec-server.js');
   const { address, uiUrl, codec, lost } = await openLocalServer();
   console.log(`Keep the endpoint secret: whoever has it can read your jobs and run their own.
 For Temporal's CLI:

@@ -1,13 +1,13 @@
-import type { Access } from '../../activities/worker-context';
 import type { BackOff } from '../../job/back-off';
 import { messageOf } from '../../job/errors';
-import { ANY_BUCKET, type HBaseConfig, type HiveConfig } from '../../workers/config';
-import { log } from '../log';
-import { ProgressDisplay } from '../run/progress-display';
+import type { Access } from '../../transfer/worker-context';
+import { ANY_BUCKET, type HBaseConfig, type HiveConfig } from '../../workers/config/config';
+import { log } from '../output/log';
+import { ProgressDisplay } from '../output/progress-display';
 import type { Outcome } from '../run/run-transfer';
 import type { OwnWorker } from '../run/start-run';
-import type { Login } from '../sqoop/login';
-import type { FileLine } from '../sqoop/transfer-line';
+import type { Login } from '../translate/login';
+import type { FileLine } from '../translate/transfer-line';
 import { interruption } from './interruption';
 import { ownWorkerConfig } from './own-worker-config';
 
@@ -77,7 +77,7 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
     ({ result: plan } = (await runWorkflow(command.previewWorkflowType, waiting, display)) as { result: Warned });
   } else {
     const { config, hadoop } = await ownWorker(command);
-    const { ConfiguredAccess } = await import('../../workers/access.js');
+    const { ConfiguredAccess } = await import('../../workers/config/access.js');
     plan = await command.preview(new ConfiguredAccess(config, hadoop), interruption());
   }
   const named = { ...plan, warnings: plan.warnings.map(command.withFlags) };

@@ -1,16 +1,16 @@
-import { KINDS } from '../../activities/proof/differences';
-import { type Verdict, verifyImport } from '../../activities/proof/verify';
 import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
 import { describeTally } from '../../job/proof';
 import { formatCount } from '../../job/units';
-import { ConfiguredAccess } from '../../workers/access';
-import { log } from '../log';
-import { reportAltered } from '../report';
-import { parseImportLine } from '../sqoop/import-line';
-import { nameFlags } from '../sqoop/name-flags';
-import { withRunDate } from '../sqoop/run-date';
-import { usageError } from '../sqoop/usage-error';
+import { KINDS } from '../../transfer/verify/differences';
+import { type Verdict, verifyImport } from '../../transfer/verify/verify';
+import { ConfiguredAccess } from '../../workers/config/access';
+import { nameFlags } from '../flags/name-flags';
+import { log } from '../output/log';
+import { reportAltered } from '../output/report';
+import { parseImportLine } from '../translate/import-line';
+import { withRunDate } from '../translate/run-date';
+import { usageError } from '../usage-error';
 import { interruption } from './interruption';
 import { ownWorkerConfig } from './own-worker-config';
 

@@ -1,13 +1,13 @@
 import { isIP } from 'node:net';
 import type { Worker } from '@temporalio/worker';
 import { DecantError, messageOf } from '../../job/errors';
-import { readConfigFile } from '../../workers/config';
-import { createWorker, installRuntime } from '../../workers/create-worker';
+import { createWorker, installRuntime } from '../../workers/command/create-worker';
+import { findTemporal } from '../../workers/command/temporal-target';
+import { readConfigFile } from '../../workers/config/config';
 import { DecantPlugin } from '../../workers/plugin';
-import { findTemporal } from '../../workers/temporal-target';
-import { readArguments } from '../arguments';
-import { parseDuration } from '../sqoop/duration';
-import { LOG_FORMATS, type WriteEntry, withoutChatter } from '../worker-log';
+import { LOG_FORMATS, type WriteEntry, withoutChatter } from '../output/worker-log';
+import { readArguments } from '../parser/arguments';
+import { parseDuration } from '../parser/duration';
 
 const USAGE = 'decant worker --config FILE [flags]';
 

@@ -2,7 +2,7 @@ import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temp
 import { findRun, hadLeaveToCommit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
 import { markOf } from '../../job/import-all-steps';
 import { timeLimit } from '../../job/time-limits';
-import { isRunningHere } from '../../workers/process-identity';
+import { isRunningHere } from '../../workers/command/process-identity';
 
 const MAX_UNATTENDED_MS = 60 * 60 * 1000;
 

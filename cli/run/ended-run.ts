@@ -2,7 +2,7 @@
 import type { Client, WorkflowHandle } from '@temporalio/client';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow';
 import { NOT_KNOWN } from '../../job/receipts';
-import { withRowsLeft } from '../import-report';
+import { withRowsLeft } from '../output/import-report';
 import { explainFailure, isVerdict } from './failure';
 
 /** The steps that can change a destination other than HBase. */

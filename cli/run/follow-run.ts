@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { CONTROL, type Progress, reportGap } from '../../job/control';
 import { timeLimit } from '../../job/time-limits';
-import { log } from '../log';
+import { log } from '../output/log';
+import type { ProgressDisplay } from '../output/progress-display';
 import { isOutage } from './failure';
-import type { ProgressDisplay } from './progress-display';
 
 const QUERY_DEADLINE_MS = 3000;
 const RECONNECT_MS = 500;

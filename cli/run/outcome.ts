@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { type Client, WorkflowFailedError } from '@temporalio/client';
 import { stopCommits } from '../../activities/publish-activity';
-import type { Access } from '../../activities/worker-context';
 import { DecantError, messageOf } from '../../job/errors';
 import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
-import { log } from '../log';
+import type { Access } from '../../transfer/worker-context';
+import { log } from '../output/log';
 import { endedBeforeCommit, NOTHING_PUBLISHED } from './ended-run';
 import { explainFailure } from './failure';
 import type { OwnWorker, StartedRun, Transfer } from './start-run';
@@ -38,7 +38,7 @@ export async function askDestination<Result>(
   }
   if (!ownWorker) throw new Error(`${unknown} ${RUN_AGAIN}`);
 
-  const { settleRun } = await import('../../activities/receipts.js');
+  const { settleRun } = await import('../../transfer/receipts.js');
   const owner = { namespace: client.options.namespace, workflowId: handle.workflowId, runId };
   const place = { workflowType, job, receiptKey };
   const result = await settleRun(
@@ -73,7 +73,7 @@ export async function acknowledge(
   const limitMs = ACKNOWLEDGE_MS + TABLE_MS * (tables?.length ?? 0);
   try {
     if (ownWorker) {
-      const { removeReceipts } = await import('../../activities/receipts.js');
+      const { removeReceipts } = await import('../../transfer/receipts.js');
       return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs), FAILOVER_MS);
     }
     const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
@@ -86,6 +86,6 @@ export async function acknowledge(
 }
 
 async function accessOf({ config, hadoop }: OwnWorker): Promise<Access> {
-  const { ConfiguredAccess } = await import('../../workers/access.js');
+  const { ConfiguredAccess } = await import('../../workers/config/access.js');
   return new ConfiguredAccess(config, hadoop);
 }

@@ -2,13 +2,13 @@ import type { Client } from '@temporalio/client';
 import { isPolling, listPollers } from '../../activities/liveness';
 import { stopCommits } from '../../activities/publish-activity';
 import type { Receipted } from '../../job/receipts';
-import { connectClient, findTemporal, type TemporalTarget } from '../../workers/temporal-target';
-import { log } from '../log';
-import type { RunOptions } from '../sqoop/run-options';
+import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
+import { log } from '../output/log';
+import type { ProgressDisplay } from '../output/progress-display';
+import type { RunOptions } from '../translate/run-options';
 import { explainFailure, isVerdict, partialResult, wasCancelled, whyOutdated } from './failure';
 import { followRun, watchForInterrupt } from './follow-run';
 import { acknowledge, askDestination } from './outcome';
-import type { ProgressDisplay } from './progress-display';
 import { type OwnWorker, type StartedRun, startRun, type Transfer } from './start-run';
 
 export type Outcome<Result> =
@@ -91,9 +91,9 @@ async function serve(
   { config, hadoop, checkedJob }: OwnWorker,
   verbose: boolean,
 ): Promise<never> {
-  const { createCommandWorker } = await import('../../workers/command-worker.js');
-  const { installRuntime } = await import('../../workers/create-worker.js');
-  const { logWorkerEntry, logRetries } = await import('../worker-log.js');
+  const { createCommandWorker } = await import('../../workers/command/command-worker.js');
+  const { installRuntime } = await import('../../workers/command/create-worker.js');
+  const { logWorkerEntry, logRetries } = await import('../output/worker-log.js');
   installRuntime(verbose ? 'DEBUG' : 'WARN', verbose ? logWorkerEntry : logRetries);
 
   const run = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob] };

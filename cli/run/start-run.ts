@@ -6,14 +6,14 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import type { HadoopConfig } from '../../connectors/stores/hadoop-config';
 import { DecantError } from '../../job/errors';
 import { NOT_KNOWN } from '../../job/receipts';
-import type { DecantConfig } from '../../workers/config';
-import { processIdentity } from '../../workers/process-identity';
-import { digestInId } from '../../workers/temporal-target';
-import { log } from '../log';
-import type { RunOptions } from '../sqoop/run-options';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import { processIdentity } from '../../workers/command/process-identity';
+import { digestInId } from '../../workers/command/temporal-target';
+import type { DecantConfig } from '../../workers/config/config';
+import { log } from '../output/log';
+import type { RunOptions } from '../translate/run-options';
 import { type CommandMemo, findUnfinished, judgeEarlierRun } from './earlier-run';
 import { explainFailure, isOutage } from './failure';
 

@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createConnection } from 'mysql2/promise';
-import { withHive } from '../../connectors/hive/session';
-import { parseHiveUrl } from '../../connectors/hive/url';
+import { withHive } from '../../lake/hive/client/session';
+import { parseHiveUrl } from '../../lake/hive/client/url';
 import { DecantPlugin } from '../../workers/plugin';
 import { TABLES } from './scenarios';
 

@@ -5,7 +5,7 @@ import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { type TestContext, test } from 'vitest';
-import { WebHdfsStore } from '../../connectors/stores/webhdfs/webhdfs-store';
+import { WebHdfsStore } from '../../stores/webhdfs/webhdfs-store';
 import { decant } from '../support/decant';
 import { freshHdfsDir, listHdfs, readHdfs, removeHdfs, WEBHDFS } from '../support/hdfs';
 import { HADOOP_CONF_DIR, HDFS_URL } from '../support/services';

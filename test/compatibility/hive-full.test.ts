@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { withHive } from '../../connectors/hive/session';
-import { describeTable } from '../../connectors/hive/table';
-import { HIVE } from '../hive/scene';
+import { withHive } from '../../lake/hive/client/session';
+import { describeTable } from '../../lake/hive/client/table';
+import { HIVE } from '../lake/hive/scene';
 import { administerHdfs, listHdfs } from '../support/hdfs';
 import { KINDS, server, TRANSACTIONAL, useKinds } from './hive-scene';
 

@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { useS3Scene } from '../hive/s3-scene';
+import { useS3Scene } from '../lake/hive/s3-scene';
 import { administerHdfs, freshHdfsDir, listHdfs, removeHdfs } from '../support/hdfs';
 import { HDFS_URL } from '../support/services';
 

@@ -1,5 +1,5 @@
-import { withHive } from '../../connectors/hive/session';
-import { HIVE, useScene } from '../hive/scene';
+import { withHive } from '../../lake/hive/client/session';
+import { HIVE, useScene } from '../lake/hive/scene';
 
 /** What kind of Hive the matrix has chosen. */
 export const server = await withHive(HIVE, new AbortController().signal, async (session) => ({

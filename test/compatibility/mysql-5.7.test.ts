@@ -1,7 +1,7 @@
 // 5.7.20 has only TLS 1.0 and 1.1, and comes with a plugin that asks for the password itself, as LDAP and IAM do.
 import { expect, onTestFinished, test } from 'vitest';
-import { parseJdbcUrl } from '../../connectors/mysql/jdbc-url';
-import { withSession } from '../../connectors/mysql/session';
+import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { withSession } from '../../databases/mysql/session';
 import { useSource } from '../database/import/source';
 
 const db = useSource();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'vitest';
+import { LINES, replicaScene } from '../e2e/operations/replica-scene';
 import { progressWhen } from '../faults/support/runs';
-import { LINES, replicaScene } from '../operations/replica-scene';
 import { startDecant, until } from '../support/decant';
 import { MYSQL_URL } from '../support/services';
 import { linesIn } from './incremental/loads';

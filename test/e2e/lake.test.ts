@@ -3,10 +3,10 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { column, decodeFile, duck, inputFile } from '../formats/typed';
 import { decant, tempDir } from '../support/decant';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';
 import { startWorker, type TestWorker } from '../support/worker';
+import { column, decodeFile, duck, inputFile } from '../unit/formats/typed';
 
 /** A column's definition, a value, its type in DuckDB, and what DuckDB's text adds to the value. */
 const TYPES = [

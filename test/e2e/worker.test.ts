@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { readConfigFile } from '../../workers/config';
+import { readConfigFile } from '../../workers/config/config';
 import { numbers, useSource } from '../database/import/source';
 import { tempDir } from '../support/decant';
 import { HDFS_URL } from '../support/services';

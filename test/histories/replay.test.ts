@@ -18,7 +18,12 @@ const textsOf = (type: string) =>
 
 /** Gives each history's error, if it has one. */
 async function replay(texts: string[]) {
-  const histories = texts.map((text) => JSON.parse(text)).map(({ workflowId, ...history }) => ({ workflowId, history: temporal.api.history.v1.History.fromObject(history) }));
+  const histories = texts
+    .map((text) => JSON.parse(text))
+    .map(({ workflowId, ...history }) => ({
+      workflowId,
+      history: temporal.api.history.v1.History.fromObject(history),
+    }));
   const errors = [];
   for await (const { error } of Worker.runReplayHistories({ plugins: [new DecantPlugin()] }, histories)) {
     errors.push(error);
@@ -47,11 +52,14 @@ const BEYOND_COMPLETING: Record<string, string[]> = {
   MergeWorkflow: ['WORKFLOW_EXECUTION_FAILED'],
 };
 
-test.each(Object.keys(workflows).filter((name) => typeof workflows[name] === 'function'))('%s has histories', (type) => {
-  const seen = textsOf(type).join();
-  const wanted = ['WORKFLOW_EXECUTION_COMPLETED', ...(BEYOND_COMPLETING[type] ?? [])];
-  expect(wanted.filter((event) => !seen.includes(`"EVENT_TYPE_${event}"`))).toEqual([]);
-});
+test.each(Object.entries(workflows).flatMap(([name, value]) => (typeof value === 'function' ? [name] : [])))(
+  '%s has histories',
+  (type) => {
+    const seen = textsOf(type).join();
+    const wanted = ['WORKFLOW_EXECUTION_COMPLETED', ...(BEYOND_COMPLETING[type] ?? [])];
+    expect(wanted.filter((event) => !seen.includes(`"EVENT_TYPE_${event}"`))).toEqual([]);
+  },
+);
 
 test.each(recorded)('$name is small, and holds no path, host or password', ({ text }) => {
   const payloads = [...text.matchAll(/"data":"(.*?)"/g)].map(([, data]) => Buffer.from(data, 'base64').toString());

@@ -1,7 +1,7 @@
 import { afterAll, beforeEach, expect, test, vi } from 'vitest';
-import { loadHadoopConfig } from '../../connectors/stores/hadoop-config';
-import { resolveLocation } from '../../connectors/stores/location';
-import { openStore } from '../../connectors/stores/open-store';
+import { loadHadoopConfig } from '../../stores/hadoop/config';
+import { resolveLocation } from '../../stores/location';
+import { openStore } from '../../stores/open-store';
 import { until } from '../support/decant';
 import { activate, names } from './cluster';
 import { relayedConfig } from './relay';

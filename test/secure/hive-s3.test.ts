@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { useS3Scene } from '../hive/s3-scene';
+import { useS3Scene } from '../lake/hive/s3-scene';
 import { decant } from '../support/decant';
 import { listS3 } from '../support/s3';
 import { HDFS_URL, HIVE_URL } from '../support/services';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { resolveLocation } from '../../connectors/stores/location';
-import { moveWithoutNesting } from '../../connectors/stores/webhdfs/httpfs';
-import { WebHdfsStore } from '../../connectors/stores/webhdfs/webhdfs-store';
+import { resolveLocation } from '../../stores/location';
+import { moveWithoutNesting } from '../../stores/webhdfs/httpfs';
+import { WebHdfsStore } from '../../stores/webhdfs/webhdfs-store';
 import { tempDir } from '../support/decant';
 import { content, discard, entries, fresh, HTTPFS_URL, kinit, names } from './cluster';
 

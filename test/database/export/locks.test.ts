@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { rollBack } from '../../../connectors/mysql/export/roll-back';
-import { patiently, withWriter } from '../../../connectors/mysql/export/transactions';
-import { parseJdbcUrl } from '../../../connectors/mysql/jdbc-url';
+import { rollBack } from '../../../databases/mysql/export/roll-back';
+import { patiently, withWriter } from '../../../databases/mysql/export/transactions';
+import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
 import { connectionsTo } from '../../faults/support/gate';
 import { until } from '../../support/decant';
 import { createTestDatabase } from '../../support/mysql';

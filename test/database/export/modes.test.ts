@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { rollBack } from '../../../connectors/mysql/export/roll-back';
-import { parseJdbcUrl } from '../../../connectors/mysql/jdbc-url';
+import { rollBack } from '../../../databases/mysql/export/roll-back';
+import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
 import { lines, useExports } from './harness';
 
 const e = useExports();

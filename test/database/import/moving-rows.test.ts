@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { parseJdbcUrl } from '../../../connectors/mysql/jdbc-url';
-import { probeSource, statementFor } from '../../../connectors/mysql/probe';
-import { withSession } from '../../../connectors/mysql/session';
-import { planSplits } from '../../../connectors/mysql/splits/plan-splits';
+import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
+import { probeSource, statementFor } from '../../../databases/mysql/probe';
+import { withSession } from '../../../databases/mysql/session';
+import { planSplits } from '../../../databases/mysql/splits/plan-splits';
 import { parseImportJob } from '../../../job/import-job';
 import { numbers, plan, range, sorted, useSource } from './source';
 

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll } from 'vitest';
-import { parseJdbcUrl } from '../../../connectors/mysql/jdbc-url';
-import { probeSource, statementFor } from '../../../connectors/mysql/probe';
-import { type Session, withSession } from '../../../connectors/mysql/session';
-import { planSplits } from '../../../connectors/mysql/splits/plan-splits';
+import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
+import { probeSource, statementFor } from '../../../databases/mysql/probe';
+import { type Session, withSession } from '../../../databases/mysql/session';
+import { planSplits } from '../../../databases/mysql/splits/plan-splits';
 import { parseImportJob } from '../../../job/import-job';
 import { createTestDatabase, type TestDatabase } from '../../support/mysql';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { probeSource, statementFor } from '../../../connectors/mysql/probe';
-import { prepareSelect } from '../../../connectors/mysql/row-stream';
-import { executePacket } from '../../../connectors/mysql/wire/protocol';
-import { ResultReader } from '../../../connectors/mysql/wire/result-reader';
+import { probeSource, statementFor } from '../../../databases/mysql/probe';
+import { prepareSelect } from '../../../databases/mysql/row-stream';
+import { executePacket } from '../../../databases/mysql/wire/protocol';
+import { ResultReader } from '../../../databases/mysql/wire/result-reader';
 import { createEncoder } from '../../../formats/create-encoder';
 import { formatSchema } from '../../../job/format';
 import { HAS_NEWER_SQL, inNewerSql } from '../newer-sql';

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { verifyImport } from '../../../activities/proof/verify';
 import { parseImportJob } from '../../../job/import-job';
-import { ConfiguredAccess } from '../../../workers/access';
+import { verifyImport } from '../../../transfer/verify/verify';
+import { ConfiguredAccess } from '../../../workers/config/access';
 import { decant, tempDir } from '../../support/decant';
 import { numbers, range, useSource } from '../import/source';
 

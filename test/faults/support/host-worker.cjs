@@ -2,8 +2,8 @@
 const { writeSync } = require('node:fs');
 const { DefaultLogger, NativeConnection, Runtime, Worker } = require('@temporalio/worker');
 const { DecantPlugin } = require('../../../dist');
-const { LocalStore } = require('../../../dist/connectors/stores/local');
-const { WebHdfsStore } = require('../../../dist/connectors/stores/webhdfs/webhdfs-store');
+const { LocalStore } = require('../../../dist/stores/local/local-store');
+const { WebHdfsStore } = require('../../../dist/stores/webhdfs/webhdfs-store');
 
 const { taskQueue, config, freezeAt } = JSON.parse(process.argv[2]);
 let point = freezeAt && new RegExp(freezeAt);

@@ -1,0 +1,120 @@
+import { type Flag, spell } from '../flags/flag';
+import { type FlagName, GROUPS } from '../flags/flag-table';
+import { flagsOf, type ToolFlags, type ToolName } from '../flags/tools';
+import { usageError } from '../usage-error';
+import { describeUnknown } from './unknown-argument';
+
+interface Match {
+  name: FlagName;
+  flag: Flag;
+  /** The value in `--table=t` or `-m4`. */
+  attached?: string;
+}
+
+/** A tool's arguments, sorted into flags by Sqoop's rules. */
+export class CommandLine {
+  /** What follows `--`. */
+  readonly extra: string[];
+  readonly warnings: string[] = [];
+  readonly #flags: ToolFlags;
+  readonly #values = new Map<FlagName, string[]>();
+
+  constructor(
+    readonly tool: ToolName,
+    args: string[],
+  ) {
+    this.#flags = flagsOf(tool);
+    const end = args.includes('--') ? args.indexOf('--') : args.length;
+    this.extra = args.slice(end + 1).filter((token) => token !== '');
+
+    let previous: FlagName | undefined;
+    const tokens = args.slice(0, end).values();
+    for (const token of tokens) {
+      if (token === '') continue;
+      const match = this.#match(token);
+      if (!match) throw usageError(describeUnknown(token, previous, tool));
+      this.#values.set(match.name, [...this.all(match.name), this.#takeValue(match, tokens)]);
+      previous = match.name;
+    }
+    this.#refuseMisplaced();
+  }
+
+  has(name: FlagName): boolean {
+    return this.#values.has(name);
+  }
+
+  /** As in Sqoop, the first of several values wins. */
+  get(name: FlagName): string | undefined {
+    return this.all(name)[0];
+  }
+
+  all(name: FlagName): string[] {
+    return this.#values.get(name) ?? [];
+  }
+
+  integer(name: FlagName): number | undefined {
+    return this.has(name) ? Number(this.get(name)) : undefined;
+  }
+
+  refuseTogether(first: FlagName, second: FlagName): void {
+    if (this.has(first) && this.has(second)) {
+      throw usageError(`${this.#spell(first)} cannot be combined with ${this.#spell(second)}. Remove one of them.`);
+    }
+  }
+
+  /** Stops at flags that the table refuses, naming them all, and warns of those that it says to. */
+  applyDispositions(): void {
+    const refusals: string[] = [];
+    for (const [name, flag] of this.#flags) {
+      if (!this.has(name)) continue;
+      if (flag.warn) this.warnings.push(`${spell(name, flag)} is ignored. ${flag.about}`);
+      if (flag.disposition === 'refused' && !this.has(flag.unless as FlagName)) {
+        refusals.push(`${spell(name, flag)} cannot be used. ${flag.about}`);
+      }
+    }
+    if (refusals.length > 0) throw usageError(refusals.join('\n'));
+  }
+
+  #spell(name: FlagName): string {
+    return spell(name, this.#flags.get(name) as Flag);
+  }
+
+  #match(token: string): Match | undefined {
+    const [, word, value] = /^--?([^=]+)(?:=(.*))?$/s.exec(token) ?? [];
+    // A letter takes only what looks like its value, so that -escape-by is a misspelling and not a query.
+    const [, letter, rest] = /^-(m(?=-?\d)|e(?=.*\$CONDITIONS)|D(?=.+=))(.*)$/s.exec(token) ?? [];
+    return this.#lookUp(word, value) ?? this.#lookUp(letter, rest);
+  }
+
+  #lookUp(word: string | undefined, attached: string | undefined): Match | undefined {
+    const entry = word && [...this.#flags].find(([name, flag]) => word === name || word === flag.letter);
+    return entry ? { name: entry[0], flag: entry[1], attached } : undefined;
+  }
+
+  #takeValue({ name, flag, attached }: Match, tokens: Iterator<string, undefined>): string {
+    const spelt = spell(name, flag);
+    if (!flag.value) {
+      if (attached !== undefined) throw usageError(`${spelt} takes no value. Give it alone, or leave it out.`);
+      return '';
+    }
+    const typed = attached ?? tokens.next().value;
+    if (typed === undefined || (attached === undefined && this.#startsFlag(typed))) {
+      throw usageError(`${spelt} needs a value. Write one that starts with a dash as ${spelt}=<${flag.value}>.`);
+    }
+    const value = /^".*"$/s.test(typed) ? typed.slice(1, -1) : typed;
+    if (flag.value === 'n' && !/^[+-]?\d+$/.test(value.trim())) throw usageError(`${spelt} needs a whole number.`);
+    return value;
+  }
+
+  #startsFlag(token: string): boolean {
+    return this.#match(token) !== undefined || /^-[emzP]/.test(token);
+  }
+
+  #refuseMisplaced(): void {
+    if (this.has('options-file'))
+      throw usageError('An options file cannot hold --options-file. Name both in the line.');
+    // Whoever adds --dry-run to the end of a line must not get a real run.
+    const lost = this.extra.map((token) => this.#match(token)?.name).find((name) => name && name in GROUPS.run.flags);
+    if (lost && lost !== 'verbose') throw usageError(`--${lost} has no effect after "--". Move it forward.`);
+  }
+}

@@ -1,0 +1,144 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type Client,
+  ScheduleAlreadyRunning,
+  type ScheduleDescription,
+  ScheduleNotFoundError,
+} from '@temporalio/client';
+import { z } from 'zod';
+import { DecantError, messageOf } from '../../job/errors';
+import type { RunGuard } from '../../workers/local-server/guard';
+import { usageError } from '../usage-error';
+import { aroundClockChanges } from './clock-changes';
+import type { JobDefinition } from './define-job';
+import { type Job, SAVABLE, type SavableName, toolOfWorkflow } from './tools';
+import { CRON_ADVICE, policiesFor } from './trigger';
+
+const LISTING_POLLS = 50;
+const LISTING_POLL_MS = 100;
+
+/** The Schedule's memo, and so a stored format. */
+const memoSchema = z.object({
+  version: z.literal(1),
+  flags: z.record(z.string(), z.array(z.string())),
+  trigger: z.string().optional(),
+});
+
+export interface SavedJob {
+  name: string;
+  tool: SavableName;
+  job: Job;
+  /** Absent from a Schedule that was made by other means than `decant job`. */
+  memo?: z.output<typeof memoSchema>;
+  schedule: ScheduleDescription;
+}
+
+/** Saved jobs, each of which is the Schedule of the same name. */
+export class JobStore {
+  /** @param guard Only the local server has one. */
+  constructor(
+    private readonly client: Client,
+    private readonly guard?: RunGuard,
+  ) {}
+
+  async create({ name, tool, job, flags, taskQueue, timing }: JobDefinition): Promise<SavedJob> {
+    // It starts the id of each run, scheduled or manual, and tells them from those of a deleted job of this name.
+    const workflowId = `job-${name.replace(/[^\w.-]+/g, '_').slice(0, 39)}-${randomBytes(3).toString('hex')}`;
+    const { incremental } = job;
+    const args = [incremental ? { ...job, incremental: { ...incremental, createdAt: new Date().toISOString() } } : job];
+    try {
+      await this.client.schedule.create({
+        scheduleId: name,
+        spec: timing.spec,
+        policies: policiesFor(job),
+        action: { type: 'startWorkflow', workflowType: SAVABLE[tool].workflowType, workflowId, taskQueue, args },
+        memo: { decant: { version: 1, flags, trigger: timing.description } satisfies SavedJob['memo'] },
+      });
+    } catch (error) {
+      if (error instanceof ScheduleAlreadyRunning) {
+        throw new DecantError('Refused', `The job ${name} already exists. Delete it, or choose another name.`);
+      }
+      // The client's way to report a spec that the server refused.
+      if (!(error instanceof TypeError)) throw error;
+      throw usageError(
+        /time zone/.test(error.message)
+          ? 'Temporal does not know that --schedule-time-zone. Spell it as in Asia/Shanghai.'
+          : `--cron is not a cron expression (${messageOf(error)}). ${CRON_ADVICE}`,
+      );
+    }
+    const saved = await this.get(name);
+    if (timing.description && saved.schedule.info.nextActionTimes.length === 0) {
+      await this.client.schedule.getHandle(name).delete();
+      throw usageError('--cron matches no date, so the job would never run. Check its day and month.');
+    }
+    // Only Temporal can turn the cron expression into calendars, so this has to follow the creation.
+    const { calendars, skip } = aroundClockChanges(saved.schedule.spec);
+    if (calendars.length > 0) {
+      await this.client.schedule.getHandle(name).update((old) => ({
+        ...old,
+        spec: { ...old.spec, calendars: [...(old.spec.calendars ?? []), ...calendars], skip },
+      }));
+    }
+    await this.#approve(name);
+    await this.#awaitListing(name, true);
+    return this.get(name);
+  }
+
+  async get(name: string): Promise<SavedJob> {
+    const schedule = await this.client.schedule
+      .getHandle(name)
+      .describe()
+      .catch((error: unknown) => {
+        if (!(error instanceof ScheduleNotFoundError)) throw error;
+        throw new DecantError('NotFound', `There is no job ${name}. See decant job --list.`);
+      });
+    const tool = toolOfWorkflow(schedule.action.workflowType);
+    if (!tool) throw new DecantError('Refused', `The Schedule ${name} runs no import or export, so it is not a job.`);
+    const job = schedule.action.args?.[0] as Job | undefined;
+    // The local server's codec reads nothing from a Schedule that somebody else has made or changed.
+    if (!job) {
+      const advice = 'Remove it with `temporal schedule delete`.';
+      throw new DecantError('Refused', `The Schedule ${name} holds no job that was saved with your key. ${advice}`);
+    }
+    const memo = memoSchema.optional().safeParse(schedule.memo?.decant);
+    if (!memo.success)
+      throw new DecantError('Refused', `The job ${name} was saved by a later Decant. Upgrade this one.`);
+    return { name, tool, job, memo: memo.data, schedule };
+  }
+
+  async list(): Promise<string[]> {
+    const names: string[] = [];
+    for await (const { scheduleId, action } of this.client.schedule.list()) {
+      if (toolOfWorkflow(action?.workflowType)) names.push(scheduleId);
+    }
+    return names.sort();
+  }
+
+  async replaceJob(name: string, job: Job): Promise<void> {
+    await this.client.schedule.getHandle(name).update((old) => ({ ...old, action: { ...old.action, args: [job] } }));
+    await this.#approve(name);
+  }
+
+  async #approve(scheduleId: string): Promise<void> {
+    const { workflowService, options } = this.client;
+    await this.guard?.approveSchedule(workflowService, { namespace: options.namespace, scheduleId });
+  }
+
+  async checkApproved(scheduleId: string): Promise<void> {
+    const { workflowService, options } = this.client;
+    await this.guard?.checkSchedule(workflowService, { namespace: options.namespace, scheduleId });
+  }
+
+  async delete({ name }: SavedJob): Promise<void> {
+    await this.client.schedule.getHandle(name).delete();
+    await this.#awaitListing(name, false);
+  }
+
+  /** Temporal's list lags a moment behind, and scripts read it straight after a change. */
+  async #awaitListing(name: string, isListed: boolean): Promise<void> {
+    for (let poll = 0; poll < LISTING_POLLS && (await this.list()).includes(name) !== isListed; poll++) {
+      await sleep(LISTING_POLL_MS);
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import type { HBaseTable } from '../../job/hbase';
+import type { ImportJob } from '../../job/import-job';
+import { parseHBaseUrl } from '../../lake/hbase/client/url';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import type { HBaseConfig } from '../../workers/config/config';
+import { type FlagName, flagsIn, PROPERTIES } from '../flags/flag-table';
+import type { CommandLine } from '../parser/command-line';
+import { usageError } from '../usage-error';
+import type { RunOptions } from './run-options';
+import { readNames } from './transfer-line';
+
+const TRANSFORMER = 'sqoop.hbase.insert.put.transformer.class';
+const IMPORT_RIVALS = ['hive-import', 'hcatalog-table', 'as-parquetfile', 'as-avrodatafile', 'direct'] as const;
+const FILE_FLAGS = ['target-dir', 'warehouse-dir', 'delete-target-dir', 'compress', 'compression-codec'] as const;
+
+/** The gateway that the line or the environment names. */
+export function readHBaseLogin(line: CommandLine): HBaseConfig | undefined {
+  const typed = line.get('hbase-url');
+  // A saved job keeps its flags in Temporal.
+  if (typed && parseHBaseUrl(typed).password) {
+    throw usageError('--hbase-url must not hold a password. Put it in DECANT_HBASE_PASSWORD.');
+  }
+  const url = typed ?? process.env.DECANT_HBASE_URL;
+  return url ? { url, password: parseHBaseUrl(url).password ?? process.env.DECANT_HBASE_PASSWORD } : undefined;
+}
+
+/** A line needs no gateway to be valid, and needs one only to run on the command's own worker. */
+export function requireHBase({ hbase, run }: { hbase?: HBaseConfig; run: RunOptions }): void {
+  if (!hbase && !run.taskQueue && !run.printJob) {
+    throw usageError(
+      "Give --hbase-url or set DECANT_HBASE_URL to the address of HBase's REST gateway, such as http://host:8080.",
+    );
+  }
+}
+
+export function readHBaseDestination(
+  line: CommandLine,
+  properties: HadoopConfig,
+): ImportJob['destination'] | undefined {
+  const table = readTable(line, IMPORT_RIVALS, [...FILE_FLAGS, ...flagsIn('output')]);
+  if (!table) return undefined;
+  if (!/^$|\.ToStringPutTransformer$/.test(properties[TRANSFORMER] ?? '')) {
+    throw usageError(`The property ${TRANSFORMER} is not supported, since Decant runs no Java. Remove it.`);
+  }
+  const keyCells = properties[PROPERTIES['destination.hbase.keyCells'].key]?.toLowerCase() === 'true' || undefined;
+  return { hbase: { ...table, create: line.has('hbase-create-table') || undefined, keyCells } };
+}
+
+export function readHBaseSource(line: CommandLine): HBaseTable | undefined {
+  const idle = ['header', 'encoding', 'direct', ...flagsIn('exportInput'), ...flagsIn('exportOutput')] as const;
+  return readTable(line, ['export-dir', 'hcatalog-table'], idle);
+}
+
+function readTable(line: CommandLine, rivals: readonly FlagName[], idle: readonly FlagName[]): HBaseTable | undefined {
+  const table = line.get('hbase-table');
+  const family = line.get('column-family');
+  const ignore = (names: readonly FlagName[], reason: string): void => {
+    line.warnings.push(...names.filter((name) => line.has(name)).map((name) => `--${name} is ignored. ${reason}`));
+  };
+  if (table === undefined) {
+    if (family !== undefined) throw usageError('--column-family needs --hbase-table.');
+    if (line.has('hbase-bulkload')) throw usageError('--hbase-bulkload needs --hbase-table.');
+    ignore(['hbase-row-key', 'hbase-create-table'], 'It has no effect without --hbase-table.');
+    return undefined;
+  }
+  if (family === undefined) throw usageError('--hbase-table needs --column-family.');
+  for (const rival of rivals) line.refuseTogether('hbase-table', rival);
+  ignore(idle, 'It applies to files, and not to HBase.');
+  return { table, family, rowKey: readNames(line, 'hbase-row-key') };
+}

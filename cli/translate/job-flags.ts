@@ -1,0 +1,86 @@
+// A command line in the form in which a saved job keeps it.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { aroundTemplates } from '../../job/run-date';
+import { withoutHiveSecrets } from '../../lake/hive/client/url';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import { isOnS3, locationUrl, resolveLocation } from '../../stores/location';
+import { GROUPS } from '../flags/flag-table';
+import { flagsOf, type ToolName } from '../flags/tools';
+import type { CommandLine } from '../parser/command-line';
+
+/** Each flag's values, by its long name. A switch has one empty value. */
+export type Flags = Record<string, string[]>;
+
+const PASSWORD_FLAGS = ['password', 'P', 'password-file'];
+/** Giving one of a group replaces whichever of the group was saved. */
+const ALTERNATIVES = [
+  PASSWORD_FLAGS,
+  ['table', 'query', 'call'],
+  ['replace', 'replace-where', 'update-key'],
+  ['target-dir', 'warehouse-dir'],
+  ['append', 'delete-target-dir'],
+  ['as-textfile', 'as-avrodatafile', 'as-parquetfile'],
+];
+const REPEATABLE = ['D', 'conf'];
+
+/** Ignored flags are left out: they have no effect, and any may hold a secret. */
+export function flagsIn(line: CommandLine, tool: ToolName): Flags {
+  const given = [...flagsOf(tool)].filter(([name, flag]) => line.has(name) && flag.disposition !== 'ignored');
+  return Object.fromEntries(given.map(([name]) => [name, line.all(name)]));
+}
+
+export function toArguments(flags: Flags, tool: ToolName): string[] {
+  const switches = new Set<string>([...flagsOf(tool)].filter(([, flag]) => !flag.value).map(([name]) => name));
+  // Parsing takes one pair of double quotes off a value.
+  return Object.entries(flags).flatMap(([name, values]) =>
+    values.map((value) => (switches.has(name) ? `--${name}` : `--${name}="${value}"`)),
+  );
+}
+
+export function overrideFlags(saved: Flags, given: Flags): Flags {
+  const replaced = ALTERNATIVES.filter((group) => group.some((name) => name in given)).flat();
+  if (given.connect?.[0] && parseJdbcUrl(given.connect[0]).password !== undefined) replaced.push(...PASSWORD_FLAGS);
+  const repeated = REPEATABLE.map((name) => [name, [...(saved[name] ?? []), ...(given[name] ?? [])]]);
+  return { ...without(saved, replaced), ...given, ...Object.fromEntries(repeated) };
+}
+
+/** What may be stored. `-P` takes the place of a literal password, so that a run asks for it. */
+export function withoutSecrets(flags: Flags): Flags {
+  const url = parseJdbcUrl(flags.connect?.[0] ?? '');
+  const asks = !flags['password-file'] && Boolean(flags.password?.[0] ?? url.password);
+  // The other properties have had their effect on the job, or have none.
+  const properties = flags.D?.filter((each) =>
+    /^(d?fs|hadoop)\.(?![^=]*(secret|passw|token|credential|key))/i.test(each),
+  );
+  return {
+    ...without(flags, ['password', ...Object.keys(GROUPS.run.flags)]),
+    connect: [url.withoutCredentials],
+    ...(!flags.username && url.username !== undefined && { username: [url.username] }),
+    ...(flags['hs2-url'] && { 'hs2-url': flags['hs2-url'].map((hive) => withoutHiveSecrets(hive, 'hive.url')) }),
+    ...(asks && { P: [''] }),
+    ...(properties && { D: properties }),
+  };
+}
+
+/** Makes the line mean the same in any working directory, and under any default file system. */
+export function withFixedPaths(flags: Flags, hadoop: HadoopConfig): Flags {
+  const onStore = (path: string): string => aroundTemplates(path, (each) => locationUrl(resolveLocation(each, hadoop)));
+  const fixers: Record<string, (path: string) => string> = {
+    'target-dir': onStore,
+    'warehouse-dir': onStore,
+    'export-dir': onStore,
+    // Hive is to get S3's scheme as it was typed.
+    'external-table-dir': (path) => (isOnS3(path) ? path : onStore(path)),
+    conf: (path) => resolve(path),
+    'connection-param-file': (path) => resolve(path),
+    'password-file': (path) => (existsSync(path) || path.startsWith('/') ? resolve(path) : onStore(path)),
+  };
+  const fixed = Object.entries(flags).map(([name, values]) => [name, values.map(fixers[name] ?? String)]);
+  return { ...Object.fromEntries(fixed), fs: [hadoop['fs.defaultFS'] ?? hadoop['fs.default.name'] ?? 'local'] };
+}
+
+export function without(flags: Flags, names: string[]): Flags {
+  return Object.fromEntries(Object.entries(flags).filter(([name]) => !names.includes(name)));
+}

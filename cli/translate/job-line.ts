@@ -1,0 +1,147 @@
+import { usageError } from '../usage-error';
+
+export const JOB_HELP = `Usage: decant job --create NAME [--cron EXPR | --every 15m] -- (import | import-all-tables | export) [flags]
+       decant job --exec NAME [-- flags]
+       decant job (--list | --show NAME | --delete NAME)
+       decant job NAME --set-last-value VALUE
+       decant job NAME --backfill FROM TO [-- flags]
+
+Saves an import or export as a Temporal Schedule, and runs it.
+
+  --create NAME               Save the command line that follows "--", without running it.
+  --cron EXPR                 Run it on \`decant worker\` at these times, such as '0 2 * * *'.
+  --every DURATION            Run it there at this interval, such as 90s, 15m, 2h or 1d.
+  --schedule-time-zone ZONE   The zone of --cron and of {{date}}. UTC by default.
+  --task-queue QUEUE          With --create, the queue of scheduled runs: decant by default.
+                              With --exec or --backfill, hand the run to that queue's workers.
+  --exec NAME                 Run it now. Flags after "--" replace the saved ones, for this run.
+  --list                      List the saved jobs.
+  --show NAME                 Print its options, its cursor, its last runs and its next.
+  --delete NAME               Remove it. Its data and cursor stay.
+  --set-last-value VALUE      Move its cursor.
+  --backfill FROM TO          Run it for each day or scheduled time from FROM to TO, in order.
+  --meta-connect URL          Ignored.`;
+
+/** How many values each flag takes. */
+const ARITY = {
+  create: 1,
+  exec: 1,
+  show: 1,
+  delete: 1,
+  list: 0,
+  backfill: 2,
+  'set-last-value': 1,
+  cron: 1,
+  every: 1,
+  'schedule-time-zone': 1,
+  'meta-connect': 1,
+  'meta-username': 1,
+  'meta-password': 1,
+  help: 0,
+};
+type JobFlag = keyof typeof ARITY;
+
+const ACTIONS = ['create', 'backfill', 'exec', 'show', 'delete', 'list'] as const;
+const TRIGGER_FLAGS: JobFlag[] = ['cron', 'every', 'schedule-time-zone'];
+
+export interface Trigger {
+  cron?: string;
+  every?: string;
+  zone?: string;
+}
+
+export interface JobLine {
+  action: (typeof ACTIONS)[number] | 'set-last-value';
+  /** Empty for `list`. */
+  name: string;
+  /** Of `create`: the word after `--`. */
+  tool?: string;
+  /** For the import or export, from either side of `--`. */
+  args: string[];
+  /** The names of its own flags that were given. */
+  flags: string[];
+  trigger: Trigger;
+  lastValue?: string;
+  /** Of `backfill`. */
+  range: string[];
+  warnings: string[];
+}
+
+/** Reads what follows `job`. */
+export function parseJobLine(argv: string[]): JobLine | 'help' {
+  const end = argv.includes('--') ? argv.indexOf('--') : argv.length;
+  const flags = new Map<JobFlag, string[]>();
+  const before = takeFlags(argv.slice(0, end), Object.keys(ARITY) as JobFlag[], flags);
+  const after = takeFlags(argv.slice(end + 1), [...TRIGGER_FLAGS, 'help'], flags);
+  if (flags.has('help')) return 'help';
+  const value = (flag: JobFlag): string | undefined => flags.get(flag)?.[0];
+
+  const action = readAction(flags);
+  const named = value('create') ?? value('exec') ?? value('show') ?? value('delete');
+  const name = action === 'list' ? '' : checkName(named ?? (before[0]?.startsWith('-') ? undefined : before.shift()));
+  const tool = action === 'create' ? after.shift() : undefined;
+  const args = [...before, ...after];
+  if (!['create', 'exec', 'backfill'].includes(action)) refuseArguments(action, args);
+
+  const hasMetastore = [...flags.keys()].some((flag) => flag.startsWith('meta-'));
+  return {
+    action,
+    name,
+    tool,
+    args,
+    flags: [...flags.keys()],
+    trigger: { cron: value('cron'), every: value('every'), zone: value('schedule-time-zone') },
+    lastValue: value('set-last-value'),
+    range: flags.get('backfill') ?? [],
+    warnings: hasMetastore ? ['--meta-connect is ignored. Saved jobs are kept in Temporal.'] : [],
+  };
+}
+
+/** Moves the `wanted` flags into `found`, and returns the other arguments. */
+function takeFlags(args: string[], wanted: JobFlag[], found: Map<JobFlag, string[]>): string[] {
+  const others: string[] = [];
+  const queue = [...args];
+  for (let token = queue.shift(); token !== undefined; token = queue.shift()) {
+    const [, word, attached] = /^--?([^=]+)(?:=(.*))?$/s.exec(token) ?? [];
+    const flag = wanted.find((each) => each === word);
+    if (!flag) {
+      others.push(token);
+      continue;
+    }
+    if (found.has(flag)) throw usageError(`--${flag} is given twice. Remove one.`);
+    if (attached !== undefined) queue.unshift(attached);
+    const values = queue.splice(0, ARITY[flag]);
+    if (values.length < ARITY[flag] || values.some((each) => each.startsWith('--'))) {
+      throw usageError(`--${flag} needs ${flag === 'backfill' ? 'two dates, the first and the last' : 'a value'}.`);
+    }
+    found.set(flag, values);
+  }
+  return others;
+}
+
+function readAction(flags: Map<JobFlag, string[]>): JobLine['action'] {
+  // Beside --backfill, --exec only names the job.
+  const [first, second] = ACTIONS.filter((each) => flags.has(each) && !(each === 'exec' && flags.has('backfill')));
+  if (second) throw usageError(`--${first} cannot be combined with --${second}. Remove one of them.`);
+  const action = first ?? (flags.has('set-last-value') ? 'set-last-value' : undefined);
+  if (!action) throw usageError('Give --create, --exec, --list, --show, --delete, --set-last-value or --backfill.');
+  if (flags.has('set-last-value') && ['create', 'list', 'delete'].includes(action)) {
+    throw usageError(`--set-last-value cannot be combined with --${action}. A new job takes --last-value.`);
+  }
+  const misplaced = TRIGGER_FLAGS.find((flag) => flags.has(flag));
+  if (misplaced && action !== 'create') throw usageError(`--${misplaced} goes only with --create.`);
+  return action;
+}
+
+/** The name goes into Temporal's queries and into logs. */
+function checkName(name: string | undefined): string {
+  if (name === undefined) throw usageError('Name the job first, as in: decant job NAME --set-last-value 100.');
+  if (/^[^\p{C}'"\\]{1,200}$/u.test(name)) return name;
+  throw usageError("A job's name has 1 to 200 characters, with no quote, backslash or control character.");
+}
+
+/** Wrapper scripts put --verbose and Hadoop's properties on every line. */
+function refuseArguments(action: string, args: string[]): void {
+  if (args.every((token, i) => /^(--verbose$|-D)/.test(token) || args[i - 1] === '-D')) return;
+  throw usageError(`--${action} takes no other arguments. See decant job --help.`);
+}

@@ -1,0 +1,39 @@
+import type { Login as ServerLogin } from '../../databases/mysql/connect';
+import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import type { CommandLine } from '../parser/command-line';
+import { usageError } from '../usage-error';
+import { readPassword } from './password';
+import { parseTransferLine, type TransferLine } from './transfer-line';
+
+export type ListingTool = 'list-tables' | 'list-databases';
+
+/** Its job is the statement. */
+export function parseEvalLine(args: string[]): TransferLine<string> | 'help' {
+  return parseTransferLine('eval', args, (line) => {
+    refuseExtra(line);
+    const sql = line.get('query');
+    if (!sql?.trim()) throw usageError('--query is required, as in --query "SELECT 1".');
+    if (/^\s*LOAD\s+(DATA|XML)\s+(\w+\s+)?LOCAL\b/i.test(sql)) {
+      throw usageError('--query cannot read a local file. Load it with decant export.');
+    }
+    return sql;
+  });
+}
+
+export function parseListingLine(tool: ListingTool, args: string[]): TransferLine<void> | 'help' {
+  return parseTransferLine(tool, args, (line, { database }) => {
+    if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored.');
+    if (tool === 'list-tables' && !parseJdbcUrl(database).database) {
+      throw usageError('--connect names no database. End it with one, as in jdbc:mysql://host:3306/shop.');
+    }
+  });
+}
+
+/** Reads or asks for the password. */
+export async function serverLogin({ login, hadoop }: TransferLine<unknown>): Promise<ServerLogin> {
+  return { ...parseJdbcUrl(login.url), username: login.username, password: await readPassword(login.password, hadoop) };
+}
+
+function refuseExtra(line: CommandLine): void {
+  if (line.extra.length > 0) throw usageError('The arguments after "--" have no meaning here. Remove them.');
+}

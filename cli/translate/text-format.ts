@@ -1,0 +1,131 @@
+import type { ExportJob } from '../../job/export-job';
+import { DIALECTS, type InputFormat } from '../../job/format';
+import type { ImportJob } from '../../job/import-job';
+import type { FlagName } from '../flags/flag-table';
+import type { CommandLine } from '../parser/command-line';
+import { unescapeJava } from '../parser/java-text';
+import { usageError } from '../usage-error';
+
+type Format = Exclude<NonNullable<ImportJob['format']>, { type: 'parquet' | 'avro' }>;
+
+export const DELIMITER_FLAGS = [
+  'fields-terminated-by',
+  'lines-terminated-by',
+  'enclosed-by',
+  'optionally-enclosed-by',
+  'escaped-by',
+] as const;
+const INPUT_DELIMITER_FLAGS = DELIMITER_FLAGS.map((name) => `input-${name}` as const);
+
+export function readTextFormat(line: CommandLine): Format {
+  return {
+    delimiters: readDelimiters(line),
+    nullText: readNullMarker(line, 'null-string'),
+    nullOther: readNullMarker(line, 'null-non-string'),
+    replaceDelimiters: readReplacement(line),
+  };
+}
+
+export function readInputFormat(line: CommandLine, direct: boolean): ExportJob['format'] {
+  for (const name of INPUT_DELIMITER_FLAGS.filter((each) => direct && line.has(each))) {
+    line.warnings.push(`--${name} is ignored beside --direct, as in Sqoop. Use --${name.replace('input-', '')}.`);
+  }
+  return {
+    dialect: readDialect(line),
+    delimiters: direct ? readDelimiters(line) : readInputDelimiters(line),
+    spelling: direct ? 'mysqldump' : undefined,
+    nullText: readNullMarker(line, 'input-null-string'),
+    nullOther: readNullMarker(line, 'input-null-non-string'),
+    doubtfulNullText: readDoubtfulNull(line, 'null-string'),
+    doubtfulNullOther: readDoubtfulNull(line, 'null-non-string'),
+    header: line.has('header') || undefined,
+    encoding: line.get('encoding'),
+    ...readEpoch(line),
+  };
+}
+
+function readDialect(line: CommandLine): (typeof DIALECTS)[number] | undefined {
+  const dialect = DIALECTS.find((name) => name === line.get('dialect')?.toLowerCase());
+  if (line.has('dialect') && !dialect) throw usageError('--dialect must be spark, hive or mysql.');
+  return dialect;
+}
+
+/** How Parquet's and Avro's times are read. The job's schema checks the unit. */
+export function readEpoch(line: CommandLine): Partial<Pick<InputFormat, 'epochZone' | 'epochUnit'>> {
+  return { epochZone: line.get('epoch-zone'), epochUnit: line.get('epoch-unit') as InputFormat['epochUnit'] };
+}
+
+/** Sqoop's export ignores an import's marker, and stores it as a value. Whoever gave it may have meant NULL. */
+function readDoubtfulNull(line: CommandLine, name: 'null-string' | 'null-non-string'): string | undefined {
+  return line.has(`input-${name}`) ? undefined : readNullMarker(line, name);
+}
+
+function readNullMarker(line: CommandLine, name: FlagName): string | undefined {
+  const typed = line.get(name);
+  if (typed === undefined || !line.has('hcatalog-table') || name.startsWith('input'))
+    return typed && unescapeJava(typed);
+  line.warnings.push(`--${name} is ignored beside --hcatalog-table, as in Sqoop. NULL stays NULL.`);
+  return undefined;
+}
+
+/** An input flag that is missing, or is NUL, takes the output flag's value. */
+function readInputDelimiters(line: CommandLine): Format['delimiters'] {
+  const output = readDelimiters(line);
+  if (!INPUT_DELIMITER_FLAGS.some((name) => line.has(name))) return output;
+  const [field, record, always, optional, escapeWith] = INPUT_DELIMITER_FLAGS.map((name) => readCharacter(line, name));
+  const enclosure = unlessNul(always ?? optional);
+  return {
+    field: unlessNul(field) ?? output?.field,
+    record: unlessNul(record) ?? output?.record,
+    enclosure: enclosure ?? output?.enclosure,
+    encloseAll: enclosure === undefined ? output?.encloseAll : always !== undefined || undefined,
+    escape: unlessNul(escapeWith) ?? output?.escape,
+  };
+}
+
+function unlessNul(character: string | undefined): string | undefined {
+  return character === '\0' ? undefined : character;
+}
+
+function readDelimiters(line: CommandLine): Format['delimiters'] {
+  if (line.has('mysql-delimiters')) return { enclosure: "'", escape: '\\' };
+  if (!DELIMITER_FLAGS.some((name) => line.has(name))) return undefined;
+
+  const [field, record, always, optional, escapeWith] = DELIMITER_FLAGS.map((name) => readCharacter(line, name));
+  return {
+    field,
+    record,
+    enclosure: unlessNul(always ?? optional),
+    encloseAll: unlessNul(always) ? true : undefined,
+    escape: unlessNul(escapeWith),
+  };
+}
+
+function readCharacter(line: CommandLine, name: FlagName): string | undefined {
+  const typed = line.get(name);
+  if (typed === undefined || typed === '\\') return typed;
+  if (name === 'input-lines-terminated-by' && typed === '\\r\\n') return '\r\n';
+  const [first, second] = typed;
+  if (first !== undefined && first !== '\\') {
+    if (second) line.warnings.push(`--${name} takes one character, so only ${JSON.stringify(first)} is used.`);
+    return first;
+  }
+  if (/^\\[bnrt"'\\]$/.test(typed)) return unescapeJava(typed);
+
+  const [, octal, hex] = /^\\(?:(0[0-7]*)|0x([\da-f]+))$/i.exec(typed) ?? [];
+  const code = hex ? Number.parseInt(hex, 16) : Number.parseInt(octal ?? '', 8);
+  if (code <= 0xffff && String.fromCharCode(code).isWellFormed()) return String.fromCharCode(code);
+  throw usageError(`--${name} needs one character, an escape such as \\t, or a code such as \\001 or \\0x01.`);
+}
+
+function readReplacement(line: CommandLine): string | undefined {
+  line.refuseTogether('hive-drop-import-delims', 'hive-delims-replacement');
+  if (line.has('hive-drop-import-delims')) return '';
+  const typed = line.get('hive-delims-replacement');
+  if (typed === undefined) return undefined;
+  // Sqoop hands the text to Java's replaceAll, which reads \ and $ once more.
+  return unescapeJava(typed).replace(/\\(.)|[\\$]/gs, (_special, escaped?: string) => {
+    if (escaped !== undefined) return escaped;
+    throw usageError('--hive-delims-replacement has a bare $ or \\. Write them as \\\\$ and \\\\\\\\.');
+  });
+}

@@ -1,0 +1,40 @@
+import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
+import { matchFields } from '../../formats/typed/names';
+import { openTypedFile } from '../../formats/typed/open-typed-file';
+import type { Column } from '../../job/columns';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Target } from '../../transfer/import/target';
+import { type DataFile, dataFilesIn, listDataFiles, openDataFile } from '../../transfer/merge/data-files';
+import { inLanes } from '../../transfer/side-by-side';
+import type { OldRows } from '../destination';
+
+const FILES_AT_ONCE = 4;
+
+/** For each file, the columns that it has. One from before a column was added lacks it. Text goes by position. */
+export function columnsOfFiles(
+  files: DataFile[],
+  { format }: CheckedImportJob,
+  columns: Column[],
+  signal: AbortSignal,
+): Promise<Column[][]> {
+  const names = columns.map(({ name }) => name);
+  return inLanes(files, FILES_AT_ONCE, signal, async (each) => {
+    const file = openDataFile(each, signal);
+    const typed = await openTypedFile(file);
+    if (typed)
+      return matchFields(names, typed.schema.fields).flatMap((field, i) => (field ? (columns[i] as Column) : []));
+    if (format.type !== 'text') return columns;
+    return DelimitedDecoder.forRecorded(format).columnsHeld(file, columns);
+  });
+}
+
+export async function findOldRows(
+  job: CheckedImportJob,
+  target: Target,
+  columns: Column[],
+  signal: AbortSignal,
+): Promise<OldRows> {
+  const held = await columnsOfFiles(dataFilesIn(target, await listDataFiles(target)), job, columns, signal);
+  if (held.length === 0) return 'none';
+  return held.some(({ length }) => length < columns.length) ? 'fewer columns' : 'all columns';
+}

@@ -1,0 +1,84 @@
+import { DecantError, type ErrorCode, messageOf } from '../../../job/errors';
+import type { HBaseLogin } from './url';
+
+const SHOWN_CHARACTERS = 400;
+
+const CODES: Record<number, [ErrorCode, string]> = {
+  401: ['AccessDenied', 'Check the user and password for HBase. Kerberos is not supported there.'],
+  403: ['AccessDenied', "Check this user's rights, and that the gateway is not read-only."],
+  404: ['NotFound', 'Check that the table and its column family still exist.'],
+};
+
+export interface Reply<Body> {
+  status: number;
+  location: string | null;
+  /** Absent unless the gateway sent JSON with a success. */
+  body?: Body;
+}
+
+/** Rows as the gateway takes and gives them. Every string is base64. */
+export interface CellSet {
+  Row: { key: string; Cell: { column: string; $: string }[] }[];
+}
+
+/** HBase's REST gateway, for the length of one step. */
+export class Gateway {
+  constructor(
+    private readonly login: HBaseLogin,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Fails unless the reply is a success, or has one of the `expected` statuses. */
+  async send<Body>(method: string, path: string, json?: object, expected: number[] = []): Promise<Reply<Body>> {
+    const { url, username, password = '' } = this.login;
+    const headers = new Headers({ Accept: 'application/json' });
+    if (json) headers.set('Content-Type', 'application/json');
+    if (username) headers.set('Authorization', `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`);
+
+    let response: Response;
+    let text: string;
+    try {
+      // A signal of its own, since fetch leaves a listener on each one that it is given.
+      const signal = AbortSignal.any([this.signal]);
+      response = await fetch(`${url}/${path}`, {
+        method,
+        headers,
+        body: JSON.stringify(json),
+        redirect: 'manual',
+        signal,
+      });
+      text = await response.text();
+    } catch (error) {
+      this.signal.throwIfAborted();
+      const cause = messageOf((error as Error).cause ?? error);
+      throw new DecantError('Unavailable', `HBase's gateway at ${url} cannot be reached: ${cause}.`);
+    }
+    const { status, ok } = response;
+    if (!ok && !expected.includes(status)) throw refusal(url, status, text);
+    return { status, location: response.headers.get('Location'), body: ok && text ? parse(url, text) : undefined };
+  }
+}
+
+/** With its namespace, so that a table named `status` or `version` is not taken for the gateway's own pages. */
+export function tablePath(table: string): string {
+  return table.includes(':') ? table : `default:${table}`;
+}
+
+function parse<Body>(url: string, text: string): Body {
+  try {
+    return JSON.parse(text);
+  } catch {
+    const message = `The reply from ${url} is cut short or is not JSON. Check that HBase's REST gateway is at this address.`;
+    throw new DecantError('Unavailable', message);
+  }
+}
+
+function refusal(url: string, status: number, text: string): DecantError {
+  const [code, advice] = CODES[status] ?? [status >= 500 || status === 429 ? 'Unavailable' : 'Refused', ''];
+  const said = text
+    .replace(/<[^>]*>|^\s+at .*$/gm, ' ')
+    .replace(/\s+/g, ' ')
+    .trim()
+    .slice(0, SHOWN_CHARACTERS);
+  return new DecantError(code, `HBase's gateway at ${url} answered ${status} (${said}). ${advice}`.trim());
+}

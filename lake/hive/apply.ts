@@ -1,0 +1,127 @@
+import { DecantError } from '../../job/errors';
+import { displayName, type Load } from '../../job/hive-table';
+import type { DirectoryJob } from '../../job/import-steps';
+import { inParallel } from '../../stores/in-parallel';
+import type { TableChange } from '../../stores/journal/table-change';
+import type { WorkFolder } from '../../stores/journal/work-folder';
+import { findNestedDataset } from '../../stores/nested-datasets';
+import { isObjectStore, type Store } from '../../stores/store';
+import type { Access, Place } from '../../transfer/worker-context';
+import { allowAnyType, alterColumns, CREATED_BY, createTable, NO_STATISTICS } from './client/ddl';
+import { type Debt, insertOnce } from './client/insert-once';
+import { type HiveSession, withHive } from './client/session';
+import { qualify, quoteName } from './client/sql';
+import { ANY_PARTITION, describeTable } from './client/table';
+import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
+import { sameName } from './match-columns';
+import { clauseOf } from './partitions';
+import { courierOf, deliver } from './shipments';
+import { dropTable, loadFiles, type Step } from './turns';
+
+/** Those of one statement appear together, but a thousand are more than a metastore's database takes. */
+const PARTITIONS_AT_ONCE = 100;
+
+/** Carries out a commit's change to a table. Like the journal's own steps, each can be repeated from any point. */
+export async function applyTableChange(
+  access: Access,
+  job: DirectoryJob,
+  place: Place,
+  change: TableChange,
+  work: WorkFolder,
+  commit: string,
+  signal: AbortSignal,
+): Promise<void> {
+  // On S3, a stale attempt's file can bring back the work folder of a commit that was finished long ago.
+  if (!(await isPending(place.store, work, commit))) return;
+  const login = access.hive(TABLE_FIELD);
+  const { name } = change.load;
+  const { database = login.database, table } = hiveOf(job);
+  if (!sameName(displayName(name), displayName({ database, table }))) {
+    const message = `A load of ${displayName(name)}, which shares this folder, is unfinished. Run that job again first.`;
+    throw new DecantError('Refused', message);
+  }
+  try {
+    await withHive(login, signal, async (session) => {
+      // Hive 2 alters a partition only in the current database.
+      await session.run(`USE ${quoteName(name.database)}`);
+      const step = { session, place, work, signal };
+      await prepareTable(step, change, commit);
+      await inParallel(change.partitions, (partition) => deliver(access, place, work, partition));
+      // Only now, so that a new table is never seen half full.
+      if (change.create) await session.run(createTable(name, change.create, commit), NO_STATISTICS);
+      for (const partition of change.partitions) await loadFiles(step, change.load, partition);
+      await registerPartitions(session, change);
+      if (change.inserts) await insertInput(session, place, work, change.load, commit);
+    });
+    if (change.clearDir !== undefined) await clear(access, change.clearDir);
+  } catch (error) {
+    if (!(error instanceof DecantError)) throw error;
+    const remedy = `The load of ${displayName(name)} is committed, and the next run finishes it first. To abandon it, delete ${work.path}.`;
+    throw new DecantError(error.code, `${error.message}\n${remedy}`);
+  }
+}
+
+async function prepareTable(step: Step, { load, drop }: TableChange, commit: string): Promise<void> {
+  const { session } = step;
+  const { retyped = [] } = load;
+  if (!drop && load.added.length === 0 && retyped.length === 0) return;
+  const table = await describeTable(session, load.name);
+  if (!table) return;
+  if (drop && table.parameters[CREATED_BY] !== commit) await dropTable(step, load.name, commit);
+  if (retyped.some(({ isUnlike }) => isUnlike)) await allowAnyType(session);
+  const lacking = load.added.filter(({ name }) => !table.columns.some((column) => column.name === name));
+  for (const statement of alterColumns(load, lacking)) await session.run(statement);
+}
+
+async function registerPartitions(session: HiveSession, { load, partitions }: TableChange): Promise<void> {
+  const alter = `ALTER TABLE ${qualify(load.name)}`;
+  const fresh = partitions
+    .filter(({ isNew, values }) => isNew && values.length > 0)
+    .map((each) => clauseOf(load, each));
+  while (fresh.length > 0) {
+    const some = fresh.splice(0, PARTITIONS_AT_ONCE).join(' ');
+    await session.run(`${alter} ADD IF NOT EXISTS ${some}`, { ...ANY_PARTITION, ...NO_STATISTICS });
+  }
+
+  // This also tells Hive to stop answering count(*) and max() from what it knew before.
+  for (const partition of partitions.filter(({ statistic }) => statistic !== undefined)) {
+    const statistics = `UPDATE STATISTICS SET ('numRows' = '${partition.statistic}')`;
+    await session.run(`${alter} ${clauseOf(load, partition)} ${statistics}`, ANY_PARTITION);
+  }
+}
+
+function insertInput(
+  session: HiveSession,
+  { store, location }: Place,
+  work: WorkFolder,
+  load: Load,
+  commit: string,
+): Promise<void> {
+  return insertOnce(session, load, toHiveUrl(load, { ...location, path: work.input }), debtOf(store, work, commit));
+}
+
+/** It is settled by removing the commit's folder or, where there are no folders, by adding a file. */
+function debtOf(store: Store, work: WorkFolder, commit: string): Debt {
+  const id = commit.replace(/^commit|\W/g, '');
+  const { incoming, retired } = work.commitFolders(commit);
+  if (!isObjectStore(store)) {
+    return { id, isOpen: async () => (await store.stat(incoming)) !== undefined, settle: () => store.remove(incoming) };
+  }
+  return {
+    id,
+    // In this order, since the file is swept only after the commit has stopped being pending.
+    isOpen: async () => !(await store.stat(retired)) && isPending(store, work, commit),
+    settle: async () => void (await store.createExclusive(retired, Buffer.alloc(0))),
+  };
+}
+
+function isPending(store: Store, work: WorkFolder, folder: string): Promise<boolean> {
+  const delivery = { folder, method: 'files' as const, retire: [], files: [], successFile: false };
+  return courierOf(store).isPending({ target: work.path, work, delivery });
+}
+
+async function clear(access: Access, dir: string): Promise<void> {
+  const { store, location } = await access.place(dir, 'destination.hive.clearDir');
+  // It has stopped being a scratch directory if others have written below it since the run began.
+  if (!(await findNestedDataset(store, location.path))) await store.remove(location.path);
+}

@@ -1,0 +1,130 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { DecantError, unless } from '../../job/errors';
+import type { Codec, Format } from '../../job/format';
+import {
+  displayName,
+  dynamicKeys,
+  type NewTable,
+  storedTypeOf,
+  type TableName,
+  type TablePlan,
+  valueOfFolder,
+} from '../../job/hive-table';
+import { createTable, createTemporaryTable, storageLike } from './client/ddl';
+import { INSERT_SETTINGS, insertInto, scratchName, selectStaged } from './client/load-sql';
+import { type HiveSession, withHive } from './client/session';
+import { qualify, quoteName } from './client/sql';
+import { listTables, type TableDefinition } from './client/table';
+import type { PartitionFile, Publication } from './deliveries';
+import { isVisible } from './folders';
+import { TABLE_FIELD, toHiveUrl } from './locate';
+import { allValues } from './partitions';
+import { moveStaged } from './shipments';
+
+const HADOOP_CODECS: Partial<Record<Codec, string>> = {
+  gzip: 'org.apache.hadoop.io.compress.GzipCodec',
+  deflate: 'org.apache.hadoop.io.compress.DefaultCodec',
+  snappy: 'org.apache.hadoop.io.compress.SnappyCodec',
+  zstd: 'org.apache.hadoop.io.compress.ZStandardCodec',
+  bzip2: 'org.apache.hadoop.io.compress.BZip2Codec',
+  lzop: 'com.hadoop.compression.lzo.LzopCodec',
+};
+
+const DROP_MS = 60_000;
+
+/** Has Hive write the work folder's `input` into a scratch table like the real one, and stages that table's files. */
+export async function convert(
+  session: HiveSession,
+  publication: Publication,
+  { compression }: Format,
+): Promise<PartitionFile[]> {
+  const {
+    target: { store, location },
+    work,
+    plan,
+  } = publication;
+  const id = randomUUID();
+  const output = `${work.path}/converted-${id}`;
+  await store.makeDirectory(output);
+  const url = (path: string): string => toHiveUrl(plan, { ...location, path });
+
+  const { format, properties } = plan.create ?? storageLike(publication.table as TableDefinition);
+  const keys = dynamicKeys(plan);
+  const table = { columns: plan.columns, keys, format, properties, location: url(output), ownsFiles: false };
+  await withScratch(session, publication, table, async (scratch) => {
+    const rows = await selectStaged(session, plan, url(work.input));
+    const codec = plan.storedAs === 'text' && HADOOP_CODECS[compression];
+    await session.run(`FROM (${rows}) staged ${insertInto(scratch, table, true)}`, {
+      ...INSERT_SETTINGS,
+      ...(codec && { 'hive.exec.compress.output': 'true', 'mapreduce.output.fileoutputformat.compress.codec': codec }),
+    });
+    await refuseChanges(session, plan, `(${rows}) staged`, qualify(scratch));
+  });
+
+  // Under authorization Hive writes as itself, and later takes only files that are the account's own.
+  const mustCopy = (await session.setting('hive.security.authorization.enabled')) === 'true';
+  const files: PartitionFile[] = [];
+  async function stage(dir: string, values: string[]): Promise<void> {
+    for (const { name, isDirectory, bytes } of (await store.list(dir)).filter((entry) => isVisible(entry.name))) {
+      if (isDirectory) {
+        await stage(`${dir}/${name}`, values.length < keys.length ? [...values, valueOfFolder(name)] : values);
+        continue;
+      }
+      const staged = `${id}-${files.length}`;
+      const [from, to] = [`${dir}/${name}`, `${work.staged}/${staged}`];
+      if (mustCopy) await store.write(to, store.read(from));
+      else if (!(await moveStaged(store, from, to))) throw new DecantError('Unavailable', `${from} has gone.`);
+      files.push({ values: allValues(plan, values), staged, bytes, hiveName: name });
+    }
+  }
+  await stage(output, []);
+  return files;
+}
+
+/** Before version 4 a temporary table cannot have partitions, so a lasting one stands in for it. */
+async function withScratch(
+  session: HiveSession,
+  { access, plan }: Publication,
+  table: NewTable,
+  use: (scratch: TableName) => Promise<void>,
+): Promise<void> {
+  if (table.keys.length === 0 || session.majorVersion >= 4) {
+    const temporary = scratchName(plan.name);
+    await session.run(createTemporaryTable(temporary, table));
+    return use(temporary);
+  }
+  const drop = (other: HiveSession, name: TableName): Promise<unknown> =>
+    other.run(`DROP TABLE IF EXISTS ${qualify(name)}`);
+  // Runs into one table take turns, so any other scratch table of its is a dead attempt's.
+  const prefix = `decant_scratch_${createHash('sha256').update(plan.name.table).digest('hex').slice(0, 10)}_`;
+  for (const left of await listTables(session, plan.name.database, prefix))
+    await unless('AccessDenied', drop(session, left));
+  const scratch = scratchName(plan.name, prefix);
+  try {
+    await session.run(createTable(scratch, table));
+    await use(scratch);
+  } finally {
+    // In a new session, since a cancel has ended this one. If Hive is out of reach, the next attempt drops it.
+    await withHive(access.hive(TABLE_FIELD), AbortSignal.timeout(DROP_MS), (last) => drop(last, scratch)).catch(
+      () => undefined,
+    );
+  }
+}
+
+/** Some of Hive's writers change values without a word, so what one wrote is read back and compared by checksum. */
+async function refuseChanges(session: HiveSession, plan: TablePlan, before: string, after: string): Promise<void> {
+  const columns = plan.columns.filter(({ type }) => storedTypeOf(type));
+  const sums = columns.map(({ name, type }) => {
+    const text = type === 'binary' ? `hex(${quoteName(name)})` : `CAST(${quoteName(name)} AS string)`;
+    return `sum(crc32(${text}) + 1)`;
+  });
+  const checksums = async (table: string): Promise<(string | null)[]> =>
+    (await session.run(`SELECT ${sums.join(', ')}, count(*) FROM ${table}`))[0] ?? [];
+  const [expected, actual] = [await checksums(before), await checksums(after)];
+
+  const changed = columns.filter((_, index) => expected[index] !== actual[index]).map(({ name }) => name);
+  if (changed.length === 0 && expected.at(-1) === actual.at(-1)) return;
+  const what = expected.at(-1) === actual.at(-1) ? `values of ${changed.join(', ')}` : 'the number of rows';
+  const message = `Writing in the format of ${displayName(plan.name)}, Hive changes ${what}. Give \`format.replaceDelimiters\` if text holds delimiters, or store the table in a format that carries every value.`;
+  throw new DecantError('BadValue', message);
+}

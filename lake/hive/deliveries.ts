@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import { fileSuffix } from '../../formats/create-encoder';
+import { DecantError, unless } from '../../job/errors';
+import { displayName, replacesRows, type TablePlan } from '../../job/hive-table';
+import type { Delivery } from '../../stores/journal/delivery';
+import { restageFor } from '../../stores/journal/inheritance';
+import { canWriteOrCreate, JOURNALS } from '../../stores/journal/placement';
+import type { PartitionChange } from '../../stores/journal/table-change';
+import type { WorkFolder } from '../../stores/journal/work-folder';
+import { locationUrl } from '../../stores/location';
+import { asFileSystem, isObjectStore, type WriteOptions } from '../../stores/store';
+import { nextFileNumber } from '../../transfer/import/file-numbers';
+import type { Target } from '../../transfer/import/target';
+import type { Access, Place } from '../../transfer/worker-context';
+import type { TableDefinition } from './client/table';
+import { checkOverwrite, refuseDroppedFiles } from './folders';
+import { TABLE_FIELD } from './locate';
+import type { FoundPartition } from './partitions';
+import { hiveMayNotMove, prepareFar, prepareNear } from './shipments';
+
+/** Hive's word for a number of rows that nobody has counted. */
+const UNKNOWN_ROWS = -1;
+
+export interface PartitionFile extends Omit<Delivery['files'][number], 'name'> {
+  values: string[];
+  /** Of a file that Hive wrote. It says which bucket the file is. */
+  hiveName?: string;
+}
+
+export interface Publication {
+  access: Access;
+  target: Target;
+  work: WorkFolder;
+  plan: TablePlan;
+  table: TableDefinition | undefined;
+  settings: Pick<WriteOptions, 'replication' | 'blockSize'> & { filePrefix: string };
+}
+
+/** How staged files would reach a partition as it stands now. */
+export async function planDelivery(
+  publication: Publication,
+  { values, url, existing }: FoundPartition,
+  files: PartitionFile[],
+): Promise<PartitionChange> {
+  const { access, work, plan, table } = publication;
+  const { filePrefix, ...options } = publication.settings;
+  await checkOverwrite(access, plan, table, url);
+  if (!existing) await refuseDroppedFiles(access, plan, table, url);
+  const replaces = replacesRows(plan);
+  const { place, isNear, isOpen } = await reachPartition(access, plan, publication.target, url);
+  const { store, location, mayUseParent } = place;
+  const { path } = location;
+  const isThere = isOpen && (await store.stat(path)) !== undefined;
+  // An object needs no folder, so on S3 a drop makes no difference.
+  const isDropped = plan.create !== undefined && table !== undefined && !isObjectStore(store);
+  const present = isThere && !(isDropped && replaces) ? (await store.list(path)).map(({ name }) => name) : [];
+  // Any other folder stays in place, and so keeps its owner, mode and ACL.
+  const canSwap = isThere && isDropped && replaces && mayUseParent && (await store.canMove(path));
+  // A dropped table may take its folder along, and leave nothing to move files into.
+  const isOurs = isOpen && !plan.hiveMoves && !(isThere && !canSwap && isDropped);
+  const isNew = plan.create?.ownsFiles && !isDropped;
+  if (!isOurs && files.length === 0 && replaces && !isNew) {
+    throw new DecantError(
+      'AccessDenied',
+      `There are no rows, and Decant may not empty ${displayName(plan.name)}. Truncate it in Hive.`,
+    );
+  }
+
+  const method = !isOurs || !isThere ? 'create' : canSwap ? 'swap' : 'files';
+  const folder = `partition-${randomUUID()}`;
+  const delivered =
+    isOurs && isNear && !isDropped && !isObjectStore(store)
+      ? await restageFor(asFileSystem(store), work, { folder, destination: path }, files, options)
+      : files;
+  const nameOf = namer(replaces ? [] : present, filePrefix, fileSuffix(plan.format));
+  const before = replaces || !existing ? '0' : existing.parameters.numRows;
+  const change: PartitionChange = {
+    values,
+    target: isOurs ? path : undefined,
+    isCopied: isOurs ? undefined : await mayCrossZones(publication, path),
+    isNew: existing === undefined,
+    statistic: isOurs && trustsStatistics(plan, table) ? rowsAfter(before, files) : undefined,
+    folder,
+    method,
+    retire: method === 'files' && replaces ? present.filter((name) => name !== JOURNALS) : [],
+    files: delivered.map((file, index) => ({
+      staged: file.staged,
+      name: nameOf(file, index),
+      bytes: file.bytes,
+      rows: file.rows,
+      crc32: file.crc32,
+    })),
+    successFile: false,
+  };
+  return isOurs && !isNear ? prepareFar(publication, place, change) : prepareNear(publication, change);
+}
+
+/** Whether a partition is on its table's file system, and whether the run can put files there itself. */
+export async function reachPartition(
+  access: Access,
+  plan: TablePlan,
+  table: Place,
+  url: string,
+): Promise<{ place: Place; isNear: boolean; isOpen: boolean }> {
+  const place = await access.place(url, TABLE_FIELD);
+  const { path } = place.location;
+  const isNear = locationUrl({ ...table.location, path }) === locationUrl(place.location);
+  const isOpen = (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
+  if ((!isNear || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
+  return { place, isNear, isOpen };
+}
+
+/** WebHDFS does not say which zone a folder is in, and a folder that cannot be seen may be in one. */
+async function mayCrossZones({ target: { store }, work, plan }: Publication, partition: string): Promise<boolean> {
+  async function mayBeEncrypted(dir: string, belowTable: number): Promise<boolean> {
+    const entry = await unless(
+      'AccessDenied',
+      store.stat(dir).then((found) => found ?? null),
+    );
+    if (entry) return entry.isEncrypted === true;
+    return (entry === undefined && belowTable <= 0) || mayBeEncrypted(posix.dirname(dir), belowTable - 1);
+  }
+  return (await mayBeEncrypted(work.path, 0)) || mayBeEncrypted(partition, plan.keys.length);
+}
+
+/** Whether Hive would go on answering count(*) from what it last knew of the table. LOAD DATA makes it forget. */
+export function trustsStatistics({ create, oldJavaZone }: TablePlan, table: TableDefinition | undefined): boolean {
+  const isHive2 = oldJavaZone !== undefined;
+  return !create && (isHive2 || table?.tableType === 'MANAGED_TABLE');
+}
+
+function namer(taken: string[], prefix: string, suffix: string): (file: PartitionFile, index: number) => string {
+  const first = nextFileNumber(taken, prefix);
+  const copy = taken.reduce((next, name) => Math.max(next, Number(/_copy_(\d+)/.exec(name)?.[1] ?? 0) + 1), 0);
+  return ({ hiveName }, index) => {
+    if (hiveName === undefined) return `${prefix}-m-${String(first + index).padStart(5, '0')}${suffix}`;
+    const { name, ext } = posix.parse(hiveName);
+    return copy === 0 ? hiveName : `${name}_copy_${copy}${ext}`;
+  };
+}
+
+function rowsAfter(before: string | undefined, files: PartitionFile[]): number {
+  const total = files.reduce((sum, { rows }) => sum + Number(rows), Number(before) >= 0 ? Number(before) : Number.NaN);
+  return Number.isNaN(total) ? UNKNOWN_ROWS : total;
+}

@@ -1,0 +1,129 @@
+// Hive copies the rows into a Parquet table in the source's database, and the export reads that table's files. Hive
+// makes and deletes them, so the worker needs only to read there.
+import { createHash, randomBytes } from 'node:crypto';
+import { Context } from '@temporalio/activity';
+import { ownerJudge } from '../../../activities/liveness';
+import { targetName } from '../../../databases/mysql/export/target/probe-target';
+import { DecantError, unless } from '../../../job/errors';
+import type { ExportRun } from '../../../job/export-steps';
+import type { Selection } from '../../../job/hive-source';
+import { displayName, type TableName } from '../../../job/hive-table';
+import { isHidden } from '../../../stores/glob';
+import { destinationDatabase } from '../../../transfer/export/destination';
+import type { Access, Place } from '../../../transfer/worker-context';
+import { createTable } from '../client/ddl';
+import { type HiveSession, withHive } from '../client/session';
+import { propertyList, qualify } from '../client/sql';
+import { describeTable, listTables, needsManagedTables } from '../client/table';
+
+export const TABLE_FIELD = 'source.hive.table';
+const OWNER = 'decant.owner';
+
+const PROPERTIES = {
+  'parquet.compression': 'SNAPPY',
+  // A file can be shared among connections only between row groups.
+  'parquet.block.size': String(16 * 2 ** 20),
+};
+
+const FILL_SETTINGS = {
+  // A view's count(*) could otherwise come from stale statistics.
+  'hive.compute.query.using.stats': 'false',
+  // Each of these would cost another job.
+  'hive.stats.autogather': 'false',
+  'hive.stats.column.autogather': 'false',
+  'hive.merge.mapfiles': 'false',
+};
+
+/** Each attempt fills a table of its own, so that a stale one cannot touch the files that are being read. */
+export function fillScratch(
+  access: Access,
+  run: ExportRun,
+  { name, columns, conditions }: Selection,
+  signal: AbortSignal,
+): Promise<{ dir: string; warnings: string[] }> {
+  const scratch = { ...name, table: `${runPrefix(access, run)}${randomBytes(4).toString('hex')}` };
+  const properties = propertyList({ ...PROPERTIES, [OWNER]: JSON.stringify(run.owner) });
+  const values = columns.map(({ value }) => value).join(', ');
+  const where = conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
+
+  return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
+    const warnings = await sweep(session, name.database, targetPrefix(access, run));
+    const isManaged = await needsManagedTables(session);
+    const table = { columns, keys: [], format: 'STORED AS PARQUET', properties, ownsFiles: true, isManaged };
+    await session.run(createTable(scratch, table));
+    const dir = (await describeTable(session, scratch))?.sd.location;
+    if (!dir) throw new DecantError('Unavailable', `The scratch table ${displayName(scratch)} was dropped.`);
+    const { store, location } = await placeScratch(access, dir);
+    await session.run(
+      `INSERT OVERWRITE TABLE ${qualify(scratch)} SELECT ${values} FROM ${qualify(name)}${where}`,
+      FILL_SETTINGS,
+    );
+
+    if (where && (await session.run(`SELECT 1 FROM ${qualify(scratch)} LIMIT 1`)).length === 0) {
+      warnings.push(`${displayName(name)} has no rows in that partition. Check \`source.hive.partition\`.`);
+    }
+    // Tez gives each branch of a UNION ALL a folder.
+    const isNested = (await store.list(location.path)).some((entry) => entry.isDirectory && !isHidden(entry.name));
+    return { dir: isNested ? `${dir}/*` : dir, warnings };
+  });
+}
+
+/** Those of all the run's attempts. */
+export function dropScratch(access: Access, run: ExportRun, { name }: Selection, signal: AbortSignal): Promise<void> {
+  return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
+    for (const table of await listTables(session, name.database, runPrefix(access, run))) await drop(session, table);
+  });
+}
+
+export async function placeScratch(access: Access, dir: string): Promise<Place> {
+  return access.place(dir, TABLE_FIELD).catch((error: unknown) => {
+    if (!(error instanceof DecantError && error.code === 'NotAllowed')) throw error;
+    throw new DecantError(
+      error.code,
+      `${error.message} Its rows are read from a scratch table in ${dir}.`,
+      error.field,
+    );
+  });
+}
+
+/** Drops what dead runs left. One that another account made may be out of reach, which earns only a warning. */
+async function sweep(session: HiveSession, database: string, prefix: string): Promise<string[]> {
+  const isAlive = ownerJudge(Context.current().client);
+  const warnings: string[] = [];
+  for (const table of await listTables(session, database, prefix)) {
+    try {
+      const owner = (await describeTable(session, table))?.parameters[OWNER];
+      if (owner && !(await isAlive(JSON.parse(owner)))) await drop(session, table);
+    } catch (error) {
+      if (!(error instanceof DecantError) || error.retryable) throw error;
+      warnings.push(`An earlier run left the scratch table ${displayName(table)}. Drop it. ${error.message}`);
+    }
+  }
+  return warnings;
+}
+
+async function drop(session: HiveSession, table: TableName): Promise<void> {
+  const name = qualify(table);
+  // Apache Hive 3 would leave the rows of an external table behind.
+  if (session.majorVersion < 4 && !(await needsManagedTables(session))) {
+    await unless(
+      'NotFound',
+      session.run(`INSERT OVERWRITE TABLE ${name} SELECT * FROM ${name} LIMIT 0`, FILL_SETTINGS),
+    );
+  }
+  await session.run(`DROP TABLE IF EXISTS ${name} PURGE`);
+}
+
+/** A run judges only the leftovers of exports to its own target, since others may belong to another Temporal. */
+function targetPrefix(access: Access, { job }: ExportRun): string {
+  const { host, port, database } = destinationDatabase(access, job).login;
+  return `decant_export_${digest([host, port, database, targetName(job.destination)])}_`;
+}
+
+function runPrefix(access: Access, run: ExportRun): string {
+  return `${targetPrefix(access, run)}${digest([run.owner.workflowId, run.owner.runId])}_`;
+}
+
+function digest(parts: unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 10);
+}

@@ -1,0 +1,58 @@
+import { DecantError } from '../../../job/errors';
+import type { TargetColumn } from '../../../job/export-steps';
+import type { HiveSource, Selection } from '../../../job/hive-source';
+import { displayName, type HiveColumn, NULL_PARTITION, type TableName } from '../../../job/hive-table';
+import { quoteName, quoteText } from '../client/sql';
+import type { TableDefinition } from '../client/table';
+
+const COMPLEX = /^(array|map|struct|uniontype)</;
+/** Hive's Parquet writer keeps these exactly. It shifts old dates and times, which therefore travel as their text. */
+const KEPT = /^(boolean|(tiny|small|big)?int|float|double|decimal\(.*|binary)$/;
+const TEXTUAL = /^(string|varchar|char)\b/;
+
+/** How a column of the table reaches the scratch table with its values unchanged. */
+export function selectColumn(
+  name: TableName,
+  table: TableDefinition,
+  column: HiveColumn,
+  into: TargetColumn,
+): Selection['columns'][number] {
+  const { type } = column;
+  if (COMPLEX.test(type)) {
+    const message =
+      `Column ${column.name} of ${displayName(name)} has the type ${type}, which no MySQL column can hold. Export a ` +
+      'view that turns it into text, or leave it out of `destination.columns`.';
+    throw new DecantError('InvalidJob', message, 'destination.columns');
+  }
+  const own = quoteName(column.name);
+  const carry = (value: string, carrier: string): Selection['columns'][number] => ({
+    name: column.name,
+    type: carrier,
+    value,
+  });
+  if (type === 'boolean' && into.kind === 'text') return carry(`lower(CAST(${own} AS string))`, 'string');
+  if (KEPT.test(type)) return carry(own, type);
+
+  const text = `CAST(${own} AS string)`;
+  const value = table.partitionKeys.includes(column) ? `IF(${isNull(column)}, NULL, ${text})` : text;
+  // As a string, bytes that are not UTF-8 would be replaced without a word.
+  return carry(`CAST(${value} AS binary)`, 'binary');
+}
+
+/** A view has no keys as a rule, and Hive passes a condition on its columns down to those of its tables. */
+export function selectPartitions(name: TableName, table: TableDefinition, { partition }: HiveSource): string[] {
+  const keys = [...table.partitionKeys, ...(table.tableType.endsWith('VIEW') ? table.columns : [])];
+  return Object.entries(partition).map(([asked, value]) => {
+    const key = keys.find((each) => each.name === asked.toLowerCase());
+    if (key) return value === NULL_PARTITION ? isNull(key) : `${quoteName(key.name)} = ${quoteText(value)}`;
+    const known = keys.map((each) => each.name).join(', ') || 'none';
+    const message = `${displayName(name)} has no partition key ${asked}. Its keys are: ${known}. Check \`source.hive.partition\`.`;
+    throw new DecantError('InvalidJob', message, 'source.hive.partition');
+  });
+}
+
+/** A key of text reads as the name of the NULL partition, and not as NULL. */
+function isNull({ name, type }: HiveColumn): string {
+  const key = quoteName(name);
+  return TEXTUAL.test(type) ? `(${key} IS NULL OR ${key} = ${quoteText(NULL_PARTITION)})` : `${key} IS NULL`;
+}

@@ -1,0 +1,89 @@
+import { DecantError, unless } from '../../job/errors';
+import { displayName, replacesRows, type TableName, type TablePlan } from '../../job/hive-table';
+import type { DirectoryJob } from '../../job/import-steps';
+import { isHidden } from '../../stores/glob';
+import { locationUrl } from '../../stores/location';
+import { refuseNestedDatasets, refuseOtherDatasets } from '../../stores/nested-datasets';
+import { isWithin } from '../../stores/store-rules';
+import type { Access, Place } from '../../transfer/worker-context';
+import type { TableDefinition } from './client/table';
+import { fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
+
+const CLEAR_FIELD = 'destination.hive.clearDir';
+
+/** Hadoop's readers skip the others. */
+export function isVisible(name: string): boolean {
+  return !isHidden(name);
+}
+
+/** People name the table's or partition's own folder as the scratch directory. Clearing that is an overwrite. */
+export async function judgeClearDir(
+  access: Access,
+  job: DirectoryJob,
+  table: Place,
+  partitionUrl: string | undefined,
+): Promise<{ clearDir?: string; overwrites: boolean }> {
+  const asked = hiveOf(job).clearDir;
+  if (asked === undefined) return { overwrites: false };
+  const { location, store } = await access.place(asked, CLEAR_FIELD);
+  const [url, tableUrl] = [locationUrl(location), locationUrl(table.location)];
+  const loaded = [tableUrl, fromHiveUrl(partitionUrl ?? tableUrl)];
+  if (loaded.includes(url)) return { overwrites: true };
+
+  // By path alone, since one file system can go by several URLs.
+  const paths = loaded.map((each) => each.replace(/^\w+:\/\/[^/]*/, ''));
+  const overlaps = paths.some((path) => isWithin(path, location.path) || isWithin(location.path, path));
+  if (overlaps || (await store.isRootOrHome(location.path))) {
+    const what = overlaps ? "overlaps the table's folder" : 'is a root or home directory';
+    const message = `${url} ${what}, and Decant will not delete it. Leave out \`${CLEAR_FIELD}\`; no scratch directory is needed.`;
+    throw new DecantError('NotAllowed', message, CLEAR_FIELD);
+  }
+  await refuseOtherDatasets(store, location.path, CLEAR_FIELD);
+  return { clearDir: url, overwrites: false };
+}
+
+/** Fails if to overwrite the table or partition at `url` would delete other datasets below it. */
+export async function checkOverwrite(
+  access: Access,
+  plan: TablePlan,
+  existing: TableDefinition | undefined,
+  url: string,
+): Promise<void> {
+  const dropsOwnPartitions =
+    plan.create && existing?.partitionKeys.length && isWithin(fromHiveUrl(url), fromHiveUrl(`${existing.sd.location}`));
+  if (!replacesRows(plan) || plan.route === 'insert' || dropsOwnPartitions) return;
+  const { store, location } = await access.place(url, TABLE_FIELD);
+  const field = plan.create?.ownsFiles === false ? 'destination.dir' : TABLE_FIELD;
+  await unless('AccessDenied', refuseNestedDatasets(store, location.path, field));
+}
+
+/** They would become rows of the new table, or be lost. */
+export async function refuseStrayFiles(place: Place, table: TableName): Promise<void> {
+  if (!(await holdsFiles(place))) return;
+  const message = `${locationUrl(place.location)} holds files that do not belong to ${displayName(table)}. A renamed table may use them, or a dropped one left them. Move them away, or give the new table another folder in \`destination.dir\`.`;
+  throw new DecantError('DestinationExists', message);
+}
+
+/** Where Hive ignores `external.table.purge`, a dropped partition leaves files, whose rows a load would bring back. */
+export async function refuseDroppedFiles(
+  access: Access,
+  plan: TablePlan,
+  table: TableDefinition | undefined,
+  partitionUrl: string,
+): Promise<void> {
+  if (plan.create || replacesRows(plan) || !table?.parameters['external.table.purge']) return;
+  if (!(await holdsFiles(await access.place(partitionUrl, TABLE_FIELD)))) return;
+  const message = `${partitionUrl} holds files, but is not a partition of ${displayName(plan.name)}. Delete them, add the partition in Hive, or give \`destination.ifExists: replace\`.`;
+  throw new DecantError('DestinationExists', message);
+}
+
+async function holdsFiles({ store, location }: Place): Promise<boolean> {
+  const entries = (await unless('AccessDenied', store.list(location.path))) ?? [];
+  return entries.some(({ name }) => isVisible(name));
+}
+
+export async function refuseRootOrHome({ store, location }: Place): Promise<void> {
+  if (!(await store.isRootOrHome(location.path))) return;
+  const message = `${locationUrl(location)} is a root or home directory, and Decant will not overwrite a table there.`;
+  throw new DecantError('NotAllowed', message);
+}

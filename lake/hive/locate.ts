@@ -1,0 +1,128 @@
+import { homedir } from 'node:os';
+import { DecantError, unless } from '../../job/errors';
+import { type HiveDestination, splitStorage } from '../../job/hive-job';
+import { displayName, type Load, type TableName } from '../../job/hive-table';
+import type { DirectoryJob, Site } from '../../job/import-steps';
+import { hdfsHome } from '../../stores/hadoop/hdfs-user';
+import { choosePlacement, journalFolder } from '../../stores/journal/placement';
+import { type Location, locationUrl } from '../../stores/location';
+import type { Access, Place } from '../../transfer/worker-context';
+import { type HiveSession, withHive } from './client/session';
+import { qualify, quoteName, quoteText } from './client/sql';
+import { refuseUnloadable } from './client/storage';
+import { databaseLocation, describeTable, isTransactional, type TableDefinition } from './client/table';
+import type { HiveLogin } from './client/url';
+
+export const TABLE_FIELD = 'destination.hive.table';
+
+export interface FoundTable {
+  name: TableName;
+  /** Undefined if there is no such table yet. */
+  existing?: TableDefinition;
+  /** The URL of the folder that the table has, or will have. */
+  dir: string;
+  transactional: boolean;
+}
+
+export function hiveOf({ destination }: DirectoryJob): HiveDestination {
+  return destination.hive as HiveDestination;
+}
+
+/** A URL of Hive's as `locationUrl` spells it, to compare. */
+export function fromHiveUrl(url: string): string {
+  return url.replace(/^s3[an]:/i, 's3:');
+}
+
+export function toHiveUrl({ s3Scheme = 's3' }: Pick<Load, 's3Scheme'>, location: Location): string {
+  return locationUrl(location).replace(/^s3:/, `${s3Scheme}:`);
+}
+
+export async function findTable(session: HiveSession, login: HiveLogin, job: DirectoryJob): Promise<FoundTable> {
+  const found = await lookUpTable(session, login, job);
+  if (found.transactional) await checkTransactions(session, found.name);
+  return found;
+}
+
+/** A load is made exactly once by INSERT OVERWRITE in a transaction, which Hive 2 lacks. */
+async function checkTransactions(session: HiveSession, name: TableName): Promise<void> {
+  const isOld = session.majorVersion < 3;
+  if (!isOld && (await session.setting('hive.txn.manager'))?.endsWith('DbTxnManager')) return;
+  const reason = isOld
+    ? 'on Hive 2 a retry could load its rows twice'
+    : "this Hive's hive.txn.manager has no transactions";
+  const message = `${displayName(name)} is transactional, and ${reason}. Import into a table that is not, and have Hive insert from that.`;
+  throw new DecantError('Refused', message, TABLE_FIELD);
+}
+
+async function lookUpTable(session: HiveSession, login: HiveLogin, job: DirectoryJob): Promise<FoundTable> {
+  const { database = login.database, table, create, storage } = hiveOf(job);
+  const name = { database: database.toLowerCase(), table: table.toLowerCase() };
+  const existing = await describeTable(session, name);
+  if (existing) refuseUnloadable(name, existing);
+  if (existing && create !== 'afresh') {
+    return { name, existing, dir: existing.sd.location as string, transactional: isTransactional(existing) };
+  }
+  if (create === 'never') {
+    const message = `Hive has no table ${displayName(name)}. Create it, or give \`destination.hive.create: ifMissing\`.`;
+    throw new DecantError('NotFound', message, TABLE_FIELD);
+  }
+  if (!/^\w+$/.test(name.table)) {
+    const message = `Hive's table names hold only letters, digits and underscores. Give another in \`${TABLE_FIELD}\`.`;
+    throw new DecantError('InvalidJob', message, TABLE_FIELD);
+  }
+  const { location, transactional } = splitStorage(storage);
+  const usual = `${await databaseLocation(session, name.database)}/${name.table}`;
+  return { name, existing, dir: job.destination.dir ?? location ?? usual, transactional };
+}
+
+/** Whether Hive finds no row in the table, or in the partitions that the job names. */
+export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<boolean> {
+  const login = access.hive(TABLE_FIELD);
+  return withHive(login, signal, async (session) => {
+    const { name, existing } = await findTable(session, login, job);
+    if (!existing) return false;
+    const keys = Object.entries(hiveOf(job).partition).map(([key, value]) => `${quoteName(key)} = ${quoteText(value)}`);
+    const rows = await session.run(`SELECT 1 FROM ${qualify(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
+    return rows.length === 0;
+  });
+}
+
+export function refuseExisting(job: DirectoryJob, { name, existing }: FoundTable): void {
+  if (!existing || job.destination.ifExists !== 'fail' || hiveOf(job).create === 'afresh') return;
+  const message = `Hive already has the table ${displayName(name)}. Drop it, or leave out \`destination.ifExists: fail\`.`;
+  throw new DecantError('DestinationExists', message, TABLE_FIELD);
+}
+
+/**
+ * A table has one journal, whichever partitions a run writes, so its cursors hold from one partition to the next.
+ * It stands by the table's folder. Where that is closed to the run, or is Hive's alone, it is in the user's home.
+ */
+export async function locateTable(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<Required<Site>> {
+  const login = access.hive(TABLE_FIELD);
+  const { name, dir, transactional } = await withHive(login, signal, (session) => findTable(session, login, job));
+  const place = await access.place(dir, TABLE_FIELD);
+  const { store, location, mayUseParent } = place;
+  const url = locationUrl(location);
+  const byTable = { dir: url, journalDir: url };
+  const home = homeFor(place, name);
+  const inHome = { dir: url, journalDir: locationUrl({ ...location, path: home }), placement: 'beside' } as const;
+
+  // A journal that exists is kept, even once permissions have changed, since it holds the cursors.
+  const mayUseHome = await unless('NotAllowed', access.place(inHome.journalDir, TABLE_FIELD));
+  if (transactional || (mayUseHome && (await unless('AccessDenied', store.stat(journalFolder(home, 'beside')))))) {
+    return inHome;
+  }
+  const placement = await unless('AccessDenied', choosePlacement(store, location.path, mayUseParent));
+  if (placement === 'beside') return { ...byTable, placement };
+  // Dropping a table would take a journal inside it along.
+  if (placement === 'inside' && hiveOf(job).create !== 'afresh') return { ...byTable, placement };
+  const beside = journalFolder(location.path, 'beside');
+  const wasBeside =
+    mayUseParent && (await unless('AccessDenied', store.stat(beside))) && (await store.canWrite(beside));
+  return wasBeside ? { ...byTable, placement: 'beside' } : inHome;
+}
+
+function homeFor({ location, hadoop }: Place, name: TableName): string {
+  const home = location.scheme === 'file' ? homedir() : hdfsHome(hadoop);
+  return `${home}/hive-${encodeURIComponent(displayName(name))}`;
+}

@@ -1,0 +1,88 @@
+import { DecantError } from '../../job/errors';
+import { displayName, dynamicKeys, type Load, partitionFolder, type TablePlan } from '../../job/hive-table';
+import { locationUrl } from '../../stores/location';
+import type { Place } from '../../transfer/worker-context';
+import type { HiveSession } from './client/session';
+import { partitionClause } from './client/sql';
+import { layoutOf } from './client/storage';
+import { describePartition, listPartitions, type PartitionDefinition, type TableDefinition } from './client/table';
+
+/** A partition, or the whole of a table that has none. */
+export interface FoundPartition {
+  values: string[];
+  url: string;
+  /** Undefined if Hive does not have it yet. */
+  existing?: PartitionDefinition;
+}
+
+/** The one partition that a run writes, unless its rows choose. */
+export function fixedValues(load: Load): string[] | undefined {
+  return dynamicKeys(load).length === 0 ? allValues(load, []) : undefined;
+}
+
+/** The keys that have fixed values, as in `a=1/b=2`. */
+export function namedPartition({ keys }: Pick<Load, 'keys'>): string {
+  return keys.flatMap(({ name, value }) => (value === undefined ? [] : partitionFolder(name, value))).join('/');
+}
+
+/** Whether a load may write a partition that lies under `named`. A key that either leaves open can have any value. */
+export function overlaps(named: string, { keys }: Pick<Load, 'keys'>): boolean {
+  const folders = named.split('/');
+  return keys.every(({ name, value }) => {
+    const folder = folders.find((each) => each.startsWith(partitionFolder(name, '')));
+    return folder === undefined || value === undefined || folder === partitionFolder(name, value);
+  });
+}
+
+/** Whether a partition has the values that the load names. */
+export function isCovered({ keys }: Pick<Load, 'keys'>, values: string[]): boolean {
+  return keys.every(({ value }, index) => value === undefined || value === values[index]);
+}
+
+/** Puts the values that a row gives among the fixed ones. */
+export function allValues({ keys }: Load, fromRow: string[]): string[] {
+  const rest = fromRow.values();
+  return keys.map(({ value }) => value ?? (rest.next().value as string));
+}
+
+export function clauseOf({ keys }: Load, { values }: { values: string[] }): string {
+  return partitionClause(
+    keys.map(({ name }) => name),
+    values,
+  );
+}
+
+function partitionPath({ keys }: Load, values: string[]): string {
+  return keys.map(({ name }, index) => `/${partitionFolder(name, values[index] as string)}`).join('');
+}
+
+/** Fails for a partition that would misread files written for its table. */
+export async function findPartitions(
+  session: HiveSession,
+  plan: TablePlan,
+  existing: TableDefinition | undefined,
+  { location }: Place,
+  wanted: string[][],
+): Promise<FoundPartition[]> {
+  const table = plan.create ? undefined : existing;
+  const keys = plan.keys.map(({ name }) => name);
+  // A statement for each partition is slow, and in a large load most are new.
+  const listed =
+    table &&
+    wanted.length > 1 &&
+    new Set((await listPartitions(session, plan.name)).map((values) => partitionPath(plan, values)));
+
+  const found: FoundPartition[] = [];
+  for (const values of wanted) {
+    const path = partitionPath(plan, values);
+    const mayExist = table && keys.length > 0 && (!listed || listed.has(path));
+    const partition = mayExist ? await describePartition(session, plan.name, keys, values) : undefined;
+    if (table && partition && plan.route !== 'insert' && layoutOf(partition.sd) !== layoutOf(table.sd)) {
+      const message = `The partition ${path.slice(1)} has other columns or another format than ${displayName(plan.name)} has now. Alter it to match, or drop it.`;
+      throw new DecantError('Refused', message);
+    }
+    const url = partition?.sd.location ?? locationUrl(location) + path;
+    found.push({ values, url, existing: keys.length === 0 ? table : partition });
+  }
+  return found;
+}

@@ -1,0 +1,176 @@
+// What Hive will be asked to do once the rows are copied is tried or authorized first, so that it cannot refuse later.
+
+import { randomUUID } from 'node:crypto';
+import { Readable } from 'node:stream';
+import { compress, SUFFIXES } from '../../formats/compression/compress';
+import { DecantError, unless } from '../../job/errors';
+import type { Codec } from '../../job/format';
+import { displayName, EXACT_DIALECT, replacesRows, type TablePlan } from '../../job/hive-table';
+import { canWriteOrCreate } from '../../stores/journal/placement';
+import type { WorkFolder } from '../../stores/journal/work-folder';
+import type { Place } from '../../transfer/worker-context';
+import { allowAnyType, alterColumns, createTemporaryTable, NO_STATISTICS, textFormat } from './client/ddl';
+import { TRANSACTION_SETTINGS } from './client/insert-once';
+import { INSERT_SETTINGS, nameList, scratchName } from './client/load-sql';
+import type { HiveSession } from './client/session';
+import { qualify, quoteText } from './client/sql';
+import { ANY_PARTITION, authorize, type TableDefinition } from './client/table';
+import { trustsStatistics } from './deliveries';
+import { toHiveUrl } from './locate';
+import { hiveMayNotMove } from './shipments';
+
+const LINE = 'decant';
+
+/** Gives the plan that this account can carry out. A preview has no work folder, and tries no file. */
+export async function rehearse(
+  session: HiveSession,
+  asked: TablePlan,
+  existing: TableDefinition | undefined,
+  place: Place,
+  work: WorkFolder | undefined,
+): Promise<TablePlan> {
+  const plan = { ...asked, hiveMoves: asked.route !== 'insert' && (await mustHiveMove(session, asked, existing)) };
+  const isOpen = await unless('AccessDenied', canWriteOrCreate(place.store, place.location.path));
+  const loadsFiles = plan.route !== 'insert' && (plan.hiveMoves || !isOpen);
+  if (loadsFiles && plan.s3Scheme) throw hiveMayNotMove(plan.name, toHiveUrl(plan, place.location));
+  await checkSettings(session, plan);
+  if (existing) {
+    const advice = `This account may not load ${displayName(plan.name)} in this way. Have the privilege granted, or run as the table's owner.`;
+    await explained(advice, checkPrivileges(session, plan, existing, loadsFiles));
+  }
+  if (!work) return plan;
+  const samples = new Samples(session, plan, place, work);
+  await checkCodec(session, plan, samples);
+  if (plan.route !== 'direct' || loadsFiles) await checkWorkFolder(session, plan, samples);
+  else if (plan.create && plan.s3Scheme) await checkBucket(session, samples);
+  return plan;
+}
+
+/** Only a table's owner may reset its statistics, while LOAD DATA resets them for anyone. */
+async function mustHiveMove(
+  session: HiveSession,
+  plan: TablePlan,
+  table: TableDefinition | undefined,
+): Promise<boolean> {
+  if (plan.create) return plan.create.location === undefined;
+  if (!trustsStatistics(plan, table)) return false;
+  const reset = authorize(session, `ALTER TABLE ${qualify(plan.name)} UPDATE STATISTICS SET ('numRows' = '0')`);
+  return (
+    (await unless(
+      'AccessDenied',
+      reset.then(() => false),
+    )) ?? true
+  );
+}
+
+async function checkSettings(session: HiveSession, plan: TablePlan): Promise<void> {
+  const ofRoute = { direct: {}, convert: INSERT_SETTINGS, insert: TRANSACTION_SETTINGS }[plan.route];
+  // Any statement will do.
+  await session.run('SET hive.execution.engine', {
+    ...NO_STATISTICS,
+    ...ANY_PARTITION,
+    ...ofRoute,
+  });
+  if (plan.retyped?.some(({ isUnlike }) => isUnlike)) await allowAnyType(session);
+}
+
+async function checkPrivileges(
+  session: HiveSession,
+  plan: TablePlan,
+  table: TableDefinition,
+  loadsFiles: boolean,
+): Promise<void> {
+  const name = qualify(plan.name);
+  if (plan.create) return authorize(session, `DROP TABLE ${name}`);
+  for (const statement of alterColumns(plan, plan.added)) await authorize(session, statement);
+  // To add a partition takes what an insert does, and LOAD DATA what an overwrite does.
+  const verb = loadsFiles || replacesRows(plan) ? 'OVERWRITE' : 'INTO';
+  const partition = plan.keys.length > 0 ? `PARTITION (${nameList(table.partitionKeys)})` : '';
+  const insert = `INSERT ${verb} TABLE ${name} ${partition} SELECT * FROM ${name} WHERE FALSE`;
+  await authorize(session, insert, INSERT_SETTINGS).catch((error: unknown) => {
+    // This very statement never runs, so it matters only whether the account may.
+    if (!(error instanceof DecantError) || error.retryable || error.code === 'AccessDenied') throw error;
+  });
+}
+
+/** Not every cluster has each codec, and Hive reads a file with an unknown suffix as plain text. */
+async function checkCodec(session: HiveSession, { format, name }: TablePlan, samples: Samples): Promise<void> {
+  const { type, compression } = format;
+  const isOld = session.majorVersion < 4;
+  const advice = `Hive cannot read ${compression} ${type}, so ${displayName(name)} is left as it was. Choose gzip in \`format.compression\`.`;
+  if (type === 'parquet' && compression === 'zstd' && isOld)
+    throw new DecantError('Refused', advice, 'format.compression');
+  if (type !== 'text' || !['zstd', 'lzop', isOld && 'snappy'].includes(compression)) return;
+  const table = await samples.table(await samples.folder(compression));
+  const rows = await explained(advice, session.run(`SELECT line FROM ${table}`)).catch((error: unknown) => {
+    if (!(error instanceof DecantError && error.retryable)) throw error;
+    // Without Hadoop's native library, HiveServer2 drops the connection.
+    throw new DecantError(error.code, `${error.message} If it is up: ${advice}`);
+  });
+  if (rows.join() !== LINE)
+    throw new DecantError('Refused', `${advice} It takes such a file for plain text.`, 'format.compression');
+}
+
+/** Hive reads the staged files and, unless it inserts their rows, writes or moves files beside them. */
+async function checkWorkFolder(session: HiveSession, plan: TablePlan, samples: Samples): Promise<void> {
+  const advice = `For this load Hive must use a temporary table in the database ${plan.name.database}, and files in ${samples.work.path}. Let the account create tables there, and let both it and HiveServer2 write in that folder.`;
+  const [from, into] = [await samples.folder('none'), await samples.folder()];
+  const trial = async (): Promise<unknown> => {
+    if (plan.route === 'insert') return session.run(`SELECT line FROM ${await samples.table(from)}`);
+    // Files that are only moved need no table of their own, so an account may be unable to make the trial's.
+    const table = await (plan.route === 'direct' && !plan.create ? samples.tableIfAllowed(into) : samples.table(into));
+    return table && session.run(`LOAD DATA INPATH ${quoteText(from)} INTO TABLE ${table}`, NO_STATISTICS);
+  };
+  await explained(advice, trial());
+}
+
+/** Hive has a driver and keys of its own for S3, and would first use them to create the table. */
+async function checkBucket(session: HiveSession, samples: Samples): Promise<void> {
+  const folder = await samples.folder('none');
+  const trial = samples.table(folder).then((table) => session.run(`SELECT line FROM ${table}`));
+  await explained(`Hive cannot read ${folder}. Give HiveServer2 the driver and the keys for it.`, trial);
+}
+
+/** Folders of one line of text or none, in the work folder, and temporary tables over them. */
+class Samples {
+  constructor(
+    private readonly session: HiveSession,
+    private readonly plan: TablePlan,
+    private readonly place: Place,
+    readonly work: WorkFolder,
+  ) {}
+
+  async folder(codec?: Codec): Promise<string> {
+    const { store, location } = this.place;
+    const path = `${this.work.path}/sample-${randomUUID()}`;
+    await store.makeDirectory(path);
+    const line = Readable.from([Buffer.from(`${LINE}\n`)]);
+    if (codec) await store.write(`${path}/sample${SUFFIXES[codec]}`, compress(line, codec));
+    return toHiveUrl(this.plan, { ...location, path });
+  }
+
+  async table(location: string): Promise<string> {
+    const name = scratchName(this.plan.name);
+    const columns = [{ name: 'line', type: 'string' }];
+    await this.session.run(
+      createTemporaryTable(name, { columns, keys: [], format: textFormat(EXACT_DIALECT), location }),
+    );
+    return qualify(name);
+  }
+
+  tableIfAllowed(location: string): Promise<string | undefined> {
+    return this.table(location).catch((error: unknown) => {
+      if (error instanceof DecantError && error.code === 'AccessDenied' && !error.message.includes(location))
+        return undefined;
+      throw error;
+    });
+  }
+}
+
+/** Puts what to do before Hive's own words. */
+function explained<T>(advice: string, work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    if (!(error instanceof DecantError) || error.retryable) throw error;
+    throw new DecantError(error.code, `${advice} ${error.message}`);
+  });
+}

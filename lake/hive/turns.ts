@@ -1,0 +1,125 @@
+// Hive goes on with the statement of a worker that has died, unless a binary connection closes. So each try at a
+// statement that deletes rows has a numbered turn. Hive stops it at that turn's time limit, and the next turn waits
+// that long before it starts.
+import { posix } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DecantError } from '../../job/errors';
+import { displayName, type Load, replacesRows, type TableName } from '../../job/hive-table';
+import type { PartitionChange } from '../../stores/journal/table-change';
+import type { WorkFolder } from '../../stores/journal/work-folder';
+import { locationUrl } from '../../stores/location';
+import { asFileSystem, type Entry } from '../../stores/store';
+import type { Place } from '../../transfer/worker-context';
+import { CREATED_BY } from './client/ddl';
+import { HiveTimeout } from './client/errors';
+import type { HiveSession } from './client/session';
+import { qualify, quoteText } from './client/sql';
+import { ANY_PARTITION, describeTable } from './client/table';
+import { clauseOf } from './partitions';
+import { handOverFolder } from './shipments';
+
+/** Each turn has this much longer than the last, so that a slow statement gets through in the end. */
+const TURN_SECONDS = 60;
+const LOAD_SETTINGS = { ...ANY_PARTITION, 'hive.strict.checks.bucketing': 'false' };
+
+export interface Step {
+  session: HiveSession;
+  place: Place;
+  work: WorkFolder;
+  signal: AbortSignal;
+}
+
+/** Unless the table is the one that this commit made. */
+export async function dropTable(step: Step, name: TableName, commit: string): Promise<void> {
+  const { session, place, work } = step;
+  for (let turn = 1; ; turn++) {
+    if (!(await place.store.createExclusive(`${work.path}/drop-${turn}`, Buffer.alloc(0)))) continue;
+    await waitForEarlier(step, turn);
+    const table = await describeTable(session, name);
+    if (!table || table.parameters[CREATED_BY] === commit) return;
+    if (await runInTurn(step, turn, `DROP TABLE IF EXISTS ${qualify(name)}`)) return;
+  }
+}
+
+/**
+ * LOAD DATA moves each file, so those that are left are exactly those that are owed. A turn begins by renaming their
+ * folder, which puts them out of the reach of any earlier statement.
+ */
+export async function loadFiles(step: Step, load: Load, partition: PartitionChange): Promise<void> {
+  if (partition.target !== undefined || partition.far) return;
+  const store = asFileSystem(step.place.store);
+  const { dir, base } = posix.parse(handOverFolder(step.work, partition));
+  const findFolder = async (): Promise<string | undefined> =>
+    (await store.list(dir)).find(({ name }) => name.startsWith(base))?.name;
+  for (let last = await findFolder(); last; last = await findFolder()) {
+    const turn = Number(last.slice(base.length)) + 1;
+    const own = `${base}${turn}`;
+    if (partition.isCopied && turn > 1) {
+      const left = await store.list(`${dir}/${last}`);
+      if (left.length > 0 && !mustOverwrite(load, partition, left)) throw copyUnfinished(load, `${dir}/${last}`, base);
+    }
+    if ((await store.move(`${dir}/${last}`, `${dir}/${own}`)) !== 'moved') continue;
+    await loadInTurn(step, turn, load, partition, `${dir}/${own}`).catch(async (error: unknown) => {
+      const isOvertaken = ((await findFolder()) ?? own) !== own;
+      if (!isOvertaken) throw error;
+    });
+  }
+}
+
+async function loadInTurn(
+  step: Step,
+  turn: number,
+  load: Load,
+  partition: PartitionChange,
+  dir: string,
+): Promise<void> {
+  const { store, location } = step.place;
+  const into = `INTO TABLE ${qualify(load.name)} ${clauseOf(load, partition)}`;
+  const from = (path: string): string => `LOAD DATA INPATH ${quoteText(locationUrl({ ...location, path }))}`;
+  const left = await store.list(dir);
+  const first = mustOverwrite(load, partition, left) ? left.shift() : undefined;
+  if (first) {
+    await waitForEarlier(step, turn);
+    // Of one file, so that it can be repeated wherever its limit cuts it short.
+    if (!(await runInTurn(step, turn, `${from(`${dir}/${first.name}`)} OVERWRITE ${into}`, LOAD_SETTINGS))) return;
+  }
+  if (left.length > 0) await step.session.run(`${from(dir)} ${into}`, LOAD_SETTINGS);
+  await store.remove(dir);
+}
+
+/** Once one file has moved the old ones are gone, and a second overwrite would delete it too. */
+function mustOverwrite(load: Load, { files }: PartitionChange, left: Entry[]): boolean {
+  return replacesRows(load) && left.length === files.length;
+}
+
+/** A file that Hive copies is in both places for a while. The retries give its statement time to finish. */
+function copyUnfinished({ name }: Load, dir: string, firstName: string): DecantError {
+  return new DecantError(
+    'Unavailable',
+    `Hive has not finished copying the files in ${dir}, and ${displayName(name)} may hold parts of them. If it has ` +
+      `stopped, delete those parts from the table's folder, and rename that directory to ${firstName}.`,
+  );
+}
+
+/** With a tenth to spare, for Hive to act on the limit. */
+function waitForEarlier({ signal }: Step, turn: number): Promise<void> {
+  return sleep((turn - 1) * TURN_SECONDS * 1100, undefined, { signal }).catch(() => signal.throwIfAborted());
+}
+
+/** False if its time ran out. */
+async function runInTurn(
+  step: Step,
+  turn: number,
+  statement: string,
+  settings?: Record<string, string>,
+): Promise<boolean> {
+  const [seconds, start] = [turn * TURN_SECONDS, performance.now()];
+  try {
+    await step.session.run(statement, settings, seconds);
+    return true;
+  } catch (error) {
+    // Where the server's own limit is the shorter, more time would not help.
+    if (error instanceof HiveTimeout && performance.now() - start >= seconds * 1000) return false;
+    throw error;
+  }
+}

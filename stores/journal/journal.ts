@@ -1,0 +1,211 @@
+import { randomUUID } from 'node:crypto';
+import { DecantError } from '../../job/errors';
+import { isSameOwner, type Owner } from '../../job/owner';
+import { NOT_KNOWN } from '../../job/receipts';
+import { asFileSystem, isObjectStore, type Store } from '../store';
+import { renameCourier } from './apply';
+import type { Courier, Shipment } from './courier';
+import { makeDirectoryFor } from './inheritance';
+import { JOURNALS } from './placement';
+import { RecordLog } from './record-log';
+import { type Change, type CommitRecord, FORMAT_VERSION, type JournalRecord } from './records';
+import type { TableChange } from './table-change';
+import { UploadCourier } from './upload-courier';
+import { WorkFolder } from './work-folder';
+
+/** Work folders and lists of delivered rows carry the number of the claim that made them. */
+const LEFTOVER = /^(run|delivered)-(\d+)/;
+
+export interface JournalHooks {
+  /** The directory whose group and default ACL the published files take. */
+  inheritsFrom?: string;
+  /** Refuses a target named by a record, if it is out of the worker's bounds. */
+  checkTarget?(path: string): Promise<unknown>;
+  /** Only a job that names a Hive table can finish a commit to one. `folder` is the commit's own. */
+  applyTableChange?(change: TableChange, work: WorkFolder, folder: string): Promise<void>;
+}
+
+/**
+ * Decides who may change one target directory: claim, then commit or abort, then apply.
+ *
+ * A commit, an abort and a rival's takeover all compete for the number after the claim, and only one can have it.
+ */
+export class Journal {
+  readonly #log: RecordLog;
+  readonly #courier: Courier;
+
+  constructor(
+    readonly store: Store,
+    readonly target: string,
+    readonly folder: string,
+    private readonly hooks: JournalHooks = {},
+  ) {
+    this.#log = new RecordLog(store, folder);
+    this.#courier = isObjectStore(store) ? new UploadCourier(store) : renameCourier(asFileSystem(store));
+  }
+
+  workFolder(claim: number): WorkFolder {
+    return new WorkFolder(`${this.folder}/run-${claim}`);
+  }
+
+  newDeliveredFile(claim: number): string {
+    return `delivered-${claim}-${randomUUID()}`;
+  }
+
+  lastCommit(): Promise<CommitRecord | undefined> {
+    return this.#log.lastCommit();
+  }
+
+  /** The commit that ended a claim, if one did. Fails if the journal no longer says. */
+  async commitOf(claim: number): Promise<CommitRecord | undefined> {
+    const outcome = await this.#outcome(claim);
+    return outcome?.kind === 'commit' ? outcome : undefined;
+  }
+
+  /** Whether the newest record is a commit that may not have been carried out in full. */
+  async isApplying(): Promise<boolean> {
+    const number = await this.#log.newest();
+    const record = await this.#log.read(number);
+    return record?.kind === 'commit' && this.#courier.isPending(this.#shipment(number - 1, record));
+  }
+
+  /** Gives the claim's number, or else the live run that has the target. */
+  async claim(writer: Owner, isAlive: (owner: Owner) => Promise<boolean>): Promise<number | Owner> {
+    if (isObjectStore(this.store)) await this.store.checkConditions(this.folder, await this.#hasFiles());
+    else await this.store.makeDirectory(this.folder);
+    for (;;) {
+      const number = await this.#log.newest();
+      const newest = await this.#log.read(number);
+      if (newest?.kind === 'claim') {
+        if (isSameOwner(newest.writer, writer)) return this.#moveIn(number);
+        if (await isAlive(newest.writer)) return newest.writer;
+      }
+      if (newest?.kind === 'commit') await this.#apply(number - 1, newest);
+      const lastCommit = await this.#log.lastCommitAt(number);
+      if (await this.#writeAfter(number, { ...header(writer), kind: 'claim', lastCommit }))
+        return this.#moveIn(number + 1);
+    }
+  }
+
+  /** Publishes the change that `decide` gives, unless an earlier attempt has committed one. */
+  async commit(writer: Owner, claim: number, decide: () => Promise<Change>): Promise<void> {
+    if (!(await this.#outcome(claim))) {
+      await this.#propose(writer, claim, decide).catch(async (error: unknown) => {
+        // Whoever ended the claim meanwhile has swept away what this attempt was using.
+        if (!(await this.#outcome(claim))) throw error;
+      });
+    }
+    const outcome = await this.#outcome(claim);
+    if (outcome?.kind === 'commit') return this.#apply(claim, outcome);
+    // This attempt may have made the folder again after it was swept.
+    await this.#courier.discard(this.workFolder(claim));
+    throw this.#superseded(outcome);
+  }
+
+  /** Gives the claim up. Returns true if a commit came first, once that is applied. */
+  async abort(writer: Owner, knownClaim?: number): Promise<boolean> {
+    const claim = knownClaim ?? (await this.#log.newest());
+    const record = await this.#log.read(claim);
+    // A claim can be pruned before the commit that ended it.
+    const isOwn = record ? record.kind === 'claim' && isSameOwner(record.writer, writer) : knownClaim !== undefined;
+    if (!isOwn || (!record && !(await this.#outcome(claim)))) return false;
+
+    if (!(await this.#outcome(claim))) await this.#writeAfter(claim, { ...header(writer), kind: 'abort' });
+    const outcome = await this.#outcome(claim);
+    if (outcome?.kind === 'commit') await this.#apply(claim, outcome);
+    else await this.#courier.discard(this.workFolder(claim));
+    return outcome?.kind === 'commit';
+  }
+
+  async isHeld(claim: number): Promise<boolean> {
+    return !(await this.#outcome(claim));
+  }
+
+  /** Fails if the claim has ended. */
+  async checkHeld(claim: number): Promise<void> {
+    const outcome = await this.#outcome(claim);
+    if (outcome) throw this.#superseded(outcome);
+  }
+
+  async #hasFiles(): Promise<boolean> {
+    return (await this.store.list(this.target)).some(({ name }) => name !== JOURNALS);
+  }
+
+  async #propose(writer: Owner, claim: number, decide: () => Promise<Change>): Promise<void> {
+    const change = { folder: `commit-${randomUUID()}`, ...(await decide()) };
+    await this.#courier.prepare(this.#shipment(claim, change));
+    await this.#log.write(claim + 1, { ...header(writer), kind: 'commit', ...change });
+  }
+
+  /** A full disk may have no room even for the record that would allow a sweep, and no run could then ever start. */
+  async #writeAfter(number: number, record: JournalRecord): Promise<boolean> {
+    try {
+      return await this.#log.write(number + 1, record);
+    } catch (error) {
+      if (!(error instanceof DecantError && error.code === 'DiskFull')) throw error;
+      await this.#sweepBefore(number);
+      if (!(await this.#outcome(number))) await this.store.remove(this.workFolder(number).staged);
+      return this.#log.write(number + 1, record);
+    }
+  }
+
+  /** The record that ended a claim, if one has. */
+  async #outcome(claim: number): Promise<JournalRecord | undefined> {
+    const outcome = await this.#log.read(claim + 1);
+    if (outcome || (await this.#log.newest()) <= claim + 1) return outcome;
+    // Either the record came just now, or so many followed it that it has been pruned.
+    const late = await this.#log.read(claim + 1);
+    if (late) return late;
+    throw new DecantError(
+      'OutcomeUnknown',
+      `So many runs have written ${this.target} since this one stopped that the journal no longer says whether it ` +
+        `published. ${NOT_KNOWN}: check the directory before you append again.`,
+    );
+  }
+
+  async #apply(claim: number, commit: CommitRecord): Promise<void> {
+    const work = this.workFolder(claim);
+    if (!(await this.store.stat(work.path))) return;
+    const { checkTarget, applyTableChange } = this.hooks;
+    if (!commit.hive) {
+      if (commit.target !== undefined) await checkTarget?.(commit.target);
+      await this.#courier.deliver(this.#shipment(claim, commit));
+    } else if (applyTableChange) await applyTableChange(commit.hive, work, commit.folder);
+    else throw new DecantError('Refused', `A Hive load into ${this.target} is unfinished. Run that job again first.`);
+    // The new data is whole. What cannot be deleted now is swept by the next run.
+    await this.#courier.discard(work).catch(() => undefined);
+  }
+
+  /** Earlier claims only: this attempt may itself be stale, and a later one at work. */
+  async #sweepBefore(claim: number): Promise<void> {
+    const inUse = (await this.lastCommit())?.cursors?.map(({ delivered }) => delivered?.file);
+    for (const { name } of await this.store.list(this.folder)) {
+      const [, kind, number] = LEFTOVER.exec(name) ?? [];
+      if (!(Number(number) < claim) || inUse?.includes(name)) continue;
+      const path = `${this.folder}/${name}`;
+      await (kind === 'run' ? this.#courier.discard(new WorkFolder(path)) : this.store.remove(path));
+    }
+  }
+
+  async #moveIn(claim: number): Promise<number> {
+    await this.#sweepBefore(claim);
+    await this.#log.prune();
+    const { inheritsFrom } = this.hooks;
+    if (inheritsFrom) await makeDirectoryFor(this.store, this.workFolder(claim).path, inheritsFrom);
+    await this.store.makeDirectory(this.workFolder(claim).staged);
+    return claim;
+  }
+
+  #shipment(claim: number, delivery: Change & { folder: string }): Shipment {
+    return { target: delivery.target ?? this.target, work: this.workFolder(claim), delivery };
+  }
+
+  #superseded(outcome?: JournalRecord): DecantError {
+    const cause = outcome?.kind === 'claim' ? `${outcome.writer.workflowId} took it over` : 'its claim has ended';
+    return new DecantError('Superseded', `This run may no longer write ${this.target}: ${cause}. Run it again.`);
+  }
+}
+
+function header(writer: Owner): Pick<JournalRecord, 'version' | 'writer' | 'time'> {
+  return { version: FORMAT_VERSION, writer, time: new Date().toISOString() };
+}

@@ -1,0 +1,84 @@
+import { type FileHandle, open, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { ChunkSource, type Chunks } from '../chunk-source';
+import type { WriteOptions } from '../store';
+import { BlockWriter } from './block-writer';
+import { diskError, hasCode, onDisk } from './errors';
+
+/** Flushing as the file grows keeps the last flush, which the caller waits for, short. */
+const FLUSH_EVERY_BYTES = 32 * 1024 * 1024;
+
+export async function writeDurably(path: string, chunks: Chunks, options: WriteOptions): Promise<void> {
+  const action = `write ${path}`;
+  const source = new ChunkSource(chunks);
+  try {
+    options.signal?.throwIfAborted();
+    const file = await onDisk(action, () => open(path, 'wx'));
+    const blocks = new BlockWriter(path, file);
+    const close = (): Promise<unknown> => Promise.all([blocks.close(), file.close()]);
+    try {
+      await copy(source, blocks, file, action, options);
+    } catch (error) {
+      await close().catch(() => {});
+      throw error;
+    }
+    await onDisk(action, async () => {
+      await close();
+      await syncDirectory(dirname(path));
+      // Writing to a file that has been removed raises no error by itself.
+      await stat(path);
+    });
+  } finally {
+    await source.release();
+  }
+}
+
+/** Writes each chunk while the source produces the next. */
+async function copy(
+  source: ChunkSource,
+  blocks: BlockWriter,
+  file: FileHandle,
+  action: string,
+  options: WriteOptions,
+): Promise<void> {
+  const { signal, onWritten } = options;
+  const failure = new AbortController();
+  const stop = signal ? AbortSignal.any([signal, failure.signal]) : failure.signal;
+  const fail = (error: unknown): void => failure.abort(diskError(action, error));
+  const write = (chunk: Buffer): Promise<void> => blocks.write(chunk).then(() => onWritten?.(chunk));
+  let writing: Promise<void> | undefined;
+  let flushing: Promise<void> | undefined;
+  let unflushed = 0;
+  try {
+    for (let chunk = await source.next(stop); chunk; chunk = await source.next(stop)) {
+      await writing;
+      stop.throwIfAborted();
+      if (unflushed >= FLUSH_EVERY_BYTES && !flushing) {
+        unflushed = 0;
+        flushing = file.datasync().then(() => {
+          flushing = undefined;
+        }, fail);
+      }
+      writing = write(chunk).catch(fail);
+      unflushed += chunk.length;
+    }
+  } finally {
+    await writing;
+  }
+  stop.throwIfAborted();
+  await blocks.finish().catch(fail);
+  // The kernel reports a failed flush only once, so the one in the background counts too.
+  await Promise.all([flushing, file.datasync().catch(fail)]);
+  stop.throwIfAborted();
+}
+
+/** Makes the names in a directory durable. */
+export async function syncDirectory(dir: string): Promise<void> {
+  try {
+    const handle = await open(dir, 'r');
+    await handle.sync().finally(() => handle.close());
+  } catch (error) {
+    // It may have gone since, be writable but not readable, or lie on a file system that syncs only files.
+    if (!hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'EINVAL')) throw error;
+  }
+}

@@ -1,0 +1,12 @@
+import type { HadoopConfig } from './hadoop/config';
+import { LocalStore } from './local/local-store';
+import type { Location } from './location';
+import { S3Store } from './s3/s3-store';
+import type { Store } from './store';
+import { WebHdfsStore } from './webhdfs/webhdfs-store';
+
+/** Connects to nothing, and holds nothing that needs closing. */
+export function openStore(location: Location, hadoop: HadoopConfig): Store {
+  if (location.scheme === 's3') return new S3Store(location.authority, hadoop);
+  return location.scheme === 'file' ? new LocalStore() : new WebHdfsStore(location, hadoop);
+}

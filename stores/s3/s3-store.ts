@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { unless } from '../../job/errors';
+import type { Chunks } from '../chunk-source';
+import type { HadoopConfig } from '../hadoop/config';
+import { inParallel } from '../in-parallel';
+import type { Entry, FinishOutcome, Marked, ObjectStore, ReadOptions, Upload, WriteOptions } from '../store';
+import { temporaryBeside } from '../store-rules';
+import { Bucket, keyOf } from './bucket';
+import { checkConditions } from './conditions';
+import { listDirectory, listUploads, statPath } from './listing';
+import { readObject } from './read-object';
+import * as uploads from './uploads';
+import { writeObject } from './write-object';
+
+const NOTHING = Buffer.alloc(0);
+
+/** One bucket. A directory is the keys that start with its name and a slash, among them perhaps an empty marker. */
+export class S3Store implements ObjectStore {
+  readonly #bucket: Bucket;
+
+  constructor(bucket: string, hadoop: HadoopConfig) {
+    this.#bucket = new Bucket(bucket, hadoop);
+  }
+
+  stat(path: string): Promise<Entry | undefined> {
+    return statPath(this.#bucket, path);
+  }
+
+  list(dir: string): Promise<Entry[]> {
+    return listDirectory(this.#bucket, dir, '/');
+  }
+
+  listAll(dir: string): Promise<Entry[]> {
+    return listDirectory(this.#bucket, dir);
+  }
+
+  async realPath(path: string): Promise<string> {
+    return path;
+  }
+
+  /** S3 cannot be asked. But it checks the right to write before the digest, so a wrong digest tells, and stores nothing. */
+  async canWrite(dir: string): Promise<boolean> {
+    const probe = temporaryBeside(`${dir}/.`);
+    const body = { ...uploads.checkedBody(NOTHING), Body: Buffer.from('?'), ...this.#bucket.settings.protection };
+    const outcome = await this.#bucket.call(
+      'write to',
+      dir,
+      (s3, { Bucket }) => s3.putObject({ Bucket, Key: keyOf(probe), ...body }),
+      'BadDigest',
+      // Aliyun OSS's name for it.
+      'InvalidDigest',
+      'AccessDenied',
+    );
+    if (typeof outcome === 'object') await this.removeObject(probe);
+    return outcome !== 'AccessDenied';
+  }
+
+  async canMove(dir: string): Promise<boolean> {
+    return dir !== '/';
+  }
+
+  async isRootOrHome(dir: string): Promise<boolean> {
+    return dir === '/';
+  }
+
+  read(path: string, options: ReadOptions = {}): AsyncIterable<Buffer> {
+    return readObject(this.#bucket, path, options);
+  }
+
+  async makeDirectory(path: string): Promise<void> {
+    if (path === '/') return;
+    const marker = { ...uploads.checkedBody(NOTHING), ...this.#bucket.settings.protection };
+    await this.#bucket.call('create', `${path}/`, (s3, address) => s3.putObject({ ...address, ...marker }));
+  }
+
+  write(path: string, chunks: Chunks, { signal }: WriteOptions = {}): Promise<void> {
+    return writeObject(this.#bucket, path, chunks, signal);
+  }
+
+  createExclusive(path: string, content: Buffer): Promise<boolean> {
+    return uploads.putIfAbsent(this.#bucket, path, content, randomUUID());
+  }
+
+  async remove(path: string): Promise<void> {
+    // A killed writer's parts are paid for until they are aborted. The right to list them is often withheld.
+    const unfinished = (await unless('AccessDenied', listUploads(this.#bucket, path))) ?? [];
+    await inParallel(unfinished, (upload) => this.abortUpload(upload));
+    await inParallel(await this.listAll(path), ({ name }) => this.removeObject(`${path}/${name}`));
+    await inParallel([path, `${path}/`], (each) => this.removeObject(each));
+  }
+
+  removeObject(path: string, version?: string): Promise<void> {
+    return uploads.removeObject(this.#bucket, path, version);
+  }
+
+  checkConditions(dir: string, mayRemove: boolean): Promise<void> {
+    return checkConditions(this.#bucket, dir, mayRemove);
+  }
+
+  readMark(path: string): Promise<Marked | undefined> {
+    return uploads.readMark(this.#bucket, path);
+  }
+
+  startUpload(path: string, mark: string): Promise<Upload> {
+    return uploads.startUpload(this.#bucket, path, mark);
+  }
+
+  async fillUpload(upload: Upload, content: Buffer | { path: string; bytes: number }): Promise<string[]> {
+    if (Buffer.isBuffer(content)) return [await uploads.sendPart(this.#bucket, upload, 1, content)];
+    if (content.bytes === 0) return this.fillUpload(upload, NOTHING);
+    return uploads.copyParts(this.#bucket, upload, content.path, content.bytes);
+  }
+
+  finishUpload(upload: Upload, parts: string[], mayReplace: boolean): Promise<FinishOutcome> {
+    return uploads.finishUpload(this.#bucket, upload, parts, mayReplace);
+  }
+
+  abortUpload(upload: Upload): Promise<void> {
+    return uploads.abortUpload(this.#bucket, upload);
+  }
+}

@@ -1,0 +1,34 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import { DecantError } from '../job/errors';
+
+/** In a directory with this mode bit, only an entry's owner or the directory's may rename it. */
+export const STICKY_BIT = 0o1000;
+
+/** Whether `path` is `dir` or lies inside it. */
+export function isWithin(path: string, dir: string): boolean {
+  return path === dir || path.startsWith(dir === '/' ? dir : `${dir}/`);
+}
+
+export function fileInTheWay(action: string): DecantError {
+  return new DecantError(
+    'Refused',
+    `Cannot ${action}: a file stands where the path needs a directory. Move the file, or choose another path.`,
+  );
+}
+
+export function sourceShrank(name: string): DecantError {
+  return new DecantError(
+    'SourceChanged',
+    `${name} became shorter while it was being read. Run again once it is complete.`,
+  );
+}
+
+export function notAFile(name: string): DecantError {
+  return new DecantError('Refused', `Cannot read ${name}: it is a directory. Name a file.`);
+}
+
+/** A hidden name in the same directory that nobody else uses. */
+export function temporaryBeside(path: string): string {
+  return posix.join(posix.dirname(path), `.${randomUUID()}.tmp`);
+}

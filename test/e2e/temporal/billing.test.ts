@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { test } from 'vitest';
+import { startCountingProxy } from '../../faults/support/counting-proxy';
+import { importScene } from '../../faults/support/import-scene';
+import { client, endWithTest } from '../../faults/support/runs';
+import { startDecant, until } from '../../support/decant';
+
+const BILLED_CALL = /^(RecordActivityTaskHeartbeat|QueryWorkflow|SignalWorkflowExecution|UpdateWorkflowExecution)/;
+const WARM_UP_MS = 10_000;
+const WINDOW_MS = 30_000;
+
+const LINES = {
+  import: 'import --table item --target-dir URL/new',
+  export: 'export --table copy --export-dir URL/in',
+  'import-all-tables': 'import-all-tables --exclude-tables copy --warehouse-dir URL/all',
+};
+
+// A slow machine can only make fewer calls in the time, so this cannot fail by being slow.
+test.concurrent.for(Object.entries(LINES))(
+  'a long %s on four connections makes at most two billable calls a second, and shows its progress',
+  async ([, line], t) => {
+    const { db, disk } = await importScene(t);
+    await db.query('CREATE TABLE copy (id INT)');
+    for (const name of ['a', 'b', 'c']) await db.query(`CREATE VIEW ${name} AS SELECT * FROM item`);
+    for (const name of ['a', 'b', 'c', 'd']) await disk.put(`in/${name}`, '1234567\n'.repeat(200_000));
+    const proxy = await startCountingProxy(t);
+    const args = `${line.replace('URL', disk.url)} --connect ${db.url} --username root -m 4 --max-rows-per-second 8`;
+    const command = startDecant([...args.split(' '), '--workflow-id', db.name], { TEMPORAL_ADDRESS: proxy.address });
+    t.onTestFinished(async () => {
+      command.process.kill('SIGKILL');
+      await command.finished;
+    });
+    const run = client.workflow.getHandle(db.name);
+    endWithTest(t, run);
+
+    async function billed(): Promise<number> {
+      const started = (await run.fetchHistory()).events?.filter(
+        (event) => event.activityTaskScheduledEventAttributes || event.timerStartedEventAttributes,
+      );
+      return (started?.length ?? 0) + proxy.calls.filter((name) => BILLED_CALL.test(name)).length;
+    }
+
+    await until('rows to show', () => /copying: [1-9]/.test(command.output.stderr), 200_000);
+    await sleep(WARM_UP_MS);
+    const [since, before, earlierCalls] = [Date.now(), await billed(), proxy.calls.length];
+    await sleep(WINDOW_MS);
+    const calls = (await billed()) - before;
+    t.expect(calls).toBeGreaterThan(0);
+    t.expect(calls / ((Date.now() - since) / 1000)).toBeLessThanOrEqual(2);
+    t.expect((await run.describe()).status.name).toBe('RUNNING');
+    // Progress is still being reported.
+    t.expect(proxy.calls.slice(earlierCalls)).toContain('SignalWorkflowExecution');
+  },
+);

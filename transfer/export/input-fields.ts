@@ -1,0 +1,118 @@
+// Which fields an input has, and which columns its partition folders fill instead.
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type FieldNames,
+  type ProbedTarget,
+  probeTarget,
+  readDeclared,
+} from '../../databases/mysql/export/target/probe-target';
+import type { Session } from '../../databases/mysql/session';
+import { DelimitedDecoder, type FirstRecord } from '../../formats/text/read/delimited-decoder';
+import { matchFields } from '../../formats/typed/names';
+import type { Column } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import type { CheckedExportJob } from '../../job/export-job';
+import { valueOfFolder } from '../../job/hive-table';
+import type { Access } from '../worker-context';
+import { allowFile, type ListedFile, toInputFile } from './input';
+import { findEditedFile, findInputColumns } from './input-commit';
+import { partitionsOf, withFolderColumns } from './partition-folders';
+
+/** The input's first record, and its file. */
+type Sample = FirstRecord & { url: string };
+
+/** Probes the target for files that give their fields `names`, or none. */
+export async function probeForFiles(
+  access: Access,
+  job: CheckedExportJob,
+  files: ListedFile[],
+  names: string[],
+  session: Session,
+  signal: AbortSignal,
+): Promise<ProbedTarget> {
+  const keys = new Set(job.source.dir ? files.flatMap(({ url }) => [...partitionsOf(url).keys()]) : []);
+  const wanted = keys.size > 0 ? await wantedColumns(session, job) : [];
+  const inFolders = wanted.filter((name) => keys.has(name.toLowerCase()));
+  async function probe(fields: Parameters<typeof probeTarget>[2], filled: string[]): Promise<ProbedTarget> {
+    const { target, warnings } = await probeTarget(session, job.destination, fields);
+    return { target: withFolderColumns(target, filled), warnings };
+  }
+
+  if (names.length > 0) {
+    const origin = job.format.header ? 'header' : 'schema';
+    const own = namedFields(names, origin).match(inFolders);
+    const filled = inFolders.filter((_, index) => own[index] === undefined);
+    return probe(namedFields([...names, ...filled], origin), filled);
+  }
+  const recorded = job.destination.columns ? undefined : await findInputColumns(access, files);
+  const sample = inFolders.length > 0 ? await readSample(access, job, files, signal) : undefined;
+  const filled = sample && holdsWholeRows(sample, wanted, inFolders, recorded) ? [] : inFolders;
+  if (job.destination.columns) return probe(undefined, filled);
+  async function count({ length }: Column[]): Promise<number> {
+    const first = sample ?? (await readSample(access, job, files, signal));
+    const delimiters = filled.length > 0 && first?.mayEndInDelimiter ? 1 : 0;
+    return Math.min(length, (first?.fields.length ?? length) - delimiters + filled.length);
+  }
+  return probe(
+    { recorded: recorded && [...recorded, ...filled], findEdited: () => findEditedFile(access, files), count },
+    filled,
+  );
+}
+
+/** Whether files in partition folders have fields for the folders' columns too, as Sqoop's often do. */
+function holdsWholeRows(
+  { url, fields, mayEndInDelimiter }: Sample,
+  wanted: string[],
+  inFolders: string[],
+  recorded: string[] | undefined,
+): boolean {
+  // The import may have written other columns, such as invisible ones, and so as many fields.
+  if (recorded?.length === fields.length) {
+    const unrecorded = wanted.filter((name) => !recorded.some((each) => each.toLowerCase() === name.toLowerCase()));
+    if (unrecorded.length === 0 || isDeepStrictEqual(unrecorded, inFolders)) return unrecorded.length === 0;
+  }
+  if (fields.length !== wanted.length || !mayEndInDelimiter || inFolders.length > 1)
+    return fields.length >= wanted.length;
+
+  // Either the last column is empty, or lines end in a delimiter and lack the folder's column.
+  const [key] = inFolders as [string];
+  if (key === wanted.at(-1)) return false;
+  const plain = (text = ''): string => text.replace(/[^\p{L}\d]/gu, '');
+  const value = plain(valueOfFolder(partitionsOf(url).get(key.toLowerCase()) ?? '='));
+  if (value !== '' && plain(fields[wanted.indexOf(key)]) === value) return true;
+  const others = wanted.filter((name) => name !== key);
+  const message =
+    `The lines of ${url} end in a delimiter, so they may lack ${key}, or have an empty ${wanted.at(-1)}. If the ` +
+    `folder should fill ${key}, give \`destination.columns\` as ${[...others, key]}. If not, rename the folder.`;
+  throw new DecantError('InvalidJob', message, 'destination.columns');
+}
+
+export function namedFields(names: string[], origin: FieldNames['origin']): FieldNames {
+  const fields = names.map((name) => ({ name }));
+  const inHeader = (column: string): string | undefined =>
+    names.find((name) => name.toLowerCase() === column.toLowerCase());
+  const match = (columns: string[]): (string | undefined)[] =>
+    origin === 'header' ? columns.map(inHeader) : matchFields(columns, fields).map((field) => field?.name);
+  return { names, origin, match };
+}
+
+/** The names of the columns that the input should fill. */
+export async function wantedColumns(session: Session, { destination }: CheckedExportJob): Promise<string[]> {
+  if (destination.columns) return destination.columns;
+  return (await readDeclared(session, destination)).flatMap(({ column, invisible }) => (invisible ? [] : column.name));
+}
+
+/** Undefined if the input has no record that can be read. */
+async function readSample(
+  access: Access,
+  { format }: CheckedExportJob,
+  files: ListedFile[],
+  signal: AbortSignal,
+): Promise<Sample | undefined> {
+  const decoder = new DelimitedDecoder(format);
+  for (const file of files) {
+    const first = await decoder.firstRecord(toInputFile(await allowFile(access, file), signal));
+    if (first) return { ...first, url: file.url };
+  }
+  return undefined;
+}

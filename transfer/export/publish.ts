@@ -1,0 +1,86 @@
+import { reportBackOff } from '../../activities/metrics';
+import { LEDGER } from '../../databases/mysql/export/ledger/ledger';
+import { findCommit, settle } from '../../databases/mysql/export/ledger/outcome';
+import { exchangeReceipt } from '../../databases/mysql/export/ledger/receipts';
+import { Splits } from '../../databases/mysql/export/ledger/splits';
+import { hasBegunParts } from '../../databases/mysql/export/publish/parts';
+import { publish } from '../../databases/mysql/export/publish/publish';
+import { Publisher } from '../../databases/mysql/export/publish/publisher';
+import { tableExists } from '../../databases/mysql/export/target/table';
+import { patiently } from '../../databases/mysql/export/transactions';
+import type { CheckedExportJob } from '../../job/export-job';
+import type { ExportRun, PartlyPublished, PlannedRun, Published } from '../../job/export-steps';
+import { locationUrl, resolveLocation } from '../../stores/location';
+import { Brake } from '../back-off/brake';
+import { strainFinder } from '../back-off/strain';
+import { Gauge } from '../gauge';
+import type { Access } from '../worker-context';
+import { lockWait, withLedger, writerDatabase } from './destination';
+import { checkInput } from './input';
+import { allowPiece, type Piece, PieceReaders } from './piece-reader';
+
+export function publishTable(access: Access, run: PlannedRun, signal: AbortSignal): Promise<Published> {
+  const { job, plan } = run;
+  return withLedger(access, run, signal, (ledger) =>
+    ledger.attempt('publish', async () => {
+      const earlier = await findCommit(ledger);
+      if (earlier) return earlier;
+
+      const pieces = await new Splits<Piece>(ledger, plan).allPieces();
+      // Once parts may be in, the staged rows are the ones to finish.
+      if (!(await hasBegunParts(ledger))) await checkInput(access, run, pieces);
+      async function locate(number: number, line: number): Promise<string> {
+        const piece = pieces.find((each) => each.number === number) as Piece;
+        return new PieceReaders(job.format, plan.target.columns, signal)
+          .of(await allowPiece(access, piece))
+          .locate(line);
+      }
+      const unreported = await exchangeReceipt(ledger, run);
+      if (unreported) return unreported;
+      const publisher = new Publisher(
+        ledger,
+        job.destination,
+        signal,
+        lockWait(job),
+        backOffBetweenParts(access, run, signal),
+      );
+      return publish(publisher, { ...run, job: await inOneSpelling(access, job) }, locate);
+    }),
+  );
+}
+
+/** No lock is held then, so a wait may be long. Only the first is announced, since a run keeps few warnings. */
+function backOffBetweenParts(access: Access, run: ExportRun, signal: AbortSignal): () => Promise<void> {
+  const { job } = run;
+  const database = writerDatabase(access, run);
+  const findStrain = strainFinder(access, database, true, job.backOff);
+  if (!findStrain) return async () => undefined;
+  let isAnnounced = false;
+  const brake = new Brake(findStrain, new Gauge(), false, (before, now) => {
+    reportBackOff(database.name, before, now);
+    if (!now || isAnnounced) return;
+    isAnnounced = true;
+    void lockWait(job).announce(`Backing off between parts, since ${now.reason}.`);
+  });
+  return () => brake.waitForCalm(signal).finally(() => brake.release());
+}
+
+/** An unfinished export is known by its source. Links stay, since one may have been moved to a corrected input. */
+async function inOneSpelling(access: Access, job: CheckedExportJob): Promise<CheckedExportJob> {
+  const { dir } = job.source;
+  if (!dir) return job;
+  const { hadoop } = await access.place(dir, 'source.dir');
+  return { ...job, source: { dir: locationUrl(resolveLocation(dir, hadoop)) } };
+}
+
+export function settleExport(
+  access: Access,
+  run: ExportRun,
+  signal: AbortSignal,
+): Promise<Published | PartlyPublished | null> {
+  return withLedger(access, run, signal, async (ledger) => {
+    if (!(await tableExists(ledger.session, LEDGER))) return null;
+    const { published, partly } = await patiently(ledger.session, signal, lockWait(run.job), () => settle(ledger));
+    return published ?? partly ?? null;
+  });
+}

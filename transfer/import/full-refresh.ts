@@ -1,0 +1,93 @@
+import type { Cursor } from '../../job/cursor';
+import { DecantError, unless } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { DirectoryJob } from '../../job/import-steps';
+import { isHidden } from '../../stores/glob';
+import type { CommitRecord } from '../../stores/journal/records';
+import type { Entry } from '../../stores/store';
+import { sourceDigest } from '../incremental/recorded-cursors';
+import type { Access } from '../worker-context';
+import { sourceDatabase } from './source';
+import type { Target } from './target';
+
+type Origin = NonNullable<CommitRecord['origin']>;
+
+/** What a destination holds before a run publishes. */
+export interface Contents {
+  /** Undefined where the folder is closed to the run. */
+  entries?: Entry[];
+  /** Whether all of it came from the job's source. */
+  isOwn: boolean;
+}
+
+/** The job as it treats a directory that exists. */
+export function withRefresh<Job extends DirectoryJob>(job: Job): Job {
+  return job.destination.fullRefresh ? { ...job, destination: { ...job.destination, ifExists: 'replace' } } : job;
+}
+
+function originOf(access: Access, job: CheckedImportJob): Origin {
+  return { name: job.incremental?.name, source: sourceDigest(job, sourceDatabase(access, job).login) };
+}
+
+export async function readContents(access: Access, job: CheckedImportJob, target: Target): Promise<Contents> {
+  const { store, location, journal, isRoaming } = target;
+  const entries = (await unless('AccessDenied', store.list(location.path)))?.filter(({ name }) => !isHidden(name));
+  if (entries?.length === 0) return { entries, isOwn: true };
+  const commit = await journal.lastCommit();
+  if (!commit || commit.target !== (isRoaming ? location.path : undefined)) return { entries, isOwn: false };
+
+  const own = originOf(access, job);
+  const isOwn = ({ name, source }: Origin): boolean =>
+    source === own.source || (name !== undefined && name === own.name);
+  const { origin, cursors = [] } = commit;
+  // In a record that states no origin, only the cursors can tell of another source.
+  if (!origin) return { entries, isOwn: cursors.every(isOwn) };
+  const [now, then] = [measure(entries ?? []), origin.size];
+  const hasGrown = then !== undefined && (now.files > then.files || now.bytes > then.bytes);
+  return { entries, isOwn: isOwn(origin) && !hasGrown };
+}
+
+/** For a commit that leaves these `files`, if they can be counted. */
+export function originToCommit(
+  access: Access,
+  job: CheckedImportJob,
+  isOwn: boolean,
+  files: { bytes: number }[] | undefined,
+): Origin {
+  return isOwn ? { ...originOf(access, job), size: files && measure(files) } : {};
+}
+
+function measure(files: { bytes: number }[]): NonNullable<Origin['size']> {
+  return { files: files.length, bytes: files.reduce((sum, { bytes }) => sum + bytes, 0) };
+}
+
+/** A full refresh loads one source again, so it deletes the rows of any other only when told to. */
+export function refuseOthersRows({ destination }: CheckedImportJob, target: Target, { isOwn }: Contents): void {
+  if (!destination.fullRefresh || isOwn || destination.ifExists === 'replace') return;
+  throw new DecantError(
+    'Refused',
+    `${target.url} holds rows from another server, table, filter or query, or from another program, and ` +
+      '`destination.fullRefresh` would delete them. If they may go, ' +
+      (destination.hive
+        ? 'add `destination.ifExists: replace`.'
+        : 'add `destination.ifExists: replace`, and leave out `destination.ifExists: append`.'),
+  );
+}
+
+/** A job whose directory changes from run to run would have each old row in two directories. */
+export async function refuseEarlierDirectory({ store, location, journal }: Target): Promise<void> {
+  const earlier = (await journal.lastCommit())?.target;
+  if (earlier === undefined || earlier === location.path || !(await store.stat(earlier))) return;
+  throw new DecantError(
+    'Refused',
+    `\`destination.fullRefresh\` would repeat the rows in ${earlier}, and in the job's earlier directories. Move them away first.`,
+  );
+}
+
+/** A source whose rows were deleted starts again. The run's own cursor is the last. */
+export function dropCursors(
+  cursors: Cursor[] | undefined,
+  lostRows: (cursor: Cursor) => boolean,
+): Cursor[] | undefined {
+  return cursors?.filter((cursor) => cursor === cursors.at(-1) || !lostRows(cursor));
+}

@@ -1,0 +1,78 @@
+import { type CatalogEntry, surveyTables } from '../../databases/mysql/catalog';
+import { withSession } from '../../databases/mysql/session';
+import { MAX_PARALLELISM } from '../../job/control';
+import { DecantError } from '../../job/errors';
+import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
+import { type ImportAllPlan, MAX_TABLES } from '../../job/import-all-steps';
+import { expandRunDate } from '../../job/run-date';
+import type { Access } from '../worker-context';
+
+/** Below this, a second connection costs more to set up than it saves. */
+const BYTES_PER_CONNECTION = 16 * 1024 * 1024;
+/** The ledger and the staging tables of exports. */
+const OWN_TABLE = /^_decant_/;
+
+export async function checkImportAll(
+  access: Access,
+  input: unknown,
+  nominalTime = Date.now(),
+): Promise<CheckedImportAllJob> {
+  const job = expandRunDate(parseImportAllJob(input), nominalTime);
+  access.database(job.source.database, 'source.database');
+  const { dir, hive } = job.destination;
+  if (hive) access.hive('destination.hive');
+  if (dir !== undefined) await access.place(dir, 'destination.dir');
+  return job;
+}
+
+export async function planTables(
+  access: Access,
+  job: CheckedImportAllJob,
+  signal: AbortSignal,
+): Promise<ImportAllPlan> {
+  const { database, exclude } = job.source;
+  const source = access.database(database, 'source.database');
+  const all = await source.withConnectionSlot(signal, () => withSession(source.login, {}, signal, surveyTables));
+  const [present, excluded] = [new Set(all.map(({ name }) => name)), new Set(exclude)];
+  const chosen = all.filter(({ name }) => !excluded.has(name) && !OWN_TABLE.test(name));
+  if (chosen.length > MAX_TABLES) {
+    const message = `The database has ${chosen.length} tables, and a run may have ${MAX_TABLES}. Use \`source.exclude\`.`;
+    throw new DecantError('Refused', message, 'source.exclude');
+  }
+
+  chosen.sort(bySize);
+  if (job.destination.hive) refuseNamesakes(chosen);
+
+  const unknown = exclude.filter((name) => !present.has(name));
+  const warnings = [];
+  if (unknown.length > 0)
+    warnings.push(`\`source.exclude\` matches no table with: ${unknown.join(', ')}. Case matters.`);
+  if (chosen.length === 0) warnings.push('There is no table to import. Check the database and the grants.');
+  return {
+    tables: chosen.map((entry) => ({ table: entry.name, connections: connectionsFor(entry) })),
+    estimatedRows: chosen.reduce((sum, { rows }) => sum + rows, 0),
+    warnings,
+  };
+}
+
+/** Hive ignores the case of names. */
+function refuseNamesakes(tables: CatalogEntry[]): void {
+  const seen = new Map<string, string>();
+  for (const { name } of tables) {
+    const namesake = seen.get(name.toLowerCase());
+    if (namesake !== undefined) {
+      const message = `${namesake} and ${name} would be the same table in Hive. Leave one out with \`source.exclude\`.`;
+      throw new DecantError('Refused', message, 'source.exclude');
+    }
+    seen.set(name.toLowerCase(), name);
+  }
+}
+
+function connectionsFor({ bytes, hasPrimaryKey }: CatalogEntry): number {
+  return hasPrimaryKey ? Math.min(MAX_PARALLELISM, Math.ceil(bytes / BYTES_PER_CONNECTION) || 1) : 1;
+}
+
+/** The largest go first, so that no large table is left to run alone at the end. */
+function bySize(a: CatalogEntry, b: CatalogEntry): number {
+  return b.bytes - a.bytes || (a.name < b.name ? -1 : 1);
+}

@@ -1,0 +1,78 @@
+import { probeSource } from '../../databases/mysql/probe';
+import type { Session } from '../../databases/mysql/session';
+import { shapeOf } from '../../formats/checksum/file-shape';
+import { openEncoder } from '../../formats/create-encoder';
+import { type Column, isSameExpression } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Claim, Probe } from '../../job/import-steps';
+import { destinationOf, openTarget } from '../../lake/destinations';
+import { probeIncrement } from '../incremental/probe-increment';
+import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
+import type { Access } from '../worker-context';
+import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
+import { sourceDatabase, withSource } from './source';
+
+/** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
+export async function probe(access: Access, job: CheckedImportJob, signal: AbortSignal, claim?: Claim): Promise<Probe> {
+  const { login } = sourceDatabase(access, job);
+  const destination = destinationOf(job);
+  const { hive, hbase, ifExists, fullRefresh } = job.destination;
+  const followsLastLoad = job.incremental || hive || (ifExists === 'append' && !hbase);
+  const target = followsLastLoad ? await openTarget(access, job, claim, signal) : undefined;
+  const lastCommit = await target?.journal.lastCommit();
+  if (target && fullRefresh) {
+    await refuseEarlierDirectory(target);
+    refuseOthersRows(job, target, await readContents(access, job, target));
+  }
+
+  const { source, found, recorded, continues } = await withSource(access, job, signal, async (session) => {
+    const whole = await probeSource(session, job.source, login.tinyIntAsBoolean);
+    if (!target || !job.incremental) {
+      const before = (target ? await recordedColumns(target, lastCommit, false) : []).map((column, index) => {
+        const name = whole.columns[index]?.name ?? '';
+        const isRenamed = job.format.type === 'text' && isSameExpression(column.name, name, job.source.query);
+        return isRenamed ? { ...column, name } : column;
+      });
+      refuseDrift(job, whole.columns, before);
+      return {
+        source: whole,
+        recorded: before,
+        continues: false,
+        found: await keepOrder(session, job, whole, before, login.tinyIntAsBoolean),
+      };
+    }
+    const increment = await probeIncrement(access, session, login, job, target, lastCommit, whole, {
+      oldRows: async (order) => (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none',
+      isEmpty: async () => (await destination.isEmpty?.(access, job, signal)) ?? false,
+    });
+    return { source: whole, ...increment };
+  });
+  const { columns } = found;
+  const continued = continues ? lastCommit?.cursors : undefined;
+  const request = { source, columns, claim, continued, lastCommit, recorded };
+  const shape = await destination.shape(access, job, request, signal);
+  // A format that cannot hold these columns says so now, before any row is read.
+  const options = { format: job.format, columnTypes: job.columnTypes, columns, ...shape };
+  await openEncoder(options);
+  if (job.validate) shapeOf(options);
+  await destination.prepare?.(access, job, !claim, signal);
+  return { ...found, shape };
+}
+
+/** Keeps each field of appended files where it was. Parquet and Avro name theirs, so a query's order can stand. */
+async function keepOrder(
+  session: Session,
+  { source, format }: CheckedImportJob,
+  whole: Probe,
+  recorded: Column[],
+  tinyIntAsBoolean?: boolean,
+): Promise<Probe> {
+  const order = orderColumns(whole.columns, recorded);
+  if (order.every((column, index) => column === whole.columns[index])) return whole;
+  const columns = order.map(({ name }) => name);
+  if (source.query === undefined) return probeSource(session, { ...source, columns }, tinyIntAsBoolean);
+  if (format.type !== 'text') return whole;
+  const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
+  throw new DecantError('Refused', message, 'source.query');
+}

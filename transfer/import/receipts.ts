@@ -1,0 +1,156 @@
+import { z } from 'zod';
+import { probeSource } from '../../databases/mysql/probe';
+import { DecantError } from '../../job/errors';
+import { displayName } from '../../job/hive-table';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { ClaimedRun, DirectoryJob, ImportRun, Published } from '../../job/import-steps';
+import { isSameOwner } from '../../job/owner';
+import { describeUnreported, RETRY_WINDOW_MS, type Receipt, type Receipted } from '../../job/receipts';
+import { openTarget } from '../../lake/destinations';
+import { withHive } from '../../lake/hive/client/session';
+import { qualify } from '../../lake/hive/client/sql';
+import { describeTable } from '../../lake/hive/client/table';
+import { TABLE_FIELD } from '../../lake/hive/locate';
+import type { Journal } from '../../stores/journal/journal';
+import type { CommitRecord } from '../../stores/journal/records';
+import { readJsonFile, toJsonFile } from '../../stores/json-file';
+import type { Access } from '../worker-context';
+import { wholeStatement, withSource } from './source';
+import type { Target } from './target';
+
+const receiptSchema = z.object({
+  owner: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }),
+  time: z.number(),
+  result: z.looseObject({ rows: z.number(), bytes: z.number(), warnings: z.array(z.string()) }),
+  claim: z.number(),
+});
+
+type JournalReceipt = Receipt & { claim: number };
+
+/** A receipt in a journal's folder. Only the run that holds the claim writes one. */
+export class ReceiptFile {
+  readonly #path: string;
+
+  constructor(
+    private readonly journal: Journal,
+    key: string,
+  ) {
+    this.#path = `${journal.folder}/receipt-${encodeURIComponent(key)}.json`;
+  }
+
+  async read(): Promise<JournalReceipt | undefined> {
+    if (!(await this.journal.store.stat(this.#path))) return undefined;
+    return readJsonFile(this.journal.store, this.#path, receiptSchema, 'Check the destination by hand, and delete it.');
+  }
+
+  async write(receipt: JournalReceipt): Promise<void> {
+    await this.journal.store.createExclusive(this.#path, toJsonFile(receipt));
+  }
+
+  remove(): Promise<void> {
+    return this.journal.store.remove(this.#path);
+  }
+}
+
+/** The step before a commit. */
+export async function leaveReceipt(access: Access, run: ClaimedRun<DirectoryJob>, signal: AbortSignal): Promise<void> {
+  const { job, owner, claim, receiptKey, result } = run;
+  if (receiptKey === undefined || !result) return;
+  const { journal } = await openTarget(access, job, claim, signal);
+  // A stale attempt must not bring back a receipt that has been removed.
+  if (!(await journal.isHeld(claim.number))) return;
+  await new ReceiptFile(journal, receiptKey).write({ owner, time: Date.now(), result, claim: claim.number });
+}
+
+/** For the run that has just claimed the target: the result of an earlier try, if loading again would repeat its rows. */
+export async function findUnreported(
+  access: Access,
+  target: Target,
+  { job, receiptKey }: ImportRun<DirectoryJob>,
+  signal: AbortSignal,
+): Promise<(Receipt['result'] & Receipted) | undefined> {
+  const file = receiptKey === undefined ? undefined : new ReceiptFile(target.journal, receiptKey);
+  const receipt = await file?.read();
+  if (!file || !receipt) return undefined;
+  try {
+    const commit = isRepeatable(job) ? undefined : await target.journal.commitOf(receipt.claim);
+    if (
+      !commit ||
+      !isSameOwner(commit.writer, receipt.owner) ||
+      !(await isStillThere(access, target, commit, signal))
+    ) {
+      return void (await file.remove());
+    }
+    if (!(await isSameLoad(access, job, receipt, signal))) {
+      const message = `${describeUnreported(receipt)}. This run has added nothing, since it may be meant as another try. To load rows beside those, run it again.`;
+      throw new DecantError('OutcomeUnknown', message);
+    }
+    const warnings = [...receipt.result.warnings, `${describeUnreported(receipt)}. They were not loaded again.`];
+    return { ...receipt.result, ...describeCommit(commit), warnings, earlier: true };
+  } catch (error) {
+    // The user has now been told, and decides.
+    if (error instanceof DecantError && error.code === 'OutcomeUnknown') await file.remove();
+    throw error;
+  }
+}
+
+/** The same command may also be the next load of a table that is refilled, or of a query that reads the clock. */
+async function isSameLoad(access: Access, job: DirectoryJob, receipt: Receipt, signal: AbortSignal): Promise<boolean> {
+  if (Date.now() - receipt.time > RETRY_WINDOW_MS) return false;
+  if (!readsDatabase(job)) return true;
+  return withSource(access, job, signal, async (session) => {
+    const sql = await wholeStatement(session, job, await probeSource(session, job.source));
+    const [row] = await session.query(`SELECT COUNT(*) AS total FROM (${sql}\n) AS decant_source`);
+    return Number(row?.total) === receipt.result.rows;
+  });
+}
+
+function readsDatabase(job: DirectoryJob): job is CheckedImportJob {
+  return job.source !== undefined && 'database' in job.source;
+}
+
+/** Ends a run without Temporal, and gives its result if it had committed. */
+export async function settleImport(
+  access: Access,
+  { job, owner, receiptKey = '' }: ImportRun<DirectoryJob>,
+  mustAbort: boolean,
+  signal: AbortSignal,
+): Promise<Receipt['result'] | undefined> {
+  const { journal } = await openTarget(access, job, undefined, signal);
+  if (mustAbort) await journal.abort(owner);
+  const file = new ReceiptFile(journal, receiptKey);
+  const receipt = await file.read();
+  if (!receipt || !isSameOwner(receipt.owner, owner)) return undefined;
+  if (!(await journal.abort(owner, receipt.claim))) return void (await file.remove());
+  return { ...receipt.result, ...describeCommit(await journal.commitOf(receipt.claim)) };
+}
+
+export function describeCommit({ files = [], hive }: Partial<CommitRecord> = {}): Published {
+  if (!hive) return { files: files.length };
+  return { files: hive.partitions.flatMap((partition) => partition.files).length, table: displayName(hive.load.name) };
+}
+
+/** A script may clear the destination before each try. */
+export async function isStillThere(
+  access: Access,
+  { store, location }: Target,
+  { files, hive }: CommitRecord,
+  signal: AbortSignal,
+): Promise<boolean> {
+  // Where Hive placed the files, the journal names none.
+  const [first] = (hive?.partitions ?? [{ target: location.path, files }]).flatMap(({ target, files }) =>
+    target === undefined ? [] : files.map(({ name, bytes }) => ({ path: `${target}/${name}`, bytes })),
+  );
+  if (first && (await store.stat(first.path))?.bytes !== first.bytes) return false;
+  const name = hive?.load.name;
+  if (!name) return true;
+  return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
+    if (!(await describeTable(session, name))) return false;
+    return (await session.run(`SELECT 1 FROM ${qualify(name)} LIMIT 1`)).length > 0;
+  });
+}
+
+/** Whether a second run leaves the destination as right as the first did. A cursor sees to that for an increment. */
+function isRepeatable({ destination: { ifExists, hive, hbase }, incremental }: DirectoryJob): boolean {
+  return ifExists === 'replace' || hive?.create === 'afresh' || hbase !== undefined || incremental !== undefined;
+}

@@ -1,0 +1,27 @@
+import { statementFor } from '../../databases/mysql/probe';
+import { type Session, withSession } from '../../databases/mysql/session';
+import { planSplits } from '../../databases/mysql/splits/plan-splits';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Probe } from '../../job/import-steps';
+import type { Access, Database } from '../worker-context';
+
+export function sourceDatabase(access: Access, job: CheckedImportJob): Database {
+  return access.database(job.source.database, 'source.database');
+}
+
+export function withSource<T>(
+  access: Access,
+  job: CheckedImportJob,
+  signal: AbortSignal,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const database = sourceDatabase(access, job);
+  return database.withConnectionSlot(signal, () => withSession(database.login, job.source, signal, work));
+}
+
+/** Selects all of a job's rows, as one range that only `split.boundaryQuery` narrows. */
+export async function wholeStatement(session: Session, job: CheckedImportJob, probe: Probe): Promise<string> {
+  const split = { ...job.split, filesPerConnection: 1, maxKeyRange: undefined };
+  const { conditions } = await planSplits(session, { ...job, parallelism: 1, split }, probe);
+  return statementFor(probe.statement, conditions[0]);
+}

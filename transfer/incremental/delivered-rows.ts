@@ -1,0 +1,103 @@
+import { buffer } from 'node:stream/consumers';
+import { crc32 } from 'node:zlib';
+import type { RowGate } from '../../databases/mysql/wire/result-reader';
+import { ROW_DIGEST_BYTES, RowRule } from '../../job/cursor';
+import { DecantError } from '../../job/errors';
+import type { Increment } from '../../job/import-steps';
+import type { Store } from '../../stores/store';
+
+const CHUNK_BYTES = 4096 * ROW_DIGEST_BYTES;
+
+/** The rows that earlier runs delivered from the window, as one split meets them again. Equal rows are counted. */
+export class DeliveredRows implements RowGate {
+  readonly #digests: Buffer;
+  /** An open-addressed table of the distinct digests, by position plus one. */
+  readonly #slots: Uint32Array;
+  readonly #unmet: Uint32Array;
+  readonly #met: Buffer[] = [];
+  #room = 0;
+  #hasExtra = false;
+
+  constructor(
+    digests: Buffer,
+    private readonly file?: Increment['delivered'],
+  ) {
+    this.#digests = digests;
+    const count = digests.length / ROW_DIGEST_BYTES;
+    this.#slots = new Uint32Array(2 ** Math.ceil(Math.log2(count * 1.5 + 1)));
+    this.#unmet = new Uint32Array(count + 1);
+    for (let entry = 1; entry <= count; entry++) {
+      const slot = this.#slotOf(digests, (entry - 1) * ROW_DIGEST_BYTES);
+      this.#slots[slot] ||= entry;
+      this.#count(this.#slots[slot] as number, 1);
+    }
+  }
+
+  static async load(store: Store, file: Increment['delivered']): Promise<DeliveredRows> {
+    if (!file) return new DeliveredRows(Buffer.alloc(0));
+    const digests = (await store.stat(file.path)) && (await buffer(store.read(file.path)));
+    if (digests && crc32(digests) === file.crc32) return new DeliveredRows(digests, file);
+    const remedy = 'Restore it, or load everything again with `destination.fullRefresh`.';
+    throw new DecantError(
+      'DamagedJournal',
+      `${file.path}, which lists the rows already delivered, is missing or damaged. ${remedy}`,
+    );
+  }
+
+  /** Remembers a row for the next run, and says whether to deliver it. */
+  admit(bytes: Buffer, start: number): boolean {
+    const first = this.file?.isRekeyed ? start - ROW_DIGEST_BYTES : start;
+    // In a statement planned with no rules this is the value's length, which counts as `ifUnknown`.
+    const rule = String.fromCharCode(bytes[first - 1] as number);
+    const entry =
+      rule === RowRule.new || rule === RowRule.newExtra ? 0 : (this.#slots[this.#slotOf(bytes, start)] as number);
+    const isNew = this.#unmet[entry] === 0;
+    if (!isNew) this.#count(entry, -1);
+    if (isNew || rule === RowRule.unmarked || this.file?.keepFrom === undefined) this.#remember(bytes, first);
+    this.#hasExtra ||= isNew && (rule === RowRule.extra || rule === RowRule.newExtra || rule === RowRule.unmarked);
+    return isNew && rule !== RowRule.skip;
+  }
+
+  /** Writes this split's part of the next run's list. The first split also hands on what is kept of the old one. */
+  async save(store: Store, stagedPath: string, split: number, signal: AbortSignal): Promise<void> {
+    const keepFrom = split === 0 ? this.file?.keepFrom : undefined;
+    const kept = keepFrom === undefined ? [] : [this.#digests.subarray(keepFrom)];
+    const met = this.#met.map((chunk) =>
+      chunk === this.#met.at(-1) ? chunk.subarray(0, CHUNK_BYTES - this.#room) : chunk,
+    );
+    await store.write(digestsPath(stagedPath), [...kept, ...met], { signal });
+    if (this.#hasExtra) await store.write(extraPath(stagedPath), [], { signal });
+  }
+
+  #remember(bytes: Buffer, start: number): void {
+    if (this.#room === 0) {
+      this.#met.push(Buffer.allocUnsafe(CHUNK_BYTES));
+      this.#room = CHUNK_BYTES;
+    }
+    this.#room -= bytes.copy(this.#met.at(-1) as Buffer, CHUNK_BYTES - this.#room, start, start + ROW_DIGEST_BYTES);
+  }
+
+  #count(entry: number, change: number): void {
+    this.#unmet[entry] = (this.#unmet[entry] as number) + change;
+  }
+
+  /** The slot that holds the digest, or the free one where it would go. */
+  #slotOf(bytes: Buffer, start: number): number {
+    const mask = this.#slots.length - 1;
+    for (let slot = bytes.readUInt32LE(start) & mask; ; slot = (slot + 1) & mask) {
+      const end = (this.#slots[slot] as number) * ROW_DIGEST_BYTES;
+      if (end === 0 || this.#digests.compare(bytes, start, start + ROW_DIGEST_BYTES, end - ROW_DIGEST_BYTES, end) === 0)
+        return slot;
+    }
+  }
+}
+
+/** A split keeps the digests that it met beside its staged file. */
+export function digestsPath(stagedPath: string): string {
+  return `${stagedPath}.digests`;
+}
+
+/** An empty file that says that the split delivered a row outside the run's own ranges. */
+export function extraPath(stagedPath: string): string {
+  return `${stagedPath}.extra`;
+}

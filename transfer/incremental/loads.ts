@@ -1,0 +1,169 @@
+// A cursor lists the loads that it has made, so that a run that is given an older value can see which are still there.
+
+import { createHash } from 'node:crypto';
+import { posix } from 'node:path';
+import { subtract, toInterval, toSpan, union } from '../../databases/mysql/incremental/spans';
+import type { Holdings } from '../../databases/mysql/incremental/starting-point';
+import type { Cursor, Load } from '../../job/cursor';
+import { unless } from '../../job/errors';
+import { partitionFolder } from '../../job/hive-table';
+import type { CheckedImportJob } from '../../job/import-job';
+import { isHidden } from '../../stores/glob';
+import { inParallel } from '../../stores/in-parallel';
+import type { Journal } from '../../stores/journal/journal';
+import type { CommitRecord } from '../../stores/journal/records';
+import type { Entry } from '../../stores/store';
+import { isWithin } from '../../stores/store-rules';
+import type { Target } from '../import/target';
+
+/** Beyond these, the oldest loads are joined and known by a sample of their files. */
+const MAX_LOADS = 100;
+const MAX_FILES = 1000;
+const SAMPLED_FILES = 20;
+const MAX_RANGES = 50;
+/** The size recorded for a file whose name a later commit has used again. */
+const REPLACED = -1;
+
+type Files = NonNullable<Load['files']>;
+
+/** Where a run puts its rows, and what selects them. */
+export function describeLoad({ location, journal }: Target, job: CheckedImportJob): Pick<Load, 'place' | 'filter'> {
+  const { table, where, query } = job.source;
+  const keys = Object.entries(job.destination.hive?.partition ?? {});
+  const path = posix.join(location.path, ...keys.map(([key, value]) => partitionFolder(key.toLowerCase(), value)));
+  const filter = createHash('sha256').update(JSON.stringify([table, where, query]));
+  return { place: posix.relative(journal.folder, path), filter: filter.digest('hex').slice(0, 16) };
+}
+
+/** The cursors of a commit, each with the files of all its loads. */
+export function recordedCursors(journal: Journal, commit: CommitRecord | undefined): Cursor[] | undefined {
+  if (!commit?.cursors) return undefined;
+  const relative = (...path: string[]): string => posix.relative(journal.folder, posix.join(...path));
+  const deliveries = commit.hive?.partitions ?? [{ ...commit, target: commit.target ?? journal.target }];
+  const written = new Map(
+    deliveries.flatMap(({ target, files }) =>
+      target === undefined ? [] : files.map((file) => [relative(target, file.name), file] as const),
+    ),
+  );
+  // A file that was only given wider types still belongs to the load that brought its rows.
+  const files: Files = Object.fromEntries(
+    [...written].flatMap(([path, { bytes, bytesBefore }]) => (bytesBefore === undefined ? [[path, bytes]] : [])),
+  );
+  const sizeNow = (path: string, bytes: number): number => {
+    const file = written.get(path);
+    if (!file) return bytes;
+    return file.bytesBefore === bytes ? file.bytes : REPLACED;
+  };
+  const isUnlisted = commit.hive?.inserts || deliveries.some(({ target }) => target === undefined) || undefined;
+  const place = relative((deliveries.length === 1 && deliveries[0]?.target) || journal.target);
+
+  return commit.cursors.map(({ givenValue, ...cursor }): Cursor => {
+    const carried = cursor.writer && { files: {}, isUnlisted: true };
+    const inferred: Load[] =
+      givenValue === undefined || cursor.position === undefined
+        ? []
+        : [{ place, ranges: [{ upTo: cursor.position }], after: givenValue, at: Date.parse(commit.time), ...carried }];
+    const loads = (cursor.loads ?? inferred).map(
+      (load): Load => (load.files ? { ...load, files: mapSizes(load.files, sizeNow) } : { ...load, files, isUnlisted }),
+    );
+    return { ...cursor, loads };
+  });
+}
+
+function mapSizes(files: Files, change: (path: string, bytes: number) => number): Files {
+  return Object.fromEntries(Object.entries(files).map(([path, bytes]) => [path, change(path, bytes)]));
+}
+
+/** Adds a run's load to those before it, which no longer answer for the ranges that it has read again. */
+export function addLoad(earlier: Load[], load: Load): Load[] {
+  const taken = load.ranges.map(toInterval);
+  const loads: Load[] = [];
+  for (const old of earlier) {
+    const isSameSelection = old.place === load.place && old.filter === load.filter;
+    const each = isSameSelection ? { ...old, ranges: subtract(old.ranges.map(toInterval), taken).map(toSpan) } : old;
+    // One that was replaced in full is forgotten. One that brought only late rows never had a range.
+    if (each.ranges.length === 0 && (old.ranges.length > 0 || isEmptyLoad(each))) continue;
+    const last = loads.at(-1);
+    if (last && isEmptyLoad(each) && last.place === each.place && canJoin(last, each)) {
+      loads[loads.length - 1] = { ...last, ranges: joinRanges(last, each) };
+    } else loads.push(each);
+  }
+
+  const fileCount = (): number => loads.reduce((sum, { files = {} }) => sum + Object.keys(files).length, 0);
+  while (loads.length > 1 && (loads.length >= MAX_LOADS || fileCount() > MAX_FILES)) {
+    const [oldest, second] = loads as [Load, Load];
+    // The files of a load that is dropped count as unknown, which stops a run that would need to know them.
+    loads.splice(0, 2, canJoin(oldest, second) ? joinLoads(oldest, second) : second);
+  }
+  return [...loads, load];
+}
+
+const isEmptyLoad = ({ files = {}, isUnlisted }: Load): boolean => !isUnlisted && Object.keys(files).length === 0;
+
+/** A load with no filter recorded is joined as one with the later load's, which is how it is judged anyway. */
+const canJoin = (a: Load, b: Load): boolean => a.filter === undefined || a.filter === b.filter;
+
+function joinRanges(a: Load, b: Load): Load['ranges'] {
+  return union([...a.ranges, ...b.ranges].map(toInterval))
+    .slice(-MAX_RANGES)
+    .map(toSpan);
+}
+
+function joinLoads(a: Load, b: Load): Load {
+  const all = Object.entries({ ...a.files, ...b.files });
+  const step = Math.ceil(all.length / SAMPLED_FILES);
+  const extras = union([a.extra, b.extra].flatMap((span) => (span ? [toInterval(span)] : [])));
+  let place = a.place;
+  while (!isWithin(b.place, place) && posix.dirname(place) !== place) place = posix.dirname(place);
+  return {
+    ...a,
+    place,
+    filter: b.filter,
+    ranges: joinRanges(a, b),
+    extra: extras[0] && toSpan({ after: extras[0].after, upTo: (extras.at(-1) ?? extras[0]).upTo }),
+    files: Object.fromEntries(all.filter((_, i) => i % step === 0 || i === all.length - 1)),
+    isUnlisted: a.isUnlisted || b.isUnlisted,
+  };
+}
+
+/** Looks for the files of `loads`, and beside them for files that belong to none of `cursors`. */
+export async function findHoldings(
+  { store, journal }: Target,
+  place: string,
+  loads: Load[],
+  cursors: Cursor[],
+): Promise<Holdings> {
+  const folders = new Set([
+    place,
+    ...loads.flatMap((load) => [load.place, ...Object.keys(load.files ?? {}).map((path) => posix.dirname(path))]),
+  ]);
+  const entries = new Map<string, Entry>();
+  const closed = new Set<string>();
+  await inParallel([...folders], async (folder) => {
+    const listed = await unless('AccessDenied', store.list(posix.resolve(journal.folder, folder)));
+    if (!listed) closed.add(folder);
+    for (const entry of listed ?? []) if (!isHidden(entry.name)) entries.set(`${folder}/${entry.name}`, entry);
+  });
+  const paths = [...entries.keys()];
+  const deletions = [...entries].filter(([, { name }]) => name.startsWith('delete_delta_'));
+
+  const stateOf = (load: Load): Holdings['loads'][number]['state'] => {
+    if (isEmptyLoad(load)) return 'empty';
+    const found = Object.entries(load.files ?? {}).map(([path, bytes]) => entries.get(path)?.bytes === bytes);
+    if (load.isUnlisted) found.push(closed.has(load.place) || paths.some((path) => isWithin(path, load.place)));
+    // Hive deletes rows from a transactional table by adding such a folder.
+    if (load.isUnlisted && deletions.some(([path, { modified }]) => isWithin(path, load.place) && modified >= load.at))
+      return 'partial';
+    return found.every(Boolean) ? 'present' : found.some(Boolean) ? 'partial' : 'gone';
+  };
+  const known = cursors.flatMap((cursor) => cursor.loads ?? []).flatMap(({ files = {} }) => Object.entries(files));
+  const accounted = new Set(known.filter(([path, bytes]) => entries.get(path)?.bytes === bytes).map(([path]) => path));
+  const isUnknown = (path: string, { isDirectory, bytes }: Entry): boolean =>
+    isDirectory ? ![...folders].some((folder) => isWithin(folder, path)) : bytes > 0 && !accounted.has(path);
+  const [unknownFile] = [...entries]
+    .filter(([path, entry]) => isUnknown(path, entry))
+    // An object store gives a folder no time.
+    .map(([path, { modified }]) => ({ name: posix.resolve(journal.folder, path), modified: modified || Date.now() }))
+    .sort((a, b) => b.modified - a.modified);
+  return { loads: loads.map((load) => ({ ...load, state: stateOf(load) })), unknownFile };
+}

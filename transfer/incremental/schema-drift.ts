@@ -1,0 +1,76 @@
+import { type Column, UNKNOWN_TYPE } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import { isHidden } from '../../stores/glob';
+import type { CommitRecord } from '../../stores/journal/records';
+import type { Target } from '../import/target';
+import { findColumn } from '../merge/key-columns';
+
+/** The source's columns at the directory's last load, if new files have to agree with them. */
+export async function recordedColumns(
+  { store, location }: Target,
+  commit: CommitRecord | undefined,
+  continuesCursor: boolean,
+): Promise<Column[]> {
+  if (!commit?.columns.length) return [];
+  const columns = commit.columns as unknown as Column[];
+  if (continuesCursor) return columns;
+  const entries = (await store.list(location.path)).filter(({ name }) => !isHidden(name));
+  const own = new Set(commit.files.map(({ name }) => name));
+  // The record says nothing of a directory that another program has emptied and filled since.
+  const isRefilled =
+    own.size > 0 && entries.every(({ name, modified }) => !own.has(name) && modified > Date.parse(commit.time));
+  return entries.length === 0 || (isRefilled && commit.target === undefined) ? [] : columns;
+}
+
+export function typeOf({ sourceType, unsigned, precision, scale }: Column): string {
+  const digits = precision === undefined ? scale || undefined : `${precision},${scale}`;
+  return `${sourceType}${digits === undefined ? '' : `(${digits})`}${unsigned ? ' unsigned' : ''}`;
+}
+
+/** The order in which to write `current`: as before, with new columns last, so that no older field shifts. */
+export function orderColumns(current: Column[], recorded: Pick<Column, 'name'>[]): Column[] {
+  const kept = recorded.flatMap(({ name }) => findColumn(current, name) ?? []);
+  return [...kept, ...current.filter((column) => !kept.includes(column))];
+}
+
+export function addedColumns(current: Column[], recorded: Column[]): Column[] {
+  return recorded.length === 0 ? [] : current.filter(({ name }) => !findColumn(recorded, name));
+}
+
+export function retypedColumns(current: Column[], recorded: Column[]): Column[] {
+  return current.filter((now) => {
+    const before = findColumn(recorded, now.name);
+    return before !== undefined && typeOf(before) !== typeOf(now);
+  });
+}
+
+/** Whether the change of type left each value as it was, so that one type can hold the old rows and the new. */
+function keepsValues(before: Column, now: Column): boolean {
+  if (before.sourceType === UNKNOWN_TYPE || typeOf(before) === typeOf(now)) return true;
+  const isWidened = ['integer decimal', 'float double'].includes(`${before.kind} ${now.kind}`);
+  const scaleOf = ({ kind, scale }: Column): number =>
+    scale ?? (kind === 'float' || kind === 'double' ? Number.POSITIVE_INFINITY : 0);
+  return (before.kind === now.kind || isWidened) && scaleOf(now) >= scaleOf(before);
+}
+
+/** Fails for a change after which new files could not be read together with the old. */
+export function refuseDrift({ incremental }: CheckedImportJob, current: Column[], recorded: Column[]): void {
+  const differences = recorded.flatMap((before) => {
+    const now = findColumn(current, before.name);
+    if (!now) return [`${before.name} is gone`];
+    // As a double, a float has other digits, and would not be matched with its old self.
+    const changesKey =
+      before.kind === 'float' && now.kind !== 'float' && incremental?.mergeKey?.some((key) => findColumn([now], key));
+    return keepsValues(before, now) && !changesKey
+      ? []
+      : [`${before.name} was ${typeOf(before)} and is ${typeOf(now)}`];
+  });
+  if (differences.length === 0) return;
+  const reload = incremental ? '`destination.fullRefresh`' : '`destination.ifExists: replace`';
+  throw new DecantError(
+    'Refused',
+    `The source's columns no longer match the files already loaded: ${differences.join('; ')}. Replace those files ` +
+      `with ${reload}, load into a new \`destination.dir\`, or select the old columns and types with \`source.query\`.`,
+  );
+}

@@ -1,0 +1,118 @@
+import type { InputFile, RecordStream } from '../../formats/decoder';
+import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
+import { matchFields } from '../../formats/typed/names';
+import { openTypedFile } from '../../formats/typed/open-typed-file';
+import { TypedDecoder } from '../../formats/typed/typed-decoder';
+import type { FileSchema } from '../../formats/typed/typed-file';
+import { Zone } from '../../formats/typed/zone';
+import type { Column } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import type { Format } from '../../job/format';
+import { LocalStore } from '../../stores/local/local-store';
+import type { Gauge } from '../gauge';
+import { type DataFile, openDataFile } from './data-files';
+import { KeyFilter } from './key-filter';
+import { KeySink } from './key-sink';
+
+const SPOOL_CHARACTERS = 2 ** 19;
+
+/** What the files hold, and how their rows are matched. */
+export interface MergeRules {
+  format: Format;
+  /** Of the widest file. */
+  columns: Column[];
+  key: Column[];
+  /** Decides between new rows with one key. Without it, or in a tie, the last one wins. */
+  rank?: Column;
+  /** See `KeySink`. */
+  otherNull?: string;
+}
+
+interface ScanTask {
+  rules: MergeRules;
+  file: DataFile;
+  number: number;
+  isNew: boolean;
+  filter: SharedArrayBuffer;
+  /** A local file. */
+  spool: string;
+}
+
+export interface Scanned {
+  rows: number;
+  /** Of Parquet or Avro. */
+  schema?: FileSchema;
+  /** How many of the columns a text file has. */
+  width?: number;
+}
+
+/**
+ * Spools a line `key,rank,file,start,end` for each new row, and for each old row that the filter cannot clear.
+ * The start and end count bytes of text, or rows of Parquet and Avro.
+ */
+export async function scanKeys(task: ScanTask, _gauge: Gauge, signal: AbortSignal): Promise<Scanned> {
+  const { rules, number, isNew } = task;
+  const filter = new KeyFilter(task.filter);
+  const sink = new KeySink(rules.key, rules.otherNull === undefined ? undefined : Buffer.from(rules.otherNull));
+  const wanted = isNew && rules.rank ? [...rules.key, rules.rank] : rules.key;
+  const { stream, ...contents } = await openKeys(openDataFile(task.file, signal), rules, wanted, sink);
+  let lines = '';
+  let start = 0;
+
+  function afterRow(): boolean {
+    const end = stream.cursor.offset;
+    const { bytes, length } = sink.key;
+    if (isNew) filter.add(bytes, length);
+    if (isNew || filter.mayHold(bytes, length)) lines += `${sink.spell()},${number},${start},${end}\n`;
+    sink.clear();
+    start = end;
+    return lines.length >= SPOOL_CHARACTERS;
+  }
+
+  async function* spooled(): AsyncIterable<Buffer> {
+    try {
+      for (let more = true; more; lines = '') {
+        more = await stream.read(afterRow);
+        yield Buffer.from(lines, 'latin1');
+      }
+    } finally {
+      await stream.close();
+    }
+  }
+
+  await new LocalStore().write(task.spool, spooled(), { signal });
+  return { rows: stream.rows, ...contents };
+}
+
+async function openKeys(
+  file: InputFile,
+  { format, columns }: MergeRules,
+  wanted: Column[],
+  sink: KeySink,
+): Promise<{ stream: RecordStream } & Omit<Scanned, 'rows'>> {
+  const typed = await openTypedFile(file);
+  const type = typed?.type ?? 'text';
+  if (type !== format.type && file.bytes > 0) {
+    throw new DecantError('Refused', `${file.name} holds ${type}, and cannot be merged with ${format.type} files.`);
+  }
+  if (typed && format.type !== 'text') {
+    const names = wanted.map(({ name }) => name);
+    const fields = matchFields(names, typed.schema.fields);
+    refuseMissing(file, wanted[fields.indexOf(undefined)]);
+    const decoder = new TypedDecoder(typed, new Zone(format.epochZone));
+    const stream = decoder.open(file, { start: 0, end: file.bytes }, wanted, sink);
+    return { stream, schema: typed.schema };
+  }
+
+  const decoder = DelimitedDecoder.forRecorded(format.type === 'text' ? format : { spelling: 'jdbc' });
+  const held = await decoder.columnsHeld(file, columns);
+  const missing = wanted.find(({ name }) => !held.some((column) => column.name === name));
+  refuseMissing(file, missing);
+  return { stream: decoder.openSome(file, held, wanted, sink), width: held.length };
+}
+
+function refuseMissing(file: InputFile, column: Column | undefined): void {
+  if (!column) return;
+  const message = `${file.name} has no column ${column.name}, so its rows cannot be matched. Merge by a key that all files have.`;
+  throw new DecantError('BadValue', message);
+}

@@ -1,0 +1,110 @@
+// Receipts for any kind of transfer. A command with a worker of its own calls these directly, since Temporal may be gone.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readReceipt, removeReceipt } from '../databases/mysql/export/ledger/receipts';
+import { DecantError } from '../job/errors';
+import { parseExportJob } from '../job/export-job';
+import { describeParts } from '../job/export-steps';
+import { parseImportAllJob } from '../job/import-all-job';
+import { tableJob } from '../job/import-all-steps';
+import { parseImportJob } from '../job/import-job';
+import type { DirectoryJob } from '../job/import-steps';
+import { parseMergeJob } from '../job/merge-job';
+import { isSameOwner, type Owner } from '../job/owner';
+import type { Receipt, ReceiptPlace } from '../job/receipts';
+import { openTarget } from '../lake/destinations';
+import { lackingForLedger } from './export/claim';
+import { withLedger } from './export/destination';
+import { settleExport } from './export/publish';
+import { ReceiptFile, settleImport } from './import/receipts';
+import type { Access } from './worker-context';
+
+const RETRY_MS = 1000;
+
+/**
+ * False if the run's receipt was gone before. An import of all tables may have had none. A caller that Temporal does not
+ * retry gives `patienceMs`, to outlast a failover.
+ */
+export async function removeReceipts(
+  access: Access,
+  place: ReceiptPlace,
+  signal: AbortSignal,
+  patienceMs = 0,
+): Promise<boolean> {
+  let wasThere = place.workflowType === 'ImportAllWorkflow';
+  // Told before the removal, whose reply may be lost.
+  const onFound = (): void => {
+    wasThere = true;
+  };
+  for (const deadline = Date.now() + patienceMs; ; await sleep(RETRY_MS, undefined, { signal })) {
+    try {
+      await removeOnce(access, place, signal, onFound);
+      return wasThere;
+    } catch (error) {
+      if (!(error instanceof DecantError && error.retryable) || Date.now() >= deadline) throw error;
+    }
+  }
+}
+
+async function removeOnce(
+  access: Access,
+  place: ReceiptPlace,
+  signal: AbortSignal,
+  onFound: () => void,
+): Promise<void> {
+  const { workflowType, job, receiptKey } = place;
+  if (workflowType === 'ExportWorkflow') {
+    return withLedger(access, { job: parseExportJob(job), hasBegun: true }, signal, async (ledger) => {
+      if (!(await readReceipt(ledger, receiptKey))) return;
+      onFound();
+      await removeReceipt(ledger, receiptKey);
+    });
+  }
+  for (const each of directoryJobs(place)) {
+    const file = new ReceiptFile((await openTarget(access, each, undefined, signal)).journal, receiptKey);
+    if (workflowType !== 'ImportAllWorkflow' && (await file.read())) onFound();
+    await file.remove();
+  }
+}
+
+/**
+ * Gives the result of a run that has committed, once it is published, or else undefined. A run that has left no receipt
+ * keeps its claim and its work, unless `mustAbort`.
+ */
+export async function settleRun(
+  access: Access,
+  place: ReceiptPlace,
+  owner: Owner,
+  mustAbort: boolean,
+  signal: AbortSignal,
+): Promise<Receipt['result'] | undefined> {
+  const { workflowType, receiptKey } = place;
+  if (workflowType !== 'ExportWorkflow') {
+    const [job] = directoryJobs(place) as [DirectoryJob];
+    return settleImport(access, { job, owner, receiptKey }, mustAbort, signal);
+  }
+  const run = { job: parseExportJob(place.job), owner };
+  if ((await lackingForLedger(access, run, signal)).length > 0) {
+    throw new DecantError('OutcomeUnknown', 'The account keeps no ledger. Look for the rows before you run it again.');
+  }
+  const ownReceipt = async (): Promise<Receipt | undefined> => {
+    const receipt = await withLedger(access, run, signal, (ledger) => readReceipt(ledger, receiptKey));
+    return receipt && isSameOwner(receipt.owner, owner) ? receipt : undefined;
+  };
+  if (!mustAbort && !(await ownReceipt())) return undefined;
+  const published = await settleExport(access, run, signal);
+  if (!published) return undefined;
+  if ('total' in published) throw new DecantError('PartlyPublished', describeParts(published));
+  const receipt = await ownReceipt();
+  // An earlier command has reported them.
+  if (!receipt) return undefined;
+  const { changes, previousTable, warnings = [] } = published;
+  const result = { ...receipt.result, ...changes, previousTable };
+  return { ...result, warnings: [...result.warnings, ...warnings] };
+}
+
+function directoryJobs({ workflowType, job, tables = [] }: ReceiptPlace): DirectoryJob[] {
+  if (workflowType === 'MergeWorkflow') return [parseMergeJob(job)];
+  if (workflowType !== 'ImportAllWorkflow') return [parseImportJob(job)];
+  const all = parseImportAllJob(job);
+  return tables.map((table) => parseImportJob(tableJob(all, table)));
+}

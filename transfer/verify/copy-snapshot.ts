@@ -1,0 +1,144 @@
+import { randomUUID } from 'node:crypto';
+import { statementFor } from '../../databases/mysql/probe';
+import { identifyServer, withSessionOn } from '../../databases/mysql/same-server';
+import { unaligned, withWritesHeld } from '../../databases/mysql/snapshot';
+import { findTables, type SourceTables } from '../../databases/mysql/source-tables';
+import { DecantError } from '../../job/errors';
+import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job/import-steps';
+import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
+import { sumTotals, type Totals } from '../../job/result';
+import { destinationOf, openTarget } from '../../lake/destinations';
+import { Gauge } from '../gauge';
+import { Pages } from '../import/pages';
+import { sourceDatabase, withSource } from '../import/source';
+import { runSplit } from '../run-split';
+import { sideBySide } from '../side-by-side';
+import type { WorkerContext } from '../worker-context';
+import { Rendezvous } from './rendezvous';
+
+const RELAY_MS = 200;
+const OTHER_SERVERS =
+  'The address leads to several servers, so only the connections to one of them read. Connect to one server to use all.';
+
+/**
+ * Copies every split from one snapshot. A snapshot dies with its connections, so they all belong to this one attempt,
+ * which returns all of its files or none. Without `source.consistent`, the connections share only a server and the locks
+ * that keep its tables from being replaced.
+ */
+export async function copySnapshot(
+  { access, threads }: WorkerContext,
+  { job, claim }: ClaimedRun,
+  probe: Probe,
+  plan: SnapshotPlan,
+  signal: AbortSignal,
+): Promise<SnapshotCopy> {
+  const database = sourceDatabase(access, job);
+  const { login } = database;
+  const { journal, store, location, hadoop } = await openTarget(access, job, claim);
+  const pages = new Pages(journal, claim.number);
+  const conditions = await pages.allConditions(plan.firstPage, plan.splitCount);
+  // A split's condition can read tables too, through `split.by`.
+  const sql = statementFor(probe.statement, conditions[0]);
+  const { consistent } = job.source;
+  const tables = consistent
+    ? toLock(await withSource(access, job, signal, (each) => findTables(each, sql)))
+    : undefined;
+  const snapshotId = randomUUID();
+  const folder = { ...location, path: journal.workFolder(claim.number).staged };
+  const shared = new Rendezvous();
+  const destinationLogin = destinationOf(job).loginForSplits?.(access);
+  const task = { job, login, hadoop, destinationLogin, file: folder, split: splitOf(probe), conditions, snapshotId };
+  const files: StagedFile[] = [];
+  const whole = new Gauge();
+  whole.rowsPerSecond = plan.rowsPerSecond ?? 0;
+  /** A connection beside the readers, for the lock. */
+  const spare = consistent ? 1 : 0;
+  let alignment = unaligned('the worker had only one connection to spare');
+
+  async function align(readers: number, hasSpare: boolean, stop: AbortSignal): Promise<void> {
+    async function start(count: number): Promise<void> {
+      shared.add('admitted', count);
+      await shared.reach('started', count, stop);
+    }
+    await shared.reach('connected', readers, stop);
+    if (consistent && hasSpare) {
+      alignment = await withSessionOn(probe.server, login, {}, stop, async (session) => {
+        shared.isChosenServer(await identifyServer(session));
+        return withWritesHeld(session, tables, () => start(readers));
+      });
+    }
+    if (alignment.lock === 'none') await start(consistent ? 1 : readers);
+    else if (shared.get('joined') === 0) alignment = unaligned('no reader reached the server that was locked');
+    else if (shared.get('joined') < readers) alignment.warnings.push(OTHER_SERVERS);
+    shared.add('released');
+  }
+
+  async function copy(stopAll: AbortSignal, slots: number): Promise<Totals> {
+    const gauges = Array.from({ length: Math.max(1, slots - spare) }, () => new Gauge());
+    const readers = gauges.map((gauge, reader) => async (stop: AbortSignal) => {
+      const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, gauge, stop);
+      for (const file of done) files.push(file);
+    });
+    const work = (): Promise<unknown> =>
+      sideBySide(stopAll, [(stop): Promise<void> => align(gauges.length, slots > 1, stop), ...readers]);
+    await asOneSplit(gauges, shared, whole, work);
+    return sumTotals(files);
+  }
+
+  try {
+    const connections = Math.min(plan.parallelism, conditions.length) + spare;
+    const { backOff } = job;
+    await runSplit(
+      access,
+      { number: 0, direction: 'import', database, backOff, gauge: whole, connections },
+      signal,
+      copy,
+    );
+  } catch (error) {
+    const left = await store.list(folder.path).catch(() => []);
+    for (const { name } of left.filter((entry) => entry.name.includes(snapshotId))) {
+      await store.remove(`${folder.path}/${name}`).catch(() => undefined);
+    }
+    await journal.checkHeld(claim.number);
+    throw error;
+  }
+  const lastPage = await pages.writeFiles(snapshotId, files);
+  const { warnings, ...snapshot } = alignment;
+  return {
+    ...sumTotals(files),
+    lastPage,
+    snapshot: consistent ? { ...snapshot, connections: shared.get('joined') || 1 } : undefined,
+    warnings: [...(consistent ? warnings : []), ...new Set(files.flatMap(({ warning }) => warning ?? []))],
+  };
+}
+
+/** Undefined if they are not known. Fails if one keeps no snapshots. */
+function toLock({ tables, callsFunction }: SourceTables): SourceTables['tables'] | undefined {
+  const plain = tables.find(({ keepsNoSnapshots }) => keepsNoSnapshots);
+  if (plain) {
+    const message = `${plain.table} is a ${plain.engine} table, which keeps no snapshots. Convert it to InnoDB, or give \`parallelism: 1\` in place of \`source.consistent\`.`;
+    throw new DecantError('Refused', message, 'source.consistent');
+  }
+  return callsFunction ? undefined : tables;
+}
+
+/** Shows the readers to the workflow as its only split: their progress added up, and its speed limit shared out. */
+async function asOneSplit(
+  readers: Gauge[],
+  shared: Rendezvous,
+  whole: Gauge,
+  work: () => Promise<unknown>,
+): Promise<void> {
+  function relay(): void {
+    const done = { rows: shared.get('rowsDone'), bytes: shared.get('bytesDone'), altered: {} };
+    whole.progress = sumTotals([done, ...readers.map(({ progress }) => ({ ...progress, altered: {} }))]);
+    for (const reader of readers) {
+      reader.rowsPerSecond =
+        whole.rowsPerSecond / (shared.get('released') ? shared.get('joined') || 1 : readers.length);
+      reader.held = whole.held;
+    }
+  }
+  relay();
+  const timer = setInterval(relay, RELAY_MS);
+  await work().finally(() => clearInterval(timer));
+}

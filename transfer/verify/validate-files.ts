@@ -1,0 +1,47 @@
+import { shapeOf } from '../../formats/checksum/file-shape';
+import { fileSuffix } from '../../formats/create-encoder';
+import { sortsRows } from '../../formats/hive/table-files';
+import type { ClaimedRun, FinishedPage, Probe } from '../../job/import-steps';
+import { sumTallies, type Tally } from '../../job/proof';
+import { openTarget } from '../../lake/destinations';
+import { readManifest } from '../../lake/hive/write-partitions';
+import { locationUrl } from '../../stores/location';
+import { Gauge } from '../gauge';
+import { Pages } from '../import/pages';
+import type { DataFile } from '../merge/data-files';
+import { inLanes } from '../side-by-side';
+import type { WorkerContext } from '../worker-context';
+import { mismatch } from './mismatch';
+
+/** Compares every staged file with what its split read from the source. */
+export async function validateFiles(
+  { access, threads }: WorkerContext,
+  { job, claim }: ClaimedRun,
+  probe: Probe,
+  lastPage: FinishedPage,
+  parallelism: number,
+  signal: AbortSignal,
+): Promise<Tally> {
+  const { journal, store, location, hadoop } = await openTarget(access, job, claim);
+  await journal.checkHeld(claim.number);
+  const { staged } = journal.workFolder(claim.number);
+  const splits = await new Pages(journal, claim.number).allFiles(lastPage);
+  const lengths = new Map((await store.list(staged)).map(({ name, bytes }) => [name, bytes]));
+  const shape = shapeOf({ ...job, columns: probe.columns, ...probe.shape });
+  const table = probe.shape?.table;
+
+  function locate({ staged: name, crc32 }: { staged: string; crc32: number }): DataFile & { crc32: number } {
+    const file = { ...location, path: `${staged}/${name}` };
+    const bytes = lengths.get(name);
+    if (bytes === undefined) throw mismatch(`${locationUrl(file)} is missing`);
+    return { location: file, hadoop, bytes, crc32, label: locationUrl(file) + fileSuffix(shape.format) };
+  }
+
+  const tallies = await inLanes(splits, parallelism, signal, async ({ name, rows, crc32, checksum = 'none' }, stop) => {
+    const own = locate({ staged: name, crc32 });
+    const files = table && sortsRows(table) ? (await readManifest(store, own.location.path)).map(locate) : [own];
+    const check = { name: own.label, files, shape, expected: { rows, checksum } };
+    return threads.run('checkSplit', check, new Gauge(), stop);
+  });
+  return sumTallies(tallies);
+}

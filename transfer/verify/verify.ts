@@ -1,0 +1,128 @@
+import { describe, probeSource, tableOf } from '../../databases/mysql/probe';
+import { prepareSelect } from '../../databases/mysql/row-stream';
+import type { Session } from '../../databases/mysql/session';
+import { startSnapshot } from '../../databases/mysql/snapshot';
+import { quoteName } from '../../databases/mysql/sql';
+import { readIndexes } from '../../databases/mysql/table-facts';
+import { shapeOf } from '../../formats/checksum/file-shape';
+import { FileValues } from '../../formats/checksum/file-values';
+import { openEncoder } from '../../formats/create-encoder';
+import type { Column } from '../../job/columns';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Altered } from '../../job/result';
+import { columnsOfFiles } from '../../lake/directory/changed-columns';
+import { planLayout } from '../../lake/directory/layout';
+import { sourceDatabase, wholeStatement, withSource } from '../import/source';
+import { orderColumns } from '../incremental/schema-drift';
+import { openDataFile, refuseChanges } from '../merge/data-files';
+import { readDirectory } from '../merge/read-directory';
+import type { Access } from '../worker-context';
+import { type Comparison, compareSides } from './differences';
+
+export interface Verdict extends Comparison {
+  dir: string;
+  /** The columns by which rows are told apart. */
+  key: string[];
+  /** Those that older files lack. They are compared only in the files that have them. */
+  addedColumns?: string[];
+  /** The source's values that the files can hold only by a rule, such as a time that has lost its offset. */
+  altered: Altered;
+}
+
+/** Compares a finished directory with what the job's source holds now. It reads on one connection, from one snapshot. */
+export async function verifyImport(access: Access, job: CheckedImportJob, signal: AbortSignal): Promise<Verdict> {
+  const directory = await readDirectory(access, job.destination.dir as string, 'destination.dir', signal);
+  const { login } = sourceDatabase(access, job);
+  return withSource(access, job, signal, async (session) => {
+    await startSnapshot(session);
+    const probe = await probeSource(session, job.source, login.tinyIntAsBoolean);
+    const unordered = await wholeStatement(session, job, probe);
+
+    const inFileOrder = orderColumns(probe.columns, directory.format?.type === 'text' ? (directory.columns ?? []) : []);
+    const held = await columnsOfFiles(directory.files, job, inFileOrder, signal);
+    // The newer a column is, the fewer files have it, so each file has the first so many.
+    const holders = (column: Column): number => held.filter((each) => each.includes(column)).length;
+    const columns = inFileOrder.toSorted((a, b) => holders(b) - holders(a));
+    const isMoved = columns.some((column, index) => column !== probe.columns[index]);
+    const names = columns.map(({ name }) => name);
+    const sql = isMoved
+      ? `SELECT ${names.map(quoteName).join(', ')} FROM (${unordered}\n) AS decant_source`
+      : unordered;
+    const key = (await findKey(session, unordered, job, probe.columns)).map((at) =>
+      columns.indexOf(probe.columns[at] as Column),
+    );
+
+    const beside = { ...job, destination: { ...job.destination, ifExists: 'append' as const } };
+    const { layout } = await planLayout(access, beside, columns, signal, columns);
+    const { zeroDates, yearAsDate } = login;
+    const rules = { format: job.format, columnTypes: job.columnTypes, columns, layout, zeroDates, yearAsDate };
+    const shape = shapeOf(rules);
+    const values = new FileValues(shape);
+    const files = directory.files.map((file, index) => ({ file, width: held[index]?.length as number }));
+
+    let altered: Altered = {};
+    /** The first `width` columns, in these files. */
+    const compare = (width: number, among: typeof files): Promise<Comparison> =>
+      compareSides(
+        values.columns.map((column, index) => ({ ...column, ignored: index >= width })),
+        key.filter((index) => index < width),
+        {
+          async source(sink) {
+            const select = await prepareSelect(session, sql, login.tinyIntAsBoolean);
+            const zoned = columns.map((column, index) => ({ ...column, zone: select.columns[index]?.zone }));
+            // The tap passes nothing on, so the encoder only applies its rules.
+            const encoder = await openEncoder({ ...rules, columns: zoned, tap: () => values.expect(sink) });
+            await select.start(encoder.sink).read(() => false);
+            altered = encoder.altered;
+          },
+          async files(sink) {
+            for (const each of among) {
+              const own = new FileValues({ ...shape, columns: shape.columns.slice(0, each.width) });
+              await own.read(openDataFile(each.file, signal), sink);
+            }
+          },
+        },
+      );
+    // Any other copy must have every column in every file.
+    const onlyAppends = job.destination.ifExists === 'append' && !job.incremental?.mergeKey;
+    const widths = onlyAppends ? files.map(({ width }) => width) : [];
+    const [least = columns.length, ...wider] = [...new Set(widths)].sort((a, b) => a - b);
+    let comparison = await compare(least, files);
+    for (const width of wider) {
+      const newer = files.filter((file) => file.width >= width);
+      if (comparison.matches) comparison = withChanged(comparison, await compare(width, newer));
+    }
+
+    await refuseChanges(directory, directory.listing);
+    return {
+      dir: directory.url,
+      key: key.map((index) => names[index] as string),
+      addedColumns: least < columns.length ? names.slice(least) : undefined,
+      altered,
+      ...comparison,
+    };
+  });
+}
+
+/** The newer files have only some of the rows, so all that counts in them is a row that has changed. */
+function withChanged(common: Comparison, newer: Comparison): Comparison {
+  const { changed } = newer.differences;
+  const isComplete = common.isComplete && newer.isComplete;
+  return { ...common, matches: changed.count === 0, differences: { ...common.differences, changed }, isComplete };
+}
+
+/** The merge key, or the primary key of the first table, or the split column, or else the whole row. */
+async function findKey(session: Session, sql: string, job: CheckedImportJob, columns: Column[]): Promise<number[]> {
+  const fields = await describe(session, sql, 'source.table');
+  const first = fields.find(tableOf);
+  const table = first && tableOf(first);
+  const primary = table && (await readIndexes(session, table)).find(({ name }) => name === 'PRIMARY');
+  const named = (wanted: string): number =>
+    columns.findIndex(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+  const candidates = [
+    job.incremental?.mergeKey?.map(named),
+    primary?.columns.map((name) => fields.findIndex((field) => field.table === first?.table && field.orgName === name)),
+    job.split.by === undefined ? undefined : [named(job.split.by.replace(/^.*\.|`/g, ''))],
+  ];
+  return candidates.find((key) => key && !key.includes(-1)) ?? [...columns.keys()];
+}

@@ -1,0 +1,188 @@
+import { readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { posix } from 'node:path';
+import { addressOf, type Login } from '../../databases/mysql/connect';
+import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { DecantError, messageOf } from '../../job/errors';
+import { type HBaseLogin, parseHBaseUrl } from '../../lake/hbase/client/url';
+import { type HiveLogin, parseHiveUrl } from '../../lake/hive/client/url';
+import { type HadoopConfig, loadHadoopConfig } from '../../stores/hadoop/config';
+import { JOURNALS } from '../../stores/journal/placement';
+import { type Location, locationUrl, resolveLocation } from '../../stores/location';
+import { openStore } from '../../stores/open-store';
+import { isWithin } from '../../stores/store-rules';
+import type { Access, Database, Place } from '../../transfer/worker-context';
+import {
+  ANY_BUCKET,
+  type DatabaseConfig,
+  type DecantConfig,
+  type HBaseConfig,
+  type HiveConfig,
+  parseConfig,
+} from './config';
+import { ConnectionSlots } from './connection-slots';
+
+/** About a tenth of the 151 connections that a server allows by default. */
+const DEFAULT_MAX_CONNECTIONS = 16;
+
+interface KnownDatabase extends Pick<Database, 'name' | 'login' | 'backOff'> {
+  slots: ConnectionSlots;
+}
+
+/** Lets jobs reach the databases and directories of one configuration, and nothing else. */
+export class ConfiguredAccess implements Access {
+  readonly #databases: Map<string, KnownDatabase>;
+  readonly #hive: HiveLogin | undefined;
+  readonly #hbase: HBaseLogin | undefined;
+  readonly #roots: Location[];
+
+  constructor(
+    config: DecantConfig,
+    private readonly hadoop: HadoopConfig = loadHadoopConfig(),
+  ) {
+    const { databases, hive, hbase, stores } = parseConfig(config);
+    this.#hive = hive ? toHiveLogin(hive) : undefined;
+    this.#hbase = hbase ? toHBaseLogin(hbase) : undefined;
+    const servers = new Map<string, ConnectionSlots>();
+    this.#databases = new Map(
+      Object.entries(databases ?? {}).map(([name, each]) => [name, toDatabase(name, each, servers)]),
+    );
+    for (const { name, backOff } of this.#databases.values()) {
+      for (const replica of backOff.replicas ?? []) this.database(replica, `databases.${name}.backOff.replicas`);
+    }
+    this.#roots = (stores ?? []).map((store) =>
+      store === ANY_BUCKET ? { scheme: 's3', authority: '*', path: '/' } : resolveLocation(store, hadoop),
+    );
+  }
+
+  get connectionSlots(): Map<string, ConnectionSlots> {
+    return new Map([...this.#databases].map(([name, { slots }]) => [name, slots]));
+  }
+
+  database(nameOrUrl: string, field: string): Database {
+    const url = nameOrUrl.startsWith('jdbc:') ? parseJdbcUrl(nameOrUrl, field) : undefined;
+    const known = url
+      ? [...this.#databases.values()]
+          .filter(({ login }) => covers(login, url))
+          .toSorted((a, b) => addressesOf(a.login).length - addressesOf(b.login).length)[0]
+      : this.#databases.get(nameOrUrl);
+    if (!known) {
+      const names = [...this.#databases.keys()].join(', ') || 'none';
+      const message = `\`${field}\` is not in this worker's configuration. Its databases are: ${names}.`;
+      throw new DecantError('NotAllowed', message, field);
+    }
+    // A job's URL may choose among the hosts, and say how values are read. How to connect, and as whom, is for the worker alone to say.
+    const login = {
+      ...known.login,
+      ...(url && { host: url.host, port: url.port, otherHosts: url.otherHosts }),
+      collation: url?.collation ?? known.login.collation,
+      tinyIntAsBoolean: url?.tinyIntAsBoolean ?? known.login.tinyIntAsBoolean,
+      yearAsDate: url?.yearAsDate ?? known.login.yearAsDate,
+      zeroDates: url?.zeroDates ?? known.login.zeroDates,
+    };
+    if (url?.sessionVariables !== undefined && url.sessionVariables !== login.sessionVariables) {
+      const message = `The sessionVariables in \`${field}\` differ from the worker's. Set them in its configuration.`;
+      throw new DecantError('NotAllowed', message, field);
+    }
+    return {
+      name: known.name,
+      backOff: known.backOff,
+      login,
+      withConnectionSlot: (signal, work) => known.slots.use(signal, work),
+      withConnectionSlots: (wanted, signal, work) => known.slots.useUpTo(wanted, signal, work),
+    };
+  }
+
+  hive(field: string): HiveLogin {
+    if (this.#hive) return this.#hive;
+    throw new DecantError(
+      'NotAllowed',
+      "This worker's configuration has no hive section, so it cannot reach Hive.",
+      field,
+    );
+  }
+
+  hbase(): { login: HBaseLogin; records: Place } {
+    if (!this.#hbase) {
+      throw new DecantError(
+        'NotAllowed',
+        "This worker's configuration has no hbase section, so it cannot reach HBase.",
+      );
+    }
+    // No job chooses this folder, so it need not be among the stores. On HDFS, a relative path is in the user's home.
+    const { hadoop } = this;
+    const home = resolveLocation('.', hadoop);
+    const location = { ...home, path: posix.join(home.scheme === 'file' ? homedir() : home.path, JOURNALS, '_hbase') };
+    return {
+      login: this.#hbase,
+      records: { location, store: openStore(location, hadoop), hadoop, mayUseParent: false },
+    };
+  }
+
+  async place(pathOrUrl: string, field: string): Promise<Place> {
+    const asked = resolveLocation(pathOrUrl, this.hadoop);
+    const roots = this.#roots.filter(
+      ({ scheme, authority }) => scheme === asked.scheme && (authority === asked.authority || authority === '*'),
+    );
+    // A file system that the configuration does not name is never contacted.
+    if (roots.length > 0) {
+      const store = openStore(asked, this.hadoop);
+      const path = await store.realPath(asked.path);
+      const realRoots = await Promise.all(roots.map((root) => store.realPath(root.path)));
+      const holders = realRoots.filter((root) => isWithin(path, root));
+      const mayUseParent = holders.some((root) => root !== path);
+      if (holders.length > 0) return { location: { ...asked, path }, store, hadoop: this.hadoop, mayUseParent };
+    }
+    const allowed = this.#roots.map(locationUrl).join(', ') || 'none';
+    const message = `\`${field}\` leads outside this worker's stores, which are: ${allowed}.`;
+    throw new DecantError('NotAllowed', message, field);
+  }
+}
+
+/** The worker's password would be sent to each of a job's hosts, so it must know every one. */
+function covers(known: Login, asked: Login): boolean {
+  const allowed = addressesOf(known);
+  return known.database === asked.database && addressesOf(asked).every((address) => allowed.includes(address));
+}
+
+function addressesOf(login: Login): string[] {
+  return `${login.isSrv ? 'srv ' : ''}${addressOf(login).toLowerCase()}`.split(',');
+}
+
+/** The databases of one server share the default limit, since it is the server that runs out of connections. */
+function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, ConnectionSlots>): KnownDatabase {
+  const { withoutCredentials: _, ...url } = parseJdbcUrl(config.url, `databases.${name}.url`);
+  const server = addressesOf(url).toSorted().join();
+  const shared = servers.get(server) ?? new ConnectionSlots(DEFAULT_MAX_CONNECTIONS);
+  servers.set(server, shared);
+  return {
+    login: { ...url, username: config.username ?? url.username, password: passwordOf(name, config) ?? url.password },
+    name,
+    backOff: config.backOff ?? {},
+    slots: new ConnectionSlots(config.maxConnections ?? shared),
+  };
+}
+
+export function toHiveLogin(config: HiveConfig): HiveLogin {
+  const url = parseHiveUrl(config.url, 'hive.url');
+  return { ...url, username: config.username ?? url.username, password: passwordOf('Hive', config) ?? url.password };
+}
+
+function toHBaseLogin(config: HBaseConfig): HBaseLogin {
+  const url = parseHBaseUrl(config.url);
+  return { ...url, username: config.username ?? url.username, password: passwordOf('HBase', config) ?? url.password };
+}
+
+function passwordOf(name: string, { password, passwordEnv, passwordFile }: DatabaseConfig): string | undefined {
+  const refuse = (problem: string): DecantError => new DecantError('NotAllowed', `The password of ${name} ${problem}.`);
+  if (passwordEnv !== undefined) {
+    if (process.env[passwordEnv] === undefined) throw refuse(`is in ${passwordEnv}, which is not set`);
+    return process.env[passwordEnv];
+  }
+  if (passwordFile === undefined) return password;
+  try {
+    return new TextDecoder().decode(readFileSync(passwordFile)).replace(/\r?\n$/, '');
+  } catch (error) {
+    throw refuse(`cannot be read: ${messageOf(error)}`);
+  }
+}

@@ -1,9 +1,0 @@
-import type { ThreadTasks } from '../activities/thread-tasks';
-import type { ErrorCode } from '../job/errors';
-
-export type ToThread =
-  { id: number; task: keyof ThreadTasks; input: unknown; gauge: SharedArrayBuffer } | { id: number; abort: true };
-
-/** An error loses its class and its own fields between threads, so they travel beside it. */
-export type FromThread =
-  { id: number; result: unknown } | { id: number; error: unknown; code?: ErrorCode; field?: string };

@@ -1,4 +1,0 @@
-// Where a thread of the pool starts.
-import { runBundle } from './bundles';
-
-runBundle('tasks');

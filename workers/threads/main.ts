@@ -1,0 +1,4 @@
+// Where a thread of the pool starts.
+import { runBundle } from '../bundles';
+
+runBundle('tasks');

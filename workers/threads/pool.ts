@@ -1,0 +1,77 @@
+import { availableParallelism } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import { endTurnOf } from '../../bytes/large-rows';
+import { DecantError, messageOf } from '../../job/errors';
+import type { Gauge } from '../../transfer/gauge';
+import type { ThreadTasks } from '../../transfer/thread-tasks';
+import type { Threads } from '../../transfer/worker-context';
+import { builtFile } from '../built-files';
+import type { FromThread, ToThread } from './messages';
+
+interface Thread {
+  worker: Worker;
+  tasks: Map<number, (reply: FromThread) => void>;
+}
+
+/**
+ * Up to one thread for each core. A task spends much of its time waiting on sockets, so a thread runs several at once
+ * and none queues. Stopping a task leaves its thread alive, so that it can end its statement on the server.
+ */
+export class ThreadPool implements Threads {
+  readonly #threads = new Set<Thread>();
+  #lastId = 0;
+
+  /** Loads a thread's code while the first steps of a run are under way. */
+  warmUp(): void {
+    this.#leastBusy();
+  }
+
+  async run<Name extends keyof ThreadTasks>(
+    task: Name,
+    input: unknown,
+    gauge: Gauge,
+    signal: AbortSignal,
+  ): Promise<Awaited<ReturnType<ThreadTasks[Name]>>> {
+    signal.throwIfAborted();
+    const { worker, tasks } = this.#leastBusy();
+    const id = ++this.#lastId;
+    const send = (message: ToThread): void => worker.postMessage(message);
+    const abort = (): void => send({ id, abort: true });
+
+    signal.addEventListener('abort', abort);
+    const reply = await new Promise<FromThread>((resolve) => {
+      tasks.set(id, resolve);
+      send({ id, task, input, gauge: gauge.memory });
+    });
+    signal.removeEventListener('abort', abort);
+    tasks.delete(id);
+
+    if ('result' in reply) return reply.result as Awaited<ReturnType<ThreadTasks[Name]>>;
+    throw reply.code ? new DecantError(reply.code, messageOf(reply.error), reply.field) : reply.error;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#threads].map(({ worker }) => worker.terminate()));
+  }
+
+  #leastBusy(): Thread {
+    const [idlest] = [...this.#threads].sort((a, b) => a.tasks.size - b.tasks.size);
+    return idlest && (idlest.tasks.size === 0 || this.#threads.size >= availableParallelism()) ? idlest : this.#start();
+  }
+
+  #start(): Thread {
+    const thread: Thread = { worker: new Worker(builtFile('workers/threads/main.js')), tasks: new Map() };
+    const { threadId } = thread.worker;
+    const bury = (error: unknown): void => {
+      endTurnOf(threadId);
+      this.#threads.delete(thread);
+      for (const [id, settle] of thread.tasks) settle({ id, error });
+    };
+    thread.worker
+      .on('message', (reply: FromThread) => thread.tasks.get(reply.id)?.(reply))
+      .on('error', bury)
+      .on('exit', () => bury(new Error("A worker's thread has ended.")));
+    this.#threads.add(thread);
+    return thread;
+  }
+}

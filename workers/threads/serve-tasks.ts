@@ -1,0 +1,26 @@
+import { type MessagePort, parentPort } from 'node:worker_threads';
+import { DecantError } from '../../job/errors';
+import { Gauge } from '../../transfer/gauge';
+import { threadTasks } from '../../transfer/thread-tasks';
+import type { FromThread, ToThread } from './messages';
+
+const port = parentPort as MessagePort;
+const running = new Map<number, AbortController>();
+
+const reply = (message: FromThread): void => port.postMessage(message);
+
+port.on('message', async (message: ToThread) => {
+  const { id } = message;
+  if ('abort' in message) return running.get(id)?.abort(new Error('The task was stopped.'));
+
+  const controller = new AbortController();
+  running.set(id, controller);
+  try {
+    const task = threadTasks[message.task];
+    reply({ id, result: await task(message.input as never, new Gauge(message.gauge), controller.signal) });
+  } catch (error) {
+    reply({ id, error, ...(error instanceof DecantError && { code: error.code, field: error.field }) });
+  } finally {
+    running.delete(id);
+  }
+});

@@ -1,0 +1,29 @@
+import { ApplicationFailure, CancellationScope } from '@temporalio/workflow';
+import { type ErrorCode, messageOf } from '../../job/errors';
+import type { Claim, DirectoryJob, ImportActivities, ImportRun, Published } from '../../job/import-steps';
+import { NOT_KNOWN } from '../../job/receipts';
+import { BRIEF, causeOf, STUBBORN } from './activity-policies';
+import type { Controller } from './controller';
+import { failure } from './execution';
+import { proxySteps } from './steps';
+
+/** Gives a directory up. Null unless the commit won the race after all. A failure to clean up is left to the next run. */
+export function abortRun(
+  { job, owner, receiptKey, wasReset }: ImportRun<DirectoryJob>,
+  claim: Claim | undefined,
+  control: Controller,
+): Promise<Published | null> {
+  // Once a commit may exist, only the abort can say what the outcome is.
+  const isPublishing = control.progress.phase === 'publishing';
+  const { decantAbortImport } = proxySteps<ImportActivities>(isPublishing ? STUBBORN : BRIEF);
+  control.enter('cleaning up');
+  return CancellationScope.nonCancellable(() =>
+    decantAbortImport({ job, owner, receiptKey }, claim).catch((error: unknown) => {
+      if (!claim || !(isPublishing || wasReset)) return null;
+      const cause = causeOf(error);
+      const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : 'OutcomeUnknown';
+      const message = `${messageOf(cause)} ${NOT_KNOWN}: the rows may be committed, and the next run into ${claim.dir} then finishes publishing them.`;
+      throw failure(code as ErrorCode, message);
+    }),
+  );
+}

@@ -1,0 +1,98 @@
+import { ApplicationFailure, CancellationScope, setHandler, sleep } from '@temporalio/workflow';
+import { rateOfEachSplit } from '../../job/control';
+import type { ExportActivities, ExportRun, Published, ThreadAddress } from '../../job/export-steps';
+import { NOT_KNOWN, ROLLED_BACK } from '../../job/receipts';
+import type { Totals } from '../../job/result';
+import { BRIEF, causeOf, PATIENT } from '../control/activity-policies';
+import type { Controller } from '../control/controller';
+import { failure } from '../control/execution';
+import { askLeaveSignal, hasLeaveQuery, leaveToCommitUpdate, returnLeaveSignal } from '../control/messages';
+import { proxySteps } from '../control/steps';
+
+// Retried here rather than by Temporal, which would not stop at an attempt that has had leave to commit.
+const { decantExportDirectly } = proxySteps<ExportActivities>({ ...PATIENT, retry: { maximumAttempts: 1 } });
+const { decantRevokeLeave } = proxySteps<ExportActivities>(BRIEF);
+
+const MAX_FAILURES = 10;
+const LONGEST_WAIT_MS = 30_000;
+
+/** Runs an export that has no ledger, and stands in for one. Undefined if the run must first continue as new. */
+export async function exportDirectly(run: ExportRun, control: Controller): Promise<Published | undefined> {
+  let attempt = 0;
+  let running: CancellationScope | undefined;
+  let committer: ThreadAddress | undefined;
+  let published: Published | undefined;
+  let explained: ApplicationFailure | undefined;
+
+  const mayHaveLeave = (asking: number): boolean =>
+    !committer && asking === attempt && running?.consideredCancelled === false;
+  function giveLeave(asking: number, thread: ThreadAddress): void {
+    if (!mayHaveLeave(asking)) return;
+    committer = thread;
+    control.enter('publishing');
+  }
+  function takeLeaveBack(holder: number): void {
+    if (holder !== attempt) return;
+    committer = undefined;
+    control.enter('copying');
+  }
+  const description = 'For the export itself.';
+  // A signal and a query rather than an Update, which a server may have switched off.
+  setHandler(askLeaveSignal, giveLeave, { description });
+  // Once the attempt has been given up for lost, the run's end is decided.
+  setHandler(returnLeaveSignal, (holder) => running && takeLeaveBack(holder), { description });
+  setHandler(hasLeaveQuery, (asking) => committer !== undefined && asking === attempt && running !== undefined, {
+    description,
+  });
+  setHandler(leaveToCommitUpdate, giveLeave, {
+    description,
+    validator: (asking, _) => {
+      if (!mayHaveLeave(asking)) throw new Error('The attempt is over');
+    },
+  });
+
+  async function tryUntilLeave(): Promise<Totals> {
+    for (let failures = 0; ; failures++) {
+      try {
+        running = CancellationScope.current();
+        const result = await decantExportDirectly(run, ++attempt, rateOfEachSplit(control.progress) ?? 0);
+        published = result;
+        return result;
+      } catch (error) {
+        running = undefined;
+        const cause = causeOf(error);
+        if (cause instanceof ApplicationFailure && cause.type === 'OutcomeUnknown') explained = cause;
+        if (committer && cause instanceof ApplicationFailure && cause.message.endsWith(`${ROLLED_BACK}.`)) {
+          takeLeaveBack(attempt);
+        }
+        if (committer) return { rows: 0, bytes: 0, altered: {} };
+        if (failures + 1 === MAX_FAILURES || (cause instanceof ApplicationFailure && cause.nonRetryable)) throw error;
+      }
+      await sleep(Math.min(LONGEST_WAIT_MS, 1000 * 2 ** failures));
+    }
+  }
+
+  control.meter.state.splitCount = 1;
+  await control.runSplits([0], tryUntilLeave).catch((error: unknown) => {
+    // Past the commit point, a cancel comes too late.
+    if (!committer) throw error;
+  });
+  if (published || !committer) return published;
+  // A frozen attempt could otherwise wake and commit after the user has looked, found nothing and run again.
+  const thread = committer;
+  await CancellationScope.nonCancellable(() => decantRevokeLeave(run, thread)).catch(() => undefined);
+  throw explained ?? outcomeUnknown(run);
+}
+
+export function outcomeUnknown({ job: { destination }, wasReset }: ExportRun): ApplicationFailure {
+  if (destination.commitEvery) {
+    const advice = 'some parts may be published. Give the same export again: it goes on after them';
+    return failure('OutcomeUnknown', `The ledger could not be read. ${NOT_KNOWN}: ${advice}.`);
+  }
+  const cause = wasReset ? 'The workflow was reset to the middle of a run' : 'Contact was lost during the commit';
+  const message = destination.procedure
+    ? `The export was interrupted once its calls may have taken effect, and they are not repeated. ${NOT_KNOWN}: check what ${destination.procedure} wrote before running it again.`
+    : `${cause}. ${NOT_KNOWN}: either every row arrived or none did. Look for ` +
+      `one of the input's rows in ${destination.table} before running the export again.`;
+  return failure('OutcomeUnknown', message);
+}

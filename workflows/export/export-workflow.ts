@@ -1,0 +1,173 @@
+import { ApplicationFailure, CancellationScope } from '@temporalio/workflow';
+import { rateOfEachSplit } from '../../job/control';
+import type { ErrorCode } from '../../job/errors';
+import type { CheckedExportJob, ExportJob } from '../../job/export-job';
+import type { ExportPlan, ExportResult, RowChanges } from '../../job/export-result';
+import {
+  describeParts,
+  type ExportActivities,
+  type ExportRun,
+  type LoadPlan,
+  type PartlyPublished,
+  type PlannedRun,
+  type Published,
+} from '../../job/export-steps';
+import type { Tally } from '../../job/proof';
+import { NOT_KNOWN } from '../../job/receipts';
+import { BRIEF, causeOf, PATIENT, STUBBORN } from '../control/activity-policies';
+import { Controller } from '../control/controller';
+import { type Continued, Execution, failure } from '../control/execution';
+import { proxySteps } from '../control/steps';
+import { validateStaging } from '../proof';
+import { exportDirectly, outcomeUnknown } from './export-directly';
+import { dropScratch, type ScratchState, withFiles } from './export-from-hive';
+
+const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(BRIEF);
+const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(PATIENT);
+const { decantPublishTable } = proxySteps<ExportActivities>(STUBBORN);
+
+const COMMIT_LOST =
+  'The rows were committed, but the server that takes writes now has no record of that, as when a failover loses the ' +
+  `last commits. ${NOT_KNOWN}: look there for the input's last row before running the export again.`;
+
+/** How far an export has come. */
+interface Checkpoint extends ScratchState, Continued {
+  /** False if the account can keep no ledger. */
+  claimed?: boolean;
+  plan?: LoadPlan;
+  /** The splits that are not yet staged. */
+  pending: number[];
+  validated?: Tally;
+}
+
+/** Loads files into a table, all or nothing. Callers pass only `job`. */
+export async function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
+  const execution = new Execution(checkpoint);
+  const state = execution.checkpoint ?? { pending: [] };
+  const control = new Controller(state.control);
+  let run: ExportRun | undefined;
+  let published: Published | null | undefined;
+  try {
+    // A continued run has staging to remove, so no step that can fail may come before it knows its job.
+    const checked = execution.checkpoint
+      ? (job as CheckedExportJob)
+      : await decantCheckExport(job, await execution.begin());
+    run = { job: checked, ...execution.identity, hasBegun: state.claimed !== undefined };
+    control.setDefaultLimits(checked);
+    if (state.claimed === undefined) {
+      const claim = await control.step('claiming', () => decantClaimTable(run as ExportRun));
+      const { hasLedger, owner } = typeof claim === 'boolean' ? { hasLedger: claim } : claim;
+      state.claimed = hasLedger;
+      if (!hasLedger) execution.identity.receiptKey = undefined;
+      run = { job: checked, ...execution.claimedBy(owner), hasBegun: true };
+    }
+    published = await transfer(run, state, control);
+  } catch (error) {
+    const cause = causeOf(error);
+    if (!run) throw cause;
+    await dropScratch(run, state, control);
+    if (state.claimed === false) throw run.wasReset ? outcomeUnknown(run) : cause;
+    const settled = await abort(run, control, cause);
+    if (settled && 'total' in settled) return execution.fail(run.job, stoppedPartway(cause, settled));
+    published = settled;
+    if (!published) return execution.fail(run.job, cause);
+  }
+  if (!published) return execution.continue(run.job, state, control);
+  const { changes, previousTable, earlier, warnings = [] } = published;
+  control.meter.warn(...warnings);
+  if (changes.overridden)
+    control.meter.warn(`Lines overridden by a later one with the same \`destination.key\`: ${changes.overridden}.`);
+  control.enter('done');
+  const result = { ...resultOf(run, state, control), ...changes, previousTable, earlier };
+  return execution.complete(run.job, () => result);
+}
+
+function resultOf({ owner }: ExportRun, state: Checkpoint, control: Controller): Omit<ExportResult, keyof RowChanges> {
+  const { finished, warnings } = control.meter.state;
+  const publishMethod = state.plan?.target.method ?? 'direct';
+  return { workflowId: owner.workflowId, ...finished, publishMethod, validated: state.validated, warnings };
+}
+
+/** Probes and plans an export on a worker, and changes nothing. */
+export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
+  return decantPreviewExport(job).catch((error: unknown) => Promise.reject(causeOf(error)));
+}
+
+/** Undefined if the run must first continue as new. */
+async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Published | undefined> {
+  const reading = await withFiles(run, state, control);
+  const published = await (state.claimed ? stageAndPublish(reading, state, control) : exportDirectly(reading, control));
+  if (published) {
+    await dropScratch(run, state, control);
+    return published;
+  }
+  // A cancellation does not reach the next run by itself.
+  if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
+  return undefined;
+}
+
+async function stageAndPublish(
+  unplanned: ExportRun,
+  state: Checkpoint,
+  control: Controller,
+): Promise<Published | undefined> {
+  if (!state.plan) {
+    const { plan, warnings } = await control.step('planning', () => decantPlanExport(unplanned));
+    state.plan = plan;
+    state.pending = Array.from({ length: plan.splitCount }, (_, split) => split);
+    Object.assign(control.meter.state, { splitCount: plan.splitCount, inputBytes: plan.bytes });
+    control.meter.warn(...warnings);
+  }
+  const run: PlannedRun = { ...unplanned, plan: state.plan };
+  await control.runSplits(state.pending, async (split) => {
+    const totals = await decantLoadSplit(run, split, rateOfEachSplit(control.progress) ?? 0);
+    state.pending = state.pending.filter((other) => other !== split);
+    return totals;
+  });
+  if (state.pending.length > 0) return undefined;
+
+  state.validated = await validateStaging(run, control);
+  await control.proceed();
+  control.enter('publishing');
+  const publish = (): Promise<Published> => decantPublishTable({ ...run, result: resultOf(run, state, control) });
+  // A pause stops a publish in parts, which loses only the part that it is in.
+  const published = await (run.job.destination.commitEvery ? control.step('publishing', publish) : publish());
+  const settled = await settle(unplanned, control).catch(() => {
+    control.meter.warn('The rows are published, but cleaning up failed. The next export to this table will finish it.');
+    return published;
+  });
+  if (!published.earlier && (settled === null || 'total' in settled)) throw failure('OutcomeUnknown', COMMIT_LOST);
+  return published;
+}
+
+/** Null unless the commit won the race after all. A failure to clean up is left to the next run. */
+function abort(run: ExportRun, control: Controller, cause: unknown): Promise<Published | PartlyPublished | null> {
+  const wasRefused = cause instanceof ApplicationFailure && cause.nonRetryable && !run.job.destination.commitEvery;
+  const mayHaveCommitted = run.wasReset || (control.progress.phase === 'publishing' && !wasRefused);
+  return settle(run, control).catch(() => (mayHaveCommitted ? Promise.reject(outcomeUnknown(run)) : null));
+}
+
+/** A cancelled run fails too, since Temporal's "cancelled" can carry no count, and says that nothing has changed. */
+function stoppedPartway(cause: unknown, parts: PartlyPublished): ApplicationFailure {
+  const isCancelled = CancellationScope.current().consideredCancelled;
+  const own = cause instanceof ApplicationFailure ? cause : undefined;
+  let reason = own?.message ?? (isCancelled ? 'The run was cancelled.' : 'The workers kept stopping.');
+  if (own?.type === 'Superseded') reason = 'This run no longer has the destination.';
+  const error = ApplicationFailure.create({
+    message: `${reason.replace(/\.?$/, '.')} ${describeParts(parts)}`,
+    type: own?.type ?? ('PartlyPublished' satisfies ErrorCode),
+    nonRetryable: isCancelled || own?.nonRetryable === true,
+    details: [{ ...(own?.details?.[0] as object), published: parts }],
+  });
+  error.stack = '';
+  return error;
+}
+
+function settle(run: ExportRun, control: Controller): Promise<Published | PartlyPublished | null> {
+  // Once a commit may exist, only this step can say what the outcome is.
+  const { decantSettleExport } = proxySteps<ExportActivities>(
+    control.progress.phase === 'publishing' ? STUBBORN : BRIEF,
+  );
+  control.enter('cleaning up');
+  return CancellationScope.nonCancellable(() => decantSettleExport({ ...run, wasReset: undefined }));
+}

@@ -1,0 +1,216 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  type ChildWorkflowHandle,
+  condition,
+  isCancellation,
+  rootCause,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { reportGap } from '../../job/control';
+import { messageOf } from '../../job/errors';
+import type { CheckedImportAllJob } from '../../job/import-all-job';
+import {
+  type CatalogActivities,
+  markOf,
+  type PlannedTable,
+  type TableOutcome,
+  tableJob,
+} from '../../job/import-all-steps';
+import type { RunIdentity } from '../../job/owner';
+import type { Receipted } from '../../job/receipts';
+import { type ImportResult, sumTotals, type Totals } from '../../job/result';
+import { PATIENT } from '../control/activity-policies';
+import type { Controller } from '../control/controller';
+import type { StarterMemo } from '../control/execution';
+import { pauseSignal, resumeSignal, throttleSignal } from '../control/messages';
+import { proxySteps } from '../control/steps';
+import { divideBudget, type Share } from './import-all-budget';
+import type { ImportWorkflow } from './import-workflow';
+
+const { decantReadTableProgress } = proxySteps<CatalogActivities>({
+  startToCloseTimeout: '10 s',
+  retry: { maximumAttempts: 1 },
+});
+const { decantWasImported } = proxySteps<CatalogActivities>(PATIENT);
+
+/** Each adds about ten events to the history. */
+const TABLES_PER_HISTORY = 50;
+/** A look costs a timer, a step and a query for each running table. */
+const LOOK_MS = { least: 2000, steady: 30_000, most: 300_000 };
+/** With `MAX_TABLES`, these keep the outcomes within a payload. */
+const EXPLAINED = { failures: 200, characters: 1000 };
+
+/** Carried through continue-as-new. */
+export interface Worklist {
+  waiting: PlannedTable[];
+  outcomes: TableOutcome[];
+}
+
+interface Child {
+  /** Its place in the plan. */
+  number: number;
+  workflowId: string;
+  startTime: number;
+  connections: number;
+  /** As it was last told. */
+  share: Share;
+  /** Undefined until it has started. */
+  handle?: ChildWorkflowHandle<typeof ImportWorkflow>;
+}
+
+/** Runs tables as children, within the limits of the whole run, and passes its signals on to them. */
+export class TableImports {
+  /** Oldest first. */
+  readonly #running = new Set<Child>();
+  /** The mark of the unfinished run that this one finishes, which a command leaves in the memo. */
+  readonly #finishes = (workflowInfo().memo?.decant as { finishes?: string } | undefined)?.finishes;
+  readonly #begunAt = Date.now();
+  #started = 0;
+  #isLooking = false;
+
+  constructor(
+    private readonly job: CheckedImportAllJob,
+    private readonly identity: RunIdentity,
+    private readonly work: Worklist,
+    private readonly control: Controller,
+  ) {}
+
+  /** Returns early, with tables still waiting, when the history is long enough to continue as new. */
+  async run(): Promise<void> {
+    this.control.enter('copying');
+    const isOver = (): boolean => this.#running.size === 0 && this.#isClosed();
+    const hasNews = (): boolean => isOver() || this.#hasRoom() || this.#changedShares().length > 0;
+    try {
+      while (!isOver()) {
+        await Promise.all(this.#changedShares().map(([child, share]) => this.#tell(child, share)));
+        while (this.#hasRoom()) this.#startNext();
+        if (this.control.state.paused) await condition(() => hasNews() || !this.control.state.paused);
+        else if (!(await condition(hasNews, this.#lookInterval()))) void this.#look();
+      }
+      // A cancellation does not reach the next run by itself.
+      if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
+    } finally {
+      // A cancellation has reached the children too. Leaving now would terminate them as they clean up.
+      await CancellationScope.nonCancellable(() => condition(() => this.#running.size === 0));
+    }
+  }
+
+  get #limits(): Share {
+    const { paused, cancelling, limits } = this.control.state;
+    return {
+      parallelism: paused || cancelling ? 0 : (limits.parallelism ?? 1),
+      rowsPerSecond: limits.rowsPerSecond ?? 0,
+    };
+  }
+
+  #isClosed(): boolean {
+    const isLong = this.#started >= TABLES_PER_HISTORY || workflowInfo().continueAsNewSuggested;
+    return isLong || this.work.waiting.length === 0;
+  }
+
+  /** For the next table, which waits until it can have all of them. */
+  #nextConnections(): number {
+    return Math.min(this.work.waiting[0]?.connections ?? 0, this.#limits.parallelism);
+  }
+
+  #hasRoom(): boolean {
+    if (this.#isClosed() || CancellationScope.current().consideredCancelled) return false;
+    const taken = [...this.#running].reduce((sum, { connections }) => sum + connections, 0);
+    return this.#nextConnections() > 0 && taken + this.#nextConnections() <= this.#limits.parallelism;
+  }
+
+  #changedShares(): [Child, Share][] {
+    const children = [...this.#running];
+    const wanted = children.map(({ connections }) => connections);
+    return divideBudget(wanted, this.#limits, this.work.waiting.length > 0).flatMap((share, index) => {
+      const child = children[index] as Child;
+      const isSame = share.parallelism === child.share.parallelism && share.rowsPerSecond === child.share.rowsPerSecond;
+      return isSame || !child.handle ? [] : [[child, share]];
+    });
+  }
+
+  async #tell(child: Child, share: Share): Promise<void> {
+    const wasPaused = child.share.parallelism === 0;
+    child.share = share;
+    try {
+      if (share.parallelism === 0) return await child.handle?.signal(pauseSignal);
+      await child.handle?.signal(throttleSignal, share);
+      if (wasPaused) await child.handle?.signal(resumeSignal);
+    } catch {
+      // It has ended, or the run is cancelled. Either is seen elsewhere.
+    }
+  }
+
+  #startNext(): void {
+    const connections = this.#nextConnections();
+    const [share] = divideBudget([connections], this.#limits, true) as [Share];
+    const number = this.work.outcomes.length + this.#running.size;
+    const { table } = this.work.waiting.shift() as PlannedTable;
+    // The children of a terminated run of the same id may still be closing.
+    const marks = [this.#finishes, markOf(workflowInfo().firstExecutionRunId)].filter(Boolean).join('-');
+    const workflowId = `${workflowInfo().workflowId}/${marks}/${table}`;
+    const child: Child = { number, workflowId, startTime: Date.now(), connections, share };
+    this.#running.add(child);
+    this.#started++;
+    void this.control.meter.measure(number, () => this.#import(table, child)).then(() => this.control.enter('copying'));
+  }
+
+  /** Never fails: a table's failure is its outcome. */
+  async #import(table: string, child: Child): Promise<Totals> {
+    const { workflowId, share } = child;
+    try {
+      const job = { ...tableJob(this.job, table), ...share, rowsPerSecond: share.rowsPerSecond || undefined };
+      if (await this.#wasImported(table)) return this.#passOver(table);
+      const { receiptKey, wasReset } = this.identity;
+      const memo = { decant: { receiptKey, wasReset, omitsColumns: true } satisfies StarterMemo };
+      child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { workflowId, args: [job], memo });
+      const { rows, bytes, altered, warnings, earlier }: ImportResult & Receipted = await child.handle.result();
+      if (earlier) return this.#passOver(table);
+      this.control.meter.warn(...warnings.map((warning) => `${table}: ${warning}`));
+      this.work.outcomes.push({ table, rows, bytes });
+      return { rows, bytes, altered };
+    } catch (error) {
+      const isExplained = this.work.outcomes.filter((outcome) => 'error' in outcome).length < EXPLAINED.failures;
+      this.work.outcomes.push({ table, error: isExplained ? explain(error) : 'See its workflow.' });
+      return sumTotals([]);
+    } finally {
+      this.#running.delete(child);
+    }
+  }
+
+  #passOver(table: string): Totals {
+    this.work.outcomes.push({ table, rows: 0, bytes: 0, earlier: true });
+    return sumTotals([]);
+  }
+
+  async #wasImported(table: string): Promise<boolean> {
+    if (this.#finishes === undefined) return false;
+    const idPrefix = `${workflowInfo().workflowId}/${this.#finishes}`;
+    return decantWasImported(this.job, { table, idPrefix, owner: this.identity.owner });
+  }
+
+  #lookInterval(): number {
+    const age = Date.now() - ([...this.#running].at(-1)?.startTime ?? Date.now());
+    return Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, reportGap(Date.now() - this.#begunAt, age, LOOK_MS.steady)));
+  }
+
+  async #look(): Promise<void> {
+    if (this.#isLooking) return;
+    this.#isLooking = true;
+    const children = [...this.#running].map(({ number, workflowId }): [number, string] => [number, workflowId]);
+    for (const report of await decantReadTableProgress(this.job, children).catch(() => [])) {
+      this.control.meter.report(report);
+    }
+    this.#isLooking = false;
+    this.control.enter('copying');
+  }
+}
+
+function explain(error: unknown): string {
+  if (isCancellation(error)) return 'It was cancelled.';
+  const cause = (error as Error).cause;
+  const message = cause instanceof ApplicationFailure ? cause.message : (rootCause(error) ?? messageOf(error));
+  return message.slice(0, EXPLAINED.characters);
+}
