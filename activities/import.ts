@@ -1,10 +1,10 @@
 import type { ImportActivities } from '../job/import-steps';
 import { openTarget } from '../lake/destinations';
+import { Pages } from '../lake/pages';
 import { findBoundaries } from '../transfer/import/boundary';
 import { checkImport } from '../transfer/import/check';
 import { claimDirectory } from '../transfer/import/claim';
 import { copySplit } from '../transfer/import/copy-split';
-import { Pages } from '../transfer/import/pages';
 import { previewImport } from '../transfer/import/preview';
 import { probe } from '../transfer/import/probe';
 import { abortImport, publishImport } from '../transfer/import/publish';

@@ -1,6 +1,6 @@
 import { Context, log, metricMeter } from '@temporalio/activity';
 import type { Totals } from '../job/result';
-import type { Strain } from '../transfer/back-off/strain';
+import type { Overload } from '../transfer/back-off/overload';
 
 // A label is a name from the worker's configuration or one of a few words, and never a job's own text.
 
@@ -10,7 +10,7 @@ export function countSplit(database: string, direction: string, { rows, bytes }:
   metricMeter.createCounter('decant_bytes', undefined, "Bytes of finished splits' files.").add(bytes, labels);
 }
 
-export function reportBackOff(database: string, before: Strain | undefined, now: Strain | undefined): void {
+export function reportBackOff(database: string, before: Overload | undefined, now: Overload | undefined): void {
   // The package's own `metricMeter` lacks this kind.
   const meter = Context.current().metricMeter;
   const waiting = meter.createUpDownCounter?.('decant_splits_backing_off', undefined, 'Splits backing off now.');

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { WorkflowHandle } from '@temporalio/client';
 import { CONTROL, type ControlMemo, reportGap, type SplitReport } from '../job/control';
-import type { Gauge } from '../transfer/gauge';
+import type { SharedProgress } from '../transfer/shared-progress';
 import { ownWorkflow } from './own-workflow';
 
 const TICK_MS = 1000;
@@ -14,7 +14,7 @@ const GAP_MS = { oneSplit: 10_000, several: 5000 };
 
 export interface WatchedSplit {
   number: number;
-  gauge: Gauge;
+  progress: SharedProgress;
   whyBackingOff(): string | undefined;
 }
 
@@ -82,7 +82,8 @@ export class RunWatcher {
       if (wanted.get(info.activityId)?.attempt !== info.attempt && !cancellationSignal.aborted) heartbeat();
     }
     const { rateOfEachSplit } = (memo ?? {}) as ControlMemo;
-    if (typeof rateOfEachSplit === 'number') for (const { gauge } of splits) gauge.rowsPerSecond = rateOfEachSplit;
+    if (typeof rateOfEachSplit === 'number')
+      for (const { progress } of splits) progress.rowsPerSecond = rateOfEachSplit;
   }
 
   async #report(): Promise<void> {
@@ -90,7 +91,7 @@ export class RunWatcher {
     const [now, firstAt = now] = [Date.now(), this.#firstSplitAt];
     if (newestAt === undefined || now - firstAt < TICK_MS / 2) return;
     const reports = [...this.#splits.keys()].map(
-      (split): SplitReport => ({ split: split.number, ...split.gauge.progress, backingOff: split.whyBackingOff() }),
+      (split): SplitReport => ({ split: split.number, ...split.progress.copied, backingOff: split.whyBackingOff() }),
     );
     const last = this.#lastReport;
     const isBackingOff = reports.some(({ backingOff }) => backingOff);

@@ -1,5 +1,5 @@
 import type { InputFormat } from '../job/format';
-import type { Cursor, Decoder, InputFile, RecordStream } from './decoder';
+import type { Decoder, InputFile, ReadPosition, RecordStream } from './decoder';
 import { DelimitedDecoder } from './text/read/delimited-decoder';
 import { openTypedFile } from './typed/open-typed-file';
 import { TypedDecoder } from './typed/typed-decoder';
@@ -42,7 +42,7 @@ class DeferredStream implements RecordStream {
 
   constructor(
     private readonly open: () => Promise<RecordStream>,
-    private readonly from: Cursor = { offset: 0, line: 0 },
+    private readonly from: ReadPosition = { offset: 0, line: 0 },
   ) {}
 
   get rows(): number {
@@ -53,7 +53,7 @@ class DeferredStream implements RecordStream {
     return this.#stream?.line ?? 0;
   }
 
-  get cursor(): Cursor {
+  get cursor(): ReadPosition {
     return this.#stream?.cursor ?? this.from;
   }
 

@@ -18,7 +18,7 @@ export interface FileRange {
 }
 
 /** A place between two records of a range, from which reading can go on. Only its decoder knows the units. */
-export interface Cursor {
+export interface ReadPosition {
   offset: number;
   line: number;
 }
@@ -28,7 +28,7 @@ export interface RecordStream {
   /** Where in its range the row that the sink is being given starts: a line of text, or a row's number. It ascends. */
   readonly line: number;
   /** After the last whole row. */
-  readonly cursor: Cursor;
+  readonly cursor: ReadPosition;
   /**
    * Feeds the sink until `enough` holds after a row, or the range ends, and resolves to whether there is more.
    * A malformed record, or a sink's `ValueError`, becomes a `DecantError` that names the file, line and column.
@@ -45,7 +45,7 @@ export interface Decoder {
   /** Up to `count` ranges that cover the file, as far as it can be cut safely. */
   cut(file: InputFile, count: number): Promise<FileRange[]>;
   /** The sink gets `columns`, each as its own kind. Fields are found by name if the file has names, else by position. */
-  open(file: InputFile, range: FileRange, columns: Column[], sink: RowSink, from?: Cursor): RecordStream;
+  open(file: InputFile, range: FileRange, columns: Column[], sink: RowSink, from?: ReadPosition): RecordStream;
   /** Such as `hdfs://prod/daily/part-m-00001, line 17`. It may have to read what precedes the range. */
   describe(file: InputFile, range: FileRange, line: number): Promise<string>;
 }

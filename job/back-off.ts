@@ -16,7 +16,7 @@ export const backOffSchema = z.strictObject({
     .describe("The databases whose lag counts. By default those that the worker names, or else the job's own."),
 });
 
-export type BackOff = z.output<typeof backOffSchema>;
+export type BackOffLimits = z.output<typeof backOffSchema>;
 
 export const backOff = backOffSchema
   .refine(({ replicas, maxLagSeconds }) => !replicas || maxLagSeconds !== undefined, {

@@ -6,7 +6,7 @@ import type { Owner, RunIdentity } from './owner';
 import type { Receipt } from './receipts';
 import type { Totals } from './result';
 
-export type Destination = CheckedExportJob['destination'];
+export type ExportDestination = CheckedExportJob['destination'];
 
 export interface ExportRun extends RunIdentity {
   job: CheckedExportJob;
@@ -33,7 +33,7 @@ export interface Key {
 }
 
 /** Where rows go, as the probe found it. */
-export interface Target {
+export interface TargetTable {
   /** Of the table or the procedure. */
   name: string;
   /** One for each field of the input, in order. */
@@ -72,7 +72,7 @@ export interface Staging {
 export interface LoadPlan {
   /** Names the attempt that made the plan, so that a stale one's splits are never mixed in. */
   id: string;
-  target: Target;
+  target: TargetTable;
   staging: Staging;
   splitCount: number;
   bytes: number;
@@ -84,7 +84,7 @@ export interface PlannedRun extends ExportRun {
   result?: Receipt['result'];
 }
 
-export interface Published {
+export interface PublishedRows {
   changes: RowChanges;
   previousTable?: string;
   warnings?: string[];
@@ -117,10 +117,10 @@ export interface ExportActivities {
   decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner?: Owner } | boolean>;
   decantPlanExport(run: ExportRun): Promise<{ plan: LoadPlan; warnings: string[] }>;
   decantLoadSplit(run: PlannedRun, split: number, rowsPerSecond: number): Promise<Totals>;
-  decantPublishTable(run: PlannedRun): Promise<Published>;
+  decantPublishTable(run: PlannedRun): Promise<PublishedRows>;
   /** Aborts the run unless it has committed, and cleans up. Null if it had published nothing. */
-  decantSettleExport(run: ExportRun): Promise<Published | PartlyPublished | null>;
-  decantExportDirectly(run: ExportRun, attempt: number, rowsPerSecond: number): Promise<Totals & Published>;
+  decantSettleExport(run: ExportRun): Promise<PublishedRows | PartlyPublished | null>;
+  decantExportDirectly(run: ExportRun, attempt: number, rowsPerSecond: number): Promise<Totals & PublishedRows>;
   /** Ends the connection of an attempt that had leave to commit, so that it cannot commit later. */
   decantRevokeLeave(run: ExportRun, thread: ThreadAddress): Promise<void>;
 }
@@ -134,6 +134,6 @@ export function describeParts({ rows, total, changes, orMore }: PartlyPublished)
   return `The first ${rows} of ${total} rows are published${counts}, and the same export goes on after them.`;
 }
 
-export function writtenColumns({ columns }: Target): TargetColumn[] {
+export function writtenColumns({ columns }: TargetTable): TargetColumn[] {
   return columns.filter(({ generated }) => !generated);
 }

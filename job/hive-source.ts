@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { ExportRun } from './export-steps';
 import { text } from './fields';
-import type { HiveColumn, TableName } from './hive-table';
+import type { HiveColumn, HiveTableName } from './hive-table';
 
 export const hiveSourceSchema = z.strictObject({
   table: text.describe('A table or a view.'),
@@ -14,7 +14,7 @@ export type HiveSource = z.output<typeof hiveSourceSchema>;
 
 /** The query whose rows are exported. */
 export interface Selection {
-  name: TableName;
+  name: HiveTableName;
   /** Each has its type in the scratch table, and the expression that fills it. */
   columns: (HiveColumn & { value: string })[];
   conditions: string[];

@@ -49,11 +49,11 @@ export const loadSchema = z.object({
   s3Scheme: z.string().optional(),
 });
 
-export type TableName = z.output<typeof tableNameSchema>;
+export type HiveTableName = z.output<typeof tableNameSchema>;
 export type HiveColumn = z.output<typeof hiveColumnSchema>;
 export type FilledColumn = z.output<typeof filledColumnSchema>;
 export type NewTable = z.output<typeof newTableSchema>;
-export type Load = z.output<typeof loadSchema>;
+export type HiveLoad = z.output<typeof loadSchema>;
 
 /** What LazySimpleSerDe has been told. Delimiters are single bytes. */
 export interface HiveDialect {
@@ -67,7 +67,7 @@ export interface WriterDialect extends HiveDialect {
   escapesLineBreaks: boolean;
 }
 
-export interface TablePlan extends Load {
+export interface TablePlan extends HiveLoad {
   /** For each source column, its place among `rowColumns`. */
   slots: number[];
   /** Who writes the table's files: Decant, Hive into a scratch table, or Hive in a transaction on the table itself. */
@@ -97,21 +97,21 @@ export const MAX_PARTITIONS = 10_000;
 /** Carries every value. New text tables and staged files have it. */
 export const EXACT_DIALECT: HiveDialect = { field: 0x01, escape: 0x5c, nullText: '\\N' };
 
-export function displayName({ database, table }: TableName): string {
+export function displayName({ database, table }: HiveTableName): string {
   return `${database}.${table}`;
 }
 
-export function dynamicKeys({ keys }: Pick<Load, 'keys'>): HiveColumn[] {
+export function dynamicKeys({ keys }: Pick<HiveLoad, 'keys'>): HiveColumn[] {
   return keys.filter(({ value }) => value === undefined);
 }
 
 /** A merge rewrites the old rows with the new. */
-export function replacesRows({ replaces, merge }: Load): boolean {
+export function replacesRows({ replaces, merge }: HiveLoad): boolean {
   return replaces || merge?.withOld === true;
 }
 
 /** The columns to which a source row gives values. */
-export function rowColumns(load: Pick<Load, 'columns' | 'keys'>): HiveColumn[] {
+export function rowColumns(load: Pick<HiveLoad, 'columns' | 'keys'>): HiveColumn[] {
   return [...load.columns, ...dynamicKeys(load)];
 }
 

@@ -148,7 +148,7 @@ export interface Publication extends Pick<Probe, 'columns' | 'shape'> {
   merged?: Merged;
 }
 
-export type Published = Pick<ImportResult, 'files' | 'table'>;
+export type PublishedFiles = Pick<ImportResult, 'files' | 'table'>;
 
 export interface ImportActivities {
   decantCheckImport(job: unknown, nominalTime?: number): Promise<CheckedImportJob>;
@@ -158,9 +158,9 @@ export interface ImportActivities {
   decantFindBoundaries(run: ClaimedRun, probe: Probe): Promise<Boundaries>;
   decantCopySplit(run: ClaimedRun, split: Split): Promise<StagedFile>;
   decantTurnPage(run: ClaimedRun, page: FinishedPage): Promise<Page>;
-  decantPublishImport(run: ClaimedRun, publication: Publication): Promise<Published>;
+  decantPublishImport(run: ClaimedRun, publication: Publication): Promise<PublishedFiles>;
   /** Null unless the run had already committed, in which case it is now published. */
-  decantAbortImport(run: ImportRun<DirectoryJob>, claim?: Claim): Promise<Published | null>;
+  decantAbortImport(run: ImportRun<DirectoryJob>, claim?: Claim): Promise<PublishedFiles | null>;
 }
 
 export interface ControlActivities {

@@ -1,6 +1,6 @@
 // What the workflows and the merge activities say to each other. All of it is stored in histories.
 import type { Column } from './columns';
-import type { ClaimedRun, FinishedPage, Published } from './import-steps';
+import type { ClaimedRun, FinishedPage, PublishedFiles } from './import-steps';
 import type { CheckedMergeJob, MergePlan, MergeResult } from './merge-job';
 
 /** The files that a merge has staged. */
@@ -20,5 +20,5 @@ export interface MergeActivities {
   decantCheckMerge(job: unknown): Promise<CheckedMergeJob>;
   decantPreviewMerge(job: unknown): Promise<MergePlan>;
   decantMergeDirectories(run: ClaimedRun<CheckedMergeJob>, parallelism: number): Promise<Merged>;
-  decantPublishMerge(run: ClaimedRun<CheckedMergeJob>, merged: Merged): Promise<Published>;
+  decantPublishMerge(run: ClaimedRun<CheckedMergeJob>, merged: Merged): Promise<PublishedFiles>;
 }

@@ -6,10 +6,10 @@ import type { Claim, ClaimedRun, DirectoryJob, Probe, Publication, Shape, Site }
 import type { ImportPlan } from '../job/result';
 import type { CommitRecord } from '../stores/journal/records';
 import type { Store } from '../stores/store';
-import type { Target } from '../transfer/import/target';
 import type { SplitTask } from '../transfer/import/write-split-file';
 import type { Access } from '../transfer/worker-context';
 import type { HBaseLogin } from './hbase/client/url';
+import type { ImportTarget } from './target';
 
 export interface ShapeRequest {
   /** Before an incremental load narrowed it. */
@@ -45,14 +45,14 @@ export interface SplitOutput {
 export interface Destination {
   /** Fails if the worker is not set up for it. */
   checkAccess?(access: Access): void;
-  open(access: Access, job: DirectoryJob, site: Site | undefined, signal: AbortSignal): Promise<Target>;
+  open(access: Access, job: DirectoryJob, site: Site | undefined, signal: AbortSignal): Promise<ImportTarget>;
   /** Fails if the job may not touch what is there. */
-  checkTarget?(target: Target, job: DirectoryJob): Promise<unknown>;
+  checkTarget?(target: ImportTarget, job: DirectoryJob): Promise<unknown>;
   /** Asked before a merge. */
   oldRows?(
     access: Access,
     job: CheckedImportJob,
-    target: Target,
+    target: ImportTarget,
     columns: Column[],
     signal: AbortSignal,
   ): Promise<OldRows>;
@@ -61,7 +61,11 @@ export interface Destination {
   shape(access: Access, job: CheckedImportJob, request: ShapeRequest, signal: AbortSignal): Promise<Shape>;
   /** The last step before rows are read, once the job is known to be sound. A preview only checks. */
   prepare?(access: Access, job: CheckedImportJob, isPreview: boolean, signal: AbortSignal): Promise<void>;
-  preview(target: Target, job: CheckedImportJob, shape: Shape): Promise<Pick<ImportPlan, 'publishMethod' | 'table'>>;
+  preview(
+    target: ImportTarget,
+    job: CheckedImportJob,
+    shape: Shape,
+  ): Promise<Pick<ImportPlan, 'publishMethod' | 'table'>>;
   /** What `writeSplit` needs of the worker's configuration, which a thread does not have. */
   loginForSplits?(access: Access): HBaseLogin;
   /** Runs on a thread. */

@@ -1,7 +1,6 @@
 import type { DirectoryJob, Site } from '../job/import-steps';
 import { isObjectStore } from '../stores/store';
 import { withRefresh } from '../transfer/import/full-refresh';
-import { chooseApproach, openDirectory, type Target } from '../transfer/import/target';
 import { addedColumns, retypedColumns } from '../transfer/incremental/schema-drift';
 import type { Access } from '../transfer/worker-context';
 import type { Destination } from './destination';
@@ -10,6 +9,7 @@ import { planLayout } from './directory/layout';
 import { publishDirectory } from './directory/publish-directory';
 import { hbaseTable } from './hbase/destination';
 import { hiveTable } from './hive/destination';
+import { chooseApproach, type ImportTarget, openDirectory } from './target';
 
 const directory: Destination = {
   open: openDirectory,
@@ -42,6 +42,6 @@ export function openTarget(
   job: DirectoryJob,
   site?: Site,
   signal: AbortSignal = new AbortController().signal,
-): Promise<Target> {
+): Promise<ImportTarget> {
   return destinationOf(job).open(access, job, site, signal);
 }

@@ -1,18 +1,18 @@
-import type { Login } from '../databases/mysql/connect';
-import type { BackOff } from '../job/back-off';
+import type { MySqlLogin } from '../databases/mysql/connect';
+import type { BackOffLimits } from '../job/back-off';
 import type { HBaseLogin } from '../lake/hbase/client/url';
 import type { HiveLogin } from '../lake/hive/client/url';
 import type { HadoopConfig } from '../stores/hadoop/config';
 import type { Location } from '../stores/location';
 import type { Store } from '../stores/store';
-import type { Gauge } from './gauge';
+import type { SharedProgress } from './shared-progress';
 import type { ThreadTasks } from './thread-tasks';
 
-export interface Database {
+export interface ConfiguredDatabase {
   /** Its key in the worker's configuration. */
   name: string;
-  backOff: BackOff;
-  login: Login;
+  backOff: BackOffLimits;
+  login: MySqlLogin;
   /** Runs `work` once the worker may open one more connection to this database. */
   withConnectionSlot<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T>;
   /** As above, with as many of `wanted` as are free by then. To wait for all could deadlock. */
@@ -29,7 +29,7 @@ export interface Place {
 
 /** What a worker lets its jobs reach. Each method refuses what its configuration does not cover. */
 export interface Access {
-  database(nameOrUrl: string, field: string): Database;
+  database(nameOrUrl: string, field: string): ConfiguredDatabase;
   hive(field: string): HiveLogin;
   /** The gateway, and the folder for the journals of imports through it. */
   hbase(): { login: HBaseLogin; records: Place };
@@ -40,7 +40,7 @@ export interface Threads {
   run<Name extends keyof ThreadTasks>(
     name: Name,
     input: Parameters<ThreadTasks[Name]>[0],
-    gauge: Gauge,
+    progress: SharedProgress,
     signal: AbortSignal,
   ): Promise<Awaited<ReturnType<ThreadTasks[Name]>>>;
 }

@@ -5,11 +5,11 @@ import type { ClaimedRun, FinishedPage, Page, Probe, StagedFile } from '../job/i
 import type { ProofActivities, SnapshotCopy, Tally } from '../job/proof';
 import { sumTotals } from '../job/result';
 import { joinLocks, type TableLock } from '../job/table-locks';
-import { PATIENT } from './control/activity-policies';
+import { COPY_RETRY } from './control/activity-policies';
 import type { Controller } from './control/controller';
 import { proxySteps } from './control/steps';
 
-const { decantValidateFiles, decantValidateStaging, decantCopySnapshot } = proxySteps<ProofActivities>(PATIENT);
+const { decantValidateFiles, decantValidateStaging, decantCopySnapshot } = proxySteps<ProofActivities>(COPY_RETRY);
 
 export async function validateFiles(
   run: ClaimedRun,

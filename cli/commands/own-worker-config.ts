@@ -1,12 +1,12 @@
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import type { DecantConfig } from '../../workers/config/config';
-import type { Login } from '../translate/login';
+import type { TypedLogin } from '../translate/login';
 import { readPassword } from '../translate/password';
 
 /** A command's own worker reaches whatever its user can. It is kept to the one job by other means. */
 export async function ownWorkerConfig(
-  login: Login | undefined,
+  login: TypedLogin | undefined,
   paths: string[],
   hadoop: HadoopConfig,
   replicas: string[] = [],

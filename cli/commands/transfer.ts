@@ -1,4 +1,4 @@
-import type { BackOff } from '../../job/back-off';
+import type { BackOffLimits } from '../../job/back-off';
 import { messageOf } from '../../job/errors';
 import type { Access } from '../../transfer/worker-context';
 import { ANY_BUCKET, type HBaseConfig, type HiveConfig } from '../../workers/config/config';
@@ -6,7 +6,7 @@ import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';
 import type { Outcome } from '../run/run-transfer';
 import type { OwnWorker } from '../run/start-run';
-import type { Login } from '../translate/login';
+import type { TypedLogin } from '../translate/login';
 import type { FileLine } from '../translate/transfer-line';
 import { interruption } from './interruption';
 import { ownWorkerConfig } from './own-worker-config';
@@ -17,7 +17,7 @@ interface Warned {
 
 /** What sets one transfer apart from another, for the command that runs it. */
 export interface TransferCommand<Result extends Warned, Plan extends Warned> {
-  line: FileLine<unknown> & { login?: Login; hive?: HiveConfig; hbase?: HBaseConfig };
+  line: FileLine<unknown> & { login?: TypedLogin; hive?: HiveConfig; hbase?: HBaseConfig };
   checkedJob: unknown;
   /** The paths that the job reads or writes. */
   dir: string | string[] | (() => Promise<string[]>);
@@ -100,7 +100,7 @@ async function runWorkflow(
 
 async function ownWorker({ line: { login, hive, hbase, hadoop }, dir, checkedJob }: AnyCommand): Promise<OwnWorker> {
   const paths = typeof dir === 'function' ? await dir() : [dir].flat();
-  const { backOff } = checkedJob as { backOff?: BackOff };
+  const { backOff } = checkedJob as { backOff?: BackOffLimits };
   const config = await ownWorkerConfig(login, paths, hadoop, backOff?.replicas);
   // Any partition of a Hive table may be in a bucket of its own.
   if (hive) config.stores?.push(ANY_BUCKET);

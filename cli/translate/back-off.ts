@@ -1,4 +1,4 @@
-import type { BackOff } from '../../job/back-off';
+import type { BackOffLimits } from '../../job/back-off';
 import type { CommandLine } from '../parser/command-line';
 import { parseDuration } from '../parser/duration';
 import { usageError } from '../usage-error';
@@ -6,7 +6,7 @@ import { usageError } from '../usage-error';
 const ADDRESS = /^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i;
 
 /** `database` is the line's URL, without credentials. A replica has the same, at its own address. */
-export function readBackOff(line: CommandLine, database: string): BackOff {
+export function readBackOff(line: CommandLine, database: string): BackOffLimits {
   const lag = line.get('max-replica-lag');
   const addresses = line.get('replicas')?.split(',');
   return {

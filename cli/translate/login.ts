@@ -1,11 +1,11 @@
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import type { CommandLine } from '../parser/command-line';
 import { parseProperties } from '../parser/java-text';
 import { readLines } from '../parser/text-file';
 import { usageError } from '../usage-error';
 import type { PasswordSource } from './password';
 
-export interface Login {
+export interface TypedLogin {
   /** As typed, plus the settings of any --connection-param-file. It may hold secrets. */
   url: string;
   username?: string;
@@ -16,7 +16,7 @@ const DRIVERS = /^(com\.mysql\.(cj\.)?jdbc|org\.gjt\.mm\.mysql|org\.mariadb\.jdb
 const MANAGERS = /^(org\.apache|com\.cloudera)\.sqoop\.manager\.(MySQL|DirectMySQL|GenericJdbc)Manager$/;
 
 /** A parameter file beats the flags, and the flags beat the URL. */
-export function readLogin(line: CommandLine): Login {
+export function readLogin(line: CommandLine): TypedLogin {
   const typed = line.get('connect')?.trim();
   if (!typed) throw usageError('--connect is required, as in --connect jdbc:mysql://host:3306/database.');
   const file = line.get('connection-param-file');
@@ -24,7 +24,7 @@ export function readLogin(line: CommandLine): Login {
     parseProperties(file === undefined ? [] : readLines(file, `the --connection-param-file ${file}`)),
   );
   const url = withParameters(typed, parameters);
-  const inUrl = parseJdbcUrl(url);
+  const inUrl = parseMySqlUrl(url);
   refuseOtherClass(line, 'driver', DRIVERS);
   refuseOtherClass(line, 'connection-manager', MANAGERS);
 

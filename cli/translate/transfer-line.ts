@@ -1,4 +1,4 @@
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { MAX_PARALLELISM } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import { aroundTemplates } from '../../job/run-date';
@@ -10,7 +10,7 @@ import { nameFlags } from '../flags/name-flags';
 import type { ToolName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';
 import { readHadoopArguments, refusePasswordLoader, refuseUnsentUmask } from '../parser/hadoop-arguments';
-import { type Login, readLogin } from './login';
+import { readLogin, type TypedLogin } from './login';
 import { type RunOptions, readRunOptions } from './run-options';
 import { refuseUnsentProperties } from './s3-properties';
 
@@ -23,7 +23,7 @@ export interface FileLine<Job> {
 }
 
 export interface TransferLine<Job> extends FileLine<Job> {
-  login: Login;
+  login: TypedLogin;
 }
 
 /** What the flags that all transfers share give to a job. */
@@ -46,7 +46,7 @@ export function parseTransferLine<Job>(
 ): TransferLine<Job> | 'help' {
   return parseLine(tool, args, (line) => {
     const login = readLogin(line);
-    const database = parseJdbcUrl(login.url).withoutCredentials;
+    const database = parseMySqlUrl(login.url).withoutCredentials;
     return { ...readFileLine(line, (_, context) => readJob(line, { ...context, database })), login };
   });
 }

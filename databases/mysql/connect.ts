@@ -4,11 +4,11 @@ import { type Connection, createConnection, type SslOptions } from 'mysql2';
 import { DecantError, messageOf } from '../../job/errors';
 import { authPlugins } from './auth-plugins';
 import { ServerError, translateError } from './errors';
-import type { JdbcUrl } from './jdbc-url';
+import type { MySqlUrl } from './jdbc-url';
 import { openSocket, socketOf } from './wire/driver-internals';
 
 /** Everything needed to log in. Holds the password, so it never leaves the worker. */
-export interface Login extends Omit<JdbcUrl, 'withoutCredentials'> {
+export interface MySqlLogin extends Omit<MySqlUrl, 'withoutCredentials'> {
   /** The export has found the primary before. */
   hasBegun?: boolean;
   allowReadOnly?: boolean;
@@ -40,12 +40,12 @@ export class LoginTimeout extends DecantError {
 }
 
 /** Of all its hosts, as a URL lists them. */
-export function addressOf({ host, port, otherHosts = [] }: Pick<Login, 'host' | 'port' | 'otherHosts'>): string {
+export function addressOf({ host, port, otherHosts = [] }: Pick<MySqlLogin, 'host' | 'port' | 'otherHosts'>): string {
   return [`${host.includes(':') ? `[${host}]` : host}:${port}`, ...otherHosts.map(addressOf)].join();
 }
 
 /** Logs in at the first host alone. `hosts.ts` chooses among several. */
-export async function connect(login: Login, signal?: AbortSignal): Promise<Connection> {
+export async function connect(login: MySqlLogin, signal?: AbortSignal): Promise<Connection> {
   const address = addressOf(login);
   const known = login.tls.mode === 'disabled' ? 'none' : offered.get(address);
   const encryption = known && accepts(login, known) ? known : 'current';
@@ -61,7 +61,7 @@ export async function connect(login: Login, signal?: AbortSignal): Promise<Conne
 }
 
 /** Where no certificate is checked, whoever could force old TLS could as well pose as the server. */
-function accepts({ tls: { mode, allowsOld } }: Login, encryption: Encryption): boolean {
+function accepts({ tls: { mode, allowsOld } }: MySqlLogin, encryption: Encryption): boolean {
   if (encryption === 'none') return mode === 'disabled' || mode === 'preferred';
   return allowsOld ?? !mode.startsWith('verify');
 }
@@ -72,7 +72,7 @@ function offerShownBy(error: unknown): Encryption | undefined {
   return code === TLS_FAILED && ONLY_OLD_TLS.test(messageOf(error)) ? 'old' : undefined;
 }
 
-async function tlsOptions({ tls }: Login, encryption: Encryption): Promise<SslOptions | undefined> {
+async function tlsOptions({ tls }: MySqlLogin, encryption: Encryption): Promise<SslOptions | undefined> {
   if (encryption === 'none') return undefined;
   const [ca, cert, key] = await Promise.all([tls.caFile, tls.certFile, tls.keyFile].map(readPem));
   const verifyIdentity = tls.mode === 'verify-identity';
@@ -87,7 +87,7 @@ async function readPem(path: string | undefined): Promise<Buffer | undefined> {
   });
 }
 
-function handshake(login: Login, ssl: SslOptions | undefined, signal?: AbortSignal): Promise<Connection> {
+function handshake(login: MySqlLogin, ssl: SslOptions | undefined, signal?: AbortSignal): Promise<Connection> {
   signal?.throwIfAborted();
   const connection = createConnection({
     stream: openSocket(login.host, login.port),

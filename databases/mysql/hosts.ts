@@ -2,14 +2,14 @@
 import { promises as dns } from 'node:dns';
 import type { Connection, QueryError } from 'mysql2';
 import { asInFailover, DecantError, messageOf } from '../../job/errors';
-import { addressOf, connect, type Login, LoginTimeout } from './connect';
+import { addressOf, connect, LoginTimeout, type MySqlLogin } from './connect';
 import { translateError } from './errors';
 import { socketOf } from './wire/driver-internals';
 
 /** A connection, and a login that names only the host that it reached. */
 export interface Link {
   connection: Connection;
-  login: Login;
+  login: MySqlLogin;
 }
 
 interface Candidate extends Link {
@@ -30,7 +30,7 @@ const SHOW_ROLE = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('read_only', 'i
 const timedOut = new Map<string, number>();
 
 /** A login for each host, in the order in which they are tried. */
-export async function hostsOf({ otherHosts = [], isSrv, ...first }: Login): Promise<Login[]> {
+export async function hostsOf({ otherHosts = [], isSrv, ...first }: MySqlLogin): Promise<MySqlLogin[]> {
   if (!isSrv) return [first, ...otherHosts.map((address) => ({ ...first, ...address }))];
   const records = await dns.resolveSrv(first.host).catch((error: unknown) => {
     throw new DecantError('Unavailable', `The SRV records of ${first.host} cannot be read: ${messageOf(error)}.`);
@@ -40,12 +40,12 @@ export async function hostsOf({ otherHosts = [], isSrv, ...first }: Login): Prom
     .map(({ name, port }) => ({ ...first, host: name, port }));
 }
 
-export function isSilent(login: Login): boolean {
+export function isSilent(login: MySqlLogin): boolean {
   return Date.now() - (timedOut.get(addressOf(login)) ?? 0) < SILENT_HOST_MS;
 }
 
 /** The first host that answers. One that refuses the login has answered. */
-export async function connectToFirst(login: Login, signal: AbortSignal): Promise<Link> {
+export async function connectToFirst(login: MySqlLogin, signal: AbortSignal): Promise<Link> {
   const hosts = await hostsOf(login);
   const failures: DecantError[] = [];
   for (const host of hosts.toSorted((a, b) => Number(isSilent(a)) - Number(isSilent(b)))) {
@@ -66,11 +66,11 @@ export async function connectToFirst(login: Login, signal: AbortSignal): Promise
 /**
  * The one host that takes writes. An administrator's account can write to a read-only server, so each is asked.
  */
-export async function connectToWriter(login: Login, signal: AbortSignal): Promise<Link> {
+export async function connectToWriter(login: MySqlLogin, signal: AbortSignal): Promise<Link> {
   const hosts = await hostsOf(login);
-  if (hosts.length === 1) return link(hosts[0] as Login, signal);
+  if (hosts.length === 1) return link(hosts[0] as MySqlLogin, signal);
 
-  const ask = (some: Login[]): Promise<(Candidate | DecantError)[]> =>
+  const ask = (some: MySqlLogin[]): Promise<(Candidate | DecantError)[]> =>
     Promise.all(
       some.map((host) => askRole(host, signal).catch((error: unknown) => translateError(error, addressOf(host)))),
     );
@@ -113,7 +113,7 @@ export function hangUp(connection: Connection): void {
   socketOf(connection).destroySoon();
 }
 
-async function link(login: Login, signal: AbortSignal): Promise<Link> {
+async function link(login: MySqlLogin, signal: AbortSignal): Promise<Link> {
   timedOut.delete(addressOf(login));
   try {
     return { connection: await connect(login, signal), login };
@@ -123,7 +123,7 @@ async function link(login: Login, signal: AbortSignal): Promise<Link> {
   }
 }
 
-async function askRole(login: Login, signal: AbortSignal): Promise<Candidate> {
+async function askRole(login: MySqlLogin, signal: AbortSignal): Promise<Candidate> {
   const { connection } = await link(login, signal);
   try {
     const rows = await show(connection, SHOW_ROLE);

@@ -16,7 +16,7 @@ export interface Tls {
 }
 
 /** Its own address is that of the first host. */
-export interface JdbcUrl extends Address {
+export interface MySqlUrl extends Address {
   otherHosts?: Address[];
   /** Whether `host` is a name whose SRV records list the hosts. */
   isSrv?: boolean;
@@ -121,7 +121,7 @@ class Parameters {
 }
 
 /** Reads a Connector/J or MariaDB URL. Errors blame `field` and quote no value, since any may be a password. */
-export function parseJdbcUrl(url: string, field = 'source.database'): JdbcUrl {
+export function parseMySqlUrl(url: string, field = 'source.database'): MySqlUrl {
   try {
     return parse(url.trim());
   } catch (error) {
@@ -130,7 +130,7 @@ export function parseJdbcUrl(url: string, field = 'source.database'): JdbcUrl {
   }
 }
 
-function parse(url: string): JdbcUrl {
+function parse(url: string): MySqlUrl {
   const [, driver, srv, variant] = /^jdbc:(\w+)(\+srv)?:(?:([\w-]+):)?/.exec(url.toLowerCase()) ?? [];
   if (!driver) throw malformed();
   if (driver !== 'mysql' && driver !== 'mariadb') {

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { unless } from '../../job/errors';
-import { addressOf, type Login } from './connect';
+import { addressOf, type MySqlLogin } from './connect';
 import { translateError } from './errors';
 import { connectToFirst, connectToWriter } from './hosts';
 import { withProcessList } from './process-list';
@@ -16,7 +16,7 @@ export type Reply = { fields: FieldPacket[] } | { values: (Buffer | null)[] } | 
  * Runs any one statement of a user's, streams its replies, and commits. Unlike a `Session`, it leaves the server's
  * settings as they are. An abort stops the statement on the server, which rolls it back.
  */
-export async function* runStatement(database: Login, sql: string, signal: AbortSignal): AsyncGenerator<Reply> {
+export async function* runStatement(database: MySqlLogin, sql: string, signal: AbortSignal): AsyncGenerator<Reply> {
   // The statement may write.
   const isChoice = database.otherHosts || database.isSrv;
   const writer = isChoice ? await unless('Unavailable', connectToWriter(database, signal)) : undefined;

@@ -1,7 +1,7 @@
 // Behind a load balancer or a list of hosts, each connection may reach another replica, and no two replicas hold quite the same rows.
 import { createHash } from 'node:crypto';
 import { DecantError, unless } from '../../job/errors';
-import { addressOf, type Login } from './connect';
+import { addressOf, type MySqlLogin } from './connect';
 import { hostsOf, isSilent } from './hosts';
 import { type Session, type SessionOptions, withSession } from './session';
 import { quoteText } from './sql';
@@ -22,7 +22,7 @@ export function digestOf(value: unknown): number {
 /** As `withSession`, but connects again until it reaches `server`. If it never does, it takes any. */
 export async function withSessionOn<T>(
   server: number | undefined,
-  login: Login,
+  login: MySqlLogin,
   options: SessionOptions,
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
@@ -30,7 +30,7 @@ export async function withSessionOn<T>(
   const all = server === undefined ? [] : await hostsOf(login);
   const hosts = all.filter((host) => all.length === 1 || !isSilent(host));
   for (let connects = 1; hosts.length > 0 && connects < MAX_CONNECTS; connects++) {
-    const host = hosts.shift() as Login;
+    const host = hosts.shift() as MySqlLogin;
     let isFound = false;
     try {
       const result = await withSession(host, options, signal, async (session) => {
@@ -63,7 +63,7 @@ export async function requireServer(
   session: Session,
   server: number | undefined,
   gtids: string | undefined,
-  login: Login,
+  login: MySqlLogin,
 ): Promise<void> {
   if (server === undefined || (await identifyServer(session)) === server) return;
   if (gtids !== undefined && (await hasApplied(session, quoteText(gtids)))) return;

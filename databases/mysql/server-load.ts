@@ -1,5 +1,5 @@
 import { DecantError } from '../../job/errors';
-import { addressOf, type Login } from './connect';
+import { addressOf, type MySqlLogin } from './connect';
 import { ServerError } from './errors';
 import { type Row, type Session, withSession } from './session';
 import { markAsCopying } from './sql';
@@ -13,7 +13,7 @@ const COUNT_OWN = markAsCopying(`SELECT COUNT(*) AS own FROM information_schema.
  * Threads_running without the threads that copy rows for Decant. A reader that is held still counts as running, so
  * with them a run could wait for itself.
  */
-export function readThreadsRunning(login: Login, writable: boolean): Promise<number> {
+export function readThreadsRunning(login: MySqlLogin, writable: boolean): Promise<number> {
   return look(login, writable, async (session) => {
     const countOwn = async (): Promise<number> => Number((await session.query(COUNT_OWN))[0]?.own);
     const before = await countOwn();
@@ -24,7 +24,7 @@ export function readThreadsRunning(login: Login, writable: boolean): Promise<num
 }
 
 /** Of the channel that is furthest behind. Undefined while one is not replicating, since its lag is then unknown. */
-export async function readLagSeconds(login: Login): Promise<number | undefined> {
+export async function readLagSeconds(login: MySqlLogin): Promise<number | undefined> {
   const channels = await look(login, false, (session) => readChannels(session, login));
   if (channels.length === 0) {
     const message = `MySQL at ${addressOf(login)} is not a replica, so it has no lag to limit. Name the replicas to watch in \`backOff.replicas\`.`;
@@ -34,7 +34,7 @@ export async function readLagSeconds(login: Login): Promise<number | undefined> 
   return lags.every(Boolean) ? Math.max(...lags.map(Number)) : undefined;
 }
 
-async function readChannels(session: Session, login: Login): Promise<Row[]> {
+async function readChannels(session: Session, login: MySqlLogin): Promise<Row[]> {
   const version = (await session.query('SELECT VERSION() AS version'))[0]?.version ?? '';
   const isMariaDb = version.includes('MariaDB');
   const ofMySql = version.localeCompare('8.0.22', 'en', { numeric: true }) < 0 ? 'SLAVE' : 'REPLICA';
@@ -49,7 +49,7 @@ async function readChannels(session: Session, login: Login): Promise<Row[]> {
 }
 
 /** With no database, so that an account which may only monitor will do. `writable` chooses the host as an export does. */
-async function look<T>(login: Login, writable: boolean, read: (session: Session) => Promise<T>): Promise<T> {
+async function look<T>(login: MySqlLogin, writable: boolean, read: (session: Session) => Promise<T>): Promise<T> {
   const deadline = AbortSignal.timeout(LOOK_TIMEOUT_MS);
   try {
     return await withSession({ ...login, database: undefined }, { writable }, deadline, read);

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Connection, QueryError } from 'mysql2/promise';
 import type { ThreadAddress } from '../../job/export-steps';
-import { connect, type Login } from './connect';
+import { connect, type MySqlLogin } from './connect';
 import { hangUp, hostsOf } from './hosts';
 import { withProcessList } from './process-list';
 import { quoteText } from './sql';
@@ -27,13 +27,13 @@ const SAYS_NOTHING_OF_IT = ['ER_NO_SUCH_THREAD', 'ER_PARSE_ERROR'];
  */
 export class ServerThread {
   constructor(
-    private readonly login: Login,
+    private readonly login: MySqlLogin,
     readonly address: ThreadAddress,
     private readonly server?: string,
   ) {}
 
   /** Marks a connection as Decant's. `ask` runs a statement on it, and returns the values of the first row. */
-  static async identify(login: Login, ask: (sql: string) => Promise<unknown[]>): Promise<ServerThread> {
+  static async identify(login: MySqlLogin, ask: (sql: string) => Promise<unknown[]>): Promise<ServerThread> {
     const name = `decant_${randomBytes(16).toString('hex')}`;
     // Some clusters refuse named locks. A lost connection fails the next statement too.
     const [taken] = await ask(`SELECT GET_LOCK('${name}', 0) LIMIT 1`).catch(() => []);
@@ -103,7 +103,7 @@ export class ServerThread {
 }
 
 /** The login has as long as any other, since one by LDAP or DNS can take seconds. */
-async function visit<T>(login: Login, work: (connection: Connection) => Promise<T>): Promise<T> {
+async function visit<T>(login: MySqlLogin, work: (connection: Connection) => Promise<T>): Promise<T> {
   const connection = await connect(login);
   AbortSignal.timeout(VISIT_TIMEOUT_MS).addEventListener('abort', () => socketOf(connection).destroy());
   try {

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, PrepareStatementInfo, ResultSetHeader } from 'mysql2';
 import { DecantError } from '../../job/errors';
 import { timeLimit } from '../../job/time-limits';
-import { addressOf, type Login } from './connect';
+import { addressOf, type MySqlLogin } from './connect';
 import { blame, ServerError, translateError } from './errors';
 import { connectToFirst, connectToWriter, hangUp, type Link } from './hosts';
 import { withProcessList } from './process-list';
@@ -63,7 +63,7 @@ const INFILE_CHUNK_BYTES = 64 * 1024;
 
 /** Runs `work` on a connection of its own. A statement that it leaves running is stopped on the server. */
 export async function withSession<T>(
-  login: Login,
+  login: MySqlLogin,
   options: SessionOptions,
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
@@ -77,14 +77,14 @@ export async function withSession<T>(
   }
 }
 
-export function namesOf({ collation }: Login): string {
+export function namesOf({ collation }: MySqlLogin): string {
   return collation ? `NAMES utf8mb4 COLLATE ${collation}` : 'NAMES utf8mb4';
 }
 
 /** One connection, on which every wait ends: by a reply, a cancel, a lost connection or a link gone silent. */
 export class Session {
   readonly #connection: Connection;
-  readonly #login: Login;
+  readonly #login: MySqlLogin;
   readonly #signal: AbortSignal;
   readonly #watch = setInterval(() => void this.#checkLink(), timeLimit('linkCheck')).unref();
   readonly #abort = (): void => this.#fail(this.#signal.reason);

@@ -2,7 +2,7 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { InputFormat } from '../../job/format';
 import { type RowSink, ValueError } from '../../job/row-sink';
-import type { Cursor, Decoder, FileRange, InputFile, RecordStream } from '../decoder';
+import type { Decoder, FileRange, InputFile, ReadPosition, RecordStream } from '../decoder';
 import { matchFields } from './names';
 import type { TimeRules } from './time-reader';
 import type { Batch, FileField, TypedFile } from './typed-file';
@@ -33,7 +33,7 @@ export class TypedDecoder implements Decoder {
     return starts.map((start, index) => ({ start, end: starts[index + 1] ?? file.bytes }));
   }
 
-  open(file: InputFile, range: FileRange, columns: Column[], sink: RowSink, from?: Cursor): RecordStream {
+  open(file: InputFile, range: FileRange, columns: Column[], sink: RowSink, from?: ReadPosition): RecordStream {
     const { schema, types, bySpark } = this.typed;
     const names = columns.map(({ name }) => name);
     const fields = matchFields(names, schema.fields).map(
@@ -105,7 +105,7 @@ class TypedStream implements RecordStream {
     this.#batches = batches[Symbol.asyncIterator]();
   }
 
-  get cursor(): Cursor {
+  get cursor(): ReadPosition {
     return { offset: this.skipped + this.rows, line: this.skipped + this.rows };
   }
 

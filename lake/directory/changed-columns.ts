@@ -3,10 +3,10 @@ import { matchFields } from '../../formats/typed/names';
 import { openTypedFile } from '../../formats/typed/open-typed-file';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { Target } from '../../transfer/import/target';
 import { type DataFile, dataFilesIn, listDataFiles, openDataFile } from '../../transfer/merge/data-files';
 import { inLanes } from '../../transfer/side-by-side';
 import type { OldRows } from '../destination';
+import type { ImportTarget } from '../target';
 
 const FILES_AT_ONCE = 4;
 
@@ -30,7 +30,7 @@ export function columnsOfFiles(
 
 export async function findOldRows(
   job: CheckedImportJob,
-  target: Target,
+  target: ImportTarget,
   columns: Column[],
   signal: AbortSignal,
 ): Promise<OldRows> {

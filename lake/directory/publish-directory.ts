@@ -12,11 +12,11 @@ import {
   refuseOthersRows,
   withRefresh,
 } from '../../transfer/import/full-refresh';
-import { Pages } from '../../transfer/import/pages';
-import { chooseApproach, openDirectory } from '../../transfer/import/target';
 import { cursorsToCommit } from '../../transfer/incremental/commit-cursor';
 import { loadOutcome, type MergedFile } from '../../transfer/merge/outcome';
 import type { Access } from '../../transfer/worker-context';
+import { Pages } from '../pages';
+import { chooseApproach, openDirectory } from '../target';
 
 export async function publishDirectory(
   access: Access,
@@ -37,7 +37,7 @@ export async function publishDirectory(
     const before: Contents = keepsFiles || fullRefresh ? await readContents(access, job, target) : { isOwn: true };
     refuseOthersRows(job, target, before);
     const { firstFileNumber, ...approach } = await chooseApproach(target, withRefresh(job));
-    if (target.isRoaming) await store.makeDirectory(posix.dirname(target.location.path));
+    if (target.hasSharedJournal) await store.makeDirectory(posix.dirname(target.location.path));
     const { filePrefix, successFile } = job.destination;
     const finalName = (number: number): string =>
       `${filePrefix}-m-${String(firstFileNumber + number).padStart(5, '0')}${fileSuffix(job.format)}`;
@@ -62,7 +62,7 @@ export async function publishDirectory(
       successFile: successFile && !isIdle,
       cursors: fullRefresh && !before.isOwn ? dropCursors(cursors, () => true) : cursors,
       origin: originToCommit(access, job, before.isOwn || !keepsFiles, [...staying, ...published]),
-      target: target.isRoaming ? target.location.path : undefined,
+      target: target.hasSharedJournal ? target.location.path : undefined,
       format: job.format,
       timeZone: job.source.timeZone,
       columns: columns.map((column) => ({ ...column })),

@@ -1,8 +1,8 @@
 import type { ClaimedRun, Publication } from '../../job/import-steps';
 import type { Change } from '../../stores/journal/records';
-import { Pages } from '../../transfer/import/pages';
 import { cursorsToCommit } from '../../transfer/incremental/commit-cursor';
 import type { Access } from '../../transfer/worker-context';
+import { Pages } from '../pages';
 import { openHBaseTarget } from './target';
 
 /** The rows are in the table already. The cursor moves only now, so a run that fails is made good by the next. */

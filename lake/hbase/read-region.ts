@@ -1,4 +1,4 @@
-import type { Cursor, RecordStream } from '../../formats/decoder';
+import type { ReadPosition, RecordStream } from '../../formats/decoder';
 import { CellFeeder, describeRow } from '../../formats/hbase/cell-feeder';
 import type { Column } from '../../job/columns';
 import type { Region } from '../../job/hbase';
@@ -8,7 +8,7 @@ import { scanRange } from './client/scan';
 import type { HBaseLogin } from './client/url';
 
 /** Its `offset` counts bytes, and its `line` rows. */
-interface RegionCursor extends Cursor {
+interface RegionCursor extends ReadPosition {
   /** The last row's key, in base64. */
   after?: string;
 }
@@ -30,7 +30,7 @@ export function readRegion(region: Region, login: HBaseLogin, columns: Column[],
         get line(): number {
           return cursor.line;
         },
-        get cursor(): Cursor {
+        get cursor(): ReadPosition {
           return cursor;
         },
         async read(enough): Promise<boolean> {

@@ -3,7 +3,7 @@ import { probeTarget, readDeclared } from '../../databases/mysql/export/target/p
 import type { Session } from '../../databases/mysql/session';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import { type Destination, type Target, writtenColumns } from '../../job/export-steps';
+import { type ExportDestination, type TargetTable, writtenColumns } from '../../job/export-steps';
 import type { HBaseTable, KeyPart } from '../../job/hbase';
 import type { Survey } from '../../transfer/export/survey';
 import type { Access } from '../../transfer/worker-context';
@@ -46,8 +46,8 @@ export async function surveyTable(
 async function chooseKey(
   session: Session,
   { rowKey }: HBaseTable,
-  destination: Destination,
-  target: Target,
+  destination: ExportDestination,
+  target: TargetTable,
 ): Promise<KeyPart[]> {
   const refuse = (problem: string): DecantError =>
     new DecantError('InvalidJob', `${problem} Name the columns that the row key holds in \`${KEY_FIELD}\`.`, KEY_FIELD);
@@ -62,7 +62,12 @@ async function chooseKey(
 }
 
 /** HBase has no list of its qualifiers, so the first rows stand in for one. Returns warnings. */
-function compareNames(qualifiers: string[], key: KeyPart[], { columns }: Destination, target: Target): string[] {
+function compareNames(
+  qualifiers: string[],
+  key: KeyPart[],
+  { columns }: ExportDestination,
+  target: TargetTable,
+): string[] {
   const without = (names: string[], others: { name: string }[]): string[] =>
     names.filter((name) => !others.some((other) => other.name.toLowerCase() === name.toLowerCase()));
   const wanted = without(

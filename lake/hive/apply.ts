@@ -1,5 +1,5 @@
 import { DecantError } from '../../job/errors';
-import { displayName, type Load } from '../../job/hive-table';
+import { displayName, type HiveLoad } from '../../job/hive-table';
 import type { DirectoryJob } from '../../job/import-steps';
 import { inParallel } from '../../stores/in-parallel';
 import type { TableChange } from '../../stores/journal/table-change';
@@ -94,7 +94,7 @@ function insertInput(
   session: HiveSession,
   { store, location }: Place,
   work: WorkFolder,
-  load: Load,
+  load: HiveLoad,
   commit: string,
 ): Promise<void> {
   return insertOnce(session, load, toHiveUrl(load, { ...location, path: work.input }), debtOf(store, work, commit));

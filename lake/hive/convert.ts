@@ -4,9 +4,9 @@ import type { Codec, Format } from '../../job/format';
 import {
   displayName,
   dynamicKeys,
+  type HiveTableName,
   type NewTable,
   storedTypeOf,
-  type TableName,
   type TablePlan,
   valueOfFolder,
 } from '../../job/hive-table';
@@ -86,14 +86,14 @@ async function withScratch(
   session: HiveSession,
   { access, plan }: Publication,
   table: NewTable,
-  use: (scratch: TableName) => Promise<void>,
+  use: (scratch: HiveTableName) => Promise<void>,
 ): Promise<void> {
   if (table.keys.length === 0 || session.majorVersion >= 4) {
     const temporary = scratchName(plan.name);
     await session.run(createTemporaryTable(temporary, table));
     return use(temporary);
   }
-  const drop = (other: HiveSession, name: TableName): Promise<unknown> =>
+  const drop = (other: HiveSession, name: HiveTableName): Promise<unknown> =>
     other.run(`DROP TABLE IF EXISTS ${qualify(name)}`);
   // Runs into one table take turns, so any other scratch table of its is a dead attempt's.
   const prefix = `decant_scratch_${createHash('sha256').update(plan.name.table).digest('hex').slice(0, 10)}_`;

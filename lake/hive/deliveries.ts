@@ -10,9 +10,9 @@ import type { PartitionChange } from '../../stores/journal/table-change';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, isObjectStore, type WriteOptions } from '../../stores/store';
-import { nextFileNumber } from '../../transfer/import/file-numbers';
-import type { Target } from '../../transfer/import/target';
 import type { Access, Place } from '../../transfer/worker-context';
+import { nextFileNumber } from '../file-numbers';
+import type { ImportTarget } from '../target';
 import type { TableDefinition } from './client/table';
 import { checkOverwrite, refuseDroppedFiles } from './folders';
 import { TABLE_FIELD } from './locate';
@@ -30,7 +30,7 @@ export interface PartitionFile extends Omit<Delivery['files'][number], 'name'> {
 
 export interface Publication {
   access: Access;
-  target: Target;
+  target: ImportTarget;
   work: WorkFolder;
   plan: TablePlan;
   table: TableDefinition | undefined;

@@ -1,5 +1,5 @@
 import { DecantError, unless } from '../../job/errors';
-import { displayName, replacesRows, type TableName, type TablePlan } from '../../job/hive-table';
+import { displayName, type HiveTableName, replacesRows, type TablePlan } from '../../job/hive-table';
 import type { DirectoryJob } from '../../job/import-steps';
 import { isHidden } from '../../stores/glob';
 import { locationUrl } from '../../stores/location';
@@ -58,7 +58,7 @@ export async function checkOverwrite(
 }
 
 /** They would become rows of the new table, or be lost. */
-export async function refuseStrayFiles(place: Place, table: TableName): Promise<void> {
+export async function refuseStrayFiles(place: Place, table: HiveTableName): Promise<void> {
   if (!(await holdsFiles(place))) return;
   const message = `${locationUrl(place.location)} holds files that do not belong to ${displayName(table)}. A renamed table may use them, or a dropped one left them. Move them away, or give the new table another folder in \`destination.dir\`.`;
   throw new DecantError('DestinationExists', message);

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { DecantError, unless } from '../../job/errors';
 import { type HiveDestination, splitStorage } from '../../job/hive-job';
-import { displayName, type Load, type TableName } from '../../job/hive-table';
+import { displayName, type HiveLoad, type HiveTableName } from '../../job/hive-table';
 import type { DirectoryJob, Site } from '../../job/import-steps';
 import { hdfsHome } from '../../stores/hadoop/hdfs-user';
 import { choosePlacement, journalFolder } from '../../stores/journal/placement';
@@ -16,7 +16,7 @@ import type { HiveLogin } from './client/url';
 export const TABLE_FIELD = 'destination.hive.table';
 
 export interface FoundTable {
-  name: TableName;
+  name: HiveTableName;
   /** Undefined if there is no such table yet. */
   existing?: TableDefinition;
   /** The URL of the folder that the table has, or will have. */
@@ -33,7 +33,7 @@ export function fromHiveUrl(url: string): string {
   return url.replace(/^s3[an]:/i, 's3:');
 }
 
-export function toHiveUrl({ s3Scheme = 's3' }: Pick<Load, 's3Scheme'>, location: Location): string {
+export function toHiveUrl({ s3Scheme = 's3' }: Pick<HiveLoad, 's3Scheme'>, location: Location): string {
   return locationUrl(location).replace(/^s3:/, `${s3Scheme}:`);
 }
 
@@ -44,7 +44,7 @@ export async function findTable(session: HiveSession, login: HiveLogin, job: Dir
 }
 
 /** A load is made exactly once by INSERT OVERWRITE in a transaction, which Hive 2 lacks. */
-async function checkTransactions(session: HiveSession, name: TableName): Promise<void> {
+async function checkTransactions(session: HiveSession, name: HiveTableName): Promise<void> {
   const isOld = session.majorVersion < 3;
   if (!isOld && (await session.setting('hive.txn.manager'))?.endsWith('DbTxnManager')) return;
   const reason = isOld
@@ -122,7 +122,7 @@ export async function locateTable(access: Access, job: DirectoryJob, signal: Abo
   return wasBeside ? { ...byTable, placement: 'beside' } : inHome;
 }
 
-function homeFor({ location, hadoop }: Place, name: TableName): string {
+function homeFor({ location, hadoop }: Place, name: HiveTableName): string {
   const home = location.scheme === 'file' ? homedir() : hdfsHome(hadoop);
   return `${home}/hive-${encodeURIComponent(displayName(name))}`;
 }

@@ -2,7 +2,7 @@ import { matchFields } from '../../formats/typed/names';
 import { isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { HiveDestination } from '../../job/hive-job';
-import { displayName, type HiveColumn, type Load, rowColumns } from '../../job/hive-table';
+import { displayName, type HiveColumn, type HiveLoad, rowColumns } from '../../job/hive-table';
 
 export interface Match {
   /** For each source column, the name of the table's that it fills. */
@@ -14,7 +14,7 @@ export interface Match {
 
 /** What is known of the loads before this one. */
 export interface History {
-  last?: Pick<Load, 'columns' | 'source'>;
+  last?: Pick<HiveLoad, 'columns' | 'source'>;
   /** Whether Decant created the table, which then has the names that its source had. */
   isOwn: boolean;
   /** Whether the source was altered after a last load that did not record the source's columns. */
@@ -26,7 +26,7 @@ export interface History {
 
 export function matchColumns(
   source: string[],
-  table: Pick<Load, 'name' | 'columns' | 'keys'>,
+  table: Pick<HiveLoad, 'name' | 'columns' | 'keys'>,
   { addColumns, byPosition }: HiveDestination,
   history: History,
   refreshes = false,

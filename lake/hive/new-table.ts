@@ -8,9 +8,9 @@ import {
   EXACT_DIALECT,
   type HiveColumn,
   type HiveDialect,
+  type HiveTableName,
   hiveTypeOf,
   type NewTable,
-  type TableName,
 } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import { createTable, createTemporaryTable, textFormat } from './client/ddl';
@@ -93,7 +93,7 @@ export async function designTable(
 }
 
 /** To name a folder, an account must be able to write there. One that cannot leaves the usual folder to Hive. */
-async function authorizeTable(session: HiveSession, name: TableName, table: NewTable): Promise<NewTable> {
+async function authorizeTable(session: HiveSession, name: HiveTableName, table: NewTable): Promise<NewTable> {
   // Under a new name, since Hive judges nothing for a table that exists.
   const allowed = (each: NewTable): Promise<NewTable> =>
     authorize(session, createTable(scratchName(name), each)).then(() => each);
@@ -104,7 +104,7 @@ async function authorizeTable(session: HiveSession, name: TableName, table: NewT
 /** The same columns, with Hive's own spelling of each type: `INTEGER` is `int`. */
 export async function checkColumns(
   session: HiveSession,
-  name: TableName,
+  name: HiveTableName,
   columns: HiveColumn[],
 ): Promise<HiveColumn[]> {
   return columns.length === 0 ? [] : withTypesOf(await tryTable(session, name, columns, 'STORED AS TEXTFILE'), columns);
@@ -112,7 +112,7 @@ export async function checkColumns(
 
 async function tryTable(
   session: HiveSession,
-  beside: TableName,
+  beside: HiveTableName,
   columns: HiveColumn[],
   format: string,
   properties?: string,

@@ -1,5 +1,5 @@
 import { DecantError } from '../../job/errors';
-import { displayName, dynamicKeys, type Load, partitionFolder, type TablePlan } from '../../job/hive-table';
+import { displayName, dynamicKeys, type HiveLoad, partitionFolder, type TablePlan } from '../../job/hive-table';
 import { locationUrl } from '../../stores/location';
 import type { Place } from '../../transfer/worker-context';
 import type { HiveSession } from './client/session';
@@ -16,17 +16,17 @@ export interface FoundPartition {
 }
 
 /** The one partition that a run writes, unless its rows choose. */
-export function fixedValues(load: Load): string[] | undefined {
+export function fixedValues(load: HiveLoad): string[] | undefined {
   return dynamicKeys(load).length === 0 ? allValues(load, []) : undefined;
 }
 
 /** The keys that have fixed values, as in `a=1/b=2`. */
-export function namedPartition({ keys }: Pick<Load, 'keys'>): string {
+export function namedPartition({ keys }: Pick<HiveLoad, 'keys'>): string {
   return keys.flatMap(({ name, value }) => (value === undefined ? [] : partitionFolder(name, value))).join('/');
 }
 
 /** Whether a load may write a partition that lies under `named`. A key that either leaves open can have any value. */
-export function overlaps(named: string, { keys }: Pick<Load, 'keys'>): boolean {
+export function overlaps(named: string, { keys }: Pick<HiveLoad, 'keys'>): boolean {
   const folders = named.split('/');
   return keys.every(({ name, value }) => {
     const folder = folders.find((each) => each.startsWith(partitionFolder(name, '')));
@@ -35,24 +35,24 @@ export function overlaps(named: string, { keys }: Pick<Load, 'keys'>): boolean {
 }
 
 /** Whether a partition has the values that the load names. */
-export function isCovered({ keys }: Pick<Load, 'keys'>, values: string[]): boolean {
+export function isCovered({ keys }: Pick<HiveLoad, 'keys'>, values: string[]): boolean {
   return keys.every(({ value }, index) => value === undefined || value === values[index]);
 }
 
 /** Puts the values that a row gives among the fixed ones. */
-export function allValues({ keys }: Load, fromRow: string[]): string[] {
+export function allValues({ keys }: HiveLoad, fromRow: string[]): string[] {
   const rest = fromRow.values();
   return keys.map(({ value }) => value ?? (rest.next().value as string));
 }
 
-export function clauseOf({ keys }: Load, { values }: { values: string[] }): string {
+export function clauseOf({ keys }: HiveLoad, { values }: { values: string[] }): string {
   return partitionClause(
     keys.map(({ name }) => name),
     values,
   );
 }
 
-function partitionPath({ keys }: Load, values: string[]): string {
+function partitionPath({ keys }: HiveLoad, values: string[]): string {
   return keys.map(({ name }, index) => `/${partitionFolder(name, values[index] as string)}`).join('');
 }
 

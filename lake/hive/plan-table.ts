@@ -14,7 +14,7 @@ import {
   EXACT_DIALECT,
   type FilledColumn,
   type HiveColumn,
-  type Load,
+  type HiveLoad,
   rowColumns,
   type TablePlan,
 } from '../../job/hive-table';
@@ -195,7 +195,7 @@ async function shiftsTimes(session: HiveSession): Promise<boolean> {
 async function checkRefresh(
   session: HiveSession,
   { transactional }: FoundTable,
-  table: Pick<Load, 'name' | 'keys'>,
+  table: Pick<HiveLoad, 'name' | 'keys'>,
   filled: string[],
 ): Promise<boolean> {
   if (table.keys.length === 0) return true;
@@ -264,7 +264,7 @@ async function checkFolders(
   return { ...plan, replaces, clearDir };
 }
 
-function fixKeys({ partitionKeys }: TableDefinition, partition: Record<string, string>): Load['keys'] {
+function fixKeys({ partitionKeys }: TableDefinition, partition: Record<string, string>): HiveLoad['keys'] {
   const given = Object.entries(partition);
   const stray = given.find(([name]) => !partitionKeys.some((key) => sameName(key.name, name)));
   if (stray) {
@@ -280,11 +280,11 @@ function fixKeys({ partitionKeys }: TableDefinition, partition: Record<string, s
 
 function planMerge(
   { incremental }: CheckedImportJob,
-  load: Load,
+  load: HiveLoad,
   source: HiveColumn[],
   tableNames: string[],
   withOld: boolean,
-): Load['merge'] {
+): HiveLoad['merge'] {
   if (!incremental?.mergeKey) return undefined;
   const field = 'incremental.mergeKey';
   if (dynamicKeys(load).length > 0) {

@@ -15,10 +15,10 @@ import {
   readContents,
   refuseOthersRows,
 } from '../../transfer/import/full-refresh';
-import { Pages } from '../../transfer/import/pages';
 import { cursorsToCommit } from '../../transfer/incremental/commit-cursor';
 import type { Access } from '../../transfer/worker-context';
 import { checkStaged } from '../directory/publish-directory';
+import { Pages } from '../pages';
 import { type HiveSession, withHive } from './client/session';
 import { fingerprintOf } from './client/storage';
 import { describeTable, listPartitions, type TableDefinition } from './client/table';

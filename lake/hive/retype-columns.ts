@@ -1,4 +1,4 @@
-import { type FilledColumn, hiveTypeOf, type Load, storedTypeOf } from '../../job/hive-table';
+import { type FilledColumn, type HiveLoad, hiveTypeOf, storedTypeOf } from '../../job/hive-table';
 import { widerType } from '../../transfer/merge/common-schema';
 import { CREATED_BY, TEXT_SERDE } from './client/ddl';
 import { storedAs } from './client/storage';
@@ -38,7 +38,7 @@ export function retypeColumns({
   reloads,
   refreshes,
   hiveVersion,
-}: Retyping): NonNullable<Load['retyped']> {
+}: Retyping): NonNullable<HiveLoad['retyped']> {
   const isOwn = CREATED_BY in table.parameters;
   // Hive takes an Avro schema over any ALTER.
   const hasAvroSchema = Object.keys({ ...table.parameters, ...table.sd.serdeInfo.parameters }).some((key) =>

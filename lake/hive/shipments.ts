@@ -2,7 +2,7 @@
 // delete, which a retry could repeat. So there Decant always delivers the files itself.
 import { posix } from 'node:path';
 import { DecantError } from '../../job/errors';
-import { displayName, type TableName } from '../../job/hive-table';
+import { displayName, type HiveTableName } from '../../job/hive-table';
 import { deliverFiles, renameCourier } from '../../stores/journal/apply';
 import type { Courier } from '../../stores/journal/courier';
 import { makeDirectoryFor } from '../../stores/journal/inheritance';
@@ -30,7 +30,7 @@ export async function moveStaged(store: Store, from: string, to: string): Promis
   return (await store.finishUpload(upload, parts, true)) === 'finished';
 }
 
-export function hiveMayNotMove(table: TableName, url: string): DecantError {
+export function hiveMayNotMove(table: HiveTableName, url: string): DecantError {
   const message = `Only Hive could put files in ${url}, and it would copy them, so its retry could load rows twice. Let this account write there, and run as the owner of ${displayName(table)}.`;
   return new DecantError('AccessDenied', message, TABLE_FIELD);
 }

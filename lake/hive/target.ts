@@ -3,8 +3,8 @@ import type { DirectoryJob, Site } from '../../job/import-steps';
 import { Journal } from '../../stores/journal/journal';
 import { journalFolder, refuseLeavingCursors } from '../../stores/journal/placement';
 import { locationUrl } from '../../stores/location';
-import type { Target } from '../../transfer/import/target';
 import type { Access } from '../../transfer/worker-context';
+import type { ImportTarget } from '../target';
 import { applyTableChange } from './apply';
 import { hiveOf, locateTable, TABLE_FIELD } from './locate';
 
@@ -14,7 +14,7 @@ export async function openTableTarget(
   job: DirectoryJob,
   known: Site | undefined,
   signal: AbortSignal,
-): Promise<Target> {
+): Promise<ImportTarget> {
   const { dir, journalDir, placement } = known?.dir
     ? (known as Required<Site>)
     : await locateTable(access, job, signal);
@@ -30,5 +30,5 @@ export async function openTableTarget(
     checkTarget: (path) => access.place(locationUrl({ ...location, path }), TABLE_FIELD),
     applyTableChange: (change, work, folder) => applyTableChange(access, job, place, change, work, folder, signal),
   });
-  return { ...place, url: dir, placement, journalDir, journal, isRoaming: false };
+  return { ...place, url: dir, placement, journalDir, journal, hasSharedJournal: false };
 }

@@ -4,7 +4,7 @@
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError } from '../../job/errors';
-import { displayName, type Load, replacesRows, type TableName } from '../../job/hive-table';
+import { displayName, type HiveLoad, type HiveTableName, replacesRows } from '../../job/hive-table';
 import type { PartitionChange } from '../../stores/journal/table-change';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
@@ -30,7 +30,7 @@ export interface Step {
 }
 
 /** Unless the table is the one that this commit made. */
-export async function dropTable(step: Step, name: TableName, commit: string): Promise<void> {
+export async function dropTable(step: Step, name: HiveTableName, commit: string): Promise<void> {
   const { session, place, work } = step;
   for (let turn = 1; ; turn++) {
     if (!(await place.store.createExclusive(`${work.path}/drop-${turn}`, Buffer.alloc(0)))) continue;
@@ -45,7 +45,7 @@ export async function dropTable(step: Step, name: TableName, commit: string): Pr
  * LOAD DATA moves each file, so those that are left are exactly those that are owed. A turn begins by renaming their
  * folder, which puts them out of the reach of any earlier statement.
  */
-export async function loadFiles(step: Step, load: Load, partition: PartitionChange): Promise<void> {
+export async function loadFiles(step: Step, load: HiveLoad, partition: PartitionChange): Promise<void> {
   if (partition.target !== undefined || partition.far) return;
   const store = asFileSystem(step.place.store);
   const { dir, base } = posix.parse(handOverFolder(step.work, partition));
@@ -69,7 +69,7 @@ export async function loadFiles(step: Step, load: Load, partition: PartitionChan
 async function loadInTurn(
   step: Step,
   turn: number,
-  load: Load,
+  load: HiveLoad,
   partition: PartitionChange,
   dir: string,
 ): Promise<void> {
@@ -88,12 +88,12 @@ async function loadInTurn(
 }
 
 /** Once one file has moved the old ones are gone, and a second overwrite would delete it too. */
-function mustOverwrite(load: Load, { files }: PartitionChange, left: Entry[]): boolean {
+function mustOverwrite(load: HiveLoad, { files }: PartitionChange, left: Entry[]): boolean {
   return replacesRows(load) && left.length === files.length;
 }
 
 /** A file that Hive copies is in both places for a while. The retries give its statement time to finish. */
-function copyUnfinished({ name }: Load, dir: string, firstName: string): DecantError {
+function copyUnfinished({ name }: HiveLoad, dir: string, firstName: string): DecantError {
   return new DecantError(
     'Unavailable',
     `Hive has not finished copying the files in ${dir}, and ${displayName(name)} may hold parts of them. If it has ` +

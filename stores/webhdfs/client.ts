@@ -7,7 +7,7 @@ import { Decoding } from './decoding';
 import { foreignReply, isRemote, linkError, parseJson, RemoteError, replyError } from './errors';
 import { Exchange, type Method } from './exchange';
 import { throughKnox } from './knox';
-import type { Login } from './login';
+import type { HdfsLogin } from './login';
 
 const DATANODE_ADVICE =
   'The NameNode chose this DataNode: check that it is running, and that this machine can reach it.';
@@ -40,7 +40,7 @@ export class WebHdfsClient {
 
   constructor(
     private readonly nameNodes: NameNodes,
-    private readonly login: Login,
+    private readonly login: HdfsLogin,
     private readonly silenceMs: number,
   ) {}
 

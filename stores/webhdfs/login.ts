@@ -2,7 +2,7 @@ import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { startKerberos } from '../hadoop/kerberos';
 
 /** Says who is asking: by name alone, by a password to Knox, or by Kerberos to the servers that have demanded it. */
-export class Login {
+export class HdfsLogin {
   /** Those servers' origins, each with the cookie that it gave in return for a ticket. */
   private readonly kerberized = new Map<string, string | undefined>();
 

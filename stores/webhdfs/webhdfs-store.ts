@@ -12,7 +12,7 @@ import { HangUp, isRemote } from './errors';
 import type { Method } from './exchange';
 import { type Gateway, hasParent, moveWithoutNesting } from './httpfs';
 import { findKnox } from './knox';
-import { Login } from './login';
+import { HdfsLogin } from './login';
 
 interface FileStatus {
   pathSuffix: string;
@@ -48,7 +48,7 @@ export class WebHdfsStore implements FileSystem {
     { silenceMs = 30_000 }: WebHdfsOptions = {},
   ) {
     const nameNodes = findKnox(location) ?? findNameNodes(location, hadoop);
-    this.client = new WebHdfsClient(nameNodes, new Login(hdfsUser(), nameNodes.knox?.authorization), silenceMs);
+    this.client = new WebHdfsClient(nameNodes, new HdfsLogin(hdfsUser(), nameNodes.knox?.authorization), silenceMs);
     if (location.scheme === 'hdfs' && !nameNodes.knox) this.isHttpFs = false;
   }
 

@@ -1,13 +1,13 @@
 // 5.7.20 has only TLS 1.0 and 1.1, and comes with a plugin that asks for the password itself, as LDAP and IAM do.
 import { expect, onTestFinished, test } from 'vitest';
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { withSession } from '../../databases/mysql/session';
 import { useSource } from '../database/import/source';
 
 const db = useSource();
 
 function tlsVersion(parameters: string) {
-  const login = parseJdbcUrl(`${db.url}?user=root&${parameters}`);
+  const login = parseMySqlUrl(`${db.url}?user=root&${parameters}`);
   return withSession(login, {}, new AbortController().signal, async (session) => {
     return (await session.query("SHOW STATUS LIKE 'Ssl_version'"))[0].Value;
   });

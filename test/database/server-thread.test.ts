@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { ServerThread } from '../../databases/mysql/server-thread';
 import { closeGate, connectionsTo } from '../faults/support/gate';
 import { startPrivateMariaDb } from '../faults/support/private-mariadb';
@@ -15,7 +15,7 @@ const firstRowOf = (connection) => async (sql: string) => (await connection.quer
 test('a connection that cannot be seen is gone only if its own server says so', async () => {
   const db = await createTestDatabase();
   onTestFinished(() => db.drop());
-  const login = { ...parseJdbcUrl(db.url, 'url'), username: 'root' };
+  const login = { ...parseMySqlUrl(db.url, 'url'), username: 'root' };
   const [self] = await db.query("SELECT CONNECTION_ID() AS id, CONCAT(@@hostname, ':', @@port) AS server");
   const onServer = (server: string) =>
     new ServerThread(login, { id: Number(self?.id), client: 'another-client:1' }, server);
@@ -35,7 +35,7 @@ test("a connection inside another account's routine is working, and gone once it
   await db.query(`CREATE USER ${caller}, ${definer}; GRANT EXECUTE ON ${db.name}.* TO ${caller}, ${definer};
     CREATE DEFINER = ${definer} PROCEDURE slow() DO ${gate.sql}`);
   const connection = await createConnection({ uri: db.url.replace('jdbc:', ''), user: db.name });
-  const loginOf = (username: string) => ({ ...parseJdbcUrl(db.url, 'url'), username });
+  const loginOf = (username: string) => ({ ...parseMySqlUrl(db.url, 'url'), username });
   const { address } = await ServerThread.identify(loginOf(db.name), firstRowOf(connection));
   const seenBy = (username: string) => new ServerThread(loginOf(username), address).isWorking();
 
@@ -53,8 +53,8 @@ test.for(['its lock', 'its port'])('a connection is ended by %s', async (proof, 
   const db = await createTestDatabase();
   onTestFinished(() => db.drop());
   // ProxySQL keeps a KILL of a bare number for itself.
-  const { port } = await setTrap(t, parseJdbcUrl(db.url).port, ['before', /KILL \d+$/]);
-  const login = { ...parseJdbcUrl(`${db.url}?useSSL=false`), port, username: 'root' };
+  const { port } = await setTrap(t, parseMySqlUrl(db.url).port, ['before', /KILL \d+$/]);
+  const login = { ...parseMySqlUrl(`${db.url}?useSSL=false`), port, username: 'root' };
   const connection = await createConnection({ uri: db.url.replace('jdbc:', ''), user: 'root' });
   connection.on('error', () => undefined);
   const { id, client, lock } = (await ServerThread.identify(login, firstRowOf(connection))).address;
@@ -81,7 +81,7 @@ test("behind a proxy to the server's socket, a stranger who has the same id afte
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
   t.onTestFinished(() => void proxy.close());
   const url = `jdbc:mysql://127.0.0.1:${proxy.address().port}/mysql`;
-  const login = { ...parseJdbcUrl(url, 'url'), username: 'root' };
+  const login = { ...parseMySqlUrl(url, 'url'), username: 'root' };
   const ours = await ServerThread.identify(login, firstRowOf(await open(url)));
   const { id, client } = ours.address;
 

@@ -5,7 +5,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { createConnection } from 'mysql2/promise';
 import { expect, type TestContext, test, vi } from 'vitest';
 import { connectToWriter, hangUp } from '../../databases/mysql/hosts';
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { numbers, range } from '../database/import/source';
 import { linesIn } from '../database/proof/scene';
 import { decant, tempDir, until } from '../support/decant';
@@ -217,7 +217,7 @@ test('of several hosts, only one that alone takes writes is written to', async (
   const { primary, replica, url, root, queue } = await pairScene(t, ['replica', 'primary']);
   async function writerOf(each: string, user = 'root') {
     const { connection, login } = await connectToWriter(
-      parseJdbcUrl(`${each}?user=${user}`),
+      parseMySqlUrl(`${each}?user=${user}`),
       new AbortController().signal,
     );
     hangUp(connection);

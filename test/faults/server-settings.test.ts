@@ -4,7 +4,7 @@ import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, type TestContext, test } from 'vitest';
 import { ServerError } from '../../databases/mysql/errors';
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { type SessionOptions, withSession } from '../../databases/mysql/session';
 import { inTimeZone } from '../../databases/mysql/zone-rules';
 import { numbers, range, useSource } from '../database/import/source';
@@ -15,7 +15,7 @@ import { startPrivateMariaDb } from './support/private-mariadb';
 const db = useSource();
 
 function ask(url: string, sql: string, options: SessionOptions = {}) {
-  const login = parseJdbcUrl(url);
+  const login = parseMySqlUrl(url);
   return withSession(
     { ...login, username: login.username ?? 'root' },
     options,
@@ -26,7 +26,7 @@ function ask(url: string, sql: string, options: SessionOptions = {}) {
 
 /** The shared server, at an address where each login waits first. */
 async function delayLogins(t: TestContext, delayMs: number) {
-  const { host, port } = parseJdbcUrl(db.url);
+  const { host, port } = parseMySqlUrl(db.url);
   const proxy = createServer(async (client) => {
     client.on('error', () => undefined);
     await sleep(delayMs);
@@ -49,7 +49,7 @@ test.concurrent('a silent statement lives on where logins are slow', async (t) =
 
 test.concurrent('a host whose login times out is passed over, and named if it is the only one', async (t) => {
   const slow = await delayLogins(t, 6000);
-  const { port } = parseJdbcUrl(db.url);
+  const { port } = parseMySqlUrl(db.url);
   const both = `jdbc:mysql://${slow},127.0.0.1:${port}?connectTimeout=3000`;
   for (const writable of [false, true]) t.expect(await ask(both, 'SELECT @@port', { writable })).toEqual([`${port}`]);
   await t.expect(ask(`jdbc:mysql://${slow}?connectTimeout=100`, 'SELECT 1')).rejects.toThrow('raise connectTimeout');
@@ -83,7 +83,7 @@ test('with no zone tables, a zone that is one offset throughout is that offset',
       message: expect.stringContaining('mysql_tzinfo_to_sql'),
     });
   }
-  const recorded = await withSession({ ...parseJdbcUrl(url), username: 'root' }, {}, t.signal, (session) =>
+  const recorded = await withSession({ ...parseMySqlUrl(url), username: 'root' }, {}, t.signal, (session) =>
     inTimeZone(session, 'UTC', () => session.query('SELECT @@time_zone AS zone')),
   );
   expect(recorded).toEqual([{ zone: '+00:00' }]);

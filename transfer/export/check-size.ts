@@ -2,7 +2,7 @@ import { readSizeLimits, tooLarge } from '../../databases/mysql/export/size-limi
 import { readVariables } from '../../databases/mysql/export/target/table';
 import type { Session } from '../../databases/mysql/session';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { Destination, Target, TargetColumn } from '../../job/export-steps';
+import type { ExportDestination, TargetColumn, TargetTable } from '../../job/export-steps';
 import type { RowSink } from '../../job/row-sink';
 import { formatCount } from '../../job/units';
 import type { Access } from '../worker-context';
@@ -25,7 +25,7 @@ export async function checkSize(
   access: Access,
   { destination, format }: CheckedExportJob,
   session: Session,
-  { target, splits }: { target: Target; splits: Piece[][] },
+  { target, splits }: { target: TargetTable; splits: Piece[][] },
   signal: AbortSignal,
 ): Promise<void> {
   if (destination.commitEvery) return;
@@ -49,7 +49,11 @@ export async function checkSize(
 }
 
 /** Whether the publish writes each row of the input to the log, whole. */
-async function logsEveryRow(session: Session, target: Target, { stagingTable }: Destination): Promise<boolean> {
+async function logsEveryRow(
+  session: Session,
+  target: TargetTable,
+  { stagingTable }: ExportDestination,
+): Promise<boolean> {
   const { method, parameters, match } = target;
   if (parameters || (method === 'swap' && !(stagingTable && target.transactional))) return false;
   const log = await readVariables(session, 'binlog_transaction_compression', 'log_bin_compress', 'binlog_row_image');

@@ -7,16 +7,16 @@ import type { Session } from '../../databases/mysql/session';
 import { CONTROL } from '../../job/control';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportRun } from '../../job/export-steps';
-import type { Access, Database } from '../worker-context';
+import type { Access, ConfiguredDatabase } from '../worker-context';
 
-export function destinationDatabase(access: Access, job: CheckedExportJob): Database {
+export function destinationDatabase(access: Access, job: CheckedExportJob): ConfiguredDatabase {
   return access.database(job.destination.database, 'destination.database');
 }
 
 type Writing = Pick<ExportRun, 'job' | 'hasBegun'>;
 
 /** For every connection that looks for the host which takes the run's writes. */
-export function writerDatabase(access: Access, { job, hasBegun }: Writing): Database {
+export function writerDatabase(access: Access, { job, hasBegun }: Writing): ConfiguredDatabase {
   const database = destinationDatabase(access, job);
   return { ...database, login: { ...database.login, hasBegun, allowReadOnly: job.destination.allowReadOnly } };
 }

@@ -15,11 +15,17 @@ import { CONTROL } from '../../job/control';
 import { DecantError, messageOf } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';
-import { type ExportRun, NO_CHANGES, type Published, type Target, type ThreadAddress } from '../../job/export-steps';
+import {
+  type ExportRun,
+  NO_CHANGES,
+  type PublishedRows,
+  type TargetTable,
+  type ThreadAddress,
+} from '../../job/export-steps';
 import { ROLLED_BACK } from '../../job/receipts';
 import type { Totals } from '../../job/result';
-import { Gauge } from '../gauge';
 import { runSplit } from '../run-split';
+import { SharedProgress } from '../shared-progress';
 import type { Access } from '../worker-context';
 import { checkSize } from './check-size';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
@@ -32,7 +38,7 @@ import { survey } from './survey';
 const IDLE_SECONDS = 60;
 
 /** Sends the whole input through a writer, and returns how many rows that was. */
-type Feed = (target: Target, writer: Writer, check?: Load['check']) => Promise<number>;
+type Feed = (target: TargetTable, writer: Writer, check?: Load['check']) => Promise<number>;
 
 /** The whole export in one transaction, for an account that can keep neither a staging table nor a ledger. */
 export function exportDirectly(
@@ -41,15 +47,15 @@ export function exportDirectly(
   attempt: number,
   rowsPerSecond: number,
   signal: AbortSignal,
-): Promise<Totals & Published> {
-  const gauge = new Gauge();
-  gauge.rowsPerSecond = rowsPerSecond;
+): Promise<Totals & PublishedRows> {
+  const progress = new SharedProgress();
+  progress.rowsPerSecond = rowsPerSecond;
   const database = writerDatabase(access, run);
   return runSplit(
     access,
-    { number: 0, direction: 'export', database, backOff: run.job.backOff, gauge },
+    { number: 0, direction: 'export', database, backOff: run.job.backOff, progress },
     signal,
-    (stop) => inOneTransaction(access, run, attempt, gauge, stop),
+    (stop) => inOneTransaction(access, run, attempt, progress, stop),
   );
 }
 
@@ -57,9 +63,9 @@ function inOneTransaction(
   access: Access,
   run: ExportRun,
   attempt: number,
-  gauge: Gauge,
+  progress: SharedProgress,
   cancelled: AbortSignal,
-): Promise<Totals & Published> {
+): Promise<Totals & PublishedRows> {
   const { job, scratchDir } = run;
   // A cancel stops everything but the commit, which would then have no known outcome.
   const stopper = new AbortController();
@@ -83,7 +89,7 @@ function inOneTransaction(
         check,
         commit: (_, __, write) => write(),
       };
-      totals = await loadPieces(load, START, gauge, signal);
+      totals = await loadPieces(load, START, progress, signal);
       return totals.rows;
     };
 
@@ -117,7 +123,7 @@ function inOneTransaction(
 async function change(
   session: Session,
   { destination }: CheckedExportJob,
-  probed: Target,
+  probed: TargetTable,
   feed: Feed,
   calls: DirectCalls,
 ): Promise<RowChanges> {

@@ -3,7 +3,7 @@ import type { Session } from '../../databases/mysql/session';
 import { inTimeZone, readZoneRules } from '../../databases/mysql/zone-rules';
 import type { ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { Target } from '../../job/export-steps';
+import type { TargetTable } from '../../job/export-steps';
 import type { Access } from '../worker-context';
 import type { ListedFile } from './input';
 import { directoryOf, findInputCommit } from './input-commit';
@@ -11,7 +11,7 @@ import { directoryOf, findInputCommit } from './input-commit';
 const FIELD = 'destination.timeZone';
 
 /** The target, with the rules by which its times are converted. */
-export async function withZones(session: Session, target: Target): Promise<Target> {
+export async function withZones(session: Session, target: TargetTable): Promise<TargetTable> {
   if (!target.columns.some(({ kind }) => kind === 'timestamp' || kind === 'datetime')) return target;
   const read = (): Promise<ZoneRules> => readZoneRules(session);
   const own = await read();

@@ -4,12 +4,12 @@ import type { SplitCursor } from '../../databases/mysql/export/ledger/splits';
 import { Batch } from '../../databases/mysql/export/load/batch';
 import type { Writer } from '../../databases/mysql/export/load/writers';
 import type { Session } from '../../databases/mysql/session';
-import type { Cursor } from '../../formats/decoder';
+import type { ReadPosition } from '../../formats/decoder';
 import type { DecantError } from '../../job/errors';
-import type { Target } from '../../job/export-steps';
+import type { TargetTable } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
 import { sumTotals } from '../../job/result';
-import type { Gauge } from '../gauge';
+import type { SharedProgress } from '../shared-progress';
 import { type AllowedPiece, type PieceReader, PieceReaders } from './piece-reader';
 import { withRounding } from './rounding-sink';
 
@@ -18,12 +18,12 @@ const BATCHES_PER_SECOND = 4;
 /** Small files on a slow store would otherwise show no progress, and leave the connection idle. */
 const LONGEST_BATCH_MS = 1000;
 
-export type LoadCursor = SplitCursor<Cursor>;
+export type LoadCursor = SplitCursor<ReadPosition>;
 
 export interface Load {
   session: Session;
   format: InputFormat;
-  target: Target;
+  target: TargetTable;
   writer: Writer;
   pieces: AllowedPiece[];
   /** Has `write` run inside a transaction, for the rows between two cursors. */
@@ -42,25 +42,26 @@ type Origins = { piece: AllowedPiece; firstRow: number }[];
 export async function loadPieces(
   load: Load,
   start: LoadCursor,
-  gauge: Gauge,
+  progress: SharedProgress,
   signal: AbortSignal,
 ): Promise<LoadCursor> {
   const { target, writer, pieces } = load;
   const { sink } = writer;
   const readers = new PieceReaders(load.format, target.columns, signal);
   const isFull = (): boolean =>
-    sink.batch.length >= writer.batchBytes || sink.batch.rows >= (gauge.rowsPerSecond || Infinity) / BATCHES_PER_SECOND;
+    sink.batch.length >= writer.batchBytes ||
+    sink.batch.rows >= (progress.rowsPerSecond || Infinity) / BATCHES_PER_SECOND;
   let cursor = start;
   let { piecesDone, bytes } = start;
   let origins: Origins = [];
   let spare = new Batch();
   let sending = Promise.resolve();
   let sentAt = performance.now();
-  gauge.progress = start;
-  gauge.waive();
+  progress.copied = start;
+  progress.waive();
 
   /** `within` is the place in a piece that has more, of which `bytesWithin` have been read. */
-  async function flush(within?: Cursor, bytesWithin = 0): Promise<void> {
+  async function flush(within?: ReadPosition, bytesWithin = 0): Promise<void> {
     const { batch } = sink;
     const from = cursor;
     cursor = {
@@ -70,14 +71,14 @@ export async function loadPieces(
       piecesDone,
       ...(within ? { within: { ...within } } : { done: piecesDone === pieces.length }),
     };
-    const progress = { rows: cursor.rows, bytes: bytes + bytesWithin };
+    const copied = { rows: cursor.rows, bytes: bytes + bytesWithin };
     await sending;
     [sink.batch, spare] = [spare, batch];
     sending = send(load, readers, batch, origins, from, cursor).then(() => {
-      gauge.progress = progress;
-      if (batch.rows > Math.max(1, gauge.rowsPerSecond)) gauge.waive();
+      progress.copied = copied;
+      if (batch.rows > Math.max(1, progress.rowsPerSecond)) progress.waive();
       batch.clear();
-      return gauge.pace(signal);
+      return progress.pace(signal);
     });
     // It is awaited once the next batch is ready.
     sending.catch(() => undefined);

@@ -1,8 +1,8 @@
 import { Splits } from '../../databases/mysql/export/ledger/splits';
 import type { PlannedRun } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
-import { Gauge } from '../gauge';
 import { runSplit } from '../run-split';
+import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { withLedger, writerDatabase } from './destination';
 import { allowPieces, type Piece } from './piece-reader';
@@ -19,13 +19,13 @@ export async function loadSplit(
   );
   const pieces = await allowPieces(access, planned);
   const database = writerDatabase(access, run);
-  const gauge = new Gauge();
-  gauge.rowsPerSecond = rowsPerSecond;
+  const progress = new SharedProgress();
+  progress.rowsPerSecond = rowsPerSecond;
   const { backOff } = run.job;
   return runSplit(
     access,
-    { number: split, direction: 'export', database, backOff, gauge, resumes: true },
+    { number: split, direction: 'export', database, backOff, progress, resumes: true },
     signal,
-    (stop) => threads.run('loadStaging', { run, split, pieces, login: database.login }, gauge, stop),
+    (stop) => threads.run('loadStaging', { run, split, pieces, login: database.login }, progress, stop),
   );
 }

@@ -1,4 +1,4 @@
-import type { Login } from '../../databases/mysql/connect';
+import type { MySqlLogin } from '../../databases/mysql/connect';
 import { Ledger } from '../../databases/mysql/export/ledger/ledger';
 import { Splits } from '../../databases/mysql/export/ledger/splits';
 import { createInserter } from '../../databases/mysql/export/load/writers';
@@ -6,7 +6,7 @@ import { explainSize } from '../../databases/mysql/export/size-limit';
 import { withWriter } from '../../databases/mysql/export/transactions';
 import type { PlannedRun } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
-import type { Gauge } from '../gauge';
+import type { SharedProgress } from '../shared-progress';
 import { type Load, loadPieces } from './load-pieces';
 import type { AllowedPiece } from './piece-reader';
 
@@ -14,13 +14,13 @@ interface StagingTask {
   run: PlannedRun;
   split: number;
   pieces: AllowedPiece[];
-  login: Login;
+  login: MySqlLogin;
 }
 
 /** Loads one split into the staging table, from wherever the ledger says that it has come to. */
 export function loadStaging(
   { run, split, pieces, login }: StagingTask,
-  gauge: Gauge,
+  progress: SharedProgress,
   signal: AbortSignal,
 ): Promise<Totals> {
   const { job, owner, plan } = run;
@@ -32,7 +32,7 @@ export function loadStaging(
       const writer = await createInserter(session, target, plan.staging);
       const commit: Load['commit'] = (from, to, write) => splits.advance(split, from, to, write);
       const load = { session, format: job.format, target, writer, pieces, commit };
-      const { rows, bytes, altered } = await loadPieces(load, await splits.cursorOf(split), gauge, signal);
+      const { rows, bytes, altered } = await loadPieces(load, await splits.cursorOf(split), progress, signal);
       return { rows, bytes, altered };
     });
   }).catch((error: unknown) => Promise.reject(explainSize(error, job.destination, true)));

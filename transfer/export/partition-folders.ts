@@ -4,7 +4,7 @@ import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { READERS } from '../../formats/text/read/row-feeder';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { Target } from '../../job/export-steps';
+import type { TargetTable } from '../../job/export-steps';
 import { NULL_PARTITION, valueOfFolder } from '../../job/hive-table';
 import { type RowSink, ValueError } from '../../job/row-sink';
 import { HIVE_UNION_FOLDER } from '../../stores/nested-datasets';
@@ -29,7 +29,7 @@ export function partitionsOf(url: string): Map<string, string> {
 }
 
 /** Puts the columns that folders fill after those that the files hold. */
-export function withFolderColumns(target: Target, keys: string[]): Target {
+export function withFolderColumns(target: TargetTable, keys: string[]): TargetTable {
   const isKey = ({ name }: Column): boolean => keys.some((key) => key.toLowerCase() === name.toLowerCase());
   const filled = target.columns.filter(isKey).map((column) => ({ ...column, fromFolder: true }));
   return { ...target, columns: [...target.columns.filter((column) => !isKey(column)), ...filled] };

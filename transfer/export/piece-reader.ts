@@ -1,5 +1,5 @@
 import { createDecoder } from '../../formats/create-decoder';
-import type { Cursor, Decoder, InputFile, RecordStream } from '../../formats/decoder';
+import type { Decoder, InputFile, ReadPosition, RecordStream } from '../../formats/decoder';
 import { refuseOtherFormat } from '../../formats/other-formats';
 import type { TargetColumn } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
@@ -26,7 +26,7 @@ export type Piece = FilePiece | RegionPiece;
 export type AllowedPiece = (FilePiece & { file: AllowedFile }) | (RegionPiece & { login: HBaseLogin });
 
 export interface PieceReader {
-  open(sink: RowSink, from?: Cursor): RecordStream;
+  open(sink: RowSink, from?: ReadPosition): RecordStream;
   bytesRead(isDone: boolean): number;
   /** Names the row that a stream's `line` stood for. */
   locate(line: number): Promise<string>;

@@ -5,21 +5,21 @@ import { exchangeReceipt } from '../../databases/mysql/export/ledger/receipts';
 import { Splits } from '../../databases/mysql/export/ledger/splits';
 import { hasBegunParts } from '../../databases/mysql/export/publish/parts';
 import { publish } from '../../databases/mysql/export/publish/publish';
-import { Publisher } from '../../databases/mysql/export/publish/publisher';
+import { TablePublisher } from '../../databases/mysql/export/publish/publisher';
 import { tableExists } from '../../databases/mysql/export/target/table';
 import { patiently } from '../../databases/mysql/export/transactions';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { ExportRun, PartlyPublished, PlannedRun, Published } from '../../job/export-steps';
+import type { ExportRun, PartlyPublished, PlannedRun, PublishedRows } from '../../job/export-steps';
 import { locationUrl, resolveLocation } from '../../stores/location';
-import { Brake } from '../back-off/brake';
-import { strainFinder } from '../back-off/strain';
-import { Gauge } from '../gauge';
+import { BackOff } from '../back-off/back-off';
+import { overloadFinder } from '../back-off/overload';
+import { SharedProgress } from '../shared-progress';
 import type { Access } from '../worker-context';
 import { lockWait, withLedger, writerDatabase } from './destination';
 import { checkInput } from './input';
 import { allowPiece, type Piece, PieceReaders } from './piece-reader';
 
-export function publishTable(access: Access, run: PlannedRun, signal: AbortSignal): Promise<Published> {
+export function publishTable(access: Access, run: PlannedRun, signal: AbortSignal): Promise<PublishedRows> {
   const { job, plan } = run;
   return withLedger(access, run, signal, (ledger) =>
     ledger.attempt('publish', async () => {
@@ -37,7 +37,7 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
       }
       const unreported = await exchangeReceipt(ledger, run);
       if (unreported) return unreported;
-      const publisher = new Publisher(
+      const publisher = new TablePublisher(
         ledger,
         job.destination,
         signal,
@@ -53,16 +53,16 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
 function backOffBetweenParts(access: Access, run: ExportRun, signal: AbortSignal): () => Promise<void> {
   const { job } = run;
   const database = writerDatabase(access, run);
-  const findStrain = strainFinder(access, database, true, job.backOff);
-  if (!findStrain) return async () => undefined;
+  const findOverload = overloadFinder(access, database, true, job.backOff);
+  if (!findOverload) return async () => undefined;
   let isAnnounced = false;
-  const brake = new Brake(findStrain, new Gauge(), false, (before, now) => {
+  const backOff = new BackOff(findOverload, new SharedProgress(), false, (before, now) => {
     reportBackOff(database.name, before, now);
     if (!now || isAnnounced) return;
     isAnnounced = true;
     void lockWait(job).announce(`Backing off between parts, since ${now.reason}.`);
   });
-  return () => brake.waitForCalm(signal).finally(() => brake.release());
+  return () => backOff.waitUntilClear(signal).finally(() => backOff.release());
 }
 
 /** An unfinished export is known by its source. Links stay, since one may have been moved to a corrected input. */
@@ -77,7 +77,7 @@ export function settleExport(
   access: Access,
   run: ExportRun,
   signal: AbortSignal,
-): Promise<Published | PartlyPublished | null> {
+): Promise<PublishedRows | PartlyPublished | null> {
   return withLedger(access, run, signal, async (ledger) => {
     if (!(await tableExists(ledger.session, LEDGER))) return null;
     const { published, partly } = await patiently(ledger.session, signal, lockWait(run.job), () => settle(ledger));

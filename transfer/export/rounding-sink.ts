@@ -1,14 +1,14 @@
 import { fitsScale } from '../../databases/mysql/export/load/floating';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { spellUnits } from '../../formats/typed/decimals';
-import type { Target, TargetColumn } from '../../job/export-steps';
+import type { TargetColumn, TargetTable } from '../../job/export-steps';
 import type { Altered } from '../../job/result';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 
 const NUMBER = /^([+-]?)(\d*)\.?(\d*)(?:e([+-]?\d+))?$/i;
 
 /** Rounds in front of `sink` if the job asks for it. The servers would not agree: MariaDB cuts times, and MySQL rounds. */
-export function withRounding(sink: RowSink, { round, columns }: Target, altered: Altered = {}): RowSink {
+export function withRounding(sink: RowSink, { round, columns }: TargetTable, altered: Altered = {}): RowSink {
   return round ? new RoundingSink(sink, columns, altered) : sink;
 }
 

@@ -4,8 +4,8 @@ import { planSplits, type SplitPlan } from '../../databases/mysql/splits/plan-sp
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Boundaries, ClaimedRun, Probe } from '../../job/import-steps';
 import { openTarget } from '../../lake/destinations';
+import { Pages } from '../../lake/pages';
 import type { Access } from '../worker-context';
-import { Pages } from './pages';
 import { withSource } from './source';
 
 /** Fewer new rows than this go into one file, so that frequent runs do not litter the directory. */

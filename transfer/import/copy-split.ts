@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { ClaimedRun, Split, StagedFile } from '../../job/import-steps';
 import { destinationOf, openTarget } from '../../lake/destinations';
-import { Gauge } from '../gauge';
 import { runSplit } from '../run-split';
+import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { sourceDatabase } from './source';
 
@@ -18,9 +18,9 @@ export async function copySplit(
   const name = `${Number(split.number)}-${randomUUID()}`;
   const file = { ...location, path: `${journal.workFolder(claim.number).staged}/${name}` };
 
-  const gauge = new Gauge();
-  gauge.rowsPerSecond = split.rowsPerSecond ?? 0;
-  const running = { number: split.number, direction: 'import', database, backOff: job.backOff, gauge } as const;
+  const progress = new SharedProgress();
+  progress.rowsPerSecond = split.rowsPerSecond ?? 0;
+  const running = { number: split.number, direction: 'import', database, backOff: job.backOff, progress } as const;
   try {
     const written = await runSplit(access, running, signal, (stop) => {
       const task = {
@@ -31,7 +31,7 @@ export async function copySplit(
         hadoop,
         destinationLogin: destinationOf(job).loginForSplits?.(access),
       };
-      return threads.run('writeSplitFile', task, gauge, stop);
+      return threads.run('writeSplitFile', task, progress, stop);
     });
     return { ...written, split: split.number, name };
   } catch (error) {

@@ -2,13 +2,13 @@ import type { Cursor } from '../../job/cursor';
 import { DecantError, unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob } from '../../job/import-steps';
+import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { Entry } from '../../stores/store';
 import { sourceDigest } from '../incremental/recorded-cursors';
 import type { Access } from '../worker-context';
 import { sourceDatabase } from './source';
-import type { Target } from './target';
 
 type Origin = NonNullable<CommitRecord['origin']>;
 
@@ -29,12 +29,12 @@ function originOf(access: Access, job: CheckedImportJob): Origin {
   return { name: job.incremental?.name, source: sourceDigest(job, sourceDatabase(access, job).login) };
 }
 
-export async function readContents(access: Access, job: CheckedImportJob, target: Target): Promise<Contents> {
-  const { store, location, journal, isRoaming } = target;
+export async function readContents(access: Access, job: CheckedImportJob, target: ImportTarget): Promise<Contents> {
+  const { store, location, journal, hasSharedJournal } = target;
   const entries = (await unless('AccessDenied', store.list(location.path)))?.filter(({ name }) => !isHidden(name));
   if (entries?.length === 0) return { entries, isOwn: true };
   const commit = await journal.lastCommit();
-  if (!commit || commit.target !== (isRoaming ? location.path : undefined)) return { entries, isOwn: false };
+  if (!commit || commit.target !== (hasSharedJournal ? location.path : undefined)) return { entries, isOwn: false };
 
   const own = originOf(access, job);
   const isOwn = ({ name, source }: Origin): boolean =>
@@ -62,7 +62,7 @@ function measure(files: { bytes: number }[]): NonNullable<Origin['size']> {
 }
 
 /** A full refresh loads one source again, so it deletes the rows of any other only when told to. */
-export function refuseOthersRows({ destination }: CheckedImportJob, target: Target, { isOwn }: Contents): void {
+export function refuseOthersRows({ destination }: CheckedImportJob, target: ImportTarget, { isOwn }: Contents): void {
   if (!destination.fullRefresh || isOwn || destination.ifExists === 'replace') return;
   throw new DecantError(
     'Refused',
@@ -75,7 +75,7 @@ export function refuseOthersRows({ destination }: CheckedImportJob, target: Targ
 }
 
 /** A job whose directory changes from run to run would have each old row in two directories. */
-export async function refuseEarlierDirectory({ store, location, journal }: Target): Promise<void> {
+export async function refuseEarlierDirectory({ store, location, journal }: ImportTarget): Promise<void> {
   const earlier = (await journal.lastCommit())?.target;
   if (earlier === undefined || earlier === location.path || !(await store.stat(earlier))) return;
   throw new DecantError(

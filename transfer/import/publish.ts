@@ -1,4 +1,4 @@
-import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, Published } from '../../job/import-steps';
+import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, PublishedFiles } from '../../job/import-steps';
 import { destinationOf, openTarget } from '../../lake/destinations';
 import type { Access } from '../worker-context';
 import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';
@@ -8,7 +8,7 @@ export async function publishImport(
   run: ClaimedRun,
   publication: Publication,
   signal: AbortSignal,
-): Promise<Published> {
+): Promise<PublishedFiles> {
   await leaveReceipt(access, run, signal);
   await destinationOf(run.job).publish(access, run, publication, signal);
   const { journal } = await openTarget(access, run.job, run.claim, signal);
@@ -20,7 +20,7 @@ export async function abortImport(
   { job, owner, receiptKey }: ImportRun<DirectoryJob>,
   claim: Claim | undefined,
   signal: AbortSignal,
-): Promise<Published | null> {
+): Promise<PublishedFiles | null> {
   const { journal } = await openTarget(access, job, claim, signal);
   const hasCommitted = await journal.abort(owner, claim?.number);
   if (hasCommitted && claim) return describeCommit(await journal.commitOf(claim.number));

@@ -3,7 +3,7 @@ import { probeSource } from '../../databases/mysql/probe';
 import { DecantError } from '../../job/errors';
 import { displayName } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { ClaimedRun, DirectoryJob, ImportRun, Published } from '../../job/import-steps';
+import type { ClaimedRun, DirectoryJob, ImportRun, PublishedFiles } from '../../job/import-steps';
 import { isSameOwner } from '../../job/owner';
 import { describeUnreported, RETRY_WINDOW_MS, type Receipt, type Receipted } from '../../job/receipts';
 import { openTarget } from '../../lake/destinations';
@@ -11,12 +11,12 @@ import { withHive } from '../../lake/hive/client/session';
 import { qualify } from '../../lake/hive/client/sql';
 import { describeTable } from '../../lake/hive/client/table';
 import { TABLE_FIELD } from '../../lake/hive/locate';
+import type { ImportTarget } from '../../lake/target';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
 import type { Access } from '../worker-context';
 import { wholeStatement, withSource } from './source';
-import type { Target } from './target';
 
 const receiptSchema = z.object({
   owner: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }),
@@ -65,7 +65,7 @@ export async function leaveReceipt(access: Access, run: ClaimedRun<DirectoryJob>
 /** For the run that has just claimed the target: the result of an earlier try, if loading again would repeat its rows. */
 export async function findUnreported(
   access: Access,
-  target: Target,
+  target: ImportTarget,
   { job, receiptKey }: ImportRun<DirectoryJob>,
   signal: AbortSignal,
 ): Promise<(Receipt['result'] & Receipted) | undefined> {
@@ -125,7 +125,7 @@ export async function settleImport(
   return { ...receipt.result, ...describeCommit(await journal.commitOf(receipt.claim)) };
 }
 
-export function describeCommit({ files = [], hive }: Partial<CommitRecord> = {}): Published {
+export function describeCommit({ files = [], hive }: Partial<CommitRecord> = {}): PublishedFiles {
   if (!hive) return { files: files.length };
   return { files: hive.partitions.flatMap((partition) => partition.files).length, table: displayName(hive.load.name) };
 }
@@ -133,7 +133,7 @@ export function describeCommit({ files = [], hive }: Partial<CommitRecord> = {})
 /** A script may clear the destination before each try. */
 export async function isStillThere(
   access: Access,
-  { store, location }: Target,
+  { store, location }: ImportTarget,
   { files, hive }: CommitRecord,
   signal: AbortSignal,
 ): Promise<boolean> {

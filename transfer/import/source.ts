@@ -3,9 +3,9 @@ import { type Session, withSession } from '../../databases/mysql/session';
 import { planSplits } from '../../databases/mysql/splits/plan-splits';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
-import type { Access, Database } from '../worker-context';
+import type { Access, ConfiguredDatabase } from '../worker-context';
 
-export function sourceDatabase(access: Access, job: CheckedImportJob): Database {
+export function sourceDatabase(access: Access, job: CheckedImportJob): ConfiguredDatabase {
   return access.database(job.source.database, 'source.database');
 }
 

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { LARGE_BYTES, LargeRowTurn } from '../../bytes/large-rows';
 import { recycle } from '../../bytes/spare-buffers';
-import type { Login } from '../../databases/mysql/connect';
+import type { MySqlLogin } from '../../databases/mysql/connect';
 import { statementFor } from '../../databases/mysql/probe';
 import { prepareSelect } from '../../databases/mysql/row-stream';
 import { requireServer, withSessionOn } from '../../databases/mysql/same-server';
@@ -16,8 +16,8 @@ import type { HBaseLogin } from '../../lake/hbase/client/url';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
-import type { Gauge } from '../gauge';
 import { DeliveredRows } from '../incremental/delivered-rows';
+import type { SharedProgress } from '../shared-progress';
 import { SourceTally } from '../verify/source-tally';
 
 const CHUNK_BYTES = 2 ** 20;
@@ -27,7 +27,7 @@ const PROGRESS_ROWS = 20_000;
 export interface SplitTask {
   job: CheckedImportJob;
   split: Split;
-  login: Login;
+  login: MySqlLogin;
   file: Location;
   hadoop: HadoopConfig;
   destinationLogin?: HBaseLogin;
@@ -39,7 +39,7 @@ export interface SplitTask {
  */
 export function writeSplitFile(
   task: SplitTask,
-  gauge: Gauge,
+  progress: SharedProgress,
   signal: AbortSignal,
   snapshot?: Session,
 ): Promise<Omit<StagedFile, 'split' | 'name'>> {
@@ -88,11 +88,13 @@ export function writeSplitFile(
       for (let more = true; more; ) {
         await turn.hold(stream.heldBytes);
         const reportAt = stream.rows + PROGRESS_ROWS;
-        more = await stream.read(() => isFull() || needsTurn() || stream.rows >= reportAt || gauge.rowsPerSecond > 0);
+        more = await stream.read(
+          () => isFull() || needsTurn() || stream.rows >= reportAt || progress.rowsPerSecond > 0,
+        );
         if (!more) encoder.finish();
         if (isFull() || (!more && encoder.pendingBytes > 0)) yield encoder.take();
-        gauge.progress = { rows: stream.rows, bytes: stored.bytes };
-        await gauge.pace(signal);
+        progress.copied = { rows: stream.rows, bytes: stored.bytes };
+        await progress.pace(signal);
       }
     }
 

@@ -8,13 +8,13 @@ import type { Cursor, Load } from '../../job/cursor';
 import { unless } from '../../job/errors';
 import { partitionFolder } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
+import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
 import { inParallel } from '../../stores/in-parallel';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { Entry } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
-import type { Target } from '../import/target';
 
 /** Beyond these, the oldest loads are joined and known by a sample of their files. */
 const MAX_LOADS = 100;
@@ -27,7 +27,10 @@ const REPLACED = -1;
 type Files = NonNullable<Load['files']>;
 
 /** Where a run puts its rows, and what selects them. */
-export function describeLoad({ location, journal }: Target, job: CheckedImportJob): Pick<Load, 'place' | 'filter'> {
+export function describeLoad(
+  { location, journal }: ImportTarget,
+  job: CheckedImportJob,
+): Pick<Load, 'place' | 'filter'> {
   const { table, where, query } = job.source;
   const keys = Object.entries(job.destination.hive?.partition ?? {});
   const path = posix.join(location.path, ...keys.map(([key, value]) => partitionFolder(key.toLowerCase(), value)));
@@ -128,7 +131,7 @@ function joinLoads(a: Load, b: Load): Load {
 
 /** Looks for the files of `loads`, and beside them for files that belong to none of `cursors`. */
 export async function findHoldings(
-  { store, journal }: Target,
+  { store, journal }: ImportTarget,
   place: string,
   loads: Load[],
   cursors: Cursor[],

@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
+import type { ImportTarget } from '../../lake/target';
 import { inParallel } from '../../stores/in-parallel';
 import { JOURNALS, journalFolder } from '../../stores/journal/placement';
 import { RecordLog } from '../../stores/journal/record-log';
 import type { CommitRecord } from '../../stores/journal/records';
 import { locationUrl } from '../../stores/location';
 import { newestFoldersFirst } from '../../stores/newest-folders';
-import type { Target } from '../import/target';
 import type { Access } from '../worker-context';
 
 /** For each name in the path that may differ. */
@@ -20,7 +20,7 @@ export interface NearbyCommit {
  * A script may write each run to a new directory. This gives the last commits of the directories whose path differs
  * from the target's in one name, and below that only in names with a digit, as dates have. The nearest come first.
  */
-export async function* nearbyCommits(access: Access, target: Target): AsyncIterable<NearbyCommit[]> {
+export async function* nearbyCommits(access: Access, target: ImportTarget): AsyncIterable<NearbyCommit[]> {
   const { store, location, journal, placement } = target;
   const holder = posix.dirname(posix.dirname(journal.folder));
   const home = placement === 'beside' ? posix.join(holder, posix.basename(journal.folder)) : holder;

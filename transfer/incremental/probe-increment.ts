@@ -1,4 +1,4 @@
-import type { Login } from '../../databases/mysql/connect';
+import type { MySqlLogin } from '../../databases/mysql/connect';
 import { scalesOf } from '../../databases/mysql/incremental/identity';
 import { planIncrement } from '../../databases/mysql/incremental/plan-increment';
 import { readGtids } from '../../databases/mysql/same-server';
@@ -9,8 +9,8 @@ import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import type { Incremental } from '../../job/incremental';
 import type { OldRows } from '../../lake/destination';
+import type { ImportTarget } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
-import type { Target } from '../import/target';
 import { checkMerge } from '../merge/merge-increment';
 import type { Access } from '../worker-context';
 import { digestsToKeep } from './kept-digests';
@@ -30,9 +30,9 @@ interface Questions {
 export async function probeIncrement(
   access: Access,
   session: Session,
-  login: Login,
+  login: MySqlLogin,
   job: CheckedImportJob,
-  target: Target,
+  target: ImportTarget,
   lastCommit: CommitRecord | undefined,
   whole: Probe,
   { oldRows, isEmpty }: Questions,

@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Login } from '../../databases/mysql/connect';
+import type { MySqlLogin } from '../../databases/mysql/connect';
 import { isSameLastValue } from '../../databases/mysql/incremental/last-value';
 import { replacesByKey } from '../../databases/mysql/incremental/plan-increment';
 import type { Holdings, Start } from '../../databases/mysql/incremental/starting-point';
 import type { Cursor, Load } from '../../job/cursor';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Incremental } from '../../job/incremental';
+import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
 import type { CommitRecord } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store-rules';
-import type { Target } from '../import/target';
 import type { Access } from '../worker-context';
 import { describeLoad, findHoldings, recordedCursors } from './loads';
 import { nearbyCommits } from './nearby-journals';
@@ -27,12 +27,12 @@ export interface RecordedStart extends Start {
 }
 
 /** Several sources may append to one directory, as shards do, and each has a cursor of its own. */
-export function cursorKey(job: CheckedImportJob, login: Login): CursorKey {
+export function cursorKey(job: CheckedImportJob, login: MySqlLogin): CursorKey {
   const { name, column } = job.incremental as Incremental;
   return { name, column, source: sourceDigest(job, login) };
 }
 
-export function sourceDigest({ source }: CheckedImportJob, { host, port, database }: Login): string {
+export function sourceDigest({ source }: CheckedImportJob, { host, port, database }: MySqlLogin): string {
   const identity = JSON.stringify([host.toLowerCase(), port, database, source.table, source.where, source.query]);
   return createHash('sha256').update(identity).digest('hex').slice(0, 32);
 }
@@ -60,7 +60,7 @@ export function findCursor(
  */
 export async function chooseStart(
   access: Access,
-  target: Target,
+  target: ImportTarget,
   lastCommit: CommitRecord | undefined,
   key: CursorKey,
   job: CheckedImportJob,
@@ -144,7 +144,7 @@ function isFurther(other: Cursor | undefined, own: Cursor | undefined): boolean 
 const hasRows = ({ loads }: Holdings): boolean => loads.some(({ state }) => state === 'present' || state === 'partial');
 
 /** The destination is the directory, table or partition that the job names. All the dates of a template are one. */
-function inDestination(target: Target, job: CheckedImportJob, place: string): (load: Load) => boolean {
+function inDestination(target: ImportTarget, job: CheckedImportJob, place: string): (load: Load) => boolean {
   const { name, journalDir } = job.incremental as Incremental;
   const { location, journal } = target;
   const fixedPart = posix.dirname(posix.dirname(journal.folder));
@@ -154,7 +154,7 @@ function inDestination(target: Target, job: CheckedImportJob, place: string): (l
 }
 
 async function continueOrStartOver(
-  target: Target,
+  target: ImportTarget,
   job: CheckedImportJob,
   cursor: Cursor,
 ): Promise<Partial<RecordedStart>> {
@@ -176,7 +176,11 @@ async function continueOrStartOver(
 }
 
 /** Consumers may move a job's files away, so an empty directory means a fresh start only to a job that is new too. */
-export async function startsOver(target: Target, job: CheckedImportJob, { jobCreatedAt }: Cursor): Promise<boolean> {
+export async function startsOver(
+  target: ImportTarget,
+  job: CheckedImportJob,
+  { jobCreatedAt }: Cursor,
+): Promise<boolean> {
   const createdAt = job.incremental?.createdAt;
   if (createdAt === undefined || !hasFixedDir(job)) return false;
   const isNewer = jobCreatedAt === undefined || Date.parse(createdAt) > Date.parse(jobCreatedAt);
@@ -187,7 +191,7 @@ function hasFixedDir({ destination: { hive, hbase }, incremental }: CheckedImpor
   return !hive && !hbase && incremental?.journalDir === undefined;
 }
 
-async function holdsRows({ store, location }: Target): Promise<boolean> {
+async function holdsRows({ store, location }: ImportTarget): Promise<boolean> {
   return (await store.list(location.path)).some(({ name }) => !isHidden(name));
 }
 

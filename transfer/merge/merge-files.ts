@@ -6,8 +6,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
-import { Gauge } from '../gauge';
-import type { Target } from '../import/target';
+import type { ImportTarget } from '../../lake/target';
+import { SharedProgress } from '../shared-progress';
 import { inLanes } from '../side-by-side';
 import type { Threads } from '../worker-context';
 import { allFields, completeFields, distinctSchemas, widenFields } from './common-schema';
@@ -32,7 +32,7 @@ export interface Merge {
   rules: MergeRules;
   /** Among new rows that tie, a later file's wins. */
   inputs: Input[];
-  target: Target;
+  target: ImportTarget;
   claim: number;
   destination: Pick<CheckedImportJob['destination'], 'replication' | 'blockSize'>;
   parallelism: number;
@@ -87,7 +87,7 @@ export async function withStaging<T>(
       const path = `${journal.workFolder(claim).staged}/${name}`;
       written.push(path);
       const task = { format, sources, file: { ...location, path }, hadoop, options: { replication, blockSize } };
-      return { name, ...(await threads.run('writeMergedFile', task, new Gauge(), signal)) };
+      return { name, ...(await threads.run('writeMergedFile', task, new SharedProgress(), signal)) };
     });
   } catch (error) {
     // On a full disk, this is what makes room for the record of the abort.
@@ -107,7 +107,7 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
     return inLanes(side, parallelism, signal, async (input, stop) => {
       const { file, number } = input;
       const task = { rules, file, number, isNew, filter, spool: spoolPath(folder, isNew, number) };
-      return { ...input, ...(await threads.run('scanKeys', task, new Gauge(), stop)) };
+      return { ...input, ...(await threads.run('scanKeys', task, new SharedProgress(), stop)) };
     });
   };
 

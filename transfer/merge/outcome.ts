@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { formatSchema } from '../../job/format';
 import type { Merged } from '../../job/merge-steps';
 import { sumTotals } from '../../job/result';
+import type { ImportTarget } from '../../lake/target';
 import { nameSchema } from '../../stores/journal/delivery';
 import { recordedColumnsSchema } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
-import type { Target } from '../import/target';
 import { refuseChanges } from './data-files';
 
 const outcomeSchema = z.object({
@@ -36,7 +36,7 @@ export type Outcome = z.output<typeof outcomeSchema>;
 export type MergedFile = Outcome['files'][number];
 
 export async function saveOutcome(
-  target: Target,
+  target: ImportTarget,
   claim: number,
   { replaced, ...outcome }: Outcome & Pick<Merged, 'replaced'>,
 ): Promise<Merged> {
@@ -47,12 +47,12 @@ export async function saveOutcome(
 }
 
 /** Fails if the target is no longer as the merge found it. */
-export async function loadOutcome(target: Target, claim: number, { attempt }: Merged): Promise<Outcome> {
+export async function loadOutcome(target: ImportTarget, claim: number, { attempt }: Merged): Promise<Outcome> {
   const outcome = await readJsonFile(target.store, pathOf(target, claim, attempt), outcomeSchema, 'Run it again.');
   if (outcome.found) await refuseChanges(target, outcome.found);
   return outcome;
 }
 
-function pathOf({ journal }: Target, claim: number, attempt: string): string {
+function pathOf({ journal }: ImportTarget, claim: number, attempt: string): string {
   return `${journal.workFolder(claim).staged}/${nameSchema.parse(`${attempt}.json`)}`;
 }

@@ -9,7 +9,7 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import { LocalStore } from '../../stores/local/local-store';
-import type { Gauge } from '../gauge';
+import type { SharedProgress } from '../shared-progress';
 import { type DataFile, openDataFile } from './data-files';
 import { KeyFilter } from './key-filter';
 import { KeySink } from './key-sink';
@@ -50,7 +50,7 @@ export interface Scanned {
  * Spools a line `key,rank,file,start,end` for each new row, and for each old row that the filter cannot clear.
  * The start and end count bytes of text, or rows of Parquet and Avro.
  */
-export async function scanKeys(task: ScanTask, _gauge: Gauge, signal: AbortSignal): Promise<Scanned> {
+export async function scanKeys(task: ScanTask, _gauge: SharedProgress, signal: AbortSignal): Promise<Scanned> {
   const { rules, number, isNew } = task;
   const filter = new KeyFilter(task.filter);
   const sink = new KeySink(rules.key, rules.otherNull === undefined ? undefined : Buffer.from(rules.otherNull));

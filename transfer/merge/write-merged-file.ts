@@ -5,7 +5,7 @@ import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import type { WriteOptions } from '../../stores/store';
-import type { Gauge } from '../gauge';
+import type { SharedProgress } from '../shared-progress';
 import { copyText, type Part } from './copy-text';
 import { copyTyped } from './copy-typed';
 import { type DataFile, openDataFile } from './data-files';
@@ -28,7 +28,7 @@ interface WriteTask {
 /** Writes the surviving rows of some files into one. */
 export async function writeMergedFile(
   { format, sources, file, hadoop, options }: WriteTask,
-  _gauge: Gauge,
+  _gauge: SharedProgress,
   signal: AbortSignal,
 ): Promise<{ bytes: number; crc32: number }> {
   const parts = sources.map(({ file: source, losers, change }) => ({

@@ -5,8 +5,8 @@ import { RunningTally } from '../../formats/checksum/tally';
 import type { InputFile } from '../../formats/decoder';
 import { DecantError } from '../../job/errors';
 import { describeTally, isSameTally, type Tally } from '../../job/proof';
-import type { Gauge } from '../gauge';
 import { type DataFile, openDataFile } from '../merge/data-files';
+import type { SharedProgress } from '../shared-progress';
 import { mismatch } from './mismatch';
 
 interface SplitCheck {
@@ -21,7 +21,7 @@ interface SplitCheck {
 /** Reads a split's staged files back from their store, and fails unless they hold the rows that the source gave. */
 export async function checkSplit(
   { name, files, shape, expected }: SplitCheck,
-  _: Gauge,
+  _: SharedProgress,
   signal: AbortSignal,
 ): Promise<Tally> {
   const values = new FileValues(shape);

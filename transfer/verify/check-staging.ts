@@ -1,4 +1,4 @@
-import type { Login } from '../../databases/mysql/connect';
+import type { MySqlLogin } from '../../databases/mysql/connect';
 import { loadsInUtc, TimeConverter } from '../../databases/mysql/export/load/input-zone';
 import { readColumns } from '../../databases/mysql/export/target/columns';
 import { withWriter } from '../../databases/mysql/export/transactions';
@@ -13,20 +13,20 @@ import { describeTally, isSameTally, type Tally } from '../../job/proof';
 import type { DateTime, RowSink } from '../../job/row-sink';
 import { type AllowedPiece, PieceReaders } from '../export/piece-reader';
 import { withRounding } from '../export/rounding-sink';
-import type { Gauge } from '../gauge';
+import type { SharedProgress } from '../shared-progress';
 import { mismatch } from './mismatch';
 import { asStaged } from './staged-values';
 
 interface StagingCheck {
   run: PlannedRun;
   pieces: AllowedPiece[];
-  login: Login;
+  login: MySqlLogin;
 }
 
 /** Decodes the input once more, and fails unless the server gives the same rows back from the staging table. */
 export async function checkStaging(
   check: StagingCheck,
-  _: Gauge,
+  _: SharedProgress,
   signal: AbortSignal,
 ): Promise<{ validated: Tally; warnings: string[] }> {
   const { job, plan } = check.run;

@@ -8,10 +8,10 @@ import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job
 import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
 import { sumTotals, type Totals } from '../../job/result';
 import { destinationOf, openTarget } from '../../lake/destinations';
-import { Gauge } from '../gauge';
-import { Pages } from '../import/pages';
+import { Pages } from '../../lake/pages';
 import { sourceDatabase, withSource } from '../import/source';
 import { runSplit } from '../run-split';
+import { SharedProgress } from '../shared-progress';
 import { sideBySide } from '../side-by-side';
 import type { WorkerContext } from '../worker-context';
 import { Rendezvous } from './rendezvous';
@@ -49,7 +49,7 @@ export async function copySnapshot(
   const destinationLogin = destinationOf(job).loginForSplits?.(access);
   const task = { job, login, hadoop, destinationLogin, file: folder, split: splitOf(probe), conditions, snapshotId };
   const files: StagedFile[] = [];
-  const whole = new Gauge();
+  const whole = new SharedProgress();
   whole.rowsPerSecond = plan.rowsPerSecond ?? 0;
   /** A connection beside the readers, for the lock. */
   const spare = consistent ? 1 : 0;
@@ -74,9 +74,9 @@ export async function copySnapshot(
   }
 
   async function copy(stopAll: AbortSignal, slots: number): Promise<Totals> {
-    const gauges = Array.from({ length: Math.max(1, slots - spare) }, () => new Gauge());
-    const readers = gauges.map((gauge, reader) => async (stop: AbortSignal) => {
-      const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, gauge, stop);
+    const gauges = Array.from({ length: Math.max(1, slots - spare) }, () => new SharedProgress());
+    const readers = gauges.map((progress, reader) => async (stop: AbortSignal) => {
+      const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, progress, stop);
       for (const file of done) files.push(file);
     });
     const work = (): Promise<unknown> =>
@@ -90,7 +90,7 @@ export async function copySnapshot(
     const { backOff } = job;
     await runSplit(
       access,
-      { number: 0, direction: 'import', database, backOff, gauge: whole, connections },
+      { number: 0, direction: 'import', database, backOff, progress: whole, connections },
       signal,
       copy,
     );
@@ -124,14 +124,14 @@ function toLock({ tables, callsFunction }: SourceTables): SourceTables['tables']
 
 /** Shows the readers to the workflow as its only split: their progress added up, and its speed limit shared out. */
 async function asOneSplit(
-  readers: Gauge[],
+  readers: SharedProgress[],
   shared: Rendezvous,
-  whole: Gauge,
+  whole: SharedProgress,
   work: () => Promise<unknown>,
 ): Promise<void> {
   function relay(): void {
     const done = { rows: shared.get('rowsDone'), bytes: shared.get('bytesDone'), altered: {} };
-    whole.progress = sumTotals([done, ...readers.map(({ progress }) => ({ ...progress, altered: {} }))]);
+    whole.copied = sumTotals([done, ...readers.map(({ copied }) => ({ ...copied, altered: {} }))]);
     for (const reader of readers) {
       reader.rowsPerSecond =
         whole.rowsPerSecond / (shared.get('released') ? shared.get('joined') || 1 : readers.length);

@@ -1,8 +1,8 @@
 import { identifyServer, withSessionOn } from '../../databases/mysql/same-server';
 import { startReading } from '../../databases/mysql/snapshot';
 import type { Split, StagedFile } from '../../job/import-steps';
-import { Gauge } from '../gauge';
 import { type SplitTask, writeSplitFile } from '../import/write-split-file';
+import { SharedProgress } from '../shared-progress';
 import { Rendezvous } from './rendezvous';
 
 interface SnapshotTask extends Omit<SplitTask, 'split'> {
@@ -18,7 +18,7 @@ interface SnapshotTask extends Omit<SplitTask, 'split'> {
 /** One connection of a snapshot: it starts when told to, and copies splits until none is left. `file` is a folder. */
 export function readSnapshot(
   { conditions, snapshotId, reader, memory, ...task }: SnapshotTask,
-  gauge: Gauge,
+  progress: SharedProgress,
   signal: AbortSignal,
 ): Promise<StagedFile[]> {
   const shared = new Rendezvous(memory);
@@ -39,9 +39,14 @@ export function readSnapshot(
       const split = { ...task.split, number, condition: conditions[number] as string };
       const name = `${number}-${snapshotId}`;
       const file = { ...task.file, path: `${task.file.path}/${name}` };
-      const written = await writeSplitFile({ ...task, split, file }, new Gauge(gauge.memory), signal, session);
+      const written = await writeSplitFile(
+        { ...task, split, file },
+        new SharedProgress(progress.memory),
+        signal,
+        session,
+      );
       files.push({ ...written, split: number, name });
-      gauge.progress = { rows: 0, bytes: 0 };
+      progress.copied = { rows: 0, bytes: 0 };
       shared.add('rowsDone', written.rows);
       shared.add('bytesDone', written.bytes);
     }

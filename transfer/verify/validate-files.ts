@@ -5,10 +5,10 @@ import type { ClaimedRun, FinishedPage, Probe } from '../../job/import-steps';
 import { sumTallies, type Tally } from '../../job/proof';
 import { openTarget } from '../../lake/destinations';
 import { readManifest } from '../../lake/hive/write-partitions';
+import { Pages } from '../../lake/pages';
 import { locationUrl } from '../../stores/location';
-import { Gauge } from '../gauge';
-import { Pages } from '../import/pages';
 import type { DataFile } from '../merge/data-files';
+import { SharedProgress } from '../shared-progress';
 import { inLanes } from '../side-by-side';
 import type { WorkerContext } from '../worker-context';
 import { mismatch } from './mismatch';
@@ -41,7 +41,7 @@ export async function validateFiles(
     const own = locate({ staged: name, crc32 });
     const files = table && sortsRows(table) ? (await readManifest(store, own.location.path)).map(locate) : [own];
     const check = { name: own.label, files, shape, expected: { rows, checksum } };
-    return threads.run('checkSplit', check, new Gauge(), stop);
+    return threads.run('checkSplit', check, new SharedProgress(), stop);
   });
   return sumTallies(tallies);
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { posix } from 'node:path';
-import { addressOf, type Login } from '../../databases/mysql/connect';
-import { parseJdbcUrl } from '../../databases/mysql/jdbc-url';
+import { addressOf, type MySqlLogin } from '../../databases/mysql/connect';
+import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { DecantError, messageOf } from '../../job/errors';
 import { type HBaseLogin, parseHBaseUrl } from '../../lake/hbase/client/url';
 import { type HiveLogin, parseHiveUrl } from '../../lake/hive/client/url';
@@ -11,7 +11,7 @@ import { JOURNALS } from '../../stores/journal/placement';
 import { type Location, locationUrl, resolveLocation } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import { isWithin } from '../../stores/store-rules';
-import type { Access, Database, Place } from '../../transfer/worker-context';
+import type { Access, ConfiguredDatabase, Place } from '../../transfer/worker-context';
 import {
   ANY_BUCKET,
   type DatabaseConfig,
@@ -25,7 +25,7 @@ import { ConnectionSlots } from './connection-slots';
 /** About a tenth of the 151 connections that a server allows by default. */
 const DEFAULT_MAX_CONNECTIONS = 16;
 
-interface KnownDatabase extends Pick<Database, 'name' | 'login' | 'backOff'> {
+interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'login' | 'backOff'> {
   slots: ConnectionSlots;
 }
 
@@ -59,8 +59,8 @@ export class ConfiguredAccess implements Access {
     return new Map([...this.#databases].map(([name, { slots }]) => [name, slots]));
   }
 
-  database(nameOrUrl: string, field: string): Database {
-    const url = nameOrUrl.startsWith('jdbc:') ? parseJdbcUrl(nameOrUrl, field) : undefined;
+  database(nameOrUrl: string, field: string): ConfiguredDatabase {
+    const url = nameOrUrl.startsWith('jdbc:') ? parseMySqlUrl(nameOrUrl, field) : undefined;
     const known = url
       ? [...this.#databases.values()]
           .filter(({ login }) => covers(login, url))
@@ -140,18 +140,18 @@ export class ConfiguredAccess implements Access {
 }
 
 /** The worker's password would be sent to each of a job's hosts, so it must know every one. */
-function covers(known: Login, asked: Login): boolean {
+function covers(known: MySqlLogin, asked: MySqlLogin): boolean {
   const allowed = addressesOf(known);
   return known.database === asked.database && addressesOf(asked).every((address) => allowed.includes(address));
 }
 
-function addressesOf(login: Login): string[] {
+function addressesOf(login: MySqlLogin): string[] {
   return `${login.isSrv ? 'srv ' : ''}${addressOf(login).toLowerCase()}`.split(',');
 }
 
 /** The databases of one server share the default limit, since it is the server that runs out of connections. */
 function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, ConnectionSlots>): KnownDatabase {
-  const { withoutCredentials: _, ...url } = parseJdbcUrl(config.url, `databases.${name}.url`);
+  const { withoutCredentials: _, ...url } = parseMySqlUrl(config.url, `databases.${name}.url`);
   const server = addressesOf(url).toSorted().join();
   const shared = servers.get(server) ?? new ConnectionSlots(DEFAULT_MAX_CONNECTIONS);
   servers.set(server, shared);

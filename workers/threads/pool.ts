@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { endTurnOf } from '../../bytes/large-rows';
 import { DecantError, messageOf } from '../../job/errors';
-import type { Gauge } from '../../transfer/gauge';
+import type { SharedProgress } from '../../transfer/shared-progress';
 import type { ThreadTasks } from '../../transfer/thread-tasks';
 import type { Threads } from '../../transfer/worker-context';
 import { builtFile } from '../built-files';
@@ -29,7 +29,7 @@ export class ThreadPool implements Threads {
   async run<Name extends keyof ThreadTasks>(
     task: Name,
     input: unknown,
-    gauge: Gauge,
+    progress: SharedProgress,
     signal: AbortSignal,
   ): Promise<Awaited<ReturnType<ThreadTasks[Name]>>> {
     signal.throwIfAborted();
@@ -41,7 +41,7 @@ export class ThreadPool implements Threads {
     signal.addEventListener('abort', abort);
     const reply = await new Promise<FromThread>((resolve) => {
       tasks.set(id, resolve);
-      send({ id, task, input, gauge: gauge.memory });
+      send({ id, task, input, progress: progress.memory });
     });
     signal.removeEventListener('abort', abort);
     tasks.delete(id);

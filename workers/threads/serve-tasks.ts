@@ -1,6 +1,6 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import { DecantError } from '../../job/errors';
-import { Gauge } from '../../transfer/gauge';
+import { SharedProgress } from '../../transfer/shared-progress';
 import { threadTasks } from '../../transfer/thread-tasks';
 import type { FromThread, ToThread } from './messages';
 
@@ -17,7 +17,7 @@ port.on('message', async (message: ToThread) => {
   running.set(id, controller);
   try {
     const task = threadTasks[message.task];
-    reply({ id, result: await task(message.input as never, new Gauge(message.gauge), controller.signal) });
+    reply({ id, result: await task(message.input as never, new SharedProgress(message.progress), controller.signal) });
   } catch (error) {
     reply({ id, error, ...(error instanceof DecantError && { code: error.code, field: error.field }) });
   } finally {

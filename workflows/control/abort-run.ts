@@ -1,8 +1,8 @@
 import { ApplicationFailure, CancellationScope } from '@temporalio/workflow';
 import { type ErrorCode, messageOf } from '../../job/errors';
-import type { Claim, DirectoryJob, ImportActivities, ImportRun, Published } from '../../job/import-steps';
+import type { Claim, DirectoryJob, ImportActivities, ImportRun, PublishedFiles } from '../../job/import-steps';
 import { NOT_KNOWN } from '../../job/receipts';
-import { BRIEF, causeOf, STUBBORN } from './activity-policies';
+import { causeOf, PUBLISH_RETRY, QUICK_RETRY } from './activity-policies';
 import type { Controller } from './controller';
 import { failure } from './execution';
 import { proxySteps } from './steps';
@@ -12,10 +12,10 @@ export function abortRun(
   { job, owner, receiptKey, wasReset }: ImportRun<DirectoryJob>,
   claim: Claim | undefined,
   control: Controller,
-): Promise<Published | null> {
+): Promise<PublishedFiles | null> {
   // Once a commit may exist, only the abort can say what the outcome is.
   const isPublishing = control.progress.phase === 'publishing';
-  const { decantAbortImport } = proxySteps<ImportActivities>(isPublishing ? STUBBORN : BRIEF);
+  const { decantAbortImport } = proxySteps<ImportActivities>(isPublishing ? PUBLISH_RETRY : QUICK_RETRY);
   control.enter('cleaning up');
   return CancellationScope.nonCancellable(() =>
     decantAbortImport({ job, owner, receiptKey }, claim).catch((error: unknown) => {

@@ -19,11 +19,11 @@ function withAttempts(maximumAttempts: number): ActivityOptions {
 }
 
 /** For a step with no work to lose, so that a wrong address is reported within seconds. */
-export const BRIEF = withAttempts(4);
+export const QUICK_RETRY = withAttempts(4);
 /** Outlasts a restart of the database or the NameNode: the waits add up to two and a half minutes. */
-export const PATIENT = withAttempts(10);
+export const COPY_RETRY = withAttempts(10);
 /** For a publish, whose failure would waste the whole run: about twelve minutes. */
-export const STUBBORN = withAttempts(30);
+export const PUBLISH_RETRY = withAttempts(30);
 
 /** The activity's own error, which says what to do, in place of "Activity task failed". */
 export function causeOf(error: unknown): unknown {

@@ -23,7 +23,7 @@ import {
 } from '../../job/control';
 import type { ControlActivities } from '../../job/import-steps';
 import type { Totals } from '../../job/result';
-import { PATIENT } from './activity-policies';
+import { COPY_RETRY } from './activity-policies';
 import {
   cancelSignal,
   noticeSignal,
@@ -36,7 +36,7 @@ import {
 import { Meter, type MeterState } from './meter';
 import { proxySteps } from './steps';
 
-const { decantCancelRun } = proxySteps<ControlActivities>(PATIENT);
+const { decantCancelRun } = proxySteps<ControlActivities>(COPY_RETRY);
 
 /** Carried through continue-as-new. */
 export interface ControlState {

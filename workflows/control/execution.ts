@@ -12,11 +12,11 @@ import {
 import type { ErrorCode } from '../../job/errors';
 import { isSameOwner, type Owner, type RunIdentity } from '../../job/owner';
 import type { ReceiptActivities, Receipted, ReceiptPlace } from '../../job/receipts';
-import { BRIEF, causeOf } from './activity-policies';
+import { causeOf, QUICK_RETRY } from './activity-policies';
 import type { Controller, ControlState } from './controller';
 import { proxySteps } from './steps';
 
-const { decantFindFirstAttempt, decantRemoveReceipts } = proxySteps<ReceiptActivities>(BRIEF);
+const { decantFindFirstAttempt, decantRemoveReceipts } = proxySteps<ReceiptActivities>(QUICK_RETRY);
 
 const SCHEDULED_START = defineSearchAttributeKey('TemporalScheduledStartTime', 'DATETIME');
 const PATCH = 'own-identity';

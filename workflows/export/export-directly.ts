@@ -1,27 +1,27 @@
 import { ApplicationFailure, CancellationScope, setHandler, sleep } from '@temporalio/workflow';
 import { rateOfEachSplit } from '../../job/control';
-import type { ExportActivities, ExportRun, Published, ThreadAddress } from '../../job/export-steps';
+import type { ExportActivities, ExportRun, PublishedRows, ThreadAddress } from '../../job/export-steps';
 import { NOT_KNOWN, ROLLED_BACK } from '../../job/receipts';
 import type { Totals } from '../../job/result';
-import { BRIEF, causeOf, PATIENT } from '../control/activity-policies';
+import { COPY_RETRY, causeOf, QUICK_RETRY } from '../control/activity-policies';
 import type { Controller } from '../control/controller';
 import { failure } from '../control/execution';
 import { askLeaveSignal, hasLeaveQuery, leaveToCommitUpdate, returnLeaveSignal } from '../control/messages';
 import { proxySteps } from '../control/steps';
 
 // Retried here rather than by Temporal, which would not stop at an attempt that has had leave to commit.
-const { decantExportDirectly } = proxySteps<ExportActivities>({ ...PATIENT, retry: { maximumAttempts: 1 } });
-const { decantRevokeLeave } = proxySteps<ExportActivities>(BRIEF);
+const { decantExportDirectly } = proxySteps<ExportActivities>({ ...COPY_RETRY, retry: { maximumAttempts: 1 } });
+const { decantRevokeLeave } = proxySteps<ExportActivities>(QUICK_RETRY);
 
 const MAX_FAILURES = 10;
 const LONGEST_WAIT_MS = 30_000;
 
 /** Runs an export that has no ledger, and stands in for one. Undefined if the run must first continue as new. */
-export async function exportDirectly(run: ExportRun, control: Controller): Promise<Published | undefined> {
+export async function exportDirectly(run: ExportRun, control: Controller): Promise<PublishedRows | undefined> {
   let attempt = 0;
   let running: CancellationScope | undefined;
   let committer: ThreadAddress | undefined;
-  let published: Published | undefined;
+  let published: PublishedRows | undefined;
   let explained: ApplicationFailure | undefined;
 
   const mayHaveLeave = (asking: number): boolean =>

@@ -1,12 +1,12 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { ExportRun } from '../../job/export-steps';
 import type { HiveExportActivities, Selection } from '../../job/hive-source';
-import { BRIEF, PATIENT } from '../control/activity-policies';
+import { COPY_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import type { Controller } from '../control/controller';
 import { proxySteps } from '../control/steps';
 
-const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(BRIEF);
-const { decantFillScratch } = proxySteps<HiveExportActivities>(PATIENT);
+const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(QUICK_RETRY);
+const { decantFillScratch } = proxySteps<HiveExportActivities>(COPY_RETRY);
 
 /** How far the copy of a Hive table has come. */
 export interface ScratchState {

@@ -10,11 +10,11 @@ import {
   type LoadPlan,
   type PartlyPublished,
   type PlannedRun,
-  type Published,
+  type PublishedRows,
 } from '../../job/export-steps';
 import type { Tally } from '../../job/proof';
 import { NOT_KNOWN } from '../../job/receipts';
-import { BRIEF, causeOf, PATIENT, STUBBORN } from '../control/activity-policies';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, failure } from '../control/execution';
 import { proxySteps } from '../control/steps';
@@ -22,9 +22,9 @@ import { validateStaging } from '../proof';
 import { exportDirectly, outcomeUnknown } from './export-directly';
 import { dropScratch, type ScratchState, withFiles } from './export-from-hive';
 
-const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(BRIEF);
-const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(PATIENT);
-const { decantPublishTable } = proxySteps<ExportActivities>(STUBBORN);
+const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
+const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(COPY_RETRY);
+const { decantPublishTable } = proxySteps<ExportActivities>(PUBLISH_RETRY);
 
 const COMMIT_LOST =
   'The rows were committed, but the server that takes writes now has no record of that, as when a failover loses the ' +
@@ -46,7 +46,7 @@ export async function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): P
   const state = execution.checkpoint ?? { pending: [] };
   const control = new Controller(state.control);
   let run: ExportRun | undefined;
-  let published: Published | null | undefined;
+  let published: PublishedRows | null | undefined;
   try {
     // A continued run has staging to remove, so no step that can fail may come before it knows its job.
     const checked = execution.checkpoint
@@ -94,7 +94,7 @@ export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
 }
 
 /** Undefined if the run must first continue as new. */
-async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Published | undefined> {
+async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<PublishedRows | undefined> {
   const reading = await withFiles(run, state, control);
   const published = await (state.claimed ? stageAndPublish(reading, state, control) : exportDirectly(reading, control));
   if (published) {
@@ -110,7 +110,7 @@ async function stageAndPublish(
   unplanned: ExportRun,
   state: Checkpoint,
   control: Controller,
-): Promise<Published | undefined> {
+): Promise<PublishedRows | undefined> {
   if (!state.plan) {
     const { plan, warnings } = await control.step('planning', () => decantPlanExport(unplanned));
     state.plan = plan;
@@ -129,7 +129,7 @@ async function stageAndPublish(
   state.validated = await validateStaging(run, control);
   await control.proceed();
   control.enter('publishing');
-  const publish = (): Promise<Published> => decantPublishTable({ ...run, result: resultOf(run, state, control) });
+  const publish = (): Promise<PublishedRows> => decantPublishTable({ ...run, result: resultOf(run, state, control) });
   // A pause stops a publish in parts, which loses only the part that it is in.
   const published = await (run.job.destination.commitEvery ? control.step('publishing', publish) : publish());
   const settled = await settle(unplanned, control).catch(() => {
@@ -141,7 +141,7 @@ async function stageAndPublish(
 }
 
 /** Null unless the commit won the race after all. A failure to clean up is left to the next run. */
-function abort(run: ExportRun, control: Controller, cause: unknown): Promise<Published | PartlyPublished | null> {
+function abort(run: ExportRun, control: Controller, cause: unknown): Promise<PublishedRows | PartlyPublished | null> {
   const wasRefused = cause instanceof ApplicationFailure && cause.nonRetryable && !run.job.destination.commitEvery;
   const mayHaveCommitted = run.wasReset || (control.progress.phase === 'publishing' && !wasRefused);
   return settle(run, control).catch(() => (mayHaveCommitted ? Promise.reject(outcomeUnknown(run)) : null));
@@ -163,10 +163,10 @@ function stoppedPartway(cause: unknown, parts: PartlyPublished): ApplicationFail
   return error;
 }
 
-function settle(run: ExportRun, control: Controller): Promise<Published | PartlyPublished | null> {
+function settle(run: ExportRun, control: Controller): Promise<PublishedRows | PartlyPublished | null> {
   // Once a commit may exist, only this step can say what the outcome is.
   const { decantSettleExport } = proxySteps<ExportActivities>(
-    control.progress.phase === 'publishing' ? STUBBORN : BRIEF,
+    control.progress.phase === 'publishing' ? PUBLISH_RETRY : QUICK_RETRY,
   );
   control.enter('cleaning up');
   return CancellationScope.nonCancellable(() => decantSettleExport({ ...run, wasReset: undefined }));

@@ -21,7 +21,7 @@ import {
 import type { RunIdentity } from '../../job/owner';
 import type { Receipted } from '../../job/receipts';
 import { type ImportResult, sumTotals, type Totals } from '../../job/result';
-import { PATIENT } from '../control/activity-policies';
+import { COPY_RETRY } from '../control/activity-policies';
 import type { Controller } from '../control/controller';
 import type { StarterMemo } from '../control/execution';
 import { pauseSignal, resumeSignal, throttleSignal } from '../control/messages';
@@ -33,7 +33,7 @@ const { decantReadTableProgress } = proxySteps<CatalogActivities>({
   startToCloseTimeout: '10 s',
   retry: { maximumAttempts: 1 },
 });
-const { decantWasImported } = proxySteps<CatalogActivities>(PATIENT);
+const { decantWasImported } = proxySteps<CatalogActivities>(COPY_RETRY);
 
 /** Each adds about ten events to the history. */
 const TABLES_PER_HISTORY = 50;

@@ -2,13 +2,13 @@ import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import type { ErrorCode } from '../../job/errors';
 import type { CheckedImportAllJob, ImportAllJob } from '../../job/import-all-job';
 import type { CatalogActivities, ImportAllPlan, ImportAllResult, TableOutcome } from '../../job/import-all-steps';
-import { BRIEF, causeOf } from '../control/activity-policies';
+import { causeOf, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, failure } from '../control/execution';
 import { proxySteps } from '../control/steps';
 import { TableImports, type Worklist } from './import-all-children';
 
-const { decantCheckImportAll, decantPlanTables } = proxySteps<CatalogActivities>(BRIEF);
+const { decantCheckImportAll, decantPlanTables } = proxySteps<CatalogActivities>(QUICK_RETRY);
 const NAMED_FAILURES = 10;
 const WAS_RESET =
   'The workflow was reset to the middle of a run, which may have imported more tables since, so it imported none. ' +

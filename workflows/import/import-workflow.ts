@@ -9,24 +9,24 @@ import {
   type ImportRun,
   type Page,
   type Probe,
-  type Published,
+  type PublishedFiles,
   type StagedFile,
   splitOf,
 } from '../../job/import-steps';
 import type { MergeActivities, Merged } from '../../job/merge-steps';
 import type { ImportPlan, ImportResult } from '../../job/result';
 import { abortRun } from '../control/abort-run';
-import { BRIEF, causeOf, PATIENT, STUBBORN } from '../control/activity-policies';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, type StarterMemo } from '../control/execution';
 import { proxySteps } from '../control/steps';
 import { copySnapshot, mustReadAgain, type SourceVersions, validateFiles } from '../proof';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
-  proxySteps<ImportActivities>(BRIEF);
-const { decantFindBoundaries, decantCopySplit, decantTurnPage } = proxySteps<ImportActivities>(PATIENT);
-const { decantMergeIncrement } = proxySteps<MergeActivities>(PATIENT);
-const { decantPublishImport } = proxySteps<ImportActivities>(STUBBORN);
+  proxySteps<ImportActivities>(QUICK_RETRY);
+const { decantFindBoundaries, decantCopySplit, decantTurnPage } = proxySteps<ImportActivities>(COPY_RETRY);
+const { decantMergeIncrement } = proxySteps<MergeActivities>(COPY_RETRY);
+const { decantPublishImport } = proxySteps<ImportActivities>(PUBLISH_RETRY);
 
 /** How far an import has come. */
 interface Checkpoint extends Continued, SourceVersions {
@@ -45,7 +45,7 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
   const state = execution.checkpoint ?? { files: [] };
   const control = new Controller(state.control);
   let checked: ImportRun['job'] | undefined;
-  let published: Published | null | undefined;
+  let published: PublishedFiles | null | undefined;
   try {
     // A continued run was given the checked job, and a failure to check it again would skip the abort.
     checked = state.claim ? (job as ImportRun['job']) : await decantCheckImport(job, await execution.begin());
@@ -71,7 +71,7 @@ function resultOf(
   { job, owner }: ImportRun,
   state: Checkpoint,
   control: Controller,
-): Omit<ImportResult, keyof Published> {
+): Omit<ImportResult, keyof PublishedFiles> {
   const { finished, warnings } = control.meter.state;
   const { claim, probe } = state as Required<Checkpoint>;
   return {
@@ -93,7 +93,7 @@ export function PreviewImportWorkflow(job: ImportJob): Promise<ImportPlan> {
 }
 
 /** Undefined if the run must first continue as new. */
-async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller): Promise<Published | undefined> {
+async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller): Promise<PublishedFiles | undefined> {
   state.probe ??= await control.step('probing', () => decantProbeSource({ ...run, job: asRecurring(run.job) }));
   const { probe } = state;
   state.page ??= await plan(run, probe, control);

@@ -3,15 +3,15 @@ import type { CheckedMergeJob, MergeJob, MergePlan, MergeResult } from '../../jo
 import type { MergeActivities, Merged } from '../../job/merge-steps';
 import type { RunIdentity } from '../../job/owner';
 import { abortRun } from '../control/abort-run';
-import { BRIEF, causeOf, PATIENT, STUBBORN } from '../control/activity-policies';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
 import { Execution } from '../control/execution';
 import { proxySteps } from '../control/steps';
 
-const { decantClaimDirectory } = proxySteps<ImportActivities>(BRIEF);
-const { decantCheckMerge, decantPreviewMerge } = proxySteps<MergeActivities>(BRIEF);
-const { decantMergeDirectories } = proxySteps<MergeActivities>(PATIENT);
-const { decantPublishMerge } = proxySteps<MergeActivities>(STUBBORN);
+const { decantClaimDirectory } = proxySteps<ImportActivities>(QUICK_RETRY);
+const { decantCheckMerge, decantPreviewMerge } = proxySteps<MergeActivities>(QUICK_RETRY);
+const { decantMergeDirectories } = proxySteps<MergeActivities>(COPY_RETRY);
+const { decantPublishMerge } = proxySteps<MergeActivities>(PUBLISH_RETRY);
 
 interface State {
   claim?: Claim;

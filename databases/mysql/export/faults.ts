@@ -1,5 +1,5 @@
 import { DecantError, messageOf } from '../../../job/errors';
-import type { Target } from '../../../job/export-steps';
+import type { TargetTable } from '../../../job/export-steps';
 import { NOT_KNOWN } from '../../../job/receipts';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
@@ -115,7 +115,7 @@ export async function applyOrTrace(
 }
 
 /** Such as `file:///in/part-0, line 17, column name: Data too long for column 'name'.` */
-export function badRow(target: Target, place: string, reason: string): DecantError {
+export function badRow(target: TargetTable, place: string, reason: string): DecantError {
   const plain = reason
     .replace(/ at row \d+$/, '')
     .replace(/_decant_[\da-f]{10}_[\da-f]+_[\da-f]+/g, () => target.name)
@@ -132,7 +132,7 @@ export function placeholderAdvice(counter: string): string {
   return `A 0 is stored as 0. To have ${counter} generated, write NULL, or leave the column out with \`destination.columns\`.`;
 }
 
-function columnsIn(reason: string, { columns, uniqueKeys, name: table }: Target): string[] {
+function columnsIn(reason: string, { columns, uniqueKeys, name: table }: TargetTable): string[] {
   const key = uniqueKeys.find(({ name }) => [name, `${table}.${name}`].some((it) => reason.endsWith(` key '${it}'`)));
   if (key) return key.columns;
   const named =

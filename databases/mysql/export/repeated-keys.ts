@@ -1,10 +1,10 @@
 // An upsert keeps the last line for a key. These are the cases in which the earlier lines were meant as rows of their own.
 import { DecantError } from '../../../job/errors';
-import { type Key, type Target, writtenColumns } from '../../../job/export-steps';
+import { type Key, type TargetTable, writtenColumns } from '../../../job/export-steps';
 import { placeholderAdvice } from './faults';
 
 /** The exported unique keys under which the table could hold two lines with one update key as two rows. */
-export function rivalKeys(target: Target): Key[] {
+export function rivalKeys(target: TargetTable): Key[] {
   const isWithin = ({ columns }: Key, names: string[] = []): boolean => columns.every((name) => names.includes(name));
   if (target.uniqueKeys.some((key) => isWithin(key, target.match?.columns))) return [];
   const written = writtenColumns(target).map(({ name }) => name);
@@ -12,7 +12,7 @@ export function rivalKeys(target: Target): Key[] {
 }
 
 /** The auto-increment column, if lines find their rows by it. */
-export function counterInKey({ match, counter }: Target): string | undefined {
+export function counterInKey({ match, counter }: TargetTable): string | undefined {
   return match?.columns.find((name) => name === counter);
 }
 

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { DecantError } from '../../../job/errors';
-import type { Login } from '../connect';
+import type { MySqlLogin } from '../connect';
 import { quoteName } from '../sql';
 import { OLD_SUFFIX, previousTableOf, workPrefix } from './names';
 import { findTies } from './target/method';
@@ -11,7 +11,7 @@ const FIELD = 'destination.table';
 
 /** Swaps a table with the one that a replace kept. Doing it twice restores the newer. */
 export function rollBack(
-  login: Login,
+  login: MySqlLogin,
   table: string,
   signal: AbortSignal,
   announce: LockWait['announce'],

@@ -1,6 +1,6 @@
 // Group Replication and Galera send a transaction to the other members in one piece, and refuse a large one.
 import { DecantError, messageOf } from '../../../job/errors';
-import type { Destination } from '../../../job/export-steps';
+import type { ExportDestination } from '../../../job/export-steps';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
 import { readVariables } from './target/table';
@@ -59,19 +59,19 @@ export async function inParts<T>(most: number, part: (rows: number) => Promise<T
 }
 
 /** Says what to do, if the server has refused a transaction for its size. */
-export function explainSize(error: unknown, destination: Destination, isOneRow = false): unknown {
+export function explainSize(error: unknown, destination: ExportDestination, isOneRow = false): unknown {
   if (!isTooLarge(error)) return error;
   const refusal = `than the server takes in one transaction (${messageOf(error).replace(/\.$/, '')})`;
   if (!isOneRow && !destination.commitEvery) return tooLarge(`The export writes more ${refusal}`, destination);
   return new DecantError('RowTooLarge', `A row is larger ${refusal}. Raise the server's limit.`);
 }
 
-export function tooLarge(finding: string, { mode, stagingTable, noSwap }: Destination): DecantError {
+export function tooLarge(finding: string, { mode, stagingTable, noSwap }: ExportDestination): DecantError {
   const obstacle = (stagingTable && 'stagingTable') || (noSwap && 'noSwap');
   const swap = obstacle
     ? `Leave out \`destination.${obstacle}\``
     : 'Give `destination.keepPrevious`, which swaps or says what prevents it';
-  const remedies: Partial<Record<Destination['mode'], string>> = {
+  const remedies: Partial<Record<ExportDestination['mode'], string>> = {
     replace: `\`destination.commitEvery\` cannot serve a replace, but a swap of tables can. ${swap}`,
     'replace-where': 'Replace smaller slices, or delete the slice yourself and insert with `destination.commitEvery`',
   };

@@ -1,9 +1,9 @@
 import { DecantError } from '../../../job/errors';
 import {
-  type Destination,
+  type ExportDestination,
   type Staging,
-  type Target,
   type TargetColumn,
+  type TargetTable,
   writtenColumns,
 } from '../../../job/export-steps';
 import type { Session } from '../session';
@@ -27,7 +27,7 @@ export const KEY_INDEX = 'by_key';
 /** A position is its piece's number times this, plus its line. */
 export const LINES_PER_PIECE = 1e10;
 
-export async function createStaging(session: Session, target: Target, table: string): Promise<Staging> {
+export async function createStaging(session: Session, target: TargetTable, table: string): Promise<Staging> {
   // A copy that cannot roll back could not resume a load either.
   if (target.method === 'swap' && target.transactional && !needsOwnZone(target)) {
     await createCopy(session, target, table);
@@ -41,7 +41,7 @@ export async function createStaging(session: Session, target: Target, table: str
   return { table, kind: 'numbered' };
 }
 
-export async function createCopy(session: Session, target: Target, table: string): Promise<void> {
+export async function createCopy(session: Session, target: TargetTable, table: string): Promise<void> {
   await session.write(`CREATE TABLE ${quoteName(table)} LIKE ${quoteName(target.name)}`);
   await carryCounter(session, target.name, table);
 }
@@ -49,9 +49,9 @@ export async function createCopy(session: Session, target: Target, table: string
 /** Checks that values pass through a user's staging table unchanged, and narrows the target to what it can hold. */
 export async function adoptStaging(
   session: Session,
-  target: Target,
+  target: TargetTable,
   table: string,
-): Promise<{ target: Target; staging: Staging }> {
+): Promise<{ target: TargetTable; staging: Staging }> {
   const given = await readTable(session, table, FIELD);
   await requireGroupKey(session, given, FIELD);
   const { columns: declared, transactional, engine } = given;
@@ -76,7 +76,11 @@ export async function adoptStaging(
 }
 
 /** For a transaction. */
-export async function requireEmpty(session: Session, table: string, { clearStagingTable }: Destination): Promise<void> {
+export async function requireEmpty(
+  session: Session,
+  table: string,
+  { clearStagingTable }: ExportDestination,
+): Promise<void> {
   if (clearStagingTable) await session.write(`DELETE FROM ${quoteName(table)}`);
   else await refuseRows(session, table);
 }

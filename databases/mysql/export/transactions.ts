@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError, messageOf } from '../../../job/errors';
-import type { Destination } from '../../../job/export-steps';
+import type { ExportDestination } from '../../../job/export-steps';
 import { NOT_KNOWN } from '../../../job/receipts';
-import type { Login } from '../connect';
+import type { MySqlLogin } from '../connect';
 import { LOCK_WAIT_TIMEOUT, ServerError } from '../errors';
 import { type Session, withSession } from '../session';
 import { describeLockHolders } from './lock-holders';
@@ -36,8 +36,8 @@ class BlockedReaders extends ServerError {
 }
 
 export function withWriter<T>(
-  login: Login,
-  { timeZone, procedure }: Pick<Destination, 'timeZone' | 'procedure'>,
+  login: MySqlLogin,
+  { timeZone, procedure }: Pick<ExportDestination, 'timeZone' | 'procedure'>,
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {

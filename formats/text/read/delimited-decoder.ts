@@ -1,7 +1,7 @@
 import type { Column } from '../../../job/columns';
 import type { InputFormat } from '../../../job/format';
 import type { RowSink } from '../../../job/row-sink';
-import type { Cursor, Decoder, FileRange, InputFile, RecordStream } from '../../decoder';
+import type { Decoder, FileRange, InputFile, ReadPosition, RecordStream } from '../../decoder';
 import { Content, resolveEncoding } from './content';
 import { cutText } from './cut';
 import { guessForeignFormat } from './explain';
@@ -48,7 +48,7 @@ export class DelimitedDecoder implements Decoder {
     return cutText(this.#asText(file), count);
   }
 
-  open(file: InputFile, range: FileRange, columns: Column[], sink: RowSink, from?: Cursor): RecordStream {
+  open(file: InputFile, range: FileRange, columns: Column[], sink: RowSink, from?: ReadPosition): RecordStream {
     return new TextStream(this.#asText(file), range, columns, sink, from);
   }
 

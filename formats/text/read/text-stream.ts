@@ -1,7 +1,7 @@
 import type { Column } from '../../../job/columns';
 import { DecantError, type ErrorCode } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
-import type { Cursor, FileRange, RecordStream } from '../../decoder';
+import type { FileRange, ReadPosition, RecordStream } from '../../decoder';
 import {
   describeFieldCount,
   explainMalformed,
@@ -46,7 +46,7 @@ export class TextStream implements RecordStream {
   /** The fields of the file's first row. More than the columns if its lines end in a delimiter. */
   #firstWidth: number | undefined;
 
-  constructor(file: TextFile, range: FileRange, columns: Column[], sink: RowSink, from?: Cursor, held = columns) {
+  constructor(file: TextFile, range: FileRange, columns: Column[], sink: RowSink, from?: ReadPosition, held = columns) {
     this.#file = file;
     this.#range = range;
     this.#columns = columns;
@@ -56,7 +56,7 @@ export class TextStream implements RecordStream {
     this.#lines = from?.line ?? 0;
   }
 
-  get cursor(): Cursor {
+  get cursor(): ReadPosition {
     return { offset: this.#offset - this.#range.start, line: this.#lines };
   }
 

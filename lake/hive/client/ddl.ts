@@ -1,5 +1,5 @@
 import { DecantError } from '../../../job/errors';
-import type { HiveColumn, HiveDialect, Load, NewTable, TableName } from '../../../job/hive-table';
+import type { HiveColumn, HiveDialect, HiveLoad, HiveTableName, NewTable } from '../../../job/hive-table';
 import type { HiveSession } from './session';
 import { propertyList, qualify, quoteName, quoteText } from './sql';
 import type { TableDefinition } from './table';
@@ -23,7 +23,7 @@ export function columnList(columns: readonly HiveColumn[]): string {
 }
 
 /** Unless it is managed or transactional, a table is external, since only then does every Hive leave its files alone. */
-export function createTable(name: TableName, table: NewTable, commit?: string): string {
+export function createTable(name: HiveTableName, table: NewTable, commit?: string): string {
   const { isManaged, ownsFiles, location } = table;
   const own = {
     ...(isManaged ? { transactional: 'false' } : ownsFiles && { 'external.table.purge': 'TRUE' }),
@@ -34,12 +34,12 @@ export function createTable(name: TableName, table: NewTable, commit?: string): 
 }
 
 /** Gone with its session, however that ends. Files at a given location stay. */
-export function createTemporaryTable(name: TableName, table: Omit<NewTable, 'ownsFiles'>): string {
+export function createTemporaryTable(name: HiveTableName, table: Omit<NewTable, 'ownsFiles'>): string {
   return `CREATE TEMPORARY ${table.location ? 'EXTERNAL ' : ''}TABLE ${define(name, table, {})}`;
 }
 
 /** Without CASCADE, an existing partition would keep the old columns. */
-export function alterColumns({ name, keys, retyped = [] }: Load, added: HiveColumn[]): string[] {
+export function alterColumns({ name, keys, retyped = [] }: HiveLoad, added: HiveColumn[]): string[] {
   const changes = [
     ...retyped.map((column) => `CHANGE COLUMN ${quoteName(column.name)} ${quoteName(column.name)} ${column.type}`),
     ...(added.length > 0 ? [`ADD COLUMNS ${columnList(added)}`] : []),
@@ -47,7 +47,7 @@ export function alterColumns({ name, keys, retyped = [] }: Load, added: HiveColu
   return changes.map((change) => `ALTER TABLE ${qualify(name)} ${change} ${keys.length > 0 ? 'CASCADE' : ''}`);
 }
 
-function define(name: TableName, table: Omit<NewTable, 'ownsFiles'>, own: Record<string, string>): string {
+function define(name: HiveTableName, table: Omit<NewTable, 'ownsFiles'>, own: Record<string, string>): string {
   const properties = [table.properties?.trim(), propertyList(own)].filter(Boolean).join(', ');
   return [
     `${qualify(name)} ${columnList(table.columns)}`,

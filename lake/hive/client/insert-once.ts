@@ -1,5 +1,5 @@
 import { DecantError, messageOf } from '../../../job/errors';
-import { type Load, replacesRows } from '../../../job/hive-table';
+import { type HiveLoad, replacesRows } from '../../../job/hive-table';
 import { INSERT_SETTINGS, insertInto, selectStaged } from './load-sql';
 import type { HiveSession } from './session';
 import { qualify } from './sql';
@@ -26,7 +26,7 @@ export interface Debt {
  * An overwrite locks the marker, so rival attempts take turns. The marker keeps its name throughout, since Hive can
  * lose sight of the rows of a transactional table that is renamed.
  */
-export async function insertOnce(session: HiveSession, load: Load, location: string, debt: Debt): Promise<void> {
+export async function insertOnce(session: HiveSession, load: HiveLoad, location: string, debt: Debt): Promise<void> {
   const marker = qualify({ database: load.name.database, table: `decant_commit_${debt.id}` });
   await session.run(
     `CREATE TABLE IF NOT EXISTS ${marker} (n bigint) STORED AS ORC TBLPROPERTIES ('transactional' = 'true')`,

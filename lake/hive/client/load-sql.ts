@@ -5,10 +5,10 @@ import {
   dynamicKeys,
   EXACT_DIALECT,
   type HiveColumn,
-  type Load,
+  type HiveLoad,
+  type HiveTableName,
   MAX_PARTITIONS,
   rowColumns,
-  type TableName,
 } from '../../../job/hive-table';
 import { createTemporaryTable, textFormat } from './ddl';
 import type { HiveSession } from './session';
@@ -26,7 +26,7 @@ export const INSERT_SETTINGS = {
   'hive.stats.column.autogather': 'false',
 };
 
-export function scratchName({ database }: TableName, prefix = 'decant_scratch_'): TableName {
+export function scratchName({ database }: HiveTableName, prefix = 'decant_scratch_'): HiveTableName {
   return { database, table: `${prefix}${randomBytes(6).toString('hex')}` };
 }
 
@@ -35,7 +35,7 @@ export function nameList(columns: readonly HiveColumn[]): string {
 }
 
 /** Shows the staged files at `location` to the session, and gives a query for the rows to write. */
-export async function selectStaged(session: HiveSession, load: Load, location: string): Promise<string> {
+export async function selectStaged(session: HiveSession, load: HiveLoad, location: string): Promise<string> {
   const staged = scratchName(load.name);
   const columns = rowColumns(load).map(({ name, type }) => ({ name, type }));
   await session.run(createTemporaryTable(staged, { columns, keys: [], format: textFormat(EXACT_DIALECT), location }));
@@ -44,9 +44,9 @@ export async function selectStaged(session: HiveSession, load: Load, location: s
 
 /** The newest staged row for each key, and the old rows whose keys have none. */
 function selectMerged(
-  { name, columns, keys, added }: Load,
-  merge: NonNullable<Load['merge']>,
-  staged: TableName,
+  { name, columns, keys, added }: HiveLoad,
+  merge: NonNullable<HiveLoad['merge']>,
+  staged: HiveTableName,
 ): string {
   const names = nameList(columns);
   const oldValues = columns.map(({ name, type }) =>
@@ -63,7 +63,7 @@ function selectMerged(
 }
 
 /** The `INSERT ... SELECT` that follows a `FROM`. */
-export function insertInto(table: TableName, load: Pick<Load, 'columns' | 'keys'>, overwrite: boolean): string {
+export function insertInto(table: HiveTableName, load: Pick<HiveLoad, 'columns' | 'keys'>, overwrite: boolean): string {
   const { columns, keys } = load;
   const verb = `INSERT ${overwrite ? 'OVERWRITE' : 'INTO'} TABLE ${qualify(table)}`;
   if (dynamicKeys(load).length === 0) {

@@ -1,10 +1,10 @@
-import type { TableName } from '../../../job/hive-table';
+import type { HiveTableName } from '../../../job/hive-table';
 
 export function quoteName(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
 }
 
-export function qualify({ database, table }: TableName): string {
+export function qualify({ database, table }: HiveTableName): string {
   return `${quoteName(database)}.${quoteName(table)}`;
 }
 

@@ -4,7 +4,7 @@ import {
   displayName,
   EXACT_DIALECT,
   type HiveDialect,
-  type TableName,
+  type HiveTableName,
   type TablePlan,
   type WriterDialect,
 } from '../../../job/hive-table';
@@ -24,7 +24,7 @@ const READ_SETTINGS: Record<TablePlan['storedAs'], RegExp> = {
   other: /^(?!path$)/,
 };
 
-export function refuseUnloadable(name: TableName, { tableType, parameters, sd }: TableDefinition): void {
+export function refuseUnloadable(name: HiveTableName, { tableType, parameters, sd }: TableDefinition): void {
   const kind =
     (tableType.includes('VIEW') && 'a view') ||
     (parameters.storage_handler && `kept by ${parameters.storage_handler.replace(/.*\./, '')}`) ||

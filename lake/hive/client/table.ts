@@ -1,5 +1,5 @@
 import { DecantError, unless } from '../../../job/errors';
-import { NULL_PARTITION, type TableName, valueOfFolder } from '../../../job/hive-table';
+import { type HiveTableName, NULL_PARTITION, valueOfFolder } from '../../../job/hive-table';
 import { type PartitionDefinition, readDescription, type TableDefinition } from './description';
 import type { HiveSession } from './session';
 import { partitionClause, qualify, quoteName } from './sql';
@@ -15,20 +15,20 @@ export const ANY_PARTITION = {
   'hive.typecheck.on.insert': 'true',
 };
 
-export function describeTable(session: HiveSession, name: TableName): Promise<TableDefinition | undefined> {
+export function describeTable(session: HiveSession, name: HiveTableName): Promise<TableDefinition | undefined> {
   return unless('NotFound', describe(session, name));
 }
 
 export function describePartition(
   session: HiveSession,
-  name: TableName,
+  name: HiveTableName,
   keys: string[],
   values: string[],
 ): Promise<PartitionDefinition | undefined> {
   return unless('NotFound', describe(session, name, partitionClause(keys, values)));
 }
 
-async function describe(session: HiveSession, name: TableName, partition = ''): Promise<TableDefinition> {
+async function describe(session: HiveSession, name: HiveTableName, partition = ''): Promise<TableDefinition> {
   const settings = { ...(partition && ANY_PARTITION), 'hive.display.partition.cols.separately': 'true' };
   const text = async (statement: string): Promise<string> =>
     (await session.run(statement, settings)).map((row) => row.join('\t')).join('\n');
@@ -43,13 +43,13 @@ async function describe(session: HiveSession, name: TableName, partition = ''): 
 }
 
 /** The values of each partition, in the order of the table's keys. */
-export async function listPartitions(session: HiveSession, name: TableName): Promise<string[][]> {
+export async function listPartitions(session: HiveSession, name: HiveTableName): Promise<string[][]> {
   const rows = await session.run(`SHOW PARTITIONS ${qualify(name)}`, { 'hive.decode.partition.name': 'false' });
   return rows.map(([path]) => String(path).split('/').map(valueOfFolder));
 }
 
 /** Filtered here, since versions of Hive differ on the wildcard of a pattern. */
-export async function listTables(session: HiveSession, database: string, prefix: string): Promise<TableName[]> {
+export async function listTables(session: HiveSession, database: string, prefix: string): Promise<HiveTableName[]> {
   const rows = await session.run(`SHOW TABLES IN ${quoteName(database)}`);
   return rows.flatMap(([table]) => (table?.startsWith(prefix) ? [{ database, table }] : []));
 }

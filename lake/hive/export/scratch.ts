@@ -7,7 +7,7 @@ import { targetName } from '../../../databases/mysql/export/target/probe-target'
 import { DecantError, unless } from '../../../job/errors';
 import type { ExportRun } from '../../../job/export-steps';
 import type { Selection } from '../../../job/hive-source';
-import { displayName, type TableName } from '../../../job/hive-table';
+import { displayName, type HiveTableName } from '../../../job/hive-table';
 import { isHidden } from '../../../stores/glob';
 import { destinationDatabase } from '../../../transfer/export/destination';
 import type { Access, Place } from '../../../transfer/worker-context';
@@ -102,7 +102,7 @@ async function sweep(session: HiveSession, database: string, prefix: string): Pr
   return warnings;
 }
 
-async function drop(session: HiveSession, table: TableName): Promise<void> {
+async function drop(session: HiveSession, table: HiveTableName): Promise<void> {
   const name = qualify(table);
   // Apache Hive 3 would leave the rows of an external table behind.
   if (session.majorVersion < 4 && !(await needsManagedTables(session))) {

@@ -1,7 +1,7 @@
 import { DecantError } from '../../../job/errors';
 import type { TargetColumn } from '../../../job/export-steps';
 import type { HiveSource, Selection } from '../../../job/hive-source';
-import { displayName, type HiveColumn, NULL_PARTITION, type TableName } from '../../../job/hive-table';
+import { displayName, type HiveColumn, type HiveTableName, NULL_PARTITION } from '../../../job/hive-table';
 import { quoteName, quoteText } from '../client/sql';
 import type { TableDefinition } from '../client/table';
 
@@ -12,7 +12,7 @@ const TEXTUAL = /^(string|varchar|char)\b/;
 
 /** How a column of the table reaches the scratch table with its values unchanged. */
 export function selectColumn(
-  name: TableName,
+  name: HiveTableName,
   table: TableDefinition,
   column: HiveColumn,
   into: TargetColumn,
@@ -40,7 +40,7 @@ export function selectColumn(
 }
 
 /** A view has no keys as a rule, and Hive passes a condition on its columns down to those of its tables. */
-export function selectPartitions(name: TableName, table: TableDefinition, { partition }: HiveSource): string[] {
+export function selectPartitions(name: HiveTableName, table: TableDefinition, { partition }: HiveSource): string[] {
   const keys = [...table.partitionKeys, ...(table.tableType.endsWith('VIEW') ? table.columns : [])];
   return Object.entries(partition).map(([asked, value]) => {
     const key = keys.find((each) => each.name === asked.toLowerCase());

@@ -3,7 +3,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { createInserter } from '../../../databases/mysql/export/load/writers';
 import { probeTarget } from '../../../databases/mysql/export/target/probe-target';
 import { withWriter } from '../../../databases/mysql/export/transactions';
-import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
 import { parseExportJob } from '../../../job/export-job';
 import { HAS_NEWER_SQL } from '../newer-sql';
 import { lines, useExports } from './harness';
@@ -87,7 +87,7 @@ test('INSERT statements stay under max_allowed_packet, and a row that cannot is 
   const table = await e.table('s TEXT');
   const { destination } = parseExportJob(e.job('/unused', { table }));
   await withWriter(
-    { ...parseJdbcUrl(e.db.url), username: 'root' },
+    { ...parseMySqlUrl(e.db.url), username: 'root' },
     {},
     new AbortController().signal,
     async (session) => {
@@ -111,7 +111,7 @@ test('INSERT statements stay under max_allowed_packet, and a row that cannot is 
 test('a statement that asks for a local file is sent none of it', async () => {
   const table = await e.table('s TEXT');
   const file = `${e.write('private\n')}/part-0`;
-  const login = { ...parseJdbcUrl(e.db.url), username: 'root' };
+  const login = { ...parseMySqlUrl(e.db.url), username: 'root' };
   const load = withWriter(login, {}, new AbortController().signal, (session) =>
     session.write(`LOAD DATA LOCAL INFILE '${file}' INTO TABLE ${table}`),
   );

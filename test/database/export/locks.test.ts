@@ -3,7 +3,7 @@ import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { rollBack } from '../../../databases/mysql/export/roll-back';
 import { patiently, withWriter } from '../../../databases/mysql/export/transactions';
-import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
 import { connectionsTo } from '../../faults/support/gate';
 import { until } from '../../support/decant';
 import { createTestDatabase } from '../../support/mysql';
@@ -37,7 +37,7 @@ async function scene(held: string) {
   });
   const notices: string[] = [];
   const run = (username: string) =>
-    rollBack({ ...parseJdbcUrl(db.url), username }, 't', new AbortController().signal, (it) => void notices.push(it));
+    rollBack({ ...parseMySqlUrl(db.url), username }, 't', new AbortController().signal, (it) => void notices.push(it));
   return { db, holder, reader, gaps, notices, run };
 }
 
@@ -63,7 +63,7 @@ test('behind a locked row, the gaps grow, so that other writers get through', as
     if (gaps.push(ms) === 3) await holder.query('COMMIT');
   });
   const { signal } = new AbortController();
-  await withWriter({ ...parseJdbcUrl(db.url), username: 'root' }, {}, signal, (session) =>
+  await withWriter({ ...parseMySqlUrl(db.url), username: 'root' }, {}, signal, (session) =>
     patiently(session, signal, { target: 't', announce() {} }, () => session.write('DELETE FROM t')),
   );
   expect(gaps).toEqual([1000, 2000, 4000]);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
 import { probeSource, statementFor } from '../../../databases/mysql/probe';
 import { withSession } from '../../../databases/mysql/session';
 import { planSplits } from '../../../databases/mysql/splits/plan-splits';
@@ -100,7 +100,7 @@ test.each([
   onTestFinished(async () => void (await db.query(`DROP USER ${username}`)));
   const source = { database: db.url, table: 'sale', columns: ['version'] };
   const job = parseImportJob({ source, destination: { dir: '/unused' }, parallelism: 4, split: { by: 'version' } });
-  await withSession({ ...parseJdbcUrl(db.url), username }, {}, new AbortController().signal, async (session) => {
+  await withSession({ ...parseMySqlUrl(db.url), username }, {}, new AbortController().signal, async (session) => {
     const probe = await probeSource(session, job.source);
     const { conditions } = await planSplits(session, job, probe);
     const rows = [];

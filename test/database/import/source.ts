@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from 'vitest';
-import { parseJdbcUrl } from '../../../databases/mysql/jdbc-url';
+import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
 import { probeSource, statementFor } from '../../../databases/mysql/probe';
 import { type Session, withSession } from '../../../databases/mysql/session';
 import { planSplits } from '../../../databases/mysql/splits/plan-splits';
@@ -33,7 +33,7 @@ export function numbers(count: number): string {
 }
 
 export function inSession<T>(db: TestDatabase, work: (session: Session) => Promise<T>, options = {}): Promise<T> {
-  return withSession({ ...parseJdbcUrl(db.url), username: 'root' }, options, new AbortController().signal, work);
+  return withSession({ ...parseMySqlUrl(db.url), username: 'root' }, options, new AbortController().signal, work);
 }
 
 /** Plans a job, and gives each split's statement. */

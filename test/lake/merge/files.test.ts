@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import type { ColumnKind } from '../../../job/columns';
 import { formatSchema } from '../../../job/format';
 import { parseMergeJob } from '../../../job/merge-job';
-import { openDirectory } from '../../../transfer/import/target';
+import { openDirectory } from '../../../lake/target';
 import { copyText } from '../../../transfer/merge/copy-text';
 import { dataFilesIn, listDataFiles, refuseChanges } from '../../../transfer/merge/data-files';
 import type { Cut } from '../../../transfer/merge/find-losers';

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { Cursor, InputFile } from '../../../formats/decoder';
+import type { InputFile, ReadPosition } from '../../../formats/decoder';
 import type { Column, ColumnKind } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import { ValueError } from '../../../job/row-sink';
@@ -69,7 +69,7 @@ async function readInPieces(file: InputFile, columns: Column[], format: object, 
   expect(ranges.length).toBeLessThanOrEqual(reading.ranges);
   for (const range of ranges) {
     const lines: number[] = [];
-    const open = (from?: Cursor) => decoder.open(file, range, columns, sink, from);
+    const open = (from?: ReadPosition) => decoder.open(file, range, columns, sink, from);
     let stream = open();
     while (await stream.read(() => lines.push(stream.line) % reading.rowsPerRead === 0)) {
       if (!reading.resumes) continue;

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { type EncoderOptions, openEncoder } from '../../../formats/create-encoder';
-import type { Cursor, FileRange, InputFile } from '../../../formats/decoder';
+import type { FileRange, InputFile, ReadPosition } from '../../../formats/decoder';
 import type { Column, ColumnKind } from '../../../job/columns';
 import { formatSchema } from '../../../job/format';
 import { tempDir } from '../../support/decant';
@@ -38,7 +38,7 @@ export async function decodeFile(
   columns: Column[],
   format: object = {},
   range?: FileRange,
-  from?: Cursor,
+  from?: ReadPosition,
   limit = Number.POSITIVE_INFINITY,
 ) {
   const { rows, sink } = collector(columns);
@@ -58,7 +58,7 @@ export async function decodeInSteps(file: InputFile, columns: Column[], count: n
   const ranges = await decoderFor().cut(file, count);
   const all: Value[][] = [];
   for (const range of ranges) {
-    for (let from: Cursor | undefined, more = true; more; ) {
+    for (let from: ReadPosition | undefined, more = true; more; ) {
       const { rows, cursor } = await decodeFile(file, columns, UTC, range, from, step);
       all.push(...rows);
       from = cursor;

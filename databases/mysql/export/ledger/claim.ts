@@ -1,5 +1,5 @@
 import { DecantError } from '../../../../job/errors';
-import type { Destination } from '../../../../job/export-steps';
+import type { ExportDestination } from '../../../../job/export-steps';
 import { isSameOwner, type Owner } from '../../../../job/owner';
 import { quoteName, quoteText } from '../../sql';
 import { OLD_SUFFIX, workPrefix } from '../names';
@@ -36,7 +36,7 @@ export async function checkHeld(ledger: Ledger, lock?: 'FOR UPDATE'): Promise<vo
 }
 
 /** From here on the rows of a user's staging table are this run's, and whoever settles the run removes them. */
-export async function takeStaging(ledger: Ledger, table: string, destination: Destination): Promise<void> {
+export async function takeStaging(ledger: Ledger, table: string, destination: ExportDestination): Promise<void> {
   const { session } = ledger;
   await emptyInParts(session, async (empty) => {
     await checkHeld(ledger, 'FOR UPDATE');

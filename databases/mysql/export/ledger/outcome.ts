@@ -1,6 +1,6 @@
 // A run has one outcome row. A commit, an abort and a takeover all try to insert it, and the first one decides.
 import { DecantError } from '../../../../job/errors';
-import type { PartlyPublished, Published } from '../../../../job/export-steps';
+import type { PartlyPublished, PublishedRows } from '../../../../job/export-steps';
 import { isSameOwner, type Owner } from '../../../../job/owner';
 import { quoteName } from '../../sql';
 import { emptyInParts } from '../staging';
@@ -21,18 +21,18 @@ export const CALLING = 'calling';
 export const PARTS = 'parts';
 
 interface Outcome {
-  published?: Published;
+  published?: PublishedRows;
   partly?: PartlyPublished;
 }
 
 /** The last statement of a publish's transaction. */
-export async function recordCommit(ledger: Ledger, published: Published): Promise<void> {
+export async function recordCommit(ledger: Ledger, published: PublishedRows): Promise<void> {
   if ((await ledger.add({ [OUTCOME]: { published } })) === 1) return;
   throw new DecantError('Unavailable', 'Another attempt has decided the outcome of this run.');
 }
 
 /** What an earlier attempt published, if any did. Fails if the run has been aborted. */
-export async function findCommit(ledger: Ledger): Promise<Published | undefined> {
+export async function findCommit(ledger: Ledger): Promise<PublishedRows | undefined> {
   const swapped = await findSwap(ledger);
   const outcome = await ledger.read<Outcome>(OUTCOME);
   if (outcome && !outcome.published) throw superseded(ledger);
@@ -58,8 +58,8 @@ export async function settle(ledger: Ledger): Promise<Outcome> {
   });
 }
 
-async function findSwap(ledger: Ledger): Promise<Published | undefined> {
-  return (await tableExists(ledger.session, ledger.oldTable)) ? ledger.read<Published>(SWAP) : undefined;
+async function findSwap(ledger: Ledger): Promise<PublishedRows | undefined> {
+  return (await tableExists(ledger.session, ledger.oldTable)) ? ledger.read<PublishedRows>(SWAP) : undefined;
 }
 
 async function findParts(ledger: Ledger): Promise<PartlyPublished | undefined> {

@@ -1,5 +1,5 @@
 import { DecantError } from '../../../../job/errors';
-import type { PlannedRun, Published } from '../../../../job/export-steps';
+import type { PlannedRun, PublishedRows } from '../../../../job/export-steps';
 import { describeUnreported, RETRY_WINDOW_MS, type Receipt } from '../../../../job/receipts';
 import type { Session } from '../../session';
 import { countPresent } from '../publish/present-rows';
@@ -24,15 +24,16 @@ export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
 }
 
 /** The step before a commit. Gives what an earlier try published if that is these very rows, or else leaves a receipt. */
-export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<Published | undefined> {
+export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<PublishedRows | undefined> {
   const { owner, receiptKey, result } = run;
   if (receiptKey === undefined || !result) return undefined;
   const receipt = await readReceipt(ledger, receiptKey);
-  const { published } = (receipt && (await ledger.of(receipt.owner).read<{ published?: Published }>(OUTCOME))) ?? {};
+  const { published } =
+    (receipt && (await ledger.of(receipt.owner).read<{ published?: PublishedRows }>(OUTCOME))) ?? {};
   const verdict = receipt && published ? await compareWithEarlier(ledger.session, run, receipt) : 'load';
   if (verdict === 'loaded') {
     const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
-    return { ...(published as Published), warnings, earlier: true };
+    return { ...(published as PublishedRows), warnings, earlier: true };
   }
   await inTransaction(ledger.session, async () => {
     await checkHeld(ledger, 'FOR UPDATE');

@@ -3,7 +3,7 @@ import * as ascii from '../../../../bytes/spelling/ascii';
 import { writeDigits, writeInteger } from '../../../../bytes/spelling/exact';
 import { copyIfShortest } from '../../../../bytes/spelling/shortest-digits';
 import { writeDate, writeDateTime, writeTime } from '../../../../bytes/spelling/temporal';
-import type { Target, TargetColumn } from '../../../../job/export-steps';
+import type { TargetColumn, TargetTable } from '../../../../job/export-steps';
 import type { Altered } from '../../../../job/result';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../../job/row-sink';
 import { LINES_PER_PIECE } from '../staging';
@@ -41,7 +41,7 @@ const NULL_IN_WIDER_KEY =
   'inserted at every run. Give it a value, or add the column to `destination.key` to accept that.';
 
 export interface RowLayout {
-  target: Target;
+  target: TargetTable;
   /** Whether the session reads a TIMESTAMP in UTC. */
   inUtc: boolean;
   /** Plain text, in columns of its own after the input's. */

@@ -1,6 +1,6 @@
 import { spellOffset } from '../../../../bytes/spelling/temporal';
 import { blankTimestamp, instantOf, repeatsTimes, UTC_CLOCK, ZoneClock } from '../../../../bytes/zone-clock';
-import type { Staging, Target } from '../../../../job/export-steps';
+import type { Staging, TargetTable } from '../../../../job/export-steps';
 import type { Altered } from '../../../../job/result';
 import { type DateTime, ValueError } from '../../../../job/row-sink';
 import type { Session } from '../../session';
@@ -12,12 +12,12 @@ const FIELD = 'destination.timeZone';
  * Only a session in UTC can name every instant, but NOW() moves with the session's zone. So rows for a target that
  * computes values go through a staging table of their own, unless the server's zone serves as well as UTC.
  */
-export function needsOwnZone(target: Target): boolean {
+export function needsOwnZone(target: TargetTable): boolean {
   return target.computes && (target.inputZone !== undefined || hasAmbiguousClocks(target));
 }
 
 /** Whether two values of a TIMESTAMP column can read alike in the session that applies the rows. */
-export function hasAmbiguousClocks(target: Target): boolean {
+export function hasAmbiguousClocks(target: TargetTable): boolean {
   const { zones } = target;
   return zones !== undefined && hasTimestamps(target) && repeatsTimes(zones.session ?? zones.input);
 }
@@ -26,7 +26,7 @@ export function hasAmbiguousClocks(target: Target): boolean {
  * For statements that copy staged rows. MySQL copies a TIMESTAMP by its wall clock under the modes that refuse zero
  * dates, which the rows have passed already.
  */
-export function keepingInstants<T>(session: Session, target: Target, work: () => Promise<T>): Promise<T> {
+export function keepingInstants<T>(session: Session, target: TargetTable, work: () => Promise<T>): Promise<T> {
   if (!hasAmbiguousClocks(target)) return work();
   return target.computes ? withZeroDates(session, work) : inTimeZone(session, '+00:00', work);
 }
@@ -41,12 +41,12 @@ export function withZeroDates<T>(session: Session, work: () => Promise<T>): Prom
 }
 
 /** Whether TIMESTAMP values are sent in UTC, to a session that is in UTC meanwhile. */
-export function loadsInUtc(target: Target, staging?: Staging): boolean {
+export function loadsInUtc(target: TargetTable, staging?: Staging): boolean {
   const computes = target.computes && (staging?.kind ?? 'copy') === 'copy';
   return target.zones !== undefined && hasTimestamps(target) && !computes;
 }
 
-function hasTimestamps({ columns }: Target): boolean {
+function hasTimestamps({ columns }: TargetTable): boolean {
   return columns.some(({ kind }) => kind === 'timestamp');
 }
 
@@ -60,7 +60,7 @@ export class TimeConverter {
   readonly #passesClocks: boolean;
 
   constructor(
-    private readonly target: Target,
+    private readonly target: TargetTable,
     private readonly inUtc: boolean,
     private readonly altered: Altered,
   ) {
@@ -156,7 +156,7 @@ function zoneless(index: number, { offset = 0 }: DateTime): ValueError {
   return new ValueError(index, message, FIELD);
 }
 
-function unnameable(index: number, { parameters }: Target): ValueError {
+function unnameable(index: number, { parameters }: TargetTable): ValueError {
   const account = parameters ? '' : ', or export with an account that may create tables';
   const message = `The value is in an hour that the server repeats, and the session cannot say which of the two it means. Give the import and this export the zone +00:00 (\`${FIELD}\`)${account}.`;
   return new ValueError(index, message, FIELD);

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Key, Target } from '../../../../job/export-steps';
+import type { Key, TargetTable } from '../../../../job/export-steps';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { describeValues } from '../publish/staged-rows';
@@ -20,7 +20,7 @@ export class SeenKeys {
 
   constructor(
     private readonly session: Session,
-    private readonly target: Target,
+    private readonly target: TargetTable,
     upsert: boolean,
   ) {
     this.#key = target.match?.columns ?? [];

@@ -1,5 +1,5 @@
 import type { RowChanges } from '../../../../job/export-result';
-import { type Staging, type Target, type TargetColumn, writtenColumns } from '../../../../job/export-steps';
+import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../../job/export-steps';
 import { formatBytes } from '../../../../job/units';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
@@ -35,7 +35,7 @@ export interface Writer {
 }
 
 /** Adds rows to a staging table, or else to the target itself. */
-export async function createInserter(session: Session, target: Target, staging?: Staging): Promise<Writer> {
+export async function createInserter(session: Session, target: TargetTable, staging?: Staging): Promise<Writer> {
   const table = quoteName(staging?.table ?? target.name);
   const fillers = staging?.fillers ?? {};
   const inUtc = loadsInUtc(target, staging);
@@ -83,7 +83,7 @@ export async function createInserter(session: Session, target: Target, staging?:
 /** Updates row by row, for an account with nowhere to stage. It adds what it does to `changes`. */
 export async function createRowWriter(
   session: Session,
-  target: Target,
+  target: TargetTable,
   upsert: boolean,
   changes: RowChanges,
 ): Promise<Writer> {
@@ -120,7 +120,7 @@ export async function createRowWriter(
 }
 
 /** Calls row by row, for the same account. */
-export async function createCaller(session: Session, target: Target, calls: DirectCalls): Promise<Writer> {
+export async function createCaller(session: Session, target: TargetTable, calls: DirectCalls): Promise<Writer> {
   const head = `CALL ${quoteName(target.name)}`;
   const room = roomAfter(head, await readVariables(session, 'max_allowed_packet'));
   return rowWriter(session, target, (batch, from, to) =>
@@ -131,7 +131,7 @@ export async function createCaller(session: Session, target: Target, calls: Dire
   );
 }
 
-function rowWriter(session: Session, target: Target, write: Writer['write']): Writer {
+function rowWriter(session: Session, target: TargetTable, write: Writer['write']): Writer {
   const inUtc = loadsInUtc(target);
   const sink = new BatchSink({ target, inUtc, fillers: [], numbered: false }, valuesSyntax(session.backslashEscapes));
   return { sink, batchBytes: VALUES_BATCH_BYTES, write: zoned(session, inUtc, write) };

@@ -1,6 +1,6 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
-import { type Destination, NO_CHANGES, type Target } from '../../../../job/export-steps';
+import { type ExportDestination, NO_CHANGES, type TargetTable } from '../../../../job/export-steps';
 import { blame } from '../../errors';
 import type { Session } from '../../session';
 import { parenthesise, quoteName } from '../../sql';
@@ -14,8 +14,8 @@ export type Insert = (check?: (inserted: number) => Promise<void>) => Promise<nu
 /** Inserts rows, after deleting those that they replace. For a transaction. */
 export async function addRows(
   session: Session,
-  destination: Destination,
-  target: Target,
+  destination: ExportDestination,
+  target: TargetTable,
   insert: Insert,
   staged?: StagedRows,
 ): Promise<RowChanges> {
@@ -53,7 +53,7 @@ export async function addRows(
   return { ...NO_CHANGES, inserted, deleted };
 }
 
-export function refuseEmpty({ mode, table, allowEmpty }: Destination, rows: number): void {
+export function refuseEmpty({ mode, table, allowEmpty }: ExportDestination, rows: number): void {
   if (rows > 0 || allowEmpty || (mode !== 'replace' && mode !== 'replace-where')) return;
   throw new DecantError(
     'Refused',

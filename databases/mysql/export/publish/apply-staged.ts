@@ -1,10 +1,10 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
 import {
-  type Destination,
+  type ExportDestination,
   NO_CHANGES,
-  type Target,
   type TargetColumn,
+  type TargetTable,
   writtenColumns,
 } from '../../../../job/export-steps';
 import type { Row } from '../../session';
@@ -25,12 +25,12 @@ const FOUND_AT_ONCE = 200_000;
 const BY_KEY = `FORCE INDEX (${KEY_INDEX})`;
 
 /** Does to the target what the mode says, with `count` staged rows. For a transaction, which may use them up. */
-export function applyStaged(staged: StagedRows, destination: Destination, count: number): Promise<RowChanges> {
+export function applyStaged(staged: StagedRows, destination: ExportDestination, count: number): Promise<RowChanges> {
   if (destination.mode === 'call') return callForEach(staged);
   return keepingInstants(staged.session, staged.target, () => changeRows(staged, destination, count));
 }
 
-async function changeRows(staged: StagedRows, destination: Destination, count: number): Promise<RowChanges> {
+async function changeRows(staged: StagedRows, destination: ExportDestination, count: number): Promise<RowChanges> {
   const { session, target } = staged;
   if (!target.match) return addRows(session, destination, target, inserter(staged, count), staged);
 
@@ -42,7 +42,7 @@ async function changeRows(staged: StagedRows, destination: Destination, count: n
 }
 
 export function insertStatement(
-  target: Target,
+  target: TargetTable,
   into: string,
   { table, condition, order }: Omit<Part, 'rows' | 'end'>,
 ): string {
@@ -77,14 +77,14 @@ async function refuseLostRows({ session, table, target }: StagedRows, key: strin
   }
 }
 
-function repeatedKeys(target: Target, table: string, key: string[]): string {
+function repeatedKeys(target: TargetTable, table: string, key: string[]): string {
   const names = key.map(quoteName);
   return `FROM ${table} WHERE ${names.map((name) => `${name} IS NOT NULL`).join(' AND ')}
     GROUP BY ${[...names, ...instantsOf(target, key)]} HAVING COUNT(*) > 1`;
 }
 
 /** The last line for a key wins. For a transaction, or else it commits for every `most` lines that it drops. */
-export async function dropOverridden(staged: StagedRows, { mode }: Destination, most?: number): Promise<number> {
+export async function dropOverridden(staged: StagedRows, { mode }: ExportDestination, most?: number): Promise<number> {
   const { session, target, table, numbered } = staged;
   const key = target.match?.columns ?? [];
   if (mode === 'upsert') await refuseLostRows(staged, key);
@@ -123,7 +123,7 @@ async function dropInParts({ session, table }: StagedRows, rows: string, most: n
 /** Leaves only the unmatched rows staged. */
 async function updateMatches(
   staged: StagedRows,
-  { columns: key, indexed }: NonNullable<Target['match']>,
+  { columns: key, indexed }: NonNullable<TargetTable['match']>,
   count: number,
 ): Promise<Pick<RowChanges, 'updated' | 'unmatched'>> {
   const { session, target } = staged;
@@ -180,14 +180,14 @@ async function refuseOtherHour(
 }
 
 /** Whether a row `t` has the same values in `key` as a staged row. */
-export function sameKey(target: Target, key: string[], alias = 's'): string {
+export function sameKey(target: TargetTable, key: string[], alias = 's'): string {
   const staged = instantsOf(target, key, `${alias}.`);
   const instants = instantsOf(target, key, 't.').map((instant, index) => `${instant} <=> ${staged[index]}`);
   return [...key.map((name) => `t.${quoteName(name)} = ${alias}.${quoteName(name)}`), ...instants].join(' AND ');
 }
 
 /** MySQL compares TIMESTAMP values by their wall clocks, which two instants can share. */
-function instantsOf({ columns }: Target, names: string[], alias = ''): string[] {
+function instantsOf({ columns }: TargetTable, names: string[], alias = ''): string[] {
   const timestamps = columns.filter(({ name, kind }) => kind === 'timestamp' && names.includes(name));
   return timestamps.map(({ name }) => `UNIX_TIMESTAMP(${alias}${quoteName(name)})`);
 }

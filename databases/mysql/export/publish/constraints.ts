@@ -14,7 +14,7 @@ import { hasBeforeTriggers } from '../target/table';
 import { inTransaction } from '../transactions';
 import { insertStatement, sameKey } from './apply-staged';
 import { areSet, inTarget } from './present-rows';
-import type { Publisher } from './publisher';
+import type { TablePublisher } from './publisher';
 import { noParent } from './references';
 import type { Part, StagedRows } from './staged-rows';
 
@@ -22,7 +22,7 @@ import type { Part, StagedRows } from './staged-rows';
 const NEEDS_PRIMARY_KEY = [1173, 3750];
 
 /** Fails at the first staged row that the target would refuse as it is now. It locks `most` of its rows at a time. */
-export async function checkConstraints(publisher: Publisher, staged: StagedRows, most: number): Promise<void> {
+export async function checkConstraints(publisher: TablePublisher, staged: StagedRows, most: number): Promise<void> {
   const { session, target } = staged;
   const { mode } = publisher.destination;
   const events = { insert: ['INSERT'], update: ['UPDATE'] }[mode as string] ?? ['INSERT', 'UPDATE'];
@@ -113,7 +113,7 @@ async function refuseFirst(
  * Writes the rows, as they will be, to an empty copy of the target. There the server judges them by its CHECK
  * constraints, partitions, defaults and generated columns, and against each other by its unique keys.
  */
-async function tryInCopy(publisher: Publisher, staged: StagedRows, most: number): Promise<void> {
+async function tryInCopy(publisher: TablePublisher, staged: StagedRows, most: number): Promise<void> {
   const { session, target } = staged;
   const copy = publisher.ledger.newTableName();
   try {

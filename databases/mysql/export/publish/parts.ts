@@ -1,6 +1,6 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
-import type { LoadPlan, Published } from '../../../../job/export-steps';
+import type { LoadPlan, PublishedRows } from '../../../../job/export-steps';
 import { type Ledger, superseded } from '../ledger/ledger';
 import { PARTS, recordCommit } from '../ledger/outcome';
 import { Splits } from '../ledger/splits';
@@ -10,7 +10,7 @@ import { inParts } from '../size-limit';
 import { countRows } from '../target/table';
 import { dropOverridden } from './apply-staged';
 import { checkConstraints } from './constraints';
-import type { Publisher } from './publisher';
+import type { TablePublisher } from './publisher';
 import type { StagedRows } from './staged-rows';
 
 /** How many lines were staged, before any was dropped. */
@@ -30,11 +30,11 @@ export async function hasBegunParts(ledger: Ledger): Promise<boolean> {
  * no `commitEvery`, the rest of an unfinished export is one part.
  */
 export async function publishInParts(
-  publisher: Publisher,
+  publisher: TablePublisher,
   plan: LoadPlan,
   staged: StagedRows,
   unfinished: UnfinishedExport,
-): Promise<Published> {
+): Promise<PublishedRows> {
   const { ledger } = publisher;
   const { commitEvery } = publisher.destination;
   const progress = (await ledger.read<Progress>(PARTS)) ?? (await begin(publisher, plan, staged, unfinished));
@@ -43,15 +43,15 @@ export async function publishInParts(
     await checkConstraints(publisher, staged.after(progress.after), most);
     await ledger.add({ [CHECKED]: true });
   }
-  async function next(rows: number): Promise<Published | undefined> {
+  async function next(rows: number): Promise<PublishedRows | undefined> {
     await publisher.backOff();
     return publisher.commit(() => publishPart(publisher, staged, unfinished, rows));
   }
-  return commitEvery ? inParts(most, next) : ((await next(most)) as Published);
+  return commitEvery ? inParts(most, next) : ((await next(most)) as PublishedRows);
 }
 
 async function begin(
-  { ledger, destination }: Publisher,
+  { ledger, destination }: TablePublisher,
   plan: LoadPlan,
   staged: StagedRows,
   unfinished: UnfinishedExport,
@@ -71,11 +71,11 @@ async function begin(
 
 /** For a transaction. Gives the result if the part was the last. */
 async function publishPart(
-  publisher: Publisher,
+  publisher: TablePublisher,
   staged: StagedRows,
   unfinished: UnfinishedExport,
   most: number,
-): Promise<Published | undefined> {
+): Promise<PublishedRows | undefined> {
   const { ledger, destination } = publisher;
   // The lock waits for another attempt's part, whose commit may be on its way.
   const before = await ledger.read<Progress>(PARTS, 'FOR UPDATE');

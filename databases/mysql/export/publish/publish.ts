@@ -1,5 +1,5 @@
 import { DecantError } from '../../../../job/errors';
-import { type LoadPlan, NO_CHANGES, type PlannedRun, type Published } from '../../../../job/export-steps';
+import { type LoadPlan, NO_CHANGES, type PlannedRun, type PublishedRows } from '../../../../job/export-steps';
 import { quoteName } from '../../sql';
 import { reasonOf, writeExactly } from '../faults';
 import { recordCommit, SWAP } from '../ledger/outcome';
@@ -13,11 +13,15 @@ import { inTransaction, writeExclusively } from '../transactions';
 import { refuseEmpty } from './add-rows';
 import { inserter, insertStatement } from './apply-staged';
 import { publishInParts } from './parts';
-import { checkUnchanged, type Publisher } from './publisher';
+import { checkUnchanged, type TablePublisher } from './publisher';
 import { type Locate, StagedRows } from './staged-rows';
 
 /** Makes the staged rows the target's: all at once, unless the job or an earlier run of it has asked for parts. */
-export async function publish(publisher: Publisher, { job, plan }: PlannedRun, locate: Locate): Promise<Published> {
+export async function publish(
+  publisher: TablePublisher,
+  { job, plan }: PlannedRun,
+  locate: Locate,
+): Promise<PublishedRows> {
   const { ledger, destination } = publisher;
   const staged = new StagedRows(ledger.session, plan.target, plan.staging, locate);
   if (plan.target.method === 'swap') return swap(publisher, plan, staged);
@@ -33,7 +37,7 @@ export async function publish(publisher: Publisher, { job, plan }: PlannedRun, l
   });
 }
 
-async function swap(publisher: Publisher, plan: LoadPlan, staged: StagedRows): Promise<Published> {
+async function swap(publisher: TablePublisher, plan: LoadPlan, staged: StagedRows): Promise<PublishedRows> {
   const { ledger, destination } = publisher;
   const { session } = ledger;
   const { target, staging } = plan;
@@ -44,7 +48,7 @@ async function swap(publisher: Publisher, plan: LoadPlan, staged: StagedRows): P
   refuseEmpty(destination, inserted);
   if (copy !== staging.table) await keepingInstants(session, target, () => fillCopy(staged, inserted, copy));
 
-  const published: Published = {
+  const published: PublishedRows = {
     changes: {
       ...NO_CHANGES,
       inserted,

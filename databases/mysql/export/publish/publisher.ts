@@ -1,6 +1,6 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
-import type { Destination, Target } from '../../../../job/export-steps';
+import type { ExportDestination, TargetTable } from '../../../../job/export-steps';
 import { NOT_KNOWN } from '../../../../job/receipts';
 import type { Session } from '../../session';
 import { partlyCalled } from '../faults';
@@ -14,10 +14,10 @@ import { applyStaged } from './apply-staged';
 import type { StagedRows } from './staged-rows';
 
 /** Runs the transactions that change a run's target. */
-export class Publisher {
+export class TablePublisher {
   constructor(
     readonly ledger: Ledger,
-    readonly destination: Destination,
+    readonly destination: ExportDestination,
     private readonly signal: AbortSignal,
     private readonly wait: LockWait,
     /** Returns once the database can take another part. */
@@ -58,13 +58,13 @@ export class Publisher {
 }
 
 /** The rows were checked against the probed definition, and a swap would undo a newer one. */
-export async function checkUnchanged(session: Session, { name, digest, method }: Target): Promise<void> {
+export async function checkUnchanged(session: Session, { name, digest, method }: TargetTable): Promise<void> {
   const table = await readTable(session, name, 'destination.table');
   if (table.digest === digest && !(method === 'swap' && (await findTies(session, table)))) return;
   throw new DecantError('Refused', `The definition of ${name} changed during the run. Run the export again.`);
 }
 
-function halfCalled({ name }: Target): DecantError {
+function halfCalled({ name }: TargetTable): DecantError {
   return new DecantError(
     'OutcomeUnknown',
     `The calls were interrupted, and ${name} commits by itself, so some have taken effect. They are not repeated. ` +
@@ -72,7 +72,7 @@ function halfCalled({ name }: Target): DecantError {
   );
 }
 
-function rolledBack({ name }: Target): DecantError {
+function rolledBack({ name }: TargetTable): DecantError {
   return new DecantError(
     'Refused',
     `${name} rolled the export's transaction back without raising an error, which undid the calls before it. Have ` +

@@ -1,5 +1,5 @@
 import { DecantError } from '../../../../job/errors';
-import { type Target, writtenColumns } from '../../../../job/export-steps';
+import { type TargetTable, writtenColumns } from '../../../../job/export-steps';
 import type { Row, Session } from '../../session';
 import { quoteName } from '../../sql';
 import { qualify } from '../../table-facts';
@@ -18,7 +18,7 @@ export class References {
 
   constructor(
     private readonly session: Session,
-    private readonly target: Target,
+    private readonly target: TargetTable,
   ) {}
 
   async whileDeleting<T>(work: () => Promise<T>): Promise<T> {

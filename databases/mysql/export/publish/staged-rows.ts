@@ -1,5 +1,5 @@
 import type { DecantError } from '../../../../job/errors';
-import { type Staging, type Target, writtenColumns } from '../../../../job/export-steps';
+import { type Staging, type TargetTable, writtenColumns } from '../../../../job/export-steps';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { applyOrTrace, badRow } from '../faults';
@@ -31,7 +31,7 @@ export class StagedRows {
 
   constructor(
     readonly session: Session,
-    readonly target: Target,
+    readonly target: TargetTable,
     private readonly staging: Staging,
     /** Only a numbered table has positions to locate. */
     private readonly locate?: Locate,

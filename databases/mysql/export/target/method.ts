@@ -1,6 +1,6 @@
 import { DecantError } from '../../../../job/errors';
 import type { ExportMethod } from '../../../../job/export-result';
-import type { Destination } from '../../../../job/export-steps';
+import type { ExportDestination } from '../../../../job/export-steps';
 import type { Session } from '../../session';
 import { findReplicaRisk } from '../replicas';
 import { isInGroup } from '../size-limit';
@@ -12,7 +12,7 @@ import { readVariables, type Table } from './table';
 /** `table` is absent for a procedure. */
 export async function chooseMethod(
   session: Session,
-  { mode, keepPrevious, noSwap, commitEvery }: Destination,
+  { mode, keepPrevious, noSwap, commitEvery }: ExportDestination,
   table: Table | undefined,
   warnings: string[],
 ): Promise<ExportMethod> {

@@ -1,6 +1,6 @@
 import type { Column } from '../../../../job/columns';
 import { DecantError } from '../../../../job/errors';
-import type { Destination, Target } from '../../../../job/export-steps';
+import type { ExportDestination, TargetTable } from '../../../../job/export-steps';
 import { blame, ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { parenthesise, quoteName } from '../../sql';
@@ -29,14 +29,14 @@ export interface FieldPositions {
 }
 
 export interface ProbedTarget {
-  target: Target;
+  target: TargetTable;
   warnings: string[];
 }
 
 /** Finds where each field goes and how the rows will be published. It changes nothing. */
 export async function probeTarget(
   session: Session,
-  destination: Destination,
+  destination: ExportDestination,
   fields?: FieldNames | FieldPositions,
 ): Promise<ProbedTarget> {
   const { mode, where } = destination;
@@ -69,7 +69,7 @@ export async function probeTarget(
   const named = destination.key?.map((column) => findColumn(chosen, column));
   const widens = (each: DeclaredColumn): boolean | undefined =>
     match?.columns.includes(each.column.name) && !named?.includes(each);
-  const target: Target = {
+  const target: TargetTable = {
     name,
     columns: chosen.map((each) => (widens(each) ? { ...each.column, widensKey: true } : each.column)),
     method,
@@ -99,17 +99,17 @@ export async function probeTarget(
   return { target, warnings };
 }
 
-export function readDeclared(session: Session, destination: Destination): Promise<DeclaredColumn[]> {
+export function readDeclared(session: Session, destination: ExportDestination): Promise<DeclaredColumn[]> {
   const name = targetName(destination);
   return destination.procedure ? readParameters(session, name) : blame('destination.table', readColumns(session, name));
 }
 
-export function targetName({ table, procedure }: Destination): string {
+export function targetName({ table, procedure }: ExportDestination): string {
   return (table ?? procedure) as string;
 }
 
 async function chooseColumns(
-  destination: Destination,
+  destination: ExportDestination,
   declared: DeclaredColumn[],
   fields: FieldNames | FieldPositions | undefined,
   warnings: string[],
@@ -154,7 +154,7 @@ async function chooseByPosition(declared: DeclaredColumn[], fields?: FieldPositi
 }
 
 /** Whoever wrote the input may not know of an invisible column, so only `destination.columns` can give it up. */
-async function refuseWipe(session: Session, { table, where }: Destination, column: string): Promise<void> {
+async function refuseWipe(session: Session, { table, where }: ExportDestination, column: string): Promise<void> {
   const rows = `SELECT 1 FROM ${quoteName(table as string)} WHERE ${parenthesise(where ?? 'TRUE')}`;
   const name = quoteName(column);
   const found = await session
@@ -174,7 +174,7 @@ async function refuseWipe(session: Session, { table, where }: Destination, colum
 }
 
 function chooseByName(
-  destination: Destination,
+  destination: ExportDestination,
   wanted: DeclaredColumn[],
   { names, origin, match }: FieldNames,
   warnings: string[],
@@ -233,11 +233,11 @@ function checkHeader(
 }
 
 function chooseMatch(
-  { key = [], mode }: Destination,
+  { key = [], mode }: ExportDestination,
   table: Table,
   chosen: DeclaredColumn[],
   warnings: string[],
-): Target['match'] {
+): TargetTable['match'] {
   const written = chosen.filter(({ column }) => !column.generated);
   let columns = findAll('key', key, written, 'The export writes no column').map(({ column }) => column.name);
   if (mode === 'update' && columns.length === written.length) {

@@ -1,5 +1,5 @@
 import { DecantError } from '../../../../job/errors';
-import type { Key, Target } from '../../../../job/export-steps';
+import type { Key, TargetTable } from '../../../../job/export-steps';
 import { blame } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
@@ -59,7 +59,11 @@ export async function carryCounter(session: Session, from: string, to: string): 
 }
 
 /** Such a trigger may change a row beyond recognition. */
-export async function hasBeforeTriggers(session: Session, { name }: Target, ...events: string[]): Promise<boolean> {
+export async function hasBeforeTriggers(
+  session: Session,
+  { name }: TargetTable,
+  ...events: string[]
+): Promise<boolean> {
   const triggers = await session.query(
     `SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() AND ACTION_TIMING = 'BEFORE'
      AND EVENT_MANIPULATION IN ('${events.join("', '")}') AND EVENT_OBJECT_TABLE = ${quoteText(name)}`,

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import { DecantError } from '../../job/errors';
-import type { DirectoryJob, Site } from '../../job/import-steps';
-import { Journal } from '../../stores/journal/journal';
+import { DecantError } from '../job/errors';
+import type { DirectoryJob, Site } from '../job/import-steps';
+import { Journal } from '../stores/journal/journal';
 import {
   checkWritable,
   choosePlacement,
@@ -9,26 +9,26 @@ import {
   journalFolder,
   type Placement,
   refuseLeavingCursors,
-} from '../../stores/journal/placement';
-import type { Change } from '../../stores/journal/records';
-import { SUCCESS_FILE } from '../../stores/journal/work-folder';
-import { locationUrl } from '../../stores/location';
-import { refuseOtherDatasets } from '../../stores/nested-datasets';
-import type { Access, Place } from '../worker-context';
+} from '../stores/journal/placement';
+import type { Change } from '../stores/journal/records';
+import { SUCCESS_FILE } from '../stores/journal/work-folder';
+import { locationUrl } from '../stores/location';
+import { refuseOtherDatasets } from '../stores/nested-datasets';
+import type { Access, Place } from '../transfer/worker-context';
 import { nextFileNumber } from './file-numbers';
 
 const FIELD = 'destination.dir';
 
-export interface Target extends Place {
+export interface ImportTarget extends Place {
   url: string;
   placement: Placement;
   journal: Journal;
   journalDir?: string;
   /** Whether the journal is that of another directory, which stays the same from run to run. */
-  isRoaming: boolean;
+  hasSharedJournal: boolean;
 }
 
-export async function openDirectory(access: Access, job: DirectoryJob, site?: Site): Promise<Target> {
+export async function openDirectory(access: Access, job: DirectoryJob, site?: Site): Promise<ImportTarget> {
   const placement = site?.placement;
   const place = await access.place(job.destination.dir as string, FIELD);
   const { store, location } = place;
@@ -44,8 +44,8 @@ export async function openDirectory(access: Access, job: DirectoryJob, site?: Si
   const chosen = placement ?? (await choosePlacement(store, home.location.path, home.mayUseParent));
   const folder = journalFolder(home.location.path, chosen);
   if (job.incremental && !placement && home.mayUseParent) await refuseLeavingCursors(store, home.location.path, folder);
-  const isRoaming = home.location.path !== location.path;
-  if (isRoaming && !placement) await checkWritable(store, location.path);
+  const hasSharedJournal = home.location.path !== location.path;
+  if (hasSharedJournal && !placement) await checkWritable(store, location.path);
   const checkTarget = (path: string): Promise<Place> => access.place(locationUrl({ ...location, path }), FIELD);
   const isSwapped = job.destination.ifExists === 'replace' && chosen === 'beside';
   const inheritsFrom = isSwapped ? posix.dirname(location.path) : location.path;
@@ -53,7 +53,7 @@ export async function openDirectory(access: Access, job: DirectoryJob, site?: Si
     ...place,
     url,
     placement: chosen,
-    isRoaming,
+    hasSharedJournal,
     journal: new Journal(store, location.path, folder, { checkTarget, inheritsFrom }),
   };
 }
@@ -72,10 +72,10 @@ export interface Approach extends Pick<Change, 'method' | 'retire'> {
 }
 
 /** How new files would reach the target as it stands now. Fails if the job may not touch what is there. */
-export async function chooseApproach(target: Target, { destination }: DirectoryJob): Promise<Approach> {
-  const { store, location, placement, isRoaming } = target;
+export async function chooseApproach(target: ImportTarget, { destination }: DirectoryJob): Promise<Approach> {
+  const { store, location, placement, hasSharedJournal } = target;
   if (!(await store.stat(location.path))) {
-    return { method: placement === 'beside' || isRoaming ? 'create' : 'files', retire: [], firstFileNumber: 0 };
+    return { method: placement === 'beside' || hasSharedJournal ? 'create' : 'files', retire: [], firstFileNumber: 0 };
   }
   const all = (await store.list(location.path)).map(({ name }) => name);
   const names = all.filter((name) => name !== JOURNALS);

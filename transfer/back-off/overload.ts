@@ -1,33 +1,38 @@
-import { addressOf, type Login } from '../../databases/mysql/connect';
+import { addressOf, type MySqlLogin } from '../../databases/mysql/connect';
 import { readLagSeconds, readThreadsRunning } from '../../databases/mysql/server-load';
-import type { BackOff } from '../../job/back-off';
-import type { Access, Database } from '../worker-context';
+import type { BackOffLimits } from '../../job/back-off';
+import type { Access, ConfiguredDatabase } from '../worker-context';
 
 /** A reason to back off. */
-export interface Strain {
+export interface Overload {
   cause: 'threads' | 'lag' | 'replication_stopped' | 'unreachable';
   /** Such as `db:3306 is 41 s behind, and the limit is 30`. */
   reason: string;
 }
 
 /** Gives the first limit that is exceeded. */
-export type FindStrain = () => Promise<Strain | undefined>;
+export type FindOverload = () => Promise<Overload | undefined>;
 
 const FRESH_MS = 1000;
 
 /** Undefined if neither the worker nor the job sets a limit. A job can add limits, and cannot loosen the worker's. */
-export function strainFinder(
+export function overloadFinder(
   access: Access,
-  database: Database,
+  database: ConfiguredDatabase,
   writes: boolean,
-  ofJob: BackOff = {},
-): FindStrain | undefined {
+  ofJob: BackOffLimits = {},
+): FindOverload | undefined {
   const checks = [database.backOff, ofJob].flatMap((limits) => checksOf(access, database, writes, limits));
   if (checks.length === 0) return undefined;
   return async () => (await Promise.all(checks.map((check) => check()))).find(Boolean);
 }
 
-function checksOf(access: Access, database: Database, writes: boolean, limits: BackOff): FindStrain[] {
+function checksOf(
+  access: Access,
+  database: ConfiguredDatabase,
+  writes: boolean,
+  limits: BackOffLimits,
+): FindOverload[] {
   const { maxThreadsRunning, maxLagSeconds, replicas = database.backOff.replicas } = limits;
   const watched = replicas?.map((name) => access.database(name, 'backOff.replicas')) ?? [database];
   return [
@@ -36,7 +41,7 @@ function checksOf(access: Access, database: Database, writes: boolean, limits: B
   ];
 }
 
-function checkThreads(login: Login, writes: boolean, limit: number): FindStrain {
+function checkThreads(login: MySqlLogin, writes: boolean, limit: number): FindOverload {
   return async () => {
     const threads = await (writes ? threadsOfWriter : threadsOfReader)(login);
     if (threads <= limit) return undefined;
@@ -47,7 +52,7 @@ function checkThreads(login: Login, writes: boolean, limit: number): FindStrain 
   };
 }
 
-function checkLag(login: Login, limit: number): FindStrain {
+function checkLag(login: MySqlLogin, limit: number): FindOverload {
   return async () => {
     const seconds = await lagSeconds(login);
     if (seconds === undefined)
@@ -58,7 +63,7 @@ function checkLag(login: Login, limit: number): FindStrain {
 }
 
 /** However many splits want to know, a server is asked one question at a time, and at most once a second. */
-function shared<T>(read: (login: Login) => Promise<T>): (login: Login) => Promise<T> {
+function shared<T>(read: (login: MySqlLogin) => Promise<T>): (login: MySqlLogin) => Promise<T> {
   const answers = new Map<string, Promise<T>>();
   return (login) => {
     const key = JSON.stringify({ ...login, database: undefined });

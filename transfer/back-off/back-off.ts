@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError } from '../../job/errors';
 import { timeLimit } from '../../job/time-limits';
 import { unlessAborted } from '../../stores/chunk-source';
-import type { Gauge } from '../gauge';
-import type { FindStrain, Strain } from './strain';
+import type { SharedProgress } from '../shared-progress';
+import type { FindOverload, Overload } from './overload';
 
 const TICK_MS = 500;
 /** Below the `wait_timeout` of a session. */
@@ -18,39 +18,39 @@ export function holdSeconds(secondsAtStake: number): number {
 }
 
 export class HeldTooLong extends DecantError {
-  constructor({ reason }: Strain, seconds: number) {
+  constructor({ reason }: Overload, seconds: number) {
     super('Unavailable', `A split gave up its connection after backing off for ${seconds} s: ${reason}.`);
   }
 }
 
-/** Holds one split back while its database is under strain. */
-export class Brake {
-  #strain?: Strain;
+/** Holds one split back while its database is overloaded. */
+export class BackOff {
+  #overload?: Overload;
 
   constructor(
-    private readonly findStrain: FindStrain,
-    private readonly gauge: Gauge,
+    private readonly findOverload: FindOverload,
+    private readonly progress: SharedProgress,
     /** A reader keeps no writer from a row, and so can afford to be patient. */
     private readonly isReader: boolean,
-    private readonly onChange: (before: Strain | undefined, now: Strain | undefined) => void,
+    private readonly onChange: (before: Overload | undefined, now: Overload | undefined) => void,
   ) {}
 
   get reason(): string | undefined {
-    return this.#strain?.reason;
+    return this.#overload?.reason;
   }
 
   /** Looks now. A server that cannot be asked is an error. */
-  async isStrained(signal: AbortSignal): Promise<boolean> {
-    this.#set(await unlessAborted(this.findStrain(), signal));
-    return this.#strain !== undefined;
+  async isOverloaded(signal: AbortSignal): Promise<boolean> {
+    this.#set(await unlessAborted(this.findOverload(), signal));
+    return this.#overload !== undefined;
   }
 
   /** For a split that holds nothing, and so can wait for as long as it takes. */
-  async waitForCalm(signal: AbortSignal): Promise<void> {
-    while (await this.isStrained(signal)) await sleep(TICK_MS, undefined, { signal });
+  async waitUntilClear(signal: AbortSignal): Promise<void> {
+    while (await this.isOverloaded(signal)) await sleep(TICK_MS, undefined, { signal });
   }
 
-  /** Runs `work`, which stands still at its gauge during a strain, and fails with `HeldTooLong` if that lasts. */
+  /** Runs `work`, which stands still while the database is overloaded, and fails with `HeldTooLong` if that lasts. */
   async over<T>(signal: AbortSignal, work: (stop: AbortSignal) => Promise<T>): Promise<T> {
     const ended = new AbortController();
     const stop = AbortSignal.any([signal, ended.signal]);
@@ -69,30 +69,30 @@ export class Brake {
   }
 
   async #watch(signal: AbortSignal): Promise<never> {
-    const seconds = { calm: 0, strained: 0 };
+    const seconds = { clear: 0, overloaded: 0 };
     for (;;) {
       const before = performance.now();
       await sleep(TICK_MS, undefined, { signal });
-      const strain = await this.findStrain().catch(asStrain);
+      const overload = await this.findOverload().catch(asOverload);
       signal.throwIfAborted();
-      this.#set(strain);
-      seconds[strain ? 'strained' : 'calm'] += (performance.now() - before) / 1000;
-      const limit = holdSeconds(this.isReader ? seconds.calm : 0);
-      if (!strain) seconds.strained = 0;
-      else if (seconds.strained >= limit) throw new HeldTooLong(strain, limit);
+      this.#set(overload);
+      seconds[overload ? 'overloaded' : 'clear'] += (performance.now() - before) / 1000;
+      const limit = holdSeconds(this.isReader ? seconds.clear : 0);
+      if (!overload) seconds.overloaded = 0;
+      else if (seconds.overloaded >= limit) throw new HeldTooLong(overload, limit);
     }
   }
 
-  #set(strain: Strain | undefined): void {
-    const before = this.#strain;
-    this.#strain = strain;
-    this.gauge.held = strain !== undefined;
-    if (before?.cause !== strain?.cause) this.onChange(before, strain);
+  #set(overload: Overload | undefined): void {
+    const before = this.#overload;
+    this.#overload = overload;
+    this.progress.held = overload !== undefined;
+    if (before?.cause !== overload?.cause) this.onChange(before, overload);
   }
 }
 
 /** A server that cannot be asked may well be overloaded, and a moment's silence should not cost a split its work. */
-function asStrain(error: unknown): Strain {
+function asOverload(error: unknown): Overload {
   if (!(error instanceof DecantError) || !error.retryable) throw error;
   return { cause: 'unreachable', reason: error.message.replace(/\.$/, '') };
 }

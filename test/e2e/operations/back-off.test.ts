@@ -1,30 +1,33 @@
 import { expect, test } from 'vitest';
 import { parseImportLine } from '../../../cli/translate/import-line';
 import { DecantError } from '../../../job/errors';
-import { Brake, holdSeconds } from '../../../transfer/back-off/brake';
-import type { Strain } from '../../../transfer/back-off/strain';
-import { Gauge } from '../../../transfer/gauge';
+import { BackOff, holdSeconds } from '../../../transfer/back-off/back-off';
+import type { Overload } from '../../../transfer/back-off/overload';
+import { SharedProgress } from '../../../transfer/shared-progress';
 import { ConfiguredAccess } from '../../../workers/config/access';
 import { until } from '../../support/decant';
 
 const NEVER = new AbortController().signal;
 
-function brakeWith(...answers: (Strain | Error | undefined)[]) {
-  const gauge = new Gauge();
+function brakeWith(...answers: (Overload | Error | undefined)[]) {
+  const progress = new SharedProgress();
   const causes: (string | undefined)[] = [];
-  async function findStrain() {
+  async function findOverload() {
     const answer = answers.shift();
     if (answer instanceof Error) throw answer;
     return answer;
   }
-  return { gauge, causes, brake: new Brake(findStrain, gauge, true, (_, now) => causes.push(now?.cause)) };
+  return { progress, causes, brake: new BackOff(findOverload, progress, true, (_, now) => causes.push(now?.cause)) };
 }
 
 test('a short strain, or a server that briefly cannot be asked, holds a split where it is', async () => {
-  const { gauge, causes, brake } = brakeWith({ cause: 'lag', reason: 'late' }, new DecantError('Unavailable', 'Gone.'));
+  const { progress, causes, brake } = brakeWith(
+    { cause: 'lag', reason: 'late' },
+    new DecantError('Unavailable', 'Gone.'),
+  );
   const seen = await brake.over(NEVER, async (stop) => {
     await until('the hold', () => causes.length > 0);
-    await gauge.pace(stop);
+    await progress.pace(stop);
     return [...causes];
   });
   expect(seen).toEqual(['lag', 'unreachable', undefined]);

@@ -7,7 +7,7 @@ const HELD = 3;
 const LONGEST_NAP_MS = 200;
 
 /** Shared between an activity and the thread that does its work: progress goes one way, and the speed limit the other. */
-export class Gauge {
+export class SharedProgress {
   readonly #cells: Float64Array;
   /** How many rows the limit had let through at `#since`. */
   #allowed = 0;
@@ -17,11 +17,11 @@ export class Gauge {
     this.#cells = new Float64Array(memory);
   }
 
-  get progress(): { rows: number; bytes: number } {
+  get copied(): { rows: number; bytes: number } {
     return { rows: this.#cells[ROWS] as number, bytes: this.#cells[BYTES] as number };
   }
 
-  set progress({ rows, bytes }: { rows: number; bytes: number }) {
+  set copied({ rows, bytes }: { rows: number; bytes: number }) {
     this.#cells[ROWS] = rows;
     this.#cells[BYTES] = bytes;
   }
@@ -46,12 +46,12 @@ export class Gauge {
 
   /** Lets the rows so far off the limit: an earlier attempt wrote them, or they were under way when it was set. */
   waive(): void {
-    this.#allowed = this.progress.rows;
+    this.#allowed = this.copied.rows;
   }
 
   /** Waits until the limit covers the rows so far. It naps briefly, so that a new limit is noticed. */
   async pace(signal: AbortSignal): Promise<void> {
-    const { rows } = this.progress;
+    const { rows } = this.copied;
     for (;;) {
       while (this.held) await sleep(LONGEST_NAP_MS, undefined, { signal });
       const limit = this.rowsPerSecond;
