@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { backOff } from './back-off';
-import { database, limits, text, validate } from './fields';
+import { database, limits, schema, text, validate } from './fields';
 import { inputFormatSchema } from './format';
 import { hbaseTableSchema } from './hbase';
 import { hiveSourceSchema } from './hive-source';
@@ -26,6 +26,7 @@ const FIELD_MODES: Record<string, { needs: ExportMode[]; allows?: ExportMode[] }
 const destinationSchema = z
   .strictObject({
     database,
+    schema,
     mode: z.enum(MODES).default('insert'),
     table: text.optional(),
     procedure: text.optional().describe('Called once for each row.'),

@@ -10,6 +10,10 @@ export const database = text
   )
   .describe("A key under `databases` in the worker's configuration, or a JDBC URL that matches one.");
 
+export const schema = text
+  .optional()
+  .describe("The table's schema, in PostgreSQL. By default the search path finds it.");
+
 export const validate = z
   .boolean()
   .optional()

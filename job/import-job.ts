@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { backOff } from './back-off';
-import { database, limits, text, validate } from './fields';
+import { database, limits, schema, text, validate } from './fields';
 import { formatSchema } from './format';
 import { checkHBaseJob, hbaseDestinationSchema } from './hbase';
 import { checkHiveJob, hiveDestinationSchema } from './hive-job';
@@ -13,6 +13,7 @@ export const MAX_SPLITS = 100_000;
 const sourceSchema = z
   .strictObject({
     database,
+    schema,
     table: text.optional().describe('A table or view.'),
     columns: z.array(text).min(1).optional().describe('The columns to read, in order. All of them by default.'),
     where: text.optional().describe("An SQL condition on the table's rows."),

@@ -1,4 +1,4 @@
-import type { MySqlLogin } from '../databases/mysql/connect';
+import type { MySqlLogin } from '../databases/mysql/jdbc-url';
 import type { BackOffLimits } from '../job/back-off';
 import type { HBaseLogin } from '../lake/hbase/client/url';
 import type { HiveLogin } from '../lake/hive/client/url';

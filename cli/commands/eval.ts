@@ -15,7 +15,11 @@ export async function runEval(args: string[]): Promise<void> {
   let table: ResultTable | undefined;
   let affectedRows = 0;
   let unwritten = '';
-  for await (const reply of runStatement(await serverLogin(line), line.job, interruption())) {
+  for await (const reply of runStatement(
+    (await serverLogin(line)) as Parameters<typeof runStatement>[0],
+    line.job,
+    interruption(),
+  )) {
     if ('fields' in reply) {
       unwritten += table?.rule ?? '';
       table = new ResultTable(reply.fields);

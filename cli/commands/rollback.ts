@@ -1,5 +1,5 @@
+import { parseJdbcUrl } from '../../databases/drivers';
 import { rollBack } from '../../databases/mysql/export/roll-back';
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { messageOf } from '../../job/errors';
 import { loadHadoopConfig } from '../../stores/hadoop/config';
 import { nameFlags } from '../flags/name-flags';
@@ -22,9 +22,14 @@ export async function runRollback(args: string[]): Promise<void> {
     if (!table) throw usageError('--table is required.');
     if (line.extra.length > 0) throw usageError('The arguments after "--" have no meaning here. Remove them.');
     for (const warning of line.warnings) log('WARN', warning);
-    const login = { ...parseMySqlUrl(url), username, password: await readPassword(password, loadHadoopConfig()) };
+    const login = { ...parseJdbcUrl(url), username, password: await readPassword(password, loadHadoopConfig()) };
     const allowReadOnly = line.has('allow-read-only');
-    await rollBack({ ...login, allowReadOnly }, table, interruption(), (notice) => log('WARN', notice));
+    await rollBack(
+      { ...login, allowReadOnly } as unknown as Parameters<typeof rollBack>[0],
+      table,
+      interruption(),
+      (notice) => log('WARN', notice),
+    );
     log('INFO', `Rolled back ${table}.`);
   } catch (error) {
     // The table is at fault in an export's terms, so an export's flags are the ones to name.

@@ -1,7 +1,7 @@
 // A command line in the form in which a saved job keeps it.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
+import { parseJdbcUrl } from '../../databases/drivers';
 import { aroundTemplates } from '../../job/run-date';
 import { withoutHiveSecrets } from '../../lake/hive/client/url';
 import type { HadoopConfig } from '../../stores/hadoop/config';
@@ -41,14 +41,14 @@ export function toArguments(flags: Flags, tool: ToolName): string[] {
 
 export function overrideFlags(saved: Flags, given: Flags): Flags {
   const replaced = ALTERNATIVES.filter((group) => group.some((name) => name in given)).flat();
-  if (given.connect?.[0] && parseMySqlUrl(given.connect[0]).password !== undefined) replaced.push(...PASSWORD_FLAGS);
+  if (given.connect?.[0] && parseJdbcUrl(given.connect[0]).password !== undefined) replaced.push(...PASSWORD_FLAGS);
   const repeated = REPEATABLE.map((name) => [name, [...(saved[name] ?? []), ...(given[name] ?? [])]]);
   return { ...without(saved, replaced), ...given, ...Object.fromEntries(repeated) };
 }
 
 /** What may be stored. `-P` takes the place of a literal password, so that a run asks for it. */
 export function withoutSecrets(flags: Flags): Flags {
-  const url = parseMySqlUrl(flags.connect?.[0] ?? '');
+  const url = parseJdbcUrl(flags.connect?.[0] ?? '');
   const asks = !flags['password-file'] && Boolean(flags.password?.[0] ?? url.password);
   // The other properties have had their effect on the job, or have none.
   const properties = flags.D?.filter((each) =>

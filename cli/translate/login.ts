@@ -1,4 +1,4 @@
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
+import { parseJdbcUrl } from '../../databases/drivers';
 import type { CommandLine } from '../parser/command-line';
 import { parseProperties } from '../parser/java-text';
 import { readLines } from '../parser/text-file';
@@ -24,7 +24,7 @@ export function readLogin(line: CommandLine): TypedLogin {
     parseProperties(file === undefined ? [] : readLines(file, `the --connection-param-file ${file}`)),
   );
   const url = withParameters(typed, parameters);
-  const inUrl = parseMySqlUrl(url);
+  const inUrl = parseJdbcUrl(url);
   refuseOtherClass(line, 'driver', DRIVERS);
   refuseOtherClass(line, 'connection-manager', MANAGERS);
 

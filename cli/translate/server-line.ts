@@ -1,5 +1,5 @@
-import type { MySqlLogin as ServerLogin } from '../../databases/mysql/connect';
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
+import type { Login } from '../../databases/database';
+import { parseJdbcUrl } from '../../databases/drivers';
 import type { CommandLine } from '../parser/command-line';
 import { usageError } from '../usage-error';
 import { readPassword } from './password';
@@ -23,16 +23,16 @@ export function parseEvalLine(args: string[]): TransferLine<string> | 'help' {
 export function parseListingLine(tool: ListingTool, args: string[]): TransferLine<void> | 'help' {
   return parseTransferLine(tool, args, (line, { database }) => {
     if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored.');
-    if (tool === 'list-tables' && !parseMySqlUrl(database).database) {
+    if (tool === 'list-tables' && !parseJdbcUrl(database).database) {
       throw usageError('--connect names no database. End it with one, as in jdbc:mysql://host:3306/shop.');
     }
   });
 }
 
 /** Reads or asks for the password. */
-export async function serverLogin({ login, hadoop }: TransferLine<unknown>): Promise<ServerLogin> {
+export async function serverLogin({ login, hadoop }: TransferLine<unknown>): Promise<Login> {
   return {
-    ...parseMySqlUrl(login.url),
+    ...parseJdbcUrl(login.url),
     username: login.username,
     password: await readPassword(login.password, hadoop),
   };

@@ -1,4 +1,4 @@
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
+import { parseJdbcUrl } from '../../databases/drivers';
 import { MAX_PARALLELISM } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import { aroundTemplates } from '../../job/run-date';
@@ -46,7 +46,7 @@ export function parseTransferLine<Job>(
 ): TransferLine<Job> | 'help' {
   return parseLine(tool, args, (line) => {
     const login = readLogin(line);
-    const database = parseMySqlUrl(login.url).withoutCredentials;
+    const database = parseJdbcUrl(login.url).withoutCredentials;
     return { ...readFileLine(line, (_, context) => readJob(line, { ...context, database })), login };
   });
 }

@@ -1,13 +1,6 @@
 import { DecantError } from '../../job/errors';
-import type { Row, Session } from './session';
-
-export interface CatalogEntry {
-  name: string;
-  /** From the server's statistics, and zero for a view. */
-  rows: number;
-  bytes: number;
-  hasPrimaryKey: boolean;
-}
+import type { Row, TableSize } from '../database';
+import type { Session } from './session';
 
 export async function listDatabases(session: Session): Promise<string[]> {
   const rows = await session.query('SELECT SCHEMA_NAME AS name FROM information_schema.SCHEMATA');
@@ -20,7 +13,7 @@ export async function listTables(session: Session): Promise<string[]> {
 }
 
 /** As `listTables`, with facts for which the server may have to open each table. */
-export async function surveyTables(session: Session): Promise<CatalogEntry[]> {
+export async function surveyTables(session: Session): Promise<TableSize[]> {
   const tables = await readTables(session, 'TABLES', ['TABLE_ROWS AS estimate', 'DATA_LENGTH AS bytes']);
   const indexes = await readTables(session, 'STATISTICS', [], "INDEX_NAME = 'PRIMARY'");
   const keyed = new Set(indexes.map(({ name }) => name));
@@ -28,7 +21,7 @@ export async function surveyTables(session: Session): Promise<CatalogEntry[]> {
     name: name as string,
     rows: Number(estimate),
     bytes: Number(bytes),
-    hasPrimaryKey: keyed.has(name),
+    canSplit: keyed.has(name),
   }));
 }
 

@@ -1,11 +1,6 @@
+import type { Comments } from '../database';
 import type { Session } from './session';
 import { quoteText } from './sql';
-
-export interface Comments {
-  table?: string;
-  /** By the column's name in lower case. */
-  columns: Map<string, string>;
-}
 
 /** Of a table in the session's database. A query has none. */
 export async function readComments(session: Session, table: string | undefined): Promise<Comments> {

@@ -2,17 +2,11 @@ import { constants } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { type Connection, createConnection, type SslOptions } from 'mysql2';
 import { DecantError, messageOf } from '../../job/errors';
+import { addressOf } from '../jdbc-url';
 import { authPlugins } from './auth-plugins';
 import { ServerError, translateError } from './errors';
-import type { MySqlUrl } from './jdbc-url';
+import type { MySqlLogin } from './jdbc-url';
 import { openSocket, socketOf } from './wire/driver-internals';
-
-/** Everything needed to log in. Holds the password, so it never leaves the worker. */
-export interface MySqlLogin extends Omit<MySqlUrl, 'withoutCredentials'> {
-  /** The export has found the primary before. */
-  hasBegun?: boolean;
-  allowReadOnly?: boolean;
-}
 
 type Encryption = 'current' | 'old' | 'none';
 
@@ -37,11 +31,6 @@ export class LoginTimeout extends DecantError {
     const advice = 'Check the address. If logins there are slow, raise connectTimeout in the URL.';
     super('Unavailable', `The connection to MySQL at ${address} failed: the login timed out. ${advice}`);
   }
-}
-
-/** Of all its hosts, as a URL lists them. */
-export function addressOf({ host, port, otherHosts = [] }: Pick<MySqlLogin, 'host' | 'port' | 'otherHosts'>): string {
-  return [`${host.includes(':') ? `[${host}]` : host}:${port}`, ...otherHosts.map(addressOf)].join();
 }
 
 /** Logs in at the first host alone. `hosts.ts` chooses among several. */

@@ -1,4 +1,5 @@
 import { asInFailover, DecantError, type ErrorCode, messageOf } from '../../job/errors';
+import { StatementError } from '../statements';
 
 export const LOCK_WAIT_TIMEOUT = 1205;
 const TOO_MANY_STATEMENTS = 1461;
@@ -28,7 +29,7 @@ const ADVICE: Record<number, string> = {
 const READ_ONLY_ADVICE = 'Unless a failover is under way, connect to the primary.';
 
 /** An error packet: the server is there, and said no. */
-export class ServerError extends DecantError {
+export class ServerError extends StatementError {
   constructor(
     readonly errno: number,
     readonly reason: string,
@@ -54,14 +55,4 @@ export function translateError(error: unknown, server: string): DecantError {
   const message = `The connection to MySQL at ${server} failed: ${messageOf(error) || code}.`;
   const { syscall } = error as { syscall?: string };
   return asInFailover(new DecantError('Unavailable', message), syscall !== 'getaddrinfo');
-}
-
-/** Puts a permanent refusal down to the job field whose SQL caused it. */
-export async function blame<T>(field: string, work: Promise<T>): Promise<T> {
-  try {
-    return await work;
-  } catch (error) {
-    if (!(error instanceof ServerError) || error.retryable) throw error;
-    throw new DecantError(error.code, `${error.message.replace(/\.$/, '')}. Check \`${field}\`.`, field);
-  }
 }

@@ -2,8 +2,10 @@
 import { promises as dns } from 'node:dns';
 import type { Connection, QueryError } from 'mysql2';
 import { asInFailover, DecantError, messageOf } from '../../job/errors';
-import { addressOf, connect, LoginTimeout, type MySqlLogin } from './connect';
+import { addressOf } from '../jdbc-url';
+import { connect, LoginTimeout } from './connect';
 import { translateError } from './errors';
+import type { MySqlLogin } from './jdbc-url';
 import { socketOf } from './wire/driver-internals';
 
 /** A connection, and a login that names only the host that it reached. */

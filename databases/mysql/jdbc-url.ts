@@ -1,5 +1,6 @@
-import { DecantError } from '../../job/errors';
-import { type Address, decode, malformed, readHosts, UrlFault } from './url-hosts';
+import type { Login, ParsedUrl } from '../database';
+import { type Address, decode, malformed, Parameters, type RefusedParameters, UrlFault } from '../jdbc-url';
+import { readHosts } from './url-hosts';
 
 const TLS_MODES = ['disabled', 'preferred', 'required', 'verify-ca', 'verify-identity'] as const;
 
@@ -15,28 +16,20 @@ export interface Tls {
   allowsOld?: boolean;
 }
 
-/** Its own address is that of the first host. */
-export interface MySqlUrl extends Address {
-  otherHosts?: Address[];
+export interface MySqlLogin extends Login {
   /** Whether `host` is a name whose SRV records list the hosts. */
   isSrv?: boolean;
-  database?: string;
-  username?: string;
-  password?: string;
   tls: Tls;
   /** Whether the password itself may cross a link that has no TLS. */
   allowsCleartext?: boolean;
   collation?: string;
-  /** Zero means no limit, here and in `socketTimeoutMs`. */
+  /** Zero means no limit. */
   connectTimeoutMs?: number;
-  socketTimeoutMs?: number;
   tinyIntAsBoolean?: boolean;
   yearAsDate?: boolean;
   zeroDates?: 'null' | 'fail' | 'round';
   /** What follows SET, such as `sql_mode='',net_write_timeout=600`. */
   sessionVariables?: string;
-  /** The address and the parameters that take effect. The others are left out, since any may hold a secret. */
-  withoutCredentials: string;
 }
 
 /** They differ in how a driver spreads connections over the hosts, and a run keeps to one. */
@@ -55,8 +48,7 @@ const SSL_MODES: Record<string, TlsMode> = {
   'verify-full': 'verify-identity',
 };
 
-/** Parameters that Decant does not honour: their names, the values that ask for something, and why that matters. */
-export const REFUSED_PARAMETERS: [names: string, values: RegExp, reason: string][] = [
+export const REFUSED_PARAMETERS: RefusedParameters = [
   ['useGmtMillisForDatetimes', /^(true|yes)$/i, 'shifts times between zones (see `source.timeZone`)'],
   ['forceConnectionTimeZoneToSession', /^(true|yes)$/i, "sets the session's zone (see `source.timeZone`)"],
   ['timezone', /^(?!disabled?$)./i, "sets the session's zone (see `source.timeZone`)"],
@@ -74,68 +66,9 @@ export const REFUSED_PARAMETERS: [names: string, values: RegExp, reason: string]
   [TLS_VERSIONS.join(' '), /^TLSv1\.3$/i, 'rules out TLS 1.2'],
 ];
 
-/** A URL's parameters by name, in any case. It remembers which were read, and so took effect. */
-class Parameters {
-  readonly #pairs = new Map<string, { typed: string; value: string; read: boolean }>();
-
-  constructor(query: string, plusIsSpace: boolean) {
-    for (const typed of query.split('&')) {
-      const [, rawName = '', rawValue = ''] = /^([^=]*)=?(.*)$/s.exec(typed) ?? [];
-      const name = rawName.trim().toLowerCase();
-      if (name.includes('@') || (!name.includes('password') && /password\d*\s*=/i.test(rawValue))) throw malformed();
-      const value = decode(plusIsSpace ? rawValue.replaceAll('+', ' ') : rawValue);
-      this.#pairs.set(name, { typed: typed.trim(), value, read: false });
-    }
-  }
-
-  /** Reads a value that must stay out of `withoutCredentials`. */
-  peek(name: string): string | undefined {
-    return this.#pairs.get(name.toLowerCase())?.value;
-  }
-
-  text(name: string): string | undefined {
-    const pair = this.#pairs.get(name.toLowerCase());
-    if (pair) pair.read = true;
-    return pair?.value.trim() || undefined;
-  }
-
-  choice<Value>(name: string, choices: Record<string, Value>): Value | undefined {
-    const text = this.text(name);
-    if (text === undefined) return undefined;
-    const fold = (word: string): string => word.replace(/[-_]/g, '').toLowerCase();
-    const match = Object.keys(choices).find((choice) => fold(choice) === fold(text));
-    if (!match) throw new UrlFault(`has a bad ${name}. Use one of: ${Object.keys(choices).join(', ')}`);
-    return choices[match];
-  }
-
-  milliseconds(name: string): number | undefined {
-    const text = this.text(name);
-    if (text === undefined) return undefined;
-    if (!/^\d+$/.test(text) || Number(text) >= 2 ** 31) throw new UrlFault(`has a bad ${name}. Give milliseconds`);
-    return Number(text);
-  }
-
-  inEffect(): string[] {
-    return [...this.#pairs.values()].filter(({ read }) => read).map(({ typed }) => typed);
-  }
-}
-
-/** Reads a Connector/J or MariaDB URL. Errors blame `field` and quote no value, since any may be a password. */
-export function parseMySqlUrl(url: string, field = 'source.database'): MySqlUrl {
-  try {
-    return parse(url.trim());
-  } catch (error) {
-    if (!(error instanceof UrlFault)) throw error;
-    throw new DecantError('InvalidJob', `The URL in \`${field}\` ${error.message}.`, field);
-  }
-}
-
-function parse(url: string): MySqlUrl {
+/** Reads a Connector/J or MariaDB URL. */
+export function parseMySqlUrl(url: string): ParsedUrl<MySqlLogin> {
   const [, driver, srv, variant] = /^jdbc:(\w+)(\+srv)?:(?:([\w-]+):)?/.exec(url.toLowerCase()) ?? [];
-  if (!driver) throw malformed();
-  if (driver !== 'mysql' && driver !== 'mariadb') {
-    throw new UrlFault(`is for ${driver}. Decant works with MySQL and MariaDB only`);
-  }
   const parts = /^jdbc:[\w+]+:(?:[\w-]+:)?\/\/([^/?]*)(?:\/([^/?@;&=]*))?(?:\?(.*))?$/is.exec(url);
   if (!parts) throw malformed();
   if (variant && !VARIANTS.includes(variant))
@@ -164,6 +97,7 @@ function parse(url: string): MySqlUrl {
   const database = path ? decode(path) : parameters.text('dbname');
   const kept = parameters.inEffect().join('&');
   return {
+    driver: 'mysql',
     ...first,
     ...(otherHosts.length > 0 && { otherHosts }),
     ...(isSrv && { isSrv }),
@@ -183,10 +117,7 @@ function readCollation(parameters: Parameters): string | undefined {
 }
 
 function refuseUnhonoured(parameters: Parameters): void {
-  for (const [names, values, reason] of REFUSED_PARAMETERS) {
-    const name = names.split(' ').find((each) => values.test(parameters.peek(each)?.trim() ?? ''));
-    if (name) throw new UrlFault(`sets ${name}, which ${reason}. Decant does not honour it, so remove it`);
-  }
+  parameters.refuse(REFUSED_PARAMETERS);
   // Other clients' spellings. A driver would skip them, and connect with less protection than was meant.
   const foreign = ['ssl', 'ssl-mode', 'ssl_mode', 'tls', 'sslCa', 'ssl-ca'].find((name) => parameters.peek(name));
   if (foreign) throw new UrlFault(`sets ${foreign}, which is no JDBC parameter. Use sslMode and serverSslCert`);

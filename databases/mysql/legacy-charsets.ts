@@ -2,9 +2,10 @@
 // every value would double its work, so it is asked afterwards, and only about the columns in which a `?` arrived.
 import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../job/errors';
+import { markAsCopying } from '../statements';
 import { hasFlag } from './columns';
 import type { Session } from './session';
-import { markAsCopying, quoteName } from './sql';
+import { quoteName } from './sql';
 import { FieldFlag } from './wire/protocol';
 
 /** Every value in these has a Unicode spelling. */

@@ -3,32 +3,18 @@ import { repeatsTimes } from '../../bytes/zone-clock';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { RowSink } from '../../job/row-sink';
+import type { PreparedSelect, RowGate, RowStream } from '../database';
+import { markAsCopying } from '../statements';
 import { toColumn } from './columns';
 import { prepareWithInstants } from './instant-columns';
 import { findLegacyCharsets, refuseUnconverted } from './legacy-charsets';
 import type { Session } from './session';
-import { markAsCopying } from './sql';
 import { executePacket } from './wire/protocol';
-import { ResultReader, type RowGate } from './wire/result-reader';
+import { ResultReader } from './wire/result-reader';
 import { readZoneRules } from './zone-rules';
 
 /** Warnings of a value that was cut (1260), made NULL for its size (1301) or given a `?` (1977), or of lost rows (1931). */
 const LOSSES = [1260, 1301, 1977, 1931];
-
-export interface RowStream {
-  readonly rows: number;
-  /** The size so far of a row that has not all arrived. */
-  readonly heldBytes: number;
-  /** Feeds the sink until `enough` holds or the rows end, and resolves to whether there are more. */
-  read(enough: () => boolean): Promise<boolean>;
-  /** After the last row: what the server had to say about the statement, such as a cut value. */
-  readonly warning: string | undefined;
-}
-
-export interface PreparedSelect {
-  columns: Column[];
-  start(sink: RowSink): RowStream;
-}
 
 /** Reads by the binary protocol, which costs the server less than text and carries a FLOAT whole. */
 export async function prepareSelect(

@@ -1,9 +1,10 @@
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { unless } from '../../job/errors';
-import { addressOf, type MySqlLogin } from './connect';
+import { addressOf } from '../jdbc-url';
 import { translateError } from './errors';
 import { connectToFirst, connectToWriter } from './hosts';
+import type { MySqlLogin } from './jdbc-url';
 import { withProcessList } from './process-list';
 import { ServerThread } from './server-thread';
 import { namesOf } from './session';

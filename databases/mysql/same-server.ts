@@ -1,9 +1,12 @@
 // Behind a load balancer or a list of hosts, each connection may reach another replica, and no two replicas hold quite the same rows.
-import { createHash } from 'node:crypto';
+
 import { DecantError, unless } from '../../job/errors';
-import { addressOf, type MySqlLogin } from './connect';
+import type { ConnectOptions } from '../database';
+import { addressOf } from '../jdbc-url';
+import { fingerprint } from '../statements';
 import { hostsOf, isSilent } from './hosts';
-import { type Session, type SessionOptions, withSession } from './session';
+import type { MySqlLogin } from './jdbc-url';
+import { type Session, withSession } from './session';
 import { quoteText } from './sql';
 
 const MAX_CONNECTS = 30;
@@ -11,19 +14,14 @@ const MAX_CONNECTS = 30;
 /** A number that tells the servers behind one address apart. */
 export async function identifyServer(session: Session): Promise<number> {
   const [row] = await session.query("SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir) AS server");
-  return digestOf(row?.server);
-}
-
-/** 48 bits, which a number holds exactly. */
-export function digestOf(value: unknown): number {
-  return createHash('sha256').update(JSON.stringify(value)).digest().readUIntBE(0, 6);
+  return fingerprint(row?.server);
 }
 
 /** As `withSession`, but connects again until it reaches `server`. If it never does, it takes any. */
 export async function withSessionOn<T>(
   server: number | undefined,
   login: MySqlLogin,
-  options: SessionOptions,
+  options: ConnectOptions,
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {

@@ -1,8 +1,10 @@
 import { DecantError } from '../../job/errors';
-import { addressOf, type MySqlLogin } from './connect';
+import type { Row } from '../database';
+import { addressOf } from '../jdbc-url';
+import { markAsCopying } from '../statements';
 import { ServerError } from './errors';
-import { type Row, type Session, withSession } from './session';
-import { markAsCopying } from './sql';
+import type { MySqlLogin } from './jdbc-url';
+import { type Session, withSession } from './session';
 
 const LOOK_TIMEOUT_MS = 15_000;
 /** It is marked too, and so counts the thread that asks. */

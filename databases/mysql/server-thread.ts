@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Connection, QueryError } from 'mysql2/promise';
 import type { ThreadAddress } from '../../job/export-steps';
-import { connect, type MySqlLogin } from './connect';
+import { connect } from './connect';
 import { hangUp, hostsOf } from './hosts';
+import type { MySqlLogin } from './jdbc-url';
 import { withProcessList } from './process-list';
 import { quoteText } from './sql';
 import { socketOf } from './wire/driver-internals';

@@ -2,24 +2,17 @@ import type { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, PrepareStatementInfo, ResultSetHeader } from 'mysql2';
 import { DecantError } from '../../job/errors';
-import { timeLimit } from '../../job/time-limits';
-import { addressOf, type MySqlLogin } from './connect';
-import { blame, ServerError, translateError } from './errors';
+import type { ConnectOptions, Row } from '../database';
+import { addressOf } from '../jdbc-url';
+import { blame } from '../statements';
+import { WatchedSession } from '../watched-session';
+import { ServerError, translateError } from './errors';
 import { connectToFirst, connectToWriter, hangUp, type Link } from './hosts';
+import type { MySqlLogin } from './jdbc-url';
 import { withProcessList } from './process-list';
 import { ServerThread } from './server-thread';
 import { detailsOf, divertBytes, type Prepared, socketOf } from './wire/driver-internals';
 import { setTimeZone } from './zone-rules';
-
-/** Values as the server prints them, by column name. */
-export type Row = Record<string, string | null>;
-
-export interface SessionOptions {
-  timeZone?: string;
-  isolation?: 'read-committed' | 'read-uncommitted';
-  /** For a job's destination. Such a session is strict about values, whatever the server's defaults are. */
-  writable?: boolean;
-}
 
 export interface Written {
   /** An UPDATE counts the rows that it matched, changed or not. */
@@ -64,7 +57,7 @@ const INFILE_CHUNK_BYTES = 64 * 1024;
 /** Runs `work` on a connection of its own. A statement that it leaves running is stopped on the server. */
 export async function withSession<T>(
   login: MySqlLogin,
-  options: SessionOptions,
+  options: ConnectOptions,
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
@@ -81,28 +74,19 @@ export function namesOf({ collation }: MySqlLogin): string {
   return collation ? `NAMES utf8mb4 COLLATE ${collation}` : 'NAMES utf8mb4';
 }
 
-/** One connection, on which every wait ends: by a reply, a cancel, a lost connection or a link gone silent. */
-export class Session {
+export class Session extends WatchedSession {
   readonly #connection: Connection;
-  readonly #login: MySqlLogin;
-  readonly #signal: AbortSignal;
-  readonly #watch = setInterval(() => void this.#checkLink(), timeLimit('linkCheck')).unref();
-  readonly #abort = (): void => this.#fail(this.#signal.reason);
+  readonly login: MySqlLogin;
   #thread?: ServerThread;
   #prepared?: PrepareStatementInfo;
   #version = '';
   #sqlMode = '';
-  #failure?: unknown;
-  #waiter?: (error: unknown) => void;
-  #statementRunning = false;
-  #silence = { since: 0, traffic: 0, suspicions: 0, checking: false };
 
   constructor({ connection, login }: Link, signal: AbortSignal) {
+    super(`MySQL at ${addressOf(login)}`, signal, login.socketTimeoutMs);
     this.#connection = connection;
-    this.#login = login;
-    this.#signal = signal;
-    connection.on('error', (error) => this.#fail(this.#translate(error)));
-    signal.addEventListener('abort', this.#abort);
+    this.login = login;
+    connection.on('error', (error) => this.fail(this.#translate(error)));
   }
 
   get backslashEscapes(): boolean {
@@ -117,36 +101,31 @@ export class Session {
     return this.#thread as ServerThread;
   }
 
-  get #socket(): Socket {
+  protected get socket(): Socket {
     return socketOf(this.#connection);
   }
 
-  get #traffic(): number {
-    const { bytesRead, bytesWritten, writableLength } = this.#socket;
-    return bytesRead + (bytesWritten ?? 0) - writableLength;
-  }
-
-  async configure({ timeZone, isolation = 'read-committed', writable }: SessionOptions): Promise<void> {
-    const { sessionVariables } = this.#login;
+  async configure({ timeZone, isolation = 'read-committed', writable }: ConnectOptions): Promise<void> {
+    const { sessionVariables } = this.login;
     const side = writable ? 'destination' : 'source';
     if (sessionVariables) await blame(`${side}.database`, this.query(`SET ${sessionVariables}`));
-    await blame(`${side}.database`, this.query(`SET ${namesOf(this.#login)}, ${SETTINGS.join(', ')}`));
+    await blame(`${side}.database`, this.query(`SET ${namesOf(this.login)}, ${SETTINGS.join(', ')}`));
     const [server] = await this.query('SELECT VERSION() AS version, @@sql_mode AS sqlMode');
     this.#version = server?.version ?? '';
     this.#sqlMode = server?.sqlMode ?? '';
-    if (this.#version.includes('TiDB')) throw new DecantError('Refused', `${addressOf(this.#login)} ${IS_TIDB}`);
+    if (this.#version.includes('TiDB')) throw new DecantError('Refused', `${addressOf(this.login)} ${IS_TIDB}`);
     // A split takes as long as its rows do, so a limit that is meant for an application's queries would end every large one.
     const limit = this.isMariaDb ? 'max_statement_time' : 'max_execution_time';
     if (!sessionVariables?.toLowerCase().includes(limit)) await this.#trySet(`${limit} = 0`);
     if (writable) await this.#configureWriting();
     else await this.#configureReading(isolation);
     if (timeZone) await setTimeZone(this, timeZone, `${side}.timeZone`);
-    this.#thread = await ServerThread.identify(this.#login, async (sql) => (await this.select(sql)).rows[0] ?? []);
+    this.#thread = await ServerThread.identify(this.login, async (sql) => (await this.select(sql)).rows[0] ?? []);
   }
 
   /** An administrator's account can write to a replica or a demoted primary, and its rows would never reach the primary. */
   async refuseReadOnly(): Promise<void> {
-    if (this.#login.allowReadOnly) return;
+    if (this.login.allowReadOnly) return;
     const [setting] = await this.query("SHOW GLOBAL VARIABLES LIKE 'read_only'");
     if ((setting?.Value ?? 'OFF') !== 'OFF') throw new ServerError(1290, IS_READ_ONLY);
   }
@@ -203,49 +182,20 @@ export class Session {
     return detailsOf(this.#prepared);
   }
 
-  /**
-   * Sends a packet of the caller's own, whose reply goes to `receive` in place of the driver. `receive` says
-   * whether the reply has ended. Bytes flow only during a call to the returned function, until `enough` holds,
-   * and it resolves to whether there are more.
-   */
-  sendRaw(packet: Buffer, receive: (chunk: Buffer) => boolean): (enough: () => boolean) => Promise<boolean> {
-    let onChunk: (ended: boolean) => void;
-    const handBack = divertBytes(this.#connection, (chunk) => {
-      try {
-        onChunk(receive(chunk));
-      } catch (error) {
-        this.#fail(error);
-      }
-    });
-    this.#statementRunning = true;
-    this.#socket.pause().write(packet);
-
-    return (enough) =>
-      this.#wait((resolve) => {
-        onChunk = (ended) => {
-          if (ended) {
-            handBack();
-            this.#statementRunning = false;
-            resolve(false);
-          } else if (enough()) {
-            this.#socket.pause();
-            resolve(true);
-          }
-        };
-        this.#socket.resume();
-      });
+  protected divertBytes(receive: (chunk: Buffer) => void): () => void {
+    return divertBytes(this.#connection, receive);
   }
 
-  async close(): Promise<void> {
-    clearInterval(this.#watch);
-    this.#signal.removeEventListener('abort', this.#abort);
-    if (this.#failure === undefined && !this.#statementRunning) {
-      hangUp(this.#connection);
-      return;
-    }
-    this.#socket.destroy();
-    // The server notices a closed socket only when it next writes, which a long scan or sort does not.
-    if (this.#statementRunning) await this.#thread?.kill();
+  protected async isWorking(): Promise<boolean> {
+    return (await this.#thread?.isWorking()) ?? false;
+  }
+
+  protected async stopStatement(): Promise<void> {
+    await this.#thread?.kill();
+  }
+
+  protected hangUp(): void {
+    hangUp(this.#connection);
   }
 
   async #configureReading(isolation: string): Promise<void> {
@@ -274,64 +224,19 @@ export class Session {
   }
 
   #exchange<T>(send: (reply: (error: Error | null, value: T) => void) => void): Promise<T> {
-    return this.#wait((resolve, reject) => {
-      this.#statementRunning = true;
+    return this.wait((resolve, reject) => {
+      this.isStatementRunning = true;
       send((error, value) => {
         const answered = !error || 'sqlMessage' in error;
-        if (answered) this.#statementRunning = false;
+        if (answered) this.isStatementRunning = false;
         if (error) reject(this.#translate(error));
         else resolve(value);
       });
     });
   }
 
-  async #wait<T>(start: (resolve: (value: T) => void, reject: (error: unknown) => void) => void): Promise<T> {
-    this.#signal.throwIfAborted();
-    if (this.#failure !== undefined) throw this.#failure;
-    this.#restartSilence();
-    try {
-      return await new Promise<T>((resolve, reject) => {
-        this.#waiter = reject;
-        start(resolve, reject);
-      });
-    } finally {
-      this.#waiter = undefined;
-    }
-  }
-
-  #fail(error: unknown): void {
-    this.#failure ??= error;
-    this.#socket.destroy();
-    this.#waiter?.(this.#failure);
-  }
-
   #translate(error: unknown): DecantError {
-    return translateError(error, addressOf(this.#login));
-  }
-
-  #restartSilence(): void {
-    this.#silence = { since: Date.now(), traffic: this.#traffic, suspicions: 0, checking: false };
-  }
-
-  /** A slow statement is as quiet as a dead link, and only the server can tell which this is. */
-  async #checkLink(): Promise<void> {
-    const silence = this.#silence;
-    const isSilent = (): boolean =>
-      this.#waiter !== undefined && this.#silence === silence && this.#traffic === silence.traffic;
-    if (!isSilent()) return this.#restartSilence();
-    const quietMs = Date.now() - silence.since;
-    if (quietMs < timeLimit('linkCheck') || silence.checking) return;
-
-    silence.checking = true;
-    silence.suspicions = (await this.#thread?.isWorking()) ? 0 : silence.suspicions + 1;
-    silence.checking = false;
-
-    // One sighting may be of a reply that is on its way.
-    const dead = silence.suspicions >= 2 || quietMs >= (this.#login.socketTimeoutMs || Number.POSITIVE_INFINITY);
-    if (dead && isSilent()) {
-      const message = `MySQL at ${addressOf(this.#login)} has sent nothing for ${Math.round(quietMs / 1000)} s.`;
-      this.#fail(new DecantError('Unavailable', message));
-    }
+    return translateError(error, addressOf(this.login));
   }
 }
 

@@ -1,8 +1,9 @@
 import type { BinlogPosition, Snapshot } from '../../job/proof';
+import type { Row, TableName } from '../database';
 import { LOCK_WAIT_TIMEOUT, ServerError } from './errors';
-import type { Row, Session } from './session';
+import type { Session } from './session';
 import { lockDefinitions } from './source-tables';
-import { qualify, type TableName } from './table-facts';
+import { qualify } from './table-facts';
 
 /** Writers queue behind a lock that is being waited for. */
 const LOCK_WAIT_SECONDS = 3;

@@ -2,12 +2,13 @@
 import { DecantError } from '../../job/errors';
 import type { Increment } from '../../job/import-steps';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
-import { statementFor } from './probe';
+import type { TableName } from '../database';
+import { fingerprint, statementFor } from '../statements';
 import { tokenise } from './query/tokens';
-import { digestOf, identifyServer } from './same-server';
+import { identifyServer } from './same-server';
 import type { Session } from './session';
 import { quoteText } from './sql';
-import { isTable, type TableName } from './table-facts';
+import { isTable } from './table-facts';
 
 const MICROSECONDS = 1e6;
 const CLOCK = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
@@ -93,7 +94,7 @@ export async function withDefinitionsLocked<T>(
   // One that is counted while the lock is being taken may yet be waiting for it.
   const counted = ['Com_truncate', ...(showsSwaps ? [] : ['Com_rename_table', 'Com_alter_table'])];
   const isSteady = counted.every((name) => counters[name] !== undefined && counters[name] === before[name]);
-  const version = created && isSteady ? digestOf([created, counted.map((name) => counters[name])]) : undefined;
+  const version = created && isSteady ? fingerprint([created, counted.map((name) => counters[name])]) : undefined;
 
   const result = await work();
   // A table that took this one's place within the same second would have the same CREATE_TIME.
@@ -108,7 +109,7 @@ export async function withDefinitionsLocked<T>(
 /** Changes if one of the tables is emptied or replaced, and at times if another is. */
 export async function readVersion(session: Session, watched: WatchedTables): Promise<number> {
   const { Uptime, ...counters } = await readCounters(session);
-  return digestOf([counters, (await readCreation(session, watched)).created]);
+  return fingerprint([counters, (await readCreation(session, watched)).created]);
 }
 
 /**

@@ -1,20 +1,7 @@
-import { ServerError } from './errors';
-import type { Row, Session } from './session';
+import type { Index, Row, TableName } from '../database';
+import { unlessRefused } from '../statements';
+import type { Session } from './session';
 import { quoteName, quoteText } from './sql';
-
-export interface TableName {
-  schema: string;
-  table: string;
-}
-
-export interface Index {
-  name: string;
-  columns: string[];
-  unique: boolean;
-}
-
-/** Stands in where the server keeps no statistics, as for a view. */
-const TYPICAL_ROW_BYTES = 200;
 
 export function qualify({ schema, table }: TableName): string {
   return `${quoteName(schema)}.${quoteName(table)}`;
@@ -27,21 +14,20 @@ export function isTable({ schema, table }: TableName): string {
 /** The indexes that can serve a range, with the primary key first. A view has none. */
 export async function readIndexes(session: Session, table: TableName): Promise<Index[]> {
   const indexes = new Map<string, Index>();
-  for (const row of await orNothing(session.query(`SHOW INDEX FROM ${qualify(table)}`))) {
+  for (const row of (await unlessRefused(session.query(`SHOW INDEX FROM ${qualify(table)}`))) ?? []) {
     if (row.Index_type !== 'BTREE' || row.Visible === 'NO' || row.Ignored === 'YES') continue;
     const name = row.Key_name as string;
     const columns = [...(indexes.get(name)?.columns ?? []), row.Column_name ?? ''];
-    indexes.set(name, { name, columns, unique: row.Non_unique === '0' });
+    indexes.set(name, { name, columns, unique: row.Non_unique === '0', isPrimary: name === 'PRIMARY' });
   }
   return [...indexes.values()];
 }
 
-export async function estimateRowBytes(session: Session, table: TableName | undefined): Promise<number> {
-  if (!table) return TYPICAL_ROW_BYTES;
+export async function estimateRowBytes(session: Session, table: TableName): Promise<number | undefined> {
   const [row] = await session.query(
     `SELECT AVG_ROW_LENGTH AS bytes FROM information_schema.TABLES WHERE ${isTable(table)}`,
   );
-  return Number(row?.bytes) || TYPICAL_ROW_BYTES;
+  return Number(row?.bytes) || undefined;
 }
 
 /** The optimiser's guess at the rows that a statement examines in its largest table. It reads none. */
@@ -49,16 +35,7 @@ export async function estimateRows(session: Session, sql: string): Promise<numbe
   return Math.max(0, ...(await explain(session, sql)).map(({ rows }) => Number(rows) || 0));
 }
 
-export function explain(session: Session, sql: string): Promise<Row[]> {
-  return orNothing(session.query(`EXPLAIN FORMAT=TRADITIONAL ${sql}`));
-}
-
-/** These facts only tune a plan, and an account may be allowed to read a view and not to look inside it. */
-async function orNothing<T>(rows: Promise<T[]>): Promise<T[]> {
-  try {
-    return await rows;
-  } catch (error) {
-    if (error instanceof ServerError && !error.retryable) return [];
-    throw error;
-  }
+/** An account may be allowed to read a view and not to look inside it. */
+export async function explain(session: Session, sql: string): Promise<Row[]> {
+  return (await unlessRefused(session.query(`EXPLAIN FORMAT=TRADITIONAL ${sql}`))) ?? [];
 }

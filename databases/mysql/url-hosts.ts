@@ -1,10 +1,6 @@
-// The part of a JDBC URL between `//` and the database, in each of Connector/J's spellings.
+import { ADDRESS, type Address, decode, malformed, toAddress, UrlFault } from '../jdbc-url';
 
-export interface Address {
-  /** An IPv6 address comes without its brackets. */
-  host: string;
-  port: number;
-}
+// The part of a JDBC URL between `//` and the database, in each of Connector/J's spellings.
 
 export interface Hosts {
   /** Those that the URL marks as replicas come last. */
@@ -21,9 +17,6 @@ interface Entry {
   properties: Map<string, string>;
 }
 
-export class UrlFault extends Error {}
-
-const ADDRESS = /^(?:\[([\da-f.]*:[\da-f.]*:[\da-f:.]*(?:%\w+)?)\]|([\w.-]*))(?::(\d{1,5}))?$/i;
 /** Ends at a comma that is in no parentheses or brackets. */
 const ITEM = /(?:\([^()]*\)|\[(?:[^[\]]|\[[^[\]]*\])*\]|[^,])+/g;
 const ABOUT_ONE_HOST = ['host', 'port', 'type', 'protocol'];
@@ -33,7 +26,7 @@ export function readHosts(text: string): Hosts {
   const isReplica = ({ properties }: Entry): number => Number(/^(slave|replica)$/i.test(properties.get('type') ?? ''));
   const entries = readList(text).toSorted((a, b) => isReplica(a) - isReplica(b));
   return {
-    addresses: entries.map(({ address }) => toAddress(address)),
+    addresses: entries.map(({ address }) => toAddress(address, 3306)),
     list: entries.map(({ address }) => address).join(','),
     properties: sharedProperties(entries),
   };
@@ -75,13 +68,6 @@ function readPairs(pairs: string[]): Entry {
   return { address: `${/^[^[].*:|^:/.test(host) ? `[${host}]` : host}${port ? `:${port}` : ''}`, properties };
 }
 
-function toAddress(text: string): Address {
-  const parts = ADDRESS.exec(text);
-  const port = Number(parts?.[3] ?? 3306);
-  if (!parts || port < 1 || port > 65_535) throw malformed();
-  return { host: parts[1] ?? (parts[2] || 'localhost'), port };
-}
-
 /** A run may move from one host to another, and must read its values in the same way there. */
 function sharedProperties(entries: Entry[]): Map<string, string> {
   const shared = new Map(entries.flatMap(({ properties }) => [...properties]));
@@ -92,18 +78,4 @@ function sharedProperties(entries: Entry[]): Map<string, string> {
     throw new UrlFault(`gives its hosts different values of ${name}. Give one for all, after the ?`);
   }
   return shared;
-}
-
-export function decode(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    throw new UrlFault('has a % that starts no escape. Write a percent sign as %25');
-  }
-}
-
-export function malformed(): UrlFault {
-  return new UrlFault(
-    'must look like jdbc:mysql://host:3306/database?name=value&name=value, with any / ? & @ in a password %-encoded',
-  );
 }

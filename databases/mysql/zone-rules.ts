@@ -1,8 +1,9 @@
 import { FixedOffsetZone, IANAZone } from 'luxon';
 import type { ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
+import type { Row } from '../database';
 import { ServerError } from './errors';
-import type { Row, Session } from './session';
+import type { Session } from './session';
 import { quoteText } from './sql';
 
 /** The range of a TIMESTAMP on the newest servers. Older ones give NULL for its second half. */

@@ -1,7 +1,8 @@
-import { statementFor } from '../../databases/mysql/probe';
+import type { Index } from '../../databases/database';
 import { findRepeatedKey } from '../../databases/mysql/repeated-key';
 import type { Session } from '../../databases/mysql/session';
-import { type Index, readIndexes } from '../../databases/mysql/table-facts';
+import { readIndexes } from '../../databases/mysql/table-facts';
+import { statementFor } from '../../databases/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';

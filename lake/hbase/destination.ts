@@ -1,5 +1,5 @@
 import type { HBaseDestination } from '../../job/hbase';
-import { sourceDatabase, withSource } from '../../transfer/import/source';
+import { sourceDatabase, withMySqlSource } from '../../transfer/import/source';
 import type { Destination } from '../destination';
 import { chooseKey } from './choose-key';
 import type { HBaseLogin } from './client/url';
@@ -13,7 +13,7 @@ export const hbaseTable: Destination = {
   open: async (access, job) => openHBaseTarget(access, job),
   async shape(access, job, { source }, signal) {
     const schema = sourceDatabase(access, job).login.database as string;
-    const cells = await withSource(access, job, signal, (session) => chooseKey(session, job, schema, source));
+    const cells = await withMySqlSource(access, job, signal, (session) => chooseKey(session, job, schema, source));
     return { cells, warnings: cells.warnings };
   },
   prepare: (access, job, isPreview, signal) =>

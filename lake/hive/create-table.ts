@@ -1,9 +1,10 @@
 import { readComments } from '../../databases/mysql/comments';
-import { probeSource } from '../../databases/mysql/probe';
+import { connectionOf } from '../../databases/mysql/driver';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { displayName } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
-import { sourceDatabase, withSource } from '../../transfer/import/source';
+import { withMySqlSource } from '../../transfer/import/source';
+import { probeSource } from '../../transfer/source/probe-source';
 import type { Access } from '../../transfer/worker-context';
 import { createTable } from './client/ddl';
 import { withHive } from './client/session';
@@ -16,9 +17,8 @@ export async function createEmptyTable(
   job: CheckedImportJob,
   signal: AbortSignal,
 ): Promise<{ table: string; created: boolean }> {
-  const { tinyIntAsBoolean } = sourceDatabase(access, job).login;
-  const { columns, comments } = await withSource(access, job, signal, async (session) => ({
-    ...(await probeSource(session, job.source, tinyIntAsBoolean)),
+  const { columns, comments } = await withMySqlSource(access, job, signal, async (session) => ({
+    ...(await probeSource(connectionOf(session), job.source)),
     comments: await readComments(session, job.source.table),
   }));
   const login = access.hive(TABLE_FIELD);

@@ -1,4 +1,4 @@
-import type { Comments } from '../../databases/mysql/comments';
+import type { Comments } from '../../databases/database';
 import { chooseLayout } from '../../formats/typed/choose-layout';
 import type { Column } from '../../job/columns';
 import { DecantError, unless } from '../../job/errors';

@@ -1,7 +1,8 @@
 import { readComments } from '../../databases/mysql/comments';
 import { readColumns } from '../../databases/mysql/export/target/columns';
-import { describe, statementFor } from '../../databases/mysql/probe';
+import { describe } from '../../databases/mysql/probe';
 import { wasAlteredSince } from '../../databases/mysql/source-tables';
+import { statementFor } from '../../databases/statements';
 import { spellPartitionValue } from '../../formats/hive/table-rules';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { matchFields } from '../../formats/typed/names';
@@ -20,7 +21,7 @@ import {
 } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import { locationUrl } from '../../stores/location';
-import { sourceDatabase, withSource } from '../../transfer/import/source';
+import { sourceDatabase, withMySqlSource } from '../../transfer/import/source';
 import { cursorKey, findCursor } from '../../transfer/incremental/recorded-cursors';
 import type { Access, Place } from '../../transfer/worker-context';
 import type { OldRows, ShapeRequest } from '../destination';
@@ -59,7 +60,7 @@ export async function planTable(
   const sql = statementFor(probed.statement);
   const last = lastCommit?.hive?.load;
   const wholeTable = job.source.columns ? undefined : job.source.table;
-  const { comments, fields, declared, wasAltered } = await withSource(access, job, signal, async (session) => ({
+  const { comments, fields, declared, wasAltered } = await withMySqlSource(access, job, signal, async (session) => ({
     comments: await readComments(session, job.source.table),
     fields: await describe(session, sql, 'source.table'),
     declared: wholeTable ? await readColumns(session, wholeTable) : [],

@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, type TestContext, test } from 'vitest';
+import type { ConnectOptions } from '../../databases/database';
 import { ServerError } from '../../databases/mysql/errors';
 import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
-import { type SessionOptions, withSession } from '../../databases/mysql/session';
+import { withSession } from '../../databases/mysql/session';
 import { inTimeZone } from '../../databases/mysql/zone-rules';
 import { numbers, range, useSource } from '../database/import/source';
 import { linesIn } from '../database/proof/scene';
@@ -14,7 +15,7 @@ import { startPrivateMariaDb } from './support/private-mariadb';
 
 const db = useSource();
 
-function ask(url: string, sql: string, options: SessionOptions = {}) {
+function ask(url: string, sql: string, options: ConnectOptions = {}) {
   const login = parseMySqlUrl(url);
   return withSession(
     { ...login, username: login.username ?? 'root' },

@@ -8,6 +8,7 @@ const DECLARATIONS = ['support/services.ts', 'support/decant.ts'].map((file) => 
 /** A test needs a service if it, or a helper that it imports, has one of these words. */
 const SIGNS = {
   mariadb: /MYSQL_URL|mariadbd/,
+  postgres: /POSTGRES_URL/,
   temporal: /TEMPORAL_ADDRESS|'temporal'|\b(decant|startDecant)\(|\bDECANT\b/,
   hdfs: /import \{[^}]*\b(HDFS_URL|HADOOP_CONF_DIR)\b/,
   hive: /\bHIVE_URL\b/,

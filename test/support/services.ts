@@ -6,6 +6,8 @@ export function required(name: string): string {
 
 /** A JDBC URL of a database that exists. `root` has no password. */
 export const MYSQL_URL = required('MYSQL_URL');
+/** The same for PostgreSQL. `postgres` has no password, and every other role needs one. */
+export const POSTGRES_URL = required('POSTGRES_URL');
 export const TEMPORAL_ADDRESS = required('TEMPORAL_ADDRESS');
 /** `hdfs://host:port`. The superuser is `hdfs`; `/tmp` and `/user` are open to all. */
 export const HDFS_URL = required('HDFS_URL');

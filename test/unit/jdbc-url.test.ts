@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
+import { parseJdbcUrl } from '../../databases/drivers';
 import { ConfiguredAccess } from '../../workers/config/access';
 
 const DB = 'jdbc:mysql://db/shop';
 const MARIA = 'jdbc:mariadb://db/shop';
 
 test('a plain URL sets nothing optional', () => {
-  expect(parseMySqlUrl(DB)).toEqual({
+  expect(parseJdbcUrl(DB)).toEqual({
     host: 'db',
     port: 3306,
     database: 'shop',
@@ -37,9 +37,9 @@ test.each([
   [`${DB}?sessionVariables=time_zone='%2B08:00',a=1`, { sessionVariables: "time_zone='+08:00',a=1" }],
   [`${DB}?characterEncoding=latin1&serverTimezone=UTC&useTimezone=false&maxRows=-1&x`, { withoutCredentials: DB }],
 ])('reads %s', (url, expected) => {
-  const parsed = parseMySqlUrl(url);
+  const parsed = parseJdbcUrl(url);
   expect(parsed).toMatchObject(expected);
-  expect(parseMySqlUrl(parsed.withoutCredentials)).toEqual(parsed);
+  expect(parseJdbcUrl(parsed.withoutCredentials)).toEqual(parsed);
 });
 
 test.each([
@@ -58,7 +58,7 @@ test.each([
     { host: 'c', port: 3306 },
   ];
   const withoutCredentials = expect.stringMatching(/^jdbc:\w+:\/\/a:1,\[::1\]:2,c\/shop$/);
-  expect(parseMySqlUrl(url)).toMatchObject({ host: 'a', port: 1, otherHosts, withoutCredentials });
+  expect(parseJdbcUrl(url)).toMatchObject({ host: 'a', port: 1, otherHosts, withoutCredentials });
 });
 
 describe('credentials', () => {
@@ -74,7 +74,7 @@ describe('credentials', () => {
     [`${DB}?user=etl&password=s3&cret`, 's3', DB],
     [`${DB}?user=etl&trustCertificateKeyStorePassword=s3cret&keyPassword=s3cret&token=s3cret`, undefined, DB],
   ])('leave %s', (url, password, withoutCredentials) => {
-    expect(parseMySqlUrl(url)).toMatchObject({ username: 'etl', password, withoutCredentials });
+    expect(parseJdbcUrl(url)).toMatchObject({ username: 'etl', password, withoutCredentials });
   });
 });
 
@@ -105,8 +105,8 @@ describe('TLS', () => {
     [`${MARIA}?sslMode=verify-ca`, { mode: 'verify-ca' }],
     [`${MARIA}?sslMode=verify-full&serverSslCert=/ca`, { mode: 'verify-identity', caFile: '/ca' }],
   ])('%s', (url, tls) => {
-    expect(parseMySqlUrl(url).tls).toEqual(tls);
-    expect(parseMySqlUrl(parseMySqlUrl(url).withoutCredentials).tls).toEqual(tls);
+    expect(parseJdbcUrl(url).tls).toEqual(tls);
+    expect(parseJdbcUrl(parseJdbcUrl(url).withoutCredentials).tls).toEqual(tls);
   });
 });
 
@@ -145,12 +145,12 @@ test.each([
   [`${DB}?socksProxyHost=proxy`, 'socksProxyHost'],
 ])('refuses %s', (url, named) => {
   const fault = { code: 'InvalidJob', field: 'source.database', message: expect.stringContaining(named) };
-  expect(() => parseMySqlUrl(url)).toThrow(expect.objectContaining(fault));
-  expect(() => parseMySqlUrl(url)).not.toThrow('s3cret');
+  expect(() => parseJdbcUrl(url)).toThrow(expect.objectContaining(fault));
+  expect(() => parseJdbcUrl(url)).not.toThrow('s3cret');
 });
 
 test('blames the field that it is given', () => {
-  expect(() => parseMySqlUrl('db', 'databases.shop.url')).toThrow('`databases.shop.url`');
+  expect(() => parseJdbcUrl('db', 'databases.shop.url')).toThrow('`databases.shop.url`');
 });
 
 test("a job's hosts must all be those of one of the worker's databases", () => {

@@ -1,4 +1,5 @@
-import { addressOf, type MySqlLogin } from '../../databases/mysql/connect';
+import { addressOf } from '../../databases/jdbc-url';
+import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import { readLagSeconds, readThreadsRunning } from '../../databases/mysql/server-load';
 import type { BackOffLimits } from '../../job/back-off';
 import type { Access, ConfiguredDatabase } from '../worker-context';

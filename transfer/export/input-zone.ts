@@ -1,6 +1,6 @@
-import { blame } from '../../databases/mysql/errors';
 import type { Session } from '../../databases/mysql/session';
 import { inTimeZone, readZoneRules } from '../../databases/mysql/zone-rules';
+import { blame } from '../../databases/statements';
 import type { ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { TargetTable } from '../../job/export-steps';

@@ -1,9 +1,9 @@
-import type { MySqlLogin } from '../../databases/mysql/connect';
 import { Ledger } from '../../databases/mysql/export/ledger/ledger';
 import { Splits } from '../../databases/mysql/export/ledger/splits';
 import { createInserter } from '../../databases/mysql/export/load/writers';
 import { explainSize } from '../../databases/mysql/export/size-limit';
 import { withWriter } from '../../databases/mysql/export/transactions';
+import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import type { PlannedRun } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
 import type { SharedProgress } from '../shared-progress';

@@ -1,5 +1,5 @@
-import { type CatalogEntry, surveyTables } from '../../databases/mysql/catalog';
-import { withSession } from '../../databases/mysql/session';
+import type { TableSize } from '../../databases/database';
+import { withConnection } from '../../databases/drivers';
 import { MAX_PARALLELISM } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
@@ -32,7 +32,9 @@ export async function planTables(
 ): Promise<ImportAllPlan> {
   const { database, exclude } = job.source;
   const source = access.database(database, 'source.database');
-  const all = await source.withConnectionSlot(signal, () => withSession(source.login, {}, signal, surveyTables));
+  const all = await source.withConnectionSlot(signal, () =>
+    withConnection(source.login, job.source, signal, ({ catalog }) => catalog.surveyTables()),
+  );
   const [present, excluded] = [new Set(all.map(({ name }) => name)), new Set(exclude)];
   const chosen = all.filter(({ name }) => !excluded.has(name) && !OWN_TABLE.test(name));
   if (chosen.length > MAX_TABLES) {
@@ -56,7 +58,7 @@ export async function planTables(
 }
 
 /** Hive ignores the case of names. */
-function refuseNamesakes(tables: CatalogEntry[]): void {
+function refuseNamesakes(tables: TableSize[]): void {
   const seen = new Map<string, string>();
   for (const { name } of tables) {
     const namesake = seen.get(name.toLowerCase());
@@ -68,11 +70,11 @@ function refuseNamesakes(tables: CatalogEntry[]): void {
   }
 }
 
-function connectionsFor({ bytes, hasPrimaryKey }: CatalogEntry): number {
-  return hasPrimaryKey ? Math.min(MAX_PARALLELISM, Math.ceil(bytes / BYTES_PER_CONNECTION) || 1) : 1;
+function connectionsFor({ bytes, canSplit }: TableSize): number {
+  return canSplit ? Math.min(MAX_PARALLELISM, Math.ceil(bytes / BYTES_PER_CONNECTION) || 1) : 1;
 }
 
 /** The largest go first, so that no large table is left to run alone at the end. */
-function bySize(a: CatalogEntry, b: CatalogEntry): number {
+function bySize(a: TableSize, b: TableSize): number {
   return b.bytes - a.bytes || (a.name < b.name ? -1 : 1);
 }

@@ -1,4 +1,4 @@
-import { probeSource } from '../../databases/mysql/probe';
+import { connectionOf } from '../../databases/mysql/driver';
 import type { Session } from '../../databases/mysql/session';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { openEncoder } from '../../formats/create-encoder';
@@ -9,9 +9,10 @@ import type { Claim, Probe } from '../../job/import-steps';
 import { destinationOf, openTarget } from '../../lake/destinations';
 import { probeIncrement } from '../incremental/probe-increment';
 import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
+import { probeSource } from '../source/probe-source';
 import type { Access } from '../worker-context';
 import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
-import { sourceDatabase, withSource } from './source';
+import { sourceDatabase, withMySqlSource } from './source';
 
 /** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
 export async function probe(access: Access, job: CheckedImportJob, signal: AbortSignal, claim?: Claim): Promise<Probe> {
@@ -26,8 +27,8 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
     refuseOthersRows(job, target, await readContents(access, job, target));
   }
 
-  const { source, found, recorded, continues } = await withSource(access, job, signal, async (session) => {
-    const whole = await probeSource(session, job.source, login.tinyIntAsBoolean);
+  const { source, found, recorded, continues } = await withMySqlSource(access, job, signal, async (session) => {
+    const whole = await probeSource(connectionOf(session), job.source);
     if (!target || !job.incremental) {
       const before = (target ? await recordedColumns(target, lastCommit, false) : []).map((column, index) => {
         const name = whole.columns[index]?.name ?? '';
@@ -66,12 +67,12 @@ async function keepOrder(
   { source, format }: CheckedImportJob,
   whole: Probe,
   recorded: Column[],
-  tinyIntAsBoolean?: boolean,
+  _tinyIntAsBoolean?: boolean,
 ): Promise<Probe> {
   const order = orderColumns(whole.columns, recorded);
   if (order.every((column, index) => column === whole.columns[index])) return whole;
   const columns = order.map(({ name }) => name);
-  if (source.query === undefined) return probeSource(session, { ...source, columns }, tinyIntAsBoolean);
+  if (source.query === undefined) return probeSource(connectionOf(session), { ...source, columns });
   if (format.type !== 'text') return whole;
   const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
   throw new DecantError('Refused', message, 'source.query');

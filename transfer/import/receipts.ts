@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { probeSource } from '../../databases/mysql/probe';
+import { connectionOf } from '../../databases/mysql/driver';
 import { DecantError } from '../../job/errors';
 import { displayName } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
@@ -15,8 +15,9 @@ import type { ImportTarget } from '../../lake/target';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
+import { probeSource } from '../source/probe-source';
 import type { Access } from '../worker-context';
-import { wholeStatement, withSource } from './source';
+import { wholeStatement, withMySqlSource } from './source';
 
 const receiptSchema = z.object({
   owner: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }),
@@ -98,8 +99,8 @@ export async function findUnreported(
 async function isSameLoad(access: Access, job: DirectoryJob, receipt: Receipt, signal: AbortSignal): Promise<boolean> {
   if (Date.now() - receipt.time > RETRY_WINDOW_MS) return false;
   if (!readsDatabase(job)) return true;
-  return withSource(access, job, signal, async (session) => {
-    const sql = await wholeStatement(session, job, await probeSource(session, job.source));
+  return withMySqlSource(access, job, signal, async (session) => {
+    const sql = await wholeStatement(session, job, await probeSource(connectionOf(session), job.source));
     const [row] = await session.query(`SELECT COUNT(*) AS total FROM (${sql}\n) AS decant_source`);
     return Number(row?.total) === receipt.result.rows;
   });

@@ -1,6 +1,9 @@
-import { statementFor } from '../../databases/mysql/probe';
-import { type Session, withSession } from '../../databases/mysql/session';
+import type { Connection } from '../../databases/database';
+import { withConnection } from '../../databases/drivers';
+import { sessionOf } from '../../databases/mysql/driver';
+import type { Session } from '../../databases/mysql/session';
 import { planSplits } from '../../databases/mysql/splits/plan-splits';
+import { statementFor } from '../../databases/statements';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import type { Access, ConfiguredDatabase } from '../worker-context';
@@ -13,10 +16,10 @@ export function withSource<T>(
   access: Access,
   job: CheckedImportJob,
   signal: AbortSignal,
-  work: (session: Session) => Promise<T>,
+  work: (connection: Connection) => Promise<T>,
 ): Promise<T> {
   const database = sourceDatabase(access, job);
-  return database.withConnectionSlot(signal, () => withSession(database.login, job.source, signal, work));
+  return database.withConnectionSlot(signal, () => withConnection(database.login, job.source, signal, work));
 }
 
 /** Selects all of a job's rows, as one range that only `split.boundaryQuery` narrows. */
@@ -24,4 +27,13 @@ export async function wholeStatement(session: Session, job: CheckedImportJob, pr
   const split = { ...job.split, filesPerConnection: 1, maxKeyRange: undefined };
   const { conditions } = await planSplits(session, { ...job, parallelism: 1, split }, probe);
   return statementFor(probe.statement, conditions[0]);
+}
+
+export function withMySqlSource<T>(
+  access: Access,
+  job: CheckedImportJob,
+  signal: AbortSignal,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  return withSource(access, job, signal, (connection) => work(sessionOf(connection)));
 }

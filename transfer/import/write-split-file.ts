@@ -1,12 +1,12 @@
 import { crc32 } from 'node:zlib';
 import { LARGE_BYTES, LargeRowTurn } from '../../bytes/large-rows';
 import { recycle } from '../../bytes/spare-buffers';
-import type { MySqlLogin } from '../../databases/mysql/connect';
-import { statementFor } from '../../databases/mysql/probe';
+import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import { prepareSelect } from '../../databases/mysql/row-stream';
 import { requireServer, withSessionOn } from '../../databases/mysql/same-server';
 import type { Session } from '../../databases/mysql/session';
 import { requireNewestRow, withDefinitionsLocked } from '../../databases/mysql/source-tables';
+import { statementFor } from '../../databases/statements';
 import { compressFile, openEncoder } from '../../formats/create-encoder';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';

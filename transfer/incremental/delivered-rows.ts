@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
-import type { RowGate } from '../../databases/mysql/wire/result-reader';
+import type { RowGate } from '../../databases/database';
 import { ROW_DIGEST_BYTES, RowRule } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { Increment } from '../../job/import-steps';

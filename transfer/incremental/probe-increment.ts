@@ -1,6 +1,6 @@
-import type { MySqlLogin } from '../../databases/mysql/connect';
 import { scalesOf } from '../../databases/mysql/incremental/identity';
 import { planIncrement } from '../../databases/mysql/incremental/plan-increment';
+import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import { readGtids } from '../../databases/mysql/same-server';
 import type { Session } from '../../databases/mysql/session';
 import type { Column } from '../../job/columns';

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { MySqlLogin } from '../../databases/mysql/connect';
 import { isSameLastValue } from '../../databases/mysql/incremental/last-value';
 import { replacesByKey } from '../../databases/mysql/incremental/plan-increment';
 import type { Holdings, Start } from '../../databases/mysql/incremental/starting-point';
+import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import type { Cursor, Load } from '../../job/cursor';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Incremental } from '../../job/incremental';

@@ -1,7 +1,7 @@
-import type { MySqlLogin } from '../../databases/mysql/connect';
 import { loadsInUtc, TimeConverter } from '../../databases/mysql/export/load/input-zone';
 import { readColumns } from '../../databases/mysql/export/target/columns';
 import { withWriter } from '../../databases/mysql/export/transactions';
+import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import { prepareSelect } from '../../databases/mysql/row-stream';
 import type { Session } from '../../databases/mysql/session';
 import { quoteName } from '../../databases/mysql/sql';

@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { statementFor } from '../../databases/mysql/probe';
 import { identifyServer, withSessionOn } from '../../databases/mysql/same-server';
 import { unaligned, withWritesHeld } from '../../databases/mysql/snapshot';
 import { findTables, type SourceTables } from '../../databases/mysql/source-tables';
+import { statementFor } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job/import-steps';
 import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
 import { sumTotals, type Totals } from '../../job/result';
 import { destinationOf, openTarget } from '../../lake/destinations';
 import { Pages } from '../../lake/pages';
-import { sourceDatabase, withSource } from '../import/source';
+import { sourceDatabase, withMySqlSource } from '../import/source';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import { sideBySide } from '../side-by-side';
@@ -41,7 +41,7 @@ export async function copySnapshot(
   const sql = statementFor(probe.statement, conditions[0]);
   const { consistent } = job.source;
   const tables = consistent
-    ? toLock(await withSource(access, job, signal, (each) => findTables(each, sql)))
+    ? toLock(await withMySqlSource(access, job, signal, (each) => findTables(each, sql)))
     : undefined;
   const snapshotId = randomUUID();
   const folder = { ...location, path: journal.workFolder(claim.number).staged };

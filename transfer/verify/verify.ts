@@ -1,4 +1,5 @@
-import { describe, probeSource, tableOf } from '../../databases/mysql/probe';
+import { connectionOf } from '../../databases/mysql/driver';
+import { describe, tableOf } from '../../databases/mysql/probe';
 import { prepareSelect } from '../../databases/mysql/row-stream';
 import type { Session } from '../../databases/mysql/session';
 import { startSnapshot } from '../../databases/mysql/snapshot';
@@ -12,10 +13,11 @@ import type { CheckedImportJob } from '../../job/import-job';
 import type { Altered } from '../../job/result';
 import { columnsOfFiles } from '../../lake/directory/changed-columns';
 import { planLayout } from '../../lake/directory/layout';
-import { sourceDatabase, wholeStatement, withSource } from '../import/source';
+import { sourceDatabase, wholeStatement, withMySqlSource } from '../import/source';
 import { orderColumns } from '../incremental/schema-drift';
 import { openDataFile, refuseChanges } from '../merge/data-files';
 import { readDirectory } from '../merge/read-directory';
+import { probeSource } from '../source/probe-source';
 import type { Access } from '../worker-context';
 import { type Comparison, compareSides } from './differences';
 
@@ -33,9 +35,9 @@ export interface Verdict extends Comparison {
 export async function verifyImport(access: Access, job: CheckedImportJob, signal: AbortSignal): Promise<Verdict> {
   const directory = await readDirectory(access, job.destination.dir as string, 'destination.dir', signal);
   const { login } = sourceDatabase(access, job);
-  return withSource(access, job, signal, async (session) => {
+  return withMySqlSource(access, job, signal, async (session) => {
     await startSnapshot(session);
-    const probe = await probeSource(session, job.source, login.tinyIntAsBoolean);
+    const probe = await probeSource(connectionOf(session), job.source);
     const unordered = await wholeStatement(session, job, probe);
 
     const inFileOrder = orderColumns(probe.columns, directory.format?.type === 'text' ? (directory.columns ?? []) : []);

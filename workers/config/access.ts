@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { posix } from 'node:path';
-import { addressOf, type MySqlLogin } from '../../databases/mysql/connect';
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
+import type { Login } from '../../databases/database';
+import { driverOf, parseJdbcUrl } from '../../databases/drivers';
+import { addressOf } from '../../databases/jdbc-url';
 import { DecantError, messageOf } from '../../job/errors';
 import { type HBaseLogin, parseHBaseUrl } from '../../lake/hbase/client/url';
 import { type HiveLogin, parseHiveUrl } from '../../lake/hive/client/url';
@@ -25,7 +26,8 @@ import { ConnectionSlots } from './connection-slots';
 /** About a tenth of the 151 connections that a server allows by default. */
 const DEFAULT_MAX_CONNECTIONS = 16;
 
-interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'login' | 'backOff'> {
+interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'backOff'> {
+  login: Login;
   slots: ConnectionSlots;
 }
 
@@ -60,7 +62,7 @@ export class ConfiguredAccess implements Access {
   }
 
   database(nameOrUrl: string, field: string): ConfiguredDatabase {
-    const url = nameOrUrl.startsWith('jdbc:') ? parseMySqlUrl(nameOrUrl, field) : undefined;
+    const url = nameOrUrl.startsWith('jdbc:') ? parseJdbcUrl(nameOrUrl, field) : undefined;
     const known = url
       ? [...this.#databases.values()]
           .filter(({ login }) => covers(login, url))
@@ -72,22 +74,18 @@ export class ConfiguredAccess implements Access {
       throw new DecantError('NotAllowed', message, field);
     }
     // A job's URL may choose among the hosts, and say how values are read. How to connect, and as whom, is for the worker alone to say.
-    const login = {
-      ...known.login,
-      ...(url && { host: url.host, port: url.port, otherHosts: url.otherHosts }),
-      collation: url?.collation ?? known.login.collation,
-      tinyIntAsBoolean: url?.tinyIntAsBoolean ?? known.login.tinyIntAsBoolean,
-      yearAsDate: url?.yearAsDate ?? known.login.yearAsDate,
-      zeroDates: url?.zeroDates ?? known.login.zeroDates,
-    };
-    if (url?.sessionVariables !== undefined && url.sessionVariables !== login.sessionVariables) {
-      const message = `The sessionVariables in \`${field}\` differ from the worker's. Set them in its configuration.`;
-      throw new DecantError('NotAllowed', message, field);
-    }
+    const login = url
+      ? {
+          ...driverOf(url).loginForJob(known.login, url, field),
+          host: url.host,
+          port: url.port,
+          otherHosts: url.otherHosts,
+        }
+      : known.login;
     return {
       name: known.name,
       backOff: known.backOff,
-      login,
+      login: login as ConfiguredDatabase['login'],
       withConnectionSlot: (signal, work) => known.slots.use(signal, work),
       withConnectionSlots: (wanted, signal, work) => known.slots.useUpTo(wanted, signal, work),
     };
@@ -140,18 +138,22 @@ export class ConfiguredAccess implements Access {
 }
 
 /** The worker's password would be sent to each of a job's hosts, so it must know every one. */
-function covers(known: MySqlLogin, asked: MySqlLogin): boolean {
+function covers(known: Login, asked: Login): boolean {
   const allowed = addressesOf(known);
-  return known.database === asked.database && addressesOf(asked).every((address) => allowed.includes(address));
+  return (
+    known.driver === asked.driver &&
+    known.database === asked.database &&
+    addressesOf(asked).every((address) => allowed.includes(address))
+  );
 }
 
-function addressesOf(login: MySqlLogin): string[] {
-  return `${login.isSrv ? 'srv ' : ''}${addressOf(login).toLowerCase()}`.split(',');
+function addressesOf(login: Login): string[] {
+  return `${'isSrv' in login ? 'srv ' : ''}${addressOf(login).toLowerCase()}`.split(',');
 }
 
 /** The databases of one server share the default limit, since it is the server that runs out of connections. */
 function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, ConnectionSlots>): KnownDatabase {
-  const { withoutCredentials: _, ...url } = parseMySqlUrl(config.url, `databases.${name}.url`);
+  const { withoutCredentials: _, ...url } = parseJdbcUrl(config.url, `databases.${name}.url`);
   const server = addressesOf(url).toSorted().join();
   const shared = servers.get(server) ?? new ConnectionSlots(DEFAULT_MAX_CONNECTIONS);
   servers.set(server, shared);

@@ -1,9 +1,9 @@
 import { DecantError, messageOf } from '../../../job/errors';
 import type { TargetTable } from '../../../job/export-steps';
 import { NOT_KNOWN } from '../../../job/receipts';
+import { markAsCopying } from '../../statements';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
-import { markAsCopying } from '../sql';
 import { isTooLarge } from './size-limit';
 
 export const NO_SUCH_SAVEPOINT = 1305;

@@ -1,5 +1,6 @@
+import type { Row } from '../../database';
 import { ServerError } from '../errors';
-import type { Row, Session } from '../session';
+import type { Session } from '../session';
 import { quoteText } from '../sql';
 import { previousTableOf, workPrefix } from './names';
 import { seesAllConnections } from './target/privileges';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { DecantError } from '../../../job/errors';
-import type { MySqlLogin } from '../connect';
+import type { MySqlLogin } from '../jdbc-url';
 import { quoteName } from '../sql';
 import { OLD_SUFFIX, previousTableOf, workPrefix } from './names';
 import { findTies } from './target/method';

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError, messageOf } from '../../../job/errors';
 import type { ExportDestination } from '../../../job/export-steps';
 import { NOT_KNOWN } from '../../../job/receipts';
-import type { MySqlLogin } from '../connect';
 import { LOCK_WAIT_TIMEOUT, ServerError } from '../errors';
+import type { MySqlLogin } from '../jdbc-url';
 import { type Session, withSession } from '../session';
 import { describeLockHolders } from './lock-holders';
 

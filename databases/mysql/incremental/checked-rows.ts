@@ -2,11 +2,13 @@ import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../../job/errors';
 import type { CheckedImportJob } from '../../../job/import-job';
 import type { Probe } from '../../../job/import-steps';
+import type { Index } from '../../database';
+import { allOf, statementFor } from '../../statements';
 import { toColumn } from '../columns';
-import { describe, statementFor, tableFilter, tableOf } from '../probe';
+import { describe, tableFilter, tableOf } from '../probe';
 import type { Session } from '../session';
-import { allOf, quoteName } from '../sql';
-import { type Index, readIndexes } from '../table-facts';
+import { quoteName } from '../sql';
+import { readIndexes } from '../table-facts';
 import { type Scale, scaleOf } from './scale';
 
 const FIELD = 'incremental.column';

@@ -1,7 +1,7 @@
 import type { Cursor } from '../../../job/cursor';
 import type { Incremental } from '../../../job/incremental';
+import { allOf } from '../../statements';
 import type { Session } from '../session';
-import { allOf } from '../sql';
 import type { CheckedRows } from './checked-rows';
 import type { Interval } from './spans';
 

@@ -2,9 +2,10 @@
 
 import type { Cursor } from '../../../job/cursor';
 import { DecantError, unless } from '../../../job/errors';
+import { allOf } from '../../statements';
 import { hasFlag } from '../columns';
 import type { Session } from '../session';
-import { allOf, quoteName } from '../sql';
+import { quoteName } from '../sql';
 import { FieldFlag } from '../wire/protocol';
 import type { CheckedRows } from './checked-rows';
 import { digestSql, hasColumns, keepScales } from './identity';

@@ -1,5 +1,5 @@
 import type { Span } from '../../../job/cursor';
-import { allOf } from '../sql';
+import { allOf } from '../../statements';
 import type { Scale } from './scale';
 
 /** A span in ticks that can be computed with. */

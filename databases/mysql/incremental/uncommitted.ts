@@ -1,5 +1,7 @@
-import type { Row, Session, SessionOptions } from '../session';
-import { allOf, quoteName } from '../sql';
+import type { ConnectOptions, Row } from '../../database';
+import { allOf } from '../../statements';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
 import type { CheckedRows } from './checked-rows';
 import { cover, type Interval, intersect, within } from './spans';
 
@@ -20,7 +22,7 @@ export async function findUncommitted(
   { from, filter, column, scale }: CheckedRows,
   intervals: Interval[],
   columns: string[],
-  jobIsolation: NonNullable<SessionOptions['isolation']>,
+  jobIsolation: NonNullable<ConnectOptions['isolation']>,
 ): Promise<Interval[]> {
   const content = columns.map((name) => `IFNULL(CAST(${quoteName(name)} AS BINARY), 'N')`).join(', ');
   const [number, exact] = [scale.numeric(column), scale.exact(column)];

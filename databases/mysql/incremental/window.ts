@@ -1,5 +1,5 @@
+import { allOf } from '../../statements';
 import type { Session } from '../session';
-import { allOf } from '../sql';
 import type { CheckedRows } from './checked-rows';
 import type { Reading } from './reading';
 import { DAY, floorDivide, SECOND } from './scale';

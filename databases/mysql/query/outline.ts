@@ -1,4 +1,5 @@
-import { canonical, findVolatile, splitAt, type Token, textOf } from './tokens';
+import { splitAt, type Token, textOf } from '../../sql-tokens';
+import { canonical, findVolatile } from './tokens';
 
 export const PLACEHOLDER = '$CONDITIONS';
 

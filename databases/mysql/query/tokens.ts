@@ -1,61 +1,14 @@
-export interface Token {
-  /** As written. */
-  text: string;
-  /** In upper case, for a bare word that could be a keyword. Otherwise the same as `text`. */
-  word: string;
-  start: number;
-  end: number;
-  /** How many parentheses or CASE expressions enclose it. A bracket counts as outside itself. */
-  depth: number;
-}
+import { type Token, tokeniseWith } from '../../sql-tokens';
 
-const IGNORED = /^(?:\s|#|--|\/\*(?!M?!))/;
-
-function tokenPattern(backslashEscapes: boolean): RegExp {
+/** A comment that the server runs, which starts with `/*!`, stays as one token. */
+export function tokenise(sql: string, backslashEscapes: boolean): Token[] {
   const quoted = (quote: string, escapes: boolean): string =>
     escapes ? `${quote}(?:[^${quote}\\\\]|\\\\.|${quote}${quote})*${quote}` : `(?:${quote}[^${quote}]*${quote})+`;
-  const forms = [
-    '\\s+',
-    '(?:#|--(?=\\s|$))[^\\n]*',
-    '/\\*.*?\\*/',
-    quoted("'", backslashEscapes),
-    quoted('"', backslashEscapes),
-    quoted('`', false),
-    '\\$CONDITIONS',
-    '[\\w$\\u0080-\\uffff]+',
-    '\\|\\||&&|.',
-  ];
-  return new RegExp(forms.join('|'), 'gs');
-}
-
-/** Drops spaces and comments. A comment that the server runs, which starts with `/*!`, stays as one token. */
-export function tokenise(sql: string, backslashEscapes: boolean): Token[] {
-  const tokens: Token[] = [];
-  const open: string[] = [];
-  for (const { 0: text, index: start } of sql.matchAll(tokenPattern(backslashEscapes))) {
-    if (IGNORED.test(text)) continue;
-    const word = /^\w+$/.test(text) && tokens.at(-1)?.text !== '.' ? text.toUpperCase() : text;
-    const closes = word === ')' || (word === 'END' && open.at(-1) === 'CASE');
-    const unopened = closes && open.pop() === undefined;
-    tokens.push({ text, word, start, end: start + text.length, depth: unopened ? -1 : open.length });
-    if (word === '(' || word === 'CASE') open.push(word);
-  }
-  return tokens;
-}
-
-/** Cuts a list at each `separator` that is on the list's own level. */
-export function splitAt(tokens: Token[], isSeparator: (token: Token) => boolean): Token[][] {
-  const level = tokens[0]?.depth;
-  const parts: Token[][] = [[]];
-  for (const token of tokens) {
-    if (token.depth === level && isSeparator(token)) parts.push([]);
-    else parts.at(-1)?.push(token);
-  }
-  return parts;
-}
-
-export function textOf(sql: string, tokens: Token[]): string {
-  return sql.slice(tokens[0]?.start, tokens.at(-1)?.end ?? 0);
+  const lexicon = {
+    comments: ['(?:#|--(?=\\s|$))[^\\n]*', '/\\*(?!M?!).*?\\*/'],
+    quoted: ['/\\*.*?\\*/', quoted("'", backslashEscapes), quoted('"', backslashEscapes), quoted('`', false)],
+  };
+  return tokeniseWith(lexicon, sql);
 }
 
 /** A spelling under which the same expression compares equal, whatever its case, spaces and backticks. */

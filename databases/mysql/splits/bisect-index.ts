@@ -1,5 +1,6 @@
+import { allOf } from '../../statements';
 import type { Session } from '../session';
-import { allOf, quoteName } from '../sql';
+import { quoteName } from '../sql';
 import { estimateRows, qualify } from '../table-facts';
 import type { SplitKey } from './find-key';
 import type { Stretch } from './ranges';

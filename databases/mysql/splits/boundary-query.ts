@@ -1,11 +1,12 @@
 import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../../job/errors';
+import { textOf } from '../../sql-tokens';
+import { allOf, blame } from '../../statements';
 import { toColumn } from '../columns';
-import { blame } from '../errors';
 import { describe, tokeniseStatement } from '../probe';
-import { canonical, findVolatile, textOf, tokenise } from '../query/tokens';
+import { canonical, findVolatile, tokenise } from '../query/tokens';
 import type { Session } from '../session';
-import { allOf, quoteText } from '../sql';
+import { quoteText } from '../sql';
 
 const FIELD = 'split.boundaryQuery';
 

@@ -1,7 +1,7 @@
 import { DecantError } from '../../../job/errors';
 import { MAX_SPLITS } from '../../../job/import-job';
+import { allOf } from '../../statements';
 import type { Session } from '../session';
-import { allOf } from '../sql';
 import { keyExtent } from './bisect-index';
 import type { SplitKey } from './find-key';
 import type { KeyPart } from './key-part';

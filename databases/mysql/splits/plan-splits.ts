@@ -1,10 +1,9 @@
 import { DecantError } from '../../../job/errors';
 import { type CheckedImportJob, MAX_SPLITS } from '../../../job/import-job';
 import type { Probe } from '../../../job/import-steps';
-import { blame } from '../errors';
-import { describe, enclose, statementFor } from '../probe';
+import { allOf, blame, statementFor } from '../../statements';
+import { describe, enclose } from '../probe';
 import type { Session } from '../session';
-import { allOf } from '../sql';
 import { bisectIndex } from './bisect-index';
 import { anyOf, readBounds, readsKey } from './boundary-query';
 import { findKey, findSteadyKey, type SplitKey } from './find-key';

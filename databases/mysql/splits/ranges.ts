@@ -1,4 +1,4 @@
-import { allOf } from '../sql';
+import { allOf } from '../../statements';
 
 /** The last key of a range: a literal for each leading part of the key. Empty stands for NULL, which comes first. */
 export type Cut = string[];

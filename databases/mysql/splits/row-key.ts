@@ -2,11 +2,12 @@
 // the primary key that identifies the row: to change that key is to delete one row and insert another.
 import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../../job/errors';
+import { allOf } from '../../statements';
 import { hasFlag } from '../columns';
 import { describe, tableOf } from '../probe';
 import { tokenise } from '../query/tokens';
 import type { Session } from '../session';
-import { allOf, quoteName } from '../sql';
+import { quoteName } from '../sql';
 import { explain, readIndexes } from '../table-facts';
 import { FieldFlag } from '../wire/protocol';
 

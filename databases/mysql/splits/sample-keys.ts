@@ -1,5 +1,5 @@
+import { allOf } from '../../statements';
 import type { Session } from '../session';
-import { allOf } from '../sql';
 import type { SplitKey } from './find-key';
 import type { Cut, Stretch } from './ranges';
 

@@ -3,6 +3,7 @@ import { type Column, MAX_ROW_BYTES } from '../../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../../job/cursor';
 import { DecantError } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
+import type { RowGate } from '../../database';
 import { hasFlag, isStoredBit, toColumn } from '../columns';
 import { ServerError } from '../errors';
 import { PacketReader, type PayloadHandler } from './packet-reader';
@@ -15,11 +16,6 @@ const END = 0xfe;
 const ERROR = 0xff;
 /** Room for a row's numbers, dates and length prefixes, which do not count as its data. */
 const ROW_OVERHEAD_BYTES = 512 * 1024;
-
-/** Judges rows by the digest in a statement's extra last column. A row whose digest is NULL passes unasked. */
-export interface RowGate {
-  admit(bytes: Buffer, digestStart: number): boolean;
-}
 
 /** Follows the reply to an executed statement: a column count, definitions, an end marker, rows, an end marker. */
 export class ResultReader implements PayloadHandler {

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { connectionOf } from '../../../databases/mysql/driver';
 import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
-import { probeSource, statementFor } from '../../../databases/mysql/probe';
 import { withSession } from '../../../databases/mysql/session';
 import { planSplits } from '../../../databases/mysql/splits/plan-splits';
+import { statementFor } from '../../../databases/statements';
 import { parseImportJob } from '../../../job/import-job';
+import { probeSource } from '../../../transfer/source/probe-source';
 import { numbers, plan, range, sorted, useSource } from './source';
 
 const db = useSource();
@@ -101,7 +103,7 @@ test.each([
   const source = { database: db.url, table: 'sale', columns: ['version'] };
   const job = parseImportJob({ source, destination: { dir: '/unused' }, parallelism: 4, split: { by: 'version' } });
   await withSession({ ...parseMySqlUrl(db.url), username }, {}, new AbortController().signal, async (session) => {
-    const probe = await probeSource(session, job.source);
+    const probe = await probeSource(connectionOf(session), job.source);
     const { conditions } = await planSplits(session, job, probe);
     const rows = [];
     for (const condition of conditions) rows.push(...(await session.query(statementFor(probe.statement, condition))));

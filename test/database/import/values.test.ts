@@ -1,10 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { probeSource, statementFor } from '../../../databases/mysql/probe';
+import { connectionOf } from '../../../databases/mysql/driver';
 import { prepareSelect } from '../../../databases/mysql/row-stream';
 import { executePacket } from '../../../databases/mysql/wire/protocol';
 import { ResultReader } from '../../../databases/mysql/wire/result-reader';
+import { statementFor } from '../../../databases/statements';
 import { createEncoder } from '../../../formats/create-encoder';
 import { formatSchema } from '../../../job/format';
+import { probeSource } from '../../../transfer/source/probe-source';
 import { HAS_NEWER_SQL, inNewerSql } from '../newer-sql';
 import { inSession, useSource } from './source';
 
@@ -148,7 +150,9 @@ test('a BIT that looks like a digit is read from a table, and refused where it c
 test('a BIT that a view computes has its value, and a query of the view is refused rather than misread', async () => {
   await db.query(`CREATE TABLE masks (id INT, v BIT(8), w BIT(16)); INSERT INTO masks VALUES (1, 1, 12), (2, 49, 12594), (3, 200, 0);
     CREATE VIEW computed AS SELECT COALESCE(v, v) a, IF(id, v, NULL) b, GREATEST(v, v) c, IFNULL(w, w) d, v FROM masks`);
-  const { statement } = await inSession(db, (session) => probeSource(session, { table: 'computed' } as never));
+  const { statement } = await inSession(db, (session) =>
+    probeSource(connectionOf(session), { table: 'computed' } as never),
+  );
   expect(await textOf(statementFor(statement))).toBe('1,1,1,12,1\n49,49,49,12594,49\n200,200,200,0,200\n');
   await expect(textOf('SELECT a FROM computed')).rejects.toThrow(/column a: .*CAST/);
 });

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { DecantError } from '../../../../job/errors';
 import type { ThreadAddress } from '../../../../job/export-steps';
 import type { Owner } from '../../../../job/owner';
-import type { MySqlLogin } from '../../connect';
+import type { MySqlLogin } from '../../jdbc-url';
 import { ServerThread } from '../../server-thread';
 import type { Session } from '../../session';
 import { digest, OLD_SUFFIX, workPrefix } from '../names';

@@ -1,9 +1,9 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
 import { type ExportDestination, NO_CHANGES, type TargetTable } from '../../../../job/export-steps';
-import { blame } from '../../errors';
+import { blame, parenthesise } from '../../../statements';
 import type { Session } from '../../session';
-import { parenthesise, quoteName } from '../../sql';
+import { quoteName } from '../../sql';
 import { Rejection } from '../faults';
 import { References } from './references';
 import type { StagedRows } from './staged-rows';

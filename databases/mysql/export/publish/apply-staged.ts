@@ -7,7 +7,7 @@ import {
   type TargetTable,
   writtenColumns,
 } from '../../../../job/export-steps';
-import type { Row } from '../../session';
+import type { Row } from '../../../database';
 import { quoteName } from '../../sql';
 import { tryCall, writeExactly } from '../faults';
 import { hasAmbiguousClocks, keepingInstants } from '../load/input-zone';

@@ -1,6 +1,7 @@
 import { DecantError } from '../../../../job/errors';
 import { type TargetTable, writtenColumns } from '../../../../job/export-steps';
-import type { Row, Session } from '../../session';
+import type { Row } from '../../../database';
+import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { qualify } from '../../table-facts';
 import { POSITION } from '../staging';

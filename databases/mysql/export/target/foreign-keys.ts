@@ -1,6 +1,6 @@
+import type { TableName } from '../../../database';
 import type { Session } from '../../session';
 import { quoteText } from '../../sql';
-import type { TableName } from '../../table-facts';
 
 export interface ForeignKey {
   name: string;

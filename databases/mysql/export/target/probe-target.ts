@@ -1,9 +1,10 @@
 import type { Column } from '../../../../job/columns';
 import { DecantError } from '../../../../job/errors';
 import type { ExportDestination, TargetTable } from '../../../../job/export-steps';
-import { blame, ServerError } from '../../errors';
+import { blame, parenthesise } from '../../../statements';
+import { ServerError } from '../../errors';
 import type { Session } from '../../session';
-import { parenthesise, quoteName } from '../../sql';
+import { quoteName } from '../../sql';
 import { previousTableOf } from '../names';
 import { type DeclaredColumn, findColumn, invisibleData, readColumns, readParameters } from './columns';
 import { chooseMethod } from './method';

@@ -1,6 +1,6 @@
 import { DecantError } from '../../../../job/errors';
 import type { Key, TargetTable } from '../../../../job/export-steps';
-import { blame } from '../../errors';
+import { blame } from '../../../statements';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
 import { digest } from '../names';

@@ -1,0 +1,153 @@
+// What Decant needs of a database. Each folder beside this file implements it, and `drivers.ts` lists them.
+import type { Column } from '../job/columns';
+import type { RowSink } from '../job/row-sink';
+import type { Address } from './jdbc-url';
+import type { Token } from './sql-tokens';
+
+/** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
+export interface Login extends Address {
+  /** Its key in the registry. */
+  driver: string;
+  otherHosts?: Address[];
+  database?: string;
+  username?: string;
+  password?: string;
+  /** How long a statement may send nothing. Zero means no limit. */
+  socketTimeoutMs?: number;
+  /** The export has found the primary before. */
+  hasBegun?: boolean;
+  allowReadOnly?: boolean;
+}
+
+/** `withoutCredentials` keeps only the parameters that take effect, since any other may hold a secret. */
+export type ParsedUrl<Own extends Login = Login> = Own & { withoutCredentials: string };
+
+/** A job's `source` or `destination` serves as these. */
+export interface ConnectOptions {
+  /** Where the job's tables are, in a database that has schemas. */
+  schema?: string;
+  timeZone?: string;
+  isolation?: 'read-committed' | 'read-uncommitted';
+  /** For a job's destination. Such a connection is strict about values, whatever the server's defaults are. */
+  writable?: boolean;
+}
+
+export interface Driver<Own extends Login = Login> {
+  /** The product, as messages name it. */
+  name: string;
+  /** The words that may follow `jdbc:`. */
+  schemes: string[];
+  /** Throws a `UrlFault`. */
+  parseUrl(url: string): ParsedUrl<Own>;
+  /** The worker's login, with whatever a job's own URL may change about how values are read. */
+  loginForJob(configured: Own, asked: Own, field: string): Own;
+  /** Runs `work` on a connection of its own. A statement that it leaves running is stopped on the server. */
+  withConnection<T>(
+    login: Own,
+    options: ConnectOptions,
+    signal: AbortSignal,
+    work: (connection: Connection) => Promise<T>,
+  ): Promise<T>;
+}
+
+export interface Connection {
+  readonly dialect: Dialect;
+  readonly catalog: Catalog;
+  /** For small results, which it holds whole. */
+  query(sql: string): Promise<Row[]>;
+  /** Has the server check a statement and name its columns, without running it. */
+  describe(sql: string): Promise<Description>;
+  /** With a `gate`, the statement's last column is a digest by which the gate admits rows. */
+  prepareSelect(sql: string, gate?: RowGate): Promise<PreparedSelect>;
+  /** A number that tells the servers behind one address apart. */
+  identifyServer(): Promise<number>;
+}
+
+/** How the database spells SQL. No I/O. */
+export interface Dialect {
+  quoteName(name: string): string;
+  /** A table that a job names, in the connection's schema. */
+  quoteTable(name: string): string;
+  quoteText(text: string): string;
+  tokenise(sql: string): Token[];
+}
+
+/** Names are of tables in the connection's database and schema. */
+export interface Catalog {
+  listDatabases(): Promise<string[]>;
+  /** What `list-tables` prints and `import-all-tables` imports. */
+  listTables(): Promise<string[]>;
+  /** The same tables, with facts for which the server may have to open each one. */
+  surveyTables(): Promise<TableSize[]>;
+  /** The indexes that can serve a range, with the primary key first. A view has none. */
+  readIndexes(table: TableName): Promise<Index[]>;
+  readComments(table: string): Promise<Comments>;
+  /** The columns that hold data and that `SELECT *` leaves out. */
+  readHiddenColumns?(table: string): Promise<string[]>;
+  /** The planner's guess at a statement's rows, and at the size of a row of its `table`. It reads none. */
+  estimate(sql: string, table: TableName | undefined): Promise<{ rows: number; rowBytes?: number }>;
+}
+
+/** Values as the server prints them, by column name. */
+export type Row = Record<string, string | null>;
+
+export interface TableName {
+  schema: string;
+  table: string;
+}
+
+export interface Description {
+  fields: ResultField[];
+  parameterCount: number;
+}
+
+export interface ResultField {
+  column: Column;
+  /** The column of a table or view that it shows, unless it is computed. */
+  origin?: TableName & { column: string };
+  /** What to select in its place, where its plain name would not bring the value exactly. */
+  selectAs?: string;
+}
+
+export interface TableSize {
+  name: string;
+  /** From the server's statistics, and zero for a view. */
+  rows: number;
+  bytes: number;
+  /** Whether several connections can read it with no `split.by`. */
+  canSplit: boolean;
+}
+
+export interface Index {
+  name: string;
+  /** An expression stands here as an empty name. */
+  columns: string[];
+  unique: boolean;
+  isPrimary: boolean;
+}
+
+export interface Comments {
+  table?: string;
+  /** By the column's name in lower case. */
+  columns: Map<string, string>;
+}
+
+export interface PreparedSelect {
+  columns: Column[];
+  start(sink: RowSink): RowStream;
+}
+
+export interface RowStream {
+  readonly rows: number;
+  /** The size so far of a row that has not all arrived. */
+  readonly heldBytes: number;
+  /** Feeds the sink until `enough` holds or the rows end, and resolves to whether there are more. */
+  read(enough: () => boolean): Promise<boolean>;
+  /** After the last row: what the server had to say about the statement, such as a cut value. */
+  readonly warning: string | undefined;
+}
+
+/** Judges rows by the digest in a statement's extra last column. A row whose digest is NULL passes unasked. */
+export interface RowGate {
+  admit(bytes: Buffer, digestStart: number): boolean;
+}

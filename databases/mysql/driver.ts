@@ -1,0 +1,91 @@
+import type { FieldPacket } from 'mysql2';
+import { DecantError } from '../../job/errors';
+import type { Catalog, Connection, Dialect, Driver, ResultField } from '../database';
+import { listDatabases, listTables, surveyTables } from './catalog';
+import { isStoredBit, toColumn } from './columns';
+import { readComments } from './comments';
+import { invisibleData, readColumns } from './export/target/columns';
+import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
+import { tableOf } from './probe';
+import { tokenise } from './query/tokens';
+import { prepareSelect } from './row-stream';
+import { identifyServer } from './same-server';
+import { type Session, withSession } from './session';
+import { quoteName, quoteText } from './sql';
+import { estimateRowBytes, estimateRows, readIndexes } from './table-facts';
+
+export const mysql: Driver<MySqlLogin> = {
+  name: 'MySQL',
+  schemes: ['mysql', 'mariadb'],
+  parseUrl: parseMySqlUrl,
+  loginForJob(configured, asked, field) {
+    if (asked.sessionVariables !== undefined && asked.sessionVariables !== configured.sessionVariables) {
+      const message = `The sessionVariables in \`${field}\` differ from the worker's. Set them in its configuration.`;
+      throw new DecantError('NotAllowed', message, field);
+    }
+    return {
+      ...configured,
+      collation: asked.collation ?? configured.collation,
+      tinyIntAsBoolean: asked.tinyIntAsBoolean ?? configured.tinyIntAsBoolean,
+      yearAsDate: asked.yearAsDate ?? configured.yearAsDate,
+      zeroDates: asked.zeroDates ?? configured.zeroDates,
+    };
+  },
+  withConnection: (login, options, signal, work) =>
+    withSession(login, options, signal, (session) => work(connectionOf(session))),
+};
+
+export function connectionOf(session: Session): Connection {
+  const { tinyIntAsBoolean } = session.login;
+  const connection: Connection = {
+    dialect: dialectOf(session),
+    catalog: catalogOf(session),
+    query: (sql) => session.query(sql),
+    async describe(sql) {
+      const { columns, parameterCount } = await session.describe(sql);
+      return { fields: columns.map((field) => toResultField(field, tinyIntAsBoolean)), parameterCount };
+    },
+    prepareSelect: (sql, gate) => prepareSelect(session, sql, tinyIntAsBoolean, gate),
+    identifyServer: () => identifyServer(session),
+  };
+  return Object.assign(connection, { session });
+}
+
+/** For the parts of the engine that still call MySQL's own functions. */
+export function sessionOf(connection: Connection): Session {
+  const { session } = connection as { session?: Session };
+  if (!session) throw new DecantError('Refused', 'This works only with MySQL and MariaDB.');
+  return session;
+}
+
+function dialectOf({ backslashEscapes }: Session): Dialect {
+  return { quoteName, quoteTable: quoteName, quoteText, tokenise: (sql) => tokenise(sql, backslashEscapes) };
+}
+
+function catalogOf(session: Session): Catalog {
+  return {
+    listDatabases: () => listDatabases(session),
+    listTables: () => listTables(session),
+    surveyTables: () => surveyTables(session),
+    readIndexes: (table) => readIndexes(session, table),
+    readComments: (table) => readComments(session, table),
+    readHiddenColumns: async (table) =>
+      invisibleData(await readColumns(session, table)).map(({ column }) => column.name),
+    estimate: async (sql, table) => ({
+      rows: await estimateRows(session, sql),
+      rowBytes: table && (await estimateRowBytes(session, table)),
+    }),
+  };
+}
+
+function toResultField(field: FieldPacket, tinyIntAsBoolean?: boolean): ResultField {
+  const column = toColumn(field, tinyIntAsBoolean);
+  const table = tableOf(field);
+  const name = quoteName(field.name);
+  return {
+    column,
+    origin: table && { ...table, column: field.orgName },
+    // A BIT that a view computes arrives in no certain form, and a number does. One bit cannot be mistaken.
+    selectAs: column.kind === 'bits' && !isStoredBit(field) ? `CAST(${name} AS UNSIGNED) AS ${name}` : undefined,
+  };
+}

@@ -1,0 +1,85 @@
+import type { Catalog, Comments, Index, TableName, TableSize } from '../database';
+import { qualifiedName, unlessRefused } from '../statements';
+import type { PostgresSession } from './session';
+import { quoteText } from './sql';
+
+export class PostgresCatalog implements Catalog {
+  constructor(private readonly session: PostgresSession) {}
+
+  async listDatabases(): Promise<string[]> {
+    return (await this.session.query('SELECT datname FROM pg_database')).map(({ datname }) => datname as string).sort();
+  }
+
+  /** As in Sqoop: tables and partitions, and no views. */
+  async listTables(): Promise<string[]> {
+    const rows = await this.session.query(`SELECT relname ${this.#tables}`);
+    return rows.map(({ relname }) => relname as string).sort();
+  }
+
+  async surveyTables(): Promise<TableSize[]> {
+    const rows = await this.session.query(
+      `SELECT relname, greatest(reltuples, 0)::int8 AS rows,
+         (WITH RECURSIVE family (member) AS (
+            SELECT t.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
+          SELECT sum(pg_relation_size(member)) FROM family) AS bytes
+       ${this.#tables}`,
+    );
+    return rows.map(({ relname, rows, bytes }) => ({
+      name: relname as string,
+      rows: Number(rows),
+      bytes: Number(bytes),
+      canSplit: true,
+    }));
+  }
+
+  async readIndexes(table: TableName): Promise<Index[]> {
+    const keyColumns = this.session.version >= 110_000 ? 'indnkeyatts' : 'indnatts';
+    // A parent's index says nothing of the rows of the tables that inherit from it.
+    const rows = await this.session.query(
+      `SELECT i.relname AS name, indisunique AS "unique", indisprimary AS "primary",
+         (SELECT json_agg(coalesce(attname, '') ORDER BY place)
+          FROM unnest(indkey) WITH ORDINALITY k (number, place)
+            LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+          WHERE place <= ${keyColumns}) AS columns,
+         t.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = indrelid) AS inherited
+       FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_class t ON t.oid = indrelid
+         JOIN pg_am am ON am.oid = i.relam
+       WHERE indrelid = to_regclass(${quoteText(qualifiedName(this.session.dialect, table))})
+         AND amname = 'btree' AND indisvalid AND indpred IS NULL
+       ORDER BY indisprimary DESC, i.relname`,
+    );
+    return rows.map(({ name, columns, unique, primary, inherited }) => ({
+      name: name as string,
+      columns: JSON.parse(columns as string),
+      unique: unique === 't' && inherited === 'f',
+      isPrimary: primary === 't' && inherited === 'f',
+    }));
+  }
+
+  async readComments(table: string): Promise<Comments> {
+    const rows = await this.session.query(
+      `SELECT attname AS name, description FROM pg_description
+         LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid
+       WHERE classoid = 'pg_class'::regclass AND objoid = to_regclass(${quoteText(this.session.dialect.quoteTable(table))})`,
+    );
+    return {
+      table: rows.find(({ name }) => name === null)?.description ?? undefined,
+      columns: new Map(
+        rows.flatMap(({ name, description }) => (name ? [[name.toLowerCase(), description ?? '']] : [])),
+      ),
+    };
+  }
+
+  async estimate(sql: string): ReturnType<Catalog['estimate']> {
+    const { session } = this;
+    const [row] = (await unlessRefused(session.atomically(() => session.query(`EXPLAIN (FORMAT JSON) ${sql}`)))) ?? [];
+    const plan = JSON.parse(row?.['QUERY PLAN'] ?? '[]')[0]?.Plan;
+    return { rows: plan?.['Plan Rows'] ?? 0, rowBytes: plan?.['Plan Width'] || undefined };
+  }
+
+  get #tables(): string {
+    const { schema } = this.session.options;
+    return `FROM pg_class t JOIN pg_namespace n ON n.oid = relnamespace
+      WHERE relkind IN ('r', 'p') AND nspname = ${schema === undefined ? 'current_schema()' : quoteText(schema)}`;
+  }
+}

@@ -1,0 +1,34 @@
+import { DecantError } from '../../job/errors';
+import type { Connection, Driver } from '../database';
+import { PostgresCatalog } from './catalog';
+import { describeColumns } from './columns';
+import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
+import { prepareCopy } from './row-stream';
+import { type PostgresSession, withPostgresSession } from './session';
+
+export const postgres: Driver<PostgresLogin> = {
+  name: 'PostgreSQL',
+  schemes: ['postgresql'],
+  parseUrl: parsePostgresUrl,
+  loginForJob(configured, asked, field) {
+    if (asked.settings.length > 0 && JSON.stringify(asked.settings) !== JSON.stringify(configured.settings)) {
+      const message = `The options in \`${field}\` differ from the worker's. Set them in its configuration.`;
+      throw new DecantError('NotAllowed', message, field);
+    }
+    const { currentSchema = configured.currentSchema, wanted = configured.wanted } = asked;
+    return { ...configured, currentSchema, wanted };
+  },
+  withConnection: (login, options, signal, work) =>
+    withPostgresSession(login, options, signal, (session) => work(connectionOf(session))),
+};
+
+function connectionOf(session: PostgresSession): Connection {
+  return {
+    dialect: session.dialect,
+    catalog: new PostgresCatalog(session),
+    query: (sql) => session.query(sql),
+    describe: (sql) => describeColumns(session, sql),
+    prepareSelect: (sql, gate) => prepareCopy(session, sql, gate),
+    identifyServer: async () => session.server,
+  };
+}

@@ -1,0 +1,52 @@
+export interface Token {
+  /** As written. */
+  text: string;
+  /** In upper case, for a bare word that could be a keyword. Otherwise the same as `text`. */
+  word: string;
+  start: number;
+  end: number;
+  /** How many parentheses or CASE expressions enclose it. A bracket counts as outside itself. */
+  depth: number;
+}
+
+/** How a dialect writes comments and quotes, as sources of regular expressions with no groups that capture. */
+export interface Lexicon {
+  comments: string[];
+  quoted: string[];
+}
+
+/** Drops spaces and comments. */
+export function tokeniseWith({ comments, quoted }: Lexicon, sql: string): Token[] {
+  const kept = [...quoted, '\\$CONDITIONS', '[\\w$\\u0080-\\uffff]+', '\\|\\||&&|.'];
+  const pattern = new RegExp(`(\\s+|${comments.join('|')})|${kept.join('|')}`, 'gs');
+  const tokens: Token[] = [];
+  const open: string[] = [];
+  for (const { 0: text, 1: ignored, index: start } of sql.matchAll(pattern)) {
+    if (ignored) continue;
+    const word = /^\w+$/.test(text) && tokens.at(-1)?.text !== '.' ? text.toUpperCase() : text;
+    const closes = word === ')' || (word === 'END' && open.at(-1) === 'CASE');
+    const unopened = closes && open.pop() === undefined;
+    tokens.push({ text, word, start, end: start + text.length, depth: unopened ? -1 : open.length });
+    if (word === '(' || word === 'CASE') open.push(word);
+  }
+  return tokens;
+}
+
+export function withoutEndingSemicolons(tokens: Token[]): Token[] {
+  return tokens.slice(0, tokens.findLastIndex(({ text }) => text !== ';') + 1);
+}
+
+/** Cuts a list at each `separator` that is on the list's own level. */
+export function splitAt(tokens: Token[], isSeparator: (token: Token) => boolean): Token[][] {
+  const level = tokens[0]?.depth;
+  const parts: Token[][] = [[]];
+  for (const token of tokens) {
+    if (token.depth === level && isSeparator(token)) parts.push([]);
+    else parts.at(-1)?.push(token);
+  }
+  return parts;
+}
+
+export function textOf(sql: string, tokens: Token[]): string {
+  return sql.slice(tokens[0]?.start, tokens.at(-1)?.end ?? 0);
+}

@@ -1,0 +1,69 @@
+// Running and composing SQL in any dialect.
+import { createHash } from 'node:crypto';
+import { DecantError } from '../job/errors';
+import type { Connection, Dialect, ResultField, TableName } from './database';
+
+/** The server is there, and said no. */
+export class StatementError extends DecantError {}
+
+/** Puts a permanent refusal down to the job field whose SQL caused it. */
+export async function blame<T>(field: string, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (!(error instanceof StatementError) || error.retryable) throw error;
+    throw new DecantError(error.code, `${error.message.replace(/\.$/, '')}. Check \`${field}\`.`, field);
+  }
+}
+
+/** Gives undefined in place of a permanent refusal. */
+export function unlessRefused<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (error instanceof StatementError && !error.retryable) return undefined;
+    throw error;
+  });
+}
+
+/** The columns of a SELECT that holds the SQL of a job's `field`. */
+export async function describeSelect(connection: Connection, sql: string, field: string): Promise<ResultField[]> {
+  const { fields, parameterCount } = await blame(field, connection.describe(sql));
+  if (parameterCount > 0) throw new DecantError('BadSql', `\`${field}\` has a ? where a value belongs.`, field);
+  if (fields.length === 0) throw new DecantError('BadSql', `\`${field}\` must be a SELECT that returns rows.`, field);
+  return fields;
+}
+
+/** Keeps a user's SQL in one piece. The line break ends a trailing comment. */
+export function parenthesise(sql: string): string {
+  return /--|#/.test(sql) ? `(${sql}\n)` : `(${sql})`;
+}
+
+/** Wraps a fragment of a user's SQL. One like `a) OR (b` would otherwise escape a split's range and repeat rows. */
+export function enclose(dialect: Dialect, sql: string, field: string): string {
+  if (dialect.tokenise(sql).some(({ depth }) => depth < 0)) {
+    throw new DecantError('BadSql', `\`${field}\` closes a parenthesis that it did not open.`, field);
+  }
+  return parenthesise(sql);
+}
+
+export function allOf(...conditions: (string | undefined)[]): string {
+  return conditions.filter((condition) => condition !== undefined).join(' AND ') || '1 = 1';
+}
+
+/** Puts `condition` between the parts of a probed statement. */
+export function statementFor(statement: string[], condition = '1 = 1'): string {
+  return statement.join(`(${condition})`);
+}
+
+export function qualifiedName({ quoteName }: Pick<Dialect, 'quoteName'>, { schema, table }: TableName): string {
+  return `${quoteName(schema)}.${quoteName(table)}`;
+}
+
+/** Tells a statement that moves rows from the server's other work, in its list of sessions. */
+export function markAsCopying(sql: string): string {
+  return `/* decant */ ${sql}`;
+}
+
+/** A hash of 48 bits, which a number holds exactly. */
+export function fingerprint(value: unknown): number {
+  return createHash('sha256').update(JSON.stringify(value)).digest().readUIntBE(0, 6);
+}

@@ -1,0 +1,121 @@
+import type { Socket } from 'node:net';
+import { DecantError } from '../job/errors';
+import { timeLimit } from '../job/time-limits';
+
+/** Lets bytes flow until `enough` holds, and resolves to whether there are more. */
+export type ReadMore = (enough: () => boolean) => Promise<boolean>;
+
+/** One connection, on which every wait ends: by a reply, a cancel, a lost connection or a link gone silent. */
+export abstract class WatchedSession {
+  protected isStatementRunning = false;
+  readonly #watch = setInterval(() => void this.#checkLink(), timeLimit('linkCheck')).unref();
+  readonly #abort = (): void => this.fail(this.signal.reason);
+  #failure?: unknown;
+  #waiter?: (error: unknown) => void;
+  #silence = { since: 0, traffic: 0, suspicions: 0, checking: false };
+
+  constructor(
+    /** Such as `MySQL at db:3306`. */
+    protected readonly serverName: string,
+    private readonly signal: AbortSignal,
+    private readonly socketTimeoutMs?: number,
+  ) {
+    signal.addEventListener('abort', this.#abort);
+  }
+
+  protected abstract get socket(): Socket;
+  /** Sends the socket's bytes to `receive` in place of the client library, until the returned function is called. */
+  protected abstract divertBytes(receive: (chunk: Buffer) => void): () => void;
+  /** Asks the server, on another connection, whether it is still at work on this one's statement. */
+  protected abstract isWorking(): Promise<boolean>;
+  /** Best effort, from another connection. */
+  protected abstract stopStatement(): Promise<void>;
+  protected abstract hangUp(): void;
+
+  /** Sends a packet of the caller's own. Its reply goes to `receive`, which says whether the reply has ended. */
+  sendRaw(packet: Buffer, receive: (chunk: Buffer) => boolean): ReadMore {
+    let onChunk: (ended: boolean) => void;
+    const handBack = this.divertBytes((chunk) => {
+      try {
+        onChunk(receive(chunk));
+      } catch (error) {
+        this.fail(error);
+      }
+    });
+    this.isStatementRunning = true;
+    this.socket.pause().write(packet);
+
+    return (enough) =>
+      this.wait((resolve) => {
+        onChunk = (ended) => {
+          if (ended) {
+            handBack();
+            this.isStatementRunning = false;
+            resolve(false);
+          } else if (enough()) {
+            this.socket.pause();
+            resolve(true);
+          }
+        };
+        this.socket.resume();
+      });
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#watch);
+    this.signal.removeEventListener('abort', this.#abort);
+    if (this.#failure === undefined && !this.isStatementRunning) return this.hangUp();
+    this.socket.destroy();
+    // A server notices a closed socket only when it next writes, which a long scan or sort does not.
+    if (this.isStatementRunning) await this.stopStatement();
+  }
+
+  protected async wait<T>(start: (resolve: (value: T) => void, reject: (error: unknown) => void) => void): Promise<T> {
+    this.signal.throwIfAborted();
+    if (this.#failure !== undefined) throw this.#failure;
+    this.#restartSilence();
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        this.#waiter = reject;
+        start(resolve, reject);
+      });
+    } finally {
+      this.#waiter = undefined;
+    }
+  }
+
+  protected fail(error: unknown): void {
+    this.#failure ??= error;
+    this.socket.destroy();
+    this.#waiter?.(this.#failure);
+  }
+
+  get #traffic(): number {
+    const { bytesRead, bytesWritten, writableLength } = this.socket;
+    return bytesRead + (bytesWritten ?? 0) - writableLength;
+  }
+
+  #restartSilence(): void {
+    this.#silence = { since: Date.now(), traffic: this.#traffic, suspicions: 0, checking: false };
+  }
+
+  /** A slow statement is as quiet as a dead link, and only the server can tell which this is. */
+  async #checkLink(): Promise<void> {
+    const silence = this.#silence;
+    const isSilent = (): boolean =>
+      this.#waiter !== undefined && this.#silence === silence && this.#traffic === silence.traffic;
+    if (!isSilent()) return this.#restartSilence();
+    const quietMs = Date.now() - silence.since;
+    if (quietMs < timeLimit('linkCheck') || silence.checking) return;
+
+    silence.checking = true;
+    silence.suspicions = (await this.isWorking()) ? 0 : silence.suspicions + 1;
+    silence.checking = false;
+    // One sighting may be of a reply that is on its way.
+    const dead = silence.suspicions >= 2 || quietMs >= (this.socketTimeoutMs || Number.POSITIVE_INFINITY);
+    if (dead && isSilent()) {
+      const message = `${this.serverName} has sent nothing for ${Math.round(quietMs / 1000)} s.`;
+      this.fail(new DecantError('Unavailable', message));
+    }
+  }
+}

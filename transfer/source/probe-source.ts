@@ -1,0 +1,76 @@
+import type { Connection, Dialect } from '../../databases/database';
+import { withoutEndingSemicolons } from '../../databases/sql-tokens';
+import { blame, describeSelect, enclose, statementFor } from '../../databases/statements';
+import type { Column } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Probe } from '../../job/import-steps';
+
+type Source = CheckedImportJob['source'];
+
+const PLACEHOLDER = '$CONDITIONS';
+/** Stands in where the server keeps no statistics, as for a view. */
+const TYPICAL_ROW_BYTES = 200;
+
+/** Checks a job's SQL on the server and learns its columns, without running it. */
+export async function probeSource(connection: Connection, source: Source): Promise<Probe> {
+  const { query } = source;
+  const statement =
+    query === undefined ? await tableStatement(connection, source) : queryStatement(connection.dialect, query);
+  const sql = statementFor(statement);
+  const fields = await describeSelect(connection, sql, query === undefined ? 'source.where' : 'source.query');
+  const columns = fields.map(({ column }) => column);
+  refuseDuplicates(columns, query === undefined ? 'source.columns' : 'source.query');
+  const { rows, rowBytes } = await connection.catalog.estimate(sql, fields.find(({ origin }) => origin)?.origin);
+  return {
+    statement,
+    columns,
+    estimatedRows: rows,
+    estimatedRowBytes: rowBytes ?? TYPICAL_ROW_BYTES,
+    server: await connection.identifyServer(),
+  };
+}
+
+export function tableFilter(dialect: Dialect, { where }: Source): string | undefined {
+  return where === undefined ? undefined : enclose(dialect, where, 'source.where');
+}
+
+async function tableStatement(connection: Connection, source: Source): Promise<string[]> {
+  const { dialect, catalog } = connection;
+  const table = dialect.quoteTable(source.table as string);
+  await describeSelect(connection, `SELECT 1 FROM ${table}`, 'source.table');
+  const field = source.columns ? 'source.columns' : 'source.table';
+  // Hidden columns come last, so that the others keep the places that Sqoop gives them.
+  const readHidden = async (): Promise<string[]> => (await catalog.readHiddenColumns?.(source.table as string)) ?? [];
+  const list = source.columns?.map(dialect.quoteName) ?? [
+    '*',
+    ...(await blame(field, readHidden())).map(dialect.quoteName),
+  ];
+  // Named one by one, so that a column added during the run cannot reach some splits and miss others.
+  const fields = await describeSelect(connection, `SELECT ${list} FROM ${table}`, field);
+  const names = fields.map(({ column, selectAs }) => selectAs ?? dialect.quoteName(column.name));
+  const filter = tableFilter(dialect, source);
+  return [`SELECT ${names.join(', ')} FROM ${table} WHERE ${filter ? `${filter} AND ` : ''}`, ''];
+}
+
+function queryStatement(dialect: Dialect, query: string): string[] {
+  const tokens = withoutEndingSemicolons(dialect.tokenise(query));
+  const places = tokens.filter(({ text }) => text === PLACEHOLDER);
+  if (places.length === 0) {
+    const message = `\`source.query\` has ${PLACEHOLDER} only inside quotes or a comment. Put it in the WHERE clause.`;
+    throw new DecantError('InvalidJob', message, 'source.query');
+  }
+  const starts = [0, ...places.map(({ end }) => end)];
+  return starts.map((start, i) => query.slice(start, places[i]?.start ?? tokens.at(-1)?.end));
+}
+
+function refuseDuplicates(columns: Column[], field: string): void {
+  const seen = new Set<string>();
+  for (const { name } of columns) {
+    if (seen.has(name.toLowerCase())) {
+      const message = `\`${field}\` gives two columns named ${name}. Rename one with AS, or leave it out.`;
+      throw new DecantError('InvalidJob', message, field);
+    }
+    seen.add(name.toLowerCase());
+  }
+}
