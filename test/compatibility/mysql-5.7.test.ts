@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { withSession } from '../../databases/mysql/session';
-import { useSource } from '../database/import/source';
+import { useSource } from '../database/mysql/import/source';
 
 const db = useSource();
 

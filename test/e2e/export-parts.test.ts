@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { test } from 'vitest';
-import { lines } from '../database/export/harness';
+import { lines } from '../database/mysql/export/harness';
 import { client } from '../faults/support/runs';
 import { decant, startDecant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { Client, Connection } from '@temporalio/client';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { useSource } from '../database/import/source';
+import { useSource } from '../database/mysql/import/source';
 import { decant, startDecant, tempDir, until } from '../support/decant';
 import { freshHdfsDir, readHdfs, removeHdfs } from '../support/hdfs';
 import { historyOf } from '../support/history';

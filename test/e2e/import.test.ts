@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { homedir } from 'node:os';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { numbers, range, useSource } from '../database/import/source';
+import { numbers, range, useSource } from '../database/mysql/import/source';
 import { tempDir } from '../support/decant';
 import { administerHdfs, freshHdfsDir, listHdfs, readHdfs, removeHdfs } from '../support/hdfs';
 import { HDFS_URL } from '../support/services';

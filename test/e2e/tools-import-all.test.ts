@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { Client, Connection, type WorkflowHandle } from '@temporalio/client';
 import { afterAll, type TestContext, test } from 'vitest';
-import { numbers, range } from '../database/import/source';
+import { numbers, range } from '../database/mysql/import/source';
 import { decant, startDecant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 import { TEMPORAL_ADDRESS } from '../support/services';

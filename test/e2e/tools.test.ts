@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { numbers, useSource } from '../database/import/source';
+import { numbers, useSource } from '../database/mysql/import/source';
 import { decant, startDecant, until } from '../support/decant';
 
 const db = useSource();

@@ -12,7 +12,7 @@ import {
 import { tmpdir } from 'node:os';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { readConfigFile } from '../../workers/config/config';
-import { numbers, useSource } from '../database/import/source';
+import { numbers, useSource } from '../database/mysql/import/source';
 import { tempDir } from '../support/decant';
 import { HDFS_URL } from '../support/services';
 import { startWorker, type TestWorker } from '../support/worker';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { test } from 'vitest';
-import { lines } from '../database/export/harness';
+import { lines } from '../database/mysql/export/harness';
 import { tempDir } from '../support/decant';
 import { MYSQL_URL } from '../support/services';
 import { startWorker } from '../support/worker';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { test } from 'vitest';
-import { lines, useExports } from '../database/export/harness';
+import { lines, useExports } from '../database/mysql/export/harness';
 import { tempDir } from '../support/decant';
 import { startWorker } from '../support/worker';
 import { startPrivateMariaDb } from './support/private-mariadb';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import type { WorkflowHandle } from '@temporalio/client';
 import { type TestContext, test } from 'vitest';
-import { lines } from '../database/export/harness';
+import { lines } from '../database/mysql/export/harness';
 import { tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 import { endOf, freshQueue, progressWhen } from './support/runs';

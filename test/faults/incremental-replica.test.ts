@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'vitest';
-import { linesIn } from '../database/incremental/loads';
+import { linesIn } from '../database/mysql/incremental/loads';
 import { tempDir } from '../support/decant';
 import { startWorker } from '../support/worker';
 import { startReplicaPair } from './support/private-servers';

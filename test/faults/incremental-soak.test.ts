@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createConnection, type ResultSetHeader } from 'mysql2/promise';
 import { test } from 'vitest';
-import { linesIn, partFiles } from '../database/incremental/loads';
+import { linesIn, partFiles } from '../database/mysql/incremental/loads';
 import { startDecant, tempDir, until } from '../support/decant';
 import { dice } from '../support/dice';
 import { createTestDatabase, type TestDatabase } from '../support/mysql';

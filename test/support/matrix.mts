@@ -13,27 +13,27 @@ interface Server {
 /** Types, SQL and privileges. */
 const WHERE_DATABASES_DIFFER = [
   'e2e/tools',
-  'database/{round-trip,server-thread,incremental/window}',
-  'database/import/{moving-rows,values,query,splits}',
-  'database/export/{modes,privileges,round,typed-columns}',
-  'database/proof/{consistent,one-version,verify}',
+  'database/mysql/{round-trip,server-thread,incremental/window}',
+  'database/mysql/import/{moving-rows,values,query,splits}',
+  'database/mysql/export/{modes,privileges,round,typed-columns}',
+  'database/mysql/proof/{consistent,one-version,verify}',
 ];
 
 const SERVERS: Server[] = [
   {
     name: 'mysql',
     short: [...WHERE_DATABASES_DIFFER, 'faults/export-cluster'],
-    full: ['database/**/*', 'e2e/{lake,worker}', 'faults/{export-parts,export-replica,failover}'],
+    full: ['database/mysql/**/*', 'e2e/{lake,worker}', 'faults/{export-parts,export-replica,failover}'],
     x86Only: true,
   },
   // The files left out need invisible columns, or start replicas with the options of MySQL 8.
   {
     name: 'mysql-5.7',
     short: ['compatibility/mysql{,-5.7}'],
-    full: ['database/**/!(invisible|back-off|repeated-hour)'],
+    full: ['database/mysql/**/!(invisible|back-off|repeated-hour)'],
     x86Only: true,
   },
-  { name: 'mysql-9', full: ['compatibility/mysql', 'database/**/*'], x86Only: true },
+  { name: 'mysql-9', full: ['compatibility/mysql', 'database/mysql/**/*'], x86Only: true },
   { name: 's3-hive', full: ['compatibility/hive-on-s3'] },
   { name: 'hdfs-2.7', full: ['compatibility/hdfs'] },
   { name: 'hdfs-2.8', short: ['compatibility/hdfs'], full: ['lake/stores/contract'] },

@@ -14,7 +14,7 @@ const ORDER = [
   'lake/hive/faults',
   'faults/export-control',
   'e2e/operations/',
-  'database/back-off',
+  'database/mysql/back-off',
   'e2e/jobs/',
   'faults/',
   'lake/hive/',

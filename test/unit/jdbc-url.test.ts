@@ -7,6 +7,7 @@ const MARIA = 'jdbc:mariadb://db/shop';
 
 test('a plain URL sets nothing optional', () => {
   expect(parseJdbcUrl(DB)).toEqual({
+    driver: 'mysql',
     host: 'db',
     port: 3306,
     database: 'shop',

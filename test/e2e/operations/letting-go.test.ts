@@ -1,6 +1,6 @@
 import type { WorkflowHandle } from '@temporalio/client';
 import { test } from 'vitest';
-import { linesIn } from '../../database/incremental/loads';
+import { linesIn } from '../../database/mysql/incremental/loads';
 import { attemptsOf, endOf, progressWhen } from '../../faults/support/runs';
 import { shortLimits, until } from '../../support/decant';
 import { CRAWL, LINES, ROWS, replicaScene } from './replica-scene';

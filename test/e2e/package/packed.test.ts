@@ -17,8 +17,8 @@ import { promisify } from 'node:util';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import manifest from '../../../package.json';
-import { useSource } from '../../database/import/source';
-import { linesIn } from '../../database/incremental/loads';
+import { useSource } from '../../database/mysql/import/source';
+import { linesIn } from '../../database/mysql/incremental/loads';
 import { tempDir } from '../../support/decant';
 
 const CHECKOUT = resolve(__dirname, '../../..');

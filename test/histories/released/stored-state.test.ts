@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { linesIn } from '../../database/incremental/loads';
+import { linesIn } from '../../database/mysql/incremental/loads';
 import { job as jobCommand, jobName } from '../../e2e/jobs/support';
 import { until } from '../../support/decant';
 import { createTestDatabase, type TestDatabase } from '../../support/mysql';

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { parseImportJob } from '../../../job/import-job';
 import { verifyImport } from '../../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../../workers/config/access';
-import { linesIn, partFiles } from '../../database/incremental/loads';
+import { linesIn, partFiles } from '../../database/mysql/incremental/loads';
 import { tempDir } from '../../support/decant';
 import { createTestDatabase, type TestDatabase } from '../../support/mysql';
 import { freshS3Dir, listS3, readS3, removeS3, S3_URL } from '../../support/s3';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { withHive } from '../../../lake/hive/client/session';
 import { parseHiveUrl } from '../../../lake/hive/client/url';
-import { useExports } from '../../database/export/harness';
+import { useExports } from '../../database/mysql/export/harness';
 import { decant, until } from '../../support/decant';
 import { freshHdfsDir, listHdfs, removeHdfs } from '../../support/hdfs';
 import { HIVE_URL } from '../../support/services';

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { linesIn } from '../../database/incremental/loads';
+import { linesIn } from '../../database/mysql/incremental/loads';
 import { freshDisk } from '../../faults/support/disks';
 import { endOf, freshQueue, progressWhen } from '../../faults/support/runs';
 import { decant, tempDir } from '../../support/decant';

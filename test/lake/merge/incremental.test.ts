@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import avsc from 'avsc';
 import { expect, test } from 'vitest';
-import { partFiles, setUpLoads } from '../../database/incremental/loads';
+import { partFiles, setUpLoads } from '../../database/mysql/incremental/loads';
 
 const { sql, load } = setUpLoads();
 const DAY_1 = "'2024-03-01 10:00:00'";

@@ -2,13 +2,13 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
-import { ServerThread } from '../../databases/mysql/server-thread';
-import { closeGate, connectionsTo } from '../faults/support/gate';
-import { startPrivateMariaDb } from '../faults/support/private-mariadb';
-import { setTrap } from '../faults/support/statement-trap';
-import { until } from '../support/decant';
-import { createTestDatabase } from '../support/mysql';
+import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
+import { ServerThread } from '../../../databases/mysql/server-thread';
+import { closeGate, connectionsTo } from '../../faults/support/gate';
+import { startPrivateMariaDb } from '../../faults/support/private-mariadb';
+import { setTrap } from '../../faults/support/statement-trap';
+import { until } from '../../support/decant';
+import { createTestDatabase } from '../../support/mysql';
 
 const firstRowOf = (connection) => async (sql: string) => (await connection.query({ sql, rowsAsArray: true }))[0][0];
 

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { rollBack } from '../../../databases/mysql/export/roll-back';
-import { patiently, withWriter } from '../../../databases/mysql/export/transactions';
-import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
-import { connectionsTo } from '../../faults/support/gate';
-import { until } from '../../support/decant';
-import { createTestDatabase } from '../../support/mysql';
+import { rollBack } from '../../../../databases/mysql/export/roll-back';
+import { patiently, withWriter } from '../../../../databases/mysql/export/transactions';
+import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
+import { connectionsTo } from '../../../faults/support/gate';
+import { until } from '../../../support/decant';
+import { createTestDatabase } from '../../../support/mysql';
 import { useExports } from './harness';
 
 const e = useExports({ asRoot: true });

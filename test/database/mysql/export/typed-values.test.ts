@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { decant } from '../../support/decant';
-import { written } from '../../unit/formats/typed';
+import { decant } from '../../../support/decant';
+import { written } from '../../../unit/formats/typed';
 import { useExports } from './harness';
 
 const x = useExports();
@@ -24,7 +24,7 @@ test('an instant fills a TIMESTAMP as that instant, and a DATETIME in a given zo
 });
 
 test("Spark's instants are wall clocks only in a given zone", async () => {
-  const file = readFileSync(join(__dirname, '../../unit/formats/samples/spark-julian-dates.parquet'));
+  const file = readFileSync(join(__dirname, '../../../unit/formats/samples/spark-julian-dates.parquet'));
   const table = await x.table('at timestamp(3) NULL');
   await x.run(file, { table, timeZone: '+01:00' });
   await x.run(file, { table, timeZone: '+01:00' }, { format: { epochZone: '+02:00' } });

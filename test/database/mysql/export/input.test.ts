@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import type { WorkflowHandle } from '@temporalio/client';
 import { expect, test } from 'vitest';
-import type { Progress } from '../../../job/control';
+import type { Progress } from '../../../../job/control';
 import { lines, useExports } from './harness';
 
 const e = useExports();

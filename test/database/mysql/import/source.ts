@@ -1,12 +1,12 @@
 import { afterAll, beforeAll } from 'vitest';
-import { connectionOf } from '../../../databases/mysql/driver';
-import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
-import { type Session, withSession } from '../../../databases/mysql/session';
-import { planSplits } from '../../../databases/mysql/splits/plan-splits';
-import { statementFor } from '../../../databases/statements';
-import { parseImportJob } from '../../../job/import-job';
-import { probeSource } from '../../../transfer/source/probe-source';
-import { createTestDatabase, type TestDatabase } from '../../support/mysql';
+import { connectionOf } from '../../../../databases/mysql/driver';
+import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
+import { type Session, withSession } from '../../../../databases/mysql/session';
+import { planSplits } from '../../../../databases/mysql/splits/plan-splits';
+import { statementFor } from '../../../../databases/statements';
+import { parseImportJob } from '../../../../job/import-job';
+import { probeSource } from '../../../../transfer/source/probe-source';
+import { createTestDatabase, type TestDatabase } from '../../../support/mysql';
 
 export interface Source extends TestDatabase {
   isMariaDb: boolean;

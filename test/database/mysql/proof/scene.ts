@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'no
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
-import { startWorker, type TestWorker } from '../../support/worker';
+import { startWorker, type TestWorker } from '../../../support/worker';
 import { useSource } from '../import/source';
 
 /**

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { connectionOf } from '../../../databases/mysql/driver';
-import { prepareSelect } from '../../../databases/mysql/row-stream';
-import { executePacket } from '../../../databases/mysql/wire/protocol';
-import { ResultReader } from '../../../databases/mysql/wire/result-reader';
-import { statementFor } from '../../../databases/statements';
-import { createEncoder } from '../../../formats/create-encoder';
-import { formatSchema } from '../../../job/format';
-import { probeSource } from '../../../transfer/source/probe-source';
+import { connectionOf } from '../../../../databases/mysql/driver';
+import { prepareSelect } from '../../../../databases/mysql/row-stream';
+import { executePacket } from '../../../../databases/mysql/wire/protocol';
+import { ResultReader } from '../../../../databases/mysql/wire/result-reader';
+import { statementFor } from '../../../../databases/statements';
+import { createEncoder } from '../../../../formats/create-encoder';
+import { formatSchema } from '../../../../job/format';
+import { probeSource } from '../../../../transfer/source/probe-source';
 import { HAS_NEWER_SQL, inNewerSql } from '../newer-sql';
 import { inSession, useSource } from './source';
 

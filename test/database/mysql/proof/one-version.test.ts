@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import type { Progress } from '../../../job/control';
-import { closeGate, connectionsTo } from '../../faults/support/gate';
-import { until } from '../../support/decant';
-import { createTestDatabase } from '../../support/mysql';
+import type { Progress } from '../../../../job/control';
+import { closeGate, connectionsTo } from '../../../faults/support/gate';
+import { until } from '../../../support/decant';
+import { createTestDatabase } from '../../../support/mysql';
 import { numbers, range } from '../import/source';
 import { linesIn, useScene } from './scene';
 

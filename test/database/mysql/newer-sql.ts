@@ -1,4 +1,4 @@
-import { createTestDatabase } from '../support/mysql';
+import { createTestDatabase } from '../../support/mysql';
 
 const db = await createTestDatabase();
 const [{ version }] = await db.query('SELECT VERSION() AS version').finally(db.drop);

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { tempDir } from '../../support/decant';
-import { startWorker, type TestWorker } from '../../support/worker';
+import { tempDir } from '../../../support/decant';
+import { startWorker, type TestWorker } from '../../../support/worker';
 import { linesIn } from '../incremental/loads';
 import { numbers, range, useSource } from './source';
 

@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { parseImportJob } from '../../../job/import-job';
-import { verifyImport } from '../../../transfer/verify/verify';
-import { ConfiguredAccess } from '../../../workers/config/access';
-import { decant, tempDir } from '../../support/decant';
+import { parseImportJob } from '../../../../job/import-job';
+import { verifyImport } from '../../../../transfer/verify/verify';
+import { ConfiguredAccess } from '../../../../workers/config/access';
+import { decant, tempDir } from '../../../support/decant';
 import { numbers, range, useSource } from '../import/source';
 
 const db = useSource();

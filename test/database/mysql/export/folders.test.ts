@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { expect, test } from 'vitest';
-import { column, encodeFile } from '../../unit/formats/typed';
+import { column, encodeFile } from '../../../unit/formats/typed';
 import { lines, useExports } from './harness';
 
 const e = useExports();

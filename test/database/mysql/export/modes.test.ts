@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { rollBack } from '../../../databases/mysql/export/roll-back';
-import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
+import { rollBack } from '../../../../databases/mysql/export/roll-back';
+import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { lines, useExports } from './harness';
 
 const e = useExports();

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import type { Cursor } from '../../../job/cursor';
-import { keepDigests } from '../../../transfer/incremental/kept-digests';
+import type { Cursor } from '../../../../job/cursor';
+import { keepDigests } from '../../../../transfer/incremental/kept-digests';
 import { setUpLoads } from './loads';
 
 const { sql, begin, load, account } = setUpLoads();

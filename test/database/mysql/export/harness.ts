@@ -3,8 +3,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
-import { createTestDatabase, type TestDatabase } from '../../support/mysql';
-import { startWorker, type TestWorker } from '../../support/worker';
+import { createTestDatabase, type TestDatabase } from '../../../support/mysql';
+import { startWorker, type TestWorker } from '../../../support/worker';
 
 export type Files = string | Buffer | Record<string, string | Buffer>;
 

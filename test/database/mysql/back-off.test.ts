@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'vitest';
-import { LINES, replicaScene } from '../e2e/operations/replica-scene';
-import { progressWhen } from '../faults/support/runs';
-import { startDecant, until } from '../support/decant';
-import { MYSQL_URL } from '../support/services';
+import { LINES, replicaScene } from '../../e2e/operations/replica-scene';
+import { progressWhen } from '../../faults/support/runs';
+import { startDecant, until } from '../../support/decant';
+import { MYSQL_URL } from '../../support/services';
 import { linesIn } from './incremental/loads';
 
 // One test, since a pair of servers is slow to start.

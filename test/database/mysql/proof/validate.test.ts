@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { closeGate } from '../../faults/support/gate';
-import { until } from '../../support/decant';
+import { closeGate } from '../../../faults/support/gate';
+import { until } from '../../../support/decant';
 import { numbers } from '../import/source';
 import { EVERY_TYPE, linesIn, useScene } from './scene';
 

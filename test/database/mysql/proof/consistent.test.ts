@@ -1,7 +1,7 @@
 import { createConnection } from 'mysql2/promise';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { closeGate, connectionsTo } from '../../faults/support/gate';
-import { until } from '../../support/decant';
+import { closeGate, connectionsTo } from '../../../faults/support/gate';
+import { until } from '../../../support/decant';
 import { numbers } from '../import/source';
 import { linesIn, partFiles, useScene } from './scene';
 

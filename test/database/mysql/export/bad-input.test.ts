@@ -1,10 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
-import { createInserter } from '../../../databases/mysql/export/load/writers';
-import { probeTarget } from '../../../databases/mysql/export/target/probe-target';
-import { withWriter } from '../../../databases/mysql/export/transactions';
-import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
-import { parseExportJob } from '../../../job/export-job';
+import { createInserter } from '../../../../databases/mysql/export/load/writers';
+import { probeTarget } from '../../../../databases/mysql/export/target/probe-target';
+import { withWriter } from '../../../../databases/mysql/export/transactions';
+import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
+import { parseExportJob } from '../../../../job/export-job';
 import { HAS_NEWER_SQL } from '../newer-sql';
 import { lines, useExports } from './harness';
 

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { connectionOf } from '../../../databases/mysql/driver';
-import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
-import { withSession } from '../../../databases/mysql/session';
-import { planSplits } from '../../../databases/mysql/splits/plan-splits';
-import { statementFor } from '../../../databases/statements';
-import { parseImportJob } from '../../../job/import-job';
-import { probeSource } from '../../../transfer/source/probe-source';
+import { connectionOf } from '../../../../databases/mysql/driver';
+import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
+import { withSession } from '../../../../databases/mysql/session';
+import { planSplits } from '../../../../databases/mysql/splits/plan-splits';
+import { statementFor } from '../../../../databases/statements';
+import { parseImportJob } from '../../../../job/import-job';
+import { probeSource } from '../../../../transfer/source/probe-source';
 import { numbers, plan, range, sorted, useSource } from './source';
 
 const db = useSource();

@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createConnection } from 'mysql2/promise';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { tempDir } from '../../support/decant';
-import { createTestDatabase, type TestDatabase } from '../../support/mysql';
-import { startWorker, type TestWorker } from '../../support/worker';
+import { tempDir } from '../../../support/decant';
+import { createTestDatabase, type TestDatabase } from '../../../support/mysql';
+import { startWorker, type TestWorker } from '../../../support/worker';
 
 export function partFiles(dir: string) {
   return existsSync(dir) ? readdirSync(dir).filter((name) => name.startsWith('part-')) : [];
