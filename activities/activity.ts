@@ -4,8 +4,10 @@ import { DecantError } from '../job/errors';
 import type { RunIdentity } from '../job/owner';
 import { MAX_STATE_BYTES, refuseAbove } from '../job/payloads';
 import { unlessAborted } from '../stores/chunk-source';
+import { withStepContext } from '../transfer/step-context';
 import { restoreArguments } from './payloads';
 import { RunWatcher } from './run-watcher';
+import { TEMPORAL_STEP_CONTEXT } from './step-context';
 
 /** Temporal Cloud bills each heartbeat, so one is sent only this long before the worker would count as lost. */
 const HEARTBEAT_MARGIN_MS = 8000;
@@ -30,7 +32,7 @@ export function activity<Args extends unknown[], Result>(
     try {
       if ((args[0] as Partial<RunIdentity> | undefined)?.wasReset) throw new DecantError('Superseded', WAS_RESET);
       const restored = await unlessAborted(restoreArguments(args), signal);
-      const result = await step(signal, ...restored);
+      const result = await withStepContext(TEMPORAL_STEP_CONTEXT, () => step(signal, ...restored));
       const job = (restored[0] as { job?: unknown } | undefined)?.job;
       refuseAbove(MAX_STATE_BYTES, [job, result], 'The job, with its columns and its plan,', 'Refused');
       return result;

@@ -1,4 +1,8 @@
 import type { ExportActivities } from '../job/export-steps';
+import type { HiveExportActivities } from '../job/hive-source';
+import type { ProofActivities } from '../job/proof';
+import { probeHiveSource } from '../lake/hive/export/probe';
+import { dropScratch, fillScratch } from '../lake/hive/export/scratch';
 import { claimTable } from '../transfer/export/claim';
 import { exportDirectly, revokeLeave } from '../transfer/export/export-directly';
 import { loadSplit } from '../transfer/export/load-split';
@@ -6,11 +10,15 @@ import { planExport } from '../transfer/export/plan';
 import { previewExport } from '../transfer/export/preview';
 import { publishTable, settleExport } from '../transfer/export/publish';
 import { checkExport } from '../transfer/export/survey';
+import { stepContext } from '../transfer/step-context';
+import { validateStaging } from '../transfer/verify/validate-staging';
 import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity } from './activity';
 import { publishActivity } from './publish-activity';
 
-export function createExportActivities(context: WorkerContext): ExportActivities {
+export function createExportActivities(
+  context: WorkerContext,
+): ExportActivities & HiveExportActivities & Pick<ProofActivities, 'decantValidateStaging'> {
   const { access } = context;
   return {
     decantCheckExport: activity((_, job, nominalTime) => checkExport(access, job, nominalTime)),
@@ -18,11 +26,21 @@ export function createExportActivities(context: WorkerContext): ExportActivities
     decantClaimTable: openingActivity((signal, run) => claimTable(access, run, signal)),
     decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
     decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),
+    decantValidateStaging: activity((signal, run) => validateStaging(context, run, signal)),
     decantPublishTable: publishActivity((signal, run) => publishTable(access, run, signal)),
     decantSettleExport: activity((signal, run) => settleExport(access, run, signal)),
     decantExportDirectly: publishActivity((signal, run, attempt, rate) =>
       exportDirectly(access, run, attempt, rate, signal),
     ),
     decantRevokeLeave: activity((_, run, thread) => revokeLeave(access, run, thread)),
+
+    decantProbeHiveSource: openingActivity(async (signal, { job }) => {
+      const { selection, warnings } = await probeHiveSource(access, job, signal);
+      return { selection, warnings };
+    }),
+    decantFillScratch: activity((signal, run, selection) =>
+      fillScratch(access, run, selection, stepContext().ownerJudge(), signal),
+    ),
+    decantDropScratch: activity((signal, run, selection) => dropScratch(access, run, selection, signal)),
   };
 }

@@ -1,7 +1,7 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import type { History } from '@temporalio/common/lib/proto-utils';
 import { CONTROL } from '../job/control';
-import type { Owner } from '../job/owner';
+import type { IsAlive, Owner } from '../job/owner';
 import { timeLimit } from '../job/time-limits';
 
 /** A poll lasts up to a minute, so a worker that is merely idle can look that old, and a little more. */
@@ -48,14 +48,14 @@ export async function recentEvents(
  * Whether an export with no ledger came as far as its commit. For a procedure that commits by itself that is the first
  * call, however long ago. Older histories hold an Update for the signal.
  */
-export async function hadLeaveToCommit(client: Client, { workflowId, runId }: RunAddress): Promise<boolean> {
+export async function hadCommitPermit(client: Client, { workflowId, runId }: RunAddress): Promise<boolean> {
   const names = ((await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? []).map((event) =>
     event.workflowExecutionUpdateAcceptedEventAttributes
-      ? CONTROL.askLeave
+      ? CONTROL.askPermit
       : event.workflowExecutionSignaledEventAttributes?.signalName,
   );
   const count = (signal: string): number => names.filter((name) => name === signal).length;
-  return count(CONTROL.askLeave) > count(CONTROL.returnLeave);
+  return count(CONTROL.askPermit) > count(CONTROL.returnPermit);
 }
 
 export async function listPollers(client: Client, taskQueue: string): Promise<Poller[]> {
@@ -78,7 +78,7 @@ export function isPolling({ lastSeen }: Poller): boolean {
  * Judges the owners of a destination. One is dead if it is closed, unknown to Temporal, or unpaused with no worker for
  * a minute. A wrong verdict costs that run its claim and never any data, since a takeover fences it out.
  */
-export function ownerJudge(client: Client, asker?: Owner): (owner: Owner) => Promise<boolean> {
+export function ownerJudge(client: Client, asker?: Owner): IsAlive {
   const firstAsked = Date.now();
   const latestRunIds = new Map<string, string>();
 

@@ -1,11 +1,12 @@
 import { Context } from '@temporalio/activity';
 import type { WorkflowHandle } from '@temporalio/client';
 import { optionalTsToMs, tsToMs } from '@temporalio/common/lib/time';
-import { CONTROL } from '../job/control';
+import { CONTROL, type Progress, type SplitReport } from '../job/control';
 import { DecantError } from '../job/errors';
-import type { Owner } from '../job/owner';
 import { NOT_KNOWN } from '../job/receipts';
-import { hadLeaveToCommit } from './liveness';
+import { hadCommitPermit } from './liveness';
+
+const QUERY_DEADLINE_MS = 3000;
 
 export function ownWorkflow(): WorkflowHandle {
   const { client, info } = Context.current();
@@ -33,15 +34,25 @@ export async function findFirstAttempt(): Promise<{ runId: string; dueTime: numb
       };
     }
     execution = { ...execution, runId: continuedExecutionRunId };
-    if (await hadLeaveToCommit(client, execution)) {
+    if (await hadCommitPermit(client, execution)) {
       const message = `An earlier attempt ended as it committed, and the account keeps no ledger. ${NOT_KNOWN}: look for its rows before running the export again.`;
       throw new DecantError('OutcomeUnknown', message);
     }
   }
 }
 
-/** Without this, a run that waits for another's claim would look hung. */
-export async function announceWait(destination: string, { workflowId }: Owner): Promise<void> {
-  const notice = `${workflowId} has ${destination}, so this run waits until that one ends or has no worker for a minute.`;
-  await ownWorkflow().signal<[string]>(CONTROL.notice, notice);
+/** For an import of all tables, since a workflow cannot query another. */
+export async function readChildrenProgress(children: [number, string][]): Promise<SplitReport[]> {
+  const { client } = Context.current();
+  const answers = await client.withDeadline(Date.now() + QUERY_DEADLINE_MS, () =>
+    Promise.allSettled(
+      children.map(async ([split, workflowId]) => {
+        const { rows, bytes, backingOff } = await client.workflow
+          .getHandle(workflowId)
+          .query<Progress>(CONTROL.progress);
+        return { split, rows, bytes, backingOff };
+      }),
+    ),
+  );
+  return answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
 }

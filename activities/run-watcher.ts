@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { WorkflowHandle } from '@temporalio/client';
 import { CONTROL, type ControlMemo, reportGap, type SplitReport } from '../job/control';
-import type { SharedProgress } from '../transfer/shared-progress';
+import type { WatchedSplit } from '../transfer/step-context';
 import { ownWorkflow } from './own-workflow';
 
 const TICK_MS = 1000;
@@ -11,12 +11,6 @@ const DEADLINE_MS = 3000;
 const STARTED = 2;
 /** Between reports. Each costs a signal, and a query by the command that shows it. */
 const GAP_MS = { oneSplit: 10_000, several: 5000 };
-
-export interface WatchedSplit {
-  number: number;
-  progress: SharedProgress;
-  whyBackingOff(): string | undefined;
-}
 
 const watchers = new Map<string | undefined, RunWatcher>();
 

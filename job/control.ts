@@ -11,14 +11,14 @@ export const CONTROL = {
   splitReport: 'decantSplitReport',
   /** A query, by which a step gets a value that it was passed by reference. */
   value: 'decantValue',
-  /** A signal, by which an export that has no ledger asks its own workflow for leave to commit. */
-  askLeave: 'decantAskLeave',
+  /** A signal, by which an export that has no ledger asks its own workflow for the permit to commit. */
+  askPermit: 'decantAskLeave',
   /** The query that gives the answer. */
-  hasLeave: 'decantHasLeave',
+  hasPermit: 'decantHasLeave',
   /** A signal, by which it says that it has committed nothing after all. */
-  returnLeave: 'decantReturnLeave',
+  returnPermit: 'decantReturnLeave',
   /** An Update that asks and answers. Older histories hold it. */
-  leaveToCommit: 'decantLeaveToCommit',
+  permitUpdate: 'decantLeaveToCommit',
   /** Sent by a step that has something to tell the user while it runs. */
   notice: 'decantNotice',
 } as const;

@@ -15,6 +15,9 @@ export interface RunIdentity {
   wasReset?: boolean;
 }
 
+/** Whether the run that holds a claim is still going. */
+export type IsAlive = (owner: Owner) => Promise<boolean>;
+
 export function isSameOwner(a: Owner, b: Owner): boolean {
   return a.runId === b.runId && a.workflowId === b.workflowId;
 }

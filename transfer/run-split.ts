@@ -1,10 +1,9 @@
-import { countSplit, reportBackOff } from '../activities/metrics';
-import { RunWatcher } from '../activities/run-watcher';
 import type { BackOffLimits } from '../job/back-off';
 import type { Totals } from '../job/result';
 import { BackOff, HeldTooLong } from './back-off/back-off';
 import { overloadFinder } from './back-off/overload';
 import type { SharedProgress } from './shared-progress';
+import { stepContext } from './step-context';
 import type { Access, ConfiguredDatabase } from './worker-context';
 
 export interface RunningSplit {
@@ -28,13 +27,14 @@ export async function runSplit<T extends Totals>(
   work: (stop: AbortSignal, connections: number) => Promise<T>,
 ): Promise<T> {
   const { database, progress, connections = 1 } = split;
+  const { watchSplit, countSplit, countBackOff } = stepContext();
   const findOverload = overloadFinder(access, database, split.direction === 'export', split.backOff);
   const backOff: BackOff | undefined =
     findOverload &&
     new BackOff(findOverload, progress, split.direction === 'import', (before, now) =>
-      reportBackOff(database.name, before, now),
+      countBackOff(database.name, before, now),
     );
-  const stopWatching = RunWatcher.current().addSplit({
+  const stopWatching = watchSplit({
     number: split.number,
     progress,
     whyBackingOff: () => backOff?.reason,

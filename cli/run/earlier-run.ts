@@ -1,5 +1,5 @@
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
-import { findRun, hadLeaveToCommit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
+import { findRun, hadCommitPermit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
 import { markOf } from '../../job/import-all-steps';
 import { timeLimit } from '../../job/time-limits';
 import { isRunningHere } from '../../workers/command/process-identity';
@@ -56,7 +56,7 @@ export async function judgeEarlierRun(
     receiptKey: run.raw.workflowExtendedInfo?.lastResetTime ? undefined : memo.receiptKey,
   } as const;
   // With no ledger, only the run itself knows that its rows may have arrived.
-  if (await hadLeaveToCommit(client, run)) return pickUp;
+  if (await hadCommitPermit(client, run)) return pickUp;
   // A queue's workers will carry the cancel out, and only then is it known whether it came before the commit.
   if (run.raw.workflowExtendedInfo?.cancelRequested)
     return memo.ownWorker ? outdated('it was being cancelled') : { ...pickUp, isBeingCancelled: true };

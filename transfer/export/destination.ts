@@ -1,12 +1,11 @@
-import { ownWorkflow } from '../../activities/own-workflow';
 import { Ledger } from '../../databases/mysql/export/ledger/ledger';
 import { explainSize } from '../../databases/mysql/export/size-limit';
 import { targetName } from '../../databases/mysql/export/target/probe-target';
 import { announceHolders, type LockWait, withWriter } from '../../databases/mysql/export/transactions';
 import type { Session } from '../../databases/mysql/session';
-import { CONTROL } from '../../job/control';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportRun } from '../../job/export-steps';
+import { stepContext } from '../step-context';
 import type { Access, ConfiguredDatabase } from '../worker-context';
 
 export function destinationDatabase(access: Access, job: CheckedExportJob): ConfiguredDatabase {
@@ -49,14 +48,7 @@ export function withJobWriter<T>(
 }
 
 export function lockWait({ destination }: CheckedExportJob): LockWait {
-  return {
-    target: targetName(destination),
-    // A publish goes on without the notice if Temporal is away, or if a command settles its run with no workflow.
-    announce: (notice) =>
-      Promise.resolve()
-        .then(() => ownWorkflow().signal<[string]>(CONTROL.notice, notice))
-        .catch(() => undefined),
-  };
+  return { target: targetName(destination), announce: stepContext().notify };
 }
 
 export function withLedger<T>(

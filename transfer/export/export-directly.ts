@@ -1,7 +1,6 @@
-import { ownWorkflow } from '../../activities/own-workflow';
 import { ServerError, saysReadOnly } from '../../databases/mysql/errors';
 import { START } from '../../databases/mysql/export/ledger/splits';
-import { DirectCalls, type Leave } from '../../databases/mysql/export/load/direct-calls';
+import { DirectCalls } from '../../databases/mysql/export/load/direct-calls';
 import { createCaller, createInserter, createRowWriter, type Writer } from '../../databases/mysql/export/load/writers';
 import { addRows } from '../../databases/mysql/export/publish/add-rows';
 import { applyStaged } from '../../databases/mysql/export/publish/apply-staged';
@@ -11,8 +10,7 @@ import { inTransaction } from '../../databases/mysql/export/transactions';
 import { ServerThread } from '../../databases/mysql/server-thread';
 import type { Session } from '../../databases/mysql/session';
 import { quoteName } from '../../databases/mysql/sql';
-import { CONTROL } from '../../job/control';
-import { DecantError, messageOf } from '../../job/errors';
+import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';
 import {
@@ -26,6 +24,7 @@ import { ROLLED_BACK } from '../../job/receipts';
 import type { Totals } from '../../job/result';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
+import { stepContext } from '../step-context';
 import type { Access } from '../worker-context';
 import { checkSize } from './check-size';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
@@ -94,17 +93,14 @@ function inOneTransaction(
     };
 
     await session.write(`SET wait_timeout = ${IDLE_SECONDS}`);
-    const leave: Leave = {
-      take: () => askLeaveToCommit(attempt, session.thread.address),
-      giveBack: () => ownWorkflow().signal<[number]>(CONTROL.returnLeave, attempt),
-    };
-    const calls = new DirectCalls(session, target.name, leave);
+    const permit = stepContext().commitPermit(attempt, session.thread.address);
+    const calls = new DirectCalls(session, target.name, permit);
     const result = await inTransaction(session, async () => {
       const changes = await change(session, job, target, feed, calls);
       await checkInput(access, { job, scratchDir }, pieces);
       cancelled.removeEventListener('abort', stop);
       if (calls.commitsItself) warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);
-      else await leave.take();
+      else await permit.take();
       return { rows: totals.rows, bytes: totals.bytes, altered: totals.altered, changes, warnings };
     }).catch((error: unknown) => {
       if (!calls.commitsItself && error instanceof ServerError && saysReadOnly(error)) {
@@ -147,19 +143,6 @@ async function change(
   return addRows(session, destination, probed, async (check) =>
     feed(probed, await createInserter(session, probed), check),
   );
-}
-
-/** A retry could not tell whether a commit had happened, so the workflow lets one attempt try, and remembers that. */
-async function askLeaveToCommit(attempt: number, thread: ThreadAddress): Promise<void> {
-  try {
-    const workflow = ownWorkflow();
-    await workflow.signal<[number, ThreadAddress]>(CONTROL.askLeave, attempt, thread);
-    // Temporal answers a query only once the workflow has handled every earlier signal. A run that has ended answers too.
-    const hasLeave = await workflow.query<boolean, [number]>(CONTROL.hasLeave, attempt);
-    if (!hasLeave || (await workflow.describe()).status.name !== 'RUNNING') throw new Error('The attempt is over');
-  } catch (error) {
-    throw new DecantError('Unavailable', `The workflow gave no leave to commit: ${messageOf(error)}.`);
-  }
 }
 
 export function revokeLeave(access: Access, { job }: ExportRun, thread: ThreadAddress): Promise<void> {

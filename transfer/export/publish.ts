@@ -1,4 +1,3 @@
-import { reportBackOff } from '../../activities/metrics';
 import { LEDGER } from '../../databases/mysql/export/ledger/ledger';
 import { findCommit, settle } from '../../databases/mysql/export/ledger/outcome';
 import { exchangeReceipt } from '../../databases/mysql/export/ledger/receipts';
@@ -14,6 +13,7 @@ import { locationUrl, resolveLocation } from '../../stores/location';
 import { BackOff } from '../back-off/back-off';
 import { overloadFinder } from '../back-off/overload';
 import { SharedProgress } from '../shared-progress';
+import { stepContext } from '../step-context';
 import type { Access } from '../worker-context';
 import { lockWait, withLedger, writerDatabase } from './destination';
 import { checkInput } from './input';
@@ -57,7 +57,7 @@ function backOffBetweenParts(access: Access, run: ExportRun, signal: AbortSignal
   if (!findOverload) return async () => undefined;
   let isAnnounced = false;
   const backOff = new BackOff(findOverload, new SharedProgress(), false, (before, now) => {
-    reportBackOff(database.name, before, now);
+    stepContext().countBackOff(database.name, before, now);
     if (!now || isAnnounced) return;
     isAnnounced = true;
     void lockWait(job).announce(`Backing off between parts, since ${now.reason}.`);

@@ -1,13 +1,13 @@
 // Hive copies the rows into a Parquet table in the source's database, and the export reads that table's files. Hive
 // makes and deletes them, so the worker needs only to read there.
+
 import { createHash, randomBytes } from 'node:crypto';
-import { Context } from '@temporalio/activity';
-import { ownerJudge } from '../../../activities/liveness';
 import { targetName } from '../../../databases/mysql/export/target/probe-target';
 import { DecantError, unless } from '../../../job/errors';
 import type { ExportRun } from '../../../job/export-steps';
 import type { Selection } from '../../../job/hive-source';
 import { displayName, type HiveTableName } from '../../../job/hive-table';
+import type { IsAlive } from '../../../job/owner';
 import { isHidden } from '../../../stores/glob';
 import { destinationDatabase } from '../../../transfer/export/destination';
 import type { Access, Place } from '../../../transfer/worker-context';
@@ -39,6 +39,7 @@ export function fillScratch(
   access: Access,
   run: ExportRun,
   { name, columns, conditions }: Selection,
+  isAlive: IsAlive,
   signal: AbortSignal,
 ): Promise<{ dir: string; warnings: string[] }> {
   const scratch = { ...name, table: `${runPrefix(access, run)}${randomBytes(4).toString('hex')}` };
@@ -47,7 +48,7 @@ export function fillScratch(
   const where = conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
 
   return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
-    const warnings = await sweep(session, name.database, targetPrefix(access, run));
+    const warnings = await sweep(session, name.database, targetPrefix(access, run), isAlive);
     const isManaged = await needsManagedTables(session);
     const table = { columns, keys: [], format: 'STORED AS PARQUET', properties, ownsFiles: true, isManaged };
     await session.run(createTable(scratch, table));
@@ -87,8 +88,7 @@ export async function placeScratch(access: Access, dir: string): Promise<Place> 
 }
 
 /** Drops what dead runs left. One that another account made may be out of reach, which earns only a warning. */
-async function sweep(session: HiveSession, database: string, prefix: string): Promise<string[]> {
-  const isAlive = ownerJudge(Context.current().client);
+async function sweep(session: HiveSession, database: string, prefix: string, isAlive: IsAlive): Promise<string[]> {
   const warnings: string[] = [];
   for (const table of await listTables(session, database, prefix)) {
     try {
