@@ -21,7 +21,7 @@ const listing = (tool: 'list-tables' | 'list-databases', about: string): Command
 
 const COMMANDS: Record<string, Command> = {
   import: {
-    about: 'Copy a table or query from MySQL into a directory or a Hive table.',
+    about: 'Copy a table or query from a database into a directory or a Hive table.',
     run: async (args) => (await import('./commands/import.js')).runImport(args),
   },
   'import-all-tables': {
@@ -29,11 +29,11 @@ const COMMANDS: Record<string, Command> = {
     run: async (args) => (await import('./commands/import-all-tables.js')).runImportAll(args),
   },
   export: {
-    about: 'Copy files or a Hive table into a MySQL table, all or nothing.',
+    about: 'Copy files or a Hive table into a database table, all or nothing.',
     run: async (args) => (await import('./commands/export.js')).runExport(args),
   },
   'create-hive-table': {
-    about: 'Create a Hive table like a MySQL one.',
+    about: 'Create a Hive table like a database table.',
     run: async (args) => (await import('./commands/create-hive-table.js')).runCreateHiveTable(args),
   },
   verify: {

@@ -5,7 +5,9 @@ import { PROPERTIES } from '../cli/flags/flag-table';
 import { nameFlags } from '../cli/flags/name-flags';
 import { groupsOf, TOOLS, type ToolName } from '../cli/flags/tools';
 import { JAVA_TYPES } from '../cli/translate/column-types';
+import type { RefusedParameters } from '../databases/jdbc-url';
 import { REFUSED_PARAMETERS } from '../databases/mysql/jdbc-url';
+import { REFUSED_POSTGRES_PARAMETERS } from '../databases/postgres/jdbc-url';
 
 const PAGE = 'docs/flags.md';
 /** Whole words that are flags or $CONDITIONS, which Markdown would otherwise restyle. */
@@ -34,12 +36,16 @@ function toolSection(tool: ToolName): string {
   return [`## ${tool}`, TOOLS[tool].about, `    ${TOOLS[tool].usage}`, ...groups].join('\n\n');
 }
 
-function page(): string {
-  const properties = Object.values(PROPERTIES).map(({ key, about }) => [code(key), about.replace(CODE_WORDS, code)]);
-  const refusedParameters = REFUSED_PARAMETERS.map(([names, , reason]) => [
+function refusedTable(refused: RefusedParameters): string {
+  const rows = refused.map(([names, , reason]) => [
     names.split(' ').map(code).join(', '),
     nameFlags(reason, 'import').replace(CODE_WORDS, code),
   ]);
+  return table(['Parameter', 'Refused where it'], rows);
+}
+
+function page(): string {
+  const properties = Object.values(PROPERTIES).map(({ key, about }) => [code(key), about.replace(CODE_WORDS, code)]);
   return `# Flags
 
 <!-- Generated. Edit scripts/write-flag-docs.ts or cli/flags/flag-table.ts, then run
@@ -57,7 +63,8 @@ ${(Object.keys(TOOLS) as ToolName[]).map(toolSection).join('\n\n')}
 | Spellings | One dash or two, with a space or \`=\` before the value: \`-table t\`, \`--table=t\`, \`--m 4\`, \`-m4\`. |
 | Repeats | The first value wins, also when it comes from an options file. For \`-D\` the last one does. |
 | Quotes | A value loses one pair of double quotes around it. |
-| \`--\` | What follows is for mysqldump. With \`--direct\`, an argument there that could change the data is refused. An export ignores them all. |
+| \`--\` | With PostgreSQL, only the flags shown with it above may follow. With MySQL, what follows is for mysqldump: with \`--direct\`, an argument there that could change the data is refused, and an export ignores them all. |
+| Names in PostgreSQL | A name is taken whole and in its exact case. With \`--driver\` or the generic manager it is read as in SQL: in lower case unless it has double quotes, and as \`schema.table\` if it has a dot. |
 | \`--direct\` | As in Sqoop, it has no effect beside \`--columns\`, \`--query\` or \`--driver\`, and it overrides \`--map-column-java\`. |
 | \`--direct\` in an export | As in Sqoop, it has no effect beside \`--call\`, \`--driver\` or an \`--update-key\` that only updates. \`TIMESTAMP\` values are in the server's zone, unless Decant imported the files in another. Add \`--time-zone +00:00\` for those of Sqoop's own \`--direct\` import. |
 | Input delimiters | An \`--input-*-by\` flag that is missing, or is \`\\0\`, takes the value of its output flag. With any of either kind, quotes are ordinary text unless a flag names them. |
@@ -80,6 +87,8 @@ custom \`org.apache.sqoop.credentials.loader.class\`. The rest are ignored, \`sq
 
 ## JDBC URLs
 
+### MySQL and MariaDB
+
 A URL names one server or [several](mysql.md#several-hosts). A user and password in it, as \`user:password@host\` or as parameters, stay out of the job.
 
 | Parameter | Meaning |
@@ -101,7 +110,25 @@ A URL names one server or [several](mysql.md#several-hosts). A user and password
 A Java key store is refused, with the commands that convert it. The connection is always \`utf8mb4\`. Other parameters,
 such as \`characterEncoding\` and [\`serverTimezone\`](mysql.md#time-zones), are ignored, except that these are refused:
 
-${table(['Parameter', 'Refused where it'], refusedParameters)}
+${refusedTable(REFUSED_PARAMETERS)}
+
+### PostgreSQL
+
+A URL names one server or several, as in \`jdbc:postgresql://db1,db2:5433/shop\`. Its \`user\` and \`password\` stay out of the job.
+
+| Parameter | Meaning |
+| --- | --- |
+| \`currentSchema\` | The search path. |
+| \`options\` | Settings for each transaction, each as \`-c name=value\`. |
+| \`targetServerType\` | Which host is read: \`any\`, \`primary\`, \`secondary\`, \`preferPrimary\` or \`preferSecondary\`. Writes go to the primary. |
+| \`connectTimeout\`, \`loginTimeout\`, \`socketTimeout\` | In seconds. |
+| \`sslmode\` | \`disable\`, \`allow\`, \`prefer\` (the default), \`require\`, \`verify-ca\` or \`verify-full\`. \`ssl=true\` means the last. |
+| \`sslrootcert\` | A PEM file of trusted authorities. |
+| \`sslcert\`, \`sslkey\`, \`sslpassword\` | The client's certificate, its key, and the key's password. |
+
+Other parameters are ignored, except that these are refused:
+
+${refusedTable(REFUSED_POSTGRES_PARAMETERS)}
 `;
 }
 

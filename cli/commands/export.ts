@@ -2,6 +2,7 @@ import { parseExportJob } from '../../job/export-job';
 import type { ExportPlan, ExportResult } from '../../job/export-result';
 import { reportExport, reportExportPlan } from '../output/export-report';
 import { toolHelp } from '../output/help';
+import { withNameHint } from '../translate/connector';
 import { type ExportLine, nameExportFlags, parseExportLine } from '../translate/export-line';
 import { requireHBase } from '../translate/hbase';
 import { withRunDate } from '../translate/run-date';
@@ -30,7 +31,7 @@ export async function runExportLine(undated: ExportLine): Promise<void> {
     previewWorkflowType: 'PreviewExportWorkflow',
     beginning: `Beginning export of ${target}`,
     failure: 'Error during export',
-    withFlags: (message) => nameExportFlags(message, job),
+    withFlags: (message) => withNameHint(nameExportFlags(message, job), line.login.url, job.destination.table),
     preview: async (access, signal) =>
       (await import('../../transfer/export/preview.js')).previewExport(access, job, signal),
     reportPlan: (plan) => reportExportPlan(checkedJob, plan),

@@ -4,6 +4,7 @@ import type { ImportPlan, ImportResult } from '../../job/result';
 import { nameFlags } from '../flags/name-flags';
 import { toolHelp } from '../output/help';
 import { reportCursor, reportImport, reportPlan, withRowsLeft } from '../output/import-report';
+import { withNameHint } from '../translate/connector';
 import { requireHBase } from '../translate/hbase';
 import { type ImportLine, parseImportLine } from '../translate/import-line';
 import { withRunDate } from '../translate/run-date';
@@ -31,7 +32,7 @@ export async function runImportLine(undated: ImportLine): Promise<void> {
     previewWorkflowType: 'PreviewImportWorkflow',
     beginning: table === undefined ? 'Beginning query import.' : `Beginning import of ${table}`,
     failure: 'Import failed',
-    withFlags: (message) => nameFlags(message, 'import'),
+    withFlags: (message) => withNameHint(nameFlags(message, 'import'), line.login.url, table),
     preview: async (access, signal) =>
       (await import('../../transfer/import/preview.js')).previewImport(access, job, signal),
     reportPlan,

@@ -8,7 +8,7 @@ export async function runListing(tool: ListingTool, args: string[]): Promise<voi
   const line = parseListingLine(tool, args);
   if (line === 'help') return console.log(toolHelp(tool));
   for (const warning of line.warnings) log('WARN', warning);
-  const names = await withConnection(await serverLogin(line), {}, interruption(), ({ catalog }) =>
+  const names = await withConnection(await serverLogin(line), line.job, interruption(), ({ catalog }) =>
     tool === 'list-tables' ? catalog.listTables() : catalog.listDatabases(),
   );
   process.stdout.write(names.map((name) => `${name}\n`).join(''));

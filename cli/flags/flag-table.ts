@@ -15,17 +15,20 @@ const NO_ACCUMULO = 'Accumulo is not supported.';
 // biome-ignore format: one flag to a line
 export const GROUPS = {
   connection: { title: 'Connection', flags: {
-    connect: honoured('jdbc-url', 'The database, as jdbc:mysql://host:port/name or jdbc:mariadb://host:port/name.', { fields: ['source.database', 'destination.database'] }),
+    connect: honoured('jdbc-url', 'The database, as jdbc:mysql://host:port/name, or the same with jdbc:mariadb or jdbc:postgresql.', { fields: ['source.database', 'destination.database'] }),
     username: honoured('name', 'The account.'),
     password: honoured('password', 'Its password. Other users of this machine can see it, so prefer --password-file.'),
     P: honoured(SWITCH, 'Ask for the password, or read it as a line of standard input where there is no terminal.', { oneDash: true }),
     'password-file': honoured('path', 'A file that holds the password. A plain path is tried on the local disk first.'),
     'password-alias': refused('alias', "Hadoop's credential providers are not supported. Use --password-file."),
     'connection-param-file': honoured('file', 'Java properties that override the URL, the user and the password.'),
-    driver: honoured('class', "MySQL's or MariaDB's driver. Any other is refused. YEAR stays a number, where Sqoop would write a date."),
-    'connection-manager': honoured('class', "Sqoop's MySQL or generic manager. Any other is refused."),
+    driver: honoured('class', "The database's own driver. Any other is refused. With PostgreSQL's, names are read as in SQL: Shop.Item is the table item in the schema shop."),
+    'connection-manager': honoured('class', "Sqoop's manager for the database, or its generic one. Any other is refused."),
     'metadata-transaction-isolation-level': ignored('level', 'It does not apply to rows.'),
     'oracle-escaping-disabled': ignored('boolean', 'It applies to Oracle alone.'),
+  } },
+  connector: { title: 'PostgreSQL', flags: {
+    schema: honoured('name', "The schema of the tables, in its exact case. By default the search path, or the URL's currentSchema.", { afterDashes: true, fields: ['source.schema', 'destination.schema'] }),
   } },
   source: { title: 'What to read', flags: {
     table: honoured('name', 'A table or view.', { fields: ['source.table'] }),
@@ -33,8 +36,9 @@ export const GROUPS = {
     where: honoured('sql', "A condition on the table's rows. It does not apply to --query.", { fields: ['source.where'] }),
     query: honoured('sql', "A SELECT, with $CONDITIONS where each split's range belongs. Needs --target-dir.", { letter: 'e', fields: ['source.query'] }),
     'time-zone': honoured('zone', "The zone in which TIMESTAMP values are read. The server's by default.", { fields: ['source.timeZone'] }),
-    consistent: honoured(SWITCH, 'Read all splits from one snapshot, and report its binlog position.', { fields: ['source.consistent'] }),
+    consistent: honoured(SWITCH, "Read all splits from one snapshot, and report MySQL's binlog position.", { fields: ['source.consistent'] }),
     'relaxed-isolation': honoured(SWITCH, 'Read uncommitted rows.', { fields: ['source.isolation', 'source.isolation: read-uncommitted'] }),
+    'allow-row-security': honoured(SWITCH, "Import the rows that PostgreSQL's row security shows to this account, though it may hide others.", { fields: ['source.allowRowSecurity', 'source.allowRowSecurity: true'] }),
     'fetch-size': ignored('n', 'Rows always stream.'),
     'inline-lob-limit': ignored('bytes', 'Large values are always written in their row.'),
   } },
@@ -47,7 +51,7 @@ export const GROUPS = {
     'max-rows-per-second': honoured('n', 'A limit for the whole run.', { fields: ['rowsPerSecond'] }),
     ...BACK_OFF_FLAGS,
     'autoreset-to-one-mapper': ignored(SWITCH, 'A source with nothing to split by always runs as one split.'),
-    'direct-split-size': ignored('bytes', 'Sqoop does not use it with MySQL.'),
+    'direct-split-size': ignored('bytes', '-m sets the number of files.'),
   } },
   destination: { title: 'Where to write', flags: {
     'target-dir': honoured('path', "The directory. By default it has the table's name, in the HDFS home or the local working directory.", { fields: ['destination.dir'] }),

@@ -17,6 +17,8 @@ export interface Flag {
   unless?: string;
   /** Written with one dash, as Hadoop's arguments are. */
   oneDash?: boolean;
+  /** Written after a `--` at the end of the line. */
+  afterDashes?: boolean;
 }
 
 export interface FlagGroup {
@@ -49,5 +51,6 @@ export function spell(name: string, flag: Flag): string {
 
 /** Such as `-m, --num-mappers <n>`. */
 export function synopsis(name: string, flag: Flag): string {
-  return `${flag.letter ? `-${flag.letter}, ` : ''}${spell(name, flag)}${flag.value ? ` <${flag.value}>` : ''}`;
+  const before = flag.afterDashes ? '-- ' : flag.letter ? `-${flag.letter}, ` : '';
+  return `${before}${spell(name, flag)}${flag.value ? ` <${flag.value}>` : ''}`;
 }

@@ -24,7 +24,7 @@ export const HIVE_GROUPS = {
     'hive-home': ignored('dir', NO_PROGRAM),
   } },
   hiveSource: { title: 'What to define', flags: {
-    table: honoured('name', 'The MySQL table or view whose columns the Hive table gets.'),
+    table: honoured('name', 'The table or view whose columns the Hive table gets.'),
     'as-parquetfile': honoured(SWITCH, 'Store it as Parquet, and not as text.'),
     'options-file': honoured('file', 'Read arguments from a file, one to a line.'),
     verbose: ignored(SWITCH, 'There is nothing more to show.'),

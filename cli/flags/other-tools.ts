@@ -19,7 +19,7 @@ const NEEDLESS_TOOLS = new Map([
 export function explainAbsence(tool: string): string | undefined {
   if (tool !== 'import-mainframe') return NEEDLESS_TOOLS.get(tool);
   throw usageError(
-    'import-mainframe is not supported. It fetches data sets by FTP, and Decant moves MySQL tables. ' +
+    'import-mainframe is not supported. It fetches data sets by FTP, and Decant moves database tables. ' +
       'Fetch them with an FTP client and hdfs dfs -put.',
   );
 }

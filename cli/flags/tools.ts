@@ -11,10 +11,11 @@ interface Tool {
 
 export const TOOLS = {
   import: {
-    about: 'Copies a MySQL table, or the result of a query, into a directory, Hive or HBase.',
+    about: 'Copies a database table, or the result of a query, into a directory, Hive or HBase.',
     usage: 'decant import --connect <jdbc-url> (--table <name> | --query <sql>) [flags]',
     groups: [
       'connection',
+      'connector',
       'source',
       'splits',
       'destination',
@@ -36,10 +37,11 @@ export const TOOLS = {
     ],
   },
   export: {
-    about: 'Copies files, or a table of Hive or HBase, into a MySQL table, all or nothing.',
+    about: 'Copies files, or a table of Hive or HBase, into a database table, all or nothing.',
     usage: 'decant export --connect <jdbc-url> (--table <name> | --call <name>) --export-dir <path>',
     groups: [
       'connection',
+      'connector',
       'exportSource',
       'exportDestination',
       'exportInput',
@@ -62,18 +64,19 @@ export const TOOLS = {
   'create-hive-table': {
     about: 'Creates the Hive table that an import would, and copies no row.',
     usage: 'decant create-hive-table --connect <jdbc-url> --table <name> [flags]',
-    groups: ['connection', 'hiveSource', 'output', 'hadoop', 'hiveServer', 'hive'],
+    groups: ['connection', 'connector', 'hiveSource', 'output', 'hadoop', 'hiveServer', 'hive'],
   },
   rollback: {
     about: 'Swaps a table with the one that its last export replaced and kept.',
     usage: 'decant rollback --connect <jdbc-url> --table <name> [flags]',
-    groups: ['connection', 'rollback'],
+    groups: ['connection', 'connector', 'rollback'],
   },
   'import-all-tables': {
     about: 'Imports every table and view of a database, each by itself.',
     usage: 'decant import-all-tables --connect <jdbc-url> [--warehouse-dir <path>] [flags]',
     groups: [
       'connection',
+      'connector',
       'source',
       'splits',
       'destination',
@@ -94,17 +97,17 @@ export const TOOLS = {
   eval: {
     about: 'Runs one SQL statement, prints any result, and commits.',
     usage: 'decant eval --connect <jdbc-url> --query <sql> [flags]',
-    groups: ['connection', 'statement', 'inspection', 'hadoop'],
+    groups: ['connection', 'connector', 'statement', 'inspection', 'hadoop'],
   },
   'list-tables': {
     about: "Prints the names of a database's tables and views.",
     usage: 'decant list-tables --connect <jdbc-url> [flags]',
-    groups: ['connection', 'inspection', 'hadoop'],
+    groups: ['connection', 'connector', 'inspection', 'hadoop'],
   },
   'list-databases': {
     about: "Prints the names of a server's databases.",
     usage: 'decant list-databases --connect <jdbc-url> [flags]',
-    groups: ['connection', 'inspection', 'hadoop'],
+    groups: ['connection', 'connector', 'inspection', 'hadoop'],
   },
 } satisfies Record<string, Tool>;
 

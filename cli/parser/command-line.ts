@@ -13,8 +13,8 @@ interface Match {
 
 /** A tool's arguments, sorted into flags by Sqoop's rules. */
 export class CommandLine {
-  /** What follows `--`. */
-  readonly extra: string[];
+  /** What follows `--`, less the flags that belong there. */
+  readonly extra: string[] = [];
   readonly warnings: string[] = [];
   readonly #flags: ToolFlags;
   readonly #values = new Map<FlagName, string[]>();
@@ -25,17 +25,8 @@ export class CommandLine {
   ) {
     this.#flags = flagsOf(tool);
     const end = args.includes('--') ? args.indexOf('--') : args.length;
-    this.extra = args.slice(end + 1).filter((token) => token !== '');
-
-    let previous: FlagName | undefined;
-    const tokens = args.slice(0, end).values();
-    for (const token of tokens) {
-      if (token === '') continue;
-      const match = this.#match(token);
-      if (!match) throw usageError(describeUnknown(token, previous, tool));
-      this.#values.set(match.name, [...this.all(match.name), this.#takeValue(match, tokens)]);
-      previous = match.name;
-    }
+    this.#readFlags(args.slice(0, end).values());
+    this.#readExtra(args.slice(end + 1).values());
     this.#refuseMisplaced();
   }
 
@@ -73,6 +64,27 @@ export class CommandLine {
       }
     }
     if (refusals.length > 0) throw usageError(refusals.join('\n'));
+  }
+
+  #readFlags(tokens: ArrayIterator<string>): void {
+    let previous: FlagName | undefined;
+    for (const token of tokens) {
+      if (token === '') continue;
+      const match = this.#match(token);
+      if (!match) throw usageError(describeUnknown(token, previous, this.tool));
+      if (match.flag.afterDashes) throw usageError(`--${match.name} belongs at the end of the line, after a "--".`);
+      this.#values.set(match.name, [...this.all(match.name), this.#takeValue(match, tokens)]);
+      previous = match.name;
+    }
+  }
+
+  #readExtra(tokens: ArrayIterator<string>): void {
+    for (const token of tokens) {
+      const match = this.#match(token);
+      if (match?.flag.afterDashes)
+        this.#values.set(match.name, [...this.all(match.name), this.#takeValue(match, tokens)]);
+      else if (token !== '') this.extra.push(token);
+    }
   }
 
   #spell(name: FlagName): string {

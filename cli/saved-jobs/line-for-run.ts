@@ -20,11 +20,7 @@ export function lineForRun({ name, tool, job: stored, memo, schedule }: SavedJob
   typed.applyDispositions();
   const given = flagsIn(typed, tool);
   const saved = SAVABLE[tool].parse(toArguments(memo.flags, tool)) as Line;
-  const line = SAVABLE[tool].parse([
-    ...toArguments(overrideFlags(memo.flags, given), tool),
-    '--',
-    ...typed.extra,
-  ]) as Line;
+  const line = SAVABLE[tool].parse(toArguments(overrideFlags(memo.flags, given), tool, typed.extra)) as Line;
 
   const job = applyDifference(structuredClone(stored), saved.job, line.job) as Job;
   if (job.incremental && stored.incremental) {

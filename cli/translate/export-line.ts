@@ -5,21 +5,14 @@ import { nameFlags } from '../flags/name-flags';
 import type { CommandLine } from '../parser/command-line';
 import { usageError } from '../usage-error';
 import { readBackOff } from './back-off';
+import { readColumns, readTableName } from './connector';
 import { usesMysqlimport } from './direct';
 import { readHBaseLogin, readHBaseSource } from './hbase';
 import { readHiveSource } from './hive-export';
 import { readHiveLogin } from './hive-login';
 import { readRunDate } from './run-date';
 import { readEpoch, readInputFormat } from './text-format';
-import {
-  type LineContext,
-  minimal,
-  parseTransferLine,
-  readLimits,
-  readName,
-  readNames,
-  type TransferLine,
-} from './transfer-line';
+import { type LineContext, minimal, parseTransferLine, readLimits, type TransferLine } from './transfer-line';
 import { readValidate } from './validation';
 
 export interface ExportLine extends TransferLine<ExportJob> {
@@ -82,15 +75,20 @@ function readDestination(line: CommandLine, database: string): ExportJob['destin
       throw usageError(`--${flag} needs ${needed.map((name) => `--${name}`).join(' or ')}.`);
     }
   }
+  const { schema, name } = readTableName(line, line.has('call') ? 'call' : 'table');
+  const staging = readTableName(line, 'staging-table');
+  if (staging.name && staging.schema !== schema) {
+    throw usageError('--staging-table must be in the schema of --table. Give both the same one, or leave it out.');
+  }
   return {
     database,
-    table: readName(line, 'table'),
-    procedure: readName(line, 'call'),
+    schema,
+    [line.has('call') ? 'procedure' : 'table']: name,
     mode: readMode(line),
-    columns: readNames(line, 'columns'),
-    key: readNames(line, 'update-key'),
+    columns: readColumns(line, 'columns'),
+    key: readColumns(line, 'update-key'),
     where: line.get('replace-where')?.trim(),
-    stagingTable: readName(line, 'staging-table'),
+    stagingTable: staging.name,
     clearStagingTable: line.has('clear-staging-table') || undefined,
     allowEmpty: line.has('allow-empty') || undefined,
     keepPrevious: line.has('keep-previous') || undefined,

@@ -6,8 +6,8 @@ import type { HBaseConfig } from '../../workers/config/config';
 import { type FlagName, flagsIn, PROPERTIES } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
 import { usageError } from '../usage-error';
+import { readNames } from './connector';
 import type { RunOptions } from './run-options';
-import { readNames } from './transfer-line';
 
 const TRANSFORMER = 'sqoop.hbase.insert.put.transformer.class';
 const IMPORT_RIVALS = ['hive-import', 'hcatalog-table', 'as-parquetfile', 'as-avrodatafile', 'direct'] as const;

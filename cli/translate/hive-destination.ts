@@ -3,8 +3,8 @@ import type { ImportJob } from '../../job/import-job';
 import { type FlagName, flagsIn } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
 import { usageError } from '../usage-error';
+import { readName, readNames } from './connector';
 import { readHiveLogin } from './hive-login';
-import { readName, readNames } from './transfer-line';
 
 type Destination = ImportJob['destination'];
 type Hive = NonNullable<Destination['hive']>;
@@ -39,6 +39,10 @@ export function readHiveDestination(
   const isHCatalog = line.has('hcatalog-table');
   line.refuseTogether('create-hcatalog-table', 'drop-and-create-hcatalog-table');
   const mustBeNew = line.has(isHCatalog ? 'create-hcatalog-table' : 'create-hive-table');
+  // Sqoop would hand Hive the whole name, in which Hive would take the schema for a database of its own.
+  if (!isHCatalog && !line.has('hive-table') && line.get('table')?.includes('.') && !sourceTable?.includes('.')) {
+    throw usageError('--table has a schema, so give --hive-table to say which Hive table is meant.');
+  }
   const dir = line.get('external-table-dir');
   const types = line.get('map-column-hive');
   return {

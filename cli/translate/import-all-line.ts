@@ -3,9 +3,10 @@ import { type ImportAllJob, parseImportAllJob } from '../../job/import-all-job';
 import { nameFlags } from '../flags/name-flags';
 import { CommandLine } from '../parser/command-line';
 import { usageError } from '../usage-error';
+import { readNames } from './connector';
 import { type ImportLine, parseImportLine } from './import-line';
 import { flagsIn, toArguments, without } from './job-flags';
-import { minimal, readNames } from './transfer-line';
+import { minimal } from './transfer-line';
 
 export type ImportAllLine = Omit<ImportLine, 'job'> & { job: ImportAllJob };
 
@@ -25,9 +26,9 @@ export function parseImportAllLine(args: string[]): ImportAllLine | 'help' {
   const flags = without(flagsIn(line, TOOL), ['exclude-tables', 'warehouse-dir']);
   // Sqoop only stages a Hive import there, and Decant has no need to.
   const dir = !line.has('hive-import') && { 'target-dir': [parent] };
-  const ofOneTable = toArguments({ ...flags, ...dir, table: ['table'] }, 'import');
+  const ofOneTable = toArguments({ ...flags, ...dir, table: ['table'] }, 'import', line.extra);
   try {
-    const { job: one, warnings, ...rest } = parseImportLine([...ofOneTable, '--', ...line.extra]) as ImportLine;
+    const { job: one, warnings, ...rest } = parseImportLine(ofOneTable) as ImportLine;
     const source = { ...one.source, table: undefined, exclude: readNames(line, 'exclude-tables') };
     const { hive } = one.destination;
     const destination = { ...one.destination, hive: hive && { ...hive, table: undefined } };

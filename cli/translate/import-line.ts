@@ -6,6 +6,7 @@ import { readFileSettings, refuseOutputProperties } from '../parser/hadoop-argum
 import { usageError } from '../usage-error';
 import { readBackOff } from './back-off';
 import { parseColumnTypes } from './column-types';
+import { foldColumn, readColumns, readName, readTableName } from './connector';
 import { usesMysqldump } from './direct';
 import { readFormat } from './file-format';
 import { readHBaseDestination, readHBaseLogin } from './hbase';
@@ -19,8 +20,6 @@ import {
   minimal,
   parseTransferLine,
   readLimits,
-  readName,
-  readNames,
   type TransferLine,
 } from './transfer-line';
 import { readValidate } from './validation';
@@ -37,10 +36,10 @@ export function parseImportLine(args: string[]): ImportLine | 'help' {
 
 export function parseCreateHiveTableLine(args: string[]): ImportLine | 'help' {
   return parseWithHive('create-hive-table', args, (line, { database, resolveDir }) => {
-    const table = readName(line, 'table');
+    const { schema, name: table } = readTableName(line, 'table');
     if (!table) throw usageError('--table is required.');
     const destination = readHiveDestination(line, table, resolveDir);
-    return checked({ source: { database, table }, destination, format: readFormat(line, false) });
+    return checked({ source: { database, schema, table }, destination, format: readFormat(line, false) });
   });
 }
 
@@ -67,8 +66,8 @@ function readImport(line: CommandLine, { database, properties, resolveDir }: Lin
     source,
     destination: intoHBase ?? {
       ...(intoHive
-        ? readHiveDestination(line, source.table, resolveDir, readScratchDir(line, source.table, resolveDir))
-        : { dir: resolveDir(readDir(line, source.table)), ifExists: readIfExists(line) }),
+        ? readHiveDestination(line, source.table, resolveDir, readScratchDir(line, resolveDir))
+        : { dir: resolveDir(readDir(line)), ifExists: readIfExists(line) }),
       ...readFileSettings(properties),
       fullRefresh: line.has('full-refresh') || undefined,
     },
@@ -90,18 +89,14 @@ function checked(read: ImportJob): ImportJob {
 }
 
 /** Sqoop stages a Hive import in the target directory. Decant needs none, and only deletes one if the line says to. */
-function readScratchDir(
-  line: CommandLine,
-  table: string | undefined,
-  resolveDir: LineContext['resolveDir'],
-): string | undefined {
-  const isNamed = line.has('target-dir') || (line.has('warehouse-dir') && table !== undefined);
-  return isNamed && readIfExists(line) === 'replace' ? resolveDir(readDir(line, table)) : undefined;
+function readScratchDir(line: CommandLine, resolveDir: LineContext['resolveDir']): string | undefined {
+  const isNamed = line.has('target-dir') || (line.has('warehouse-dir') && line.has('table'));
+  return isNamed && readIfExists(line) === 'replace' ? resolveDir(readDir(line)) : undefined;
 }
 
 function readSource(line: CommandLine, database: string, direct: boolean): ImportJob['source'] {
   line.refuseTogether('table', 'query');
-  const table = readName(line, 'table');
+  const { schema, name: table } = readTableName(line, 'table');
   const query = line.get('query');
   if (table === undefined && query === undefined) throw usageError('--table or --query is required.');
   if (query !== undefined && line.has('where')) {
@@ -109,13 +104,15 @@ function readSource(line: CommandLine, database: string, direct: boolean): Impor
   }
   return {
     database,
+    schema,
     table,
-    columns: readNames(line, 'columns'),
+    columns: readColumns(line, 'columns'),
     where: query === undefined ? unlessBlank(line.get('where')) : undefined,
     query,
     timeZone: line.get('time-zone') ?? (direct ? '+00:00' : undefined),
     isolation: line.has('relaxed-isolation') ? 'read-uncommitted' : undefined,
     consistent: line.has('consistent') || undefined,
+    ...(line.has('allow-row-security') && { allowRowSecurity: true }),
   };
 }
 
@@ -123,7 +120,9 @@ function unlessBlank(text: string | undefined): string | undefined {
   return text?.trim() ? text : undefined;
 }
 
-function readDir(line: CommandLine, table: string | undefined): string {
+/** As in Sqoop, a directory has the table's name as it was typed, with any schema. */
+function readDir(line: CommandLine): string {
+  const table = readName(line, 'table');
   line.refuseTogether('target-dir', 'warehouse-dir');
   const target = line.get('target-dir');
   const parent = line.get('warehouse-dir') ?? '.';
@@ -159,7 +158,7 @@ function readSplit(line: CommandLine): ImportJob['split'] {
   const limit = line.integer('split-limit') ?? 0;
   const [files, mappers] = [line.integer('split-per-map'), mappersPerConnection(line)];
   return {
-    by,
+    by: by && foldColumn(line, by),
     boundaryQuery,
     maxKeyRange: limit > 0 ? limit : undefined,
     filesPerConnection: mappers > 1 ? mappers * (files ?? 1) : files,

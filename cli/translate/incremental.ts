@@ -2,6 +2,7 @@ import type { ImportJob } from '../../job/import-job';
 import type { CommandLine } from '../parser/command-line';
 import { parseDuration } from '../parser/duration';
 import { usageError } from '../usage-error';
+import { foldColumn } from './connector';
 
 export function readIncremental(line: CommandLine): ImportJob['incremental'] {
   const mode = line.get('incremental');
@@ -19,7 +20,7 @@ export function readIncremental(line: CommandLine): ImportJob['incremental'] {
   const lookback = line.get('lookback');
   return {
     mode,
-    column,
+    column: foldColumn(line, column),
     lastValue: readLastValue(line.get('last-value') ?? ''),
     oneOff: true,
     lookbackSeconds: lookback === undefined ? undefined : parseDuration(lookback, '--lookback'),

@@ -6,6 +6,7 @@ import { aroundTemplates } from '../../job/run-date';
 import { withoutHiveSecrets } from '../../lake/hive/client/url';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import { isOnS3, locationUrl, resolveLocation } from '../../stores/location';
+import type { Flag } from '../flags/flag';
 import { GROUPS } from '../flags/flag-table';
 import { flagsOf, type ToolName } from '../flags/tools';
 import type { CommandLine } from '../parser/command-line';
@@ -31,12 +32,16 @@ export function flagsIn(line: CommandLine, tool: ToolName): Flags {
   return Object.fromEntries(given.map(([name]) => [name, line.all(name)]));
 }
 
-export function toArguments(flags: Flags, tool: ToolName): string[] {
-  const switches = new Set<string>([...flagsOf(tool)].filter(([, flag]) => !flag.value).map(([name]) => name));
-  // Parsing takes one pair of double quotes off a value.
-  return Object.entries(flags).flatMap(([name, values]) =>
-    values.map((value) => (switches.has(name) ? `--${name}` : `--${name}="${value}"`)),
-  );
+export function toArguments(flags: Flags, tool: ToolName, extra: string[] = []): string[] {
+  const known: ReadonlyMap<string, Flag> = flagsOf(tool);
+  const [before, after]: [string[], string[]] = [[], []];
+  for (const [name, values] of Object.entries(flags)) {
+    const flag = known.get(name);
+    // Parsing takes one pair of double quotes off a value.
+    const words = values.map((value) => (flag && !flag.value ? `--${name}` : `--${name}="${value}"`));
+    (flag?.afterDashes ? after : before).push(...words);
+  }
+  return after.length + extra.length > 0 ? [...before, '--', ...after, ...extra] : before;
 }
 
 export function overrideFlags(saved: Flags, given: Flags): Flags {

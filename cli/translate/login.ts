@@ -3,6 +3,7 @@ import type { CommandLine } from '../parser/command-line';
 import { parseProperties } from '../parser/java-text';
 import { readLines } from '../parser/text-file';
 import { usageError } from '../usage-error';
+import { refuseOtherClasses } from './connector';
 import type { PasswordSource } from './password';
 
 export interface TypedLogin {
@@ -11,9 +12,6 @@ export interface TypedLogin {
   username?: string;
   password: PasswordSource;
 }
-
-const DRIVERS = /^(com\.mysql\.(cj\.)?jdbc|org\.gjt\.mm\.mysql|org\.mariadb\.jdbc)\.Driver$/;
-const MANAGERS = /^(org\.apache|com\.cloudera)\.sqoop\.manager\.(MySQL|DirectMySQL|GenericJdbc)Manager$/;
 
 /** A parameter file beats the flags, and the flags beat the URL. */
 export function readLogin(line: CommandLine): TypedLogin {
@@ -25,8 +23,7 @@ export function readLogin(line: CommandLine): TypedLogin {
   );
   const url = withParameters(typed, parameters);
   const inUrl = parseJdbcUrl(url);
-  refuseOtherClass(line, 'driver', DRIVERS);
-  refuseOtherClass(line, 'connection-manager', MANAGERS);
+  refuseOtherClasses(line);
 
   const source = readPasswordFlags(line) ?? { kind: 'text', text: inUrl.password ?? '' };
   return {
@@ -39,13 +36,6 @@ export function readLogin(line: CommandLine): TypedLogin {
 function withParameters(url: string, parameters: Record<string, string>): string {
   const pairs = Object.entries(parameters).map((pair) => pair.map(encodeURIComponent).join('='));
   return pairs.length === 0 ? url : `${url}${url.includes('?') ? '&' : '?'}${pairs.join('&')}`;
-}
-
-function refuseOtherClass(line: CommandLine, name: 'driver' | 'connection-manager', known: RegExp): void {
-  const className = line.get(name)?.trim();
-  if (className === undefined || known.test(className)) return;
-  const shown = /^[\w.]+$/.test(className) ? ` ${className}` : '';
-  throw usageError(`--${name}${shown} is not one for MySQL or MariaDB. Remove the flag: Decant needs none.`);
 }
 
 function readPasswordFlags(line: CommandLine): PasswordSource | undefined {

@@ -3,8 +3,9 @@ import type { FlagName } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
 import { readFileSettings } from '../parser/hadoop-arguments';
 import { usageError } from '../usage-error';
+import { readNames } from './connector';
 import { readInputFormat } from './text-format';
-import { type FileContext, type FileLine, minimal, parseFileLine, readLimits, readNames } from './transfer-line';
+import { type FileContext, type FileLine, minimal, parseFileLine, readLimits } from './transfer-line';
 
 export function parseMergeLine(args: string[]): FileLine<MergeJob> | 'help' {
   return parseFileLine('merge', args, readMerge);

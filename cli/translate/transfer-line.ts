@@ -5,7 +5,6 @@ import { aroundTemplates } from '../../job/run-date';
 import { type HadoopConfig, loadHadoopConfig, overlayHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { readS3Settings } from '../../stores/s3/settings';
-import type { FlagName } from '../flags/flag-table';
 import { nameFlags } from '../flags/name-flags';
 import type { ToolName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';
@@ -85,16 +84,6 @@ function parseLine<Line>(tool: ToolName, args: string[], read: (line: CommandLin
   }
 }
 
-export function readName(line: CommandLine, flag: FlagName): string | undefined {
-  const typed = line.get(flag);
-  return typed && unquoteName(typed);
-}
-
-export function readNames(line: CommandLine, flag: FlagName): string[] | undefined {
-  const names = line.get(flag)?.split(',');
-  return names?.map((name) => unquoteName(name.trim())).filter((name) => name !== '');
-}
-
 export function readLimits(line: CommandLine): { parallelism?: number; rowsPerSecond?: number } {
   const mappers = line.integer('num-mappers');
   const tooFew = mappers !== undefined && mappers < 1;
@@ -117,11 +106,6 @@ export function minimal<Job>(job: Job): Job {
   return Object.fromEntries(sections.filter(([, section]) => JSON.stringify(section) !== '{}')) as Job;
 }
 
-/** Under --driver Sqoop adds no backticks, so people write their own. */
-function unquoteName(name: string): string {
-  return name.replace(/^`([^`]+)`$/, '$1');
-}
-
 function resolveDir(dir: string, hadoop: HadoopConfig, properties: HadoopConfig, run: RunOptions): string {
   const url = aroundTemplates(dir, (path) => {
     const location = resolveLocation(path, hadoop);
@@ -135,3 +119,5 @@ function resolveDir(dir: string, hadoop: HadoopConfig, properties: HadoopConfig,
   const knowsFileSystem = 'fs.defaultFS' in hadoop || 'fs.default.name' in hadoop;
   return run.taskQueue !== undefined && !knowsFileSystem && dir.startsWith('/') ? dir : url;
 }
+
+export { readName } from './connector';

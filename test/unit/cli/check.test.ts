@@ -38,7 +38,7 @@ test.each([
   ['import-all-tables --connect DB --where a=1', '--where'],
   ['export --connect DB --table t', '--export-dir'],
   ['eval --connect DB', '--query'],
-  ['list-tables --connect jdbc:postgresql://db/shop', 'postgresql'],
+  ['list-tables --connect jdbc:db2://db/shop', 'db2'],
   ['list-tables --connect jdbc:mysql://db', 'names no database'],
   ['job --create n -- eval --connect DB -e COMMIT', '--create'],
   ['job --create n --every never -- import --connect DB --table t', '--every'],

@@ -1,0 +1,151 @@
+// What Sqoop's command lines mean for each kind of database. Sqoop calls this part of itself a connector.
+import { parseJdbcUrl } from '../../databases/drivers';
+import { aroundTemplates } from '../../job/run-date';
+import { type FlagName, flagsIn } from '../flags/flag-table';
+import type { CommandLine } from '../parser/command-line';
+import { usageError } from '../usage-error';
+
+export interface Connector {
+  /** As messages name the database. */
+  name: string;
+  /** The classes that `--driver` may name. */
+  drivers: RegExp;
+  /** Sqoop's own class for this database, less `Manager`. */
+  manager?: string;
+  /** Whether it takes `-- --schema`. */
+  hasSchemas?: boolean;
+  /** Whether the server reads a name that has no quotes in lower case. */
+  foldsNames?: boolean;
+  /** What `--direct` imitates. */
+  direct?: {
+    spelling: 'mysqldump';
+    /** Beside these flags, Sqoop imports in its ordinary way. */
+    unlessImportHas: FlagName[];
+    /** The zone of an import, if it is not the server's. */
+    timeZone?: string;
+  };
+}
+
+/** By the database's key in databases/drivers.ts. One that is not here gets Sqoop's generic connector. */
+const CONNECTORS: Record<string, Connector> = {
+  mysql: {
+    name: 'MySQL or MariaDB',
+    drivers: /^(com\.mysql\.(cj\.)?jdbc|org\.gjt\.mm\.mysql|org\.mariadb\.jdbc)\.Driver$/,
+    manager: 'MySQL',
+    direct: {
+      spelling: 'mysqldump',
+      unlessImportHas: ['columns', 'query', 'as-parquetfile', 'as-avrodatafile', 'hcatalog-table'],
+      timeZone: '+00:00',
+    },
+  },
+  postgres: {
+    name: 'PostgreSQL',
+    drivers: /^org\.postgresql\.Driver$/,
+    manager: 'Postgresql',
+    hasSchemas: true,
+    foldsNames: true,
+  },
+};
+
+/** One part of a name in SQL, with quotes or without. */
+const NAME_PART = '(?:"[^"]+")+|[^\\s"\'().,]+';
+const SQL_NAME = new RegExp(`^\\s*(?:(${NAME_PART})\\.)?(${NAME_PART})\\s*$`);
+
+export function connectorOf(line: CommandLine): Connector {
+  const url = line.get('connect');
+  return (url && CONNECTORS[parseJdbcUrl(url).driver]) || { name: 'this database', drivers: /./ };
+}
+
+export function refuseOtherClasses(line: CommandLine): void {
+  const { name, drivers, manager = '' } = connectorOf(line);
+  const managers = `^(org\\.apache|com\\.cloudera)\\.sqoop\\.manager\\.((Direct)?${manager}|GenericJdbc)Manager$`;
+  for (const flag of ['driver', 'connection-manager'] as const) {
+    const className = line.get(flag)?.trim();
+    if (className === undefined || className.match(flag === 'driver' ? drivers : managers)) continue;
+    const shown = /^[\w.]+$/.test(className) ? ` ${className}` : '';
+    throw usageError(`--${flag}${shown} is not one for ${name}. Remove the flag: Decant needs none.`);
+  }
+}
+
+/** Whether Sqoop would paste names into its SQL with no quotes, and the server would then change them. */
+function foldsNames(line: CommandLine): boolean {
+  const isGeneric = line.get('connection-manager')?.includes('GenericJdbc') ?? line.has('driver');
+  return isGeneric && connectorOf(line).foldsNames === true;
+}
+
+/** A name of one or two parts, as the server reads it in SQL. Undefined for anything else. */
+function parseSqlName(typed: string): { schema?: string; name: string } | undefined {
+  const read = (part: string): string =>
+    part.startsWith('"') ? part.slice(1, -1).replaceAll('""', '"') : part.replace(/[A-Z]+/g, (s) => s.toLowerCase());
+  // A template's pattern, such as yyyy.MM, is neither split nor folded.
+  const parts = aroundTemplates(typed, (text) =>
+    (SQL_NAME.exec(text) ?? []).slice(1).filter(Boolean).map(read).join('\0'),
+  );
+  const [name, schema] = parts.split('\0').reverse();
+  return name ? { schema, name } : undefined;
+}
+
+/** The schema that `-- --schema` names. It also settles the other arguments after `--`, where there are schemas. */
+export function readSchema(line: CommandLine): string | undefined {
+  if (!connectorOf(line).hasSchemas) {
+    const warning = '--schema is ignored, as in Sqoop. The URL names the database, which has no schemas.';
+    if (line.has('schema') && !line.warnings.includes(warning)) line.warnings.push(warning);
+    return undefined;
+  }
+  // To pass over a misspelt --schema would be to use another schema's table.
+  if (line.extra.some((token) => token !== '--verbose')) {
+    const known = flagsIn('connector').map((flag) => `--${flag}`);
+    throw usageError(`An argument after "--" is none of ${known.join(', ')}. Correct it or remove it.`);
+  }
+  return line.get('schema') || undefined;
+}
+
+/** A table or procedure, and its schema. */
+export function readTableName(line: CommandLine, flag: FlagName): { schema?: string; name?: string } {
+  const typed = line.get(flag);
+  const schema = readSchema(line);
+  if (!typed || !foldsNames(line)) return { schema, name: readName(line, flag) };
+  const read = parseSqlName(typed);
+  if (!read) throw usageError(`With --driver, --${flag} must be a name or schema.name as in SQL. Or remove --driver.`);
+  if (schema && read.schema && read.schema !== schema) {
+    throw usageError(`--${flag} names another schema than --schema does. Remove one of them.`);
+  }
+  return { schema: read.schema ?? schema, name: read.name };
+}
+
+/** A column as the server would read it. An expression stays as it is. */
+export function foldColumn(line: CommandLine, typed: string): string {
+  const read = foldsNames(line) ? parseSqlName(typed) : undefined;
+  return read && !read.schema ? read.name : typed;
+}
+
+export function readColumns(line: CommandLine, flag: FlagName): string[] | undefined {
+  return readNames(line, flag)?.map((name) => foldColumn(line, name));
+}
+
+export function readName(line: CommandLine, flag: FlagName): string | undefined {
+  const typed = line.get(flag);
+  return typed && withoutBackticks(typed);
+}
+
+export function readNames(line: CommandLine, flag: FlagName): string[] | undefined {
+  const names = line.get(flag)?.split(',');
+  return names?.map((name) => withoutBackticks(name.trim())).filter((name) => name !== '');
+}
+
+/** Under --driver Sqoop adds no backticks, so people write their own. */
+function withoutBackticks(name: string): string {
+  return name.replace(/^`([^`]+)`$/, '$1');
+}
+
+/** Adds what to try to a message that says that the line's table is missing. */
+export function withNameHint(message: string, url: string, table: string | undefined): string {
+  const isMissing = table && message.includes(table) && /does not exist/.test(message) && !/\bcolumn "/.test(message);
+  if (!isMissing || !CONNECTORS[parseJdbcUrl(url).driver]?.hasSchemas) return message;
+  const [, schema, name] = /^([^.]+)\.([^.]+)$/.exec(table) ?? [];
+  const hint = schema
+    ? `For a table in the schema ${schema}, give --table ${name} and end the line with -- --schema ${schema}.`
+    : 'Names are matched in their exact case, which is lower case for one that was created without quotes. ' +
+      'decant list-tables shows them. For a table in another schema, end the line with -- --schema NAME.';
+  return `${message.replace(/\.?$/, '.')} ${hint}`;
+}
