@@ -1,5 +1,5 @@
-import type { IncrementPlan } from '../../databases/mysql/incremental/plan-increment';
 import type { Cursor, Span } from '../../job/cursor';
+import type { IncrementPlan } from './plan-increment';
 
 const MAX_MARKS = 32;
 

@@ -2,12 +2,11 @@
 
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { subtract, toInterval, toSpan, union } from '../../databases/mysql/incremental/spans';
-import type { Holdings } from '../../databases/mysql/incremental/starting-point';
 import type { Cursor, Load } from '../../job/cursor';
 import { unless } from '../../job/errors';
 import { partitionFolder } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
+import { subtract, toInterval, toSpan, union } from '../../job/spans';
 import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
 import { inParallel } from '../../stores/in-parallel';
@@ -15,6 +14,7 @@ import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { Entry } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
+import type { Holdings } from './starting-point';
 
 /** Beyond these, the oldest loads are joined and known by a sample of their files. */
 const MAX_LOADS = 100;

@@ -1,5 +1,3 @@
-import { scalesOf } from '../../databases/mysql/incremental/identity';
-import { planIncrement } from '../../databases/mysql/incremental/plan-increment';
 import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import { readGtids } from '../../databases/mysql/same-server';
 import type { Session } from '../../databases/mysql/session';
@@ -13,8 +11,10 @@ import type { ImportTarget } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
 import { checkMerge } from '../merge/merge-increment';
 import type { Access } from '../worker-context';
+import { scalesOf } from './identity';
 import { digestsToKeep } from './kept-digests';
 import { describeLoad } from './loads';
+import { planIncrement } from './plan-increment';
 import { chooseStart, cursorKey, findCursor, type RecordedStart } from './recorded-cursors';
 import { orderColumns, recordedColumns, refuseDrift, typeOf } from './schema-drift';
 

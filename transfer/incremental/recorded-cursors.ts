@@ -1,8 +1,5 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { isSameLastValue } from '../../databases/mysql/incremental/last-value';
-import { replacesByKey } from '../../databases/mysql/incremental/plan-increment';
-import type { Holdings, Start } from '../../databases/mysql/incremental/starting-point';
 import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
 import type { Cursor, Load } from '../../job/cursor';
 import type { CheckedImportJob } from '../../job/import-job';
@@ -12,8 +9,11 @@ import { isHidden } from '../../stores/glob';
 import type { CommitRecord } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store-rules';
 import type { Access } from '../worker-context';
+import { isSameLastValue } from './last-value';
 import { describeLoad, findHoldings, recordedCursors } from './loads';
 import { nearbyCommits } from './nearby-journals';
+import { replacesByKey } from './plan-increment';
+import type { Holdings, Start } from './starting-point';
 
 const OTHER_SOURCE =
   'The rows already in the destination came from another server, table, filter or query, so this one starts a cursor of its own.';

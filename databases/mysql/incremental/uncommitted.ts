@@ -1,9 +1,9 @@
+import { cover, type Interval, intersect, within } from '../../../job/spans';
+import type { CheckedRows } from '../../../transfer/incremental/checked-rows';
 import type { ConnectOptions, Row } from '../../database';
 import { allOf } from '../../statements';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import type { CheckedRows } from './checked-rows';
-import { cover, type Interval, intersect, within } from './spans';
 
 const GROUPS = 256;
 /** So few rows are cheaper to read again than to narrow down further. */

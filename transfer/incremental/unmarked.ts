@@ -1,8 +1,8 @@
-import { type Cursor, RowRule } from '../../../job/cursor';
-import { DecantError } from '../../../job/errors';
-import { formatCount } from '../../../job/units';
-import { allOf } from '../../statements';
-import type { Session } from '../session';
+import type { Session } from '../../databases/mysql/session';
+import { allOf } from '../../databases/statements';
+import { type Cursor, RowRule } from '../../job/cursor';
+import { DecantError } from '../../job/errors';
+import { formatCount } from '../../job/units';
 import type { CheckedRows } from './checked-rows';
 import { MAX_WATCHED_ROWS } from './window';
 

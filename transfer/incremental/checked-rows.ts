@@ -1,15 +1,15 @@
 import type { FieldPacket } from 'mysql2';
-import { DecantError } from '../../../job/errors';
-import type { CheckedImportJob } from '../../../job/import-job';
-import type { Probe } from '../../../job/import-steps';
-import type { Index } from '../../database';
-import { allOf, statementFor } from '../../statements';
-import { toColumn } from '../columns';
-import { describe, tableFilter, tableOf } from '../probe';
-import type { Session } from '../session';
-import { quoteName } from '../sql';
-import { readIndexes } from '../table-facts';
-import { type Scale, scaleOf } from './scale';
+import type { Index } from '../../databases/database';
+import { toColumn } from '../../databases/mysql/columns';
+import { type Scale, scaleOf } from '../../databases/mysql/incremental/scale';
+import { describe, tableFilter, tableOf } from '../../databases/mysql/probe';
+import type { Session } from '../../databases/mysql/session';
+import { quoteName } from '../../databases/mysql/sql';
+import { readIndexes } from '../../databases/mysql/table-facts';
+import { allOf, statementFor } from '../../databases/statements';
+import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Probe } from '../../job/import-steps';
 
 const FIELD = 'incremental.column';
 

@@ -1,9 +1,9 @@
-import type { Cursor } from '../../../job/cursor';
-import type { Incremental } from '../../../job/incremental';
-import { allOf } from '../../statements';
-import type { Session } from '../session';
+import type { Session } from '../../databases/mysql/session';
+import { allOf } from '../../databases/statements';
+import type { Cursor } from '../../job/cursor';
+import type { Incremental } from '../../job/incremental';
+import type { Interval } from '../../job/spans';
 import type { CheckedRows } from './checked-rows';
-import type { Interval } from './spans';
 
 /** What a run knows when it chooses the window for the next. */
 export interface Reading {

@@ -1,15 +1,15 @@
 // Whether the rows that a cursor describes are the rows that the source has now.
 
-import type { Cursor } from '../../../job/cursor';
-import { DecantError, unless } from '../../../job/errors';
-import { allOf } from '../../statements';
-import { hasFlag } from '../columns';
-import type { Session } from '../session';
-import { quoteName } from '../sql';
-import { FieldFlag } from '../wire/protocol';
+import { hasFlag } from '../../databases/mysql/columns';
+import type { Session } from '../../databases/mysql/session';
+import { quoteName } from '../../databases/mysql/sql';
+import { FieldFlag } from '../../databases/mysql/wire/protocol';
+import { allOf } from '../../databases/statements';
+import type { Cursor } from '../../job/cursor';
+import { DecantError, unless } from '../../job/errors';
+import { type Interval, intersect, within } from '../../job/spans';
 import type { CheckedRows } from './checked-rows';
 import { digestSql, hasColumns, keepScales } from './identity';
-import { type Interval, intersect, within } from './spans';
 import { isUnmarked } from './unmarked';
 
 const SAMPLE_ROWS = 8;

@@ -1,12 +1,12 @@
-import type { Cursor, Load } from '../../../job/cursor';
-import { DecantError } from '../../../job/errors';
-import type { Incremental } from '../../../job/incremental';
-import type { Session } from '../session';
+import type { Session } from '../../databases/mysql/session';
+import type { Cursor, Load } from '../../job/cursor';
+import { DecantError } from '../../job/errors';
+import type { Incremental } from '../../job/incremental';
+import { type Interval, intersect, overlap, subtract, toInterval, union } from '../../job/spans';
 import type { CheckedRows } from './checked-rows';
 import { hasColumns } from './identity';
 import { isSameLastValue, parseLastValue } from './last-value';
 import { hasSampledRow } from './same-source';
-import { type Interval, intersect, overlap, subtract, toInterval, union } from './spans';
 
 /**
  * What a run is to start from. A cursor alone is continued. With a seed the run delivers the rows above it that

@@ -1,6 +1,6 @@
-import type { Span } from '../../../job/cursor';
-import { allOf } from '../../statements';
-import type { Scale } from './scale';
+import type { Scale } from '../databases/mysql/incremental/scale';
+import { allOf } from '../databases/statements';
+import type { Span } from './cursor';
 
 /** A span in ticks that can be computed with. */
 export interface Interval {

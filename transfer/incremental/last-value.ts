@@ -1,6 +1,6 @@
-import { DecantError } from '../../../job/errors';
-import type { Session } from '../session';
-import { parseWallClock, printWallClock, type Scale } from './scale';
+import { parseWallClock, printWallClock, type Scale } from '../../databases/mysql/incremental/scale';
+import type { Session } from '../../databases/mysql/session';
+import { DecantError } from '../../job/errors';
 
 const FIELD = 'incremental.lastValue';
 const isDate = (text: string): boolean => /^\d{4}[-/]\d+[-/]/.test(text);

@@ -1,9 +1,9 @@
-import { allOf } from '../../statements';
-import type { Session } from '../session';
+import { DAY, floorDivide, SECOND } from '../../databases/mysql/incremental/scale';
+import type { Session } from '../../databases/mysql/session';
+import { allOf } from '../../databases/statements';
+import { type Interval, isEmpty, subtract, union, within } from '../../job/spans';
 import type { CheckedRows } from './checked-rows';
 import type { Reading } from './reading';
-import { DAY, floorDivide, SECOND } from './scale';
-import { type Interval, isEmpty, subtract, union, within } from './spans';
 
 /** Of the rows that one run adds, at most this many are remembered: 32 MB of digests. */
 export const MAX_WATCHED_ROWS = 2_000_000;
