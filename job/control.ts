@@ -82,12 +82,6 @@ export function reportGap(runAgeMs: number, splitAgeMs: number, steadyMs: number
   return Math.max(Math.min(2 * runAgeMs, steadyMs), Math.round(splitAgeMs / 10));
 }
 
-/** The run's limit, shared among the splits that can run at once. */
-export function rateOfEachSplit({ limits, splits }: Progress): number | undefined {
-  const sharing = Math.max(1, Math.min(limits.parallelism ?? 1, splits.total - splits.done));
-  return limits.rowsPerSecond ? limits.rowsPerSecond / sharing : undefined;
-}
-
 /** One line, such as `copying: 1,200,000 rows, 214.3 MB, 2 of 4 splits, 610,000 rows/s, 2 s left`. */
 export function describeProgress(progress: Progress): string {
   const { phase, paused, backingOff, rows, bytes, splits, unit = 'splits', rowsPerSecond, secondsLeft } = progress;

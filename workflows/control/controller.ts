@@ -18,12 +18,10 @@ import {
   MAX_PARALLELISM,
   type Phase,
   type Progress,
-  rateOfEachSplit,
   type Throttle,
 } from '../../job/control';
 import type { ControlActivities } from '../../job/import-steps';
 import type { Totals } from '../../job/result';
-import { COPY_RETRY } from './activity-policies';
 import {
   cancelSignal,
   noticeSignal,
@@ -33,8 +31,8 @@ import {
   splitReportSignal,
   throttleSignal,
 } from './messages';
-import { Meter, type MeterState } from './meter';
-import { proxySteps } from './steps';
+import { type ProgressState, RunProgress } from './run-progress';
+import { COPY_RETRY, proxySteps } from './steps';
 
 const { decantCancelRun } = proxySteps<ControlActivities>(COPY_RETRY);
 
@@ -44,26 +42,29 @@ export interface ControlState {
   /** A cancel signal that Temporal has not yet turned into a cancellation. */
   cancelling: boolean;
   limits: Throttle;
-  meter?: MeterState;
+  /** Histories store the progress under this name. */
+  meter?: ProgressState;
 }
 
 /** Runs a transfer's steps under its signals, and answers its query. */
 export class Controller {
-  readonly meter: Meter;
+  readonly progress: RunProgress;
   readonly #state: ControlState;
   /** Oldest first. */
   readonly #running = new Set<CancellationScope>();
+  /** How many splits each call of `runSplits`'s work copies. */
+  #splitsInStep = 1;
   #child?: Promise<ChildWorkflowHandle<Workflow>>;
 
   constructor(state: ControlState = { paused: false, cancelling: false, limits: {} }) {
-    this.meter = new Meter(state.meter);
-    this.#state = { ...state, meter: this.meter.state };
-    setHandler(progressQuery, () => this.progress, { description: 'Phase, rows, bytes, splits, rate and time left.' });
+    this.progress = new RunProgress(state.meter);
+    this.#state = { ...state, meter: this.progress.state };
+    setHandler(progressQuery, () => this.#status(), { description: 'Phase, rows, bytes, splits, rate and time left.' });
     setHandler(cancelSignal, () => this.#cancel(), { description: 'Stops, and leaves the destination as it was.' });
     setHandler(throttleSignal, (limits) => this.#throttle(limits), { description: 'Sets parallelism, rowsPerSecond.' });
-    setHandler(noticeSignal, (notice) => this.meter.warn(String(notice)));
+    setHandler(noticeSignal, (notice) => this.warn(String(notice)));
     setHandler(splitReportSignal, (reports) => {
-      for (const report of [reports].flat()) if (report) this.meter.report(report);
+      for (const report of [reports].flat()) if (report) this.progress.report(report);
       this.#show();
     });
     // Signals from before the first task go to each handler as it is set, which would put every resume last.
@@ -84,8 +85,20 @@ export class Controller {
     return this.#state;
   }
 
-  get progress(): Progress {
-    return { ...this.meter.read(), paused: this.#state.paused, limits: this.#state.limits };
+  get parallelism(): number {
+    return this.#state.limits.parallelism ?? 1;
+  }
+
+  /** The run's speed limit, shared among the steps that can still run at once. */
+  get rateOfEachSplit(): number | undefined {
+    const { splitCount, splitsDone } = this.progress.state;
+    const sharing = Math.max(1, Math.min(this.parallelism, (splitCount - splitsDone) / this.#splitsInStep));
+    const { rowsPerSecond } = this.#state.limits;
+    return rowsPerSecond ? rowsPerSecond / sharing : undefined;
+  }
+
+  warn(...warnings: string[]): void {
+    this.progress.warn(...warnings);
   }
 
   /** A throttle that arrived first wins over the job. */
@@ -94,16 +107,16 @@ export class Controller {
   }
 
   enter(phase: Phase): void {
-    const isNew = phase !== this.meter.state.phase;
-    this.meter.state.phase = phase;
-    if (isNew) log.info(describeProgress(this.progress));
+    const isNew = phase !== this.progress.state.phase;
+    this.progress.state.phase = phase;
+    if (isNew) log.info(describeProgress(this.#status()));
     this.#show();
   }
 
   /** From here on a child does the work, and signals are passed on to it. A cancellation reaches it by itself. */
   handOver(workflowId: string, child: Promise<ChildWorkflowHandle<Workflow>>): void {
     this.#child = child;
-    this.meter.state.warnings = [`The run goes on in its child ${workflowId}, which shows its progress.`];
+    this.progress.state.warnings = [`The run goes on in its child ${workflowId}, which shows its progress.`];
   }
 
   /** Waits while the run is paused, and fails if it is cancelled. */
@@ -125,7 +138,8 @@ export class Controller {
    * Runs splits, as many at once as the throttle allows. After a failure it stops the others and waits for them.
    * It returns early, with splits left over, when the history is long enough to continue as new.
    */
-  async runSplits(splits: number[], work: (split: number) => Promise<Totals>): Promise<void> {
+  async runSplits(splits: number[], work: (split: number) => Promise<Totals>, splitsInStep = 1): Promise<void> {
+    this.#splitsInStep = splitsInStep;
     this.enter('copying');
     const queue = [...splits];
     const failures: unknown[] = [];
@@ -135,7 +149,7 @@ export class Controller {
       this.#interrupt(0);
     };
     const isClosed = (): boolean => failures.length > 0 || queue.length === 0 || workflowInfo().continueAsNewSuggested;
-    const hasRoom = (): boolean => !this.#isHeld() && active < (this.#state.limits.parallelism ?? 1);
+    const hasRoom = (): boolean => !this.#isHeld() && active < this.parallelism;
 
     while (active > 0 || !isClosed()) {
       if (isClosed() || !hasRoom()) {
@@ -147,7 +161,7 @@ export class Controller {
       active++;
       // The limit may have changed during a pause.
       this.#shareRate();
-      void this.#interruptible(() => this.meter.measure(split, () => work(split)))
+      void this.#interruptible(() => this.progress.measure(split, () => work(split), splitsInStep))
         .then((outcome) => outcome ?? queue.unshift(split), fail)
         .finally(() => {
           active--;
@@ -212,7 +226,7 @@ export class Controller {
       // A signal has no reply, and a typing slip must not end the run.
       const warning = `A throttle was ignored. Send {"parallelism": 1 to ${MAX_PARALLELISM}, "rowsPerSecond": 0 or more}.`;
       log.warn(warning);
-      this.meter.warn(warning);
+      this.warn(warning);
       return;
     }
     this.#passOn(throttleSignal.name, limits);
@@ -223,12 +237,16 @@ export class Controller {
 
   /** Running splits read their speed limit from the memo. */
   #shareRate(): void {
-    const rate = this.#state.limits.rowsPerSecond === undefined ? undefined : (rateOfEachSplit(this.progress) ?? 0);
+    const rate = this.#state.limits.rowsPerSecond === undefined ? undefined : (this.rateOfEachSplit ?? 0);
     if (rate === (workflowInfo().memo as ControlMemo | undefined)?.rateOfEachSplit || !patched('rate-in-memo')) return;
     upsertMemo({ rateOfEachSplit: rate } satisfies ControlMemo);
   }
 
+  #status(): Progress {
+    return { ...this.progress.read(), paused: this.#state.paused, limits: this.#state.limits };
+  }
+
   #show(): void {
-    setCurrentDetails(describeProgress(this.progress));
+    setCurrentDetails(describeProgress(this.#status()));
   }
 }

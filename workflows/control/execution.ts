@@ -1,6 +1,6 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import {
-  ApplicationFailure,
+  type ApplicationFailure,
   CancellationScope,
   ChildWorkflowFailure,
   continueAsNew,
@@ -9,12 +9,10 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { ErrorCode } from '../../job/errors';
 import { isSameOwner, type Owner, type RunIdentity } from '../../job/owner';
 import type { ReceiptActivities, Receipted, ReceiptPlace } from '../../job/receipts';
-import { causeOf, QUICK_RETRY } from './activity-policies';
 import type { Controller, ControlState } from './controller';
-import { proxySteps } from './steps';
+import { proxySteps, QUICK_RETRY, runFailure, throwCause } from './steps';
 
 const { decantFindFirstAttempt, decantRemoveReceipts } = proxySteps<ReceiptActivities>(QUICK_RETRY);
 
@@ -133,17 +131,16 @@ export class Execution<Checkpoint extends Continued> {
 
 /** Started by a command that has its result, where only a worker can reach the destination. */
 export function RemoveReceiptsWorkflow(place: ReceiptPlace): Promise<boolean> {
-  return decantRemoveReceipts(place).catch((error: unknown) => Promise.reject(causeOf(error)));
+  return decantRemoveReceipts(place).catch(throwCause);
 }
 
-export function failure(code: ErrorCode, message: string): ApplicationFailure {
-  const error = ApplicationFailure.nonRetryable(message, code, {});
-  error.stack = '';
-  return error;
+/** Call before continuing as new, since a cancellation does not reach the next run by itself. */
+export async function throwIfCancelled(): Promise<void> {
+  if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
 }
 
 function resetAfterPublish(): ApplicationFailure {
-  return failure(
+  return runFailure(
     'Refused',
     'The workflow was reset to the middle of a run that has published its rows, so it wrote nothing more. To load ' +
       'them again, start it anew or reset it to its first workflow task.',

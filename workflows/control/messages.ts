@@ -1,6 +1,5 @@
-import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+import { defineQuery, defineSignal } from '@temporalio/workflow';
 import { CONTROL, type Progress, type SplitReport, type Throttle } from '../../job/control';
-import type { ThreadAddress } from '../../job/export-steps';
 
 export const pauseSignal = defineSignal(CONTROL.pause);
 export const resumeSignal = defineSignal(CONTROL.resume);
@@ -11,7 +10,3 @@ export const progressQuery = defineQuery<Progress>(CONTROL.progress);
 export const splitReportSignal = defineSignal<[SplitReport | SplitReport[]]>(CONTROL.splitReport);
 export const valueQuery = defineQuery<unknown, [key: string]>(CONTROL.value);
 export const noticeSignal = defineSignal<[string]>(CONTROL.notice);
-export const askLeaveSignal = defineSignal<[attempt: number, thread: ThreadAddress]>(CONTROL.askPermit);
-export const hasLeaveQuery = defineQuery<boolean, [attempt: number]>(CONTROL.hasPermit);
-export const returnLeaveSignal = defineSignal<[attempt: number]>(CONTROL.returnPermit);
-export const leaveToCommitUpdate = defineUpdate<void, [attempt: number, thread: ThreadAddress]>(CONTROL.permitUpdate);

@@ -1,6 +1,35 @@
-import { type ActivityOptions, proxyActivities, setHandler } from '@temporalio/workflow';
+// How a workflow calls its steps: their retries, their arguments and their errors.
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  proxyActivities,
+  setHandler,
+} from '@temporalio/workflow';
+import type { ErrorCode } from '../../job/errors';
 import { INLINE_BYTES, jsonBytes, type Reference, shortHash } from '../../job/payloads';
+import { timeLimit } from '../../job/time-limits';
 import { valueQuery } from './messages';
+
+function withAttempts(maximumAttempts: number): ActivityOptions {
+  return {
+    // A step may take hours. It is the heartbeat that finds a dead worker.
+    startToCloseTimeout: '30 days',
+    heartbeatTimeout: timeLimit('heartbeat'),
+    // Unset, this means TRY_CANCEL, and cleaning up would race with the writers.
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    retry: { maximumAttempts, initialInterval: '1 s', maximumInterval: '30 s' },
+  };
+}
+
+/** For a step with no work to lose, so that a wrong address is reported within seconds. */
+export const QUICK_RETRY = withAttempts(4);
+/** Outlasts a restart of the database or the NameNode: the waits add up to two and a half minutes. */
+export const COPY_RETRY = withAttempts(10);
+/** For a publish, whose failure would waste the whole run: about twelve minutes. */
+export const PUBLISH_RETRY = withAttempts(30);
 
 type Step = (...args: unknown[]) => Promise<unknown>;
 
@@ -37,4 +66,25 @@ function referIfLarge(value: unknown): unknown {
   values.set(reference.decantValue, value);
   setHandler(valueQuery, (key) => values.get(key), { description: 'For the steps of the run itself.' });
   return reference;
+}
+
+/** The activity's own error, which says what to do, in place of "Activity task failed". */
+export function causeOf(error: unknown): unknown {
+  if (!(error instanceof ActivityFailure)) return error;
+  const cause = error.cause instanceof ApplicationFailure ? error.cause : undefined;
+  // A cancellation ends the retries, and the step then reports the passing fault or lost worker that it last met.
+  if (CancellationScope.current().consideredCancelled && !cause?.nonRetryable) return new CancelledFailure('Cancelled');
+  return cause ?? error;
+}
+
+/** For a workflow that is only one step, and fails as that does. */
+export function throwCause(error: unknown): never {
+  throw causeOf(error);
+}
+
+/** A failure for people to read, which Temporal does not retry. */
+export function runFailure(code: ErrorCode, message: string): ApplicationFailure {
+  const error = ApplicationFailure.nonRetryable(message, code, {});
+  error.stack = '';
+  return error;
 }

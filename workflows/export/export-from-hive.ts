@@ -1,9 +1,8 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { ExportRun } from '../../job/export-steps';
 import type { HiveExportActivities, Selection } from '../../job/hive-source';
-import { COPY_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import type { Controller } from '../control/controller';
-import { proxySteps } from '../control/steps';
+import { COPY_RETRY, proxySteps, QUICK_RETRY } from '../control/steps';
 
 const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(QUICK_RETRY);
 const { decantFillScratch } = proxySteps<HiveExportActivities>(COPY_RETRY);
@@ -22,7 +21,7 @@ export async function withFiles(run: ExportRun, state: ScratchState, control: Co
     state.selection = selection;
     const filled = await control.step('planning', () => decantFillScratch(run, selection));
     state.scratchDir = filled.dir;
-    control.meter.warn(...warnings, ...filled.warnings);
+    control.warn(...warnings, ...filled.warnings);
   }
   return { ...run, scratchDir: state.scratchDir };
 }
@@ -31,7 +30,7 @@ export async function dropScratch(run: ExportRun, { selection }: ScratchState, c
   if (!selection) return;
   await CancellationScope.nonCancellable(() => decantDropScratch({ ...run, wasReset: undefined }, selection)).catch(
     () => {
-      control.meter.warn('The scratch table in Hive could not be dropped. The next such export will drop it.');
+      control.warn('The scratch table in Hive could not be dropped. The next such export will drop it.');
     },
   );
 }

@@ -1,5 +1,4 @@
 import { ApplicationFailure, CancellationScope } from '@temporalio/workflow';
-import { rateOfEachSplit } from '../../job/control';
 import type { ErrorCode } from '../../job/errors';
 import type { CheckedExportJob, ExportJob } from '../../job/export-job';
 import type { ExportPlan, ExportResult, RowChanges } from '../../job/export-result';
@@ -12,18 +11,17 @@ import {
   type PlannedRun,
   type PublishedRows,
 } from '../../job/export-steps';
-import type { Tally } from '../../job/proof';
+import type { ProofActivities, Tally } from '../../job/proof';
 import { NOT_KNOWN } from '../../job/receipts';
-import { COPY_RETRY, causeOf, PUBLISH_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
-import { type Continued, Execution, failure } from '../control/execution';
-import { proxySteps } from '../control/steps';
-import { validateStaging } from '../proof';
+import { type Continued, Execution, throwIfCancelled } from '../control/execution';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 import { exportDirectly, outcomeUnknown } from './export-directly';
 import { dropScratch, type ScratchState, withFiles } from './export-from-hive';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
 const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(COPY_RETRY);
+const { decantValidateStaging } = proxySteps<ProofActivities>(COPY_RETRY);
 const { decantPublishTable } = proxySteps<ExportActivities>(PUBLISH_RETRY);
 
 const COMMIT_LOST =
@@ -38,6 +36,8 @@ interface Checkpoint extends ScratchState, Continued {
   /** The splits that are not yet staged. */
   pending: number[];
   validated?: Tally;
+  /** From here on a commit may exist. */
+  isPublishing?: boolean;
 }
 
 /** Loads files into a table, all or nothing. Callers pass only `job`. */
@@ -67,30 +67,30 @@ export async function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): P
     if (!run) throw cause;
     await dropScratch(run, state, control);
     if (state.claimed === false) throw run.wasReset ? outcomeUnknown(run) : cause;
-    const settled = await abort(run, control, cause);
+    const settled = await abort(run, state, control, cause);
     if (settled && 'total' in settled) return execution.fail(run.job, stoppedPartway(cause, settled));
     published = settled;
     if (!published) return execution.fail(run.job, cause);
   }
   if (!published) return execution.continue(run.job, state, control);
   const { changes, previousTable, earlier, warnings = [] } = published;
-  control.meter.warn(...warnings);
+  control.warn(...warnings);
   if (changes.overridden)
-    control.meter.warn(`Lines overridden by a later one with the same \`destination.key\`: ${changes.overridden}.`);
+    control.warn(`Lines overridden by a later one with the same \`destination.key\`: ${changes.overridden}.`);
   control.enter('done');
   const result = { ...resultOf(run, state, control), ...changes, previousTable, earlier };
   return execution.complete(run.job, () => result);
 }
 
 function resultOf({ owner }: ExportRun, state: Checkpoint, control: Controller): Omit<ExportResult, keyof RowChanges> {
-  const { finished, warnings } = control.meter.state;
+  const { finished, warnings } = control.progress.state;
   const publishMethod = state.plan?.target.method ?? 'direct';
   return { workflowId: owner.workflowId, ...finished, publishMethod, validated: state.validated, warnings };
 }
 
 /** Probes and plans an export on a worker, and changes nothing. */
 export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
-  return decantPreviewExport(job).catch((error: unknown) => Promise.reject(causeOf(error)));
+  return decantPreviewExport(job).catch(throwCause);
 }
 
 /** Undefined if the run must first continue as new. */
@@ -101,8 +101,7 @@ async function transfer(run: ExportRun, state: Checkpoint, control: Controller):
     await dropScratch(run, state, control);
     return published;
   }
-  // A cancellation does not reach the next run by itself.
-  if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
+  await throwIfCancelled();
   return undefined;
 }
 
@@ -115,36 +114,46 @@ async function stageAndPublish(
     const { plan, warnings } = await control.step('planning', () => decantPlanExport(unplanned));
     state.plan = plan;
     state.pending = Array.from({ length: plan.splitCount }, (_, split) => split);
-    Object.assign(control.meter.state, { splitCount: plan.splitCount, inputBytes: plan.bytes });
-    control.meter.warn(...warnings);
+    control.progress.begin({ splitCount: plan.splitCount, inputBytes: plan.bytes });
+    control.warn(...warnings);
   }
   const run: PlannedRun = { ...unplanned, plan: state.plan };
   await control.runSplits(state.pending, async (split) => {
-    const totals = await decantLoadSplit(run, split, rateOfEachSplit(control.progress) ?? 0);
+    const totals = await decantLoadSplit(run, split, control.rateOfEachSplit ?? 0);
     state.pending = state.pending.filter((other) => other !== split);
     return totals;
   });
   if (state.pending.length > 0) return undefined;
 
-  state.validated = await validateStaging(run, control);
+  if (run.job.validate) {
+    const { validated, warnings } = await control.step('validating', () => decantValidateStaging(run));
+    state.validated = validated;
+    control.warn(...warnings);
+  }
   await control.proceed();
+  state.isPublishing = true;
   control.enter('publishing');
   const publish = (): Promise<PublishedRows> => decantPublishTable({ ...run, result: resultOf(run, state, control) });
   // A pause stops a publish in parts, which loses only the part that it is in.
   const published = await (run.job.destination.commitEvery ? control.step('publishing', publish) : publish());
-  const settled = await settle(unplanned, control).catch(() => {
-    control.meter.warn('The rows are published, but cleaning up failed. The next export to this table will finish it.');
+  const settled = await settle(unplanned, state, control).catch(() => {
+    control.warn('The rows are published, but cleaning up failed. The next export to this table will finish it.');
     return published;
   });
-  if (!published.earlier && (settled === null || 'total' in settled)) throw failure('OutcomeUnknown', COMMIT_LOST);
+  if (!published.earlier && (settled === null || 'total' in settled)) throw runFailure('OutcomeUnknown', COMMIT_LOST);
   return published;
 }
 
 /** Null unless the commit won the race after all. A failure to clean up is left to the next run. */
-function abort(run: ExportRun, control: Controller, cause: unknown): Promise<PublishedRows | PartlyPublished | null> {
+function abort(
+  run: ExportRun,
+  state: Checkpoint,
+  control: Controller,
+  cause: unknown,
+): Promise<PublishedRows | PartlyPublished | null> {
   const wasRefused = cause instanceof ApplicationFailure && cause.nonRetryable && !run.job.destination.commitEvery;
-  const mayHaveCommitted = run.wasReset || (control.progress.phase === 'publishing' && !wasRefused);
-  return settle(run, control).catch(() => (mayHaveCommitted ? Promise.reject(outcomeUnknown(run)) : null));
+  const mayHaveCommitted = run.wasReset || (state.isPublishing && !wasRefused);
+  return settle(run, state, control).catch(() => (mayHaveCommitted ? Promise.reject(outcomeUnknown(run)) : null));
 }
 
 /** A cancelled run fails too, since Temporal's "cancelled" can carry no count, and says that nothing has changed. */
@@ -163,11 +172,13 @@ function stoppedPartway(cause: unknown, parts: PartlyPublished): ApplicationFail
   return error;
 }
 
-function settle(run: ExportRun, control: Controller): Promise<PublishedRows | PartlyPublished | null> {
+function settle(
+  run: ExportRun,
+  state: Checkpoint,
+  control: Controller,
+): Promise<PublishedRows | PartlyPublished | null> {
   // Once a commit may exist, only this step can say what the outcome is.
-  const { decantSettleExport } = proxySteps<ExportActivities>(
-    control.progress.phase === 'publishing' ? PUBLISH_RETRY : QUICK_RETRY,
-  );
+  const { decantSettleExport } = proxySteps<ExportActivities>(state.isPublishing ? PUBLISH_RETRY : QUICK_RETRY);
   control.enter('cleaning up');
   return CancellationScope.nonCancellable(() => decantSettleExport({ ...run, wasReset: undefined }));
 }

@@ -21,11 +21,10 @@ import {
 import type { RunIdentity } from '../../job/owner';
 import type { Receipted } from '../../job/receipts';
 import { type ImportResult, sumTotals, type Totals } from '../../job/result';
-import { COPY_RETRY } from '../control/activity-policies';
 import type { Controller } from '../control/controller';
-import type { StarterMemo } from '../control/execution';
+import { type StarterMemo, throwIfCancelled } from '../control/execution';
 import { pauseSignal, resumeSignal, throttleSignal } from '../control/messages';
-import { proxySteps } from '../control/steps';
+import { COPY_RETRY, proxySteps } from '../control/steps';
 import { divideBudget, type Share } from './import-all-budget';
 import type { ImportWorkflow } from './import-workflow';
 
@@ -37,8 +36,8 @@ const { decantWasImported } = proxySteps<CatalogActivities>(COPY_RETRY);
 
 /** Each adds about ten events to the history. */
 const TABLES_PER_HISTORY = 50;
-/** A look costs a timer, a step and a query for each running table. */
-const LOOK_MS = { least: 2000, steady: 30_000, most: 300_000 };
+/** To poll the tables' progress costs a timer, a step and a query for each running table. */
+const POLL_MS = { least: 2000, steady: 30_000, most: 300_000 };
 /** With `MAX_TABLES`, these keep the outcomes within a payload. */
 const EXPLAINED = { failures: 200, characters: 1000 };
 
@@ -68,7 +67,7 @@ export class TableImports {
   readonly #finishes = (workflowInfo().memo?.decant as { finishes?: string } | undefined)?.finishes;
   readonly #begunAt = Date.now();
   #started = 0;
-  #isLooking = false;
+  #isPolling = false;
 
   constructor(
     private readonly job: CheckedImportAllJob,
@@ -81,16 +80,15 @@ export class TableImports {
   async run(): Promise<void> {
     this.control.enter('copying');
     const isOver = (): boolean => this.#running.size === 0 && this.#isClosed();
-    const hasNews = (): boolean => isOver() || this.#hasRoom() || this.#changedShares().length > 0;
+    const hasChanged = (): boolean => isOver() || this.#hasRoom() || this.#changedShares().length > 0;
     try {
       while (!isOver()) {
-        await Promise.all(this.#changedShares().map(([child, share]) => this.#tell(child, share)));
+        await Promise.all(this.#changedShares().map(([child, share]) => this.#sendShare(child, share)));
         while (this.#hasRoom()) this.#startNext();
-        if (this.control.state.paused) await condition(() => hasNews() || !this.control.state.paused);
-        else if (!(await condition(hasNews, this.#lookInterval()))) void this.#look();
+        if (this.control.state.paused) await condition(() => hasChanged() || !this.control.state.paused);
+        else if (!(await condition(hasChanged, this.#pollInterval()))) void this.#pollProgress();
       }
-      // A cancellation does not reach the next run by itself.
-      if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
+      await throwIfCancelled();
     } finally {
       // A cancellation has reached the children too. Leaving now would terminate them as they clean up.
       await CancellationScope.nonCancellable(() => condition(() => this.#running.size === 0));
@@ -131,7 +129,7 @@ export class TableImports {
     });
   }
 
-  async #tell(child: Child, share: Share): Promise<void> {
+  async #sendShare(child: Child, share: Share): Promise<void> {
     const wasPaused = child.share.parallelism === 0;
     child.share = share;
     try {
@@ -154,7 +152,9 @@ export class TableImports {
     const child: Child = { number, workflowId, startTime: Date.now(), connections, share };
     this.#running.add(child);
     this.#started++;
-    void this.control.meter.measure(number, () => this.#import(table, child)).then(() => this.control.enter('copying'));
+    void this.control.progress
+      .measure(number, () => this.#import(table, child))
+      .then(() => this.control.enter('copying'));
   }
 
   /** Never fails: a table's failure is its outcome. */
@@ -162,13 +162,13 @@ export class TableImports {
     const { workflowId, share } = child;
     try {
       const job = { ...tableJob(this.job, table), ...share, rowsPerSecond: share.rowsPerSecond || undefined };
-      if (await this.#wasImported(table)) return this.#passOver(table);
+      if (await this.#wasImported(table)) return this.#skip(table);
       const { receiptKey, wasReset } = this.identity;
       const memo = { decant: { receiptKey, wasReset, omitsColumns: true } satisfies StarterMemo };
       child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { workflowId, args: [job], memo });
       const { rows, bytes, altered, warnings, earlier }: ImportResult & Receipted = await child.handle.result();
-      if (earlier) return this.#passOver(table);
-      this.control.meter.warn(...warnings.map((warning) => `${table}: ${warning}`));
+      if (earlier) return this.#skip(table);
+      this.control.warn(...warnings.map((warning) => `${table}: ${warning}`));
       this.work.outcomes.push({ table, rows, bytes });
       return { rows, bytes, altered };
     } catch (error) {
@@ -180,7 +180,7 @@ export class TableImports {
     }
   }
 
-  #passOver(table: string): Totals {
+  #skip(table: string): Totals {
     this.work.outcomes.push({ table, rows: 0, bytes: 0, earlier: true });
     return sumTotals([]);
   }
@@ -191,19 +191,19 @@ export class TableImports {
     return decantWasImported(this.job, { table, idPrefix, owner: this.identity.owner });
   }
 
-  #lookInterval(): number {
+  #pollInterval(): number {
     const age = Date.now() - ([...this.#running].at(-1)?.startTime ?? Date.now());
-    return Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, reportGap(Date.now() - this.#begunAt, age, LOOK_MS.steady)));
+    return Math.min(POLL_MS.most, Math.max(POLL_MS.least, reportGap(Date.now() - this.#begunAt, age, POLL_MS.steady)));
   }
 
-  async #look(): Promise<void> {
-    if (this.#isLooking) return;
-    this.#isLooking = true;
+  async #pollProgress(): Promise<void> {
+    if (this.#isPolling) return;
+    this.#isPolling = true;
     const children = [...this.#running].map(({ number, workflowId }): [number, string] => [number, workflowId]);
     for (const report of await decantReadTableProgress(this.job, children).catch(() => [])) {
-      this.control.meter.report(report);
+      this.control.progress.report(report);
     }
-    this.#isLooking = false;
+    this.#isPolling = false;
     this.control.enter('copying');
   }
 }

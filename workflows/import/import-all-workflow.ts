@@ -2,10 +2,9 @@ import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import type { ErrorCode } from '../../job/errors';
 import type { CheckedImportAllJob, ImportAllJob } from '../../job/import-all-job';
 import type { CatalogActivities, ImportAllPlan, ImportAllResult, TableOutcome } from '../../job/import-all-steps';
-import { causeOf, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
-import { type Continued, Execution, failure } from '../control/execution';
-import { proxySteps } from '../control/steps';
+import { type Continued, Execution } from '../control/execution';
+import { causeOf, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 import { TableImports, type Worklist } from './import-all-children';
 
 const { decantCheckImportAll, decantPlanTables } = proxySteps<CatalogActivities>(QUICK_RETRY);
@@ -33,7 +32,7 @@ export async function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoi
     await new TableImports(checked, execution.identity, work, control).run();
     if (work.waiting.length > 0) return await execution.continue(checked, { work }, control);
     if (execution.isResetRun && work.outcomes.some((outcome) => 'error' in outcome))
-      throw failure('Refused', WAS_RESET);
+      throw runFailure('Refused', WAS_RESET);
     const result = conclude(work.outcomes, control);
     return await execution.complete(
       checked,
@@ -47,9 +46,7 @@ export async function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoi
 
 /** Lists on a worker the tables that would be imported, and changes nothing. */
 export function PreviewImportAllWorkflow(job: ImportAllJob): Promise<ImportAllPlan> {
-  return decantCheckImportAll(job)
-    .then(decantPlanTables)
-    .catch((error: unknown) => Promise.reject(causeOf(error)));
+  return decantCheckImportAll(job).then(decantPlanTables).catch(throwCause);
 }
 
 async function plan(
@@ -60,14 +57,14 @@ async function plan(
   const planned = await control.step('planning', () => decantPlanTables(job, execution.identity.owner));
   const { tables, estimatedRows, warnings } = planned;
   execution.claimedBy(planned.owner);
-  Object.assign(control.meter.state, { unit: 'tables', splitCount: tables.length, estimatedRows });
-  control.meter.warn(...warnings);
+  control.progress.begin({ unit: 'tables', splitCount: tables.length, estimatedRows });
+  control.warn(...warnings);
   return { waiting: tables, outcomes: [] };
 }
 
 function conclude(outcomes: TableOutcome[], control: Controller): ImportAllResult {
   control.enter('done');
-  const { finished, warnings } = control.meter.state;
+  const { finished, warnings } = control.progress.state;
   const tables = outcomes.toSorted((a, b) => (a.table < b.table ? -1 : 1));
   const result = { workflowId: workflowInfo().workflowId, ...finished, tables, warnings };
   const failed = tables.filter((outcome) => 'error' in outcome).map(({ table }) => table);

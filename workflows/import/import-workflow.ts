@@ -1,8 +1,6 @@
-import { CancellationScope, workflowInfo } from '@temporalio/workflow';
-import { rateOfEachSplit } from '../../job/control';
+import { log, workflowInfo } from '@temporalio/workflow';
 import type { ImportJob } from '../../job/import-job';
 import {
-  type Claim,
   type ClaimedRun,
   type FinishedPage,
   type ImportActivities,
@@ -14,35 +12,50 @@ import {
   splitOf,
 } from '../../job/import-steps';
 import type { MergeActivities, Merged } from '../../job/merge-steps';
-import type { ImportPlan, ImportResult } from '../../job/result';
-import { abortRun } from '../control/abort-run';
-import { COPY_RETRY, causeOf, PUBLISH_RETRY, QUICK_RETRY } from '../control/activity-policies';
+import type { ProofActivities, Tally } from '../../job/proof';
+import { type ImportPlan, type ImportResult, sumTotals, type Totals } from '../../job/result';
+import { joinLocks, type TableLock } from '../../job/table-locks';
 import { Controller } from '../control/controller';
-import { type Continued, Execution, type StarterMemo } from '../control/execution';
-import { proxySteps } from '../control/steps';
-import { copySnapshot, mustReadAgain, type SourceVersions, validateFiles } from '../proof';
+import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, throwCause } from '../control/steps';
+import { abortRun, type ClaimState } from './abort-run';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
   proxySteps<ImportActivities>(QUICK_RETRY);
 const { decantFindBoundaries, decantCopySplit, decantTurnPage } = proxySteps<ImportActivities>(COPY_RETRY);
 const { decantMergeIncrement } = proxySteps<MergeActivities>(COPY_RETRY);
+const { decantCopySnapshot, decantValidateFiles } = proxySteps<ProofActivities>(COPY_RETRY);
 const { decantPublishImport } = proxySteps<ImportActivities>(PUBLISH_RETRY);
 
 /** How far an import has come. */
-interface Checkpoint extends Continued, SourceVersions {
-  claim?: Claim;
+interface Checkpoint extends Continued, ClaimState {
   probe?: Probe;
+  /** Of the whole plan. */
+  splitCount: number;
   page?: Page;
   /** Of this page. */
   files: StagedFile[];
+  /** Of every split that is copied. */
+  totals: Totals;
+  /** When the finished pages' splits held their tables, joined into one. */
+  lock?: TableLock;
+  /** Whether the run has started over, to copy all splits in one step whose connections hold the tables throughout. */
+  isReadAgain?: boolean;
   merged?: Merged;
   proof?: Pick<ImportResult, 'validated' | 'snapshot'>;
 }
 
+type Planned = Checkpoint & { probe: Probe; page: Page };
+
+/** The last page, once every split is copied. Splits that may have read two versions of a table must be read again. */
+type CopyOutcome = FinishedPage | 'continue as new' | 'read again';
+
 /** Copies a table or query into a directory or a Hive table, all or nothing, or into HBase. Callers pass only `job`. */
 export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
   const execution = new Execution(checkpoint);
-  const state = execution.checkpoint ?? { files: [] };
+  // Older checkpoints have these two only in their progress.
+  const { splitCount = 0, finished: totals = sumTotals([]) } = execution.checkpoint?.control?.meter ?? {};
+  const state: Checkpoint = { files: [], splitCount, totals, ...execution.checkpoint };
   const control = new Controller(state.control);
   let checked: ImportRun['job'] | undefined;
   let published: PublishedFiles | null | undefined;
@@ -58,7 +71,7 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
     if (state.claim.unreported) return execution.complete(checked, () => state.claim?.unreported as ImportResult);
     published = await transfer({ job: checked, ...execution.identity, claim: state.claim }, state, control);
   } catch (error) {
-    published = checked && (await abortRun({ job: checked, ...execution.identity }, state.claim, control));
+    published = checked && (await abortRun({ job: checked, ...execution.identity }, state, control));
     if (!published) return execution.fail(checked, causeOf(error));
   }
   if (!published) return execution.continue(asRecurring(checked as ImportRun['job']), state, control);
@@ -72,96 +85,126 @@ function resultOf(
   state: Checkpoint,
   control: Controller,
 ): Omit<ImportResult, keyof PublishedFiles> {
-  const { finished, warnings } = control.meter.state;
   const { claim, probe } = state as Required<Checkpoint>;
   return {
     workflowId: owner.workflowId,
     dir: claim.dir,
-    ...finished,
+    ...state.totals,
     ...state.proof,
     lastValue: probe.increment?.cursor.lastValue,
     replaced: job.incremental?.mergeKey && state.merged?.replaced,
     addedColumns: probe.shape?.addedColumns,
     columns: (workflowInfo().memo?.decant as StarterMemo | undefined)?.omitsColumns ? [] : probe.columns,
-    warnings,
+    warnings: control.progress.state.warnings,
   };
 }
 
 /** Probes and plans an import on a worker, and changes nothing. */
 export function PreviewImportWorkflow(job: ImportJob): Promise<ImportPlan> {
-  return decantPreviewImport(job).catch((error: unknown) => Promise.reject(causeOf(error)));
+  return decantPreviewImport(job).catch(throwCause);
 }
 
 /** Undefined if the run must first continue as new. */
 async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller): Promise<PublishedFiles | undefined> {
   state.probe ??= await control.step('probing', () => decantProbeSource({ ...run, job: asRecurring(run.job) }));
-  const { probe } = state;
-  state.page ??= await plan(run, probe, control);
-
-  const copy =
-    run.job.source.consistent || state.isReadAgain
-      ? await copySnapshot(run, probe, state.page, control)
-      : await copyPage(run, probe, state.page, state.files, control).then(() => undefined);
-
-  if (mustReadAgain(state, state.page, state.files, control)) {
-    Object.assign(state, { probe: undefined, page: undefined, files: [] });
+  state.page ??= await plan(run, state.probe, state, control);
+  const copy = run.job.source.consistent || state.isReadAgain ? copySnapshot : copyPage;
+  const outcome = await copy(run, state as Planned, control);
+  if (outcome === 'read again') {
+    log.warn('reading the source again, since a table may have been replaced between two splits');
+    Object.assign(state, { isReadAgain: true, probe: undefined, page: undefined, files: [], totals: sumTotals([]) });
+    control.progress.begin({ splitCount: state.splitCount });
     return transfer(run, state, control);
   }
-
-  const { planId, number, conditions } = state.page;
-  const finishedPage = copy?.lastPage ?? { planId, number, files: state.files };
-  const { splitsDone, splitCount } = control.meter.state;
-  if (splitsDone === splitCount) {
-    state.proof = { snapshot: copy?.snapshot, validated: await validateFiles(run, probe, finishedPage, control) };
-    state.merged = await merge(run, probe, finishedPage, control);
-    await control.proceed();
-    control.enter('publishing');
-    const { columns, shape, increment } = probe;
-    const result = run.receiptKey ? resultOf(run, state, control) : undefined;
-    return decantPublishImport(
-      { ...run, result },
-      {
-        lastPage: finishedPage,
-        columns,
-        shape,
-        cursor: increment?.cursor,
-        merged: state.merged,
-      },
-    );
-  }
-  if (state.files.length === conditions.length) {
-    state.page = await control.step('copying', () => decantTurnPage(run, finishedPage));
-    state.files = [];
-  }
-  // A cancellation does not reach the next run by itself.
-  if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
+  if (outcome !== 'continue as new') return publish(run, outcome, state as Planned, control);
+  await throwIfCancelled();
   return undefined;
 }
 
-async function plan(run: ClaimedRun, probe: Probe, control: Controller): Promise<Page> {
+async function plan(run: ClaimedRun, probe: Probe, state: Checkpoint, control: Controller): Promise<Page> {
   const { firstPage, warnings, ...size } = await control.step('planning', () => decantFindBoundaries(run, probe));
-  Object.assign(control.meter.state, size);
-  control.meter.warn(...warnings);
+  state.splitCount = size.splitCount;
+  control.progress.begin(size);
+  control.warn(...warnings);
   return firstPage;
 }
 
-function copyPage(run: ClaimedRun, probe: Probe, page: Page, files: StagedFile[], control: Controller): Promise<void> {
+async function copyPage(run: ClaimedRun, state: Planned, control: Controller): Promise<CopyOutcome> {
+  const { page, files } = state;
+  const { planId, number, firstSplit, conditions, watched } = page;
   const done = new Set(files.map(({ split }) => split));
-  const pending = page.conditions.map((_, i) => page.firstSplit + i).filter((split) => !done.has(split));
-  const shared = splitOf(probe);
+  const pending = conditions.map((_, i) => firstSplit + i).filter((split) => !done.has(split));
+  const shared = splitOf(state.probe);
 
-  return control.runSplits(pending, async (number) => {
+  await control.runSplits(pending, async (split) => {
     const { warning, ...file } = await decantCopySplit(run, {
       ...shared,
-      number,
-      condition: page.conditions[number - page.firstSplit] as string,
-      rowsPerSecond: rateOfEachSplit(control.progress),
-      watched: page.watched,
+      number: split,
+      condition: conditions[split - firstSplit] as string,
+      rowsPerSecond: control.rateOfEachSplit,
+      watched,
     });
-    if (warning) control.meter.warn(warning);
+    if (warning) control.warn(warning);
     files.push(file);
+    state.totals = sumTotals([state.totals, file]);
     return file;
   });
+  if (files.length < conditions.length) return 'continue as new';
+
+  const locks = files.flatMap(({ lock }) => lock ?? []);
+  if (locks.length > 0) {
+    state.lock = joinLocks(state.lock ? [state.lock, ...locks] : locks);
+    if (!state.lock) return 'read again';
+  }
+  const finished = { planId, number, files };
+  if (firstSplit + conditions.length === state.splitCount) return finished;
+  state.page = await control.step('copying', () => decantTurnPage(run, finished));
+  state.files = [];
+  return 'continue as new';
+}
+
+/** Copies all the splits in one step, so that a pause or a retry takes a new snapshot for all of them. */
+async function copySnapshot(run: ClaimedRun, state: Planned, control: Controller): Promise<CopyOutcome> {
+  const { probe, page: firstPage, splitCount } = state;
+  let outcome: CopyOutcome = 'continue as new';
+  async function copyAll(): Promise<Totals> {
+    const { parallelism, rateOfEachSplit: rowsPerSecond } = control;
+    const copy = await decantCopySnapshot(run, probe, { firstPage, splitCount, parallelism, rowsPerSecond });
+    control.warn(...copy.warnings);
+    state.totals = sumTotals([copy]);
+    state.proof = { snapshot: copy.snapshot };
+    outcome = copy.lastPage;
+    return copy;
+  }
+  await control.runSplits([0], copyAll, splitCount);
+  return outcome;
+}
+
+/** Validates and merges first, where the job needs that. */
+async function publish(
+  run: ClaimedRun,
+  lastPage: FinishedPage,
+  state: Planned,
+  control: Controller,
+): Promise<PublishedFiles> {
+  const { probe } = state;
+  const { columns, shape, increment } = probe;
+  if (run.job.validate) {
+    const validate = (): Promise<Tally> => decantValidateFiles(run, probe, lastPage, control.parallelism);
+    state.proof = { ...state.proof, validated: await control.step('validating', validate) };
+  }
+  if ((run.job.incremental?.mergeKey && state.totals.rows > 0) || shape?.widensFiles) {
+    const source = { columns, isKeyUnique: increment?.isKeyUnique };
+    state.merged = await control.step('merging', () =>
+      decantMergeIncrement(run, lastPage, source, control.parallelism),
+    );
+  }
+  await control.proceed();
+  state.isPublishing = true;
+  control.enter('publishing');
+  const result = run.receiptKey ? resultOf(run, state, control) : undefined;
+  const publication = { lastPage, columns, shape, cursor: increment?.cursor, merged: state.merged };
+  return decantPublishImport({ ...run, result }, publication);
 }
 
 /** A Schedule or cron gives every run the same last value, which can then only mean where the first one starts. */
@@ -169,18 +212,4 @@ function asRecurring(job: ImportRun['job']): ImportRun['job'] {
   const { cronSchedule, typedSearchAttributes } = workflowInfo();
   const recurs = cronSchedule || typedSearchAttributes.getAll().some(({ key }) => key.name === 'TemporalScheduledById');
   return recurs && job.incremental ? { ...job, incremental: { ...job.incremental, oneOff: false } } : job;
-}
-
-async function merge(
-  run: ClaimedRun,
-  probe: Probe,
-  lastPage: FinishedPage,
-  control: Controller,
-): Promise<Merged | undefined> {
-  const hasRowsToMerge = run.job.incremental?.mergeKey && control.meter.state.finished.rows > 0;
-  if (!hasRowsToMerge && !probe.shape?.widensFiles) return undefined;
-  const source = { columns: probe.columns, isKeyUnique: probe.increment?.isKeyUnique };
-  return control.step('merging', () =>
-    decantMergeIncrement(run, lastPage, source, control.progress.limits.parallelism ?? 1),
-  );
 }

@@ -2,19 +2,17 @@ import type { Claim, ClaimedRun, ImportActivities } from '../../job/import-steps
 import type { CheckedMergeJob, MergeJob, MergePlan, MergeResult } from '../../job/merge-job';
 import type { MergeActivities, Merged } from '../../job/merge-steps';
 import type { RunIdentity } from '../../job/owner';
-import { abortRun } from '../control/abort-run';
-import { COPY_RETRY, causeOf, PUBLISH_RETRY, QUICK_RETRY } from '../control/activity-policies';
 import { Controller } from '../control/controller';
 import { Execution } from '../control/execution';
-import { proxySteps } from '../control/steps';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, throwCause } from '../control/steps';
+import { abortRun, type ClaimState } from './abort-run';
 
 const { decantClaimDirectory } = proxySteps<ImportActivities>(QUICK_RETRY);
 const { decantCheckMerge, decantPreviewMerge } = proxySteps<MergeActivities>(QUICK_RETRY);
 const { decantMergeDirectories } = proxySteps<MergeActivities>(COPY_RETRY);
 const { decantPublishMerge } = proxySteps<MergeActivities>(PUBLISH_RETRY);
 
-interface State {
-  claim?: Claim;
+interface State extends ClaimState {
   merged?: Merged;
 }
 
@@ -34,7 +32,7 @@ export async function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
     if (state.claim.unreported) return execution.complete(checked, () => state.claim?.unreported as MergeResult);
     await merge(run, state, control);
   } catch (error) {
-    const published = checked && (await abortRun({ job: checked, ...execution.identity }, state.claim, control));
+    const published = checked && (await abortRun({ job: checked, ...execution.identity }, state, control));
     if (!published) return execution.fail(checked, causeOf(error));
   }
   control.enter('done');
@@ -43,19 +41,24 @@ export async function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
 
 function resultOf({ owner: { workflowId } }: RunIdentity, state: State, control: Controller): MergeResult {
   const { attempt: _, ...counts } = state.merged as Merged;
-  return { workflowId, dir: (state.claim as Claim).dir, ...counts, altered: {}, warnings: control.progress.warnings };
+  return {
+    workflowId,
+    dir: (state.claim as Claim).dir,
+    ...counts,
+    altered: {},
+    warnings: control.progress.state.warnings,
+  };
 }
 
 /** Says on a worker what a merge would do, and changes nothing. */
 export function PreviewMergeWorkflow(job: MergeJob): Promise<MergePlan> {
-  return decantPreviewMerge(job).catch((error: unknown) => Promise.reject(causeOf(error)));
+  return decantPreviewMerge(job).catch(throwCause);
 }
 
 async function merge(run: ClaimedRun<CheckedMergeJob>, state: State, control: Controller): Promise<void> {
-  state.merged = await control.step('merging', () =>
-    decantMergeDirectories(run, control.progress.limits.parallelism ?? 1),
-  );
+  state.merged = await control.step('merging', () => decantMergeDirectories(run, control.parallelism));
   await control.proceed();
+  state.isPublishing = true;
   control.enter('publishing');
   await decantPublishMerge({ ...run, result: resultOf(run, state, control) }, state.merged);
 }

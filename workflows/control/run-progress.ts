@@ -2,7 +2,7 @@ import type { Phase, Progress, SplitReport } from '../../job/control';
 import { sumTotals, type Totals } from '../../job/result';
 
 /** Plain data, so that it can be carried through continue-as-new. */
-export interface MeterState {
+export interface ProgressState {
   phase: Phase;
   finished: Totals;
   splitsDone: number;
@@ -17,13 +17,13 @@ export interface MeterState {
 const MAX_WARNINGS = 20;
 const RATE_WINDOW_MS = 20_000;
 
-/** Counts what a run has done, and how fast. */
-export class Meter {
+/** Counts what a run has done, and how fast, for people to see. What a workflow does next follows from its checkpoint. */
+export class RunProgress {
   readonly #running = new Map<number, Omit<SplitReport, 'split'>>();
   #samples: { time: number; rows: number }[] = [];
 
   constructor(
-    readonly state: MeterState = {
+    readonly state: ProgressState = {
       phase: 'claiming',
       finished: sumTotals([]),
       splitsDone: 0,
@@ -32,18 +32,23 @@ export class Meter {
     },
   ) {}
 
+  /** Starts the count, or starts it over. */
+  begin(size: Pick<ProgressState, 'splitCount' | 'unit' | 'estimatedRows' | 'inputBytes'>): void {
+    Object.assign(this.state, size, { finished: sumTotals([]), splitsDone: 0 });
+  }
+
   warn(...warnings: string[]): void {
     this.state.warnings = [...new Set([...this.state.warnings, ...warnings])].slice(0, MAX_WARNINGS);
   }
 
-  /** Counts a split's reports while it runs, and its totals once it has succeeded. */
-  async measure<T extends Totals>(split: number, work: () => Promise<T>): Promise<T> {
+  /** Counts a split's reports while it runs, and its totals once it has succeeded. `work` may copy several splits. */
+  async measure<T extends Totals>(split: number, work: () => Promise<T>, splits = 1): Promise<T> {
     if (this.#samples.length === 0) this.#sample();
     this.#running.set(split, { rows: 0, bytes: 0 });
     try {
       const totals = await work();
       this.state.finished = sumTotals([this.state.finished, totals]);
-      this.state.splitsDone++;
+      this.state.splitsDone += splits;
       this.#running.delete(split);
       this.#sample();
       return totals;

@@ -2,19 +2,22 @@ import { ApplicationFailure, CancellationScope } from '@temporalio/workflow';
 import { type ErrorCode, messageOf } from '../../job/errors';
 import type { Claim, DirectoryJob, ImportActivities, ImportRun, PublishedFiles } from '../../job/import-steps';
 import { NOT_KNOWN } from '../../job/receipts';
-import { causeOf, PUBLISH_RETRY, QUICK_RETRY } from './activity-policies';
-import type { Controller } from './controller';
-import { failure } from './execution';
-import { proxySteps } from './steps';
+import type { Controller } from '../control/controller';
+import { causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure } from '../control/steps';
 
-/** Gives a directory up. Null unless the commit won the race after all. A failure to clean up is left to the next run. */
+export interface ClaimState {
+  claim?: Claim;
+  /** From here on a commit may exist. */
+  isPublishing?: boolean;
+}
+
+/** Gives up the claim to a destination. Null unless the commit won the race after all. A failure to clean up is left to the next run. */
 export function abortRun(
   { job, owner, receiptKey, wasReset }: ImportRun<DirectoryJob>,
-  claim: Claim | undefined,
+  { claim, isPublishing }: ClaimState,
   control: Controller,
 ): Promise<PublishedFiles | null> {
   // Once a commit may exist, only the abort can say what the outcome is.
-  const isPublishing = control.progress.phase === 'publishing';
   const { decantAbortImport } = proxySteps<ImportActivities>(isPublishing ? PUBLISH_RETRY : QUICK_RETRY);
   control.enter('cleaning up');
   return CancellationScope.nonCancellable(() =>
@@ -23,7 +26,7 @@ export function abortRun(
       const cause = causeOf(error);
       const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : 'OutcomeUnknown';
       const message = `${messageOf(cause)} ${NOT_KNOWN}: the rows may be committed, and the next run into ${claim.dir} then finishes publishing them.`;
-      throw failure(code as ErrorCode, message);
+      throw runFailure(code as ErrorCode, message);
     }),
   );
 }
