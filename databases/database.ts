@@ -3,6 +3,7 @@ import type { Column } from '../job/columns';
 import type { RowSink } from '../job/row-sink';
 import type { Address } from './jdbc-url';
 import type { Token } from './sql-tokens';
+import type { RunStatement } from './user-statement';
 
 /** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
 export interface Login extends Address {
@@ -48,6 +49,7 @@ export interface Driver<Own extends Login = Login> {
     signal: AbortSignal,
     work: (connection: Connection) => Promise<T>,
   ): Promise<T>;
+  runStatement(...args: Parameters<RunStatement<Own>>): Promise<number>;
 }
 
 export interface Connection {

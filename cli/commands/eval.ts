@@ -1,41 +1,58 @@
-import { runStatement } from '../../databases/mysql/run-statement';
+import { driverOf } from '../../databases/drivers';
+import type { ResultPart } from '../../databases/user-statement';
 import { toolHelp } from '../output/help';
 import { log } from '../output/log';
-import { ResultTable } from '../output/result-table';
 import { parseEvalLine, serverLogin } from '../translate/server-line';
 import { interruption } from './interruption';
 
 const CHUNK_CHARACTERS = 64 * 1024;
+const MAX_WIDTH = 20;
 
 export async function runEval(args: string[]): Promise<void> {
   const line = parseEvalLine(args);
   if (line === 'help') return console.log(toolHelp('eval'));
   for (const warning of line.warnings) log('WARN', warning);
 
-  let table: ResultTable | undefined;
-  let affectedRows = 0;
-  let unwritten = '';
-  for await (const reply of runStatement(
-    (await serverLogin(line)) as Parameters<typeof runStatement>[0],
-    line.job,
-    interruption(),
-  )) {
-    if ('fields' in reply) {
-      unwritten += table?.rule ?? '';
-      table = new ResultTable(reply.fields);
-      unwritten += table.header;
-    } else if ('values' in reply) unwritten += table?.row(reply.values);
-    else ({ affectedRows } = reply);
-    if (unwritten.length < CHUNK_CHARACTERS) continue;
-    await write(unwritten);
-    unwritten = '';
-  }
-  if (table) await write(unwritten + table.rule);
+  const login = await serverLogin(line);
+  const printer = new ResultPrinter();
+  const changed = await driverOf(login).runStatement(login, line.job, interruption(), (part) => printer.print(part));
+  if (printer.hasResult) await printer.end();
   // Sqoop's own words, which scripts look for.
-  else log('INFO', `${affectedRows} row(s) updated.`);
+  else log('INFO', `${changed} row(s) updated.`);
 }
 
-/** Waits for a slow reader, and not for one that has left. */
-function write(text: string): Promise<unknown> {
-  return new Promise((resolve) => process.stdout.write(text, resolve));
+/** Prints results in the layout of `sqoop eval`, which scripts cut up. Widths come from the types, so rows can stream. */
+class ResultPrinter {
+  #widths: number[] = [];
+  #rule = '';
+  #unwritten = '';
+
+  get hasResult(): boolean {
+    return this.#rule !== '';
+  }
+
+  async print(part: ResultPart): Promise<void> {
+    if ('headings' in part) {
+      this.#unwritten += this.#rule;
+      this.#widths = part.headings.map(({ width }) => Math.min(width, MAX_WIDTH));
+      this.#rule = `${'-'.repeat(this.#widths.reduce((sum, width) => sum + width + 3, 1))}\n`;
+      this.#unwritten += this.#rule + this.#line(part.headings.map(({ name }) => name)) + this.#rule;
+    } else this.#unwritten += this.#line(part.cells);
+    if (this.#unwritten.length >= CHUNK_CHARACTERS) await this.#flush();
+  }
+
+  end(): Promise<void> {
+    this.#unwritten += this.#rule;
+    return this.#flush();
+  }
+
+  #line(cells: (string | null)[]): string {
+    return `| ${cells.map((cell, i) => `${(cell ?? '(null)').padEnd(this.#widths[i] as number)} | `).join('')}\n`;
+  }
+
+  /** Waits for a slow reader, and not for one that has left. */
+  async #flush(): Promise<void> {
+    await new Promise((resolve) => process.stdout.write(this.#unwritten, resolve));
+    this.#unwritten = '';
+  }
 }

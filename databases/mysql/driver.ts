@@ -9,6 +9,7 @@ import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
 import { tableOf } from './probe';
 import { tokenise } from './query/tokens';
 import { prepareSelect } from './row-stream';
+import { runStatement } from './run-statement';
 import { identifyServer } from './same-server';
 import { type Session, withSession } from './session';
 import { quoteName, quoteText } from './sql';
@@ -18,6 +19,7 @@ export const mysql: Driver<MySqlLogin> = {
   name: 'MySQL',
   schemes: ['mysql', 'mariadb'],
   parseUrl: parseMySqlUrl,
+  runStatement,
   loginForJob(configured, asked, field) {
     if (asked.sessionVariables !== undefined && asked.sessionVariables !== configured.sessionVariables) {
       const message = `The sessionVariables in \`${field}\` differ from the worker's. Set them in its configuration.`;

@@ -1,7 +1,9 @@
+import { isUtf8 } from 'node:buffer';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { unless } from '../../job/errors';
 import { addressOf } from '../jdbc-url';
+import type { Heading, RunStatement } from '../user-statement';
 import { translateError } from './errors';
 import { connectToFirst, connectToWriter } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
@@ -9,15 +11,16 @@ import { withProcessList } from './process-list';
 import { ServerThread } from './server-thread';
 import { namesOf } from './session';
 import { socketOf } from './wire/driver-internals';
+import { FieldType } from './wire/protocol';
 
 /** A result starts with its fields. A statement that returns none, and a procedure after its last, gives a count. */
-export type Reply = { fields: FieldPacket[] } | { values: (Buffer | null)[] } | { affectedRows: number };
+type Reply = { fields: FieldPacket[] } | { values: (Buffer | null)[] } | { affectedRows: number };
 
-/**
- * Runs any one statement of a user's, streams its replies, and commits. Unlike a `Session`, it leaves the server's
- * settings as they are. An abort stops the statement on the server, which rolls it back.
- */
-export async function* runStatement(database: MySqlLogin, sql: string, signal: AbortSignal): AsyncGenerator<Reply> {
+const BINARY_CHARSET = 63;
+/** The server gives a text column's length in bytes of utf8mb4. */
+const BYTES_PER_CHARACTER = 4;
+
+export const runStatement: RunStatement<MySqlLogin> = async (database, sql, signal, receive) => {
   // The statement may write.
   const isChoice = database.otherHosts || database.isSrv;
   const writer = isChoice ? await unless('Unavailable', connectToWriter(database, signal)) : undefined;
@@ -32,12 +35,22 @@ export async function* runStatement(database: MySqlLogin, sql: string, signal: A
     const firstRow = async (text: string): Promise<unknown[]> =>
       rowsOf(await withProcessList(text, ask, rowsOf))[0] ?? [];
     unfinished = await ServerThread.identify(login, firstRow);
-    yield* replies(connection, sql, signal);
+    let fields: FieldPacket[] = [];
+    let affectedRows = 0;
+    for await (const reply of replies(connection, sql, signal) as AsyncIterable<Reply>) {
+      if ('fields' in reply) {
+        ({ fields } = reply);
+        await receive({ headings: fields.map(toHeading) });
+      } else if ('values' in reply) {
+        await receive({ cells: reply.values.map((value, i) => value && toCell(value, fields[i] as FieldPacket)) });
+      } else ({ affectedRows } = reply);
+    }
     unfinished = undefined;
     signal.throwIfAborted();
     // Once sent, a commit is awaited: only its reply tells the outcome.
     await replies(connection, 'COMMIT').toArray();
     await connection.promise().end();
+    return affectedRows;
   } catch (error) {
     signal.throwIfAborted();
     throw translateError(error, addressOf(login));
@@ -45,7 +58,7 @@ export async function* runStatement(database: MySqlLogin, sql: string, signal: A
     socketOf(connection).destroy();
     await unfinished?.kill();
   }
-}
+};
 
 function replies(connection: Connection, sql: string, signal?: AbortSignal): Readable {
   const stream = new Readable({ objectMode: true, signal, read: () => connection.resume() });
@@ -65,4 +78,18 @@ function replies(connection: Connection, sql: string, signal?: AbortSignal): Rea
       stream.push(null);
     });
   return stream;
+}
+
+function toHeading({ name, columnLength = 0, characterSet }: FieldPacket): Heading {
+  return { name, width: Math.floor(columnLength / (characterSet === BINARY_CHARSET ? 1 : BYTES_PER_CHARACTER)) };
+}
+
+function toCell(value: Buffer, { columnType }: FieldPacket): string {
+  if (columnType === FieldType.bit) return BigInt(`0x0${value.toString('hex')}`).toString();
+  if (columnType === FieldType.dateTime || columnType === FieldType.timestamp) {
+    // As Java prints it: with the fewest digits of a second, and at least one.
+    const [seconds, fraction = ''] = value.toString().split('.');
+    return `${seconds}.${fraction.replace(/0+$/, '') || '0'}`;
+  }
+  return isUtf8(value) ? value.toString() : `0x${value.toString('hex')}`;
 }

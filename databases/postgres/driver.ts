@@ -4,12 +4,14 @@ import { PostgresCatalog } from './catalog';
 import { describeColumns } from './columns';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
 import { prepareCopy } from './row-stream';
+import { runStatement } from './run-statement';
 import { type PostgresSession, withPostgresSession } from './session';
 
 export const postgres: Driver<PostgresLogin> = {
   name: 'PostgreSQL',
   schemes: ['postgresql'],
   parseUrl: parsePostgresUrl,
+  runStatement,
   loginForJob(configured, asked, field) {
     if (asked.settings.length > 0 && JSON.stringify(asked.settings) !== JSON.stringify(configured.settings)) {
       const message = `The options in \`${field}\` differ from the worker's. Set them in its configuration.`;

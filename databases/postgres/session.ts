@@ -96,6 +96,7 @@ export class PostgresSession extends WatchedSession {
   /** Tells the servers behind one address apart. */
   server = 0;
   #settings = '';
+  #userSettings = '';
   #isInTransaction = false;
 
   constructor(
@@ -132,13 +133,10 @@ export class PostgresSession extends WatchedSession {
     const side = writable ? 'destination' : 'source';
     const { currentSchema, settings } = this.login;
     const ofUrl = [...settings, ...(currentSchema === undefined ? [] : [['search_path', currentSchema] as const])];
-    this.#settings = [
-      ...DEFAULT_SETTINGS.filter(([, since = 0]) => this.version >= since).map(([setting]) => setting),
-      ...ofUrl.map(([name, value]) => assignment(name, value)),
-      ...FIXED_SETTINGS,
-    ]
-      .map((setting) => `SET LOCAL ${setting};`)
-      .join(' ');
+    const setLocally = (all: string[]): string => all.map((setting) => `SET LOCAL ${setting};`).join(' ');
+    const defaults = DEFAULT_SETTINGS.filter(([, since = 0]) => this.version >= since).map(([setting]) => setting);
+    this.#userSettings = setLocally([...ofUrl.map(([name, value]) => assignment(name, value)), ...FIXED_SETTINGS]);
+    this.#settings = `${setLocally(defaults)} ${this.#userSettings}`;
     if (ofUrl.length > 0) await blame(`${side}.database`, this.query('SELECT 1'));
     if (timeZone !== undefined) {
       this.#settings += ` SET LOCAL TimeZone = ${quoteText(asPostgresZone(timeZone))};`;
@@ -162,6 +160,12 @@ export class PostgresSession extends WatchedSession {
   /** Takes no snapshot, so locks and SET TRANSACTION SNAPSHOT may follow. */
   async begin(isolation: Isolation = 'READ COMMITTED'): Promise<void> {
     await this.#send(`BEGIN ${this.#mode(isolation)}; ${this.#settings}`);
+    this.#isInTransaction = true;
+  }
+
+  /** For a user's own SQL, which runs under the server's limits and isolation level, and may write. */
+  async beginForUser(): Promise<void> {
+    await this.#send(`BEGIN; ${this.#userSettings}`);
     this.#isInTransaction = true;
   }
 

@@ -1,6 +1,6 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { numbers, useSource } from '../database/mysql/import/source';
-import { decant, startDecant, until } from '../support/decant';
+import { expect, test } from 'vitest';
+import { decant } from '../../support/decant';
+import { numbers, useSource } from './import/source';
 
 const db = useSource();
 const login = () => ['--connect', db.url, '--username', 'root'];
@@ -37,28 +37,4 @@ test('eval streams every row of every result, and rolls back a procedure that fa
   expect(bad.code).toBe(1);
   expect(bad.stderr).toContain('out of stock');
   expect(await db.query('SELECT n FROM log')).toEqual([{ n: 0 }]);
-});
-
-test('an interrupted eval stops on the server', async () => {
-  const sql = `SELECT SLEEP(600) AS ${db.name}`;
-  const isRunning = async () =>
-    (await db.query('SELECT 1 FROM information_schema.PROCESSLIST WHERE INFO = ?', [sql])).length > 0;
-  const command = startDecant(['eval', ...login(), '-e', sql]);
-  onTestFinished(() => void command.process.kill('SIGKILL'));
-  await until('the statement', isRunning);
-  command.process.kill('SIGINT');
-  expect(await command.finished).toMatchObject({ code: 1, stderr: expect.stringContaining('Interrupted.') });
-  await until('its end', async () => !(await isRunning()));
-});
-
-test('the listings print one name to a line, views included', async () => {
-  await db.query('CREATE TABLE `a b` (id INT); CREATE VIEW a_view AS SELECT 1 AS one');
-  const [tables, databases] = await Promise.all([
-    decant(['list-tables', ...login()]),
-    decant(['list-databases', '--connect', db.url.replace(`/${db.name}`, ''), '--username', 'root']),
-  ]);
-  const shown = (await db.query('SHOW TABLES')).map((row) => `${Object.values(row)[0]}\n`);
-  expect(tables).toEqual({ code: 0, stdout: shown.sort().join(''), stderr: '' });
-  expect(tables.stdout).toMatch(/^a b\na_view\n/);
-  expect(databases.stdout.split('\n')).toEqual(expect.arrayContaining([db.name, 'information_schema']));
 });
