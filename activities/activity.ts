@@ -3,8 +3,10 @@ import { ApplicationFailure } from '@temporalio/common';
 import { DecantError } from '../job/errors';
 import type { RunIdentity } from '../job/owner';
 import { MAX_STATE_BYTES, refuseAbove } from '../job/payloads';
+import { FAILOVER_WAITS_MS } from '../job/time-limits';
 import { unlessAborted } from '../stores/chunk-source';
 import { withStepContext } from '../transfer/step-context';
+import { ownWorkflow } from './own-workflow';
 import { restoreArguments } from './payloads';
 import { RunWatcher } from './run-watcher';
 import { TEMPORAL_STEP_CONTEXT } from './step-context';
@@ -12,8 +14,6 @@ import { TEMPORAL_STEP_CONTEXT } from './step-context';
 /** Temporal Cloud bills each heartbeat, so one is sent only this long before the worker would count as lost. */
 const HEARTBEAT_MARGIN_MS = 8000;
 const LEAST_HEARTBEAT_GAP_MS = 1000;
-/** Doubles with each attempt, so that four of them outlast a failover of 20 s. */
-const FAILOVER_WAIT_MS = 3000;
 const WAS_RESET =
   'The workflow was reset to the middle of a run, and has written nothing. Start it anew, or reset it to its first workflow task.';
 
@@ -46,14 +46,44 @@ export function activity<Args extends unknown[], Result>(
   };
 }
 
-/** For a step that has few attempts, so that a wrong address is soon reported. It waits longer for a database that is down. */
+/** For a run's first contact with a database. Its few attempts are further apart if the database may be failing over. */
 export const openingActivity: typeof activity = (step) =>
   activity((signal, ...args) =>
     step(signal, ...args).catch((error: unknown) => {
       if (!(error instanceof DecantError && error.mayBeFailover)) throw error;
-      throw toFailure(error, FAILOVER_WAIT_MS * 2 ** (Context.current().info.attempt - 1));
+      throw toFailure(error, FAILOVER_WAITS_MS[Context.current().info.attempt - 1]);
     }),
   );
+
+const stopped = new AbortController();
+let hasBegun = false;
+
+/**
+ * For a command, whose process serves one run: stops its commits, present and future, with no help from Temporal.
+ * Returns whether any had begun.
+ */
+export function stopCommits(): boolean {
+  stopped.abort(beingCancelled());
+  return hasBegun;
+}
+
+/**
+ * For a step that commits. A worker that comes back after an outage can be handed it before the workflow has seen a cancellation, and
+ * would publish a run that was cancelled in good time.
+ */
+export const publishActivity: typeof activity = (step) =>
+  activity(async (signal, ...args) => {
+    if ((await ownWorkflow().describe()).raw.workflowExtendedInfo?.cancelRequested) throw beingCancelled();
+    stopped.signal.throwIfAborted();
+    hasBegun = true;
+    return step(AbortSignal.any([signal, stopped.signal]), ...args).catch((error: unknown) => {
+      throw stopped.signal.aborted && !(error instanceof DecantError) ? beingCancelled() : error;
+    });
+  });
+
+function beingCancelled(): DecantError {
+  return new DecantError('Unavailable', 'The run is being cancelled.');
+}
 
 export function toFailure(
   { message, code, retryable, field }: DecantError,

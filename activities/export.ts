@@ -13,8 +13,7 @@ import { checkExport } from '../transfer/export/survey';
 import { stepContext } from '../transfer/step-context';
 import { validateStaging } from '../transfer/verify/validate-staging';
 import type { WorkerContext } from '../transfer/worker-context';
-import { activity, openingActivity } from './activity';
-import { publishActivity } from './publish-activity';
+import { activity, openingActivity, publishActivity } from './activity';
 
 export function createExportActivities(
   context: WorkerContext,

@@ -19,10 +19,9 @@ import { mergeIncrement } from '../transfer/merge/merge-increment';
 import { copySnapshot } from '../transfer/verify/copy-snapshot';
 import { validateFiles } from '../transfer/verify/validate-files';
 import type { WorkerContext } from '../transfer/worker-context';
-import { activity, openingActivity } from './activity';
+import { activity, openingActivity, publishActivity } from './activity';
 import { readChildrenProgress } from './own-workflow';
 import { packProbe } from './payloads';
-import { publishActivity } from './publish-activity';
 
 export function createImportActivities(
   context: WorkerContext,

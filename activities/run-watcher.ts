@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import type { WorkflowHandle } from '@temporalio/client';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 import { CONTROL, type ControlMemo, reportGap, type SplitReport } from '../job/control';
 import type { WatchedSplit } from '../transfer/step-context';
 import { ownWorkflow } from './own-workflow';
 
 const TICK_MS = 1000;
+/** A young run is described at every tick, and an older one only this often. A pause must take effect within 5 s. */
+const DESCRIBE_MS = { young: 10_000, gap: 3000 };
 const DEADLINE_MS = 3000;
 /** Temporal's PENDING_ACTIVITY_STATE_STARTED. */
 const STARTED = 2;
@@ -24,12 +26,12 @@ export class RunWatcher {
   readonly #splits = new Map<WatchedSplit, number>();
   #firstSplitAt?: number;
   #lastReport = { time: 0, isBackingOff: false };
-  /** The start or end of a back-off is told early. Each regular report earns one such, in case the limit flaps. */
+  /** A back-off's start or end is reported ahead of time, but only once for each regular report, in case the load flaps. */
   #earlyReports = 0;
 
   private constructor(private readonly workflow: WorkflowHandle) {}
 
-  /** That of the calling step's run. */
+  /** The watcher of the calling step's run. */
   static current(): RunWatcher {
     const { client, info } = Context.current();
     const runId = info.workflowExecution?.runId;
@@ -37,7 +39,7 @@ export class RunWatcher {
     if (!watcher) {
       watcher = new RunWatcher(ownWorkflow());
       watchers.set(runId, watcher);
-      void watcher.#watch(runId, (call) => client.withDeadline(Date.now() + DEADLINE_MS, call));
+      void watcher.#watch(runId, client);
     }
     return watcher;
   }
@@ -55,12 +57,15 @@ export class RunWatcher {
     return () => this.#splits.delete(split);
   }
 
-  async #watch(runId: string | undefined, inTime: (call: () => Promise<void>) => Promise<void>): Promise<void> {
-    for (;;) {
+  async #watch(runId: string | undefined, client: Client): Promise<void> {
+    // What fails can wait for the next time. A run that is really gone cancels its steps through their heartbeats.
+    const tryTo = (call: () => Promise<void>): Promise<void> =>
+      client.withDeadline(Date.now() + DEADLINE_MS, call).catch(() => undefined);
+    for (let age = TICK_MS; ; age += TICK_MS) {
       await sleep(TICK_MS, undefined, { ref: false });
       if (this.#steps.size === 0) break;
-      // What fails can wait for the next tick. A run that is really gone cancels its steps through their heartbeats.
-      await inTime(() => this.#listen().then(() => this.#report())).catch(() => undefined);
+      if (age < DESCRIBE_MS.young || age % DESCRIBE_MS.gap === 0) await tryTo(() => this.#listen());
+      await tryTo(() => this.#report());
     }
     watchers.delete(runId);
   }

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runBundle } from '../workers/bundles';
+import { runBundle } from '../workers/built-files';
 
 // Every user of the machine can list a process's arguments, and these may hold SQL or a password.
 if (process.argv[2] !== 'worker') process.title = `decant ${process.argv[2] ?? ''}`;

@@ -36,7 +36,7 @@ export interface EarlierImport {
 }
 
 /** Stands for a run in the workflow ids of its tables, and of those of each run that finishes it. */
-export function markOf(firstRunId: string): string {
+export function runSuffix(firstRunId: string): string {
   return firstRunId.slice(-6);
 }
 

@@ -2,7 +2,7 @@
 const DEFAULTS = {
   /** A worker that has sent no heartbeat for this long is lost. */
   heartbeat: 12_000,
-  /** Between looks at a statement that sends nothing. */
+  /** Between checks on a statement that sends nothing. */
   linkCheck: 4000,
   /** The least that a split backs off before it gives up its connection. */
   backOffHold: 20_000,
@@ -13,6 +13,9 @@ const DEFAULTS = {
   /** An interrupted command waits this long for a sign that its run is being cancelled. */
   cancel: 10_000,
 };
+
+/** Between the tries at a database that is down or read-only. Together they outlast a failover of 20 s. */
+export const FAILOVER_WAITS_MS = [3000, 6000, 12_000];
 
 /** Tests shorten the limits with JSON in this variable, so that they need not wait them out. */
 export const TIME_LIMITS_VARIABLE = 'DECANT_TEST_TIME_LIMITS';

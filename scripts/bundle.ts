@@ -1,10 +1,9 @@
-// Makes the files that workers/bundles.ts runs.
+// Makes the files that workers/built-files.ts runs.
 import { readdirSync, readFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
-import { builtFile } from '../workers/built-files';
-import { type Bundle, bundlePath, bytecodePath, compileBundle } from '../workers/bundles';
+import { type Bundle, builtFile, bundlePath, bytecodePath, compileBundle } from '../workers/built-files';
 
 const ENTRIES: Record<Bundle, string> = { command: 'cli/dispatch.ts', tasks: 'workers/threads/serve-tasks.ts' };
 

@@ -18,52 +18,41 @@ import { settleExport } from './export/publish';
 import { ReceiptFile, settleImport } from './import/receipts';
 import type { Access } from './worker-context';
 
-const RETRY_MS = 1000;
-
 /**
- * False if the run's receipt was gone before. An import of all tables may have had none. A caller that Temporal does not
- * retry gives `patienceMs`, to outlast a failover.
+ * False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries.
+ * The look and the removal are tried separately, since a removal whose reply was lost leaves nothing to find.
  */
 export async function removeReceipts(
   access: Access,
   place: ReceiptPlace,
   signal: AbortSignal,
-  patienceMs = 0,
+  waits: number[] = [],
 ): Promise<boolean> {
-  let wasThere = place.workflowType === 'ImportAllWorkflow';
-  // Told before the removal, whose reply may be lost.
-  const onFound = (): void => {
-    wasThere = true;
-  };
-  for (const deadline = Date.now() + patienceMs; ; await sleep(RETRY_MS, undefined, { signal })) {
-    try {
-      await removeOnce(access, place, signal, onFound);
-      return wasThere;
-    } catch (error) {
-      if (!(error instanceof DecantError && error.retryable) || Date.now() >= deadline) throw error;
-    }
-  }
-}
-
-async function removeOnce(
-  access: Access,
-  place: ReceiptPlace,
-  signal: AbortSignal,
-  onFound: () => void,
-): Promise<void> {
   const { workflowType, job, receiptKey } = place;
   if (workflowType === 'ExportWorkflow') {
-    return withLedger(access, { job: parseExportJob(job), hasBegun: true }, signal, async (ledger) => {
-      if (!(await readReceipt(ledger, receiptKey))) return;
-      onFound();
-      await removeReceipt(ledger, receiptKey);
-    });
+    const run = { job: parseExportJob(job), hasBegun: true };
+    const inLedger = (work: typeof readReceipt | typeof removeReceipt): Promise<unknown> =>
+      retried(waits, signal, () => withLedger<unknown>(access, run, signal, (ledger) => work(ledger, receiptKey)));
+    if (!(await inLedger(readReceipt))) return false;
+    await inLedger(removeReceipt);
+    return true;
   }
   for (const each of directoryJobs(place)) {
-    const file = new ReceiptFile((await openTarget(access, each, undefined, signal)).journal, receiptKey);
-    if (workflowType !== 'ImportAllWorkflow' && (await file.read())) onFound();
-    await file.remove();
+    const { journal } = await retried(waits, signal, () => openTarget(access, each, undefined, signal));
+    const file = new ReceiptFile(journal, receiptKey);
+    // Some tables of an import of all tables may never have had one.
+    if (workflowType !== 'ImportAllWorkflow' && !(await retried(waits, signal, () => file.read()))) return false;
+    await retried(waits, signal, () => file.remove());
   }
+  return true;
+}
+
+function retried<T>([wait, ...later]: number[], signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  return work().catch(async (error: unknown) => {
+    if (wait === undefined || !(error instanceof DecantError && error.retryable)) throw error;
+    await sleep(wait, undefined, { signal });
+    return retried(later, signal, work);
+  });
 }
 
 /**

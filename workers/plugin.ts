@@ -8,7 +8,7 @@ import { withFreeSlots } from './activity-slots';
 import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './built-files';
 import { ConfiguredAccess } from './config/access';
 import type { DecantConfig } from './config/config';
-import { reportConnections } from './config/connection-metrics';
+import { reportConnections } from './config/connection-slots';
 import { ThreadPool } from './threads/pool';
 
 /**

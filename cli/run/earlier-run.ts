@@ -1,8 +1,8 @@
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { findRun, hadCommitPermit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
-import { markOf } from '../../job/import-all-steps';
+import { runSuffix } from '../../job/import-all-steps';
 import { timeLimit } from '../../job/time-limits';
-import { isRunningHere } from '../../workers/command/process-identity';
+import { isRunningHere } from '../../workers/command/temporal-target';
 
 const MAX_UNATTENDED_MS = 60 * 60 * 1000;
 
@@ -72,7 +72,7 @@ export async function findUnfinished(client: Client, workflowId: string, digest:
   const run = await findRun(client, workflowId);
   const memo = run?.memo?.decant as CommandMemo | undefined;
   if (!run || memo?.digest !== digest || run.status.name === 'COMPLETED') return undefined;
-  return memo.finishes ?? markOf(run.raw.workflowExecutionInfo?.firstRunId || run.runId);
+  return memo.finishes ?? runSuffix(run.raw.workflowExecutionInfo?.firstRunId || run.runId);
 }
 
 /**

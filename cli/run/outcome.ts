@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { type Client, WorkflowFailedError } from '@temporalio/client';
-import { stopCommits } from '../../activities/publish-activity';
+import { stopCommits } from '../../activities/activity';
 import { DecantError, messageOf } from '../../job/errors';
 import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
+import { FAILOVER_WAITS_MS } from '../../job/time-limits';
 import type { Access } from '../../transfer/worker-context';
 import { log } from '../output/log';
 import { endedBeforeCommit, NOTHING_PUBLISHED } from './ended-run';
@@ -11,8 +12,6 @@ import { explainFailure } from './failure';
 import type { OwnWorker, StartedRun, Transfer } from './start-run';
 
 const ACKNOWLEDGE_MS = 60_000;
-/** As long as a run's first step waits for one. */
-const FAILOVER_MS = 21_000;
 /** Allowed on top of that for each table of an import of all tables. */
 const TABLE_MS = 5000;
 const RUN_AGAIN = 'Give the same command again: it loads no row twice.';
@@ -74,7 +73,7 @@ export async function acknowledge(
   try {
     if (ownWorker) {
       const { removeReceipts } = await import('../../transfer/receipts.js');
-      return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs), FAILOVER_MS);
+      return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs), FAILOVER_WAITS_MS);
     }
     const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
     return await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
+import { stopCommits } from '../../activities/activity';
 import { isPolling, listPollers } from '../../activities/liveness';
-import { stopCommits } from '../../activities/publish-activity';
 import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
 import { log } from '../output/log';

@@ -9,8 +9,7 @@ import {
 import { DecantError } from '../../job/errors';
 import { NOT_KNOWN } from '../../job/receipts';
 import type { HadoopConfig } from '../../stores/hadoop/config';
-import { processIdentity } from '../../workers/command/process-identity';
-import { digestInId } from '../../workers/command/temporal-target';
+import { digestInId, processIdentity } from '../../workers/command/temporal-target';
 import type { DecantConfig } from '../../workers/config/config';
 import { log } from '../output/log';
 import type { RunOptions } from '../translate/run-options';

@@ -13,8 +13,7 @@ import { toFailure } from '../../activities/activity';
 import { DecantError, messageOf } from '../../job/errors';
 import { FAILURE_CONVERTER_PATH } from '../built-files';
 import type { RunGuard } from '../local-server/guard';
-import { processIdentity } from './process-identity';
-import { reach, type TemporalTarget } from './temporal-target';
+import { processIdentity, reach, type TemporalTarget } from './temporal-target';
 
 /** Call once, before any worker is made. The caller decides what a signal does. */
 export function installRuntime(level: LogLevel, write: (entry: LogEntry) => void, metricsAddress?: string): void {

@@ -1,3 +1,7 @@
+import type { MetricMeter } from '@temporalio/common';
+
+const GAUGE_INTERVAL_MS = 1000;
+
 interface Pool {
   free: number;
   queue: Set<() => void>;
@@ -17,7 +21,7 @@ export class ConnectionSlots {
   async use<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     signal.throwIfAborted();
     if (this.#pool.free > 0) this.#pool.free--;
-    else await this.#turn(signal);
+    else await this.#waitForSlot(signal);
     this.inUse++;
     try {
       return await work();
@@ -36,7 +40,7 @@ export class ConnectionSlots {
     return take(1);
   }
 
-  #turn(signal: AbortSignal): Promise<void> {
+  #waitForSlot(signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         this.waiting--;
@@ -50,4 +54,17 @@ export class ConnectionSlots {
       signal.addEventListener('abort', leave);
     });
   }
+}
+
+/** Keeps each database's gauges up to date, until the returned function is called. */
+export function reportConnections(meter: MetricMeter, slots: Map<string, ConnectionSlots>): () => void {
+  const inUse = meter.createGauge('decant_connections', 'int', undefined, 'Connections that steps hold.');
+  const waiting = meter.createGauge('decant_connection_waiters', 'int', undefined, 'Steps that wait for one.');
+  const timer = setInterval(() => {
+    for (const [database, each] of slots) {
+      inUse.set(each.inUse, { database });
+      waiting.set(each.waiting, { database });
+    }
+  }, GAUGE_INTERVAL_MS);
+  return () => clearInterval(timer);
 }

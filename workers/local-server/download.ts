@@ -1,5 +1,5 @@
 /**
- * A program that has Temporal's SDK download the server: `node local-server-download.js DIR SDK_VERSION`.
+ * A program that has Temporal's SDK download the server: `node download.js DIR SDK_VERSION`.
  *
  * The SDK downloads only on its way to starting a server. Given `--help`, that server exits
  * at once and the call always fails. The caller looks for the file, and shows the failure if it is missing.

@@ -1,11 +1,13 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer, type Server } from 'node:net';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { DecantError } from '../../job/errors';
+import { builtFile } from '../built-files';
 import { createKey, writeUnencrypted } from './key';
 import type { HeldLease, Lease } from './lease';
-import { findTemporalProgram } from './program';
 import { createFile, readJson, replaceFile } from './state-files';
 
 export const HOST = '127.0.0.1';
@@ -23,6 +25,8 @@ const ANY_PORTS: Ports = { grpc: 0, ui: 0 };
 const DATABASE = 'temporal.db';
 /** Lies beside a new database until a server has answered from it. */
 const UNFINISHED = 'unfinished';
+
+const run = promisify(execFile);
 
 export function dataDirOf(home: string): string {
   return join(home, 'data');
@@ -104,4 +108,30 @@ function release(server: Server): number {
   const { port } = server.address() as AddressInfo;
   server.close();
   return port;
+}
+
+/** The `temporal` on PATH, or else the one that Temporal's SDK downloads into `home`. */
+async function findTemporalProgram(home: string): Promise<string> {
+  const onPath = await run('/bin/sh', ['-c', 'command -v temporal']).catch(() => undefined);
+  return onPath ? resolve(onPath.stdout.trim()) : downloadedProgram(home);
+}
+
+async function downloadedProgram(home: string): Promise<string> {
+  const { version } = require('@temporalio/worker/package.json') as { version: string };
+  const program = join(home, `temporal-sdk-typescript-${version}`);
+  if (existsSync(program)) return program;
+
+  // The SDK's runtime is one to a process and takes over its signals, so the download gets a process of its own.
+  const script = builtFile('workers/local-server/download.js');
+  const { stdout } = await run(process.execPath, [script, home, version], {
+    timeout: 600_000,
+    killSignal: 'SIGKILL',
+  }).catch(() => ({ stdout: '' }));
+  if (existsSync(program)) return program;
+
+  throw new DecantError(
+    'Unavailable',
+    `No temporal program is on PATH, and it could not be downloaded (${stdout.trim() || 'the download broke off'}). ` +
+      "Install Temporal's CLI (https://docs.temporal.io/cli), or set TEMPORAL_ADDRESS to a running server.",
+  );
 }

@@ -1,4 +1,4 @@
 // Where a thread of the pool starts.
-import { runBundle } from '../bundles';
+import { runBundle } from '../built-files';
 
 runBundle('tasks');

@@ -1,12 +1,18 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { endTurnOf } from '../../bytes/large-rows';
-import { DecantError, messageOf } from '../../job/errors';
+import { DecantError, type ErrorCode, messageOf } from '../../job/errors';
 import type { SharedProgress } from '../../transfer/shared-progress';
 import type { ThreadTasks } from '../../transfer/thread-tasks';
 import type { Threads } from '../../transfer/worker-context';
 import { builtFile } from '../built-files';
-import type { FromThread, ToThread } from './messages';
+
+export type ToThread =
+  { id: number; task: keyof ThreadTasks; input: unknown; progress: SharedArrayBuffer } | { id: number; abort: true };
+
+/** An error loses its class and its own fields between threads, so they travel beside it. */
+export type FromThread =
+  { id: number; result: unknown } | { id: number; error: unknown; code?: ErrorCode; field?: string };
 
 interface Thread {
   worker: Worker;
@@ -62,15 +68,15 @@ export class ThreadPool implements Threads {
   #start(): Thread {
     const thread: Thread = { worker: new Worker(builtFile('workers/threads/main.js')), tasks: new Map() };
     const { threadId } = thread.worker;
-    const bury = (error: unknown): void => {
+    const onExit = (error: unknown): void => {
       endTurnOf(threadId);
       this.#threads.delete(thread);
       for (const [id, settle] of thread.tasks) settle({ id, error });
     };
     thread.worker
       .on('message', (reply: FromThread) => thread.tasks.get(reply.id)?.(reply))
-      .on('error', bury)
-      .on('exit', () => bury(new Error("A worker's thread has ended.")));
+      .on('error', onExit)
+      .on('exit', () => onExit(new Error("A worker's thread has ended.")));
     this.#threads.add(thread);
     return thread;
   }

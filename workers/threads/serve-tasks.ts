@@ -2,7 +2,7 @@ import { type MessagePort, parentPort } from 'node:worker_threads';
 import { DecantError } from '../../job/errors';
 import { SharedProgress } from '../../transfer/shared-progress';
 import { threadTasks } from '../../transfer/thread-tasks';
-import type { FromThread, ToThread } from './messages';
+import type { FromThread, ToThread } from './pool';
 
 const port = parentPort as MessagePort;
 const running = new Map<number, AbortController>();

@@ -30,7 +30,7 @@ const LONGEST_WAIT_MS = 30_000;
  * Runs an export that has no ledger. With nothing in the database to say whether an attempt has committed, each asks
  * this workflow for a permit first, and none follows one that got it. Undefined if the run must first continue as new.
  */
-export async function exportDirectly(run: ExportRun, control: Controller): Promise<PublishedRows | undefined> {
+export async function exportWithoutLedger(run: ExportRun, control: Controller): Promise<PublishedRows | undefined> {
   let attempt = 0;
   let running: CancellationScope | undefined;
   let committer: ThreadAddress | undefined;

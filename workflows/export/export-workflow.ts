@@ -11,17 +11,19 @@ import {
   type PlannedRun,
   type PublishedRows,
 } from '../../job/export-steps';
+import type { HiveExportActivities, Selection } from '../../job/hive-source';
 import type { ProofActivities, Tally } from '../../job/proof';
 import { NOT_KNOWN } from '../../job/receipts';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, throwIfCancelled } from '../control/execution';
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
-import { exportDirectly, outcomeUnknown } from './export-directly';
-import { dropScratch, type ScratchState, withFiles } from './export-from-hive';
+import { exportWithoutLedger, outcomeUnknown } from './export-directly';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
 const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(COPY_RETRY);
 const { decantValidateStaging } = proxySteps<ProofActivities>(COPY_RETRY);
+const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(QUICK_RETRY);
+const { decantFillScratch } = proxySteps<HiveExportActivities>(COPY_RETRY);
 const { decantPublishTable } = proxySteps<ExportActivities>(PUBLISH_RETRY);
 
 const COMMIT_LOST =
@@ -29,9 +31,12 @@ const COMMIT_LOST =
   `last commits. ${NOT_KNOWN}: look there for the input's last row before running the export again.`;
 
 /** How far an export has come. */
-interface Checkpoint extends ScratchState, Continued {
+interface Checkpoint extends Continued {
   /** False if the account can keep no ledger. */
   claimed?: boolean;
+  /** Of an export from Hive: the rows to read, and the folder of the scratch table that holds a copy of them. */
+  selection?: Selection;
+  scratchDir?: string;
   plan?: LoadPlan;
   /** The splits that are not yet staged. */
   pending: number[];
@@ -96,7 +101,9 @@ export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
 /** Undefined if the run must first continue as new. */
 async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<PublishedRows | undefined> {
   const reading = await withFiles(run, state, control);
-  const published = await (state.claimed ? stageAndPublish(reading, state, control) : exportDirectly(reading, control));
+  const published = await (state.claimed
+    ? stageAndPublish(reading, state, control)
+    : exportWithoutLedger(reading, control));
   if (published) {
     await dropScratch(run, state, control);
     return published;
@@ -181,4 +188,26 @@ function settle(
   const { decantSettleExport } = proxySteps<ExportActivities>(state.isPublishing ? PUBLISH_RETRY : QUICK_RETRY);
   control.enter('cleaning up');
   return CancellationScope.nonCancellable(() => decantSettleExport({ ...run, wasReset: undefined }));
+}
+
+/** Gives the run with files to read. Those of a Hive table are one snapshot, which every later step shares. */
+async function withFiles(run: ExportRun, state: Checkpoint, control: Controller): Promise<ExportRun> {
+  if (!run.job.source.hive) return run;
+  if (state.scratchDir === undefined) {
+    const { selection, warnings } = await control.step('planning', () => decantProbeHiveSource(run));
+    state.selection = selection;
+    const filled = await control.step('planning', () => decantFillScratch(run, selection));
+    state.scratchDir = filled.dir;
+    control.warn(...warnings, ...filled.warnings);
+  }
+  return { ...run, scratchDir: state.scratchDir };
+}
+
+async function dropScratch(run: ExportRun, { selection }: Checkpoint, control: Controller): Promise<void> {
+  if (!selection) return;
+  await CancellationScope.nonCancellable(() => decantDropScratch({ ...run, wasReset: undefined }, selection)).catch(
+    () => {
+      control.warn('The scratch table in Hive could not be dropped. The next such export will drop it.');
+    },
+  );
 }

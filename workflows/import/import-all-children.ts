@@ -8,13 +8,13 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import { reportGap } from '../../job/control';
+import { reportGap, type Throttle } from '../../job/control';
 import { messageOf } from '../../job/errors';
 import type { CheckedImportAllJob } from '../../job/import-all-job';
 import {
   type CatalogActivities,
-  markOf,
   type PlannedTable,
+  runSuffix,
   type TableOutcome,
   tableJob,
 } from '../../job/import-all-steps';
@@ -25,7 +25,6 @@ import type { Controller } from '../control/controller';
 import { type StarterMemo, throwIfCancelled } from '../control/execution';
 import { pauseSignal, resumeSignal, throttleSignal } from '../control/messages';
 import { COPY_RETRY, proxySteps } from '../control/steps';
-import { divideBudget, type Share } from './import-all-budget';
 import type { ImportWorkflow } from './import-workflow';
 
 const { decantReadTableProgress } = proxySteps<CatalogActivities>({
@@ -46,6 +45,9 @@ export interface Worklist {
   waiting: PlannedTable[];
   outcomes: TableOutcome[];
 }
+
+/** What one table may use. With no connection, it is paused. */
+type Share = Required<Throttle>;
 
 interface Child {
   /** Its place in the plan. */
@@ -147,7 +149,7 @@ export class TableImports {
     const number = this.work.outcomes.length + this.#running.size;
     const { table } = this.work.waiting.shift() as PlannedTable;
     // The children of a terminated run of the same id may still be closing.
-    const marks = [this.#finishes, markOf(workflowInfo().firstExecutionRunId)].filter(Boolean).join('-');
+    const marks = [this.#finishes, runSuffix(workflowInfo().firstExecutionRunId)].filter(Boolean).join('-');
     const workflowId = `${workflowInfo().workflowId}/${marks}/${table}`;
     const child: Child = { number, workflowId, startTime: Date.now(), connections, share };
     this.#running.add(child);
@@ -213,4 +215,23 @@ function explain(error: unknown): string {
   const cause = (error as Error).cause;
   const message = cause instanceof ApplicationFailure ? cause.message : (rootCause(error) ?? messageOf(error));
   return message.slice(0, EXPLAINED.characters);
+}
+
+/**
+ * Divides a run's limits among its running tables, which ask for `wanted` connections. The oldest come first, having
+ * the most work to lose. Rows go with connections, and only the last tables take over the rate of idle ones, so that
+ * shares seldom change.
+ */
+export function divideBudget(wanted: number[], limits: Share, areMoreWaiting: boolean): Share[] {
+  let free = limits.parallelism;
+  const granted = wanted.map((connections) => {
+    const given = Math.min(connections, free);
+    free -= given;
+    return given;
+  });
+  const sharing = limits.parallelism - (areMoreWaiting ? 0 : free);
+  return granted.map((parallelism) => ({
+    parallelism,
+    rowsPerSecond: parallelism && (limits.rowsPerSecond * parallelism) / sharing,
+  }));
 }
