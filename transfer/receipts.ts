@@ -18,10 +18,7 @@ import { settleExport } from './export/publish';
 import { ReceiptFile, settleImport } from './import/receipts';
 import type { Access } from './worker-context';
 
-/**
- * False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries.
- * The look and the removal are tried separately, since a removal whose reply was lost leaves nothing to find.
- */
+/** False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries. */
 export async function removeReceipts(
   access: Access,
   place: ReceiptPlace,
@@ -29,25 +26,29 @@ export async function removeReceipts(
   waits: number[] = [],
 ): Promise<boolean> {
   const { workflowType, job, receiptKey } = place;
-  if (workflowType === 'ExportWorkflow') {
-    const run = { job: parseExportJob(job), hasBegun: true };
-    const inLedger = (work: typeof readReceipt | typeof removeReceipt): Promise<unknown> =>
-      retried(waits, signal, () => withLedger<unknown>(access, run, signal, (ledger) => work(ledger, receiptKey)));
-    if (!(await inLedger(readReceipt))) return false;
-    await inLedger(removeReceipt);
-    return true;
+  // Kept across tries, since a removal's reply may be lost. An import of all tables may never have had a receipt.
+  let wasThere = workflowType === 'ImportAllWorkflow';
+
+  const fromLedger = (): Promise<void> =>
+    withLedger(access, { job: parseExportJob(job), hasBegun: true }, signal, async (ledger) => {
+      if (!(await readReceipt(ledger, receiptKey))) return;
+      wasThere = true;
+      await removeReceipt(ledger, receiptKey);
+    });
+
+  async function fromJournals(): Promise<void> {
+    for (const each of directoryJobs(place)) {
+      const file = new ReceiptFile((await openTarget(access, each, undefined, signal)).journal, receiptKey);
+      wasThere ||= (await file.read()) !== undefined;
+      await file.remove();
+    }
   }
-  for (const each of directoryJobs(place)) {
-    const { journal } = await retried(waits, signal, () => openTarget(access, each, undefined, signal));
-    const file = new ReceiptFile(journal, receiptKey);
-    // Some tables of an import of all tables may never have had one.
-    if (workflowType !== 'ImportAllWorkflow' && !(await retried(waits, signal, () => file.read()))) return false;
-    await retried(waits, signal, () => file.remove());
-  }
-  return true;
+
+  await retried(waits, signal, workflowType === 'ExportWorkflow' ? fromLedger : fromJournals);
+  return wasThere;
 }
 
-function retried<T>([wait, ...later]: number[], signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+function retried([wait, ...later]: number[], signal: AbortSignal, work: () => Promise<void>): Promise<void> {
   return work().catch(async (error: unknown) => {
     if (wait === undefined || !(error instanceof DecantError && error.retryable)) throw error;
     await sleep(wait, undefined, { signal });
