@@ -4,6 +4,10 @@ import { DAY_SECONDS, secondsOf, setClock, setDate, toEpochDay } from './calenda
 
 export const UTC: ZoneRules = { changes: [], offsets: [0] };
 
+/** The 28 years up to this one have every calendar that a year can have, and come after any zone's one-off changes. */
+export const LAST_LISTED_YEAR = 2128;
+const FIRST_UNLISTED_SECOND = startOfYear(LAST_LISTED_YEAR + 1);
+
 /** Whether the clocks ever go back, so that two instants read alike. */
 export function repeatsTimes({ offsets }: ZoneRules): boolean {
   return offsets.some((offset, period) => offset < (offsets[period - 1] ?? offset));
@@ -30,8 +34,10 @@ export class ZoneClock {
   readonly #starts: Float64Array;
   readonly #wallStarts: Float64Array;
   readonly #wallEnds: Float64Array;
+  readonly #listedUntil: number;
 
-  constructor({ changes, offsets }: ZoneRules) {
+  constructor({ changes, offsets, recurs }: ZoneRules) {
+    this.#listedUntil = recurs && changes.length > 0 ? FIRST_UNLISTED_SECOND : Number.POSITIVE_INFINITY;
     this.#offsets = Int32Array.from(offsets);
     this.#starts = Float64Array.of(Number.NEGATIVE_INFINITY, ...changes);
     this.#wallStarts = this.#starts.map((start, period) => start + (offsets[period] as number));
@@ -43,13 +49,15 @@ export class ZoneClock {
    * False for a time that the clocks skipped.
    */
   place(value: DateTime, hint = Number.POSITIVE_INFINITY): boolean {
-    const wall = wallOf(value);
+    const given = wallOf(value);
+    const shift = this.#shiftOf(given);
+    const wall = given - shift;
     const period = lastUpTo(this.#wallStarts, wall);
     let offset = this.#offsets[period] as number;
     value.isAmbiguous = this.#isRepeated(wall, period);
     if (value.isAmbiguous) {
       const earlier = this.#offsets[period - 1] as number;
-      if (hint < wall - (earlier + offset) / 2) offset = earlier;
+      if (hint - shift < wall - (earlier + offset) / 2) offset = earlier;
     }
     value.offset = offset;
     return !(wall >= (this.#wallEnds[period] as number));
@@ -57,14 +65,20 @@ export class ZoneClock {
 
   /** Sets a value to what the clocks show at an instant. */
   show(instant: number, microsecond: number, into: DateTime): DateTime {
-    const offset = this.#offsets[lastUpTo(this.#starts, instant)] as number;
+    const shift = this.#shiftOf(instant);
+    const offset = this.#offsets[lastUpTo(this.#starts, instant - shift)] as number;
     const wall = instant + offset;
-    const day = Math.floor(wall / DAY_SECONDS);
+    const day = Math.floor(wall / DAY_SECONDS) | 0;
     setDate(into, day, false);
-    setClock(into, wall - day * DAY_SECONDS, microsecond);
+    setClock(into, (wall - day * DAY_SECONDS) | 0, microsecond);
     into.offset = offset;
-    into.isAmbiguous = this.#isRepeated(wall, lastUpTo(this.#wallStarts, wall));
+    into.isAmbiguous = this.#isRepeated(wall - shift, lastUpTo(this.#wallStarts, wall - shift));
     return into;
+  }
+
+  /** How far back the same moment lies in a listed year that has the same calendar, and so the same changes. */
+  #shiftOf(seconds: number): number {
+    return seconds >= this.#listedUntil ? shiftToListedYear(new Date(seconds * 1000).getUTCFullYear()) : 0;
   }
 
   #isRepeated(wall: number, period: number): boolean {
@@ -73,6 +87,17 @@ export class ZoneClock {
 }
 
 export const UTC_CLOCK = new ZoneClock(UTC);
+
+function shiftToListedYear(year: number): number {
+  for (let listed = LAST_LISTED_YEAR; ; listed--) {
+    const shift = startOfYear(year) - startOfYear(listed);
+    if (shift % (7 * DAY_SECONDS) === 0 && shift === startOfYear(year + 1) - startOfYear(listed + 1)) return shift;
+  }
+}
+
+function startOfYear(year: number): number {
+  return Date.UTC(year, 0) / 1000;
+}
 
 function lastUpTo(ascending: Float64Array, value: number): number {
   let low = 0;

@@ -45,6 +45,8 @@ export interface Column {
 export interface ZoneRules {
   changes: number[];
   offsets: number[];
+  /** The changes are listed for every year up to 2128, and later years go on by the same rule. */
+  recurs?: boolean;
 }
 
 /** The `sourceType` of a column that is known only by its name. */

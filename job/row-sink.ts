@@ -5,6 +5,8 @@
  * A sink that cannot take a value throws a `ValueError`.
  */
 export interface RowSink {
+  /** The columns that it will write as text anyway. A database may send those to `text`, as the server prints them. */
+  readonly takesAsPrinted?: readonly boolean[];
   null(column: number): void;
   /** Integers, booleans, bit fields and years. A `bigint` arrives only where a number would lose digits. */
   integer(column: number, value: number | bigint): void;

@@ -44,11 +44,11 @@ export function writeInteger(out: OutputBuffer, value: number | bigint): void {
   if (value < 0) out.byte(MINUS);
   const size = Math.abs(value);
   if (size < BILLION) {
-    writeDigits(out, size, widthOf(size));
+    writeDigits(out, size, countDigits(size));
     return;
   }
   const billions = Math.floor(size / BILLION);
-  writeDigits(out, billions, widthOf(billions));
+  writeDigits(out, billions, countDigits(billions));
   writeDigits(out, size - billions * BILLION, 9);
 }
 
@@ -73,7 +73,8 @@ export function writeHex(out: OutputBuffer, source: Buffer, start: number, end: 
   out.length = at - 1;
 }
 
-function widthOf(size: number): number {
+/** How many digits a number below a billion has. */
+export function countDigits(size: number): number {
   if (size < 1e4) return size < 100 ? (size < 10 ? 1 : 2) : size < 1000 ? 3 : 4;
   if (size < 1e6) return size < 1e5 ? 5 : 6;
   return size < 1e7 ? 7 : size < 1e8 ? 8 : 9;

@@ -1,4 +1,4 @@
-import { RowSummary } from '../../databases/mysql/wire/row-summary';
+import { RowSummary } from '../../databases/row-summary';
 import { type HashedColumn, RowHasher } from '../../formats/checksum/row-hasher';
 import { RunningTally } from '../../formats/checksum/tally';
 import { TeeSink } from '../../formats/checksum/tee-sink';

@@ -1,27 +1,25 @@
 import type { FieldPacket } from 'mysql2';
 import { type Column, MAX_ROW_BYTES } from '../../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../../job/cursor';
-import { DecantError } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import type { RowGate } from '../../database';
+import { columnsChanged, MAX_WIRE_ROW_BYTES, RowFaults, type RowSummary, summariseRow } from '../../row-summary';
 import { hasFlag, isStoredBit, toColumn } from '../columns';
 import { ServerError } from '../errors';
 import { PacketReader, type PayloadHandler } from './packet-reader';
 import { FieldFlag, readWireColumn, requireKnownType, type WireColumn } from './protocol';
 import { isNull, RowDecoder, widthOf } from './row-decoder';
-import { RowSummary } from './row-summary';
 
 const ROW = 0x00;
 const END = 0xfe;
 const ERROR = 0xff;
-/** Room for a row's numbers, dates and length prefixes, which do not count as its data. */
-const ROW_OVERHEAD_BYTES = 512 * 1024;
 
 /** Follows the reply to an executed statement: a column count, definitions, an end marker, rows, an end marker. */
 export class ResultReader implements PayloadHandler {
   rows = 0;
   warnings = 0;
-  readonly #packets = new PacketReader(this, MAX_ROW_BYTES + ROW_OVERHEAD_BYTES);
+  readonly #packets = new PacketReader(this, MAX_WIRE_ROW_BYTES);
+  readonly #faults: RowFaults;
   /** Read afresh, since a plan that goes through a temporary table can send other widths than were prepared. */
   #wireColumns?: WireColumn[];
   #decoder?: RowDecoder;
@@ -37,7 +35,11 @@ export class ResultReader implements PayloadHandler {
     private readonly instants: number[] = [],
     /** The columns in a legacy character set. */
     private readonly watched: number[] = [],
-  ) {}
+  ) {
+    this.#faults = new RowFaults(
+      fields.map((f) => ({ name: f.name, isInPrimaryKey: hasFlag(f, FieldFlag.primaryKey) })),
+    );
+  }
 
   /** The watched columns that may have had a value that the server could not convert. */
   get marked(): number[] {
@@ -71,19 +73,11 @@ export class ResultReader implements PayloadHandler {
   }
 
   tooLarge(beginning: Buffer): never {
-    const summary = this.#summarise(beginning, 0);
-    const largest = this.fields[summary.largest.column]?.name;
-    throw new DecantError(
-      'RowTooLarge',
-      `${this.#nameRow(summary)} holds more than ${MAX_ROW_BYTES / 2 ** 20} MiB, the limit for a row; its largest ` +
-        `column is ${largest}. Leave the column out with \`source.columns\`, or the row with \`source.where\`.`,
-    );
+    throw this.#faults.tooLarge(this.#summarise(beginning, 0), this.rows);
   }
 
   #createDecoder(columns: WireColumn[]): RowDecoder {
-    if (columns.length !== this.#firstInstant + this.instants.length) {
-      throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
-    }
+    if (columns.length !== this.#firstInstant + this.instants.length) throw columnsChanged();
     for (const [index, { name }] of this.fields.entries()) requireKnownType(columns[index]?.type as number, name);
     this.#instantWidths = columns.slice(this.#firstInstant).map(widthOf);
     return new RowDecoder(columns, this.columns, this.watched);
@@ -117,26 +111,12 @@ export class ResultReader implements PayloadHandler {
       decoder.decode(bytes, start, this.sink);
     } catch (error) {
       if (!(error instanceof ValueError)) throw error;
-      const place = `${this.#nameRow(this.#summarise(bytes, start))}, column ${this.fields[error.column]?.name}`;
-      throw new DecantError('BadValue', `${place}: ${error.message}`, error.field);
+      throw this.#faults.badValue(error, this.#summarise(bytes, start), this.rows);
     }
     this.rows++;
   }
 
   #summarise(bytes: Buffer, start: number): RowSummary {
-    const summary = new RowSummary();
-    try {
-      this.#decoder?.decode(bytes, start, summary);
-    } catch (error) {
-      // A row that is cut short or holds an unreadable value is named by what came before that.
-      if (!(error instanceof RangeError || error instanceof ValueError)) throw error;
-    }
-    return summary;
-  }
-
-  #nameRow({ values }: RowSummary): string {
-    const shown = this.fields.map((field, column) => ({ field, text: `${field.name}=${values[column] ?? '?'}` }));
-    const key = shown.filter(({ field }) => hasFlag(field, FieldFlag.primaryKey)).map(({ text }) => text);
-    return key.length > 0 ? `Row ${key.join(', ')}` : `Row ${this.rows + 1} of its split (${shown[0]?.text})`;
+    return summariseRow((summary) => this.#decoder?.decode(bytes, start, summary));
   }
 }
