@@ -17,7 +17,7 @@ import { ParquetWriter } from './parquet/parquet-writer';
 import { type AmbiguityRule, withAmbiguityRules } from './rules/ambiguous-times';
 import { planCasts } from './rules/cast-plan';
 import { CastSink, countLosses } from './rules/cast-sink';
-import { withZeroDateRule, type ZeroDates } from './rules/zero-dates';
+import { withZeroDateRule } from './rules/zero-dates';
 import { addsOffsets } from './text/dialect';
 import { TextSink } from './text/text-sink';
 import { chooseLayout } from './typed/choose-layout';
@@ -28,10 +28,6 @@ export interface EncoderOptions {
   format: Format;
   columns: Column[];
   columnTypes: Record<string, Cast>;
-  /** NULL by default, except in mysqldump's spelling, which keeps zero dates as they are. */
-  zeroDates?: ZeroDates;
-  /** Whether a year that is cast to text becomes its first day, as it does by default. */
-  yearAsDate?: boolean;
   /** For Parquet and Avro: one field for each column, in order. By default, what `chooseLayout` gives. */
   layout?: Layout;
   /** For a Hive table, whose own format then takes the place of `format`'s. */
@@ -54,8 +50,6 @@ export function createEncoder({
   format,
   columns,
   columnTypes,
-  zeroDates,
-  yearAsDate,
   layout: given,
   table,
   cells,
@@ -63,9 +57,11 @@ export function createEncoder({
   tap,
 }: EncoderOptions): Encoder {
   const altered: Altered = {};
-  const plan = planCasts(columns, columnTypes);
-  const rule = zeroDates ?? (format.type === 'text' && format.spelling === 'mysqldump' ? undefined : 'null');
   const isFile = !table && !cells;
+  const plan = planCasts(columns, columnTypes, isFile ? format : undefined);
+  // mysqldump keeps zero dates as they are.
+  const rule =
+    columns[0]?.zeroDates ?? (format.type === 'text' && format.spelling === 'mysqldump' ? undefined : 'null');
   const layout = isFile && format.type !== 'text' ? (given ?? chooseLayout(format, plan.columns)) : undefined;
   function chooseWriter(): FileWriter {
     if (table) return tableFile(table, format, plan.columns, altered, tap);
@@ -78,12 +74,7 @@ export function createEncoder({
   let sink = withZeroDateRule(tap && !table ? tap(values) : values, plan.columns, rule, altered);
   if (plan.casts.some((cast) => cast !== undefined)) {
     // The rule stands on both sides, since a cast can turn a zero date into text, or text into a zero date.
-    sink = withZeroDateRule(
-      new CastSink(sink, columns, plan.casts, countLosses(altered), yearAsDate),
-      columns,
-      rule,
-      altered,
-    );
+    sink = withZeroDateRule(new CastSink(sink, columns, plan.casts, countLosses(altered)), columns, rule, altered);
   }
   const hasOffsets = isFile && format.type === 'text' && addsOffsets(format);
   const key = cells?.key.map(({ name }) => name) ?? mergeKey;
@@ -92,8 +83,9 @@ export function createEncoder({
     if (isKept || !zone || !repeatsTimes(zone)) return undefined;
     return key?.some((part) => part.replaceAll('`', '').toLowerCase() === name.toLowerCase()) ? 'refuse' : 'count';
   });
+  const takesAsPrinted = plan.casts.map((cast) => cast === 'text');
   return {
-    sink: withAmbiguityRules(sink, ambiguities, altered),
+    sink: Object.assign(withAmbiguityRules(sink, ambiguities, altered), { takesAsPrinted }),
     altered,
     partitioned,
     get pendingBytes(): number {

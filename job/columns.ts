@@ -35,10 +35,27 @@ export interface Column {
   scale?: number;
   /** All the digits of a decimal. */
   precision?: number;
-  /** The width of an integer, a bit field or a boolean. */
+  /** The width of an integer, a bit field or a boolean. A boolean that is a bit field is `unsigned` too. */
   bits?: number;
   /** Of a timestamp whose rows are being read: the zone in which they arrive. */
   zone?: ZoneRules;
+  /** What the login asks to have done with `0000-00-00`, while rows are being read. */
+  zeroDates?: ZeroDates;
+  /** Of a year whose rows are being read: cast to text, it is four digits and not its first day. */
+  isPlainYear?: boolean;
+  /**
+   * It holds values that the row model lacks. A reader of files gives NaN and the infinities of a float as numbers,
+   * and those of a decimal, and infinite, BC and far dates, to `RowSink.text` as PostgreSQL prints them.
+   */
+  takesPrinted?: boolean;
+  /** It is JSON that keeps each number as a double or a 64-bit integer. */
+  roundsJsonNumbers?: boolean;
+}
+
+export type ZeroDates = 'null' | 'fail' | 'round';
+
+export function isBitField({ kind, bits, unsigned }: Column): boolean {
+  return kind === 'bits' || (kind === 'boolean' && bits === 1 && unsigned);
 }
 
 /** A time zone, as the instants at which its clocks change and its offset before, between and after them, in seconds. */

@@ -17,9 +17,11 @@ export const textFormatSchema = z.strictObject({
     .optional()
     .describe('Without this: commas and line feeds, with RFC 4180 quotes around the values that need them.'),
   spelling: z
-    .enum(['jdbc', 'mysqldump'])
+    .enum(['jdbc', 'mysqldump', 'postgres'])
     .default('jdbc')
-    .describe('How numbers, times, booleans and NULL are spelt: as Java prints them, or as mysqldump does.'),
+    .describe("How values and NULL are spelt: as Java prints them, as mysqldump does, or as PostgreSQL's CSV does."),
+  trueText: z.string().optional().describe('With the postgres spelling: the word for true, in place of TRUE.'),
+  falseText: z.string().optional().describe('With the postgres spelling: the word for false, in place of FALSE.'),
   nullText: z.string().optional().describe('Stands for NULL in text columns, even where a value equals it.'),
   nullOther: z.string().optional().describe('Stands for NULL in all other columns, even where a value equals it.'),
   replaceDelimiters: z

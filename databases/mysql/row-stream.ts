@@ -25,7 +25,9 @@ export async function prepareSelect(
 ): Promise<PreparedSelect> {
   const plain = await session.prepare(markAsCopying(sql));
   const fields = gate ? plain.columns.slice(0, -1) : plain.columns;
-  const columns = fields.map((field) => toColumn(field, tinyIntAsBoolean));
+  const { zeroDates, yearAsDate } = session.login;
+  const rules = { zeroDates, isPlainYear: yearAsDate === false };
+  const columns = fields.map((field): Column => ({ ...toColumn(field, tinyIntAsBoolean), ...rules }));
   const indexesOf = (kind: Column['kind']): number[] => [...columns.keys()].filter((i) => columns[i]?.kind === kind);
 
   const timestamps = indexesOf('timestamp');

@@ -1,6 +1,6 @@
 // PostgreSQL's types as columns of the row model.
 import type { FieldDef } from 'pg';
-import type { Column, ColumnKind } from '../../job/columns';
+import { type Column, type ColumnKind, DATED_KINDS } from '../../job/columns';
 import type { Description, Row } from '../database';
 import type { PostgresSession } from './session';
 
@@ -44,13 +44,16 @@ const KINDS = new Map<string, ColumnKind>([
   ['bytea', 'binary'],
 ]);
 const INTEGER_BITS: Record<string, number> = { int2: 16, int4: 32, int8: 64, oid: 32 };
+/** The kinds that have infinities here. */
+const UNBOUNDED: ColumnKind[] = ['decimal', 'float', 'double', ...DATED_KINDS];
 const MONEY_DIGITS = 19;
 /** An outer join or a subtotal puts NULL into a column that its table declares NOT NULL. */
 const MAKES_NULLS = /\b(?:(?:LEFT|RIGHT|FULL) (?:OUTER|JOIN)|ROLLUP|CUBE|GROUPING SETS)\b/;
 
 export function toPostgresColumn(name: string, type: PostgresType, nullable: boolean): Column {
   const kind = type.name === 'bit' && type.modifier === 1 ? 'boolean' : (KINDS.get(type.name) ?? 'text');
-  return { name, kind, sourceType: type.declared, nullable, unsigned: type.name === 'oid', ...sizeOf(kind, type) };
+  const column = { name, kind, sourceType: type.declared, nullable, unsigned: type.name === 'oid' };
+  return { ...column, ...sizeOf(kind, type), ...(UNBOUNDED.includes(kind) && { takesPrinted: true }) };
 }
 
 function sizeOf(kind: ColumnKind, { name, modifier, moneyScale = 2 }: PostgresType): Partial<Column> {

@@ -11,7 +11,7 @@ const BACKSLASH = 0x5c;
 
 /** Of the files that an encoder with these options writes. Fails for those that the decoder could not read back. */
 export function shapeOf({ format, columns, columnTypes, layout, table }: EncoderOptions): FileShape {
-  const cast = planCasts(columns, columnTypes).columns;
+  const cast = planCasts(columns, columnTypes, table ? undefined : format).columns;
   if (!table) return { format, columns: cast, layout };
   if (table.format.type !== 'parquet') return hiveText(table);
 

@@ -42,7 +42,7 @@ export class FileValues {
       }
       const instants = addsOffsets(format) ? 'ambiguous' : undefined;
       const nullMarker = column.kind === 'text' ? format.nullText : format.nullOther;
-      return { ...column, nullMarker, instants, roundedToScale: format.spelling === 'mysqldump' };
+      return { ...column, takesPrinted: true, nullMarker, instants, roundedToScale: format.spelling === 'mysqldump' };
     });
   }
 

@@ -82,7 +82,9 @@ export class RowHasher implements RowSink {
   double(column: number, value: number): void {
     const { kind, scale, roundedToScale } = this.columns[column] as HashedColumn;
     const kept = roundedToScale ? (scale === undefined ? value : Number(value.toFixed(scale))) + 0 : value;
-    DOUBLE[0] = kind === 'float' ? Math.fround(kept) : kept;
+    // NaN has many bit patterns, and text keeps none of them.
+    if (Number.isNaN(kept)) DOUBLE_WORDS.fill(-1);
+    else DOUBLE[0] = kind === 'float' ? Math.fround(kept) : kept;
     this.#value
       .reset()
       .word(DOUBLE_WORDS[0] as number)

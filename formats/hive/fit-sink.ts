@@ -48,7 +48,8 @@ export function fitToTable(next: RowSink, columns: Column[], slots: Slot[], writ
     return `Hive's column ${name} is ${type}. Correct the value, or give the column another type${remedy}.`;
   });
   const sink = new FitSink(next, slots, writer, policy, altered);
-  return casts.some((cast) => cast !== undefined) ? new CastSink(sink, columns, casts, policy, false) : sink;
+  const withPlainYears = columns.map((column) => ({ ...column, isPlainYear: true }));
+  return casts.some((cast) => cast !== undefined) ? new CastSink(sink, withPlainYears, casts, policy) : sink;
 }
 
 function castFor({ name, kind, sourceType }: Column, slot: Slot, { route, storedAs }: Writer): Cast | undefined {

@@ -1,5 +1,6 @@
 import type { Column, ColumnKind } from '../../job/columns';
 import { DecantError } from '../../job/errors';
+import type { Format } from '../../job/format';
 import type { Cast } from '../../job/import-job';
 
 export interface CastPlan {
@@ -33,7 +34,8 @@ export function canCast(kind: ColumnKind, cast: Cast): boolean {
   return cast === 'text' || POSSIBLE[kind].includes(cast);
 }
 
-export function planCasts(columns: readonly Column[], columnTypes: Record<string, Cast>): CastPlan {
+/** A `file` in PostgreSQL's spelling takes every other column as text too, except that it has words for booleans. */
+export function planCasts(columns: readonly Column[], columnTypes: Record<string, Cast>, file?: Format): CastPlan {
   const asked = new Map<Column, Cast>();
   for (const [name, cast] of Object.entries(columnTypes)) {
     const column = findColumn(columns, name);
@@ -46,7 +48,11 @@ export function planCasts(columns: readonly Column[], columnTypes: Record<string
     }
     asked.set(column, cast);
   }
-  const casts = columns.map((column) => (changesNothing(column, asked.get(column)) ? undefined : asked.get(column)));
+  const isPrinted = file?.type === 'text' && file.spelling === 'postgres';
+  const casts = columns.map((column) => {
+    if (asked.has(column) && !changesNothing(column, asked.get(column))) return asked.get(column);
+    return isPrinted && column.kind !== 'text' && column.kind !== 'boolean' ? 'text' : undefined;
+  });
   return { casts, columns: columns.map((column, index) => afterCast(column, casts[index])) };
 }
 

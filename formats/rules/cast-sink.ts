@@ -52,7 +52,6 @@ export class CastSink extends ForwardingSink {
     private readonly columns: readonly Column[],
     private readonly casts: readonly (Cast | undefined)[],
     private readonly policy: CastPolicy,
-    private readonly yearAsDate = true,
   ) {
     super(next);
   }
@@ -61,7 +60,12 @@ export class CastSink extends ForwardingSink {
     const cast = this.casts[column];
     if (cast === undefined) this.next.integer(column, value);
     else if (this.columns[column]?.kind === 'year' && ['text', 'date', 'datetime'].includes(cast)) {
-      this.#cast(column, cast === 'text' && !this.yearAsDate ? writeYear : writeFirstDay, Number(value), undefined);
+      this.#cast(
+        column,
+        cast === 'text' && this.columns[column]?.isPlainYear ? writeYear : writeFirstDay,
+        Number(value),
+        undefined,
+      );
     } else this.#cast(column, writeInteger, value, undefined);
   }
 

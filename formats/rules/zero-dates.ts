@@ -1,9 +1,7 @@
-import type { Column } from '../../job/columns';
+import type { Column, ZeroDates } from '../../job/columns';
 import type { Altered } from '../../job/result';
 import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
 import { ForwardingSink } from './forwarding-sink';
-
-export type ZeroDates = 'null' | 'fail' | 'round';
 
 const FIRST_DAY: DateTime = { year: 1, month: 1, day: 1, hour: 0, minute: 0, second: 0, microsecond: 0 };
 

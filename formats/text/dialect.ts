@@ -13,11 +13,14 @@ export interface Dialect extends Delimiters {
    * - `default`: RFC 4180, except that a quote past a value's first character needs no enclosing.
    * - `delimited`: the job's own delimiters. Enclosing a value does not tell it from NULL.
    * - `values`: a row of an SQL VALUES list, with MySQL's backslash sequences.
+   * - `csv`: as PostgreSQL's COPY. An enclosed value is never NULL, and the escape is one only inside an enclosure.
    */
-  style: 'default' | 'delimited' | 'values';
+  style: 'default' | 'delimited' | 'values' | 'csv';
   spelling: TextFormat['spelling'];
   nullText: NullMarker;
   nullOther: NullMarker;
+  /** The words for false and true, in the `csv` style. */
+  booleanWords?: string[];
 }
 
 export const BYTE_ORDER_MARK = '\uFEFF';
@@ -39,9 +42,13 @@ export const MYSQL_ESCAPES: Readonly<Record<string, string>> = {
 const DEFAULT_DELIMITERS: Delimiters = { field: ',', record: '\n', enclosure: '"', escape: '"', encloseAll: false };
 const MYSQL_DELIMITERS: Delimiters = { field: ',', record: '\n', enclosure: "'", escape: '\\', encloseAll: false };
 
-export type DialectFormat = Pick<TextFormat, 'delimiters' | 'spelling' | 'nullText' | 'nullOther'>;
+export type DialectFormat = Pick<
+  TextFormat,
+  'delimiters' | 'spelling' | 'nullText' | 'nullOther' | 'trueText' | 'falseText'
+>;
 
 export function resolveDialect(format: DialectFormat): Dialect {
+  if (format.spelling === 'postgres') return resolveCsv(format);
   const delimiters = format.delimiters ?? DEFAULT_DELIMITERS;
   checkDelimiters(delimiters);
   const marker = (text?: string): NullMarker => ({
@@ -55,6 +62,20 @@ export function resolveDialect(format: DialectFormat): Dialect {
     nullText: marker(format.nullText),
     nullOther: marker(format.nullOther),
   };
+}
+
+function resolveCsv(format: DialectFormat): Dialect {
+  const { delimiters: given = DEFAULT_DELIMITERS, trueText = 'TRUE', falseText = 'FALSE' } = format;
+  const { enclosure = '"', escape: escaper = enclosure } = given;
+  const delimiters = { ...given, enclosure, escape: escaper };
+  checkDelimiters(delimiters);
+  if (trueText === falseText) {
+    const message = '`format.trueText` and `format.falseText` are the same word. Give each its own.';
+    throw new DecantError('InvalidJob', message, 'format.trueText');
+  }
+  const marker = { text: format.nullText ?? '', chosen: true };
+  const booleanWords = [falseText, trueText];
+  return { ...delimiters, booleanWords, style: 'csv', spelling: 'postgres', nullText: marker, nullOther: marker };
 }
 
 /** Whether an ambiguous time is written with its offset. Files with delimiters of their own keep Sqoop's bytes. */
@@ -73,6 +94,7 @@ export function separatorsOf({ field, record }: Delimiters): string[] {
 }
 
 function styleOf({ delimiters, spelling }: DialectFormat): Dialect['style'] {
+  if (spelling === 'postgres') return 'csv';
   if (delimiters === undefined) return 'default';
   const roles = Object.keys(MYSQL_DELIMITERS) as (keyof Delimiters)[];
   const likeMysql = roles.every((role) => delimiters[role] === MYSQL_DELIMITERS[role]);

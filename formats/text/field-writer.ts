@@ -6,6 +6,8 @@ import { BYTE_ORDER_MARK, type Dialect, MYSQL_NULL, takesMysqlNull } from './dia
 import { type Special, specialCharactersOf } from './special-characters';
 
 const BOM = Buffer.from(BYTE_ORDER_MARK);
+/** Alone on a line, this ends the data for PostgreSQL's COPY. */
+const END_OF_COPY = '\\.';
 const ENCLOSE_OR_ESCAPE = '`format.delimiters.enclosure` or `format.delimiters.escape`';
 
 /** Encloses and escapes values so that they read back exactly, and refuses those that would not. */
@@ -18,7 +20,7 @@ export class FieldWriter {
   /** The texts that a reader takes for NULL, or asks about. */
   readonly #nulls: Buffer[];
 
-  constructor(out: OutputBuffer, dialect: Dialect) {
+  constructor(out: OutputBuffer, dialect: Dialect, isOnlyField = false) {
     this.#out = out;
     this.#dialect = dialect;
     this.#specials = specialCharactersOf(dialect);
@@ -26,7 +28,10 @@ export class FieldWriter {
     this.#enclosure = Buffer.from(dialect.enclosure ?? '');
     const { nullText } = dialect;
     const protectsMysqlNull = dialect.style === 'default' || takesMysqlNull(dialect, nullText);
-    this.#nulls = [nullText.text, ...(protectsMysqlNull ? [MYSQL_NULL] : [])].map((text) => Buffer.from(text));
+    const texts = [nullText.text];
+    if (protectsMysqlNull) texts.push(MYSQL_NULL);
+    if (dialect.style === 'csv' && isOnlyField) texts.push(END_OF_COPY);
+    this.#nulls = texts.map((text) => Buffer.from(text));
   }
 
   /** Whether every value that is made of these ASCII characters can be written as it is. */
@@ -108,6 +113,7 @@ export class FieldWriter {
   /** Returns whether to enclose a value that equals the null marker. */
   #protectFromNull(column: number, marker: Buffer): boolean {
     const { style, nullText } = this.#dialect;
+    if (style === 'csv') return true;
     if (nullText.chosen) return false;
     if (style !== 'delimited') return true;
     throw new ValueError(

@@ -18,7 +18,12 @@ export function nullFieldsOf(dialect: Dialect, columns: readonly Column[]): Buff
 function nullField(dialect: Dialect, name: 'nullText' | 'nullOther'): Buffer {
   const out = new OutputBuffer();
   const marker = Buffer.from(dialect[name].text);
-  const refused = new FieldWriter(out, dialect).write(marker, 0, marker.length, false);
+  const refused = new FieldWriter(out, dialect.style === 'csv' ? { ...dialect, encloseAll: false } : dialect).write(
+    marker,
+    0,
+    marker.length,
+    false,
+  );
   if (refused === undefined) return Buffer.from(out.bytes.subarray(0, out.length));
   throw new DecantError(
     'InvalidJob',

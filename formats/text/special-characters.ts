@@ -30,6 +30,9 @@ function separators(dialect: Dialect): Special[] {
 function protectors({ style, enclosure, escape: escaper }: Dialect): Special[] {
   if (escaper === undefined) return enclosure === undefined ? [] : [special(enclosure, enclosure, undefined)];
   if (escaper === enclosure) return [special(escaper, style === 'default' ? escaper : undefined, escaper + escaper)];
+  if (style === 'csv' && enclosure) {
+    return [special(enclosure, undefined, escaper + enclosure), special(escaper, escaper, escaper + escaper)];
+  }
   return [escaper, enclosure]
     .filter((text) => text !== undefined)
     .map((text) => special(text, escaper + text, escaper + text));

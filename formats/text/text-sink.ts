@@ -13,7 +13,7 @@ import { FieldWriter } from './field-writer';
 import { nullFieldsOf } from './null-markers';
 
 /** Every character of a number, time, boolean or hex string. */
-const SPELLING_ALPHABET = '0123456789abcdef -.:Etruls';
+const SPELLING_ALPHABET = '0123456789abcdef -.:EtrulsNIinty';
 
 /** Writes rows as delimited text. */
 export class TextSink implements RowSink {
@@ -26,6 +26,7 @@ export class TextSink implements RowSink {
   readonly #kinds: Column['kind'][];
   readonly #scales: Column['scale'][];
   readonly #nulls: Buffer[];
+  readonly #booleanWords: Buffer[] | undefined;
   readonly #fieldDelimiter: Buffer;
   readonly #recordDelimiter: Buffer;
   readonly #likeMysql: boolean;
@@ -36,7 +37,8 @@ export class TextSink implements RowSink {
     const dialect = resolveDialect(format);
     const { replaceDelimiters } = format;
     this.#out = out;
-    this.#fields = new FieldWriter(out, dialect);
+    this.#fields = new FieldWriter(out, dialect, columns.length === 1);
+    this.#booleanWords = dialect.booleanWords?.map((word) => Buffer.from(word));
     this.#replacer = replaceDelimiters === undefined ? undefined : new DelimiterReplacer(dialect, replaceDelimiters);
     this.#altered = altered;
     this.#kinds = columns.map(({ kind }) => kind);
@@ -58,6 +60,11 @@ export class TextSink implements RowSink {
   integer(column: number, value: number | bigint): void {
     this.#begin(column);
     const kind = this.#kinds[column];
+    const word = kind === 'boolean' && this.#booleanWords?.[Number(value)];
+    if (word) {
+      this.#fields.writeText(column, word, 0, word.length);
+      return;
+    }
     if (kind === 'boolean' && !this.#likeMysql) this.#draft.ascii(spellBoolean(column, value));
     else if (kind === 'year' && this.#likeMysql) writeDigits(this.#draft, Number(value), 4);
     else writeInteger(this.#draft, value);

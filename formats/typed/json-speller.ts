@@ -13,13 +13,12 @@ import { type Raw, readFloat16, readInterval, type Timestamp, type ValueType } f
 export class JsonSpeller {
   readonly #dates: TimeReader;
   readonly #times: TimeReader;
-  /** As MySQL's JSON type does. MariaDB's is text. */
   readonly #holdsDoubles: boolean;
   #time = '';
 
   constructor(
     private readonly index: number,
-    { sourceType }: Column,
+    { roundsJsonNumbers = false }: Column,
     private readonly rules: TimeRules,
   ) {
     const keep = (text: string): void => {
@@ -30,7 +29,7 @@ export class JsonSpeller {
       keep(spellDateTime(value, 0).replace(' ', 'T') + (value.offset === undefined ? '' : 'Z'));
     this.#times = new TimeReader({ time, dateTime }, rules);
     this.#dates = new TimeReader({ time, dateTime: (_, value) => keep(spellDate(value)) }, rules);
-    this.#holdsDoubles = sourceType === 'json';
+    this.#holdsDoubles = roundsJsonNumbers;
   }
 
   spell(type: ValueType, value: Raw): string {

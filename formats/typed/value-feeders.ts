@@ -9,7 +9,7 @@ import { asBuffer } from '../compression/blocks';
 import { CastSink, refuseLosses } from '../rules/cast-sink';
 import { ForwardingSink } from '../rules/forwarding-sink';
 import { READERS } from '../text/read/row-feeder';
-import type { TimeRules as TextTimeRules } from '../text/values/temporal';
+import type { ClockRules } from '../text/values/reader';
 import { spellUnits, type Units } from './decimals';
 import { JsonSpeller } from './json-speller';
 import { spellDate, spellDateTime, spellTime, spellUuid } from './spelling';
@@ -202,7 +202,7 @@ class ParsingSink extends ForwardingSink {
     next: RowSink,
     private readonly column: Column,
     private readonly ownKind: ColumnKind,
-    private readonly rules: TextTimeRules,
+    private readonly rules: ClockRules,
   ) {
     super(next);
   }

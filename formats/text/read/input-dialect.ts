@@ -56,8 +56,8 @@ export function resolveInputDialect(format: TextInputFormat, origin: Origin, hiv
 }
 
 /** Whether the text may come from a program that means something else by it than the job's flags do. */
-export function isUnvouched({ name, origin }: InputDialect): boolean {
-  return name === undefined && origin !== 'recorded';
+export function isUnvouched({ name, origin, style }: InputDialect): boolean {
+  return name === undefined && origin !== 'recorded' && style !== 'csv';
 }
 
 export function seemsSparks({ name, origin }: InputDialect): boolean {

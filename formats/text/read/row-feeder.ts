@@ -1,13 +1,14 @@
 import { isUtf8 } from 'node:buffer';
-import type { Column } from '../../../job/columns';
+import { type Column, isBitField } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import { startsWith } from '../characters';
 import { MYSQL_NULL, type NullMarker, takesMysqlNull } from '../dialect';
 import { nullFieldsOf } from '../null-markers';
-import { bitWidth, readBase64, readBitBytes, readBytes, readHex } from '../values/binary';
-import { readDecimal, readInteger } from '../values/numbers';
-import { readDateTime, readTime, type TimeRules } from '../values/temporal';
+import { readBase64, readBitBytes, readBytes, readHex } from '../values/binary';
+import { readDecimal, readInteger, wordReader } from '../values/numbers';
+import type { ClockRules, ValueReader } from '../values/reader';
+import { readDateTime, readTime } from '../values/temporal';
 import { Doubts } from './doubts';
 import { explainUndecodable } from './explain';
 import type { InputDialect } from './input-dialect';
@@ -21,7 +22,7 @@ const MYSQL_NULL_BYTES = Buffer.from(MYSQL_NULL);
 interface Slot {
   column: Column;
   field: number;
-  read: typeof readDateTime | undefined;
+  read: ValueReader | undefined;
   marker: Buffer | undefined;
   /** Whether the marker is NULL inside an enclosure too. */
   nullIfEnclosed: boolean;
@@ -57,7 +58,7 @@ export class RowFeeder {
   readonly #slots: Slot[];
   readonly #sink: RowSink;
   readonly #encoding: string;
-  readonly #times: TimeRules;
+  readonly #times: ClockRules;
 
   /** `fields` has the place in a record of each column. */
   constructor(dialect: InputDialect, encoding: string, columns: Column[], fields: number[], sink: RowSink) {
@@ -131,11 +132,12 @@ export class RowFeeder {
   }
 }
 
-function readerOf({ kind, sourceType }: Column, { name }: InputDialect): Slot['read'] {
+function readerOf(column: Column, { name, booleanWords }: InputDialect): Slot['read'] {
+  const { kind } = column;
   if (name === 'hive' && kind === 'binary') return readBase64;
   if (name === 'mysql' && kind === 'binary') return readBytes;
-  if (name === 'mysql' && /^bit/i.test(sourceType)) return readBitBytes;
-  return READERS[kind];
+  if (name === 'mysql' && isBitField(column)) return readBitBytes;
+  return booleanWords && kind === 'boolean' ? wordReader(booleanWords) : READERS[kind];
 }
 
 /** Undefined where only an escaped N is NULL: what reads as `\N` once it is unescaped was written as text. */
@@ -146,7 +148,7 @@ function bytesOf({ text }: NullMarker, { unescapedNull, escape: escaper }: Input
 /** `written` is the marker as an import would write it. */
 function isNullIfEnclosed(dialect: InputDialect, { kind }: Column, marker: NullMarker, written: string): boolean {
   const { name, style, enclosure } = dialect;
-  if (name === 'mysql') return false;
+  if (name === 'mysql' || style === 'csv') return false;
   if (name === 'spark') return marker.text !== '';
   const markerIsEnclosed = enclosure !== undefined && written.startsWith(enclosure);
   return style === 'delimited' || markerIsEnclosed || (kind !== 'text' && marker.text !== '');
@@ -161,8 +163,7 @@ function isNull(slot: Slot, form: number, bytes: Buffer, start: number, end: num
 }
 
 /** How many letters spell a value of a bit field. The first needs seven bits. */
-function lettersThatFit(column: Column): number | undefined {
-  const width = bitWidth(column);
+function lettersThatFit({ bits: width = 1 }: Column): number | undefined {
   return width % 8 === 0 || width % 8 === 7 ? Math.ceil(width / 8) : undefined;
 }
 

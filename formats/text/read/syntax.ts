@@ -35,7 +35,7 @@ export class Syntax {
   readonly unescaped = Uint8Array.from({ length: 256 }, (_, byte) => byte);
   /** 1 for each byte whose meaning after the escape depends on the program that wrote it. */
   readonly doubtfulEscapes = new Uint8Array(256);
-  /** Whether the escape is one only inside an enclosure, and before itself or the enclosure, as for Spark. */
+  /** Whether the escape is one only inside an enclosure, and before itself or the enclosure, as for Spark and PostgreSQL. */
   readonly escapesLittle: boolean;
   /** Whether the file seems to be Spark's, in which an escape outside an enclosure would be text. */
   readonly doubtsBareEscapes: boolean;
@@ -62,7 +62,7 @@ export class Syntax {
     this.record = Buffer.from(record);
     this.enclosure = enclosure === undefined ? undefined : Buffer.from(enclosure);
     this.escape = escaper === undefined ? undefined : Buffer.from(escaper);
-    this.escapesLittle = name === 'spark';
+    this.escapesLittle = name === 'spark' || dialect.style === 'csv';
     this.doubtsBareEscapes = seemsSparks(dialect) && escaper === '\\';
     if (escaper === '\\' || dialect.unescapedNull !== undefined) this.#addSequences(dialect);
   }

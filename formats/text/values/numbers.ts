@@ -1,8 +1,7 @@
 import * as ascii from '../../../bytes/spelling/ascii';
 import type { Column } from '../../../job/columns';
-import type { RowSink } from '../../../job/row-sink';
 import { startsWith } from '../characters';
-import { refusal, spellingOf } from './refusal';
+import { refusal, spellingOf, type ValueReader } from './reader';
 
 const { MINUS, POINT, ZERO } = ascii;
 const LETTER_E = 0x65;
@@ -16,56 +15,57 @@ const NUMBER = /^([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([-+]?\d{1,3}))?$/i;
 /** Java lets a float or a double end in its type's letter. */
 const TYPE_LETTER = /(?<=[\d.])[df]$/i;
 const GROUPED = /^[-+]?\d[\d.]*[,' \u00a0\u202f][\d,.' \u00a0\u202f]*$/;
+const NOT_FINITE = /^(NaN|-?Infinity)$/;
+const MONEY = /^-?\$\d{1,3}(,\d{3})*\.\d\d$/;
 const YES = /^(true|t|yes|y|on)$/i;
 const NO = /^(false|f|no|n|off)$/i;
 /** How JDBC prints a year. */
 const NEW_YEARS_DAY = /(?<=^\d{4})-01-01$/;
 
 /** Integers, booleans, bit fields and years. */
-export function readInteger(
-  sink: RowSink,
-  index: number,
-  column: Column,
-  bytes: Buffer,
-  start: number,
-  end: number,
-): void {
+export const readInteger: ValueReader = (sink, index, column, bytes, start, end) => {
   const value =
     usualInteger(bytes, start, end) ??
     (column.kind === 'boolean' ? usualBoolean(bytes, start, end) : undefined) ??
     unusualInteger(index, column, spellingOf(index, bytes, start, end));
-  if (column.kind === 'boolean' && value !== 0 && value !== 1 && /^bit/i.test(column.sourceType)) {
+  if (column.kind === 'boolean' && value !== 0 && value !== 1 && column.bits === 1) {
     throw refusal(index, String(value), 'does not fit in one bit. Write true, false, 1 or 0.');
   }
   if (column.kind === 'year' && value > 0 && value < 100) {
     throw refusal(index, String(value), 'leaves the century open. Write the year in four digits.');
   }
   sink.integer(index, value);
+};
+
+/** For booleans, in a file with words of its own for false and true. */
+export function wordReader(words: string[]): ValueReader {
+  return (sink, index, column, bytes, start, end) => {
+    const value = words.indexOf(bytes.toString('utf8', start, end));
+    if (value < 0) readInteger(sink, index, column, bytes, start, end);
+    else sink.integer(index, value);
+  };
 }
 
 /** Decimals, floats and doubles, as their digits. */
-export function readDecimal(
-  sink: RowSink,
-  index: number,
-  column: Column,
-  bytes: Buffer,
-  start: number,
-  end: number,
-): void {
+export const readDecimal: ValueReader = (sink, index, column, bytes, start, end) => {
   const floating = column.kind !== 'decimal';
   if (isUsualNumber(bytes, start, end, floating)) {
     sink.decimal(index, bytes, start, end);
     return;
   }
   const text = spellingOf(index, bytes, start, end);
-  const parts = partsOf(floating ? text.replace(TYPE_LETTER, '') : text);
+  if (column.takesPrinted && NOT_FINITE.test(text)) {
+    return floating ? sink.double(index, Number(text)) : sink.text(index, bytes, start, end);
+  }
+  const plain = column.takesPrinted && MONEY.test(text) ? text.replace(/[$,]/g, '') : text;
+  const parts = partsOf(floating ? plain.replace(TYPE_LETTER, '') : plain);
   if (parts === undefined) throw notANumber(index, text, 'is not a number.');
   const { sign, whole, fraction, exponent } = floating ? parts : withoutExponent(parts);
   const digits = Buffer.from(
     `${sign}${whole || '0'}${fraction && `.${fraction}`}${exponent === 0 ? '' : `e${exponent}`}`,
   );
   sink.decimal(index, digits, 0, digits.length);
-}
+};
 
 function usualInteger(bytes: Buffer, start: number, end: number): number | undefined {
   const first = bytes[start] === MINUS ? start + 1 : start;
@@ -84,8 +84,8 @@ function usualBoolean(bytes: Buffer, start: number, end: number): number | undef
   return end - start === FALSE.length && startsWith(bytes, start, end, FALSE) ? 0 : undefined;
 }
 
-function unusualInteger(index: number, { kind, sourceType }: Column, text: string): number | bigint {
-  if (kind === 'boolean' || /^tinyint/i.test(sourceType)) {
+function unusualInteger(index: number, { kind, bits }: Column, text: string): number | bigint {
+  if (kind === 'boolean' || (kind === 'integer' && bits === 8)) {
     if (YES.test(text)) return 1;
     if (NO.test(text)) return 0;
   }

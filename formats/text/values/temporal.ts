@@ -1,7 +1,7 @@
 import * as ascii from '../../../bytes/spelling/ascii';
 import type { Column } from '../../../job/columns';
-import type { DateTime, RowSink, Time } from '../../../job/row-sink';
-import { refusal, spellingOf } from './refusal';
+import type { DateTime, Time } from '../../../job/row-sink';
+import { type ClockRules, refusal, spellingOf, type ValueReader } from './reader';
 
 const { COLON, MINUS, POINT, SPACE, ZERO } = ascii;
 const LETTER_T = 0x54;
@@ -19,15 +19,9 @@ const DATE = /^(\d{4})(?:([-/.])(\d\d?)\2(\d\d?)|(\d\d)(\d\d))(?:(?:T| +)(.+))?$
 const CLOCK = /^(\d{1,3}):(\d\d?)(?::(\d\d?)(?:\.(\d+))?)?$/;
 const YEAR_NOT_FIRST = /^\d\d?([-/.])\d\d?\1\d{2,4}\b/;
 const ZONE = /(?<=:\d\d(?:\.\d{1,9})?) ?(?:Z|UTC|GMT|([-+])([01]\d)(?::?([0-5]\d)(?::([0-5]\d))?)?)$/i;
+const PRINTED_DATE = /^(\d{4,7})-\d\d-\d\d( \d\d:\d\d:\d\d(?:\.(\d+))?([-+][\d:]+)?)?( BC)?$/;
 /** How an import spells a time in an hour that repeats. */
 const IMPORTS_OFFSET = / [\d:]{8}\.\d+[-+]\d\d:/;
-
-export interface TimeRules {
-  /** Whether an import wrote the file. */
-  isImported: boolean;
-  /** Whether the sink refuses or rounds a fraction of a microsecond by itself. */
-  passesNanoseconds: boolean;
-}
 
 /** Lent to the sink for each value in turn. */
 const value: DateTime & Time = {
@@ -46,20 +40,15 @@ const value: DateTime & Time = {
 };
 
 /** Dates, datetimes and timestamps. */
-export function readDateTime(
-  sink: RowSink,
-  index: number,
-  { kind }: Column,
-  bytes: Buffer,
-  start: number,
-  end: number,
-  rules?: TimeRules,
-): void {
+export const readDateTime: ValueReader = (sink, index, column, bytes, start, end, rules) => {
+  const { kind } = column;
   value.offset = undefined;
   value.isAmbiguous = false;
   if (!takeUsualDateTime(bytes, start, end)) {
     if (!takeUsualDateTime(bytes, start, takeUsualOffset(bytes, start, end))) {
-      takeUnusualDateTime(index, spellingOf(index, bytes, start, end), rules);
+      const text = spellingOf(index, bytes, start, end);
+      if (column.takesPrinted && isFarDate(text, column)) return sink.text(index, bytes, start, end);
+      takeUnusualDateTime(index, text, rules);
     }
     // Midnight is a date in its own zone alone.
     if (kind === 'date') value.offset = undefined;
@@ -69,6 +58,13 @@ export function readDateTime(
   const fault = dateTimeFault(kind);
   if (fault !== undefined) throw refusal(index, spellingOf(index, bytes, start, end), fault);
   sink.dateTime(index, value);
+};
+
+/** Whether it is outside the years 1 to 9999, and has no part that the column would drop. */
+function isFarDate(text: string, { kind, scale = MICROSECOND_DIGITS }: Column): boolean {
+  const [, year = '', clock, fraction = '', offset, era] = PRINTED_DATE.exec(text) ?? [];
+  const fits = kind === 'date' ? !clock : fraction.length <= scale && (kind === 'timestamp' || !offset);
+  return /^-?infinity$/.test(text) || (fits && (year.length > 4 || era !== undefined));
 }
 
 /** `Z` or `+08:00` after a whole date and time. Returns where it starts, or else `end`. */
@@ -88,15 +84,7 @@ function takeUsualOffset(bytes: Buffer, start: number, end: number): number {
   return at;
 }
 
-export function readTime(
-  sink: RowSink,
-  index: number,
-  _column: Column,
-  bytes: Buffer,
-  start: number,
-  end: number,
-  rules?: TimeRules,
-): void {
+export const readTime: ValueReader = (sink, index, _column, bytes, start, end, rules) => {
   value.negative = bytes[start] === MINUS;
   if (!takeUsualClock(bytes, value.negative ? start + 1 : start, end)) {
     const text = spellingOf(index, bytes, start, end);
@@ -106,7 +94,7 @@ export function readTime(
     throw refusal(index, spellingOf(index, bytes, start, end), 'is not on the clock. Correct the time.');
   }
   sink.time(index, value);
-}
+};
 
 function dateTimeFault(kind: Column['kind']): string | undefined {
   const { year, month, day, hour, minute, second, microsecond } = value;
@@ -160,7 +148,7 @@ function digitsAt(bytes: Buffer, start: number, count: number): number {
   return number;
 }
 
-function takeUnusualDateTime(index: number, text: string, rules?: TimeRules): void {
+function takeUnusualDateTime(index: number, text: string, rules?: ClockRules): void {
   const notADate = 'is not a date. Write it as 2024-03-05 or 2024-03-05 07:08:09.';
   const match = DATE.exec(text);
   if (match === null) {
@@ -184,7 +172,7 @@ function takeOffset(clock: string): string {
   return clock.slice(0, match.index);
 }
 
-function takeUnusualClock(index: number, text: string, clock: string, fault: string, rules?: TimeRules): void {
+function takeUnusualClock(index: number, text: string, clock: string, fault: string, rules?: ClockRules): void {
   const match = CLOCK.exec(clock);
   if (match === null) {
     const zoned = 'names a time zone, which the column does not keep. Write times in one zone without naming it.';

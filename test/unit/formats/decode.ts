@@ -39,7 +39,9 @@ export function fileOf(content: string | Buffer, { name = 'f', chunks = [65_536]
 export function columnsOf(list: string): Column[] {
   return list.split(' ').map((each) => {
     const [name, kind, sourceType = kind] = each.split(':');
-    return { ...columnOf(name, kind as ColumnKind), sourceType };
+    const isBit = /^bit/i.test(sourceType);
+    const bits = /^tinyint/i.test(sourceType) ? 8 : isBit ? Number(/\d+/.exec(sourceType)?.[0] ?? 1) : undefined;
+    return { ...columnOf(name, kind as ColumnKind), sourceType, bits, unsigned: isBit };
   });
 }
 

@@ -6,7 +6,7 @@ import type { RowSink } from '../../../job/row-sink';
 export type Value = string | number | bigint | Buffer | null;
 /** A column's kind, a value for it, and the column's scale. */
 export type Cell = [kind: ColumnKind, value: Value, scale?: number];
-export type Options = Partial<Pick<EncoderOptions, 'columnTypes' | 'zeroDates'>> & { format?: object };
+export type Options = Partial<Pick<EncoderOptions, 'columnTypes'>> & Pick<Column, 'zeroDates'> & { format?: object };
 
 export const MYSQL_DELIMITERS = { enclosure: "'", escape: '\\' };
 
@@ -15,7 +15,11 @@ export function columnOf(name: string, kind: ColumnKind, scale?: number): Column
 }
 
 export function encoderFor(columns: Column[], { format = {}, columnTypes = {}, zeroDates }: Options = {}) {
-  return createEncoder({ format: formatSchema.parse(format), columns, columnTypes, zeroDates });
+  return createEncoder({
+    format: formatSchema.parse(format),
+    columns: columns.map((each) => ({ ...each, zeroDates })),
+    columnTypes,
+  });
 }
 
 /** Encodes rows whose columns are named c0, c1 and so on. */

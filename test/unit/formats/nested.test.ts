@@ -6,7 +6,11 @@ import { FieldPlanner } from '../../../formats/parquet/plan-field';
 import { column, decodeFile, decodeInSteps, duck, written } from './typed';
 
 const jsonOf = async (sql: string, sourceType = 'longtext') =>
-  (await decodeFile(await written(`SELECT ${sql} AS c`), [column('c', 'text', { sourceType })])).rows[0][0];
+  (
+    await decodeFile(await written(`SELECT ${sql} AS c`), [
+      column('c', 'text', { roundsJsonNumbers: sourceType === 'json' }),
+    ])
+  ).rows[0][0];
 
 describe("Parquet's nested values", () => {
   test.each(['V1', 'V2'])(

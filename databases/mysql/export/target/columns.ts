@@ -107,6 +107,8 @@ function toColumn(name: string, sourceType: string, collation: string | null | u
     nullable: true,
     unsigned: isNumber && /^bit|unsigned/.test(sourceType),
     scale: scaleOf(kind, sourceType),
+    bits: sourceType.startsWith('tinyint') ? 8 : Number(/^bit\((\d+)/.exec(sourceType)?.[1]) || undefined,
+    roundsJsonNumbers: sourceType === 'json' || undefined,
     collation: collation ?? undefined,
   };
 }

@@ -1,4 +1,24 @@
-import { ValueError } from '../../../job/row-sink';
+// What the readers of every kind of value share.
+import type { Column } from '../../../job/columns';
+import { type RowSink, ValueError } from '../../../job/row-sink';
+
+/** Parses one field, and gives it to the sink as column `index`. */
+export type ValueReader = (
+  sink: RowSink,
+  index: number,
+  column: Column,
+  bytes: Buffer,
+  start: number,
+  end: number,
+  rules?: ClockRules,
+) => void;
+
+export interface ClockRules {
+  /** Whether an import wrote the file. */
+  isImported: boolean;
+  /** Whether the sink refuses or rounds a fraction of a microsecond by itself. */
+  passesNanoseconds: boolean;
+}
 
 /** No number or time comes near this length. */
 const LONGEST_SPELLING = 2048;
