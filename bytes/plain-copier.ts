@@ -1,5 +1,5 @@
 import type { OutputBuffer } from './output-buffer';
-import { viewOf } from './words';
+import { viewOf } from './output-buffer';
 
 /** Copies a value and looks for special bytes in one pass, since nearly every value has none. */
 export class PlainCopier {

@@ -1,7 +1,7 @@
 import type { InputFormat } from '../job/format';
 import type { Decoder, InputFile, ReadPosition, RecordStream } from './decoder';
+import { openTypedFile } from './open-typed-file';
 import { DelimitedDecoder } from './text/read/delimited-decoder';
-import { openTypedFile } from './typed/open-typed-file';
 import { TypedDecoder } from './typed/typed-decoder';
 import { Zone } from './typed/zone';
 

@@ -14,14 +14,13 @@ import { bufferedFile, type Encoder, type FileWriter, type Tap } from './encoder
 import { cellWriter } from './hbase/cell-sink';
 import { tableFile } from './hive/table-files';
 import { ParquetWriter } from './parquet/parquet-writer';
-import { type AmbiguityRule, withAmbiguityRules } from './rules/ambiguous-times';
 import { planCasts } from './rules/cast-plan';
 import { CastSink, countLosses } from './rules/cast-sink';
-import { withZeroDateRule } from './rules/zero-dates';
+import { type AmbiguityRule, withAmbiguityRules, withZeroDateRule } from './rules/date-rules';
 import { addsOffsets } from './text/dialect';
 import { TextSink } from './text/text-sink';
 import { chooseLayout } from './typed/choose-layout';
-import { isSourceInstant, withSourceZone } from './typed/source-instants';
+import { isSourceInstant, withSourceZone } from './typed/file-notes';
 import { createTypedSink } from './typed/typed-sink';
 
 export interface EncoderOptions {

@@ -1,12 +1,10 @@
 import { crc32, inflateRawSync } from 'node:zlib';
 import { decompress as unzstd } from 'fzstd';
-import { ChunkReader } from '../chunk-reader';
-import { asBuffer } from '../compression/blocks';
+import { asBuffer, unsnappyBlock } from '../compression/blocks';
 import { runProgram } from '../compression/programs';
-import { unsnappyBlock } from '../compression/unpack';
 import type { FileRange, InputFile } from '../decoder';
-import { checkLength, MAX_BLOCK_BYTES, readRange } from '../input-file';
-import { readTypes } from '../typed/sqoop-types';
+import { ChunkReader, checkLength, MAX_BLOCK_BYTES, readRange } from '../input-file';
+import { readTypes } from '../typed/file-notes';
 import {
   type Batch,
   describeFields,

@@ -1,13 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { OutputBuffer } from '../../bytes/output-buffer';
+import { PendingBytes } from '../../bytes/spare-buffers';
 import type { Layout } from '../../job/layout';
 import { COMPRESS_BLOCK } from '../compression/blocks';
 import { decimalBytes, putUnits } from '../typed/decimals';
-import { PendingBytes } from '../typed/pending-bytes';
-import { INSTANTS_KEY, noteInstants } from '../typed/source-instants';
-import { noteTypes } from '../typed/sqoop-types';
-import type { ValueWriter, Whole } from '../typed/value-writer';
+import { INSTANTS_KEY, noteInstants, noteTypes } from '../typed/file-notes';
+import type { ValueWriter, Whole } from '../typed/value-type';
 import {
   type BlockCodec,
   CODEC_KEY,

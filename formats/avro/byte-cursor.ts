@@ -1,4 +1,4 @@
-import { narrow, type Whole } from '../typed/value-writer';
+import { narrow, type Whole } from '../typed/value-type';
 
 export const MAX_LONG_BYTES = 10;
 const MAX_ITEMS = 2 ** 25;

@@ -1,6 +1,6 @@
 import { deflateRawSync, gzipSync } from 'node:zlib';
 import { init as loadZstd, compress as zstd } from '@bokuweb/zstd-wasm';
-import { compressSync as snappy } from 'snappy';
+import { compressSync as snappy, uncompressSync } from 'snappy';
 import type { Codec } from '../../job/format';
 import { runProgram } from './programs';
 
@@ -24,6 +24,10 @@ export const COMPRESS_BLOCK: Record<Exclude<Codec, 'lzop'>, (block: Buffer) => B
   zstd: (block) => asBuffer(zstd(block)),
   bzip2: (block) => runProgram('bzip2', ['-c'], block),
 };
+
+export function unsnappyBlock(block: Uint8Array): Buffer {
+  return uncompressSync(block, { asBuffer: true, copyOutputData: true }) as Buffer;
+}
 
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

@@ -2,9 +2,8 @@ import { finished } from 'node:stream/promises';
 import { createDeflate, createGzip } from 'node:zlib';
 import type { Codec } from '../../job/format';
 import { COMPRESS_BLOCK, loadCodec } from './blocks';
-import { type Filter, feed } from './feed';
 import { midLineBlocks } from './line-ends';
-import { startProgram } from './programs';
+import { type Filter, startProgram } from './programs';
 
 /** Hadoop's readers tell a text file's codec by these. */
 export const SUFFIXES: Record<Codec, string> = {
@@ -67,4 +66,30 @@ async function* zstdFrames(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer
     yield COMPRESS_BLOCK.zstd(chunk);
   }
   if (empty) yield COMPRESS_BLOCK.zstd(Buffer.alloc(0));
+}
+
+/**
+ * Compresses one chunk while the source makes the next.
+ *
+ * A stream pipeline would read ahead, and a source that is in the middle of a slow read cannot be ended.
+ */
+async function* feed(chunks: AsyncIterable<Buffer>, start: () => Filter): AsyncGenerator<Buffer> {
+  const { input, output, ended, stop } = start();
+  const ready: Buffer[] = [];
+  output.on('data', (chunk: Buffer) => ready.push(chunk));
+  // Rejects when the result is ended early, by which time nothing waits for it.
+  ended.catch(() => {});
+  try {
+    let written: Promise<unknown> = Promise.resolve();
+    for await (const chunk of chunks) {
+      await Promise.race([ended, written]);
+      written = new Promise((resolve) => input.write(chunk, resolve));
+      yield* ready.splice(0);
+    }
+    input.end();
+    await ended;
+    yield* ready;
+  } finally {
+    stop();
+  }
 }

@@ -1,7 +1,16 @@
 // The JavaScript implementations of bzip2 and LZO are slow or under the GPL, so the system's programs do the work.
 import { spawn, spawnSync } from 'node:child_process';
+import type { Readable, Writable } from 'node:stream';
 import { DecantError } from '../../job/errors';
-import type { Filter } from './feed';
+
+/** Something that runs beside this thread: one of zlib's streams, or a program. */
+export interface Filter {
+  input: Writable;
+  output: Readable;
+  /** Settles when all output has been emitted, or the filter has failed. */
+  ended: Promise<unknown>;
+  stop(): void;
+}
 
 export type Program = 'bzip2' | 'lzop' | 'xz';
 

@@ -2,12 +2,11 @@ import type { ColumnChunk, CompressionCodec, ParquetType, SchemaElement } from '
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
 import { EPOCH_JULIAN_DAY } from '../../bytes/calendar';
-import { recycle } from '../../bytes/spare-buffers';
-import { copyValue } from '../../bytes/words';
+import { copyValue } from '../../bytes/output-buffer';
+import { PendingBytes, recycle } from '../../bytes/spare-buffers';
 import { COMPRESS_BLOCK } from '../compression/blocks';
 import { putUnits } from '../typed/decimals';
-import { PendingBytes } from '../typed/pending-bytes';
-import type { Whole } from '../typed/value-writer';
+import type { Whole } from '../typed/value-type';
 
 export const PAGE_ROWS = 16_384;
 export const CODEC_NAMES = { none: 'UNCOMPRESSED', snappy: 'SNAPPY', gzip: 'GZIP', zstd: 'ZSTD' } as const;

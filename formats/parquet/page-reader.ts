@@ -15,9 +15,8 @@ import type {
   SchemaElement,
 } from 'hyparquet/src/types.js';
 import { compressors } from 'hyparquet-compressors';
-import { ChunkReader } from '../chunk-reader';
-import { unsnappyBlock } from '../compression/unpack';
-import { checkLength } from '../input-file';
+import { unsnappyBlock } from '../compression/blocks';
+import { ChunkReader, checkLength } from '../input-file';
 import type { Raw } from '../typed/value-type';
 import { unpackHadoopLz4 } from './hadoop-lz4';
 import { unsignedBits } from './schema';

@@ -1,9 +1,9 @@
 import type { FileMetaData, RowGroup, SchemaElement } from 'hyparquet/src/types.js';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
+import { PendingBytes } from '../../bytes/spare-buffers';
 import type { Layout } from '../../job/layout';
-import { PendingBytes } from '../typed/pending-bytes';
-import type { ValueWriter, Whole } from '../typed/value-writer';
+import type { ValueWriter, Whole } from '../typed/value-type';
 import { ColumnWriter, PAGE_ROWS, type PageCodec } from './column-writer';
 import { MAGIC, toKeyValues, toSchemaElement } from './schema';
 

@@ -1,6 +1,6 @@
 import type { FileMetaData, SchemaElement, SchemaTree } from 'hyparquet/src/types.js';
 import type { TimeUnit } from '../../job/layout';
-import { type OriginSchema, readTypes } from '../typed/sqoop-types';
+import { type OriginSchema, readTypes } from '../typed/file-notes';
 import { describeFields, type ReadField, SPARK_VERSION_KEY, sparkWasJulian, type TypedFile } from '../typed/typed-file';
 import type { ScalarType, Timestamp } from '../typed/value-type';
 import { ARROW_KEY, type ArrowType, readArrowTypes } from './arrow-schema';

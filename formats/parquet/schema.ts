@@ -1,8 +1,7 @@
 import type { KeyValue, SchemaElement } from 'hyparquet/src/types.js';
 import type { Layout, StoredType } from '../../job/layout';
 import { decimalBytes } from '../typed/decimals';
-import { INSTANTS_KEY, noteInstants } from '../typed/source-instants';
-import { noteTypes } from '../typed/sqoop-types';
+import { INSTANTS_KEY, noteInstants, noteTypes } from '../typed/file-notes';
 
 export const MAGIC = Buffer.from('PAR1');
 

@@ -1,9 +1,10 @@
-import type { OutputBuffer } from '../../bytes/output-buffer';
+import { OutputBuffer } from '../../bytes/output-buffer';
 import { PlainCopier } from '../../bytes/plain-copier';
+import type { Column } from '../../job/columns';
+import { DecantError } from '../../job/errors';
 import { ValueError } from '../../job/row-sink';
-import { type CharacterSet, nameOf, startsWith } from './characters';
-import { BYTE_ORDER_MARK, type Dialect, MYSQL_NULL, takesMysqlNull } from './dialect';
-import { type Special, specialCharactersOf } from './special-characters';
+import { type Character, CharacterSet, characterOf, nameOf, startsWith } from './characters';
+import { BYTE_ORDER_MARK, type Dialect, MYSQL_ESCAPES, MYSQL_NULL, separatorsOf, takesMysqlNull } from './dialect';
 
 const BOM = Buffer.from(BYTE_ORDER_MARK);
 /** Alone on a line, this ends the data for PostgreSQL's COPY. */
@@ -138,4 +139,76 @@ export class FieldWriter {
     this.#out.append(Buffer.from(escaper));
     return false;
   }
+}
+
+/** A character that means something to a dialect, and what stands for it in a value. */
+export interface Special extends Character {
+  /** In a value with no enclosure around it. Undefined where it cannot be written there. */
+  bare: Buffer | undefined;
+  /** In an enclosed value. Undefined where it cannot be written there. */
+  enclosed: Buffer | undefined;
+}
+
+function specialCharactersOf(dialect: Dialect): CharacterSet<Special> {
+  return new CharacterSet(
+    dialect.style === 'values' ? mysqlSpecials(dialect) : [...protectors(dialect), ...separators(dialect)],
+  );
+}
+
+function mysqlSpecials({ field }: Dialect): Special[] {
+  const escaped = Object.entries(MYSQL_ESCAPES).map(([text, letter]) => special(text, `\\${letter}`, `\\${letter}`));
+  return [special(field, undefined, field), ...escaped];
+}
+
+/** An enclosure protects separators. Only a dialect that has none escapes them. */
+function separators(dialect: Dialect): Special[] {
+  const escaper = dialect.enclosure === undefined ? dialect.escape : undefined;
+  return separatorsOf(dialect).map((text) => special(text, escaper === undefined ? undefined : escaper + text, text));
+}
+
+/** The enclosure and the escape themselves. */
+function protectors({ style, enclosure, escape: escaper }: Dialect): Special[] {
+  if (escaper === undefined) return enclosure === undefined ? [] : [special(enclosure, enclosure, undefined)];
+  if (escaper === enclosure) return [special(escaper, style === 'default' ? escaper : undefined, escaper + escaper)];
+  if (style === 'csv' && enclosure) {
+    return [special(enclosure, undefined, escaper + enclosure), special(escaper, escaper, escaper + escaper)];
+  }
+  return [escaper, enclosure]
+    .filter((text) => text !== undefined)
+    .map((text) => special(text, escaper + text, escaper + text));
+}
+
+function special(text: string, bare: string | undefined, enclosed: string | undefined): Special {
+  return {
+    ...characterOf(text),
+    bare: bare === undefined ? undefined : Buffer.from(bare),
+    enclosed: enclosed === undefined ? undefined : Buffer.from(enclosed),
+  };
+}
+
+/** Each of an input's files asks for them, and a writer costs more to make than a small file does to read. */
+const known = new WeakMap<Dialect, [text: Buffer, other: Buffer]>();
+
+/** The bytes that stand for NULL in each column, enclosed and escaped like any value. */
+export function nullFieldsOf(dialect: Dialect, columns: readonly Column[]): Buffer[] {
+  const [text, other] = known.get(dialect) ?? [nullField(dialect, 'nullText'), nullField(dialect, 'nullOther')];
+  known.set(dialect, [text, other]);
+  return columns.map(({ kind }) => (kind === 'text' ? text : other));
+}
+
+function nullField(dialect: Dialect, name: 'nullText' | 'nullOther'): Buffer {
+  const out = new OutputBuffer();
+  const marker = Buffer.from(dialect[name].text);
+  const refused = new FieldWriter(out, dialect.style === 'csv' ? { ...dialect, encloseAll: false } : dialect).write(
+    marker,
+    0,
+    marker.length,
+    false,
+  );
+  if (refused === undefined) return Buffer.from(out.bytes.subarray(0, out.length));
+  throw new DecantError(
+    'InvalidJob',
+    `The marker for NULL holds ${nameOf(refused)}, which these delimiters cannot carry. Choose another \`format.${name}\`, or set \`format.delimiters.escape\`.`,
+    `format.${name}`,
+  );
 }

@@ -9,8 +9,7 @@ import type { Altered } from '../../job/result';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { DelimiterReplacer } from './delimiter-replacer';
 import { addsOffsets, resolveDialect } from './dialect';
-import { FieldWriter } from './field-writer';
-import { nullFieldsOf } from './null-markers';
+import { FieldWriter, nullFieldsOf } from './field-writer';
 
 /** Every character of a number, time, boolean or hex string. */
 const SPELLING_ALPHABET = '0123456789abcdef -.:EtrulsNIinty';

@@ -1,5 +1,5 @@
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
-import { narrow, type Whole } from './value-writer';
+import { narrow, type Whole } from './value-type';
 
 /** A decimal's digits with `scale` of them after the point, or undefined if it has more than the type has room for. */
 export function toUnits(

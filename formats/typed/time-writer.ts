@@ -3,7 +3,7 @@ import type { StoredType } from '../../job/layout';
 import type { Altered } from '../../job/result';
 import { type DateTime, type Time, ValueError } from '../../job/row-sink';
 import type { CastPolicy } from '../rules/cast-sink';
-import type { ValueWriter } from './value-writer';
+import type { ValueWriter } from './value-type';
 import type { Zone } from './zone';
 
 export const PER_SECOND = { seconds: 1, millis: 1e3, micros: 1e6, nanos: 1e9 };

@@ -3,7 +3,7 @@ import { DecantError } from '../../job/errors';
 import type { Layout, StoredField, StoredType } from '../../job/layout';
 import type { FileRange } from '../decoder';
 import { describeType } from './choose-layout';
-import { instantMarker } from './source-instants';
+import { instantMarker } from './file-notes';
 import { type Raw, toStoredType, type ValueType } from './value-type';
 
 /** A field with no `stored` is nested, or of another type that Decant does not write. */

@@ -11,7 +11,7 @@ import { type CastPolicy, CastSink, refuseLosses } from '../rules/cast-sink';
 import { describeType, isJavaMillis } from './choose-layout';
 import { toUnits } from './decimals';
 import { TimeWriter } from './time-writer';
-import type { ValueWriter } from './value-writer';
+import type { ValueWriter } from './value-type';
 import { Zone } from './zone';
 
 /** The kinds that each stored type takes as they come, and the cast that any other needs first. */

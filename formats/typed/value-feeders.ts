@@ -15,8 +15,15 @@ import { JsonSpeller } from './json-speller';
 import { spellDate, spellDateTime, spellTime, spellUuid } from './spelling';
 import { isTrueInstant, TimeReader, type TimeRules } from './time-reader';
 import { toColumn } from './typed-file';
-import { isNested, type Present, readFloat16, readInterval, type Timestamp, type ValueType } from './value-type';
-import { narrow } from './value-writer';
+import {
+  isNested,
+  narrow,
+  type Present,
+  readFloat16,
+  readInterval,
+  type Timestamp,
+  type ValueType,
+} from './value-type';
 
 export type ValueFeeder = (value: Present) => void;
 

@@ -1,6 +1,6 @@
+import { openTypedFile } from '../../formats/open-typed-file';
 import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
 import { matchFields } from '../../formats/typed/names';
-import { openTypedFile } from '../../formats/typed/open-typed-file';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
 import { type DataFile, dataFilesIn, listDataFiles, openDataFile } from '../../transfer/merge/data-files';

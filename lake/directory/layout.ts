@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { openTypedFile } from '../../formats/open-typed-file';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { chooseLayout, isJavaMillis, needsZone } from '../../formats/typed/choose-layout';
-import { openTypedFile } from '../../formats/typed/open-typed-file';
 import { ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';

@@ -1,5 +1,5 @@
+import { isSourceInstant } from '../../formats/typed/file-notes';
 import { matchFields } from '../../formats/typed/names';
-import { isSourceInstant } from '../../formats/typed/source-instants';
 import type { FileField, FileSchema } from '../../formats/typed/typed-file';
 import type { StoredType } from '../../job/layout';
 

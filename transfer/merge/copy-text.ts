@@ -1,6 +1,6 @@
 import type { InputFile } from '../../formats/decoder';
 import { BYTE_ORDER_MARK, type Dialect, resolveDialect } from '../../formats/text/dialect';
-import { nullFieldsOf } from '../../formats/text/null-markers';
+import { nullFieldsOf } from '../../formats/text/field-writer';
 import { Content } from '../../formats/text/read/content';
 import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
 import type { FileField } from '../../formats/typed/typed-file';

@@ -1,8 +1,8 @@
 import { openEncoder } from '../../formats/create-encoder';
 import type { RecordStream } from '../../formats/decoder';
+import { openTypedFile } from '../../formats/open-typed-file';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { chooseLayout } from '../../formats/typed/choose-layout';
-import { openTypedFile } from '../../formats/typed/open-typed-file';
 import { TypedDecoder } from '../../formats/typed/typed-decoder';
 import { type FileField, storedTypeOf, type TypedFile, toColumn } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';

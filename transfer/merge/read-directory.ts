@@ -1,5 +1,5 @@
 import { SUFFIXES } from '../../formats/compression/compress';
-import { readContents } from '../../formats/typed/open-typed-file';
+import { readContents } from '../../formats/open-typed-file';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';

@@ -1,7 +1,7 @@
 import type { InputFile, RecordStream } from '../../formats/decoder';
+import { openTypedFile } from '../../formats/open-typed-file';
 import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
 import { matchFields } from '../../formats/typed/names';
-import { openTypedFile } from '../../formats/typed/open-typed-file';
 import { TypedDecoder } from '../../formats/typed/typed-decoder';
 import type { FileSchema } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { openTypedFile } from '../../formats/typed/open-typed-file';
+import { openTypedFile } from '../../formats/open-typed-file';
 import type { Format } from '../../job/format';
 import { inLanes } from '../side-by-side';
 import type { Threads } from '../worker-context';

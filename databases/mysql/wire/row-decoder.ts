@@ -1,7 +1,6 @@
 import { blankTimestamp, UTC, ZoneClock } from '../../../bytes/zone-clock';
 import type { Column } from '../../../job/columns';
-import type { Clock, DateTime, RowSink, Time } from '../../../job/row-sink';
-import { readBits } from './bits';
+import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../job/row-sink';
 import { FieldFlag, FieldType, isBinary, type WireColumn } from './protocol';
 
 // Dense numbers, so that the switch below compiles to a jump table.
@@ -239,4 +238,35 @@ function readClock(view: DataView, at: number, length: number, into: Clock): voi
   into.minute = length > 0 ? view.getUint8(at + 1) : 0;
   into.second = length > 0 ? view.getUint8(at + 2) : 0;
   into.microsecond = length > 3 ? view.getUint32(at + 3, true) : 0;
+}
+
+/**
+ * A stored BIT is sent as its bytes. A computed one, such as COALESCE(a, b), is sent as bytes or as decimal digits,
+ * depending on the server, the function and the plan, and nothing says which. Nearly always only one reading fits.
+ */
+function readBits(
+  bytes: Buffer,
+  start: number,
+  end: number,
+  { length: width, stored }: WireColumn,
+  column: number,
+): number | bigint {
+  const size = end - start;
+  const fitsAsBytes = size === Math.ceil(width / 8) && (bytes[start] as number) < 2 ** (width - 8 * (size - 1));
+  const fitsAsDigits = isDigits(bytes, start, end);
+  if (fitsAsDigits && !fitsAsBytes) return narrow(BigInt(bytes.toString('ascii', start, end)));
+  // Neither reading fits where MySQL has recoded the bytes as text.
+  if (!fitsAsBytes || (fitsAsDigits && !stored)) {
+    throw new ValueError(column, 'MySQL sends this computed BIT in no certain form. Select CAST(... AS UNSIGNED).');
+  }
+  return size <= 6 ? bytes.readUIntBE(start, size) : narrow(BigInt(`0x${bytes.toString('hex', start, end)}`));
+}
+
+function isDigits(bytes: Buffer, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) if ((bytes[at] as number) < 0x30 || (bytes[at] as number) > 0x39) return false;
+  return true;
+}
+
+function narrow(value: bigint): number | bigint {
+  return value <= Number.MAX_SAFE_INTEGER ? Number(value) : value;
 }

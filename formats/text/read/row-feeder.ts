@@ -4,7 +4,7 @@ import { DecantError } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import { startsWith } from '../characters';
 import { MYSQL_NULL, type NullMarker, takesMysqlNull } from '../dialect';
-import { nullFieldsOf } from '../null-markers';
+import { nullFieldsOf } from '../field-writer';
 import { readBase64, readBitBytes, readBytes, readHex } from '../values/binary';
 import { readDecimal, readInteger, wordReader } from '../values/numbers';
 import type { ClockRules, ValueReader } from '../values/reader';

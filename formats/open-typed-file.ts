@@ -1,12 +1,12 @@
-import type { Column } from '../../job/columns';
-import { DecantError } from '../../job/errors';
-import type { Layout } from '../../job/layout';
-import { openAvro } from '../avro/avro-file';
-import { MAGIC as AVRO_MAGIC } from '../avro/schema';
-import type { InputFile } from '../decoder';
-import { DamageReporter, readRange } from '../input-file';
-import { MAGIC as PARQUET_MAGIC } from '../parquet/schema';
-import { storedTypeOf, type TypedFile, toColumn } from './typed-file';
+import type { Column } from '../job/columns';
+import { DecantError } from '../job/errors';
+import type { Layout } from '../job/layout';
+import { openAvro } from './avro/avro-file';
+import { MAGIC as AVRO_MAGIC } from './avro/schema';
+import type { InputFile } from './decoder';
+import { DamageReporter, readRange } from './input-file';
+import { MAGIC as PARQUET_MAGIC } from './parquet/schema';
+import { storedTypeOf, type TypedFile, toColumn } from './typed/typed-file';
 
 const AVRO_KEYS_WITHIN = 4096;
 const SEQUENCE_MAGIC = Buffer.from('SEQ\x06');
@@ -24,7 +24,7 @@ export async function openTypedFile(file: InputFile): Promise<OpenedFile | undef
   const reporter = new DamageReporter(file, type === 'avro' ? 'Avro' : 'Parquet');
   const fail = (error: unknown): Promise<never> => Promise.reject(reporter.explain(error));
   // Parquet's libraries take a while to load, and most runs need none of them.
-  const open = type === 'avro' ? openAvro : (await import('../parquet/parquet-file.js')).openParquet;
+  const open = type === 'avro' ? openAvro : (await import('./parquet/parquet-file.js')).openParquet;
   const typed = await open(reporter.file).catch(fail);
   return {
     type,
