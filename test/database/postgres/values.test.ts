@@ -1,0 +1,289 @@
+// PostgreSQL's values on their way from the socket into a file, with no worker between.
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import type { Connection } from '../../../databases/database';
+import { postgres } from '../../../databases/postgres/driver';
+import { shapeOf } from '../../../formats/checksum/file-shape';
+import { FileValues } from '../../../formats/checksum/file-values';
+import { RowHasher } from '../../../formats/checksum/row-hasher';
+import { RunningTally } from '../../../formats/checksum/tally';
+import { openEncoder } from '../../../formats/create-encoder';
+import { chooseLayout } from '../../../formats/typed/choose-layout';
+import { formatSchema } from '../../../job/format';
+import { SourceTally } from '../../../transfer/verify/source-tally';
+import { tempDir } from '../../support/decant';
+import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
+import { duck, inputFile, saved } from '../../unit/formats/typed';
+
+let db: PostgresDatabase;
+
+/** A type, a value, its text by default, and its Parquet type as DuckDB names it. */
+const CASES: [type: string, value: string, text: string, parquet: string][] = [
+  ['boolean', 't', 'true', 'BOOLEAN'],
+  ['bit(1)', '0', 'false', 'BOOLEAN'],
+  ['int2', '-32768', '-32768', 'SMALLINT'],
+  ['int4', '2147483647', '2147483647', 'INTEGER'],
+  ['int8', '-9223372036854775808', '-9223372036854775808', 'BIGINT'],
+  ['int8', '-4294967297', '-4294967297', 'BIGINT'],
+  ['oid', '4294967295', '4294967295', 'BIGINT'],
+  ['numeric(12,2)', '1.5', '1.50', 'DECIMAL(12,2)'],
+  ['numeric(38,9)', '-10000000000000000000000000000.000000001', '=', 'DECIMAL(38,9)'],
+  ['numeric(3,-2)', '-99900', '=', 'DECIMAL(5,0)'],
+  ['numeric(2,6)', '0.000099', '=', 'DECIMAL(6,6)'],
+  ['numeric', '0.000000000012300', '=', 'VARCHAR'],
+  ['numeric', '1e200', `1${'0'.repeat(200)}`, 'VARCHAR'],
+  ['price', '7', '7.000', 'DECIMAL(6,3)'],
+  ['money', '12.5', '12.5', 'DECIMAL(19,2)'],
+  ['money', '-92233720368547758.08', '=', 'DECIMAL(19,2)'],
+  ['float4', '1.1', '=', 'FLOAT'],
+  ['float4', '-Infinity', '=', 'FLOAT'],
+  ['float8', '1e15', '1.0E15', 'DOUBLE'],
+  ['float8', '-0.0', '=', 'DOUBLE'],
+  ['float8', 'NaN', '=', 'DOUBLE'],
+  ['date', '0001-01-01', '=', 'DATE'],
+  ['date', '1582-10-10', '=', 'DATE'],
+  ['time', '07:08:09.000001', '=', 'VARCHAR'],
+  ['time', '24:00:00', '=', 'VARCHAR'],
+  ['timetz', '07:08:09.5+05:30', '=', 'VARCHAR'],
+  ['timestamp', '2024-03-31 02:30:00', '2024-03-31 02:30:00.0', 'TIMESTAMP'],
+  ['timestamp', '0001-01-01 00:00:00.000001', '=', 'TIMESTAMP'],
+  ['timestamp', '9999-12-31 23:59:59.999999', '=', 'TIMESTAMP'],
+  ['timestamptz', '1999-12-31 23:59:59.999999+00', '1999-12-31 23:59:59.999999', 'TIMESTAMP WITH TIME ZONE'],
+  ['interval', '1 year 2 mons -3 days +04:05:06.5', '=', 'VARCHAR'],
+  ['text', '', '', 'VARCHAR'],
+  ['text', 'a "b"\\,\r\n😀', '"a ""b""\\,\r\n😀"', 'VARCHAR'],
+  ['char(4)', 'é', 'é   ', 'VARCHAR'],
+  ['"char"', 'x', '=', 'VARCHAR'],
+  ['mood', 'so so', '=', 'VARCHAR'],
+  ['uuid', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '=', 'VARCHAR'],
+  ['json', '{"a" : 1.10}', '=', 'VARCHAR'],
+  ['jsonb', '{"a":1.10}', '{"a": 1.10}', 'VARCHAR'],
+  ['xml', '<a>é</a>', '=', 'VARCHAR'],
+  ['int4[]', '[0:1]={1,NULL}', '"[0:1]={1,NULL}"', 'VARCHAR'],
+  ['pair', '(,)', '"(,)"', 'VARCHAR'],
+  ['int4range', '[1,3)', '"[1,3)"', 'VARCHAR'],
+  ['inet', '10.1.2.3', '=', 'VARCHAR'],
+  ['bit(5)', '00101', '=', 'VARCHAR'],
+  ['varbit', '1', '=', 'VARCHAR'],
+  ['public.int4', '(x)', '=', 'VARCHAR'],
+  ['bytea', '\\x00ff1a', '00 ff 1a', 'BLOB'],
+];
+const NAMES = CASES.map((_, index) => `c${index}`);
+const EVERY_TYPE = 'SELECT * FROM every_type ORDER BY c0';
+
+/** Each is refused in every format, unless it is written as text. */
+const UNHELD: [sql: string, shown: string][] = [
+  ["'NaN'::numeric(5,2)", 'NaN'],
+  ["'infinity'::date", 'infinity'],
+  ["'0044-03-15 BC'::date", 'before the year 1'],
+  ["'-infinity'::timestamp", '-infinity'],
+  ["'12345-01-01'::timestamp", 'after the year 9999'],
+  ["'infinity'::timestamptz", 'infinity'],
+  ["'0001-12-31 23:59:59+00 BC'::timestamptz", 'before the year 1'],
+];
+
+beforeAll(async () => {
+  db = await createPostgresDatabase();
+  await db.query(`
+    CREATE TYPE mood AS ENUM ('so so'); CREATE TYPE pair AS (a int, b text); CREATE TYPE public.int4 AS (a text);
+    CREATE DOMAIN price AS numeric(6,3);
+    CREATE TABLE every_type (${CASES.map(([type], index) => `c${index} ${type}`)});
+    INSERT INTO every_type VALUES (${CASES.map(([, value]) => `$$${value}$$`)}), (${CASES.map(() => 'NULL')});
+    CREATE TABLE keyed (note text NOT NULL, id int PRIMARY KEY);
+    INSERT INTO keyed SELECT md5(n::text), n FROM generate_series(1, 5000) n;
+    ALTER DATABASE ${db.name} SET DateStyle = 'SQL, DMY'; ALTER DATABASE ${db.name} SET extra_float_digits = -5`);
+});
+afterAll(() => db.drop());
+
+interface Options {
+  format?: object;
+  columnTypes?: Record<string, 'text'>;
+  timeZone?: string;
+  url?: string;
+}
+
+function connected<T>({ url = db.url, timeZone = 'UTC' }: Options, work: (connection: Connection) => Promise<T>) {
+  const login = { ...postgres.parseUrl(url), username: 'postgres' };
+  return postgres.withConnection(login, { timeZone }, new AbortController().signal, work);
+}
+
+/** Every file is read back too, as `validate` does. */
+function read(sql: string, { columnTypes = {}, ...options }: Options = {}) {
+  return connected(options, async (connection) => {
+    const select = await connection.prepareSelect(sql);
+    const { columns } = select;
+    const format = formatSchema.parse(options.format ?? {});
+    const plain = { format, columns, columnTypes };
+    const rules = {
+      ...plain,
+      layout: format.type === 'text' ? undefined : chooseLayout(format, shapeOf(plain).columns),
+    };
+    const [sent, found] = [new SourceTally(rules), new RunningTally()];
+    const encoder = await openEncoder({ ...rules, tap: sent.tap });
+    const stream = select.start(encoder.sink);
+    while (await stream.read(() => true));
+    encoder.finish();
+    const bytes = encoder.take();
+    const values = new FileValues(shapeOf(rules));
+    await values.read(inputFile(bytes), new RowHasher(values.columns, found.add));
+    expect(found.total).toEqual(sent.total);
+    return bytes;
+  });
+}
+
+const text = async (sql: string, options?: Options) => String(await read(sql, options));
+
+function copyOut(sql: string, options: string) {
+  const env = { ...process.env, PGTZ: 'UTC', PGDATESTYLE: 'ISO', PGCLIENTENCODING: 'UTF8' };
+  const commands = ['-c', 'SET extra_float_digits = 3', '-c', `COPY (${sql}) TO STDOUT (FORMAT csv${options})`];
+  return String(execFileSync('psql', [db.url.slice('jdbc:'.length), '-XqU', 'postgres', ...commands], { env }));
+}
+
+describe('every type', () => {
+  test("has Sqoop's text wherever that is exact", async () => {
+    const first = CASES.map(([, value, text]) => (text === '=' ? value : text));
+    expect(await text(EVERY_TYPE)).toBe(`${first}\n${CASES.map(() => 'null')}\n`);
+  });
+
+  test('arrives in Parquet with a type of its own', async () => {
+    const path = saved(join(tempDir(), 'f.parquet'), await read(EVERY_TYPE, { format: { type: 'parquet' } }));
+    expect((await duck(`DESCRIBE FROM '${path}'`)).map(([, type]) => type)).toEqual(CASES.map((each) => each[3]));
+    const same = CASES.map(([, value, text, type], index) => {
+      const expected = type === 'BLOB' ? '\\x00\\xff\\x1a' : type !== 'VARCHAR' || /^["=]/.test(text) ? value : text;
+      return `c${index} = $$${expected}$$::${type}`;
+    });
+    expect(await duck(`SELECT ${same} FROM '${path}'`)).toEqual([CASES.map(() => true), CASES.map(() => null)]);
+  });
+
+  test('reads back from Avro', () => read(EVERY_TYPE, { format: { type: 'avro' } }));
+
+  test("mapped to String, has the server's own text", async () => {
+    const sql = `SELECT *, ${UNHELD.map(([value], index) => `${value} AS u${index}`)} FROM every_type ORDER BY c0`;
+    const columnTypes = Object.fromEntries([...NAMES, ...UNHELD.map((_, i) => `u${i}`)].map((name) => [name, 'text']));
+    const path = saved(join(tempDir(), 'f.parquet'), await read(sql, { format: { type: 'parquet' }, columnTypes }));
+    await db.query("SET TimeZone = 'UTC'; SET DateStyle = ISO; SET extra_float_digits = 3");
+    expect(await duck(`FROM '${path}'`)).toEqual((await db.query(sql)).map(Object.values));
+  });
+});
+
+describe("in PostgreSQL's spelling", () => {
+  const OTHERS = `SELECT ${NAMES.slice(2)}, ${UNHELD.map(([value], i) => `${value} AS u${i}`)}, 'null' AS word
+    FROM every_type ORDER BY c0`;
+
+  test.each([
+    [{}, ''],
+    [{ nullText: 'null', delimiters: { field: '\t' } }, ", NULL 'null', DELIMITER E'\\t'"],
+    [{ delimiters: { field: '-', enclosure: "'", escape: '\\' } }, ", DELIMITER '-', QUOTE '''', ESCAPE '\\'"],
+    [{ nullText: '\\N', delimiters: { enclosure: '"', encloseAll: true } }, ", NULL '\\N', FORCE_QUOTE *"],
+  ])('a file has the bytes of COPY, with %j', async (format, options) => {
+    for (const sql of [OTHERS, "VALUES ('\\.'), (''), (NULL)"]) {
+      expect(await text(sql, { format: { ...format, spelling: 'postgres' } })).toBe(copyOut(sql, options));
+    }
+  });
+
+  test('booleans and single bits are words', async () => {
+    const sql = 'SELECT c0, c1 FROM every_type ORDER BY c0';
+    expect(await text(sql, { format: { spelling: 'postgres' } })).toBe('TRUE,FALSE\n,\n');
+    const words = { spelling: 'postgres', trueText: 'no, really', falseText: 'y' };
+    expect(await text(sql, { format: words })).toBe('"no, really",y\n,\n');
+  });
+});
+
+test.each(UNHELD)('%s stops the run by its row, whose key comes later', async (value, shown) => {
+  const sql = `SELECT CASE WHEN id = 7 THEN ${value} END AS v, id FROM keyed`;
+  const message = new RegExp(`^Row id=7, column v: the value is ${shown}, .*\`columnTypes\``);
+  await expect(read(sql)).rejects.toMatchObject({ code: 'BadValue', message: expect.stringMatching(message) });
+});
+
+describe('a timestamptz', () => {
+  test.each(['Europe/Amsterdam', 'Australia/Lord_Howe', 'Africa/Casablanca', 'Africa/Monrovia', '-03:30'])(
+    'shows the clock of %s as the server does, in any century',
+    async (timeZone) => {
+      const sql = `SELECT to_timestamp(n) AS at FROM generate_series(-5e9, 253e9, 99999989) n
+        UNION ALL SELECT generate_series('2500-03-25'::timestamptz, '2500-04-08', '30 minutes')`;
+      const lines = (await text(sql, { timeZone })).trim().split('\n');
+      const expected = await connected({ timeZone }, (connection) =>
+        connection.query(`SELECT at::timestamp || '.0' AS clock FROM (${sql}) instants`),
+      );
+      expect(lines.map((line) => line.slice(0, 21))).toEqual(expected.map(({ clock }) => clock));
+    },
+  );
+
+  test('keeps its instant in the hour that repeats', async () => {
+    const sql = "SELECT generate_series('2024-10-27 00:30Z'::timestamptz, '2024-10-27 02:30Z', '1 hour') AS at";
+    const timeZone = 'Europe/Berlin';
+    const lines = ['02:30:00.0+02:00', '02:30:00.0+01:00', '03:30:00.0'].map((clock) => `2024-10-27 ${clock}\n`);
+    expect(await text(sql, { timeZone })).toBe(lines.join(''));
+    const path = saved(join(tempDir(), 'f.parquet'), await read(sql, { timeZone, format: { type: 'parquet' } }));
+    expect((await duck(`SELECT epoch("at") FROM '${path}'`)).flat()).toEqual([1729989000, 1729992600, 1729996200]);
+  });
+});
+
+describe('a stream', () => {
+  test('keeps the order of a query whose columns are cast, over many chunks', async () => {
+    const sql = 'SELECT note::uuid, id, repeat(note, id % 1000 / 999 * 9000) FROM keyed ORDER BY note DESC -- last';
+    const expected = (await db.query(sql)).map((row) => `${Object.values(row)}\n`);
+    expect(await text(sql)).toBe(expected.join(''));
+  });
+
+  test('fails on an error that follows rows, and leaves the connection usable', () =>
+    connected({}, async (connection) => {
+      const select = await connection.prepareSelect('SELECT note, 1 / (4000 - id) FROM keyed');
+      const { sink } = await openEncoder({ format: formatSchema.parse({}), columns: select.columns, columnTypes: {} });
+      const stream = select.start(sink);
+      await expect(stream.read(() => false)).rejects.toThrow('division by zero');
+      expect(stream.rows).toBe(3999);
+      expect(await connection.query('SELECT 1 AS one')).toEqual([{ one: '1' }]);
+    }));
+
+  test('is refused if a type has changed to another of the same width', () =>
+    connected({}, async (connection) => {
+      await db.query('CREATE TABLE changing AS SELECT 1 AS n');
+      const select = await connection.prepareSelect('SELECT * FROM changing');
+      await db.query('ALTER TABLE changing ALTER n TYPE float4');
+      const { sink } = await openEncoder({ format: formatSchema.parse({}), columns: select.columns, columnTypes: {} });
+      await expect(select.start(sink).read(() => false)).rejects.toMatchObject({ code: 'SourceChanged' });
+    }));
+
+  test('names a row that is too large, and its largest column', async () => {
+    const sql = "SELECT id, repeat('x', 65 * 1024 * 1024) AS body FROM keyed WHERE id = 7";
+    await expect(read(sql)).rejects.toThrow(/^Row id=7 holds more than 64 MiB.*largest column is body/);
+  });
+});
+
+test('a column is NOT NULL only where no NULL can arrive', async () => {
+  await db.query(`CREATE TABLE parent (id int NOT NULL); CREATE TABLE child () INHERITS (parent);
+    CREATE VIEW joined AS SELECT k.id FROM parent LEFT JOIN keyed k USING (id)`);
+  const mayBeNull = {
+    'SELECT id, left(note, 1) FROM keyed': false,
+    'SELECT id FROM (SELECT k.id FROM keyed k RIGHT /* all */ JOIN parent ON false) AS inner_rows': true,
+    'SELECT id FROM keyed GROUP BY ROLLUP (id)': true,
+    'SELECT id FROM keyed UNION ALL SELECT NULL': true,
+    'SELECT id FROM joined': true,
+    'SELECT id FROM parent': true,
+  };
+  await connected({}, async (connection) => {
+    for (const [sql, nullable] of Object.entries(mayBeNull)) {
+      expect((await connection.describe(sql)).fields[0].column.nullable, sql).toBe(nullable);
+    }
+  });
+});
+
+test.each([
+  ['WIN1252', '\\x80', '\\x81', /^Row 2 of its split: .*0x81.*convert_to/],
+  ['SQL_ASCII', '\\xe282ac', '\\xe9', /^Row id=2, column note: the value is not UTF-8/],
+])('a %s database gives UTF-8, or names the row that cannot be', async (encoding, euro, other, message) => {
+  const name = `${db.name}_${encoding.toLowerCase()}`;
+  const url = db.url.replace(db.name, name);
+  await db.query(`CREATE DATABASE ${name} ENCODING '${encoding}' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0`);
+  try {
+    const [first, second] = [euro, other].map((bytes) => `convert_from('${bytes}', '${encoding}')`);
+    const create = `CREATE TABLE t (note text, id int PRIMARY KEY); INSERT INTO t VALUES (${first}, 1), (${second}, 2)`;
+    execFileSync('psql', [url.slice('jdbc:'.length), '-XqU', 'postgres', '-c', create]);
+    expect(await text('SELECT note, ARRAY[note] FROM t WHERE id = 1', { url })).toBe('€,{€}\n');
+    await expect(read('SELECT * FROM t ORDER BY id', { url })).rejects.toThrow(message);
+  } finally {
+    await db.query(`DROP DATABASE ${name} WITH (FORCE)`);
+  }
+});
