@@ -56,9 +56,9 @@ const projects = [
     ...(MYSQL_URL && { MYSQL_URL }),
   }),
 ];
-for (const { name, services, files } of chosenServers()) {
+for (const { name, services, files, env } of chosenServers()) {
   const include = files.map((file) => `test/${file}.test.ts`);
-  const { test } = project(name, 1, include, serviceEnvironment(services));
+  const { test } = project(name, 1, include, { ...serviceEnvironment(services), ...env });
   projects.push({ test: { ...test, globalSetup } });
 }
 // A failover is felt by every test of that cluster, so its files take turns.

@@ -31,6 +31,8 @@ export interface ConnectOptions {
   isolation?: 'read-committed' | 'read-uncommitted';
   /** For a job's destination. Such a connection is strict about values, whatever the server's defaults are. */
   writable?: boolean;
+  /** It asks only about the server, so an account that may not use the database will do. */
+  isMonitor?: boolean;
 }
 
 export interface Driver<Own extends Login = Login> {
@@ -55,6 +57,7 @@ export interface Driver<Own extends Login = Login> {
 export interface Connection {
   readonly dialect: Dialect;
   readonly catalog: Catalog;
+  readonly load: ServerLoad;
   /** For small results, which it holds whole. */
   query(sql: string): Promise<Row[]>;
   /** Has the server check a statement and name its columns, without running it. */
@@ -88,6 +91,14 @@ export interface Catalog {
   readHiddenColumns?(table: string): Promise<string[]>;
   /** The planner's guess at a statement's rows, and at the size of a row of its `table`. It reads none. */
   estimate(sql: string, table: TableName | undefined): Promise<{ rows: number; rowBytes?: number }>;
+}
+
+/** What a run looks at to decide whether to back off. */
+export interface ServerLoad {
+  /** The sessions that are at work, less those that copy rows for Decant, or a run could wait for itself. */
+  countRunning(): Promise<number>;
+  /** In seconds. */
+  readLag(): Promise<number | 'stopped' | 'not a replica'>;
 }
 
 /** Values as the server prints them, by column name. */

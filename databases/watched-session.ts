@@ -16,7 +16,7 @@ export abstract class WatchedSession {
 
   constructor(
     /** Such as `MySQL at db:3306`. */
-    protected readonly serverName: string,
+    readonly serverName: string,
     private readonly signal: AbortSignal,
     private readonly socketTimeoutMs?: number,
   ) {
@@ -65,7 +65,7 @@ export abstract class WatchedSession {
     clearInterval(this.#watch);
     this.signal.removeEventListener('abort', this.#abort);
     if (this.#failure === undefined && !this.isStatementRunning) return this.hangUp();
-    this.socket.destroy();
+    this.disconnect();
     // A server notices a closed socket only when it next writes, which a long scan or sort does not.
     if (this.isStatementRunning) await this.stopStatement();
   }
@@ -84,9 +84,13 @@ export abstract class WatchedSession {
     }
   }
 
+  protected disconnect(): void {
+    this.socket.destroy();
+  }
+
   protected fail(error: unknown): void {
     this.#failure ??= error;
-    this.socket.destroy();
+    this.disconnect();
     this.#waiter?.(this.#failure);
   }
 

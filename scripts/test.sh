@@ -3,11 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Decant pipes through bzip2, lzop and xz, and the tests read its other files with gzip and zstd.
+# Decant pipes through bzip2, lzop and xz, and the tests read its other files with gzip and zstd. Some go through PgBouncer.
 (
   source scripts/services/common.sh
   cd "$(mktemp -d)"
   for program in bzip2 lzop gzip zstd; do has $program || apt_install $program >&2; done
+  has pgbouncer || apt_install pgbouncer >&2
   has xz || apt_install xz-utils >&2
 )
 

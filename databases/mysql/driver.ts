@@ -11,6 +11,7 @@ import { tokenise } from './query/tokens';
 import { prepareSelect } from './row-stream';
 import { runStatement } from './run-statement';
 import { identifyServer } from './same-server';
+import { mysqlLoad } from './server-load';
 import { type Session, withSession } from './session';
 import { quoteName, quoteText } from './sql';
 import { estimateRowBytes, estimateRows, readIndexes } from './table-facts';
@@ -34,7 +35,9 @@ export const mysql: Driver<MySqlLogin> = {
     };
   },
   withConnection: (login, options, signal, work) =>
-    withSession(login, options, signal, (session) => work(connectionOf(session))),
+    withSession(options.isMonitor ? { ...login, database: undefined } : login, options, signal, (session) =>
+      work(connectionOf(session)),
+    ),
 };
 
 export function connectionOf(session: Session): Connection {
@@ -42,6 +45,7 @@ export function connectionOf(session: Session): Connection {
   const connection: Connection = {
     dialect: dialectOf(session),
     catalog: catalogOf(session),
+    load: mysqlLoad(session),
     query: (sql) => session.query(sql),
     async describe(sql) {
       const { columns, parameterCount } = await session.describe(sql);

@@ -5,6 +5,7 @@ import { describeColumns } from './columns';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
 import { prepareCopy } from './row-stream';
 import { runStatement } from './run-statement';
+import { postgresLoad } from './server-load';
 import { type PostgresSession, withPostgresSession } from './session';
 
 export const postgres: Driver<PostgresLogin> = {
@@ -28,6 +29,7 @@ function connectionOf(session: PostgresSession): Connection {
   return {
     dialect: session.dialect,
     catalog: new PostgresCatalog(session),
+    load: postgresLoad(session),
     query: (sql) => session.query(sql),
     describe: (sql) => describeColumns(session, sql),
     prepareSelect: (sql, gate) => prepareCopy(session, sql, gate),

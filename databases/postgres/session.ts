@@ -98,6 +98,7 @@ export class PostgresSession extends WatchedSession {
   #settings = '';
   #userSettings = '';
   #isInTransaction = false;
+  #cancelling?: Promise<void>;
 
   constructor(
     private readonly client: Client,
@@ -262,12 +263,19 @@ export class PostgresSession extends WatchedSession {
     }
   }
 
-  /** A cancel request needs no login and no free slot, and PgBouncer passes it on while the client is connected. */
+  /** PgBouncer passes a cancel request on only while its client is connected. */
+  protected override disconnect(): void {
+    this.socket.pause();
+    if (this.isStatementRunning) void this.stopStatement().then(() => super.disconnect());
+    else super.disconnect();
+  }
+
+  /** A cancel request needs no login and no free slot. */
   protected stopStatement(): Promise<void> {
     const { processID, secretKey } = this.client as unknown as { processID: number; secretKey: number };
     const request = Buffer.alloc(16);
     for (const [i, word] of [16, CANCEL_REQUEST, processID, secretKey].entries()) request.writeInt32BE(word, 4 * i);
-    return new Promise((resolve) => {
+    this.#cancelling ??= new Promise((resolve) => {
       const socket = connect({ host: this.login.host, port: this.login.port, timeout: VISIT_TIMEOUT_MS });
       socket
         .on('timeout', () => socket.destroy())
@@ -275,6 +283,7 @@ export class PostgresSession extends WatchedSession {
         .on('close', () => resolve());
       socket.resume().write(request);
     });
+    return this.#cancelling;
   }
 
   protected hangUp(): void {

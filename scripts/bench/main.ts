@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../job/errors';
 import { serverVersion } from './data/database';
+import { POSTGRES } from './data/postgres';
 import { CACHE, ROOT, remove } from './folders';
 import { type Rules, race } from './measure/race';
 import { chart } from './report/chart';
@@ -32,7 +33,8 @@ interface Options extends Rules {
 
 function describeMachine(): string {
   const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
-  return `${cpus().length} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.version}, server ${serverVersion()}`;
+  const servers = `${serverVersion()}, PostgreSQL ${POSTGRES.sql('SHOW server_version')}`;
+  return `${cpus().length} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.version}, ${servers}`;
 }
 
 async function run(name: string, { without, scale, folder, ...rules }: Options): Promise<void> {

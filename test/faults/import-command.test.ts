@@ -4,6 +4,7 @@ import { decant, shortLimits, startDecant, until } from '../support/decant';
 import { connectionsTo } from './support/gate';
 import { importScene, ROWS } from './support/import-scene';
 import { client, copyingProcesses, endOf, endWithTest, progressWhen } from './support/runs';
+import { ADMIN } from './support/tested-database';
 
 const MINUTE_MS = 60_000;
 
@@ -11,7 +12,7 @@ async function commandScene(t: TestContext, limits = {}) {
   const scene = await importScene(t);
   async function command(...flags: string[]) {
     const line = [
-      ...['import', '--connect', scene.db.url, '--username', 'root', '--query', scene.gatedQuery],
+      ...['import', '--connect', scene.db.url, '--username', ADMIN, '--query', scene.gatedQuery],
       ...['--split-by', 'id', '--target-dir', `${scene.disk.url}/out`, ...flags],
     ];
     const running = startDecant(line, shortLimits({ heartbeat: 6000, ...limits }));

@@ -2,20 +2,25 @@ import { describe, test } from 'vitest';
 import { shortLimits, until } from '../support/decant';
 import { administerHdfs } from '../support/hdfs';
 import { startProxy } from '../support/tcp-proxy';
+import { connectionsTo } from './support/gate';
 import { importScene, ROWS } from './support/import-scene';
 import { attemptsOf, endOf, progressWhen } from './support/runs';
+import { byDatabase, portOf, throughPort } from './support/tested-database';
 
 const MIB = 2 ** 20;
 const LINK_CHECK_MS = 1000;
+const KILLS = byDatabase(
+  ['KILL CONNECTION', 'KILL QUERY'],
+  ['SELECT pg_terminate_backend', 'SELECT pg_cancel_backend'],
+);
 Object.assign(process.env, shortLimits({ linkCheck: LINK_CHECK_MS }));
 
 describe.concurrent('faults around a live worker', () => {
   test('a link that goes silent is given up, and its statement is stopped', async (t) => {
     const scene = await importScene(t);
-    const url = new URL(scene.db.url.replace('jdbc:', ''));
-    const proxy = await startProxy(url.hostname, Number(url.port));
+    const proxy = await startProxy('127.0.0.1', portOf(scene.db.url));
     t.onTestFinished(proxy.close);
-    scene.config.databases.shop.url = `jdbc:mysql://127.0.0.1:${proxy.port}${url.pathname}`;
+    scene.config.databases.shop.url = throughPort(scene.db.url, proxy.port);
     await scene.queue.serve();
     const run = await scene.start({ gated: true, parallelism: 1 });
     const reader = await scene.gate.arrival();
@@ -24,26 +29,28 @@ describe.concurrent('faults around a live worker', () => {
 
     t.expect(await run.result()).toMatchObject({ rows: ROWS });
     t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([2]);
-    t.expect(await scene.db.query('SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = ?', [reader])).toEqual([]);
+    t.expect(await connectionsTo(scene.db)).not.toContain(reader);
     await scene.expectNew();
   });
 
   test('a query that is silent for as long, but at work, is left alone', async (t) => {
     const scene = await importScene(t);
     await scene.queue.serve();
-    const query = scene.gatedQuery.replace(scene.gate.sql, `SLEEP(${(6 * LINK_CHECK_MS) / 1000})`);
+    const seconds = (6 * LINK_CHECK_MS) / 1000;
+    const sleep = byDatabase(`SLEEP(${seconds})`, `length(pg_sleep(${seconds})::text)`);
+    const query = scene.gatedQuery.replace(scene.gate.sql, sleep);
     const run = await scene.start({ source: { database: 'shop', query }, parallelism: 1 });
     await run.result();
     t.expect(await attemptsOf(run, 'decantCopySplit')).toEqual([1]);
     await scene.expectNew();
   });
 
-  test.for(['CONNECTION', 'QUERY'])('KILL %s of a reader in mid-result redoes its split', async (what, t) => {
+  test.for(KILLS)('%s of a reader in mid-result redoes its split', async (kill, t) => {
     const scene = await importScene(t, 'local', 1000);
     await scene.queue.serve();
     const run = await scene.start({ gated: true, parallelism: 1 });
     const reader = await scene.gate.arrival();
-    await scene.db.query(`KILL ${what} ${reader}`);
+    await scene.db.query(`${kill}(${reader})`);
     await scene.gate.arrival(reader);
     await scene.expectOld();
     await scene.gate.open();

@@ -1,9 +1,9 @@
 import { describe, type TestContext, test } from 'vitest';
 import { decant, startDecant, until } from '../support/decant';
-import { createTestDatabase } from '../support/mysql';
 import { type DiskKind, freshDisk } from './support/disks';
 import { startEmptyTemporal } from './support/private-servers';
 import { client, endOf, endWithTest, freshQueue } from './support/runs';
+import { ADMIN, createTestedDatabase } from './support/tested-database';
 
 const FILE_MOVED_IN = /^after move \S+\/incoming\/part-m-00001 /;
 const OLD_FILE_MOVED_OUT = /^after move \S+\/out\/part-m-00000 /;
@@ -11,12 +11,12 @@ const PUBLISHED = /^after decantPublishImport$/;
 
 /** A directory with rows 1 and 2, and a table in which row 4 has followed them and row 3 is yet to commit. */
 async function loadScene(t: TestContext, kind: DiskKind, incremental: object) {
-  const db = await createTestDatabase();
+  const db = await createTestedDatabase();
   t.onTestFinished(() => db.drop());
-  await db.query(`CREATE TABLE item (id INT PRIMARY KEY, v INT DEFAULT 0, at DATETIME DEFAULT NOW() ON UPDATE NOW());
+  await db.query(`CREATE TABLE item (id INT PRIMARY KEY, v INT DEFAULT 0, at TIMESTAMP DEFAULT NOW());
     INSERT INTO item (id) VALUES (1), (2)`);
   const disk = await freshDisk(t, kind);
-  const config = { databases: { shop: { url: db.url, username: 'root' } }, stores: [disk.url] };
+  const config = { databases: { shop: { url: db.url, username: ADMIN } }, stores: [disk.url] };
   const job = {
     source: { database: 'shop', table: 'item', columns: ['id', 'v'] },
     destination: { dir: `${disk.url}/out` },
@@ -73,7 +73,7 @@ describe.concurrent('between moving the files and finishing', { timeout: 400_000
     ['terminate', 'hdfs', OLD_FILE_MOVED_OUT, { mode: 'lastmodified', column: 'at', mergeKey: ['id'] }],
   ] as const)('a %s on %s leaves a saved cursor in step with the rows', async ([end, kind, point, incremental], t) => {
     const scene = await loadScene(t, kind, incremental);
-    if ('mergeKey' in incremental) await scene.db.query('UPDATE item SET v = 1 WHERE id = 1');
+    if ('mergeKey' in incremental) await scene.db.query('UPDATE item SET v = 1, at = NOW() WHERE id = 1');
     const doomed = scene.queue.serveInProcessOfItsOwn(point);
     const run = await scene.queue.start('ImportWorkflow', scene.job);
     await doomed.frozen();
@@ -111,7 +111,7 @@ describe.concurrent('between moving the files and finishing', { timeout: 400_000
       const scene = await loadScene(t, 'local', {});
       await crashCommand(t, scene, FILE_MOVED_IN);
       await scene.commitLate();
-      await succeed('import', ...scene.flags, '--username', 'root');
+      await succeed('import', ...scene.flags, '--username', ADMIN);
       await scene.expectTable();
     }
 
@@ -122,7 +122,7 @@ describe.concurrent('between moving the files and finishing', { timeout: 400_000
       await doomed.frozen();
       await doomed.kill();
       await scene.commitLate();
-      await succeed('job', '--create', 'nightly', '--', 'import', ...scene.flags, '--username', 'root');
+      await succeed('job', '--create', 'nightly', '--', 'import', ...scene.flags, '--username', ADMIN);
       await succeed('job', '--exec', 'nightly');
       await scene.expectTable();
     }

@@ -8,6 +8,7 @@ interface Server {
   /** Those that `npm run test:compatibility` runs as well. */
   full?: string[];
   x86Only?: boolean;
+  env?: Record<string, string>;
 }
 
 /** Types, SQL and privileges. */
@@ -34,6 +35,17 @@ const SERVERS: Server[] = [
     x86Only: true,
   },
   { name: 'mysql-9', full: ['compatibility/mysql', 'database/mysql/**/*'], x86Only: true },
+  {
+    name: 'postgres',
+    short: ['faults/{import-faults,export-crashes}'],
+    full: ['faults/{import-crashes,import-control,import-command,incremental-crashes,export-control,export-races}'],
+    env: { DECANT_TEST_DATABASE: 'postgres' },
+  },
+  ...['12', '18'].map((release) => ({
+    name: `postgres-${release}`,
+    full: ['database/{contract,postgres}/**/*'],
+    x86Only: true,
+  })),
   { name: 's3-hive', full: ['compatibility/hive-on-s3'] },
   { name: 'hdfs-2.7', full: ['compatibility/hdfs'] },
   { name: 'hdfs-2.8', short: ['compatibility/hdfs'], full: ['lake/stores/contract'] },
@@ -52,11 +64,12 @@ const SERVERS: Server[] = [
 ];
 
 /** What `DECANT_TEST_MATRIX` asks for: `short`, `all`, or by default nothing. */
-export function chosenServers(): { name: string; services: string[]; files: string[] }[] {
+export function chosenServers(): { name: string; services: string[]; files: string[]; env?: object }[] {
   const extent = process.env.DECANT_TEST_MATRIX;
   return SERVERS.filter(({ x86Only }) => extent && (!x86Only || process.arch === 'x64'))
-    .map(({ name, services = [name], short = [], full = [] }) => ({
+    .map(({ name, services = [name], short = [], full = [], env }) => ({
       name,
+      env,
       services,
       files: extent === 'all' ? [...short, ...full] : short,
     }))

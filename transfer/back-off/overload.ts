@@ -1,7 +1,8 @@
+import type { Login, ServerLoad } from '../../databases/database';
+import { driverOf, withConnection } from '../../databases/drivers';
 import { addressOf } from '../../databases/jdbc-url';
-import type { MySqlLogin } from '../../databases/mysql/jdbc-url';
-import { readLagSeconds, readThreadsRunning } from '../../databases/mysql/server-load';
 import type { BackOffLimits } from '../../job/back-off';
+import { DecantError } from '../../job/errors';
 import type { Access, ConfiguredDatabase } from '../worker-context';
 
 /** A reason to back off. */
@@ -15,6 +16,7 @@ export interface Overload {
 export type FindOverload = () => Promise<Overload | undefined>;
 
 const FRESH_MS = 1000;
+const LOOK_TIMEOUT_MS = 15_000;
 
 /** Undefined if neither the worker nor the job sets a limit. A job can add limits, and cannot loosen the worker's. */
 export function overloadFinder(
@@ -42,7 +44,7 @@ function checksOf(
   ];
 }
 
-function checkThreads(login: MySqlLogin, writes: boolean, limit: number): FindOverload {
+function checkThreads(login: Login, writes: boolean, limit: number): FindOverload {
   return async () => {
     const threads = await (writes ? threadsOfWriter : threadsOfReader)(login);
     if (threads <= limit) return undefined;
@@ -53,10 +55,14 @@ function checkThreads(login: MySqlLogin, writes: boolean, limit: number): FindOv
   };
 }
 
-function checkLag(login: MySqlLogin, limit: number): FindOverload {
+function checkLag(login: Login, limit: number): FindOverload {
   return async () => {
     const seconds = await lagSeconds(login);
-    if (seconds === undefined)
+    if (seconds === 'not a replica') {
+      const message = `${nameOf(login)} is not a replica, so it has no lag to limit. Name the replicas to watch in \`backOff.replicas\`.`;
+      throw new DecantError('InvalidJob', message, 'backOff.replicas');
+    }
+    if (seconds === 'stopped')
       return { cause: 'replication_stopped', reason: `replication is not running on ${addressOf(login)}` };
     if (seconds <= limit) return undefined;
     return { cause: 'lag', reason: `${addressOf(login)} is ${seconds} s behind, and the limit is ${limit}` };
@@ -64,17 +70,30 @@ function checkLag(login: MySqlLogin, limit: number): FindOverload {
 }
 
 /** However many splits want to know, a server is asked one question at a time, and at most once a second. */
-function shared<T>(read: (login: MySqlLogin) => Promise<T>): (login: MySqlLogin) => Promise<T> {
+function shared<T>(writable: boolean, read: (load: ServerLoad) => Promise<T>): (login: Login) => Promise<T> {
   const answers = new Map<string, Promise<T>>();
   return (login) => {
     const key = JSON.stringify({ ...login, database: undefined });
     const answer =
-      answers.get(key) ?? read(login).finally(() => void setTimeout(() => answers.delete(key), FRESH_MS).unref());
+      answers.get(key) ??
+      look(login, writable, read).finally(() => void setTimeout(() => answers.delete(key), FRESH_MS).unref());
     answers.set(key, answer);
     return answer;
   };
 }
 
-const threadsOfReader = shared((login) => readThreadsRunning(login, false));
-const threadsOfWriter = shared((login) => readThreadsRunning(login, true));
-const lagSeconds = shared(readLagSeconds);
+/** `writable` chooses the host as an export does. */
+async function look<T>(login: Login, writable: boolean, read: (load: ServerLoad) => Promise<T>): Promise<T> {
+  const deadline = AbortSignal.timeout(LOOK_TIMEOUT_MS);
+  try {
+    return await withConnection(login, { writable, isMonitor: true }, deadline, ({ load }) => read(load));
+  } catch (error) {
+    if (!deadline.aborted) throw error;
+    throw new DecantError('Unavailable', `${nameOf(login)} is too slow to say how busy it is.`);
+  }
+}
+
+const nameOf = (login: Login): string => `${driverOf(login).name} at ${addressOf(login)}`;
+const threadsOfReader = shared(false, (load) => load.countRunning());
+const threadsOfWriter = shared(true, (load) => load.countRunning());
+const lagSeconds = shared(false, (load) => load.readLag());

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { DuckDBInstance, version } from '@duckdb/node-api';
 import { remove } from '../folders';
 import { clientText, type Reader } from './readers';
-import type { Table } from './table';
+import type { Column, Table } from './table';
 
 // A digest is the number of rows and a sum of their hashes, which no order of the rows changes.
 
 /** DuckDB reads the files, and shares no code with Decant's writers. */
-async function digestFiles(dir: string, reader: Reader, { columns }: Table): Promise<string> {
+export async function digestFiles(dir: string, reader: Reader, columns: Column[]): Promise<string> {
   const instance = await DuckDBInstance.create(undefined, { autoinstall_known_extensions: 'false' });
   const connection = await instance.connect();
   try {
@@ -23,7 +23,7 @@ async function digestFiles(dir: string, reader: Reader, { columns }: Table): Pro
   }
 }
 
-function compare(found: string, expected: string): void {
+export function compare(found: string, expected: string): void {
   if (found !== expected) throw new Error(`Found ${found}; expected ${expected}.`);
 }
 
@@ -35,9 +35,9 @@ export async function expectFiles(table: Table, work: string, where = 'TRUE'): P
   const expected = await table.remember(`DuckDB ${version()} where ${where}`, async () => {
     const dir = mkdtempSync(join(work, 'dump-'));
     await table.database.dump(`SELECT * FROM ${table.name} WHERE ${where}`, join(dir, 'rows'));
-    return digestFiles(dir, clientText, table).finally(() => remove(dir));
+    return digestFiles(dir, clientText, table.columns).finally(() => remove(dir));
   });
-  return async (dir, reader) => compare(await digestFiles(dir, reader, table), expected);
+  return async (dir, reader) => compare(await digestFiles(dir, reader, table.columns), expected);
 }
 
 /** Gives a check that the table `copy` holds exactly the rows of `query`, which reads `table`. */

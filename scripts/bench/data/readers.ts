@@ -24,6 +24,8 @@ const unescaped = ({ name, type }: Column): string =>
 export const rfc4180 = quoted('"');
 export const backslashedQuotes = quoted('\\');
 
+export const psqlCsv: Reader = (dir, columns) => `FROM ${csv(`${dir}/*`, columns, `quote = '"', escape = '"'`)}`;
+
 export const clientText: Reader = (dir, columns) =>
   select(columns, unescaped, csv(`${dir}/*`, columns, `delim = '\t', quote = '', nullstr = 'NULL'`));
 

@@ -19,6 +19,12 @@ export interface Column {
   type: string;
 }
 
+/** Conditions that divide ids from 1 to `rows` evenly, for the peers that plan no splits. */
+export function evenRanges(rows: number, count: number): string[] {
+  const cut = (i: number): number => Math.round((rows * i) / count);
+  return Array.from({ length: count }, (_, i) => `id > ${cut(i)} AND id <= ${cut(i + 1)}`);
+}
+
 /** A table with the primary key `id`. */
 export class Table {
   readonly columns: Column[];
@@ -36,10 +42,8 @@ export class Table {
       });
   }
 
-  /** Conditions that divide ids from 1 to `rows` evenly, for the peers that plan no splits. */
   ranges(count: number): string[] {
-    const cut = (i: number): number => Math.round((this.rows * i) / count);
-    return Array.from({ length: count }, (_, i) => `id > ${cut(i)} AND id <= ${cut(i + 1)}`);
+    return evenRanges(this.rows, count);
   }
 
   /** Brings the table into the server's memory if it fits, so that the first contender does not pay for that. */

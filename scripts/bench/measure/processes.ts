@@ -19,8 +19,13 @@ function statField(id: number, field: number): number {
   return Number(stat.slice(stat.lastIndexOf(')') + 2).split(' ')[field - 3]);
 }
 
+/** With its children, living or ended, since PostgreSQL has a process for each connection. */
 export function cpuSecondsOf(id: number): number {
-  return (statField(id, 14) + statField(id, 15)) / TICKS_PER_SECOND;
+  const children = readdirSync('/proc')
+    .map(Number)
+    .filter((other) => other && statField(other, 4) === id);
+  const ticks = [id, ...children].flatMap((each) => [14, 15, 16, 17].map((field) => statField(each, field) || 0));
+  return ticks.reduce((sum, each) => sum + each) / TICKS_PER_SECOND;
 }
 
 export function machineCpuSeconds(): number {

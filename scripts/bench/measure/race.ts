@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { messageOf } from '../../../job/errors';
 import { serverProcessId } from '../data/database';
+import { postmasterId } from '../data/postgres';
 import { type Entry, type Figures, figureOf } from '../results';
 import { type Command, execute } from './execute';
 import { cpuSecondsOf, machineCpuSeconds, watchDescendants } from './processes';
@@ -57,15 +58,16 @@ async function takeTurn(contender: Contender, entry: Entry): Promise<void> {
 async function measure({ commands, inspect }: Contender): Promise<Figures> {
   // Otherwise this run would pay for writing out the last one's files.
   execFileSync('sync');
-  const server = serverProcessId();
-  const [serverBefore, machineBefore] = [cpuSecondsOf(server), machineCpuSeconds()];
+  const servers = [serverProcessId(), postmasterId()];
+  const serversCpu = (): number => servers.reduce((sum, id) => sum + cpuSecondsOf(id), 0);
+  const [serverBefore, machineBefore] = [serversCpu(), machineCpuSeconds()];
   const stopWatching = watchDescendants();
   const start = performance.now();
   const running = commands.map(execute);
   await Promise.allSettled(running);
   const seconds = (performance.now() - start) / 1000;
   const sampledBytes = stopWatching();
-  const [serverCpu, machineCpu] = [cpuSecondsOf(server) - serverBefore, machineCpuSeconds() - machineBefore];
+  const [serverCpu, machineCpu] = [serversCpu() - serverBefore, machineCpuSeconds() - machineBefore];
 
   const outcomes = await Promise.all(running);
   const ownCpu = outcomes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0);

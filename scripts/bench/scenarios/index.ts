@@ -2,6 +2,7 @@ import { fillTable } from './export';
 import * as imports from './import';
 import { incremental, merge } from './incremental';
 import { query, skew } from './planning';
+import { postgresParquet, postgresReplace, postgresText } from './postgres';
 import { splits, tables } from './scale';
 import { LARGE, type Scenario, SMALL } from './scenario';
 
@@ -13,6 +14,9 @@ export const SCENARIOS: Record<string, Scenario> = {
   'parquet-large': imports.parquetLarge,
   export: fillTable(SMALL),
   'export-large': fillTable(LARGE),
+  'postgres-text': postgresText,
+  'postgres-parquet': postgresParquet,
+  'postgres-replace': postgresReplace,
   'wide-text': imports.wideText,
   'wide-parquet': imports.wideParquet,
   'values-text': imports.largeValuesText,

@@ -34,7 +34,7 @@ const FORMATS = { text: [], parquet: ['--as-parquetfile'], avro: ['--as-avrodata
 const PACE = ['-m', '2', '--max-rows-per-second', String(ROWS)];
 const DATES = ['2026-11-30', '2026-12-01', '2027-01-01'];
 
-const login = (shop: Shop) => ['--connect', shop.url, '--username', 'root'];
+const login = (shop: Shop) => ['--connect', shop.url, '--username', shop.username];
 
 /** `rows` less one of each row in `taken`, and a fault for each that it lacks. */
 function subtract(rows: Row[], taken: Row[]) {
@@ -66,7 +66,7 @@ export function importJob(scenario: Scenario, shop: Shop, lake: string): Job {
     async faults(before, after, tables, run) {
       const { left, faults } = subtract(after, mode === 'add' || rule === 'appended' ? before : []);
       const copy = (mode === 'add' ? left : after).map(({ channel, ...row }) => row);
-      if (rule === 'merged' && (await shop.sql("SHOW COLUMNS FROM item LIKE 'channel'")).length > 0) {
+      if (rule === 'merged' && 'channel' in (await shop.sql('SELECT * FROM item LIMIT 1'))[0]) {
         const stillThere = new Set((await shop.sql('SELECT id FROM item')).map(({ id }) => `${id}`));
         const lacking = after.filter(({ id, channel }) => stillThere.has(id) && channel !== 'web');
         faults.push(...lacking.map(({ id }) => `no channel: ${id}`));
@@ -86,7 +86,7 @@ export async function exportJob(
   const dir = `file://${lake}/item`;
   await decant(['import', ...login(shop), '--table', 'item', '--target-dir', dir, '-m', '2', ...FORMATS[format]]);
   const select = (table: string) =>
-    shop.sql(`SELECT id, version, place, name, UNIX_TIMESTAMP(seen) AS seen FROM ${table} ORDER BY 1, 2`) as Promise<
+    shop.sql(`SELECT id, version, place, name, ${shop.seenSeconds} AS seen FROM ${table} ORDER BY 1, 2`) as Promise<
       Row[]
     >;
   const input = await select('item');

@@ -29,6 +29,7 @@ export function drawScenario(seed: number) {
 
   return {
     seed,
+    database: seed % 2 ? 'mysql' : 'postgres',
     mode,
     isIncremental,
     start,

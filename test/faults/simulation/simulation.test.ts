@@ -10,8 +10,9 @@ import { openShop, type Shop } from './shop';
 import { type Run, starterFor } from './starters';
 
 const FIRST_SEED = Number(process.env.SIMULATION_SEED ?? 1);
-/** No scenario starts after this long, and the first always runs. */
+/** No scenario starts after this long, but one for each database always runs. */
 const DURATION_MS = 60_000 * Number(process.env.SIMULATION_MINUTES ?? (process.env.SIMULATION_SEED ? 0 : 1));
+const LEAST_SEEDS = DURATION_MS > 0 ? 2 : 1;
 const ADMITS_DOUBT = /The outcome is not known|The rows are published, but/;
 
 async function storm(night: Night, run: Run, job: Job, shop: Shop, servers: Servers) {
@@ -30,7 +31,7 @@ async function storm(night: Night, run: Run, job: Job, shop: Shop, servers: Serv
     none: async () => undefined,
     cancel: run.cancel,
     'kill worker': run.killWorker,
-    'kill database': () => outage(servers.database),
+    'kill database': () => outage(shop.server),
     'kill Temporal': () => outage(servers.temporal),
   };
   // A killed database takes the change with it.
@@ -96,14 +97,14 @@ test('no storm gets a wrong result past exit 0', { timeout: DURATION_MS + 600_00
   const deadline = Date.now() + DURATION_MS;
   const servers = await startServers(t);
   const failures: string[] = [];
-  for (let seed = FIRST_SEED; seed === FIRST_SEED || Date.now() < deadline; seed++) {
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + LEAST_SEEDS || Date.now() < deadline; seed++) {
     const scenario = drawScenario(seed);
     const notes = [JSON.stringify(scenario)];
     await simulate(scenario, servers, tempDir(t), (text) => notes.push(text)).then(
       () => console.log(`Seed ${seed} passed: ${scenario.mode}, ${scenario.start}.`),
       (error) => {
         const found = JSON.stringify(error.actual, undefined, 1)?.slice(0, 2000) ?? error.stack;
-        const repeat = `SIMULATION_SEED=${seed} npm test -- test/simulation`;
+        const repeat = `SIMULATION_SEED=${seed} npm test -- test/faults/simulation`;
         console.error([`Seed ${seed} failed: ${error.message}`, found, ...notes].join('\n'));
         failures.push(`${repeat}: ${error.message}`);
       },

@@ -27,7 +27,7 @@ export function starterFor({ temporal }: Servers, { start: way }: Scenario, shop
 
   let worker: Running | undefined;
   function startWorker() {
-    const config = { databases: { shop: { url: shop.url, username: 'root' } }, stores: [`file://${dir}`] };
+    const config = { databases: { shop: { url: shop.url, username: shop.username } }, stores: [`file://${dir}`] };
     writeFileSync(`${dir}/worker.json`, JSON.stringify(config));
     worker = launch(['worker', '--task-queue', taskQueue, '--config', `${dir}/worker.json`]);
     return until('a worker', () => worker.output.stderr.includes('is serving'));
@@ -75,7 +75,7 @@ export function starterFor({ temporal }: Servers, { start: way }: Scenario, shop
   const ways: Record<Scenario['start'], (line: string[]) => Promise<Run>> = {
     command,
     'command on a queue': (line) =>
-      command([...line.filter((word) => !/^(--username|root)$/.test(word)), '--task-queue', taskQueue]),
+      command([...line.filter((word) => word !== '--username' && word !== shop.username), '--task-queue', taskQueue]),
 
     async 'saved job'(line) {
       job ??= await succeed(['job', '--create', shop.name, '--', ...line]);

@@ -1,8 +1,8 @@
 import type { TestContext } from 'vitest';
-import { createTestDatabase } from '../../support/mysql';
 import { type DiskKind, freshDisk } from './disks';
 import { closeGate } from './gate';
 import { freshQueue } from './runs';
+import { ADMIN, byDatabase, createTestedDatabase } from './tested-database';
 
 export const ROWS = 2000;
 const OLD_LINE = '0,old';
@@ -11,12 +11,11 @@ const OLD_FILES = { _SUCCESS: '', 'part-m-00000': `${OLD_LINE}\n` };
 
 /** A table, a directory `out` that holds an earlier import, and a task queue on which to replace it. */
 export async function importScene(test: TestContext, kind: DiskKind = 'local', padding = 0) {
-  const db = await createTestDatabase();
+  const db = await createTestedDatabase();
   test.onTestFinished(() => db.drop());
-  const values = Array.from({ length: ROWS }, (_, i) => [i + 1, `name ${i}`.padEnd(padding, '.')]);
-  await db.query('CREATE TABLE item (id INT PRIMARY KEY, name TEXT); INSERT item VALUES ?; ANALYZE TABLE item', [
-    values,
-  ]);
+  const values = Array.from({ length: ROWS }, (_, i) => `(${i + 1}, '${`name ${i}`.padEnd(padding, '.')}')`);
+  await db.query(`CREATE TABLE item (id INT PRIMARY KEY, name TEXT); INSERT INTO item VALUES ${values};
+    ${byDatabase('ANALYZE TABLE', 'ANALYZE')} item`);
   const lines = (await db.query('SELECT * FROM item')).map(({ id, name }) => `${id},${name}`);
 
   const disk = await freshDisk(test, kind);
@@ -24,10 +23,10 @@ export async function importScene(test: TestContext, kind: DiskKind = 'local', p
 
   const gate = await closeGate(db);
   test.onTestFinished(async () => void (await gate.open()));
-  const config = { databases: { shop: { url: db.url, username: 'root' } }, stores: [disk.url] };
+  const config = { databases: { shop: { url: db.url, username: ADMIN } }, stores: [disk.url] };
   const queue = freshQueue(test, config);
   /** The same rows as the table's, but the last split stops at the gate. */
-  const gatedQuery = `SELECT id, IF(IF(id = ${ROWS - 1}, ${gate.sql}, 0), '', name) AS name FROM item WHERE $CONDITIONS`;
+  const gatedQuery = `SELECT id, CASE (CASE WHEN id = ${ROWS - 1} THEN ${gate.sql} ELSE 0 END) WHEN 0 THEN name END AS name FROM item WHERE $CONDITIONS`;
 
   function job({ gated = false, ifExists = 'replace', dir = 'out', ...rest }: Record<string, unknown> = {}) {
     return {

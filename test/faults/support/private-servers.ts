@@ -25,6 +25,9 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
+/** PostgreSQL's own way to crash. After SIGKILL its children would live on, and keep it from starting again. */
+const crashSignal = (command: string[]) => (command.some((word) => word.endsWith('/postgres')) ? 'SIGQUIT' : 'SIGKILL');
+
 /** Runs a program until the test ends. The test may crash it, and start it again on the same data. */
 export async function serve(test: TestContext, command: string[], answers: () => Promise<unknown>, TZ?: string) {
   const [program, ...args] = command;
@@ -37,7 +40,7 @@ export async function serve(test: TestContext, command: string[], answers: () =>
       await until(program, () => answers().then(() => true));
     },
     async crash() {
-      child.kill('SIGKILL');
+      child.kill(crashSignal(command));
       await exited;
     },
   };

@@ -1,0 +1,130 @@
+import { mkdirSync } from 'node:fs';
+import { decant } from '../contenders/decant';
+import { install, PEER_FILES } from '../contenders/install';
+import { localFolder } from '../data/destinations';
+import { compare, digestFiles } from '../data/digests';
+import { ITEM_COLUMNS, type PostgresDatabase, postgresItem } from '../data/postgres';
+import { psqlCsv, type Reader, rfc4180, snappyParquet } from '../data/readers';
+import { evenRanges } from '../data/table';
+import { remove } from '../folders';
+import type { Command } from '../measure/execute';
+import type { Contender } from '../measure/race';
+import type { Target } from '../results';
+import { CONNECTIONS, LARGE, type Scenario, type Setting, spell, timeTarget } from './scenario';
+
+const loginTo = ({ url }: PostgresDatabase): string[] => [
+  '--connect',
+  url,
+  '--username',
+  'postgres',
+  '-m',
+  `${CONNECTIONS}`,
+];
+const under700Mb = ({ name }: Contender): Target => ({ says: 'Under 700 MB', of: name, figure: 'Peak MB', limit: 700 });
+
+interface Importers {
+  title: string;
+  database: PostgresDatabase;
+  dir: string;
+  ranges: string[];
+  own(reader: Reader, ...flags: string[]): Contender;
+  peer(name: string, reader: Reader, ...commands: Command[]): Contender;
+}
+
+/** The contenders of an import. Their files must hold the rows that `psql` prints. */
+async function importers({ work, scaled }: Setting): Promise<Importers> {
+  const rows = scaled(LARGE);
+  const database = postgresItem(rows);
+  const { dir, url, clear } = localFolder(work);
+  mkdirSync(`${work}/dump`);
+  database.sql(`\\copy item TO '${work}/dump/rows' (FORMAT csv)`);
+  const expected = await digestFiles(`${work}/dump`, psqlCsv, ITEM_COLUMNS);
+  remove(`${work}/dump`);
+
+  const peer = (name: string, reader: Reader, ...commands: Command[]): Contender => ({
+    name,
+    isPeer: true,
+    commands,
+    reset: clear,
+    check: async () => compare(await digestFiles(dir, reader, ITEM_COLUMNS), expected),
+  });
+  const own = (reader: Reader, ...flags: string[]): Contender => ({
+    ...peer('Decant', reader, decant('import', ...loginTo(database), '--table', 'item', '--target-dir', url, ...flags)),
+    isPeer: false,
+  });
+  return {
+    database,
+    dir,
+    ranges: evenRanges(rows, CONNECTIONS),
+    peer,
+    own,
+    title: `${spell(rows)} rows from PostgreSQL`,
+  };
+}
+
+export const postgresText: Scenario = async (setting) => {
+  const { database, dir, ranges, peer, own, title } = await importers(setting);
+  const copies = ranges.map((range, i) => ({
+    argv: database.client(`--command=\\copy (SELECT * FROM item WHERE ${range}) TO pstdout (FORMAT csv)`),
+    stdout: `${dir}/${i}.csv`,
+  }));
+  const [first, psql] = [own(rfc4180), peer('`psql \\copy`, side by side', psqlCsv, ...copies)];
+  return {
+    title: `${title} to text`,
+    contenders: [first, psql],
+    targets: [timeTarget('No slower than `psql`', first, 1, [psql]), under700Mb(first)],
+  };
+};
+
+export const postgresParquet: Scenario = async (setting) => {
+  const { database, dir, ranges, peer, own, title } = await importers(setting);
+  const script = [`${install('python')}/venv/bin/python`, `${PEER_FILES}/python/postgres_to_parquet.py`];
+  const peers = ['DuckDB', 'ConnectorX', 'ADBC'].map((library) =>
+    peer(library, snappyParquet, { argv: [...script, JSON.stringify({ library, uri: database.uri, ranges, dir })] }),
+  );
+  const first = own(snappyParquet, '--as-parquetfile');
+  return {
+    title: `${title} to snappy Parquet`,
+    contenders: [first, ...peers],
+    targets: [timeTarget('No slower than any peer', first, 1, peers), under700Mb(first)],
+  };
+};
+
+/** Decant also removes as many old rows, which the bare `\copy` is spared. */
+export const postgresReplace: Scenario = async ({ work, scaled }) => {
+  const rows = scaled(LARGE);
+  const database = postgresItem(rows);
+  const file = `${work}/input/rows.csv`;
+  const options = "(FORMAT csv, NULL 'null')";
+  mkdirSync(`${work}/input`);
+  database.sql(
+    `\\copy item TO '${file}' ${options}`,
+    'DROP TABLE IF EXISTS item_copy',
+    'CREATE TABLE item_copy (LIKE item INCLUDING ALL)',
+  );
+  const digest = (table: string): string =>
+    database.sql(`SELECT count(*) || ' rows, hash ' || sum(hashtextextended(t::text, 0)) FROM ${table} t`);
+  const expected = digest('item');
+
+  const contender = (name: string, command: Command, ...oldRows: string[]): Contender => ({
+    name,
+    isPeer: !name.startsWith('Decant'),
+    commands: [command],
+    reset: () => void database.sql('TRUNCATE item_copy', ...oldRows, 'VACUUM ANALYZE item_copy', 'CHECKPOINT'),
+    check: () => compare(digest('item_copy'), expected),
+  });
+  const flags = ['--table', 'item_copy', '--export-dir', `file://${work}/input`, '--input-optionally-enclosed-by', '"'];
+  const replace = decant('export', ...loginTo(database), ...flags, '--replace');
+  // Their ids differ, so that a replace which did nothing would show.
+  const oldRows = `INSERT INTO item_copy SELECT id + 1, ${ITEM_COLUMNS.slice(1).map(({ name }) => name)} FROM item`;
+  const full = contender('Decant, over as many old rows', replace, oldRows);
+  const bare = contender('`psql \\copy`, into an empty table', {
+    argv: database.client(`--command=\\copy item_copy FROM '${file}' ${options}`),
+  });
+  return {
+    title: `${spell(rows)} rows from text to PostgreSQL, with \`--replace\``,
+    contenders: [full, contender('Decant, into an empty table', replace), bare],
+    targets: [timeTarget('Within 2.5 times `\\copy`', full, 2.5, [bare]), under700Mb(full)],
+    cleanUp: () => void database.sql('DROP TABLE item_copy'),
+  };
+};
