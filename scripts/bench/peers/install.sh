@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs a peer into the current folder, unless it is there already: install.sh sqoop|spark|python|mydumper
+# Installs a peer into the current folder, unless it is there already: install.sh sqoop|spark|python|postgres|mydumper
 set -euo pipefail
 name=$1
 peers=$(cd "$(dirname "$0")" && pwd)
@@ -27,7 +27,8 @@ case $name in
     install_jars
     install_packages
     ;;
-  python) install_packages ;;
+  # DuckDB has a scanner for PostgreSQL only in an older release, so those peers have an environment of their own.
+  python | postgres) install_packages ;;
   mydumper)
     if [[ ! -x usr/bin/mydumper ]]; then
       apt_install libglib2.0-0 libmariadb3 libpcre3

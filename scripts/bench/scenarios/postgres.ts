@@ -78,7 +78,7 @@ export const postgresText: Scenario = async (setting) => {
 
 export const postgresParquet: Scenario = async (setting) => {
   const { database, dir, ranges, peer, own, title } = await importers(setting);
-  const script = [`${install('python')}/venv/bin/python`, `${PEER_FILES}/python/postgres_to_parquet.py`];
+  const script = [`${install('postgres')}/venv/bin/python`, `${PEER_FILES}/postgres/to_parquet.py`];
   const peers = ['DuckDB', 'ConnectorX', 'ADBC'].map((library) =>
     peer(library, snappyParquet, { argv: [...script, JSON.stringify({ library, uri: database.uri, ranges, dir })] }),
   );
