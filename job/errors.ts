@@ -69,3 +69,8 @@ export function unless<T>(code: ErrorCode, outcome: Promise<T>): Promise<T | und
     throw error;
   });
 }
+
+/** Whether a system call failed with one of these codes, such as ENOENT. */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
+}

@@ -7,7 +7,7 @@ import type { ImportPlan } from '../job/result';
 import type { CommitRecord } from '../stores/journal/records';
 import type { Store } from '../stores/store';
 import type { SplitTask } from '../transfer/import/write-split-file';
-import type { Access } from '../transfer/worker-context';
+import type { Access } from './access';
 import type { HBaseLogin } from './hbase/client/url';
 import type { ImportTarget } from './target';
 

@@ -14,7 +14,7 @@ import type { Change } from '../stores/journal/records';
 import { SUCCESS_FILE } from '../stores/journal/work-folder';
 import { locationUrl } from '../stores/location';
 import { refuseOtherDatasets } from '../stores/nested-datasets';
-import type { Access, Place } from '../transfer/worker-context';
+import type { Access, Place } from './access';
 import { nextFileNumber } from './file-numbers';
 
 const FIELD = 'destination.dir';

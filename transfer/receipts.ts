@@ -11,12 +11,12 @@ import type { DirectoryJob } from '../job/import-steps';
 import { parseMergeJob } from '../job/merge-job';
 import { isSameOwner, type Owner } from '../job/owner';
 import type { Receipt, ReceiptPlace } from '../job/receipts';
-import { openTarget } from '../lake/destinations';
+import type { Access } from '../lake/access';
+import { openTarget } from '../lake/registry';
 import { lackingForLedger } from './export/claim';
 import { withLedger } from './export/destination';
 import { settleExport } from './export/publish';
 import { ReceiptFile, settleImport } from './import/receipts';
-import type { Access } from './worker-context';
 
 /** False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries. */
 export async function removeReceipts(

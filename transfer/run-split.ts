@@ -1,10 +1,10 @@
 import type { BackOffLimits } from '../job/back-off';
 import type { Totals } from '../job/result';
+import type { Access, ConfiguredDatabase } from '../lake/access';
 import { BackOff, HeldTooLong } from './back-off/back-off';
 import { overloadFinder } from './back-off/overload';
 import type { SharedProgress } from './shared-progress';
 import { stepContext } from './step-context';
-import type { Access, ConfiguredDatabase } from './worker-context';
 
 export interface RunningSplit {
   number: number;

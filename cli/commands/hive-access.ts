@@ -1,5 +1,7 @@
 import type { HiveSource } from '../../job/hive-source';
 import type { CheckedImportJob } from '../../job/import-job';
+import type { Access } from '../../lake/access';
+import { findDatabasePath, findTablePaths } from '../../lake/registry';
 import type { HiveConfig } from '../../workers/config/config';
 import { usageError } from '../usage-error';
 
@@ -10,20 +12,15 @@ export function requireHive(hive: HiveConfig | undefined): HiveConfig {
 
 /** The paths that a load of a table reaches. Only Hive knows which file system the table is on. */
 export async function tablePaths(job: CheckedImportJob, hive: HiveConfig): Promise<string[]> {
-  const { toHiveLogin } = await import('../../workers/config/access.js');
-  const { withHive } = await import('../../lake/hive/client/session.js');
-  const { findTable, hiveOf } = await import('../../lake/hive/locate.js');
-  const login = toHiveLogin(hive);
-  const { dir } = await withHive(login, new AbortController().signal, (session) => findTable(session, login, job));
-  return [dir, job.destination.dir, hiveOf(job).clearDir].filter((path) => path !== undefined);
+  return findTablePaths(await hiveAccess(hive), job);
 }
 
 /** The path that an export of a table reads: its database's folder, where the scratch table will be. */
 export async function scratchPaths(source: HiveSource, hive: HiveConfig): Promise<string[]> {
-  const { toHiveLogin } = await import('../../workers/config/access.js');
-  const { withHive } = await import('../../lake/hive/client/session.js');
-  const { databaseLocation } = await import('../../lake/hive/client/table.js');
-  const login = toHiveLogin(hive);
-  const database = source.database ?? login.database;
-  return [await withHive(login, new AbortController().signal, (session) => databaseLocation(session, database))];
+  return [await findDatabasePath(await hiveAccess(hive), source)];
+}
+
+async function hiveAccess(hive: HiveConfig): Promise<Access> {
+  const { ConfiguredAccess } = await import('../../workers/config/access.js');
+  return new ConfiguredAccess({ hive }, {});
 }

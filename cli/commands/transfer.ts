@@ -1,6 +1,6 @@
 import type { BackOffLimits } from '../../job/back-off';
 import { messageOf } from '../../job/errors';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../../lake/access';
 import { ANY_BUCKET, type HBaseConfig, type HiveConfig } from '../../workers/config/config';
 import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';

@@ -5,7 +5,7 @@ import { DecantError, messageOf } from '../../job/errors';
 import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { FAILOVER_WAITS_MS } from '../../job/time-limits';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../../lake/access';
 import { log } from '../output/log';
 import { endedBeforeCommit, NOTHING_PUBLISHED } from './ended-run';
 import { explainFailure } from './failure';

@@ -1,6 +1,6 @@
 import type { HBaseTable } from '../../job/hbase';
 import type { ImportJob } from '../../job/import-job';
-import { parseHBaseUrl } from '../../lake/hbase/client/url';
+import { HBASE } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { HBaseConfig } from '../../workers/config/config';
 import { type FlagName, flagsIn, PROPERTIES } from '../flags/flag-table';
@@ -17,11 +17,13 @@ const FILE_FLAGS = ['target-dir', 'warehouse-dir', 'delete-target-dir', 'compres
 export function readHBaseLogin(line: CommandLine): HBaseConfig | undefined {
   const typed = line.get('hbase-url');
   // A saved job keeps its flags in Temporal.
-  if (typed && parseHBaseUrl(typed).password) {
+  if (typed && HBASE.parseUrl(typed, 'hbase.url').password) {
     throw usageError('--hbase-url must not hold a password. Put it in DECANT_HBASE_PASSWORD.');
   }
   const url = typed ?? process.env.DECANT_HBASE_URL;
-  return url ? { url, password: parseHBaseUrl(url).password ?? process.env.DECANT_HBASE_PASSWORD } : undefined;
+  return url
+    ? { url, password: HBASE.parseUrl(url, 'hbase.url').password ?? process.env.DECANT_HBASE_PASSWORD }
+    : undefined;
 }
 
 /** A line needs no gateway to be valid, and needs one only to run on the command's own worker. */

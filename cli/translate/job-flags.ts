@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseJdbcUrl } from '../../databases/drivers';
 import { aroundTemplates } from '../../job/run-date';
-import { withoutHiveSecrets } from '../../lake/hive/client/url';
+import { withoutHiveSecrets } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import { isOnS3, locationUrl, resolveLocation } from '../../stores/location';
 import type { Flag } from '../flags/flag';

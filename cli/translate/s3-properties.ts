@@ -1,5 +1,5 @@
 import type { HadoopConfig } from '../../stores/hadoop/config';
-import { bearsOnS3 } from '../../stores/s3/properties';
+import { bearsOnS3 } from '../../stores/open-store';
 import { usageError } from '../usage-error';
 
 /** Properties are not part of a job, since they may hold keys. To drop one in silence could send data elsewhere. */

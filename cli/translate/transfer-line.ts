@@ -4,7 +4,7 @@ import { DecantError } from '../../job/errors';
 import { aroundTemplates } from '../../job/run-date';
 import { type HadoopConfig, loadHadoopConfig, overlayHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
-import { readS3Settings } from '../../stores/s3/settings';
+import { readS3Settings } from '../../stores/open-store';
 import { nameFlags } from '../flags/name-flags';
 import type { ToolName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';

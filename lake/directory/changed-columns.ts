@@ -3,8 +3,8 @@ import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
 import { matchFields } from '../../formats/typed/names';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
-import { type DataFile, dataFilesIn, listDataFiles, openDataFile } from '../../transfer/merge/data-files';
-import { inLanes } from '../../transfer/side-by-side';
+import { mapConcurrent } from '../../job/map-concurrent';
+import { type DataFile, dataFilesIn, listDataFiles, openDataFile } from '../data-files';
 import type { OldRows } from '../destination';
 import type { ImportTarget } from '../target';
 
@@ -18,14 +18,18 @@ export function columnsOfFiles(
   signal: AbortSignal,
 ): Promise<Column[][]> {
   const names = columns.map(({ name }) => name);
-  return inLanes(files, FILES_AT_ONCE, signal, async (each) => {
-    const file = openDataFile(each, signal);
-    const typed = await openTypedFile(file);
-    if (typed)
-      return matchFields(names, typed.schema.fields).flatMap((field, i) => (field ? (columns[i] as Column) : []));
-    if (format.type !== 'text') return columns;
-    return DelimitedDecoder.forRecorded(format).columnsHeld(file, columns);
-  });
+  return mapConcurrent(
+    files,
+    async (each) => {
+      const file = openDataFile(each, signal);
+      const typed = await openTypedFile(file);
+      if (typed)
+        return matchFields(names, typed.schema.fields).flatMap((field, i) => (field ? (columns[i] as Column) : []));
+      if (format.type !== 'text') return columns;
+      return DelimitedDecoder.forRecorded(format).columnsHeld(file, columns);
+    },
+    { limit: FILES_AT_ONCE, signal },
+  );
 }
 
 export async function findOldRows(

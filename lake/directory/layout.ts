@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { openTypedFile } from '../../formats/open-typed-file';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { chooseLayout, isJavaMillis, needsZone } from '../../formats/typed/choose-layout';
+import { widerType } from '../../formats/typed/common-schema';
 import { ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
@@ -11,8 +12,7 @@ import type { Shape } from '../../job/import-steps';
 import type { Layout, StoredField } from '../../job/layout';
 import { isHidden } from '../../stores/glob';
 import { locationUrl } from '../../stores/location';
-import { widerType } from '../../transfer/merge/common-schema';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 
 /**
  * Chosen once, so that every file of a run has the same schema as the files that it joins. A `retyped` column that

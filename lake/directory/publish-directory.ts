@@ -14,7 +14,7 @@ import {
 } from '../../transfer/import/full-refresh';
 import { cursorsToCommit } from '../../transfer/incremental/commit-cursor';
 import { loadOutcome, type MergedFile } from '../../transfer/merge/outcome';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import { Pages } from '../pages';
 import { chooseApproach, openDirectory } from '../target';
 

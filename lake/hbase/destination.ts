@@ -3,13 +3,14 @@ import { sourceDatabase, withMySqlSource } from '../../transfer/import/source';
 import type { Destination } from '../destination';
 import { chooseKey } from './choose-key';
 import type { HBaseLogin } from './client/url';
+import { HBASE } from './client/url';
 import { prepareTable } from './prepare-table';
 import { commitCells } from './publish';
 import { putChunks } from './put-chunks';
 import { openHBaseTarget } from './target';
 
 export const hbaseTable: Destination = {
-  checkAccess: (access) => access.hbase(),
+  checkAccess: (access) => access.login(HBASE),
   open: async (access, job) => openHBaseTarget(access, job),
   async shape(access, job, { source }, signal) {
     const schema = sourceDatabase(access, job).login.database as string;
@@ -19,7 +20,7 @@ export const hbaseTable: Destination = {
   prepare: (access, job, isPreview, signal) =>
     prepareTable(access, job.destination.hbase as HBaseDestination, isPreview, signal),
   preview: async () => ({ publishMethod: 'puts' }),
-  loginForSplits: (access) => access.hbase().login,
+  loginForSplits: (access) => access.login(HBASE),
   writeSplit: ({ job, destinationLogin }, { chunks, stored }, signal) =>
     putChunks(chunks, destinationLogin as HBaseLogin, job.destination.hbase as HBaseDestination, stored, signal),
   publish: commitCells,

@@ -1,8 +1,9 @@
 import { DecantError } from '../../job/errors';
 import type { HBaseDestination } from '../../job/hbase';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import { Gateway } from './client/gateway';
 import { createFamily, findMissing, requireNamespace } from './client/schema';
+import { HBASE } from './client/url';
 
 /** Makes sure that the table and its family exist or, in a preview, that the run would create them. */
 export async function prepareTable(
@@ -11,7 +12,7 @@ export async function prepareTable(
   isPreview: boolean,
   signal: AbortSignal,
 ): Promise<void> {
-  const gateway = new Gateway(access.hbase().login, signal);
+  const gateway = new Gateway(access.login(HBASE), signal);
   const missing = await findMissing(gateway, table);
   if (!missing) return;
   if (!table.create) {

@@ -1,7 +1,7 @@
 import type { ClaimedRun, Publication } from '../../job/import-steps';
 import type { Change } from '../../stores/journal/records';
 import { cursorsToCommit } from '../../transfer/incremental/commit-cursor';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import { Pages } from '../pages';
 import { openHBaseTarget } from './target';
 

@@ -6,10 +6,11 @@ import type { CheckedExportJob } from '../../job/export-job';
 import { type ExportDestination, type TargetTable, writtenColumns } from '../../job/export-steps';
 import type { HBaseTable, KeyPart } from '../../job/hbase';
 import type { Survey } from '../../transfer/export/survey';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import { Gateway } from './client/gateway';
 import { type ScannedRow, scanRange } from './client/scan';
 import { findMissing, readRegions } from './client/schema';
+import { HBASE } from './client/url';
 
 const KEY_FIELD = 'source.hbase.rowKey';
 const SAMPLE_ROWS = 100;
@@ -22,7 +23,7 @@ export async function surveyTable(
   signal: AbortSignal,
 ): Promise<Survey> {
   const table = source.hbase as HBaseTable;
-  const gateway = new Gateway(access.hbase().login, signal);
+  const gateway = new Gateway(access.login(HBASE), signal);
   const missing = await findMissing(gateway, table);
   if (missing) throw new DecantError('NotFound', `${missing}.`, 'source.hbase.table');
 

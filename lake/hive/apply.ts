@@ -1,17 +1,18 @@
 import { DecantError } from '../../job/errors';
 import { displayName, type HiveLoad } from '../../job/hive-table';
 import type { DirectoryJob } from '../../job/import-steps';
-import { inParallel } from '../../stores/in-parallel';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { TableChange } from '../../stores/journal/table-change';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { findNestedDataset } from '../../stores/nested-datasets';
 import { isObjectStore, type Store } from '../../stores/store';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 import { allowAnyType, alterColumns, CREATED_BY, createTable, NO_STATISTICS } from './client/ddl';
 import { type Debt, insertOnce } from './client/insert-once';
 import { type HiveSession, withHive } from './client/session';
 import { qualify, quoteName } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
+import { HIVE } from './client/url';
 import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
 import { sameName } from './match-columns';
 import { clauseOf } from './partitions';
@@ -33,7 +34,7 @@ export async function applyTableChange(
 ): Promise<void> {
   // On S3, a stale attempt's file can bring back the work folder of a commit that was finished long ago.
   if (!(await isPending(place.store, work, commit))) return;
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   const { name } = change.load;
   const { database = login.database, table } = hiveOf(job);
   if (!sameName(displayName(name), displayName({ database, table }))) {
@@ -46,7 +47,7 @@ export async function applyTableChange(
       await session.run(`USE ${quoteName(name.database)}`);
       const step = { session, place, work, signal };
       await prepareTable(step, change, commit);
-      await inParallel(change.partitions, (partition) => deliver(access, place, work, partition));
+      await mapConcurrent(change.partitions, (partition) => deliver(access, place, work, partition));
       // Only now, so that a new table is never seen half full.
       if (change.create) await session.run(createTable(name, change.create, commit), NO_STATISTICS);
       for (const partition of change.partitions) await loadFiles(step, change.load, partition);

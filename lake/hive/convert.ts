@@ -15,6 +15,7 @@ import { INSERT_SETTINGS, insertInto, scratchName, selectStaged } from './client
 import { type HiveSession, withHive } from './client/session';
 import { qualify, quoteName } from './client/sql';
 import { listTables, type TableDefinition } from './client/table';
+import { HIVE } from './client/url';
 import type { PartitionFile, Publication } from './deliveries';
 import { isVisible } from './folders';
 import { TABLE_FIELD, toHiveUrl } from './locate';
@@ -105,7 +106,7 @@ async function withScratch(
     await use(scratch);
   } finally {
     // In a new session, since a cancel has ended this one. If Hive is out of reach, the next attempt drops it.
-    await withHive(access.hive(TABLE_FIELD), AbortSignal.timeout(DROP_MS), (last) => drop(last, scratch)).catch(
+    await withHive(access.login(HIVE, TABLE_FIELD), AbortSignal.timeout(DROP_MS), (last) => drop(last, scratch)).catch(
       () => undefined,
     );
   }

@@ -5,9 +5,10 @@ import { displayName } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import { withMySqlSource } from '../../transfer/import/source';
 import { probeSource } from '../../transfer/source/probe-source';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import { createTable } from './client/ddl';
 import { withHive } from './client/session';
+import { HIVE } from './client/url';
 import { findTable, refuseExisting, TABLE_FIELD } from './locate';
 import { designTable, toHiveColumns } from './new-table';
 
@@ -21,7 +22,7 @@ export async function createEmptyTable(
     ...(await probeSource(connectionOf(session), job.source)),
     comments: await readComments(session, job.source.table),
   }));
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   return withHive(login, signal, async (session) => {
     const found = await findTable(session, login, job);
     refuseExisting(job, found);

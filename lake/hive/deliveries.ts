@@ -10,7 +10,7 @@ import type { PartitionChange } from '../../stores/journal/table-change';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, isObjectStore, type WriteOptions } from '../../stores/store';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 import { nextFileNumber } from '../file-numbers';
 import type { ImportTarget } from '../target';
 import type { TableDefinition } from './client/table';

@@ -1,5 +1,6 @@
 import { displayName, type HiveColumn, rowColumns, type TablePlan } from '../../job/hive-table';
 import type { Destination } from '../destination';
+import { HIVE } from './client/url';
 import { isTableEmpty, TABLE_FIELD } from './locate';
 import { findOldRows, planTable } from './plan-table';
 import { publishTable } from './publish-table';
@@ -7,7 +8,7 @@ import { openTableTarget } from './target';
 import { writePartitions } from './write-partitions';
 
 export const hiveTable: Destination = {
-  checkAccess: (access) => access.hive(TABLE_FIELD),
+  checkAccess: (access) => access.login(HIVE, TABLE_FIELD),
   open: openTableTarget,
   oldRows: (access, job, _target, columns, signal) => findOldRows(access, job, columns, signal),
   isEmpty: isTableEmpty,

@@ -5,7 +5,7 @@ import { isHidden } from '../../stores/glob';
 import { locationUrl } from '../../stores/location';
 import { refuseNestedDatasets, refuseOtherDatasets } from '../../stores/nested-datasets';
 import { isWithin } from '../../stores/store-rules';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 import type { TableDefinition } from './client/table';
 import { fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
 

@@ -6,12 +6,13 @@ import type { DirectoryJob, Site } from '../../job/import-steps';
 import { hdfsHome } from '../../stores/hadoop/hdfs-user';
 import { choosePlacement, journalFolder } from '../../stores/journal/placement';
 import { type Location, locationUrl } from '../../stores/location';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 import { type HiveSession, withHive } from './client/session';
 import { qualify, quoteName, quoteText } from './client/sql';
 import { refuseUnloadable } from './client/storage';
 import { databaseLocation, describeTable, isTransactional, type TableDefinition } from './client/table';
 import type { HiveLogin } from './client/url';
+import { HIVE } from './client/url';
 
 export const TABLE_FIELD = 'destination.hive.table';
 
@@ -77,7 +78,7 @@ async function lookUpTable(session: HiveSession, login: HiveLogin, job: Director
 
 /** Whether Hive finds no row in the table, or in the partitions that the job names. */
 export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<boolean> {
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   return withHive(login, signal, async (session) => {
     const { name, existing } = await findTable(session, login, job);
     if (!existing) return false;
@@ -98,7 +99,7 @@ export function refuseExisting(job: DirectoryJob, { name, existing }: FoundTable
  * It stands by the table's folder. Where that is closed to the run, or is Hive's alone, it is in the user's home.
  */
 export async function locateTable(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<Required<Site>> {
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   const { name, dir, transactional } = await withHive(login, signal, (session) => findTable(session, login, job));
   const place = await access.place(dir, TABLE_FIELD);
   const { store, location, mayUseParent } = place;
@@ -125,4 +126,19 @@ export async function locateTable(access: Access, job: DirectoryJob, signal: Abo
 function homeFor({ location, hadoop }: Place, name: HiveTableName): string {
   const home = location.scheme === 'file' ? homedir() : hdfsHome(hadoop);
   return `${home}/hive-${encodeURIComponent(displayName(name))}`;
+}
+
+/** The paths that a load reaches, which a command lets its own worker use. */
+export async function findTablePaths(access: Access, job: DirectoryJob): Promise<string[]> {
+  const login = access.login(HIVE, TABLE_FIELD);
+  const { dir } = await withHive(login, new AbortController().signal, (session) => findTable(session, login, job));
+  return [dir, job.destination.dir, hiveOf(job).clearDir].filter((path) => path !== undefined);
+}
+
+/** The same for an export, whose scratch table is in its database's folder. */
+export function findDatabasePath(access: Access, { database }: { database?: string }): Promise<string> {
+  const login = access.login(HIVE);
+  return withHive(login, new AbortController().signal, (session) =>
+    databaseLocation(session, database ?? login.database),
+  );
 }

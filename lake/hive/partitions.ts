@@ -1,7 +1,7 @@
 import { DecantError } from '../../job/errors';
 import { displayName, dynamicKeys, type HiveLoad, partitionFolder, type TablePlan } from '../../job/hive-table';
 import { locationUrl } from '../../stores/location';
-import type { Place } from '../../transfer/worker-context';
+import type { Place } from '../access';
 import type { HiveSession } from './client/session';
 import { partitionClause } from './client/sql';
 import { layoutOf } from './client/storage';

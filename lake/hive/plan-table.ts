@@ -23,12 +23,13 @@ import type { CheckedImportJob } from '../../job/import-job';
 import { locationUrl } from '../../stores/location';
 import { sourceDatabase, withMySqlSource } from '../../transfer/import/source';
 import { cursorKey, findCursor } from '../../transfer/incremental/recorded-cursors';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 import type { OldRows, ShapeRequest } from '../destination';
 import { CREATED_BY } from './client/ddl';
 import { type HiveSession, withHive } from './client/session';
 import { canWriteDirectly, dialectOf, fingerprintOf, storedAs, writerDialectOf } from './client/storage';
 import { listPartitions, type TableDefinition } from './client/table';
+import { HIVE } from './client/url';
 import { reachPartition } from './deliveries';
 import { withEpochZone } from './epoch-zone';
 import { checkOverwrite, judgeClearDir, refuseDroppedFiles, refuseRootOrHome, refuseStrayFiles } from './folders';
@@ -67,7 +68,7 @@ export async function planTable(
     wasAltered: !!last && !last.source && (await wasAlteredSince(session, sql, lastCommit.time)),
   }));
   const invisible = declared.filter((each) => each.invisible).map(({ column }) => column.name.toLowerCase());
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   return withHive(login, signal, async (session) => {
     const found = await findTable(session, login, job);
     const place = await access.place(found.dir, TABLE_FIELD);
@@ -222,7 +223,7 @@ export function findOldRows(
   columns: Column[],
   signal: AbortSignal,
 ): Promise<OldRows> {
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   const hive = hiveOf(job);
   return withHive(login, signal, async (session) => {
     const { name, existing } = await findTable(session, login, job);

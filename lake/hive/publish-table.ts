@@ -5,7 +5,7 @@ import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import { displayName, loadSchema, MAX_PARTITIONS, replacesRows, type TablePlan } from '../../job/hive-table';
 import type { ClaimedRun, Publication as Staged, StagedFile } from '../../job/import-steps';
-import { inParallel } from '../../stores/in-parallel';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { Change } from '../../stores/journal/records';
 import type { PartitionChange } from '../../stores/journal/table-change';
 import {
@@ -16,12 +16,13 @@ import {
   refuseOthersRows,
 } from '../../transfer/import/full-refresh';
 import { cursorsToCommit } from '../../transfer/incremental/commit-cursor';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import { checkStaged } from '../directory/publish-directory';
 import { Pages } from '../pages';
 import { type HiveSession, withHive } from './client/session';
 import { fingerprintOf } from './client/storage';
 import { describeTable, listPartitions, type TableDefinition } from './client/table';
+import { HIVE } from './client/url';
 import { convert } from './convert';
 import { type PartitionFile, type Publication, planDelivery } from './deliveries';
 import { isVisible } from './folders';
@@ -46,7 +47,7 @@ export async function publishTable(
   const work = journal.workFolder(claim.number);
 
   await journal.commit(owner, claim.number, () =>
-    withHive(access.hive(TABLE_FIELD), signal, async (session): Promise<Change> => {
+    withHive(access.login(HIVE, TABLE_FIELD), signal, async (session): Promise<Change> => {
       const all = await new Pages(journal, claim.number).allFiles(lastPage);
       const table = await describeUnchanged(session, plan);
       const publication = { access, target, work, plan, table, settings: job.destination };
@@ -112,7 +113,7 @@ async function describeUnchanged(session: HiveSession, plan: TablePlan): Promise
 /** Hive reads a whole folder, so the winning attempts' files get one to themselves. */
 async function gatherInput({ target: { store }, work }: Publication, files: SplitFile[]): Promise<void> {
   await store.makeDirectory(work.input);
-  await inParallel(files, ({ name }) => moveStaged(store, `${work.staged}/${name}`, `${work.input}/${name}`));
+  await mapConcurrent(files, ({ name }) => moveStaged(store, `${work.staged}/${name}`, `${work.input}/${name}`));
   await checkStaged(store, work.input, files);
 }
 
@@ -132,7 +133,7 @@ async function stageFiles(
       `Another program changed ${displayName(plan.name)} during the merge. Run it again.`,
     );
   }
-  const manifests = await inParallel(files, async ({ name, rows, bytes, crc32 }) =>
+  const manifests = await mapConcurrent(files, async ({ name, rows, bytes, crc32 }) =>
     sortsRows(plan)
       ? readManifest(target.store, `${work.staged}/${name}`)
       : [{ values: [], staged: name, rows, bytes, crc32 }],
@@ -179,7 +180,7 @@ async function planDeliveries(
     target,
     [...groups.keys()].map((id) => JSON.parse(id)),
   );
-  return inParallel(partitions, (partition) =>
+  return mapConcurrent(partitions, (partition) =>
     planDelivery(publication, partition, groups.get(JSON.stringify(partition.values)) as PartitionFile[]),
   );
 }

@@ -8,7 +8,7 @@ import type { Codec } from '../../job/format';
 import { displayName, EXACT_DIALECT, replacesRows, type TablePlan } from '../../job/hive-table';
 import { canWriteOrCreate } from '../../stores/journal/placement';
 import type { WorkFolder } from '../../stores/journal/work-folder';
-import type { Place } from '../../transfer/worker-context';
+import type { Place } from '../access';
 import { allowAnyType, alterColumns, createTemporaryTable, NO_STATISTICS, textFormat } from './client/ddl';
 import { TRANSACTION_SETTINGS } from './client/insert-once';
 import { INSERT_SETTINGS, nameList, scratchName } from './client/load-sql';

@@ -1,5 +1,5 @@
+import { widerType } from '../../formats/typed/common-schema';
 import { type FilledColumn, type HiveLoad, hiveTypeOf, storedTypeOf } from '../../job/hive-table';
-import { widerType } from '../../transfer/merge/common-schema';
 import { CREATED_BY, TEXT_SERDE } from './client/ddl';
 import { storedAs } from './client/storage';
 import type { TableDefinition } from './client/table';

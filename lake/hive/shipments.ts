@@ -12,7 +12,7 @@ import { UploadCourier } from '../../stores/journal/upload-courier';
 import { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, isObjectStore, type Store } from '../../stores/store';
-import type { Access, Place } from '../../transfer/worker-context';
+import type { Access, Place } from '../access';
 import type { Publication } from './deliveries';
 import { TABLE_FIELD } from './locate';
 

@@ -3,7 +3,7 @@ import type { DirectoryJob, Site } from '../../job/import-steps';
 import { Journal } from '../../stores/journal/journal';
 import { journalFolder, refuseLeavingCursors } from '../../stores/journal/placement';
 import { locationUrl } from '../../stores/location';
-import type { Access } from '../../transfer/worker-context';
+import type { Access } from '../access';
 import type { ImportTarget } from '../target';
 import { applyTableChange } from './apply';
 import { hiveOf, locateTable, TABLE_FIELD } from './locate';

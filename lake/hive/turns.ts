@@ -9,7 +9,7 @@ import type { PartitionChange } from '../../stores/journal/table-change';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, type Entry } from '../../stores/store';
-import type { Place } from '../../transfer/worker-context';
+import type { Place } from '../access';
 import { CREATED_BY } from './client/ddl';
 import { HiveTimeout } from './client/errors';
 import type { HiveSession } from './client/session';

@@ -1,5 +1,5 @@
 import { unless } from '../../job/errors';
-import { inParallel } from '../in-parallel';
+import { mapConcurrent } from '../../job/map-concurrent';
 import { readJsonFile, toJsonFile } from '../json-file';
 import type { ObjectStore } from '../store';
 import { type Courier, type Shipment, targetChanged } from './courier';
@@ -52,7 +52,7 @@ export class UploadCourier implements Courier {
 
   async discard(work: WorkFolder): Promise<void> {
     const paths = (await this.store.list(work.uploads)).map(({ name }) => `${work.uploads}/${name}`);
-    const plans = await inParallel(paths, (path) => this.#read(path));
+    const plans = await mapConcurrent(paths, (path) => this.#read(path));
     await this.#abort(plans.filter((plan) => plan !== undefined));
     for (const path of paths) if (path.endsWith(FIRST_PLAN)) await this.store.removeObject(path);
     await this.store.remove(work.path);
@@ -69,9 +69,9 @@ export class UploadCourier implements Courier {
     const turnOf = ({ name, action }: Step): number => (name === SUCCESS_FILE ? 0 : action === 'remove' ? 2 : 1);
     for (const turn of [0, 1, 2]) {
       const due = steps.filter((step) => turnOf(step) === turn);
-      if ((await inParallel(due, (step) => this.#take(shipment, step))).includes(false)) return false;
+      if ((await mapConcurrent(due, (step) => this.#take(shipment, step))).includes(false)) return false;
     }
-    await inParallel(markers, (name) => this.store.removeObject(`${shipment.target}/${name}`));
+    await mapConcurrent(markers, (name) => this.store.removeObject(`${shipment.target}/${name}`));
     return true;
   }
 
@@ -93,7 +93,7 @@ export class UploadCourier implements Courier {
 
   async #abort(plans: UploadPlan[]): Promise<void> {
     const paths = new Map(plans.flatMap(({ target, steps }) => steps.map(({ id, name }) => [id, `${target}/${name}`])));
-    await inParallel([...paths], ([id, path]) => this.store.abortUpload({ path, id }));
+    await mapConcurrent([...paths], ([id, path]) => this.store.abortUpload({ path, id }));
   }
 
   async #hasPlan(shipment: Shipment, number: number): Promise<boolean> {

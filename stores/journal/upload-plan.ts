@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { inParallel } from '../in-parallel';
+import { mapConcurrent } from '../../job/map-concurrent';
 import { toJsonFile } from '../json-file';
 import type { ObjectStore } from '../store';
 import { checkSwap, type Shipment, stagedFileLost } from './courier';
@@ -45,7 +45,7 @@ export async function planStage(store: ObjectStore, shipment: Shipment, stage: S
   const { intents, markers } = await listIntents(store, shipment, stage);
   if (intents.length === 0) return { stage, target, steps: [], markers };
 
-  const started = await inParallel(intents, async ({ name, action }): Promise<Step> => {
+  const started = await mapConcurrent(intents, async ({ name, action }): Promise<Step> => {
     const { id } = await store.startUpload(`${target}/${name}`, markOf(delivery, { action }));
     return { name, action, id, parts: [] };
   });
@@ -53,7 +53,7 @@ export async function planStage(store: ObjectStore, shipment: Shipment, stage: S
   const note = `${work.uploads}/started-${randomUUID()}.json`;
   await store.createExclusive(note, toJsonFile({ stage, target, steps: started, markers }));
 
-  const steps = await inParallel(started, async (step, index): Promise<Step> => {
+  const steps = await mapConcurrent(started, async (step, _, index): Promise<Step> => {
     const { content } = intents[index] as Intent;
     try {
       return { ...step, parts: await store.fillUpload({ path: `${target}/${step.name}`, id: step.id }, content) };

@@ -3,10 +3,6 @@ import { getSystemErrorMap } from 'node:util';
 import { DecantError } from '../../job/errors';
 import { fileInTheWay } from '../store-rules';
 
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
-}
-
 /** Runs file system calls, and turns their failure into a `DecantError`. `action` completes "Cannot ...". */
 export async function onDisk<T>(action: string, work: () => Promise<T>): Promise<T> {
   try {

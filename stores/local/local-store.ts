@@ -4,11 +4,11 @@ import * as fs from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { DecantError } from '../../job/errors';
+import { DecantError, hasCode } from '../../job/errors';
 import type { Chunks } from '../chunk-source';
 import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
 import { fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
-import { diskError, hasCode, onDisk } from './errors';
+import { diskError, onDisk } from './errors';
 import { syncDirectory, writeDurably } from './write-file';
 
 const READ_BYTES = 1024 * 1024;

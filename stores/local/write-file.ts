@@ -1,9 +1,10 @@
 import { type FileHandle, open, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { hasCode } from '../../job/errors';
 import { ChunkSource, type Chunks } from '../chunk-source';
 import type { WriteOptions } from '../store';
 import { BlockWriter } from './block-writer';
-import { diskError, hasCode, onDisk } from './errors';
+import { diskError, onDisk } from './errors';
 
 /** Flushing as the file grows keeps the last flush, which the caller waits for, short. */
 const FLUSH_EVERY_BYTES = 32 * 1024 * 1024;

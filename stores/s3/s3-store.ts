@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { unless } from '../../job/errors';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { Chunks } from '../chunk-source';
 import type { HadoopConfig } from '../hadoop/config';
-import { inParallel } from '../in-parallel';
 import type { Entry, FinishOutcome, Marked, ObjectStore, ReadOptions, Upload, WriteOptions } from '../store';
 import { temporaryBeside } from '../store-rules';
 import { Bucket, keyOf } from './bucket';
@@ -84,9 +84,9 @@ export class S3Store implements ObjectStore {
   async remove(path: string): Promise<void> {
     // A killed writer's parts are paid for until they are aborted. The right to list them is often withheld.
     const unfinished = (await unless('AccessDenied', listUploads(this.#bucket, path))) ?? [];
-    await inParallel(unfinished, (upload) => this.abortUpload(upload));
-    await inParallel(await this.listAll(path), ({ name }) => this.removeObject(`${path}/${name}`));
-    await inParallel([path, `${path}/`], (each) => this.removeObject(each));
+    await mapConcurrent(unfinished, (upload) => this.abortUpload(upload));
+    await mapConcurrent(await this.listAll(path), ({ name }) => this.removeObject(`${path}/${name}`));
+    await mapConcurrent([path, `${path}/`], (each) => this.removeObject(each));
   }
 
   removeObject(path: string, version?: string): Promise<void> {

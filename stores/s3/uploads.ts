@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { DecantError } from '../../job/errors';
-import { inParallel } from '../in-parallel';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { FinishOutcome, Marked, Upload } from '../store';
 import { type Bucket, keyOf } from './bucket';
 import { statPath } from './listing';
@@ -81,7 +81,7 @@ export function copyParts(bucket: Bucket, upload: Upload, from: string, bytes: n
   const size = Math.max(bucket.settings.partBytes ?? COPY_PART_BYTES, Math.ceil(bytes / MAX_PARTS));
   const starts = Array.from({ length: Math.ceil(bytes / size) }, (_, index) => index * size);
   const CopySource = [bucket.name, ...keyOf(from).split('/')].map(encodeURIComponent).join('/');
-  return inParallel(starts, async (start, index) => {
+  return mapConcurrent(starts, async (start, _, index) => {
     // A small object takes no range.
     const CopySourceRange = bytes > size ? `bytes=${start}-${Math.min(start + size, bytes) - 1}` : undefined;
     const { CopyPartResult } = await bucket.call('write', upload.path, (s3, address) =>

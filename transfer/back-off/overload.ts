@@ -3,7 +3,7 @@ import { driverOf, withConnection } from '../../databases/drivers';
 import { addressOf } from '../../databases/jdbc-url';
 import type { BackOffLimits } from '../../job/back-off';
 import { DecantError } from '../../job/errors';
-import type { Access, ConfiguredDatabase } from '../worker-context';
+import type { Access, ConfiguredDatabase } from '../../lake/access';
 
 /** A reason to back off. */
 export interface Overload {

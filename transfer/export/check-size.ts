@@ -5,7 +5,7 @@ import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportDestination, TargetColumn, TargetTable } from '../../job/export-steps';
 import type { RowSink } from '../../job/row-sink';
 import { formatCount } from '../../job/units';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
 import { allowPiece, type Piece, PieceReaders } from './piece-reader';
 
 /** The fewest bytes that a value of each type takes in the binary log. Any other takes one. */

@@ -4,8 +4,8 @@ import { readDeclared, targetName } from '../../databases/mysql/export/target/pr
 import { patiently } from '../../databases/mysql/export/transactions';
 import { DecantError } from '../../job/errors';
 import type { ExportActivities, ExportRun } from '../../job/export-steps';
+import type { Access } from '../../lake/access';
 import { waitForClaim } from '../step-context';
-import type { Access } from '../worker-context';
 import { lockWait, withDestination, withLedger } from './destination';
 
 /** The privileges that the account lacks to keep a ledger. */

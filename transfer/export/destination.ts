@@ -5,8 +5,8 @@ import { announceHolders, type LockWait, withWriter } from '../../databases/mysq
 import type { Session } from '../../databases/mysql/session';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportRun } from '../../job/export-steps';
+import type { Access, ConfiguredDatabase } from '../../lake/access';
 import { stepContext } from '../step-context';
-import type { Access, ConfiguredDatabase } from '../worker-context';
 
 export function destinationDatabase(access: Access, job: CheckedExportJob): ConfiguredDatabase {
   return access.database(job.destination.database, 'destination.database');

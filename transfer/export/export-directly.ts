@@ -22,10 +22,10 @@ import {
 } from '../../job/export-steps';
 import { ROLLED_BACK } from '../../job/receipts';
 import type { Totals } from '../../job/result';
+import type { Access } from '../../lake/access';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
-import type { Access } from '../worker-context';
 import { checkSize } from './check-size';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
 import { checkInput } from './input';

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import { displayName } from '../../job/hive-table';
-import { inParallel } from '../../stores/in-parallel';
+import { mapConcurrent } from '../../job/map-concurrent';
+import type { Access } from '../../lake/access';
+import { findCommit } from '../../lake/find-commit';
 import type { CommitRecord } from '../../stores/journal/records';
 import { SUCCESS_FILE } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
-import { findCommit } from '../find-commit';
-import type { Access } from '../worker-context';
 import { type Input, inputChanged, type ListedFile, listInput } from './input';
 import { unfinished } from './input-signs';
 import { tableFolderOf } from './partition-folders';
@@ -35,7 +35,7 @@ export async function listWholeInput(access: Access, input: Input): Promise<List
   await refuseOpenFiles(access, files);
   // Looking up a directory's commit fails while its files are still arriving.
   const everyDir = [...new Set([...dirs, ...files.map(directoryOf)])];
-  const commits = await inParallel(everyDir, (dir) => findInputCommit(access, dir));
+  const commits = await mapConcurrent(everyDir, (dir) => findInputCommit(access, dir));
   // The last of them may have arrived between the listing and that look.
   if (commits.some(Boolean) && !isDeepStrictEqual((await listInput(access, input)).files, files)) {
     throw inputChanged('The input changed');
@@ -48,7 +48,7 @@ async function refuseOpenFiles(access: Access, files: ListedFile[]): Promise<voi
   const { store, location } = await access.place(files[0].url, 'source.dir');
   if (!store.isOpen) return;
   const pathStart = locationUrl({ ...location, path: '' }).length;
-  await inParallel(files, async ({ url }) => {
+  await mapConcurrent(files, async ({ url }) => {
     if (await store.isOpen?.(url.slice(pathStart))) throw unfinished(url);
   });
 }
@@ -56,7 +56,7 @@ async function refuseOpenFiles(access: Access, files: ListedFile[]): Promise<voi
 /** The columns that imports recorded for the input's directories. Fails if they have the same ones in different orders. */
 export async function findInputColumns(access: Access, files: ListedFile[]): Promise<string[] | undefined> {
   const dirs = [...new Set(files.map(directoryOf))];
-  const commits = await inParallel(dirs, (dir) => findInputCommit(access, dir));
+  const commits = await mapConcurrent(dirs, (dir) => findInputCommit(access, dir));
   // A Hive table's files have the table's order, and not that of the source.
   const lists = commits.map((commit) => (commit?.hive ? undefined : commit?.columns.map(({ name }) => name)));
   const [first] = lists;

@@ -13,7 +13,7 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import { valueOfFolder } from '../../job/hive-table';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
 import { allowFile, type ListedFile, toInputFile } from './input';
 import { findEditedFile, findInputColumns } from './input-commit';
 import { partitionsOf, withFolderColumns } from './partition-folders';

@@ -4,7 +4,7 @@ import { blame } from '../../databases/statements';
 import type { ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { TargetTable } from '../../job/export-steps';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
 import type { ListedFile } from './input';
 import { directoryOf, findInputCommit } from './input-commit';
 

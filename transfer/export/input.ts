@@ -4,13 +4,13 @@ import type { FileRange, InputFile } from '../../formats/decoder';
 import { DamageReporter, readRange } from '../../formats/input-file';
 import { DecantError } from '../../job/errors';
 import type { ExportRun } from '../../job/export-steps';
+import { mapConcurrent } from '../../job/map-concurrent';
+import type { Access } from '../../lake/access';
 import { expandGlob, isHidden } from '../../stores/glob';
 import type { HadoopConfig } from '../../stores/hadoop/config';
-import { inParallel } from '../../stores/in-parallel';
 import { type Location, locationUrl } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import type { Entry, Store } from '../../stores/store';
-import type { Access } from '../worker-context';
 import { refuseTableFormats, refuseUnfinished } from './input-signs';
 import { isPartitionFolder } from './partition-folders';
 import type { Piece } from './piece-reader';
@@ -92,7 +92,7 @@ export async function listInput(access: Access, { job: { source }, scratchDir }:
   let dirs: string[] = [];
   for (let level = [...matches.keys()].filter((path) => !found.has(path)); level.length > 0; ) {
     dirs = dirs.concat(level);
-    level = (await inParallel(level, addFolder)).flat();
+    level = (await mapConcurrent(level, addFolder)).flat();
   }
 
   const seen = { pattern: location.path, paths: new Set(found.keys()), listings, store, urlOf };

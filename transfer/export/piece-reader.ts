@@ -4,11 +4,12 @@ import { refuseOtherFormat } from '../../formats/other-formats';
 import type { TargetColumn } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
 import type { Region } from '../../job/hbase';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { RowSink } from '../../job/row-sink';
+import type { Access } from '../../lake/access';
 import type { HBaseLogin } from '../../lake/hbase/client/url';
 import { readRegion } from '../../lake/hbase/read-region';
-import { inParallel } from '../../stores/in-parallel';
-import type { Access } from '../worker-context';
+import { HBASE } from '../../lake/registry';
 import { type AllowedFile, allowFile, checkFile, type FilePiece, toInputFile } from './input';
 import { PartitionSink } from './partition-folders';
 
@@ -35,12 +36,12 @@ export interface PieceReader {
 }
 
 export async function allowPiece(access: Access, piece: Piece): Promise<AllowedPiece> {
-  if ('region' in piece) return { ...piece, login: access.hbase().login };
+  if ('region' in piece) return { ...piece, login: access.login(HBASE) };
   return { ...piece, file: await allowFile(access, piece.file) };
 }
 
 export function allowPieces(access: Access, pieces: Piece[]): Promise<AllowedPiece[]> {
-  return inParallel(pieces, (piece) => allowPiece(access, piece));
+  return mapConcurrent(pieces, (piece) => allowPiece(access, piece));
 }
 
 /** Opens the pieces of one input, for the columns of its target. */

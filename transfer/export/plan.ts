@@ -3,7 +3,7 @@ import { checkHeld, takeStaging } from '../../databases/mysql/export/ledger/clai
 import { Splits } from '../../databases/mysql/export/ledger/splits';
 import { adoptStaging, createStaging } from '../../databases/mysql/export/staging';
 import type { ExportRun, LoadPlan } from '../../job/export-steps';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
 import { checkSize } from './check-size';
 import { withLedger } from './destination';
 import { survey } from './survey';

@@ -1,8 +1,8 @@
 import { adoptStaging, refuseRows } from '../../databases/mysql/export/staging';
 import type { ProbedTarget } from '../../databases/mysql/export/target/probe-target';
 import type { ExportPlan } from '../../job/export-result';
+import type { Access } from '../../lake/access';
 import { probeHiveSource } from '../../lake/hive/export/probe';
-import type { Access } from '../worker-context';
 import { checkSize } from './check-size';
 import { withDestination } from './destination';
 import { checkExport, type Survey, survey } from './survey';

@@ -5,11 +5,12 @@ import type { InputFile } from '../../formats/decoder';
 import { refuseOtherFormat } from '../../formats/other-formats';
 import { DecantError } from '../../job/errors';
 import { type CheckedExportJob, parseExportJob } from '../../job/export-job';
+import { mapConcurrent } from '../../job/map-concurrent';
 import { expandRunDate } from '../../job/run-date';
 import { formatCount } from '../../job/units';
+import type { Access } from '../../lake/access';
 import { surveyTable } from '../../lake/hbase/survey-table';
-import { inParallel } from '../../stores/in-parallel';
-import type { Access } from '../worker-context';
+import { HBASE, HIVE } from '../../lake/registry';
 import { destinationDatabase } from './destination';
 import { allowFile, type FilePiece, type Input, type ListedFile, toInputFile } from './input';
 import { listWholeInput, markHiveText } from './input-commit';
@@ -36,8 +37,8 @@ export async function checkExport(access: Access, input: unknown, nominalTime = 
   createDecoder(job.format);
   destinationDatabase(access, job);
   if (job.source.dir) await access.place(job.source.dir, 'source.dir');
-  else if (job.source.hbase) access.hbase();
-  else access.hive('source.hive');
+  else if (job.source.hbase) access.login(HBASE);
+  else access.login(HIVE, 'source.hive');
   return job;
 }
 
@@ -87,7 +88,7 @@ async function cutFiles(
   const hasNames = format.header || (first && (await decoder.fieldNames(await look(first))));
   /** Most files have the same names, which are kept once. */
   const lists = new Map<string, string[]>();
-  const cuts = await inParallel(files, async (file) => {
+  const cuts = await mapConcurrent(files, async (file) => {
     signal.throwIfAborted();
     const count = Math.max(1, Math.round(file.bytes / pieceBytes));
     if (!hasNames && count === 1) return { pieces: [{ start: 0, end: file.bytes, file }], names: [] };

@@ -3,9 +3,9 @@ import { planSplits, type SplitPlan } from '../../databases/mysql/splits/plan-sp
 import { statementFor } from '../../databases/statements';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Boundaries, ClaimedRun, Probe } from '../../job/import-steps';
-import { openTarget } from '../../lake/destinations';
+import type { Access } from '../../lake/access';
 import { Pages } from '../../lake/pages';
-import type { Access } from '../worker-context';
+import { openTarget } from '../../lake/registry';
 import { withMySqlSource } from './source';
 
 /** Fewer new rows than this go into one file, so that frequent runs do not litter the directory. */

@@ -1,7 +1,7 @@
 import { type CheckedImportJob, parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
-import { destinationOf } from '../../lake/destinations';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
+import { destinationOf } from '../../lake/registry';
 import { sourceDatabase } from './source';
 
 /** An activity rather than workflow code, so that a stricter schema in a later release cannot break a replay. */

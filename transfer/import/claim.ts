@@ -1,7 +1,7 @@
 import type { Claim, DirectoryJob, ImportRun } from '../../job/import-steps';
-import { destinationOf, openTarget } from '../../lake/destinations';
+import type { Access } from '../../lake/access';
+import { destinationOf, openTarget } from '../../lake/registry';
 import { waitForClaim } from '../step-context';
-import type { Access } from '../worker-context';
 import { findUnreported } from './receipts';
 
 export async function claimDirectory(

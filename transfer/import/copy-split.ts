@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ClaimedRun, Split, StagedFile } from '../../job/import-steps';
-import { destinationOf, openTarget } from '../../lake/destinations';
+import { destinationOf, openTarget } from '../../lake/registry';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';

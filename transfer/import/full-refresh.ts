@@ -2,12 +2,12 @@ import type { Cursor } from '../../job/cursor';
 import { DecantError, unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob } from '../../job/import-steps';
+import type { Access } from '../../lake/access';
 import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { Entry } from '../../stores/store';
 import { sourceDigest } from '../incremental/recorded-cursors';
-import type { Access } from '../worker-context';
 import { sourceDatabase } from './source';
 
 type Origin = NonNullable<CommitRecord['origin']>;

@@ -5,7 +5,8 @@ import { DecantError } from '../../job/errors';
 import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
 import { type ImportAllPlan, MAX_TABLES } from '../../job/import-all-steps';
 import { expandRunDate } from '../../job/run-date';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
+import { HIVE } from '../../lake/registry';
 
 /** Below this, a second connection costs more to set up than it saves. */
 const BYTES_PER_CONNECTION = 16 * 1024 * 1024;
@@ -20,7 +21,7 @@ export async function checkImportAll(
   const job = expandRunDate(parseImportAllJob(input), nominalTime);
   access.database(job.source.database, 'source.database');
   const { dir, hive } = job.destination;
-  if (hive) access.hive('destination.hive');
+  if (hive) access.login(HIVE, 'destination.hive');
   if (dir !== undefined) await access.place(dir, 'destination.dir');
   return job;
 }

@@ -1,6 +1,6 @@
 import type { ImportPlan } from '../../job/result';
-import { destinationOf, openTarget } from '../../lake/destinations';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
+import { destinationOf, openTarget } from '../../lake/registry';
 import { planImport } from './boundary';
 import { checkImport } from './check';
 import { probe } from './probe';

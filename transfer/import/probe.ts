@@ -6,11 +6,11 @@ import { type Column, isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, Probe } from '../../job/import-steps';
-import { destinationOf, openTarget } from '../../lake/destinations';
+import type { Access } from '../../lake/access';
+import { destinationOf, openTarget } from '../../lake/registry';
 import { probeIncrement } from '../incremental/probe-increment';
 import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
 import { probeSource } from '../source/probe-source';
-import type { Access } from '../worker-context';
 import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
 import { sourceDatabase, withMySqlSource } from './source';
 

@@ -1,6 +1,6 @@
 import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, PublishedFiles } from '../../job/import-steps';
-import { destinationOf, openTarget } from '../../lake/destinations';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
+import { destinationOf, openTarget } from '../../lake/registry';
 import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';
 
 export async function publishImport(

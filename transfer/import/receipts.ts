@@ -6,17 +6,17 @@ import type { CheckedImportJob } from '../../job/import-job';
 import type { ClaimedRun, DirectoryJob, ImportRun, PublishedFiles } from '../../job/import-steps';
 import { isSameOwner } from '../../job/owner';
 import { describeUnreported, RETRY_WINDOW_MS, type Receipt, type Receipted } from '../../job/receipts';
-import { openTarget } from '../../lake/destinations';
+import type { Access } from '../../lake/access';
 import { withHive } from '../../lake/hive/client/session';
 import { qualify } from '../../lake/hive/client/sql';
 import { describeTable } from '../../lake/hive/client/table';
 import { TABLE_FIELD } from '../../lake/hive/locate';
+import { HIVE, openTarget } from '../../lake/registry';
 import type { ImportTarget } from '../../lake/target';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
 import { probeSource } from '../source/probe-source';
-import type { Access } from '../worker-context';
 import { wholeStatement, withMySqlSource } from './source';
 
 const receiptSchema = z.object({
@@ -145,7 +145,7 @@ export async function isStillThere(
   if (first && (await store.stat(first.path))?.bytes !== first.bytes) return false;
   const name = hive?.load.name;
   if (!name) return true;
-  return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
+  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
     if (!(await describeTable(session, name))) return false;
     return (await session.run(`SELECT 1 FROM ${qualify(name)} LIMIT 1`)).length > 0;
   });

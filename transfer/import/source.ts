@@ -6,7 +6,7 @@ import { planSplits } from '../../databases/mysql/splits/plan-splits';
 import { statementFor } from '../../databases/statements';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
-import type { Access, ConfiguredDatabase } from '../worker-context';
+import type { Access, ConfiguredDatabase } from '../../lake/access';
 
 export function sourceDatabase(access: Access, job: CheckedImportJob): ConfiguredDatabase {
   return access.database(job.source.database, 'source.database');

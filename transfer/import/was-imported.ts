@@ -1,8 +1,8 @@
 import type { CheckedImportAllJob } from '../../job/import-all-job';
 import { type EarlierImport, tableJob } from '../../job/import-all-steps';
 import { parseImportJob } from '../../job/import-job';
-import { openTarget } from '../../lake/destinations';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
+import { openTarget } from '../../lake/registry';
 import { claimDirectory } from './claim';
 import { isStillThere } from './receipts';
 

@@ -6,10 +6,10 @@ import type { Cursor, Load } from '../../job/cursor';
 import { unless } from '../../job/errors';
 import { partitionFolder } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
+import { mapConcurrent } from '../../job/map-concurrent';
 import { subtract, toInterval, toSpan, union } from '../../job/spans';
 import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
-import { inParallel } from '../../stores/in-parallel';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { Entry } from '../../stores/store';
@@ -142,7 +142,7 @@ export async function findHoldings(
   ]);
   const entries = new Map<string, Entry>();
   const closed = new Set<string>();
-  await inParallel([...folders], async (folder) => {
+  await mapConcurrent([...folders], async (folder) => {
     const listed = await unless('AccessDenied', store.list(posix.resolve(journal.folder, folder)));
     if (!listed) closed.add(folder);
     for (const entry of listed ?? []) if (!isHidden(entry.name)) entries.set(`${folder}/${entry.name}`, entry);

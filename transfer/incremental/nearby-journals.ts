@@ -1,12 +1,12 @@
 import { posix } from 'node:path';
+import { mapConcurrent } from '../../job/map-concurrent';
+import type { Access } from '../../lake/access';
 import type { ImportTarget } from '../../lake/target';
-import { inParallel } from '../../stores/in-parallel';
 import { JOURNALS, journalFolder } from '../../stores/journal/placement';
 import { RecordLog } from '../../stores/journal/record-log';
 import type { CommitRecord } from '../../stores/journal/records';
 import { locationUrl } from '../../stores/location';
 import { newestFoldersFirst } from '../../stores/newest-folders';
-import type { Access } from '../worker-context';
 
 /** For each name in the path that may differ. */
 const JOURNALS_SEARCHED = 20;
@@ -71,7 +71,7 @@ export async function* nearbyCommits(access: Access, target: ImportTarget): Asyn
       others.slice(0, JOURNALS_SEARCHED).map((name) => posix.join(parent, name)),
       depth + 1,
     );
-    const commits = await inParallel(dirs, async (dir) => {
+    const commits = await mapConcurrent(dirs, async (dir) => {
       const folder = journalFolder(dir, placement);
       const commit = await ifOpen(folder, () => new RecordLog(store, folder).lastCommit());
       return commit ? [{ folder, commit }] : [];

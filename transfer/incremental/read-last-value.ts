@@ -1,6 +1,6 @@
 import type { CheckedImportJob } from '../../job/import-job';
-import { openTarget } from '../../lake/destinations';
-import type { Access } from '../worker-context';
+import type { Access } from '../../lake/access';
+import { openTarget } from '../../lake/registry';
 import { findCursor, isPending, startsOver } from './recorded-cursors';
 
 /** Where a named job's next run starts. It reads the journal, and needs no database. */

@@ -3,12 +3,12 @@ import type { RecordStream } from '../../formats/decoder';
 import { openTypedFile } from '../../formats/open-typed-file';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { chooseLayout } from '../../formats/typed/choose-layout';
+import { counterparts } from '../../formats/typed/common-schema';
 import { TypedDecoder } from '../../formats/typed/typed-decoder';
 import { type FileField, storedTypeOf, type TypedFile, toColumn } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';
 import type { TypedFormat } from '../../job/format';
 import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
-import { counterparts } from './common-schema';
 import { NOWHERE, type Part } from './copy-text';
 
 const CHUNK_BYTES = 2 ** 20;

@@ -3,15 +3,15 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { allFields, completeFields, distinctSchemas, widenFields } from '../../formats/typed/common-schema';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
+import { mapConcurrent } from '../../job/map-concurrent';
+import type { DataFile } from '../../lake/data-files';
 import type { ImportTarget } from '../../lake/target';
 import { SharedProgress } from '../shared-progress';
-import { inLanes } from '../side-by-side';
 import type { Threads } from '../worker-context';
-import { allFields, completeFields, distinctSchemas, widenFields } from './common-schema';
-import type { DataFile } from './data-files';
 import { findLosers, losersPath, spoolPath } from './find-losers';
 import { KeyFilter } from './key-filter';
 import type { MergedFile } from './outcome';
@@ -54,12 +54,16 @@ export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSi
     const judged = await judge(threads, merge, folder, signal);
     refuseUnlikeTypes(judged.filter(({ rows, lost }) => lost < rows));
     const plan = planFiles(judged);
-    const files = await inLanes(plan, merge.parallelism, signal, async (sources, stop) => {
-      const [only] = sources;
-      if (sources.length === 1 && only?.staged && only.lost === 0 && !only.change) return only.staged;
-      const rows = sources.reduce((sum, each) => sum + each.rows - each.lost, 0);
-      return { ...(await write(sources, stop)), rows };
-    });
+    const files = await mapConcurrent(
+      plan,
+      async (sources, stop) => {
+        const [only] = sources;
+        if (sources.length === 1 && only?.staged && only.lost === 0 && !only.change) return only.staged;
+        const rows = sources.reduce((sum, each) => sum + each.rows - each.lost, 0);
+        return { ...(await write(sources, stop)), rows };
+      },
+      { limit: merge.parallelism, signal },
+    );
     const copied = new Set(plan.flat());
     const leaving = judged.filter((each) => copied.has(each) || each.lost === each.rows);
     return {
@@ -104,11 +108,15 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
   const numbered = inputs.map((input, number) => ({ ...input, number }));
   const scan = (isNew: boolean): Promise<(Input & Scanned & { number: number })[]> => {
     const side = numbered.filter((input) => input.isNew === isNew);
-    return inLanes(side, parallelism, signal, async (input, stop) => {
-      const { file, number } = input;
-      const task = { rules, file, number, isNew, filter, spool: spoolPath(folder, isNew, number) };
-      return { ...input, ...(await threads.run('scanKeys', task, new SharedProgress(), stop)) };
-    });
+    return mapConcurrent(
+      side,
+      async (input, stop) => {
+        const { file, number } = input;
+        const task = { rules, file, number, isNew, filter, spool: spoolPath(folder, isNew, number) };
+        return { ...input, ...(await threads.run('scanKeys', task, new SharedProgress(), stop)) };
+      },
+      { limit: parallelism, signal },
+    );
   };
 
   // The new keys fill the filter that the old ones pass through.

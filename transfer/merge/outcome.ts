@@ -3,11 +3,11 @@ import { z } from 'zod';
 import { formatSchema } from '../../job/format';
 import type { Merged } from '../../job/merge-steps';
 import { sumTotals } from '../../job/result';
+import { refuseChanges } from '../../lake/data-files';
 import type { ImportTarget } from '../../lake/target';
 import { nameSchema } from '../../stores/journal/delivery';
 import { recordedColumnsSchema } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
-import { refuseChanges } from './data-files';
 
 const outcomeSchema = z.object({
   files: z.array(

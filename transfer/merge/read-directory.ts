@@ -3,10 +3,10 @@ import { readContents } from '../../formats/open-typed-file';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';
+import type { Access, Place } from '../../lake/access';
+import { type DataFile, dataFilesIn, type Listing, listDataFiles, openDataFile } from '../../lake/data-files';
+import { findCommit } from '../../lake/find-commit';
 import { locationUrl } from '../../stores/location';
-import { findCommit } from '../find-commit';
-import type { Access, Place } from '../worker-context';
-import { type DataFile, dataFilesIn, type Listing, listDataFiles, openDataFile } from './data-files';
 
 /** One side of a merge. */
 export interface Directory extends Place {

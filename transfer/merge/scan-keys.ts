@@ -8,9 +8,9 @@ import { Zone } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
+import { type DataFile, openDataFile } from '../../lake/data-files';
 import { LocalStore } from '../../stores/local/local-store';
 import type { SharedProgress } from '../shared-progress';
-import { type DataFile, openDataFile } from './data-files';
 import { KeyFilter } from './key-filter';
 import { KeySink } from './key-sink';
 

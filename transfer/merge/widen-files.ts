@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { openTypedFile } from '../../formats/open-typed-file';
+import { distinctSchemas, widenFields } from '../../formats/typed/common-schema';
 import type { Format } from '../../job/format';
-import { inLanes } from '../side-by-side';
+import { mapConcurrent } from '../../job/map-concurrent';
+import { openDataFile } from '../../lake/data-files';
 import type { Threads } from '../worker-context';
-import { distinctSchemas, widenFields } from './common-schema';
-import { openDataFile } from './data-files';
 import { type Merge, type MergedFiles, withStaging } from './merge-files';
 import type { MergedFile } from './outcome';
 
@@ -18,19 +18,27 @@ export async function widenFiles(
   format: Format,
   signal: AbortSignal,
 ): Promise<MergedFiles> {
-  const opened = await inLanes(merge.inputs, merge.parallelism, signal, async (input) => {
-    const typed = await openTypedFile(openDataFile(input.file, signal));
-    return { input, typed: typed?.type === format.type ? typed : undefined };
-  });
+  const opened = await mapConcurrent(
+    merge.inputs,
+    async (input) => {
+      const typed = await openTypedFile(openDataFile(input.file, signal));
+      return { input, typed: typed?.type === format.type ? typed : undefined };
+    },
+    { limit: merge.parallelism, signal },
+  );
   const schemas = distinctSchemas(opened.map(({ typed }) => typed?.schema));
   const staged = await withStaging(threads, merge, format, (write) =>
-    inLanes(opened, merge.parallelism, signal, async ({ input, typed }, stop): Promise<MergedFile | undefined> => {
-      const { file, inTarget } = input;
-      const fields = widenFields(typed?.schema.fields ?? [], schemas);
-      if (!typed || isDeepStrictEqual(fields, typed.schema.fields)) return input.staged;
-      const copy = await write([{ file, change: { fields } }], stop);
-      return { ...copy, inTarget, rows: await typed.rowsBefore(file.bytes) };
-    }),
+    mapConcurrent(
+      opened,
+      async ({ input, typed }, stop): Promise<MergedFile | undefined> => {
+        const { file, inTarget } = input;
+        const fields = widenFields(typed?.schema.fields ?? [], schemas);
+        if (!typed || isDeepStrictEqual(fields, typed.schema.fields)) return input.staged;
+        const copy = await write([{ file, change: { fields } }], stop);
+        return { ...copy, inTarget, rows: await typed.rowsBefore(file.bytes) };
+      },
+      { limit: merge.parallelism, signal },
+    ),
   );
   const files = staged.filter((file) => file !== undefined).filter(({ rows, inTarget }) => rows > 0 || inTarget);
   return { files, retire: files.flatMap(({ inTarget }) => inTarget ?? []), replaced: 0 };

@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { compressFile } from '../../formats/create-encoder';
 import type { Format } from '../../job/format';
+import { type DataFile, openDataFile } from '../../lake/data-files';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
@@ -8,7 +9,6 @@ import type { WriteOptions } from '../../stores/store';
 import type { SharedProgress } from '../shared-progress';
 import { copyText, type Part } from './copy-text';
 import { copyTyped } from './copy-typed';
-import { type DataFile, openDataFile } from './data-files';
 import { readLosers } from './find-losers';
 
 export interface MergeSource extends Pick<Part, 'change'> {

@@ -5,7 +5,7 @@ import { RunningTally } from '../../formats/checksum/tally';
 import type { InputFile } from '../../formats/decoder';
 import { DecantError } from '../../job/errors';
 import { describeTally, isSameTally, type Tally } from '../../job/proof';
-import { type DataFile, openDataFile } from '../merge/data-files';
+import { type DataFile, openDataFile } from '../../lake/data-files';
 import type { SharedProgress } from '../shared-progress';
 import { mismatch } from './mismatch';
 

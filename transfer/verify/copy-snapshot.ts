@@ -5,14 +5,14 @@ import { findTables, type SourceTables } from '../../databases/mysql/source-tabl
 import { statementFor } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job/import-steps';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
 import { sumTotals, type Totals } from '../../job/result';
-import { destinationOf, openTarget } from '../../lake/destinations';
 import { Pages } from '../../lake/pages';
+import { destinationOf, openTarget } from '../../lake/registry';
 import { sourceDatabase, withMySqlSource } from '../import/source';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
-import { sideBySide } from '../side-by-side';
 import type { WorkerContext } from '../worker-context';
 import { Rendezvous } from './rendezvous';
 
@@ -79,8 +79,9 @@ export async function copySnapshot(
       const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, progress, stop);
       for (const file of done) files.push(file);
     });
+    const tasks = [(stop: AbortSignal): Promise<void> => align(gauges.length, slots > 1, stop), ...readers];
     const work = (): Promise<unknown> =>
-      sideBySide(stopAll, [(stop): Promise<void> => align(gauges.length, slots > 1, stop), ...readers]);
+      mapConcurrent(tasks, (run, stop) => run(stop), { limit: tasks.length, signal: stopAll });
     await asOneSplit(gauges, shared, whole, work);
     return sumTotals(files);
   }

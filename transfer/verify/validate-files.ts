@@ -2,14 +2,14 @@ import { shapeOf } from '../../formats/checksum/file-shape';
 import { fileSuffix } from '../../formats/create-encoder';
 import { sortsRows } from '../../formats/hive/table-files';
 import type { ClaimedRun, FinishedPage, Probe } from '../../job/import-steps';
+import { mapConcurrent } from '../../job/map-concurrent';
 import { sumTallies, type Tally } from '../../job/proof';
-import { openTarget } from '../../lake/destinations';
+import type { DataFile } from '../../lake/data-files';
 import { readManifest } from '../../lake/hive/write-partitions';
 import { Pages } from '../../lake/pages';
+import { openTarget } from '../../lake/registry';
 import { locationUrl } from '../../stores/location';
-import type { DataFile } from '../merge/data-files';
 import { SharedProgress } from '../shared-progress';
-import { inLanes } from '../side-by-side';
 import type { WorkerContext } from '../worker-context';
 import { mismatch } from './mismatch';
 
@@ -37,11 +37,15 @@ export async function validateFiles(
     return { location: file, hadoop, bytes, crc32, label: locationUrl(file) + fileSuffix(shape.format) };
   }
 
-  const tallies = await inLanes(splits, parallelism, signal, async ({ name, rows, crc32, checksum = 'none' }, stop) => {
-    const own = locate({ staged: name, crc32 });
-    const files = table && sortsRows(table) ? (await readManifest(store, own.location.path)).map(locate) : [own];
-    const check = { name: own.label, files, shape, expected: { rows, checksum } };
-    return threads.run('checkSplit', check, new SharedProgress(), stop);
-  });
+  const tallies = await mapConcurrent(
+    splits,
+    async ({ name, rows, crc32, checksum = 'none' }, stop) => {
+      const own = locate({ staged: name, crc32 });
+      const files = table && sortsRows(table) ? (await readManifest(store, own.location.path)).map(locate) : [own];
+      const check = { name: own.label, files, shape, expected: { rows, checksum } };
+      return threads.run('checkSplit', check, new SharedProgress(), stop);
+    },
+    { limit: parallelism, signal },
+  );
   return sumTallies(tallies);
 }

@@ -11,14 +11,14 @@ import { openEncoder } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Altered } from '../../job/result';
+import type { Access } from '../../lake/access';
+import { openDataFile, refuseChanges } from '../../lake/data-files';
 import { columnsOfFiles } from '../../lake/directory/changed-columns';
 import { planLayout } from '../../lake/directory/layout';
 import { sourceDatabase, wholeStatement, withMySqlSource } from '../import/source';
 import { orderColumns } from '../incremental/schema-drift';
-import { openDataFile, refuseChanges } from '../merge/data-files';
 import { readDirectory } from '../merge/read-directory';
 import { probeSource } from '../source/probe-source';
-import type { Access } from '../worker-context';
 import { type Comparison, compareSides } from './differences';
 
 export interface Verdict extends Comparison {

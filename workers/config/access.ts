@@ -5,22 +5,14 @@ import type { Login } from '../../databases/database';
 import { driverOf, parseJdbcUrl } from '../../databases/drivers';
 import { addressOf } from '../../databases/jdbc-url';
 import { DecantError, messageOf } from '../../job/errors';
-import { type HBaseLogin, parseHBaseUrl } from '../../lake/hbase/client/url';
-import { type HiveLogin, parseHiveUrl } from '../../lake/hive/client/url';
+import type { Access, ConfiguredDatabase, Credentials, Place, Service } from '../../lake/access';
+import { SERVICES } from '../../lake/registry';
 import { type HadoopConfig, loadHadoopConfig } from '../../stores/hadoop/config';
 import { JOURNALS } from '../../stores/journal/placement';
 import { type Location, locationUrl, resolveLocation } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import { isWithin } from '../../stores/store-rules';
-import type { Access, ConfiguredDatabase, Place } from '../../transfer/worker-context';
-import {
-  ANY_BUCKET,
-  type DatabaseConfig,
-  type DecantConfig,
-  type HBaseConfig,
-  type HiveConfig,
-  parseConfig,
-} from './config';
+import { ANY_BUCKET, type DatabaseConfig, type DecantConfig, type HiveConfig, parseConfig } from './config';
 import { ConnectionSlots } from './connection-slots';
 
 /** About a tenth of the 151 connections that a server allows by default. */
@@ -34,17 +26,18 @@ interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'backOff'> {
 /** Lets jobs reach the databases and directories of one configuration, and nothing else. */
 export class ConfiguredAccess implements Access {
   readonly #databases: Map<string, KnownDatabase>;
-  readonly #hive: HiveLogin | undefined;
-  readonly #hbase: HBaseLogin | undefined;
+  readonly #logins = new Map<string, Credentials>();
   readonly #roots: Location[];
 
   constructor(
     config: DecantConfig,
     private readonly hadoop: HadoopConfig = loadHadoopConfig(),
   ) {
-    const { databases, hive, hbase, stores } = parseConfig(config);
-    this.#hive = hive ? toHiveLogin(hive) : undefined;
-    this.#hbase = hbase ? toHBaseLogin(hbase) : undefined;
+    const { databases, stores, ...sections } = parseConfig(config);
+    for (const service of SERVICES) {
+      const section = sections[service.section as keyof typeof sections];
+      if (section) this.#logins.set(service.section, toLogin(service, section));
+    }
     const servers = new Map<string, ConnectionSlots>();
     this.#databases = new Map(
       Object.entries(databases ?? {}).map(([name, each]) => [name, toDatabase(name, each, servers)]),
@@ -91,30 +84,19 @@ export class ConfiguredAccess implements Access {
     };
   }
 
-  hive(field: string): HiveLogin {
-    if (this.#hive) return this.#hive;
-    throw new DecantError(
-      'NotAllowed',
-      "This worker's configuration has no hive section, so it cannot reach Hive.",
-      field,
-    );
+  login<Own extends Credentials>(service: Service<Own>, field?: string): Own {
+    const login = this.#logins.get(service.section);
+    if (login) return login as Own;
+    const message = `This worker's configuration has no ${service.section} section, so it cannot reach ${service.name}.`;
+    throw new DecantError('NotAllowed', message, field);
   }
 
-  hbase(): { login: HBaseLogin; records: Place } {
-    if (!this.#hbase) {
-      throw new DecantError(
-        'NotAllowed',
-        "This worker's configuration has no hbase section, so it cannot reach HBase.",
-      );
-    }
-    // No job chooses this folder, so it need not be among the stores. On HDFS, a relative path is in the user's home.
+  homeFolder(name: string): Place {
     const { hadoop } = this;
+    // On HDFS, a relative path is in the user's home.
     const home = resolveLocation('.', hadoop);
-    const location = { ...home, path: posix.join(home.scheme === 'file' ? homedir() : home.path, JOURNALS, '_hbase') };
-    return {
-      login: this.#hbase,
-      records: { location, store: openStore(location, hadoop), hadoop, mayUseParent: false },
-    };
+    const location = { ...home, path: posix.join(home.scheme === 'file' ? homedir() : home.path, JOURNALS, name) };
+    return { location, store: openStore(location, hadoop), hadoop, mayUseParent: false };
   }
 
   async place(pathOrUrl: string, field: string): Promise<Place> {
@@ -165,14 +147,9 @@ function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, C
   };
 }
 
-export function toHiveLogin(config: HiveConfig): HiveLogin {
-  const url = parseHiveUrl(config.url, 'hive.url');
-  return { ...url, username: config.username ?? url.username, password: passwordOf('Hive', config) ?? url.password };
-}
-
-function toHBaseLogin(config: HBaseConfig): HBaseLogin {
-  const url = parseHBaseUrl(config.url);
-  return { ...url, username: config.username ?? url.username, password: passwordOf('HBase', config) ?? url.password };
+function toLogin({ section, name, parseUrl }: Service, config: HiveConfig): Credentials {
+  const url = parseUrl(config.url, `${section}.url`);
+  return { ...url, username: config.username ?? url.username, password: passwordOf(name, config) ?? url.password };
 }
 
 function passwordOf(name: string, { password, passwordEnv, passwordFile }: DatabaseConfig): string | undefined {

@@ -9,8 +9,7 @@ import { dirname, join } from 'node:path';
 import { type Client, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { msNumberToTs, optionalTsToMs } from '@temporalio/common/lib/time';
-import { DecantError } from '../../job/errors';
-import { hasCode } from '../../stores/local/errors';
+import { DecantError, hasCode } from '../../job/errors';
 import { digestOf, type EncryptingCodec, isEncrypted, NO_OWNER } from './encrypting-codec';
 
 export interface ScheduleName {

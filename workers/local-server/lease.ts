@@ -8,7 +8,7 @@
 import { execFileSync } from 'node:child_process';
 import { closeSync, constants, mkdtempSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasCode } from '../../stores/local/errors';
+import { hasCode } from '../../job/errors';
 
 export interface Lease {
   number: number;

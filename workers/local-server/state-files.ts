@@ -1,6 +1,6 @@
 /** Small files that only their owner can read, and that neither a crash nor a rival leaves half written. */
 import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { hasCode } from '../../stores/local/errors';
+import { hasCode } from '../../job/errors';
 
 export function readJson<T>(file: string): T | undefined {
   return existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined;

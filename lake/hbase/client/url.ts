@@ -1,4 +1,7 @@
 import { DecantError } from '../../../job/errors';
+import type { Service } from '../../access';
+
+export const HBASE: Service<HBaseLogin> = { section: 'hbase', name: 'HBase', parseUrl: parseHBaseUrl };
 
 export interface HBaseLogin {
   /** With no credentials and no final slash. It may have a path, as behind Knox. */

@@ -1,4 +1,7 @@
 import { DecantError } from '../../../job/errors';
+import type { Service } from '../../access';
+
+export const HIVE: Service<HiveLogin> = { section: 'hive', name: 'Hive', parseUrl: parseHiveUrl };
 
 export interface Address {
   host: string;

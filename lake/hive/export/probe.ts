@@ -6,9 +6,10 @@ import type { HiveSource, Selection } from '../../../job/hive-source';
 import { displayName, type HiveColumn } from '../../../job/hive-table';
 import { withDestination } from '../../../transfer/export/destination';
 import { namedFields } from '../../../transfer/export/input-fields';
-import type { Access } from '../../../transfer/worker-context';
+import type { Access } from '../../access';
 import { withHive } from '../client/session';
 import { databaseLocation, describeTable } from '../client/table';
+import { HIVE } from '../client/url';
 import { placeScratch, TABLE_FIELD } from './scratch';
 import { selectColumn, selectPartitions } from './selection';
 
@@ -19,7 +20,7 @@ export async function probeHiveSource(
   signal: AbortSignal,
 ): Promise<ProbedTarget & { selection: Selection }> {
   const source = job.source.hive as HiveSource;
-  const login = access.hive(TABLE_FIELD);
+  const login = access.login(HIVE, TABLE_FIELD);
   const name = { database: (source.database ?? login.database).toLowerCase(), table: source.table.toLowerCase() };
   const table = await withHive(login, signal, async (session) => {
     await placeScratch(access, await databaseLocation(session, name.database));

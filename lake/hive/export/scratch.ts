@@ -10,11 +10,12 @@ import { displayName, type HiveTableName } from '../../../job/hive-table';
 import type { IsAlive } from '../../../job/owner';
 import { isHidden } from '../../../stores/glob';
 import { destinationDatabase } from '../../../transfer/export/destination';
-import type { Access, Place } from '../../../transfer/worker-context';
+import type { Access, Place } from '../../access';
 import { createTable } from '../client/ddl';
 import { type HiveSession, withHive } from '../client/session';
 import { propertyList, qualify } from '../client/sql';
 import { describeTable, listTables, needsManagedTables } from '../client/table';
+import { HIVE } from '../client/url';
 
 export const TABLE_FIELD = 'source.hive.table';
 const OWNER = 'decant.owner';
@@ -47,7 +48,7 @@ export function fillScratch(
   const values = columns.map(({ value }) => value).join(', ');
   const where = conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
 
-  return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
+  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
     const warnings = await sweep(session, name.database, targetPrefix(access, run), isAlive);
     const isManaged = await needsManagedTables(session);
     const table = { columns, keys: [], format: 'STORED AS PARQUET', properties, ownsFiles: true, isManaged };
@@ -71,7 +72,7 @@ export function fillScratch(
 
 /** Those of all the run's attempts. */
 export function dropScratch(access: Access, run: ExportRun, { name }: Selection, signal: AbortSignal): Promise<void> {
-  return withHive(access.hive(TABLE_FIELD), signal, async (session) => {
+  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
     for (const table of await listTables(session, name.database, runPrefix(access, run))) await drop(session, table);
   });
 }

@@ -1,7 +1,7 @@
 import { describe, test } from 'vitest';
+import { findCommit } from '../../../lake/find-commit';
 import { choosePlacement } from '../../../stores/journal/placement';
 import { resolveLocation } from '../../../stores/location';
-import { findCommit } from '../../../transfer/find-commit';
 import { Bucket, keysBelow, s3, uploadsBelow } from '../../support/s3';
 import { ADDED, dead, freezing, intercept, NEW, newOwner, OLD, setUp } from '../stores/journal-scene';
 import { faultyStore, isCompletion, losingAnswers } from './proxy';

@@ -2,14 +2,18 @@ import type { DirectoryJob, Site } from '../job/import-steps';
 import { isObjectStore } from '../stores/store';
 import { withRefresh } from '../transfer/import/full-refresh';
 import { addedColumns, retypedColumns } from '../transfer/incremental/schema-drift';
-import type { Access } from '../transfer/worker-context';
+import type { Access, Service } from './access';
 import type { Destination } from './destination';
 import { findOldRows } from './directory/changed-columns';
 import { planLayout } from './directory/layout';
 import { publishDirectory } from './directory/publish-directory';
+import { HBASE } from './hbase/client/url';
 import { hbaseTable } from './hbase/destination';
+import { HIVE } from './hive/client/url';
 import { hiveTable } from './hive/destination';
 import { chooseApproach, type ImportTarget, openDirectory } from './target';
+
+export const SERVICES: Service[] = [HIVE, HBASE];
 
 const directory: Destination = {
   open: openDirectory,
@@ -45,3 +49,7 @@ export function openTarget(
 ): Promise<ImportTarget> {
   return destinationOf(job).open(access, job, site, signal);
 }
+
+export { withoutHiveSecrets } from './hive/client/url';
+export { findDatabasePath, findTablePaths } from './hive/locate';
+export { HBASE, HIVE };

@@ -1,11 +1,11 @@
-import type { InputFile } from '../../formats/decoder';
-import { DecantError } from '../../job/errors';
-import { isHidden } from '../../stores/glob';
-import type { HadoopConfig } from '../../stores/hadoop/config';
-import { type Location, locationUrl } from '../../stores/location';
-import { openStore } from '../../stores/open-store';
-import type { Entry } from '../../stores/store';
-import type { Place } from '../worker-context';
+import type { InputFile } from '../formats/decoder';
+import { DecantError } from '../job/errors';
+import { isHidden } from '../stores/glob';
+import type { HadoopConfig } from '../stores/hadoop/config';
+import { type Location, locationUrl } from '../stores/location';
+import { openStore } from '../stores/open-store';
+import type { Entry } from '../stores/store';
+import type { Place } from './access';
 
 /** A file to merge, in a form that can be sent to a thread. */
 export interface DataFile {

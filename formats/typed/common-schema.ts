@@ -1,7 +1,8 @@
 import { isSourceInstant } from '../../formats/typed/file-notes';
-import { matchFields } from '../../formats/typed/names';
-import type { FileField, FileSchema } from '../../formats/typed/typed-file';
 import type { StoredType } from '../../job/layout';
+import { matchFields } from './names';
+import { isSourceInstant } from './source-instants';
+import type { FileField, FileSchema } from './typed-file';
 
 /** Hive's and Spark's limit. */
 const MAX_DECIMAL_DIGITS = 38;

@@ -5,7 +5,7 @@ import type { CommitRecord } from '../stores/journal/records';
 import { SUCCESS_FILE } from '../stores/journal/work-folder';
 import { locationUrl } from '../stores/location';
 import { type Entry, isObjectStore } from '../stores/store';
-import type { Place } from './worker-context';
+import type { Place } from './access';
 
 /** The last commit to the directory, unless another program has since put its own files there. */
 export async function findCommit(
