@@ -75,6 +75,8 @@ export interface Dialect {
   quoteTable(name: string): string;
   quoteText(text: string): string;
   tokenise(sql: string): Token[];
+  /** A column as `text` to show, and in a form that differs only where two values are spelt differently. */
+  spell(column: Column): { text: string; exact: string };
 }
 
 /** Names are of tables in the connection's database and schema. */
@@ -84,11 +86,15 @@ export interface Catalog {
   listTables(): Promise<string[]>;
   /** The same tables, with facts for which the server may have to open each one. */
   surveyTables(): Promise<TableSize[]>;
+  /** Adds the schema in which a job's table is found. */
+  locate(table: string): Promise<TableName>;
   /** The indexes that can serve a range, with the primary key first. A view has none. */
   readIndexes(table: TableName): Promise<Index[]>;
   readComments(table: string): Promise<Comments>;
   /** The columns that hold data and that `SELECT *` leaves out. */
   readHiddenColumns?(table: string): Promise<string[]>;
+  /** Whether a table that the statement reads may have been altered since an ISO `time`. */
+  wasAlteredSince?(sql: string, time: string): Promise<boolean>;
   /** The planner's guess at a statement's rows, and at the size of a row of its `table`. It reads none. */
   estimate(sql: string, table: TableName | undefined): Promise<{ rows: number; rowBytes?: number }>;
 }
@@ -120,6 +126,8 @@ export interface ResultField {
   origin?: TableName & { column: string };
   /** What to select in its place, where its plain name would not bring the value exactly. */
   selectAs?: string;
+  /** The most that a text value can have, if its type says. */
+  characters?: number;
 }
 
 export interface TableSize {

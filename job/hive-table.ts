@@ -161,3 +161,7 @@ export function valueOfFolder(folder: string): string {
     .replace(/^[^=]*=/, '')
     .replace(/(%[\dA-F]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
 }
+
+export function planOf(shape: { table?: TablePlan } | undefined): TablePlan {
+  return shape?.table as TablePlan;
+}

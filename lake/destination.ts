@@ -1,33 +1,94 @@
+// What an import needs of the place that its rows go to. Each folder beside this file implements it, and `registry.ts`
+// lists them.
+import type { Connection } from '../databases/database';
 import type { Partitioned } from '../formats/encoder';
 import type { Column } from '../job/columns';
 import type { Cursor } from '../job/cursor';
 import type { CheckedImportJob } from '../job/import-job';
-import type { Claim, ClaimedRun, DirectoryJob, Probe, Publication, Shape, Site } from '../job/import-steps';
+import type { Claim, DirectoryJob, Publication, Shape, Site, StagedFile } from '../job/import-steps';
 import type { ImportPlan } from '../job/result';
-import type { CommitRecord } from '../stores/journal/records';
-import type { Store } from '../stores/store';
-import type { SplitTask } from '../transfer/import/write-split-file';
-import type { Access } from './access';
-import type { HBaseLogin } from './hbase/client/url';
+import type { Change, CommitRecord, FileMoves } from '../stores/journal/records';
+import type { WorkFolder } from '../stores/journal/work-folder';
+import type { Location } from '../stores/location';
+import type { Entry, Store } from '../stores/store';
+import type { Access, Service } from './access';
+import type { FileList } from './data-files';
 import type { ImportTarget } from './target';
 
-export interface ShapeRequest {
-  /** Before an incremental load narrowed it. */
-  source: Probe;
-  /** In the order in which they are written. */
-  columns: Column[];
-  /** Absent in a preview. */
-  claim?: Claim;
-  /** The destination's cursors, if the run continues from one of them. */
-  continued?: Cursor[];
-  /** Absent where the run replaces a directory or makes a new one. */
-  lastCommit?: CommitRecord;
-  /** The source's columns at a directory's last load, if the run adds to those files. */
-  recorded: Column[];
+/** A kind of destination, such as a directory or a Hive table. */
+export interface DestinationKind {
+  /** The server that it goes through, if any. */
+  service?: Service;
+  /** A run passes no `site` until its claim has chosen one. `signal` stops all that the destination does from then on. */
+  open(access: Access, job: DirectoryJob, site: Site | undefined, signal: AbortSignal): Promise<Destination>;
+  /** Runs on a thread. */
+  writeSplit(split: SplitInput, output: SplitOutput, signal: AbortSignal): Promise<unknown>;
+  /** What `writeSplit` needs of the worker's configuration, which a thread does not have. */
+  loginForSplits?(access: Access): unknown;
+  /** For a commit that it applies itself. */
+  listWritten?(commit: CommitRecord): WrittenFiles;
+  /** Whether a second run of the job replaces the first one's rows, whatever `ifExists` says. */
+  replacesOwnRows?(job: DirectoryJob): boolean;
+  /** Whether it applies `incremental.mergeKey` as it commits, so that no merge step is needed. */
+  mergesItself?: boolean;
+  /** Whether `Item` and `item` would be one table. */
+  ignoresCase?: boolean;
+  /** Creates the table that an import would, and copies no row. */
+  createTable?(access: Access, source: SourceToPlan, signal: AbortSignal): Promise<{ table: string; created: boolean }>;
 }
 
-/** What a merge would find where it writes, compared with the source. */
+/** One directory or table. A run claims it, aborts and finds its last commit through `journal`. */
+export interface Destination extends ImportTarget {
+  /** Fails if the job may not touch what is there. */
+  check?(): Promise<unknown>;
+  /** Decides how rows are written. Whatever would stop them is found here, and nothing is changed. */
+  plan(request: PlanRequest): Promise<Shape>;
+  /** The last step before rows are read, once the job is known to be sound. A preview only checks. */
+  prepare?(isPreview: boolean): Promise<void>;
+  preview(shape: Shape): Promise<Pick<ImportPlan, 'publishMethod' | 'table'>>;
+  /** The files that hold the rows of the split that was staged at `path`, if that is not one file. */
+  listSplitFiles?(shape: Shape, path: string): Promise<{ staged: string; crc32: number }[] | undefined>;
+  /** Says how the staged rows would be published. Readers see no change until the journal has committed that. */
+  planCommit(load: StagedLoad): Promise<PlannedCommit>;
+
+  /** What a merge would find here, compared with the source's `columns`. */
+  oldRows?(job: CheckedImportJob, columns: Column[]): Promise<OldRows>;
+  /** Where files alone do not show it: whether there is no row in the part that the job writes. */
+  isEmpty?(): Promise<boolean>;
+  /** The same for whether a commit's rows may still be there. */
+  stillHolds?(commit: CommitRecord): Promise<boolean>;
+}
+
 export type OldRows = 'none' | 'fewer columns' | 'all columns';
+
+export interface SourceToPlan {
+  job: CheckedImportJob;
+  /** Selects all its rows, even in an incremental load. */
+  sql: string;
+  /** In the order in which they are written. */
+  columns: Column[];
+  withSource<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+}
+
+export interface PlanRequest extends SourceToPlan {
+  /** Absent in a preview. */
+  claim?: Claim;
+  /** Absent where the run replaces a directory or makes a new one. */
+  lastCommit?: CommitRecord;
+  /** The cursors whose rows the run adds to or, in a full refresh, loads again. */
+  cursors: Cursor[];
+  /** How the source has changed since the last load, if the run adds to that one's files. */
+  added: Column[];
+  retyped: Column[];
+}
+
+export interface SplitInput {
+  job: CheckedImportJob;
+  /** Where this attempt's file is staged. */
+  file: Location;
+  /** From `loginForSplits`. */
+  destinationLogin?: unknown;
+}
 
 /** A split's encoded rows, and the means to store them. */
 export interface SplitOutput {
@@ -41,37 +102,35 @@ export interface SplitOutput {
   stored: { bytes: number };
 }
 
-/** What is particular to one kind of place that rows go to. The workflow is the same for all. */
-export interface Destination {
-  /** Fails if the worker is not set up for it. */
-  checkAccess?(access: Access): void;
-  open(access: Access, job: DirectoryJob, site: Site | undefined, signal: AbortSignal): Promise<ImportTarget>;
-  /** Fails if the job may not touch what is there. */
-  checkTarget?(target: ImportTarget, job: DirectoryJob): Promise<unknown>;
-  /** Asked before a merge. */
-  oldRows?(
-    access: Access,
-    job: CheckedImportJob,
-    target: ImportTarget,
-    columns: Column[],
-    signal: AbortSignal,
-  ): Promise<OldRows>;
-  /** Asked before a rerun leaves rows out, where files alone do not show that they are still there. */
-  isEmpty?(access: Access, job: CheckedImportJob, signal: AbortSignal): Promise<boolean>;
-  shape(access: Access, job: CheckedImportJob, request: ShapeRequest, signal: AbortSignal): Promise<Shape>;
-  /** The last step before rows are read, once the job is known to be sound. A preview only checks. */
-  prepare?(access: Access, job: CheckedImportJob, isPreview: boolean, signal: AbortSignal): Promise<void>;
-  preview(
-    target: ImportTarget,
-    job: CheckedImportJob,
-    shape: Shape,
-  ): Promise<Pick<ImportPlan, 'publishMethod' | 'table'>>;
-  /** What `writeSplit` needs of the worker's configuration, which a thread does not have. */
-  loginForSplits?(access: Access): HBaseLogin;
-  /** Runs on a thread. */
-  writeSplit(task: SplitTask, output: SplitOutput, signal: AbortSignal): Promise<unknown>;
-  /** Whether `incremental.mergeKey` is served by `publish`, so that no merge step is needed. */
-  mergesItself?: boolean;
-  /** Commits to the journal, and applies the commit. */
-  publish(access: Access, run: ClaimedRun, publication: Publication, signal: AbortSignal): Promise<void>;
+/** In the claim's folder of staged files. */
+export type SplitFile = Pick<StagedFile, 'name' | 'rows' | 'bytes' | 'crc32'>;
+
+export interface StagedLoad extends Pick<Publication, 'columns' | 'shape'> {
+  job: CheckedImportJob;
+  work: WorkFolder;
+  /** One for each split. */
+  files: SplitFile[];
+  /** What a merge has made of those and the `found` files. One with `inTarget` takes that file's name. */
+  merge?: { files: (SplitFile & { inTarget?: string })[]; retire: string[]; found?: FileList };
+}
+
+export interface PlannedCommit {
+  /** The engine adds the cursors, and says which source the rows are from. */
+  change: Change;
+  /** Whether no earlier row stays. */
+  replacesAll?: boolean;
+  /** The data files that there will be, given those that there are. Undefined if they cannot be counted. */
+  filesAfter?(before: Entry[] | undefined): { bytes: number }[] | undefined;
+  /** The partitions that get rows, for the run's cursor. */
+  partitions?: string[];
+  /** Whether a full refresh leaves the rows of another source's cursor alone. */
+  keepsRowsOf?(cursor: Cursor): boolean;
+}
+
+export interface WrittenFiles {
+  /** A folder has no `target` if another program chose its path. */
+  folders: (Pick<FileMoves, 'files'> & { target?: string })[];
+  /** Whether another program made further files. */
+  hasUnlisted?: boolean;
+  table?: string;
 }

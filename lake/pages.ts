@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { MAX_PARALLELISM } from '../job/control';
 import type { FinishedPage, Page, StagedFile } from '../job/import-steps';
 import type { WatchedTables } from '../job/table-locks';
-import { nameSchema } from '../stores/journal/delivery';
 import type { Journal } from '../stores/journal/journal';
+import { nameSchema } from '../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../stores/json-file';
 
 const PAGE_SPLITS = MAX_PARALLELISM;

@@ -1,55 +1,41 @@
+// The one file that knows each kind of destination and of an export's source.
+
 import type { DirectoryJob, Site } from '../job/import-steps';
-import { isObjectStore } from '../stores/store';
-import { withRefresh } from '../transfer/import/full-refresh';
-import { addedColumns, retypedColumns } from '../transfer/incremental/schema-drift';
+import type { Journal } from '../stores/journal/journal';
+import type { CommitRecord } from '../stores/journal/records';
 import type { Access, Service } from './access';
-import type { Destination } from './destination';
-import { findOldRows } from './directory/changed-columns';
-import { planLayout } from './directory/layout';
-import { publishDirectory } from './directory/publish-directory';
-import { HBASE } from './hbase/client/url';
+import type { Destination, DestinationKind, WrittenFiles } from './destination';
+import { directory } from './directory/destination';
 import { hbaseTable } from './hbase/destination';
-import { HIVE } from './hive/client/url';
 import { hiveTable } from './hive/destination';
-import { chooseApproach, type ImportTarget, openDirectory } from './target';
 
-export const SERVICES: Service[] = [HIVE, HBASE];
+/** By the field of a job's `destination` that chooses it. A job may give `dir` beside another, so that comes last. */
+const DESTINATIONS = { hive: hiveTable, hbase: hbaseTable, dir: directory };
 
-const directory: Destination = {
-  open: openDirectory,
-  checkTarget: (target, job) => chooseApproach(target, withRefresh(job)),
-  oldRows: (_access, job, target, columns, signal) => findOldRows(job, target, columns, signal),
-  async shape(access, job, { columns, recorded }, signal) {
-    const added = addedColumns(columns, recorded).map(({ name }) => name);
-    return {
-      ...(await planLayout(access, withRefresh(job), columns, signal, retypedColumns(columns, recorded))),
-      addedColumns: added.length > 0 ? added : undefined,
-    };
-  },
-  async preview(target, job) {
-    const { method } = await chooseApproach(target, withRefresh(job));
-    // An object store has no rename.
-    return { publishMethod: isObjectStore(target.store) ? 'files' : method };
-  },
-  writeSplit: ({ file }, { chunks, writeFile }) => writeFile(file.path, chunks),
-  publish: publishDirectory,
-};
+export const SERVICES: Service[] = Object.values(DESTINATIONS).flatMap(({ service }) => service ?? []);
 
-export function destinationOf({ destination }: DirectoryJob): Destination {
-  if (destination.hive) return hiveTable;
-  return destination.hbase ? hbaseTable : directory;
+export function destinationOf({ destination }: { destination: object }): DestinationKind {
+  return Object.entries(DESTINATIONS).find(([field]) => Reflect.get(destination, field))?.[1] ?? directory;
 }
 
-/** A run chooses its `site` once, and passes it from then on. `signal` stops what a table's journal asks of Hive. */
 export function openTarget(
   access: Access,
   job: DirectoryJob,
   site?: Site,
   signal: AbortSignal = new AbortController().signal,
-): Promise<ImportTarget> {
+): Promise<Destination> {
   return destinationOf(job).open(access, job, site, signal);
 }
 
-export { withoutHiveSecrets } from './hive/client/url';
+/** The files of any commit in a journal, which jobs of several kinds may share. */
+export function listWritten(journal: Journal, commit: CommitRecord): WrittenFiles {
+  const kind = Object.values(DESTINATIONS).find(({ service }) => service?.name === commit.appliedBy);
+  return kind?.listWritten?.(commit) ?? { folders: [{ files: commit.files, target: commit.target ?? journal.target }] };
+}
+
+// For the tools and flags that are about one kind by their nature, such as `merge`, `verify` and --hs2-url.
+export { planLayout } from './directory/layout';
+export { chooseApproach } from './directory/plan-commit';
+export { HBASE } from './hbase/client/url';
+export { HIVE, withoutHiveSecrets } from './hive/client/url';
 export { findDatabasePath, findTablePaths } from './hive/locate';
-export { HBASE, HIVE };

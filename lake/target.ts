@@ -1,24 +1,15 @@
-import { posix } from 'node:path';
+import { fileSuffix } from '../formats/create-encoder';
 import { DecantError } from '../job/errors';
-import type { DirectoryJob, Site } from '../job/import-steps';
+import type { Format } from '../job/format';
 import { Journal } from '../stores/journal/journal';
-import {
-  checkWritable,
-  choosePlacement,
-  JOURNALS,
-  journalFolder,
-  type Placement,
-  refuseLeavingCursors,
-} from '../stores/journal/placement';
-import type { Change } from '../stores/journal/records';
+import { journalFolder, type Placement } from '../stores/journal/placement';
+import type { CommitRecord } from '../stores/journal/records';
 import { SUCCESS_FILE } from '../stores/journal/work-folder';
 import { locationUrl } from '../stores/location';
-import { refuseOtherDatasets } from '../stores/nested-datasets';
-import type { Access, Place } from './access';
-import { nextFileNumber } from './file-numbers';
+import { type Entry, isObjectStore, type Store } from '../stores/store';
+import type { Place } from './access';
 
-const FIELD = 'destination.dir';
-
+/** Where an import's rows and journal are. */
 export interface ImportTarget extends Place {
   url: string;
   placement: Placement;
@@ -26,79 +17,57 @@ export interface ImportTarget extends Place {
   journalDir?: string;
   /** Whether the journal is that of another directory, which stays the same from run to run. */
   hasSharedJournal: boolean;
+  /** Whether it is a table, which is known by its name and not by its folder. */
+  isTable?: boolean;
 }
 
-export async function openDirectory(access: Access, job: DirectoryJob, site?: Site): Promise<ImportTarget> {
-  const placement = site?.placement;
-  const place = await access.place(job.destination.dir as string, FIELD);
-  const { store, location } = place;
-  const url = locationUrl(location);
-  if (location.path.split('/').includes(JOURNALS)) {
-    throw new DecantError('InvalidJob', `${JOURNALS} is Decant's own folder. Change \`${FIELD}\`.`, FIELD);
-  }
-  if (!placement && job.destination.ifExists === 'replace' && (await store.isRootOrHome(location.path))) {
-    const message = `${url} is a root or home directory, and Decant will not replace it. Check \`${FIELD}\`.`;
-    throw new DecantError('NotAllowed', message, FIELD);
-  }
-  const home = await journalHome(access, job, place);
-  const chosen = placement ?? (await choosePlacement(store, home.location.path, home.mayUseParent));
-  const folder = journalFolder(home.location.path, chosen);
-  if (job.incremental && !placement && home.mayUseParent) await refuseLeavingCursors(store, home.location.path, folder);
-  const hasSharedJournal = home.location.path !== location.path;
-  if (hasSharedJournal && !placement) await checkWritable(store, location.path);
-  const checkTarget = (path: string): Promise<Place> => access.place(locationUrl({ ...location, path }), FIELD);
-  const isSwapped = job.destination.ifExists === 'replace' && chosen === 'beside';
-  const inheritsFrom = isSwapped ? posix.dirname(location.path) : location.path;
-  return {
-    ...place,
-    url,
-    placement: chosen,
-    hasSharedJournal,
-    journal: new Journal(store, location.path, folder, { checkTarget, inheritsFrom }),
-  };
-}
-
-async function journalHome(access: Access, { incremental }: DirectoryJob, target: Place): Promise<Place> {
-  if (incremental?.journalDir === undefined) return target;
-  const home = await access.place(incremental.journalDir, FIELD);
-  if (home.location.scheme === target.location.scheme && home.location.authority === target.location.authority)
-    return home;
-  const message = `\`${FIELD}\` must be on the file system that holds the job's cursor, ${locationUrl(home.location)}.`;
-  throw new DecantError('InvalidJob', message, FIELD);
-}
-
-export interface Approach extends Pick<Change, 'method' | 'retire'> {
-  firstFileNumber: number;
-}
-
-/** How new files would reach the target as it stands now. Fails if the job may not touch what is there. */
-export async function chooseApproach(target: ImportTarget, { destination }: DirectoryJob): Promise<Approach> {
-  const { store, location, placement, hasSharedJournal } = target;
-  if (!(await store.stat(location.path))) {
-    return { method: placement === 'beside' || hasSharedJournal ? 'create' : 'files', retire: [], firstFileNumber: 0 };
-  }
-  const all = (await store.list(location.path)).map(({ name }) => name);
-  const names = all.filter((name) => name !== JOURNALS);
-  // _SUCCESS goes first, so that readers never take a half-changed directory for a whole one.
-  const marker = names.filter((name) => name === SUCCESS_FILE);
-
-  switch (destination.ifExists) {
-    case 'append':
-      return { method: 'files', retire: marker, firstFileNumber: nextFileNumber(names, destination.filePrefix) };
-    case 'replace':
-      await refuseOtherDatasets(store, location.path, FIELD);
-      return placement === 'beside'
-        ? { method: 'swap', retire: [], firstFileNumber: 0 }
-        : { method: 'files', retire: [...new Set([...marker, ...names])], firstFileNumber: 0 };
-    case 'fail': {
-      const madeForJournal = all.length > 0 && names.length === 0;
-      if (madeForJournal) return { method: 'files', retire: [], firstFileNumber: 0 };
-      throw new DecantError(
-        'DestinationExists',
-        `${target.url} already exists. Give \`destination.ifExists: replace\` to replace it, or ` +
-          '`destination.ifExists: append` to add to it.',
-        FIELD,
-      );
+/** The last commit to the directory, unless another program has since put its own files there. */
+export async function findLastImport(
+  { store, location, mayUseParent }: Place,
+  listing: Pick<Entry, 'name' | 'bytes'>[],
+): Promise<CommitRecord | undefined> {
+  for (const placement of mayUseParent ? (['inside', 'beside'] as const) : (['inside'] as const)) {
+    const journal = new Journal(store, location.path, journalFolder(location.path, placement));
+    const commit = await journal.lastCommit().catch((error: unknown) => {
+      // The journal of somebody else's directory may be closed to this user.
+      if (!(error instanceof DecantError && error.code === 'AccessDenied')) throw error;
+    });
+    if (!commit || commit.target !== undefined) continue;
+    // In an object store, a replacement too is under way file by file.
+    const mayBePartial = commit.successFile || isObjectStore(store);
+    if (mayBePartial && (await journal.isApplying()) && !(await store.stat(`${location.path}/${SUCCESS_FILE}`))) {
+      const message = `${commit.writer.workflowId} has not finished publishing ${locationUrl(location)}. Wait for it, or run its job again.`;
+      throw new DecantError('Refused', message);
     }
+    const sizes = new Map(listing.map(({ name, bytes }) => [name, bytes]));
+    return commit.files.every(({ name, bytes }) => sizes.get(name) === bytes) ? commit : undefined;
   }
+  return undefined;
+}
+
+/** One above the highest number among the files that Decant, Sqoop or Spark has put in a directory. */
+export function nextFileNumber(names: string[], prefix: string): number {
+  const numbered = names.filter((name) => name.startsWith(prefix) || name.startsWith('part'));
+  const numbers = numbered.map((name) => (/-[mr]-(\d{5,9})(?!\d)/.exec(name) ?? /-(\d{5})(?![\da-f])/.exec(name))?.[1]);
+  return numbers.reduce((next: number, digits) => Math.max(next, Number(digits ?? -1) + 1), 0);
+}
+
+export async function checkStaged(
+  store: Store,
+  staged: string,
+  files: { name: string; bytes: number }[],
+): Promise<void> {
+  const lengths = new Map((await store.list(staged)).map(({ name, bytes }) => [name, bytes]));
+  const damaged = files.find(({ name, bytes }) => lengths.get(name) !== bytes);
+  if (damaged) {
+    throw new DecantError(
+      'SourceChanged',
+      `The staged file ${staged}/${damaged.name} is missing or has changed. Run the job again; for a file:// ` +
+        'destination, all workers on the task queue must share the disk.',
+    );
+  }
+}
+
+export function partName(prefix: string, number: number, format: Format): string {
+  return `${prefix}-m-${String(number).padStart(5, '0')}${fileSuffix(format)}`;
 }

@@ -15,9 +15,9 @@ export async function runCreateHiveTable(args: string[]): Promise<void> {
   try {
     const config = { ...(await ownWorkerConfig(line.login, [], line.hadoop)), hive: requireHive(line.hive) };
     const { ConfiguredAccess } = await import('../../workers/config/access.js');
-    const { createEmptyTable } = await import('../../lake/hive/create-table.js');
+    const { createImportTable } = await import('../../transfer/import/check.js');
     const access = new ConfiguredAccess(config, line.hadoop);
-    const { table, created } = await createEmptyTable(access, parseImportJob(line.job), interruption());
+    const { table, created } = await createImportTable(access, parseImportJob(line.job), interruption());
     log('INFO', created ? `Created ${table}.` : `${table} already exists, and is unchanged.`);
   } catch (error) {
     throw new Error(`Create failed: ${nameFlags(messageOf(error), 'import')}`);

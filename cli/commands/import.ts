@@ -34,7 +34,7 @@ export async function runImportLine(undated: ImportLine): Promise<void> {
     failure: 'Import failed',
     withFlags: (message) => withNameHint(nameFlags(message, 'import'), line.login.url, table),
     preview: async (access, signal) =>
-      (await import('../../transfer/import/preview.js')).previewImport(access, job, signal),
+      (await import('../../transfer/import/check.js')).previewImport(access, job, signal),
     reportPlan,
     reportResult(result) {
       reportImport(result);

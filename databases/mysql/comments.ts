@@ -2,9 +2,8 @@ import type { Comments } from '../database';
 import type { Session } from './session';
 import { quoteText } from './sql';
 
-/** Of a table in the session's database. A query has none. */
-export async function readComments(session: Session, table: string | undefined): Promise<Comments> {
-  if (table === undefined) return { columns: new Map() };
+/** Of a table in the session's database. */
+export async function readComments(session: Session, table: string): Promise<Comments> {
   const isTable = `TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ${quoteText(table)}`;
   const [own] = await session.query(
     `SELECT TABLE_COMMENT AS comment FROM information_schema.TABLES WHERE ${isTable} AND TABLE_TYPE <> 'VIEW'`,

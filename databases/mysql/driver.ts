@@ -13,7 +13,8 @@ import { runStatement } from './run-statement';
 import { identifyServer } from './same-server';
 import { mysqlLoad } from './server-load';
 import { type Session, withSession } from './session';
-import { quoteName, quoteText } from './sql';
+import { wasAlteredSince } from './source-tables';
+import { quoteName, quoteText, spell } from './sql';
 import { estimateRowBytes, estimateRows, readIndexes } from './table-facts';
 
 export const mysql: Driver<MySqlLogin> = {
@@ -65,7 +66,7 @@ export function sessionOf(connection: Connection): Session {
 }
 
 function dialectOf({ backslashEscapes }: Session): Dialect {
-  return { quoteName, quoteTable: quoteName, quoteText, tokenise: (sql) => tokenise(sql, backslashEscapes) };
+  return { quoteName, quoteTable: quoteName, quoteText, spell, tokenise: (sql) => tokenise(sql, backslashEscapes) };
 }
 
 function catalogOf(session: Session): Catalog {
@@ -73,6 +74,8 @@ function catalogOf(session: Session): Catalog {
     listDatabases: () => listDatabases(session),
     listTables: () => listTables(session),
     surveyTables: () => surveyTables(session),
+    locate: async (table) => ({ schema: session.login.database as string, table }),
+    wasAlteredSince: (sql, time) => wasAlteredSince(session, sql, time),
     readIndexes: (table) => readIndexes(session, table),
     readComments: (table) => readComments(session, table),
     readHiddenColumns: async (table) =>
@@ -90,6 +93,8 @@ function toResultField(field: FieldPacket, tinyIntAsBoolean?: boolean): ResultFi
   const name = quoteName(field.name);
   return {
     column,
+    // The server states a length in utf8mb4, which has up to four bytes for each.
+    characters: column.kind === 'text' ? Math.ceil(Number(field.columnLength) / 4) : undefined,
     origin: table && { ...table, column: field.orgName },
     // A BIT that a view computes arrives in no certain form, and a number does. One bit cannot be mistaken.
     selectAs: column.kind === 'bits' && !isStoredBit(field) ? `CAST(${name} AS UNSIGNED) AS ${name}` : undefined,

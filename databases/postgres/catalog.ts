@@ -32,6 +32,14 @@ export class PostgresCatalog implements Catalog {
     }));
   }
 
+  async locate(table: string): Promise<TableName> {
+    const [row] = await this.session.query(
+      `SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+       WHERE pg_class.oid = ${quoteText(this.session.dialect.quoteTable(table))}::regclass`,
+    );
+    return { schema: row?.nspname as string, table };
+  }
+
   async readIndexes(table: TableName): Promise<Index[]> {
     const keyColumns = this.session.version >= 110_000 ? 'indnkeyatts' : 'indnatts';
     // A parent's index says nothing of the rows of the tables that inherit from it.

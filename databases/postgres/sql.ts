@@ -37,6 +37,11 @@ export function dialectOf(schema?: string): Dialect {
     quoteName,
     quoteTable: (name) => (schema === undefined ? quoteName(name) : `${quoteName(schema)}.${quoteName(name)}`),
     quoteText,
+    spell({ name, kind }) {
+      // An instant is spelt as its wall clock. Some types, such as json, can be compared only as text.
+      const text = `${quoteName(name)}${kind === 'timestamp' ? '::timestamp' : ''}::text`;
+      return { text, exact: kind === 'text' || kind === 'timestamp' ? `${text} COLLATE "C"` : quoteName(name) };
+    },
     tokenise: (sql) => tokeniseWith(LEXICON, sql),
   };
 }

@@ -12,25 +12,22 @@ import type { Shape } from '../../job/import-steps';
 import type { Layout, StoredField } from '../../job/layout';
 import { isHidden } from '../../stores/glob';
 import { locationUrl } from '../../stores/location';
-import type { Access, Place } from '../access';
+import type { Place } from '../access';
 
 /**
- * Chosen once, so that every file of a run has the same schema as the files that it joins. A `retyped` column that
- * has outgrown their type gets a wider one, to which they are then converted.
+ * Chosen once, so that every file of a run has the same schema as those in the `joined` directory. A `retyped`
+ * column that has outgrown their type gets a wider one, to which they are then converted.
  */
 export async function planLayout(
-  access: Access,
+  joined: Place | undefined,
   job: CheckedImportJob,
   columns: Column[],
+  retyped: Column[],
   signal: AbortSignal,
-  retyped: Column[] = [],
 ): Promise<Pick<Shape, 'layout' | 'widensFiles'>> {
   const { format, source, destination, columnTypes } = job;
   if (format.type === 'text') return {};
-  const existing =
-    destination.ifExists === 'append'
-      ? await newestLayout(await access.place(destination.dir as string, 'destination.dir'), format, signal)
-      : undefined;
+  const existing = joined && (await newestLayout(joined, format, signal));
   const written = planCasts(columns, columnTypes).columns;
   const kept = chooseLayout(format, written, { table: source.table, existing });
   const exact = chooseLayout({ ...format, types: 'exact' }, written).fields;

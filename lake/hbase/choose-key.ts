@@ -1,47 +1,50 @@
-import type { Index } from '../../databases/database';
-import { findRepeatedKey } from '../../databases/mysql/repeated-key';
-import type { Session } from '../../databases/mysql/session';
-import { readIndexes } from '../../databases/mysql/table-facts';
-import { statementFor } from '../../databases/statements';
+import type { Connection, Index } from '../../databases/database';
+import { allOf } from '../../databases/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CellPlan, HBaseDestination } from '../../job/hbase';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { Probe } from '../../job/import-steps';
+import type { SourceToPlan } from '../destination';
 
 const FIELD = 'destination.hbase.rowKey';
+const SHOWN_CHARACTERS = 60;
 
-/** Chooses the row key, and makes sure that no two rows of the `whole` source share one. */
-export async function chooseKey(
-  session: Session,
-  job: CheckedImportJob,
-  schema: string,
-  whole: Probe,
-): Promise<CellPlan> {
+/** Chooses the row key, and makes sure that no two rows of the source share one. */
+export async function chooseKey(connection: Connection, { job, sql, columns }: SourceToPlan): Promise<CellPlan> {
   const { rowKey, keyCells } = job.destination.hbase as HBaseDestination;
   const { table, timeZone = '' } = job.source;
-  const unique =
-    table === undefined ? [] : (await readIndexes(session, { schema, table })).filter((index) => index.unique);
+  const { catalog } = connection;
+  const indexes = table === undefined ? [] : await catalog.readIndexes(await catalog.locate(table));
+  const unique = indexes.filter((index) => index.unique);
   const warnings: string[] = [];
-  const key = (rowKey ?? defaultKey(job, unique, warnings)).map((name) => findColumn(whole.columns, name));
-  refuseCasts(job, whole.columns, key);
+  const key = (rowKey ?? defaultKey(job, unique, warnings)).map((name) => keyColumn(columns, name));
+  refuseCasts(job, columns, key);
 
   const names = key.map(({ name }) => name);
   const mayRepeatAnHour = key.some(({ kind }) => kind === 'timestamp') && !/^([+-]\d|UTC$)/i.test(timeZone);
-  if (mayRepeatAnHour || !isUniqueBy(unique, names)) {
-    const repeated = await findRepeatedKey(session, statementFor(whole.statement), key);
-    if (repeated) {
-      throw invalid(`Several rows have ${repeated}, and HBase would keep only one of them.`, 'tell the rows apart');
-    }
-  }
+  if (mayRepeatAnHour || !isUniqueBy(unique, names)) await refuseRepeatedKey(connection, sql, key);
   return { key: key.map(({ name, kind }) => ({ name, isText: kind === 'text' })), keyCells, warnings };
+}
+
+/** It reads every row. */
+async function refuseRepeatedKey({ dialect, query }: Connection, select: string, key: Column[]): Promise<void> {
+  const spelt = key.map((column) => dialect.spell(column));
+  const shown = spelt.map(({ text }, i) => `MIN(LEFT(${text}, ${SHOWN_CHARACTERS})) AS c${i}`);
+  const hasKey = allOf(...key.map(({ name }) => `${dialect.quoteName(name)} IS NOT NULL`));
+  const [row] = await query(
+    `SELECT ${shown.join(', ')} FROM (${select}\n) AS decant_rows WHERE ${hasKey}
+     GROUP BY ${spelt.map(({ exact }) => exact).join(', ')} HAVING COUNT(*) > 1 LIMIT 1`,
+  );
+  if (!row) return;
+  const repeated = key.map(({ name }, i) => `${name}=${row[`c${i}`]}`).join(', ');
+  throw invalid(`Several rows have ${repeated}, and HBase would keep only one of them.`, 'tell the rows apart');
 }
 
 /** The split column comes first, as in Sqoop, unless rows may share it and the primary key is a better choice. */
 function defaultKey({ split }: CheckedImportJob, unique: Index[], warnings: string[]): string[] {
-  const primary = unique.find(({ name }) => name === 'PRIMARY')?.columns;
-  const by = split.by?.replaceAll('`', '').split('.').slice(-1);
+  const primary = unique.find(({ isPrimary }) => isPrimary)?.columns;
+  const by = split.by?.replace(/[`"]/g, '').split('.').slice(-1);
   if (by && (!primary || isUniqueBy(unique, by))) return by;
   if (!primary) throw invalid('The source has no primary key to make row keys of.', 'tell its rows apart');
   if (by || primary.length > 1) {
@@ -57,7 +60,7 @@ function isUniqueBy(unique: Index[], names: string[]): boolean {
   return unique.some(({ columns }) => columns.every((column) => held.includes(column.toLowerCase())));
 }
 
-function findColumn(columns: Column[], name: string): Column {
+function keyColumn(columns: Column[], name: string): Column {
   const column = columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
   if (column) return column;
   throw invalid(`The row key needs ${name}, which is not among the imported columns.`, 'are imported');

@@ -1,27 +1,90 @@
+// Rows go straight into the table, each in place of the one with its key. Only the cursor waits for the commit, so a
+// run that fails is made good by the next.
+import { createHash } from 'node:crypto';
+import { readCellRows } from '../../formats/hbase/cell-sink';
+import { DecantError } from '../../job/errors';
 import type { HBaseDestination } from '../../job/hbase';
-import { sourceDatabase, withMySqlSource } from '../../transfer/import/source';
-import type { Destination } from '../destination';
+import type { DirectoryJob } from '../../job/import-steps';
+import { Journal } from '../../stores/journal/journal';
+import type { Access } from '../access';
+import type { DestinationKind, SplitInput, SplitOutput } from '../destination';
+import type { ImportTarget } from '../target';
 import { chooseKey } from './choose-key';
-import type { HBaseLogin } from './client/url';
-import { HBASE } from './client/url';
-import { prepareTable } from './prepare-table';
-import { commitCells } from './publish';
-import { putChunks } from './put-chunks';
-import { openHBaseTarget } from './target';
+import { Gateway } from './client/gateway';
+import { putRows } from './client/put';
+import { createFamily, findMissing, requireNamespace } from './client/schema';
+import { HBASE, type HBaseLogin } from './client/url';
 
-export const hbaseTable: Destination = {
-  checkAccess: (access) => access.login(HBASE),
-  open: async (access, job) => openHBaseTarget(access, job),
-  async shape(access, job, { source }, signal) {
-    const schema = sourceDatabase(access, job).login.database as string;
-    const cells = await withMySqlSource(access, job, signal, (session) => chooseKey(session, job, schema, source));
-    return { cells, warnings: cells.warnings };
+const ROWS_AT_ONCE = 2000;
+
+export const hbaseTable: DestinationKind = {
+  service: HBASE,
+  async open(access, job, _site, signal) {
+    const table = job.destination.hbase as HBaseDestination;
+    return {
+      ...openJournal(access, job, table),
+      async plan(request) {
+        const cells = await request.withSource((connection) => chooseKey(connection, request));
+        return { cells, warnings: cells.warnings };
+      },
+      prepare: (isPreview) => prepareTable(new Gateway(access.login(HBASE), signal), table, isPreview),
+      preview: async () => ({ publishMethod: 'puts' }),
+      // It records no columns, since each row has its own, and this run's do not bind the next.
+      planCommit: async () => ({ change: {} }),
+    };
   },
-  prepare: (access, job, isPreview, signal) =>
-    prepareTable(access, job.destination.hbase as HBaseDestination, isPreview, signal),
-  preview: async () => ({ publishMethod: 'puts' }),
   loginForSplits: (access) => access.login(HBASE),
-  writeSplit: ({ job, destinationLogin }, { chunks, stored }, signal) =>
-    putChunks(chunks, destinationLogin as HBaseLogin, job.destination.hbase as HBaseDestination, stored, signal),
-  publish: commitCells,
+  writeSplit: putSplit,
+  replacesOwnRows: () => true,
 };
+
+/**
+ * HBase has nowhere to keep a journal, so it is in the user's home. There is one for each set of cells, since a job
+ * that continued from the cursor of a job with another cluster, key or columns would pass over rows.
+ */
+function openJournal(access: Access, job: DirectoryJob, { table, family, rowKey }: HBaseDestination): ImportTarget {
+  const home = access.homeFolder('_hbase');
+  const identity = JSON.stringify([access.login(HBASE).url, table, family, rowKey, job.source?.columns]);
+  const name = `${table.replace(':', '.').slice(0, 100)}-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`;
+  const folder = `${home.location.path}/${name}`;
+  // Never created: it stands for the table in the journal, whose commits move no file.
+  const location = { ...home.location, path: `${folder}/table` };
+  const journal = new Journal(home.store, location.path, folder);
+  return {
+    ...home,
+    location,
+    url: `hbase:${table}`,
+    placement: 'inside',
+    journal,
+    hasSharedJournal: false,
+    isTable: true,
+  };
+}
+
+/** Makes sure that the table and its family exist or, in a preview, that the run would create them. */
+async function prepareTable(gateway: Gateway, table: HBaseDestination, isPreview: boolean): Promise<void> {
+  const missing = await findMissing(gateway, table);
+  if (!missing) return;
+  if (!table.create) {
+    const message = `${missing}. Give \`destination.hbase.create: true\` to create it.`;
+    throw new DecantError('NotFound', message, 'destination.hbase.table');
+  }
+  await requireNamespace(gateway, table);
+  if (!isPreview) await createFamily(gateway, table);
+}
+
+async function putSplit(
+  { job, destinationLogin }: SplitInput,
+  { chunks, stored }: SplitOutput,
+  signal: AbortSignal,
+): Promise<void> {
+  const gateway = new Gateway(destinationLogin as HBaseLogin, signal);
+  for await (const chunk of chunks) {
+    const rows = readCellRows(chunk);
+    for (let at = 0; at < rows.length; at += ROWS_AT_ONCE)
+      await putRows(gateway, job.destination.hbase as HBaseDestination, rows.slice(at, at + ROWS_AT_ONCE));
+    for (const { key, cells } of rows) {
+      stored.bytes += cells.reduce((sum, [, value]) => sum + Buffer.byteLength(value ?? ''), Buffer.byteLength(key));
+    }
+  }
+}

@@ -2,7 +2,8 @@ import { DecantError } from '../../job/errors';
 import { displayName, type HiveLoad } from '../../job/hive-table';
 import type { DirectoryJob } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
-import type { TableChange } from '../../stores/journal/table-change';
+import { publisherFor } from '../../stores/journal/journal';
+import type { CommitRecord } from '../../stores/journal/records';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { findNestedDataset } from '../../stores/nested-datasets';
 import { isObjectStore, type Store } from '../../stores/store';
@@ -15,9 +16,10 @@ import { ANY_PARTITION, describeTable } from './client/table';
 import { HIVE } from './client/url';
 import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
 import { sameName } from './match-columns';
+import { movePartitionFiles } from './move-files';
 import { clauseOf } from './partitions';
-import { courierOf, deliver } from './shipments';
-import { dropTable, loadFiles, type Step } from './turns';
+import { type TableChange, tableChangeOf } from './table-change';
+import { type ApplyContext, dropTable, loadFiles } from './timed-attempts';
 
 /** Those of one statement appear together, but a thousand are more than a metastore's database takes. */
 const PARTITIONS_AT_ONCE = 100;
@@ -27,11 +29,11 @@ export async function applyTableChange(
   access: Access,
   job: DirectoryJob,
   place: Place,
-  change: TableChange,
+  record: CommitRecord,
   work: WorkFolder,
-  commit: string,
   signal: AbortSignal,
 ): Promise<void> {
+  const [change, commit] = [tableChangeOf(record) as TableChange, record.folder];
   // On S3, a stale attempt's file can bring back the work folder of a commit that was finished long ago.
   if (!(await isPending(place.store, work, commit))) return;
   const login = access.login(HIVE, TABLE_FIELD);
@@ -45,12 +47,12 @@ export async function applyTableChange(
     await withHive(login, signal, async (session) => {
       // Hive 2 alters a partition only in the current database.
       await session.run(`USE ${quoteName(name.database)}`);
-      const step = { session, place, work, signal };
-      await prepareTable(step, change, commit);
-      await mapConcurrent(change.partitions, (partition) => deliver(access, place, work, partition));
+      const context = { session, place, work, signal };
+      await prepareTable(context, change, commit);
+      await mapConcurrent(change.partitions, (partition) => movePartitionFiles(access, place, work, partition));
       // Only now, so that a new table is never seen half full.
       if (change.create) await session.run(createTable(name, change.create, commit), NO_STATISTICS);
-      for (const partition of change.partitions) await loadFiles(step, change.load, partition);
+      for (const partition of change.partitions) await loadFiles(context, change.load, partition);
       await registerPartitions(session, change);
       if (change.inserts) await insertInput(session, place, work, change.load, commit);
     });
@@ -62,13 +64,13 @@ export async function applyTableChange(
   }
 }
 
-async function prepareTable(step: Step, { load, drop }: TableChange, commit: string): Promise<void> {
-  const { session } = step;
+async function prepareTable(context: ApplyContext, { load, drop }: TableChange, commit: string): Promise<void> {
+  const { session } = context;
   const { retyped = [] } = load;
   if (!drop && load.added.length === 0 && retyped.length === 0) return;
   const table = await describeTable(session, load.name);
   if (!table) return;
-  if (drop && table.parameters[CREATED_BY] !== commit) await dropTable(step, load.name, commit);
+  if (drop && table.parameters[CREATED_BY] !== commit) await dropTable(context, load.name, commit);
   if (retyped.some(({ isUnlike }) => isUnlike)) await allowAnyType(session);
   const lacking = load.added.filter(({ name }) => !table.columns.some((column) => column.name === name));
   for (const statement of alterColumns(load, lacking)) await session.run(statement);
@@ -117,8 +119,8 @@ function debtOf(store: Store, work: WorkFolder, commit: string): Debt {
 }
 
 function isPending(store: Store, work: WorkFolder, folder: string): Promise<boolean> {
-  const delivery = { folder, method: 'files' as const, retire: [], files: [], successFile: false };
-  return courierOf(store).isPending({ target: work.path, work, delivery });
+  const moves = { folder, method: 'files' as const, retire: [], files: [], successFile: false };
+  return publisherFor(store).isPending({ target: work.path, work, moves });
 }
 
 async function clear(access: Access, dir: string): Promise<void> {

@@ -10,17 +10,17 @@ import {
   type TablePlan,
   valueOfFolder,
 } from '../../job/hive-table';
+import { isHidden } from '../../stores/glob';
 import { createTable, createTemporaryTable, storageLike } from './client/ddl';
 import { INSERT_SETTINGS, insertInto, scratchName, selectStaged } from './client/load-sql';
 import { type HiveSession, withHive } from './client/session';
 import { qualify, quoteName } from './client/sql';
 import { listTables, type TableDefinition } from './client/table';
 import { HIVE } from './client/url';
-import type { PartitionFile, Publication } from './deliveries';
-import { isVisible } from './folders';
 import { TABLE_FIELD, toHiveUrl } from './locate';
+import { moveStaged } from './move-files';
 import { allValues } from './partitions';
-import { moveStaged } from './shipments';
+import type { PartitionFile, PendingCommit } from './plan-moves';
 
 const HADOOP_CODECS: Partial<Record<Codec, string>> = {
   gzip: 'org.apache.hadoop.io.compress.GzipCodec',
@@ -36,23 +36,23 @@ const DROP_MS = 60_000;
 /** Has Hive write the work folder's `input` into a scratch table like the real one, and stages that table's files. */
 export async function convert(
   session: HiveSession,
-  publication: Publication,
+  pending: PendingCommit,
   { compression }: Format,
 ): Promise<PartitionFile[]> {
   const {
     target: { store, location },
     work,
     plan,
-  } = publication;
+  } = pending;
   const id = randomUUID();
   const output = `${work.path}/converted-${id}`;
   await store.makeDirectory(output);
   const url = (path: string): string => toHiveUrl(plan, { ...location, path });
 
-  const { format, properties } = plan.create ?? storageLike(publication.table as TableDefinition);
+  const { format, properties } = plan.create ?? storageLike(pending.table as TableDefinition);
   const keys = dynamicKeys(plan);
   const table = { columns: plan.columns, keys, format, properties, location: url(output), ownsFiles: false };
-  await withScratch(session, publication, table, async (scratch) => {
+  await withScratch(session, pending, table, async (scratch) => {
     const rows = await selectStaged(session, plan, url(work.input));
     const codec = plan.storedAs === 'text' && HADOOP_CODECS[compression];
     await session.run(`FROM (${rows}) staged ${insertInto(scratch, table, true)}`, {
@@ -66,7 +66,7 @@ export async function convert(
   const mustCopy = (await session.setting('hive.security.authorization.enabled')) === 'true';
   const files: PartitionFile[] = [];
   async function stage(dir: string, values: string[]): Promise<void> {
-    for (const { name, isDirectory, bytes } of (await store.list(dir)).filter((entry) => isVisible(entry.name))) {
+    for (const { name, isDirectory, bytes } of (await store.list(dir)).filter((entry) => !isHidden(entry.name))) {
       if (isDirectory) {
         await stage(`${dir}/${name}`, values.length < keys.length ? [...values, valueOfFolder(name)] : values);
         continue;
@@ -85,7 +85,7 @@ export async function convert(
 /** Before version 4 a temporary table cannot have partitions, so a lasting one stands in for it. */
 async function withScratch(
   session: HiveSession,
-  { access, plan }: Publication,
+  { access, plan }: PendingCommit,
   table: NewTable,
   use: (scratch: HiveTableName) => Promise<void>,
 ): Promise<void> {

@@ -1,40 +1,83 @@
-import { displayName, type HiveColumn, rowColumns, type TablePlan } from '../../job/hive-table';
-import type { Destination } from '../destination';
+import { posix } from 'node:path';
+import { sortsRows } from '../../formats/hive/table-files';
+import { displayName, type HiveColumn, planOf, rowColumns, type TablePlan } from '../../job/hive-table';
+import type { DirectoryJob, Site } from '../../job/import-steps';
+import type { ImportPlan } from '../../job/result';
+import { Journal } from '../../stores/journal/journal';
+import { journalFolder, refuseLeavingCursors } from '../../stores/journal/placement';
+import { locationUrl } from '../../stores/location';
+import type { Access } from '../access';
+import type { DestinationKind } from '../destination';
+import type { ImportTarget } from '../target';
+import { applyTableChange } from './apply';
 import { HIVE } from './client/url';
-import { isTableEmpty, TABLE_FIELD } from './locate';
+import { hasAnyRow, hiveOf, isTableEmpty, locateTable, TABLE_FIELD } from './locate';
+import { createEmptyTable } from './new-table';
+import { planTableCommit } from './plan-commit';
 import { findOldRows, planTable } from './plan-table';
-import { publishTable } from './publish-table';
-import { openTableTarget } from './target';
-import { writePartitions } from './write-partitions';
+import { type TableChange, tableChangeOf } from './table-change';
+import { readManifest, writePartitions } from './write-partitions';
 
-export const hiveTable: Destination = {
-  checkAccess: (access) => access.login(HIVE, TABLE_FIELD),
-  open: openTableTarget,
-  oldRows: (access, job, _target, columns, signal) => findOldRows(access, job, columns, signal),
-  isEmpty: isTableEmpty,
-  async shape(access, job, request, signal) {
-    const table = await planTable(access, job, request, signal);
-    const before = request.lastCommit?.hive?.load.source?.map(({ name }) => name);
-    const added = (table.source ?? []).filter(({ name, into }) =>
-      before && !table.create ? !before.includes(name) : table.added.some((column) => column.name === into),
-    );
+export const hiveTable: DestinationKind = {
+  service: HIVE,
+  async open(access, job, site, signal) {
+    const target = await openJournal(access, job, site, signal);
     return {
-      table,
-      warnings: table.warnings,
-      addedColumns: added.length > 0 ? added.map(({ name }) => name) : undefined,
-    };
-  },
-  async preview(_target, _job, shape) {
-    const plan = shape.table as TablePlan;
-    const all = rowColumns(plan);
-    const columns = plan.slots.map((slot) => all[slot] as HiveColumn);
-    return {
-      table: { name: displayName(plan.name), isNew: plan.create !== undefined, replaces: plan.replaces, columns },
-      publishMethod: plan.route,
+      ...target,
+      plan: (request) => planTable(access, target, request, signal),
+      preview: async (shape) => describePlan(planOf(shape)),
+      listSplitFiles: async (shape, path) => (sortsRows(planOf(shape)) ? readManifest(target.store, path) : undefined),
+      planCommit: (load) => planTableCommit(access, target, load, signal),
+      oldRows: (_, columns) => findOldRows(access, job, columns, signal),
+      isEmpty: () => isTableEmpty(access, job, signal),
+      stillHolds: async (commit) => {
+        const name = tableChangeOf(commit)?.load.name;
+        return !name || hasAnyRow(access, name, signal);
+      },
     };
   },
   writeSplit: ({ file }, { chunks, partitioned, store, writeFile }) =>
     partitioned ? writePartitions(chunks, partitioned, store, file.path, writeFile) : writeFile(file.path, chunks),
+  listWritten(commit) {
+    const { partitions, inserts, load } = tableChangeOf(commit) as TableChange;
+    return { folders: partitions, hasUnlisted: inserts, table: displayName(load.name) };
+  },
+  replacesOwnRows: (job) => hiveOf(job).create === 'afresh',
   mergesItself: true,
-  publish: publishTable,
+  ignoresCase: true,
+  createTable: createEmptyTable,
 };
+
+/** A run asks Hive once where the table's folder and journal are, and passes the `known` site from then on. */
+async function openJournal(
+  access: Access,
+  job: DirectoryJob,
+  known: Site | undefined,
+  signal: AbortSignal,
+): Promise<ImportTarget> {
+  const { dir, journalDir, placement } = known?.dir
+    ? (known as Required<Site>)
+    : await locateTable(access, job, signal);
+  const place = await access.place(dir, TABLE_FIELD);
+  const home = await access.place(journalDir, TABLE_FIELD);
+  const { store, location } = place;
+  const folder = journalFolder(home.location.path, placement);
+  if (job.incremental && !known?.dir && place.mayUseParent) await refuseLeavingCursors(store, location.path, folder);
+  const inheritsFrom = hiveOf(job).create === 'afresh' ? posix.dirname(location.path) : location.path;
+  const journal = new Journal(store, location.path, folder, {
+    // With the journal elsewhere, Hive puts the files in place.
+    inheritsFrom: journalDir === dir ? inheritsFrom : undefined,
+    checkTarget: (path) => access.place(locationUrl({ ...location, path }), TABLE_FIELD),
+    applier: { name: HIVE.name, apply: (commit, work) => applyTableChange(access, job, place, commit, work, signal) },
+  });
+  return { ...place, url: dir, placement, journalDir, journal, hasSharedJournal: false, isTable: true };
+}
+
+function describePlan(plan: TablePlan): Pick<ImportPlan, 'publishMethod' | 'table'> {
+  const all = rowColumns(plan);
+  const columns = plan.slots.map((slot) => all[slot] as HiveColumn);
+  return {
+    table: { name: displayName(plan.name), isNew: plan.create !== undefined, replaces: plan.replaces, columns },
+    publishMethod: plan.route,
+  };
+}

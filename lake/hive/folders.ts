@@ -1,23 +1,24 @@
 import { DecantError, unless } from '../../job/errors';
 import { displayName, type HiveTableName, replacesRows, type TablePlan } from '../../job/hive-table';
+import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob } from '../../job/import-steps';
 import { isHidden } from '../../stores/glob';
+import { canWriteOrCreate } from '../../stores/journal/placement';
 import { locationUrl } from '../../stores/location';
 import { refuseNestedDatasets, refuseOtherDatasets } from '../../stores/nested-datasets';
+import { isObjectStore } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
 import type { Access, Place } from '../access';
+import type { HiveSession } from './client/session';
 import type { TableDefinition } from './client/table';
-import { fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
+import { type FoundTable, fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
+import { hiveMayNotMove } from './move-files';
+import { findPartitions, fixedValues } from './partitions';
 
 const CLEAR_FIELD = 'destination.hive.clearDir';
 
-/** Hadoop's readers skip the others. */
-export function isVisible(name: string): boolean {
-  return !isHidden(name);
-}
-
 /** People name the table's or partition's own folder as the scratch directory. Clearing that is an overwrite. */
-export async function judgeClearDir(
+async function judgeClearDir(
   access: Access,
   job: DirectoryJob,
   table: Place,
@@ -58,7 +59,7 @@ export async function checkOverwrite(
 }
 
 /** They would become rows of the new table, or be lost. */
-export async function refuseStrayFiles(place: Place, table: HiveTableName): Promise<void> {
+async function refuseStrayFiles(place: Place, table: HiveTableName): Promise<void> {
   if (!(await holdsFiles(place))) return;
   const message = `${locationUrl(place.location)} holds files that do not belong to ${displayName(table)}. A renamed table may use them, or a dropped one left them. Move them away, or give the new table another folder in \`destination.dir\`.`;
   throw new DecantError('DestinationExists', message);
@@ -79,11 +80,54 @@ export async function refuseDroppedFiles(
 
 async function holdsFiles({ store, location }: Place): Promise<boolean> {
   const entries = (await unless('AccessDenied', store.list(location.path))) ?? [];
-  return entries.some(({ name }) => isVisible(name));
+  return entries.some(({ name }) => !isHidden(name));
 }
 
-export async function refuseRootOrHome({ store, location }: Place): Promise<void> {
+async function refuseRootOrHome({ store, location }: Place): Promise<void> {
   if (!(await store.isRootOrHome(location.path))) return;
   const message = `${locationUrl(location)} is a root or home directory, and Decant will not overwrite a table there.`;
   throw new DecantError('NotAllowed', message);
+}
+
+/** Fails if the load would lose files or adopt stray ones. Gives the plan, with what `clearDir` comes to. */
+export async function checkFolders(
+  session: HiveSession,
+  access: Access,
+  job: CheckedImportJob,
+  { existing }: FoundTable,
+  place: Place,
+  plan: TablePlan,
+): Promise<TablePlan> {
+  const values = fixedValues(plan);
+  const [partition] = values ? await findPartitions(session, plan, existing, place, [values]) : [];
+  const { clearDir, overwrites } = await judgeClearDir(access, job, place, partition?.url);
+  const replaces = plan.replaces || overwrites;
+  // Only a folder that the job names, or the old table's, may be emptied. The usual one may be a renamed table's.
+  const isNamed = plan.create?.location !== undefined && !plan.create.ownsFiles;
+  const mayDelete =
+    overwrites ||
+    (isNamed && job.destination.ifExists === 'replace') ||
+    fromHiveUrl(existing?.sd.location ?? '') === locationUrl(place.location);
+  if (plan.create && (plan.create.ownsFiles || replaces) && !mayDelete) await refuseStrayFiles(place, plan.name);
+  if (replaces && plan.keys.length === 0) await refuseRootOrHome(place);
+  if (partition) await checkOverwrite(access, { ...plan, replaces }, existing, partition.url);
+  if (partition && !partition.existing)
+    await refuseDroppedFiles(access, { ...plan, replaces }, existing, partition.url);
+  if (partition && plan.route !== 'insert') await reachPartition(access, plan, place, partition.url);
+  return { ...plan, replaces, clearDir };
+}
+
+/** Whether a partition is on its table's file system, and whether the run can put files there itself. */
+export async function reachPartition(
+  access: Access,
+  plan: TablePlan,
+  table: Place,
+  url: string,
+): Promise<{ place: Place; isNear: boolean; isOpen: boolean }> {
+  const place = await access.place(url, TABLE_FIELD);
+  const { path } = place.location;
+  const isNear = locationUrl({ ...table.location, path }) === locationUrl(place.location);
+  const isOpen = (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
+  if ((!isNear || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
+  return { place, isNear, isOpen };
 }

@@ -11,8 +11,7 @@ import { type HiveSession, withHive } from './client/session';
 import { qualify, quoteName, quoteText } from './client/sql';
 import { refuseUnloadable } from './client/storage';
 import { databaseLocation, describeTable, isTransactional, type TableDefinition } from './client/table';
-import type { HiveLogin } from './client/url';
-import { HIVE } from './client/url';
+import { HIVE, type HiveLogin } from './client/url';
 
 export const TABLE_FIELD = 'destination.hive.table';
 
@@ -85,6 +84,13 @@ export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSig
     const keys = Object.entries(hiveOf(job).partition).map(([key, value]) => `${quoteName(key)} = ${quoteText(value)}`);
     const rows = await session.run(`SELECT 1 FROM ${qualify(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
     return rows.length === 0;
+  });
+}
+
+export function hasAnyRow(access: Access, name: HiveTableName, signal: AbortSignal): Promise<boolean> {
+  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
+    if (!(await describeTable(session, name))) return false;
+    return (await session.run(`SELECT 1 FROM ${qualify(name)} LIMIT 1`)).length > 0;
   });
 }
 

@@ -4,7 +4,7 @@ import { DecantError } from '../../job/errors';
 import type { HiveDestination } from '../../job/hive-job';
 import { displayName, type HiveColumn, type HiveLoad, rowColumns } from '../../job/hive-table';
 
-export interface Match {
+export interface ColumnMatch {
   /** For each source column, the name of the table's that it fills. */
   names: string[];
   /** The source columns that the table must gain, by number. */
@@ -13,12 +13,12 @@ export interface Match {
 }
 
 /** What is known of the loads before this one. */
-export interface History {
+export interface LoadHistory {
   last?: Pick<HiveLoad, 'columns' | 'source'>;
   /** Whether Decant created the table, which then has the names that its source had. */
   isOwn: boolean;
   /** Whether the source was altered after a last load that did not record the source's columns. */
-  wasAltered: boolean;
+  wasAltered?: boolean;
   /** The source's columns that `SELECT *` leaves out, for which whoever made the table kept no place. */
   invisible: string[];
   query?: string;
@@ -28,9 +28,9 @@ export function matchColumns(
   source: string[],
   table: Pick<HiveLoad, 'name' | 'columns' | 'keys'>,
   { addColumns, byPosition }: HiveDestination,
-  history: History,
+  history: LoadHistory,
   refreshes = false,
-): Match {
+): ColumnMatch {
   const name = displayName(table.name);
   const targets = rowColumns(table);
   const fixed = table.keys.find((key) => key.value !== undefined && source.some((each) => sameName(each, key.name)));
@@ -72,7 +72,7 @@ function doubtPositions(
   source: string[],
   targets: HiveColumn[],
   byName: (HiveColumn | undefined)[],
-  { last, isOwn, wasAltered, invisible, query }: History,
+  { last, isOwn, wasAltered, invisible, query }: LoadHistory,
 ): string | undefined {
   const doubts = source.map((name, index) => {
     const target = targets[index] as HiveColumn;
@@ -91,7 +91,7 @@ function doubtPositions(
   return doubts.find(Boolean);
 }
 
-function matchByPosition(source: string[], targets: HiveColumn[], table: string): Match {
+function matchByPosition(source: string[], targets: HiveColumn[], table: string): ColumnMatch {
   const names = targets.map(({ name }) => name);
   const pairs = source.flatMap((each, index) =>
     sameName(each, names[index] as string) ? [] : `${each} into ${names[index]}`,
@@ -100,7 +100,7 @@ function matchByPosition(source: string[], targets: HiveColumn[], table: string)
   return { names, missing: [], warnings: [warning] };
 }
 
-export function findColumn<Named extends { name: string }>(columns: Named[], name: string, field: string): Named {
+export function requireColumn<Named extends { name: string }>(columns: Named[], name: string, field: string): Named {
   const column = columns.find((each) => sameName(each.name, name));
   if (column) return column;
   const names = columns.map((each) => each.name).join(', ');

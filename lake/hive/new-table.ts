@@ -1,10 +1,12 @@
-import type { Comments } from '../../databases/database';
+import type { Comments, Connection } from '../../databases/database';
+import { planCasts } from '../../formats/rules/cast-plan';
 import { chooseLayout } from '../../formats/typed/choose-layout';
 import type { Column } from '../../job/columns';
 import { DecantError, unless } from '../../job/errors';
 import type { Format, TextFormat } from '../../job/format';
 import { splitStorage } from '../../job/hive-job';
 import {
+  displayName,
   EXACT_DIALECT,
   type HiveColumn,
   type HiveDialect,
@@ -13,28 +15,55 @@ import {
   type NewTable,
 } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
+import type { Access } from '../access';
+import type { SourceToPlan } from '../destination';
 import { createTable, createTemporaryTable, textFormat } from './client/ddl';
 import { scratchName } from './client/load-sql';
-import type { HiveSession } from './client/session';
+import { type HiveSession, withHive } from './client/session';
 import { storedAs } from './client/storage';
 import { authorize, describeTable, needsManagedTables, type TableDefinition } from './client/table';
-import { type FoundTable, hiveOf } from './locate';
-import { findColumn, sameName } from './match-columns';
+import { HIVE } from './client/url';
+import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
+import { requireColumn, sameName } from './match-columns';
 
 /** What the metastore has room for. */
 const COMMENT_CHARACTERS = 256;
+
+export async function createEmptyTable(
+  access: Access,
+  { job, columns, withSource }: SourceToPlan,
+  signal: AbortSignal,
+): Promise<{ table: string; created: boolean }> {
+  const comments = await withSource((connection) => commentsOf(connection, job));
+  const login = access.login(HIVE, TABLE_FIELD);
+  return withHive(login, signal, async (session) => {
+    const found = await findTable(session, login, job);
+    refuseExisting(job, found);
+    if (!found.existing) {
+      const source = toHiveColumns(job, planCasts(columns, job.columnTypes).columns, comments);
+      const { create } = await designTable(session, job, found, source, comments.table);
+      await session.run(createTable(found.name, create));
+    }
+    return { table: displayName(found.name), created: !found.existing };
+  });
+}
+
+/** A query has none. */
+export async function commentsOf({ catalog }: Connection, { source }: CheckedImportJob): Promise<Comments> {
+  return source.table === undefined ? { columns: new Map() } : catalog.readComments(source.table);
+}
 
 /** The source's columns, after any casts, as Hive's. */
 export function toHiveColumns(job: CheckedImportJob, columns: Column[], comments: Comments): HiveColumn[] {
   const { format } = job;
   const chosen = Object.entries(hiveOf(job).columnTypes);
-  for (const [name] of chosen) findColumn(columns, name, 'destination.hive.columnTypes');
+  for (const [name] of chosen) requireColumn(columns, name, 'destination.hive.columnTypes');
   const types = format.type === 'text' ? 'exact' : format.types;
   const { fields } = chooseLayout({ type: 'parquet', compression: 'none', types }, columns);
 
   return fields.map(({ stored }, index) => {
     const { name, kind } = columns[index] as Column;
-    // In text, TINYINT(1) is true or false, as it is in a directory.
+    // In text, a boolean is true or false, as it is in a directory.
     const usual = kind === 'boolean' && format.type === 'text' ? 'boolean' : hiveTypeOf(stored);
     return {
       name: name.toLowerCase(),

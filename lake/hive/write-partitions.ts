@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import type { Partitioned } from '../../formats/encoder';
 import { DecantError } from '../../job/errors';
-import { nameSchema } from '../../stores/journal/delivery';
+import { nameSchema } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
 import type { Store } from '../../stores/store';
 

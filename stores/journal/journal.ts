@@ -3,36 +3,36 @@ import { DecantError } from '../../job/errors';
 import { isSameOwner, type Owner } from '../../job/owner';
 import { NOT_KNOWN } from '../../job/receipts';
 import { asFileSystem, isObjectStore, type Store } from '../store';
-import { renameCourier } from './apply';
-import type { Courier, Shipment } from './courier';
-import { makeDirectoryFor } from './inheritance';
 import { JOURNALS } from './placement';
+import type { FilePublisher, StagedMoves } from './publisher';
 import { RecordLog } from './record-log';
-import { type Change, type CommitRecord, FORMAT_VERSION, type JournalRecord } from './records';
-import type { TableChange } from './table-change';
-import { UploadCourier } from './upload-courier';
-import { WorkFolder } from './work-folder';
+import { type Change, type CommitRecord, type FileMoves, FORMAT_VERSION, type JournalRecord } from './records';
+import { renamePublisher } from './rename-publisher';
+import { UploadPublisher } from './upload-publisher';
+import { makeDirectoryFor, WorkFolder } from './work-folder';
 
 /** Work folders and lists of delivered rows carry the number of the claim that made them. */
 const LEFTOVER = /^(run|delivered)-(\d+)/;
 
-export interface JournalHooks {
+const NO_CHANGE = { method: 'files' as const, retire: [], files: [], successFile: false, columns: [] };
+
+interface JournalHooks {
   /** The directory whose group and default ACL the published files take. */
   inheritsFrom?: string;
   /** Refuses a target named by a record, if it is out of the worker's bounds. */
   checkTarget?(path: string): Promise<unknown>;
-  /** Only a job that names a Hive table can finish a commit to one. `folder` is the commit's own. */
-  applyTableChange?(change: TableChange, work: WorkFolder, folder: string): Promise<void>;
+  /** Applies the commits whose `appliedBy` is its `name`, in place of the journal's own moves. */
+  applier?: { name: string; apply(commit: CommitRecord, work: WorkFolder): Promise<void> };
 }
 
 /**
- * Decides who may change one target directory: claim, then commit or abort, then apply.
+ * Decides who may change one destination: claim, then commit or abort, then apply.
  *
  * A commit, an abort and a rival's takeover all compete for the number after the claim, and only one can have it.
  */
 export class Journal {
   readonly #log: RecordLog;
-  readonly #courier: Courier;
+  readonly #publisher: FilePublisher;
 
   constructor(
     readonly store: Store,
@@ -41,7 +41,7 @@ export class Journal {
     private readonly hooks: JournalHooks = {},
   ) {
     this.#log = new RecordLog(store, folder);
-    this.#courier = isObjectStore(store) ? new UploadCourier(store) : renameCourier(asFileSystem(store));
+    this.#publisher = publisherFor(store);
   }
 
   workFolder(claim: number): WorkFolder {
@@ -66,7 +66,7 @@ export class Journal {
   async isApplying(): Promise<boolean> {
     const number = await this.#log.newest();
     const record = await this.#log.read(number);
-    return record?.kind === 'commit' && this.#courier.isPending(this.#shipment(number - 1, record));
+    return record?.kind === 'commit' && this.#publisher.isPending(this.#stagedMoves(number - 1, record));
   }
 
   /** Gives the claim's number, or else the live run that has the target. */
@@ -77,13 +77,13 @@ export class Journal {
       const number = await this.#log.newest();
       const newest = await this.#log.read(number);
       if (newest?.kind === 'claim') {
-        if (isSameOwner(newest.writer, writer)) return this.#moveIn(number);
+        if (isSameOwner(newest.writer, writer)) return this.#startWork(number);
         if (await isAlive(newest.writer)) return newest.writer;
       }
       if (newest?.kind === 'commit') await this.#apply(number - 1, newest);
       const lastCommit = await this.#log.lastCommitAt(number);
       if (await this.#writeAfter(number, { ...header(writer), kind: 'claim', lastCommit }))
-        return this.#moveIn(number + 1);
+        return this.#startWork(number + 1);
     }
   }
 
@@ -98,7 +98,7 @@ export class Journal {
     const outcome = await this.#outcome(claim);
     if (outcome?.kind === 'commit') return this.#apply(claim, outcome);
     // This attempt may have made the folder again after it was swept.
-    await this.#courier.discard(this.workFolder(claim));
+    await this.#publisher.discard(this.workFolder(claim));
     throw this.#superseded(outcome);
   }
 
@@ -113,7 +113,7 @@ export class Journal {
     if (!(await this.#outcome(claim))) await this.#writeAfter(claim, { ...header(writer), kind: 'abort' });
     const outcome = await this.#outcome(claim);
     if (outcome?.kind === 'commit') await this.#apply(claim, outcome);
-    else await this.#courier.discard(this.workFolder(claim));
+    else await this.#publisher.discard(this.workFolder(claim));
     return outcome?.kind === 'commit';
   }
 
@@ -132,9 +132,9 @@ export class Journal {
   }
 
   async #propose(writer: Owner, claim: number, decide: () => Promise<Change>): Promise<void> {
-    const change = { folder: `commit-${randomUUID()}`, ...(await decide()) };
-    await this.#courier.prepare(this.#shipment(claim, change));
-    await this.#log.write(claim + 1, { ...header(writer), kind: 'commit', ...change });
+    const commit = { ...NO_CHANGE, folder: `commit-${randomUUID()}`, ...(await decide()) };
+    await this.#publisher.prepare(this.#stagedMoves(claim, commit));
+    await this.#log.write(claim + 1, { ...header(writer), kind: 'commit', ...commit });
   }
 
   /** A full disk may have no room even for the record that would allow a sweep, and no run could then ever start. */
@@ -166,14 +166,18 @@ export class Journal {
   async #apply(claim: number, commit: CommitRecord): Promise<void> {
     const work = this.workFolder(claim);
     if (!(await this.store.stat(work.path))) return;
-    const { checkTarget, applyTableChange } = this.hooks;
-    if (!commit.hive) {
-      if (commit.target !== undefined) await checkTarget?.(commit.target);
-      await this.#courier.deliver(this.#shipment(claim, commit));
-    } else if (applyTableChange) await applyTableChange(commit.hive, work, commit.folder);
-    else throw new DecantError('Refused', `A Hive load into ${this.target} is unfinished. Run that job again first.`);
+    const { checkTarget, applier } = this.hooks;
+    const { appliedBy, target } = commit;
+    if (appliedBy === undefined) {
+      if (target !== undefined) await checkTarget?.(target);
+      await this.#publisher.publish(this.#stagedMoves(claim, commit));
+    } else if (applier?.name === appliedBy) await applier.apply(commit, work);
+    else {
+      const message = `A ${appliedBy} load into ${this.target} is unfinished. Run that job again first.`;
+      throw new DecantError('Refused', message);
+    }
     // The new data is whole. What cannot be deleted now is swept by the next run.
-    await this.#courier.discard(work).catch(() => undefined);
+    await this.#publisher.discard(work).catch(() => undefined);
   }
 
   /** Earlier claims only: this attempt may itself be stale, and a later one at work. */
@@ -183,11 +187,11 @@ export class Journal {
       const [, kind, number] = LEFTOVER.exec(name) ?? [];
       if (!(Number(number) < claim) || inUse?.includes(name)) continue;
       const path = `${this.folder}/${name}`;
-      await (kind === 'run' ? this.#courier.discard(new WorkFolder(path)) : this.store.remove(path));
+      await (kind === 'run' ? this.#publisher.discard(new WorkFolder(path)) : this.store.remove(path));
     }
   }
 
-  async #moveIn(claim: number): Promise<number> {
+  async #startWork(claim: number): Promise<number> {
     await this.#sweepBefore(claim);
     await this.#log.prune();
     const { inheritsFrom } = this.hooks;
@@ -196,8 +200,8 @@ export class Journal {
     return claim;
   }
 
-  #shipment(claim: number, delivery: Change & { folder: string }): Shipment {
-    return { target: delivery.target ?? this.target, work: this.workFolder(claim), delivery };
+  #stagedMoves(claim: number, moves: FileMoves & Pick<Change, 'target'>): StagedMoves {
+    return { target: moves.target ?? this.target, work: this.workFolder(claim), moves };
   }
 
   #superseded(outcome?: JournalRecord): DecantError {
@@ -208,4 +212,8 @@ export class Journal {
 
 function header(writer: Owner): Pick<JournalRecord, 'version' | 'writer' | 'time'> {
   return { version: FORMAT_VERSION, writer, time: new Date().toISOString() };
+}
+
+export function publisherFor(store: Store): FilePublisher {
+  return isObjectStore(store) ? new UploadPublisher(store) : renamePublisher(asFileSystem(store));
 }

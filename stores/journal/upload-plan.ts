@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { toJsonFile } from '../json-file';
 import type { ObjectStore } from '../store';
-import { checkSwap, type Shipment, stagedFileLost } from './courier';
-import type { Delivery } from './delivery';
+import { checkSwap, type StagedMoves, stagedFileLost } from './publisher';
+import type { FileMoves } from './records';
 import { SUCCESS_FILE } from './work-folder';
 
 const stepSchema = z.object({
@@ -16,7 +16,7 @@ const stepSchema = z.object({
   parts: z.array(z.string()),
 });
 
-/** One stage of a delivery, as uploads. */
+/** One stage of a commit's moves, as uploads. */
 export const uploadPlanSchema = z.object({
   /** `_SUCCESS` has a stage of its own, since on AWS an upload may lose to a delete that came after its start. */
   stage: z.enum(['files', 'success', 'done']),
@@ -26,40 +26,40 @@ export const uploadPlanSchema = z.object({
   markers: z.array(z.string()),
 });
 
-export type Step = z.output<typeof stepSchema>;
+export type UploadStep = z.output<typeof stepSchema>;
 export type UploadPlan = z.output<typeof uploadPlanSchema>;
 export type Stage = UploadPlan['stage'];
 
-interface Intent extends Pick<Step, 'name' | 'action'> {
+interface Intent extends Pick<UploadStep, 'name' | 'action'> {
   content: Buffer | { path: string; bytes: number };
 }
 
 /** What tells a step's object from any other of the same name. */
-export function markOf({ folder }: Delivery, { action }: Pick<Step, 'action'>): string {
+export function markOf({ folder }: FileMoves, { action }: Pick<UploadStep, 'action'>): string {
   return action === 'remove' ? `${folder}-tombstone` : folder;
 }
 
 /** Puts each object of a stage into an upload to its final name, where nobody sees it yet. */
-export async function planStage(store: ObjectStore, shipment: Shipment, stage: Stage): Promise<UploadPlan> {
-  const { target, work, delivery } = shipment;
-  const { intents, markers } = await listIntents(store, shipment, stage);
+export async function planStage(store: ObjectStore, staged: StagedMoves, stage: Stage): Promise<UploadPlan> {
+  const { target, work, moves } = staged;
+  const { intents, markers } = await listIntents(store, staged, stage);
   if (intents.length === 0) return { stage, target, steps: [], markers };
 
-  const started = await mapConcurrent(intents, async ({ name, action }): Promise<Step> => {
-    const { id } = await store.startUpload(`${target}/${name}`, markOf(delivery, { action }));
+  const started = await mapConcurrent(intents, async ({ name, action }): Promise<UploadStep> => {
+    const { id } = await store.startUpload(`${target}/${name}`, markOf(moves, { action }));
     return { name, action, id, parts: [] };
   });
   // Noted while they are empty, so that a crash leaves no bytes that a sweep cannot find.
   const note = `${work.uploads}/started-${randomUUID()}.json`;
   await store.createExclusive(note, toJsonFile({ stage, target, steps: started, markers }));
 
-  const steps = await mapConcurrent(started, async (step, _, index): Promise<Step> => {
+  const steps = await mapConcurrent(started, async (step, _, index): Promise<UploadStep> => {
     const { content } = intents[index] as Intent;
     try {
       return { ...step, parts: await store.fillUpload({ path: `${target}/${step.name}`, id: step.id }, content) };
     } catch (error) {
       if (Buffer.isBuffer(content) || (await store.stat(content.path))) throw error;
-      throw stagedFileLost(content.path, shipment);
+      throw stagedFileLost(content.path, staged);
     }
   });
   return { stage, target, steps, markers };
@@ -67,7 +67,7 @@ export async function planStage(store: ObjectStore, shipment: Shipment, stage: S
 
 async function listIntents(
   store: ObjectStore,
-  { target, work, delivery: { folder, method, retire, files } }: Shipment,
+  { target, work, moves: { folder, method, retire, files } }: StagedMoves,
   stage: Stage,
 ): Promise<{ intents: Intent[]; markers: string[] }> {
   if (stage !== 'files') {
@@ -87,10 +87,10 @@ async function listIntents(
       .filter((name) => !name.endsWith('/'))
       .map((name): Intent => ({ name, action: 'remove', content: tombstone })),
     ...files.map(
-      ({ staged, name, bytes }): Intent => ({
+      ({ staged: file, name, bytes }): Intent => ({
         name,
         action: isRetired(name) ? 'replace' : 'add',
-        content: { path: `${work.staged}/${staged}`, bytes },
+        content: { path: `${work.staged}/${file}`, bytes },
       }),
     ),
   ];

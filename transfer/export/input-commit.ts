@@ -1,16 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import { displayName } from '../../job/hive-table';
+import { displayName, loadSchema } from '../../job/hive-table';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { Access } from '../../lake/access';
-import { findCommit } from '../../lake/find-commit';
+import { findLastImport } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
 import { SUCCESS_FILE } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { type Input, inputChanged, type ListedFile, listInput } from './input';
 import { unfinished } from './input-signs';
 import { tableFolderOf } from './partition-folders';
+
+/** What the commit of a Hive text table says to whoever reads its files. */
+const hiveTextSchema = z.object({
+  hive: z.object({ load: loadSchema, dialect: z.object({ escape: z.number().optional(), nullText: z.string() }) }),
+});
 
 export function directoryOf({ url }: ListedFile): string {
   return url.slice(0, url.lastIndexOf('/') + 1);
@@ -20,7 +26,7 @@ export function directoryOf({ url }: ListedFile): string {
 export async function findInputCommit(access: Access, dir: string): Promise<CommitRecord | undefined> {
   try {
     const place = await access.place(dir, 'source.dir');
-    return await findCommit(place, await place.store.list(place.location.path));
+    return await findLastImport(place, await place.store.list(place.location.path));
   } catch (error) {
     // A run may be allowed a file, and not the directory around it.
     if (error instanceof DecantError && ['NotAllowed', 'AccessDenied'].includes(error.code)) return undefined;
@@ -58,7 +64,7 @@ export async function findInputColumns(access: Access, files: ListedFile[]): Pro
   const dirs = [...new Set(files.map(directoryOf))];
   const commits = await mapConcurrent(dirs, (dir) => findInputCommit(access, dir));
   // A Hive table's files have the table's order, and not that of the source.
-  const lists = commits.map((commit) => (commit?.hive ? undefined : commit?.columns.map(({ name }) => name)));
+  const lists = commits.map((commit) => (commit?.appliedBy ? undefined : commit?.columns.map(({ name }) => name)));
   const [first] = lists;
   const other = lists.findIndex((list) => !isDeepStrictEqual(list, first));
   if (other < 0) return first;
@@ -89,7 +95,7 @@ export async function markHiveText(
   if (source.dir === undefined) return files;
   const markers = new Map<string, string>();
   for (const dir of new Set(files.map(tableOf))) {
-    const { load, dialect } = (await findInputCommit(access, dir))?.hive ?? {};
+    const { load, dialect } = hiveTextSchema.safeParse(await findInputCommit(access, dir)).data?.hive ?? {};
     if (!load || dialect?.escape === undefined) continue;
     const escaper = String.fromCharCode(dialect.escape);
     // Unescaped, any other marker that holds the escape looks like a value.

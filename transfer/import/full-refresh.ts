@@ -1,7 +1,5 @@
-import type { Cursor } from '../../job/cursor';
 import { DecantError, unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { DirectoryJob } from '../../job/import-steps';
 import type { Access } from '../../lake/access';
 import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
@@ -13,16 +11,11 @@ import { sourceDatabase } from './source';
 type Origin = NonNullable<CommitRecord['origin']>;
 
 /** What a destination holds before a run publishes. */
-export interface Contents {
+interface Contents {
   /** Undefined where the folder is closed to the run. */
   entries?: Entry[];
   /** Whether all of it came from the job's source. */
   isOwn: boolean;
-}
-
-/** The job as it treats a directory that exists. */
-export function withRefresh<Job extends DirectoryJob>(job: Job): Job {
-  return job.destination.fullRefresh ? { ...job, destination: { ...job.destination, ifExists: 'replace' } } : job;
 }
 
 function originOf(access: Access, job: CheckedImportJob): Origin {
@@ -68,7 +61,7 @@ export function refuseOthersRows({ destination }: CheckedImportJob, target: Impo
     'Refused',
     `${target.url} holds rows from another server, table, filter or query, or from another program, and ` +
       '`destination.fullRefresh` would delete them. If they may go, ' +
-      (destination.hive
+      (target.isTable
         ? 'add `destination.ifExists: replace`.'
         : 'add `destination.ifExists: replace`, and leave out `destination.ifExists: append`.'),
   );
@@ -82,12 +75,4 @@ export async function refuseEarlierDirectory({ store, location, journal }: Impor
     'Refused',
     `\`destination.fullRefresh\` would repeat the rows in ${earlier}, and in the job's earlier directories. Move them away first.`,
   );
-}
-
-/** A source whose rows were deleted starts again. The run's own cursor is the last. */
-export function dropCursors(
-  cursors: Cursor[] | undefined,
-  lostRows: (cursor: Cursor) => boolean,
-): Cursor[] | undefined {
-  return cursors?.filter((cursor) => cursor === cursors.at(-1) || !lostRows(cursor));
 }

@@ -3,10 +3,14 @@ import { withConnection } from '../../databases/drivers';
 import { MAX_PARALLELISM } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
-import { type ImportAllPlan, MAX_TABLES } from '../../job/import-all-steps';
+import { type EarlierImport, type ImportAllPlan, MAX_TABLES, tableJob } from '../../job/import-all-steps';
+import { parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
-import { HIVE } from '../../lake/registry';
+import { destinationOf, openTarget } from '../../lake/registry';
+import { checkDestination } from './check';
+import { claimDirectory } from './claim';
+import { isRepeatable, isStillThere } from './receipts';
 
 /** Below this, a second connection costs more to set up than it saves. */
 const BYTES_PER_CONNECTION = 16 * 1024 * 1024;
@@ -20,9 +24,7 @@ export async function checkImportAll(
 ): Promise<CheckedImportAllJob> {
   const job = expandRunDate(parseImportAllJob(input), nominalTime);
   access.database(job.source.database, 'source.database');
-  const { dir, hive } = job.destination;
-  if (hive) access.login(HIVE, 'destination.hive');
-  if (dir !== undefined) await access.place(dir, 'destination.dir');
+  await checkDestination(access, job);
   return job;
 }
 
@@ -44,7 +46,8 @@ export async function planTables(
   }
 
   chosen.sort(bySize);
-  if (job.destination.hive) refuseNamesakes(chosen);
+  const { ignoresCase, service } = destinationOf(job);
+  if (ignoresCase) refuseNamesakes(chosen, service?.name);
 
   const unknown = exclude.filter((name) => !present.has(name));
   const warnings = [];
@@ -58,13 +61,12 @@ export async function planTables(
   };
 }
 
-/** Hive ignores the case of names. */
-function refuseNamesakes(tables: TableSize[]): void {
+function refuseNamesakes(tables: TableSize[], destination = 'the destination'): void {
   const seen = new Map<string, string>();
   for (const { name } of tables) {
     const namesake = seen.get(name.toLowerCase());
     if (namesake !== undefined) {
-      const message = `${namesake} and ${name} would be the same table in Hive. Leave one out with \`source.exclude\`.`;
+      const message = `${namesake} and ${name} would be the same table in ${destination}. Leave one out with \`source.exclude\`.`;
       throw new DecantError('Refused', message, 'source.exclude');
     }
     seen.set(name.toLowerCase(), name);
@@ -78,4 +80,24 @@ function connectionsFor({ bytes, canSplit }: TableSize): number {
 /** The largest go first, so that no large table is left to run alone at the end. */
 function bySize(a: TableSize, b: TableSize): number {
   return b.bytes - a.bytes || (a.name < b.name ? -1 : 1);
+}
+
+/** Whether an unfinished run has added a table's rows, and they are still there. */
+export async function wasImported(
+  access: Access,
+  all: CheckedImportAllJob,
+  { table, idPrefix, owner }: EarlierImport,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const job = parseImportJob(tableJob(all, table));
+  if (job.destination.ifExists !== 'append' || isRepeatable(job)) return false;
+
+  // A claim finishes a publish that was cut short, and fences out one that is still to come.
+  const claim = await claimDirectory(access, { job, owner }, signal);
+  const target = await openTarget(access, job, claim, signal);
+  await target.journal.abort(owner, claim.number);
+  const commit = await target.journal.lastCommit();
+  if (!commit?.writer.workflowId.startsWith(idPrefix)) return false;
+
+  return isStillThere(target, commit);
 }

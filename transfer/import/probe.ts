@@ -1,5 +1,6 @@
 import { connectionOf } from '../../databases/mysql/driver';
 import type { Session } from '../../databases/mysql/session';
+import { statementFor } from '../../databases/statements';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { openEncoder } from '../../formats/create-encoder';
 import { type Column, isSameExpression } from '../../job/columns';
@@ -7,20 +8,21 @@ import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, Probe } from '../../job/import-steps';
 import type { Access } from '../../lake/access';
-import { destinationOf, openTarget } from '../../lake/registry';
+import type { SourceToPlan } from '../../lake/destination';
+import { openTarget } from '../../lake/registry';
 import { probeIncrement } from '../incremental/probe-increment';
-import { orderColumns, recordedColumns, refuseDrift } from '../incremental/schema-drift';
+import { cursorKey, findCursor } from '../incremental/recorded-cursors';
+import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
 import { probeSource } from '../source/probe-source';
 import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
-import { sourceDatabase, withMySqlSource } from './source';
+import { sourceDatabase, withMySqlSource, withSource } from './source';
 
 /** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
 export async function probe(access: Access, job: CheckedImportJob, signal: AbortSignal, claim?: Claim): Promise<Probe> {
   const { login } = sourceDatabase(access, job);
-  const destination = destinationOf(job);
-  const { hive, hbase, ifExists, fullRefresh } = job.destination;
-  const followsLastLoad = job.incremental || hive || (ifExists === 'append' && !hbase);
-  const target = followsLastLoad ? await openTarget(access, job, claim, signal) : undefined;
+  const { ifExists, fullRefresh } = job.destination;
+  const destination = await openTarget(access, job, claim, signal);
+  const target = job.incremental || ifExists === 'append' || destination.isTable ? destination : undefined;
   const lastCommit = await target?.journal.lastCommit();
   if (target && fullRefresh) {
     await refuseEarlierDirectory(target);
@@ -44,20 +46,26 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
       };
     }
     const increment = await probeIncrement(access, session, login, job, target, lastCommit, whole, {
-      oldRows: async (order) => (await destination.oldRows?.(access, job, target, order, signal)) ?? 'none',
-      isEmpty: async () => (await destination.isEmpty?.(access, job, signal)) ?? false,
+      oldRows: async (order) => (await destination.oldRows?.(job, order)) ?? 'none',
+      isEmpty: async () => (await destination.isEmpty?.()) ?? false,
     });
     return { source: whole, ...increment };
   });
   const { columns } = found;
-  const continued = continues ? lastCommit?.cursors : undefined;
-  const request = { source, columns, claim, continued, lastCommit, recorded };
-  const shape = await destination.shape(access, job, request, signal);
+  const refreshed = fullRefresh && findCursor(lastCommit?.cursors, cursorKey(job, login));
+  const shape = await destination.plan({
+    ...sourceToPlan(access, job, { ...source, columns }, signal),
+    claim,
+    lastCommit,
+    cursors: refreshed ? [refreshed] : (continues && lastCommit?.cursors) || [],
+    added: addedColumns(columns, recorded),
+    retyped: retypedColumns(columns, recorded),
+  });
   // A format that cannot hold these columns says so now, before any row is read.
   const options = { format: job.format, columnTypes: job.columnTypes, columns, ...shape };
   await openEncoder(options);
   if (job.validate) shapeOf(options);
-  await destination.prepare?.(access, job, !claim, signal);
+  await destination.prepare?.(!claim);
   return { ...found, shape };
 }
 
@@ -76,4 +84,9 @@ async function keepOrder(
   if (format.type !== 'text') return whole;
   const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
   throw new DecantError('Refused', message, 'source.query');
+}
+
+export function sourceToPlan(access: Access, job: CheckedImportJob, whole: Probe, signal: AbortSignal): SourceToPlan {
+  const sql = statementFor(whole.statement);
+  return { job, sql, columns: whole.columns, withSource: (work) => withSource(access, job, signal, work) };
 }

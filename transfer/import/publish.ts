@@ -1,6 +1,12 @@
 import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, PublishedFiles } from '../../job/import-steps';
 import type { Access } from '../../lake/access';
-import { destinationOf, openTarget } from '../../lake/registry';
+import type { Destination } from '../../lake/destination';
+import { Pages } from '../../lake/pages';
+import { openTarget } from '../../lake/registry';
+import type { Change } from '../../stores/journal/records';
+import { cursorsToCommit } from '../incremental/commit-cursor';
+import { loadOutcome } from '../merge/outcome';
+import { originToCommit, readContents, refuseOthersRows } from './full-refresh';
 import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';
 
 export async function publishImport(
@@ -10,9 +16,39 @@ export async function publishImport(
   signal: AbortSignal,
 ): Promise<PublishedFiles> {
   await leaveReceipt(access, run, signal);
-  await destinationOf(run.job).publish(access, run, publication, signal);
-  const { journal } = await openTarget(access, run.job, run.claim, signal);
-  return describeCommit(await journal.commitOf(run.claim.number));
+  const { job, owner, claim } = run;
+  const destination = await openTarget(access, job, claim, signal);
+  const { journal } = destination;
+  await journal.commit(owner, claim.number, () => planCommit(access, destination, run, publication));
+  return describeCommit(journal, await journal.commitOf(claim.number));
+}
+
+/** The destination's change, with the cursors that move with it and the source that its rows are from. */
+async function planCommit(
+  access: Access,
+  destination: Destination,
+  { job, claim }: ClaimedRun,
+  { lastPage, columns, shape, cursor, merged }: Publication,
+): Promise<Change> {
+  const { journal } = destination;
+  const files = await new Pages(journal, claim.number).allFiles(lastPage);
+  const merge = merged && (await loadOutcome(destination, claim.number, merged));
+  const work = journal.workFolder(claim.number);
+  const planned = await destination.planCommit({ job, work, columns, shape, files, merge });
+  const before = await readContents(access, job, destination);
+  refuseOthersRows(job, destination, before);
+
+  const splits = files.map(({ name }) => name);
+  const own = cursor && { ...cursor, partitions: planned.partitions ?? cursor.partitions };
+  const cursors = await cursorsToCommit(journal, claim.number, splits, own);
+  // A source whose rows a full refresh deletes starts again. The run's own cursor is the last.
+  const deletesOthers = job.destination.fullRefresh && !before.isOwn;
+  const isOwn = before.isOwn || planned.replacesAll === true;
+  return {
+    ...planned.change,
+    cursors: cursors?.filter((each) => !deletesOthers || each === cursors.at(-1) || planned.keepsRowsOf?.(each)),
+    origin: originToCommit(access, job, isOwn, planned.filesAfter?.(before.entries)),
+  };
 }
 
 export async function abortImport(
@@ -23,7 +59,7 @@ export async function abortImport(
 ): Promise<PublishedFiles | null> {
   const { journal } = await openTarget(access, job, claim, signal);
   const hasCommitted = await journal.abort(owner, claim?.number);
-  if (hasCommitted && claim) return describeCommit(await journal.commitOf(claim.number));
+  if (hasCommitted && claim) return describeCommit(journal, await journal.commitOf(claim.number));
   const file = receiptKey === undefined ? undefined : new ReceiptFile(journal, receiptKey);
   if (file && claim && (await file.read())?.claim === claim.number) await file.remove();
   return null;

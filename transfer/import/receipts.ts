@@ -1,18 +1,13 @@
 import { z } from 'zod';
 import { connectionOf } from '../../databases/mysql/driver';
 import { DecantError } from '../../job/errors';
-import { displayName } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { ClaimedRun, DirectoryJob, ImportRun, PublishedFiles } from '../../job/import-steps';
 import { isSameOwner } from '../../job/owner';
 import { describeUnreported, RETRY_WINDOW_MS, type Receipt, type Receipted } from '../../job/receipts';
 import type { Access } from '../../lake/access';
-import { withHive } from '../../lake/hive/client/session';
-import { qualify } from '../../lake/hive/client/sql';
-import { describeTable } from '../../lake/hive/client/table';
-import { TABLE_FIELD } from '../../lake/hive/locate';
-import { HIVE, openTarget } from '../../lake/registry';
-import type { ImportTarget } from '../../lake/target';
+import type { Destination } from '../../lake/destination';
+import { destinationOf, listWritten, openTarget } from '../../lake/registry';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
@@ -66,7 +61,7 @@ export async function leaveReceipt(access: Access, run: ClaimedRun<DirectoryJob>
 /** For the run that has just claimed the target: the result of an earlier try, if loading again would repeat its rows. */
 export async function findUnreported(
   access: Access,
-  target: ImportTarget,
+  target: Destination,
   { job, receiptKey }: ImportRun<DirectoryJob>,
   signal: AbortSignal,
 ): Promise<(Receipt['result'] & Receipted) | undefined> {
@@ -75,11 +70,7 @@ export async function findUnreported(
   if (!file || !receipt) return undefined;
   try {
     const commit = isRepeatable(job) ? undefined : await target.journal.commitOf(receipt.claim);
-    if (
-      !commit ||
-      !isSameOwner(commit.writer, receipt.owner) ||
-      !(await isStillThere(access, target, commit, signal))
-    ) {
+    if (!commit || !isSameOwner(commit.writer, receipt.owner) || !(await isStillThere(target, commit))) {
       return void (await file.remove());
     }
     if (!(await isSameLoad(access, job, receipt, signal))) {
@@ -87,7 +78,7 @@ export async function findUnreported(
       throw new DecantError('OutcomeUnknown', message);
     }
     const warnings = [...receipt.result.warnings, `${describeUnreported(receipt)}. They were not loaded again.`];
-    return { ...receipt.result, ...describeCommit(commit), warnings, earlier: true };
+    return { ...receipt.result, ...describeCommit(target.journal, commit), warnings, earlier: true };
   } catch (error) {
     // The user has now been told, and decides.
     if (error instanceof DecantError && error.code === 'OutcomeUnknown') await file.remove();
@@ -123,35 +114,25 @@ export async function settleImport(
   const receipt = await file.read();
   if (!receipt || !isSameOwner(receipt.owner, owner)) return undefined;
   if (!(await journal.abort(owner, receipt.claim))) return void (await file.remove());
-  return { ...receipt.result, ...describeCommit(await journal.commitOf(receipt.claim)) };
+  return { ...receipt.result, ...describeCommit(journal, await journal.commitOf(receipt.claim)) };
 }
 
-export function describeCommit({ files = [], hive }: Partial<CommitRecord> = {}): PublishedFiles {
-  if (!hive) return { files: files.length };
-  return { files: hive.partitions.flatMap((partition) => partition.files).length, table: displayName(hive.load.name) };
+export function describeCommit(journal: Journal, commit: CommitRecord | undefined): PublishedFiles {
+  const { folders = [], table = undefined } = commit ? listWritten(journal, commit) : {};
+  return { files: folders.flatMap(({ files }) => files).length, table };
 }
 
 /** A script may clear the destination before each try. */
-export async function isStillThere(
-  access: Access,
-  { store, location }: ImportTarget,
-  { files, hive }: CommitRecord,
-  signal: AbortSignal,
-): Promise<boolean> {
-  // Where Hive placed the files, the journal names none.
-  const [first] = (hive?.partitions ?? [{ target: location.path, files }]).flatMap(({ target, files }) =>
+export async function isStillThere(destination: Destination, commit: CommitRecord): Promise<boolean> {
+  const [first] = listWritten(destination.journal, commit).folders.flatMap(({ target, files }) =>
     target === undefined ? [] : files.map(({ name, bytes }) => ({ path: `${target}/${name}`, bytes })),
   );
-  if (first && (await store.stat(first.path))?.bytes !== first.bytes) return false;
-  const name = hive?.load.name;
-  if (!name) return true;
-  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
-    if (!(await describeTable(session, name))) return false;
-    return (await session.run(`SELECT 1 FROM ${qualify(name)} LIMIT 1`)).length > 0;
-  });
+  if (first && (await destination.store.stat(first.path))?.bytes !== first.bytes) return false;
+  return (await destination.stillHolds?.(commit)) ?? true;
 }
 
 /** Whether a second run leaves the destination as right as the first did. A cursor sees to that for an increment. */
-function isRepeatable({ destination: { ifExists, hive, hbase }, incremental }: DirectoryJob): boolean {
-  return ifExists === 'replace' || hive?.create === 'afresh' || hbase !== undefined || incremental !== undefined;
+export function isRepeatable(job: DirectoryJob): boolean {
+  const replaces = job.destination.ifExists === 'replace' || destinationOf(job).replacesOwnRows?.(job);
+  return replaces || job.incremental !== undefined;
 }

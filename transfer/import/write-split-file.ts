@@ -11,7 +11,6 @@ import { compressFile, openEncoder } from '../../formats/create-encoder';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { digestColumns, type Split, type StagedFile } from '../../job/import-steps';
-import type { HBaseLogin } from '../../lake/hbase/client/url';
 import { destinationOf } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
@@ -30,7 +29,7 @@ export interface SplitTask {
   login: MySqlLogin;
   file: Location;
   hadoop: HadoopConfig;
-  destinationLogin?: HBaseLogin;
+  destinationLogin?: unknown;
 }
 
 /**

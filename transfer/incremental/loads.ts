@@ -8,6 +8,7 @@ import { partitionFolder } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { subtract, toInterval, toSpan, union } from '../../job/spans';
+import { listWritten } from '../../lake/registry';
 import type { ImportTarget } from '../../lake/target';
 import { isHidden } from '../../stores/glob';
 import type { Journal } from '../../stores/journal/journal';
@@ -42,7 +43,7 @@ export function describeLoad(
 export function recordedCursors(journal: Journal, commit: CommitRecord | undefined): Cursor[] | undefined {
   if (!commit?.cursors) return undefined;
   const relative = (...path: string[]): string => posix.relative(journal.folder, posix.join(...path));
-  const deliveries = commit.hive?.partitions ?? [{ ...commit, target: commit.target ?? journal.target }];
+  const { folders: deliveries, hasUnlisted } = listWritten(journal, commit);
   const written = new Map(
     deliveries.flatMap(({ target, files }) =>
       target === undefined ? [] : files.map((file) => [relative(target, file.name), file] as const),
@@ -57,7 +58,7 @@ export function recordedCursors(journal: Journal, commit: CommitRecord | undefin
     if (!file) return bytes;
     return file.bytesBefore === bytes ? file.bytes : REPLACED;
   };
-  const isUnlisted = commit.hive?.inserts || deliveries.some(({ target }) => target === undefined) || undefined;
+  const isUnlisted = hasUnlisted || deliveries.some(({ target }) => target === undefined) || undefined;
   const place = relative((deliveries.length === 1 && deliveries[0]?.target) || journal.target);
 
   return commit.cursors.map(({ givenValue, ...cursor }): Cursor => {

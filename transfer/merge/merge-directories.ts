@@ -6,8 +6,8 @@ import { type CheckedMergeJob, type MergePlan, parseMergeJob } from '../../job/m
 import type { Merged } from '../../job/merge-steps';
 import type { Access } from '../../lake/access';
 import { refuseChanges } from '../../lake/data-files';
-import { checkStaged } from '../../lake/directory/publish-directory';
-import { chooseApproach, openDirectory } from '../../lake/target';
+import { chooseApproach, openTarget } from '../../lake/registry';
+import { checkStaged } from '../../lake/target';
 import type { Change } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store-rules';
 import type { WorkerContext } from '../worker-context';
@@ -36,7 +36,7 @@ export async function checkMergeJob(access: Access, input: unknown): Promise<Che
 
 export async function previewMerge(access: Access, input: unknown, signal: AbortSignal): Promise<MergePlan> {
   const job = await checkMergeJob(access, input);
-  const target = await openDirectory(access, job);
+  const target = await openTarget(access, job);
   await chooseApproach(target, job);
   const [newer, older] = await readSources(access, job, signal);
   const { format, columns, key } = chooseRules(job, newer, older);
@@ -57,7 +57,7 @@ export async function mergeDirectories(
   parallelism: number,
   signal: AbortSignal,
 ): Promise<Merged> {
-  const target = await openDirectory(access, job, claim);
+  const target = await openTarget(access, job, claim);
   const [newer, older] = await readSources(access, job, signal);
   const rules = chooseRules(job, newer, older);
   const inputs = [older, newer].flatMap((side) => side.files.map((file) => ({ file, isNew: side === newer })));
@@ -78,7 +78,7 @@ export async function publishMerge(
   { job, owner, claim }: ClaimedRun<CheckedMergeJob>,
   merged: Merged,
 ): Promise<void> {
-  const target = await openDirectory(access, job, claim);
+  const target = await openTarget(access, job, claim);
   const { journal } = target;
   await journal.commit(owner, claim.number, async (): Promise<Change> => {
     const { files, contents } = await loadOutcome(target, claim.number, merged);

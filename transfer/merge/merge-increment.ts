@@ -8,8 +8,7 @@ import type { Incremental } from '../../job/incremental';
 import type { Merged } from '../../job/merge-steps';
 import { dataFilesIn, listDataFiles } from '../../lake/data-files';
 import { Pages } from '../../lake/pages';
-import { destinationOf } from '../../lake/registry';
-import { openDirectory } from '../../lake/target';
+import { destinationOf, openTarget } from '../../lake/registry';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { WorkerContext } from '../worker-context';
 import { findColumn, findKeyColumns } from './key-columns';
@@ -34,7 +33,7 @@ export async function mergeIncrement(
   signal: AbortSignal,
 ): Promise<Merged | undefined> {
   if (destinationOf(job).mergesItself) return undefined;
-  const target = await openDirectory(access, job, claim);
+  const target = await openTarget(access, job, claim);
   const { journal, location, hadoop } = target;
   const found = job.destination.fullRefresh ? [] : await listDataFiles(target);
   if (found.length === 0 && source.isKeyUnique) return undefined;

@@ -5,8 +5,7 @@ import type { Merged } from '../../job/merge-steps';
 import { sumTotals } from '../../job/result';
 import { refuseChanges } from '../../lake/data-files';
 import type { ImportTarget } from '../../lake/target';
-import { nameSchema } from '../../stores/journal/delivery';
-import { recordedColumnsSchema } from '../../stores/journal/records';
+import { nameSchema, recordedColumnsSchema } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
 
 const outcomeSchema = z.object({

@@ -4,14 +4,14 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';
 import type { Access, Place } from '../../lake/access';
-import { type DataFile, dataFilesIn, type Listing, listDataFiles, openDataFile } from '../../lake/data-files';
-import { findCommit } from '../../lake/find-commit';
+import { type DataFile, dataFilesIn, type FileList, listDataFiles, openDataFile } from '../../lake/data-files';
+import { findLastImport } from '../../lake/target';
 import { locationUrl } from '../../stores/location';
 
 /** One side of a merge. */
 export interface Directory extends Place {
   url: string;
-  listing: Listing;
+  listing: FileList;
   files: DataFile[];
   /** What the files hold, as far as they or the run that wrote them can say. */
   format?: Format;
@@ -34,7 +34,7 @@ export async function readDirectory(
   }
   const listing = await listDataFiles(place);
   const files = dataFilesIn(place, listing);
-  const commit = await findCommit(place, listing);
+  const commit = await findLastImport(place, listing);
   const found = { ...place, url, listing, files, timeZone: commit?.timeZone };
 
   const last = files.findLast(({ bytes }) => bytes > 0);

@@ -1,11 +1,9 @@
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { fileSuffix } from '../../formats/create-encoder';
-import { sortsRows } from '../../formats/hive/table-files';
 import type { ClaimedRun, FinishedPage, Probe } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { sumTallies, type Tally } from '../../job/proof';
 import type { DataFile } from '../../lake/data-files';
-import { readManifest } from '../../lake/hive/write-partitions';
 import { Pages } from '../../lake/pages';
 import { openTarget } from '../../lake/registry';
 import { locationUrl } from '../../stores/location';
@@ -22,13 +20,13 @@ export async function validateFiles(
   parallelism: number,
   signal: AbortSignal,
 ): Promise<Tally> {
-  const { journal, store, location, hadoop } = await openTarget(access, job, claim);
+  const destination = await openTarget(access, job, claim);
+  const { journal, store, location, hadoop } = destination;
   await journal.checkHeld(claim.number);
   const { staged } = journal.workFolder(claim.number);
   const splits = await new Pages(journal, claim.number).allFiles(lastPage);
   const lengths = new Map((await store.list(staged)).map(({ name, bytes }) => [name, bytes]));
   const shape = shapeOf({ ...job, columns: probe.columns, ...probe.shape });
-  const table = probe.shape?.table;
 
   function locate({ staged: name, crc32 }: { staged: string; crc32: number }): DataFile & { crc32: number } {
     const file = { ...location, path: `${staged}/${name}` };
@@ -41,7 +39,7 @@ export async function validateFiles(
     splits,
     async ({ name, rows, crc32, checksum = 'none' }, stop) => {
       const own = locate({ staged: name, crc32 });
-      const files = table && sortsRows(table) ? (await readManifest(store, own.location.path)).map(locate) : [own];
+      const files = (await destination.listSplitFiles?.(probe.shape ?? {}, own.location.path))?.map(locate) ?? [own];
       const check = { name: own.label, files, shape, expected: { rows, checksum } };
       return threads.run('checkSplit', check, new SharedProgress(), stop);
     },

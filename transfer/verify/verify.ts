@@ -12,9 +12,8 @@ import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Altered } from '../../job/result';
 import type { Access } from '../../lake/access';
-import { openDataFile, refuseChanges } from '../../lake/data-files';
-import { columnsOfFiles } from '../../lake/directory/changed-columns';
-import { planLayout } from '../../lake/directory/layout';
+import { columnsOfFiles, openDataFile, refuseChanges } from '../../lake/data-files';
+import { planLayout } from '../../lake/registry';
 import { sourceDatabase, wholeStatement, withMySqlSource } from '../import/source';
 import { orderColumns } from '../incremental/schema-drift';
 import { readDirectory } from '../merge/read-directory';
@@ -54,8 +53,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
       columns.indexOf(probe.columns[at] as Column),
     );
 
-    const beside = { ...job, destination: { ...job.destination, ifExists: 'append' as const } };
-    const { layout } = await planLayout(access, beside, columns, signal, columns);
+    const { layout } = await planLayout(directory, job, columns, columns, signal);
     const { zeroDates, yearAsDate } = login;
     const rules = { format: job.format, columnTypes: job.columnTypes, columns, layout, zeroDates, yearAsDate };
     const shape = shapeOf(rules);

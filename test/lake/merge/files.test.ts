@@ -5,7 +5,7 @@ import type { ColumnKind } from '../../../job/columns';
 import { formatSchema } from '../../../job/format';
 import { parseMergeJob } from '../../../job/merge-job';
 import { dataFilesIn, listDataFiles, refuseChanges } from '../../../lake/data-files';
-import { openDirectory } from '../../../lake/target';
+import { openTarget } from '../../../lake/registry';
 import { copyText } from '../../../transfer/merge/copy-text';
 import type { Cut } from '../../../transfer/merge/find-losers';
 import { KeySink } from '../../../transfer/merge/key-sink';
@@ -27,7 +27,7 @@ async function openOut(root: string) {
     source: { newer: '-', older: '-', key: ['-'] },
     destination: { dir: `file://${root}/out` },
   });
-  return openDirectory(new ConfiguredAccess({ stores: [`file://${root}`] }, {}), job);
+  return openTarget(new ConfiguredAccess({ stores: [`file://${root}`] }, {}), job);
 }
 
 const awkward = fc.string({ unit: fc.constantFrom(...'a,|"\'\\\n\r é§'), maxLength: 2 });

@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { findCommit } from '../../../lake/find-commit';
+import { findLastImport } from '../../../lake/target';
 import { choosePlacement } from '../../../stores/journal/placement';
 import { resolveLocation } from '../../../stores/location';
 import { Bucket, keysBelow, s3, uploadsBelow } from '../../support/s3';
@@ -115,7 +115,7 @@ describe.concurrent('a publish to S3', () => {
     await t.expect(run.commit()).rejects.toThrow(`Move ${disk.root}/out/c away`);
     t.expect(await disk.files('out')).toMatchObject({ c: 'theirs' });
     const place = { store, location: resolveLocation(`${disk.url}/out`, {}), hadoop: {}, mayUseParent: true };
-    await t.expect(findCommit(place, [])).rejects.toThrow('has not finished publishing');
+    await t.expect(findLastImport(place, [])).rejects.toThrow('has not finished publishing');
 
     await store.remove(`${disk.root}/out/c`);
     await journal.claim(newOwner(), dead);

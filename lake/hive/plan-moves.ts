@@ -1,34 +1,31 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import { fileSuffix } from '../../formats/create-encoder';
 import { DecantError, unless } from '../../job/errors';
+import type { Format } from '../../job/format';
 import { displayName, replacesRows, type TablePlan } from '../../job/hive-table';
-import type { Delivery } from '../../stores/journal/delivery';
-import { restageFor } from '../../stores/journal/inheritance';
-import { canWriteOrCreate, JOURNALS } from '../../stores/journal/placement';
-import type { PartitionChange } from '../../stores/journal/table-change';
-import type { WorkFolder } from '../../stores/journal/work-folder';
-import { locationUrl } from '../../stores/location';
+import { JOURNALS } from '../../stores/journal/placement';
+import type { FileMoves } from '../../stores/journal/records';
+import { restageFor, type WorkFolder } from '../../stores/journal/work-folder';
 import { asFileSystem, isObjectStore, type WriteOptions } from '../../stores/store';
-import type { Access, Place } from '../access';
-import { nextFileNumber } from '../file-numbers';
-import type { ImportTarget } from '../target';
+import type { Access } from '../access';
+import { type ImportTarget, nextFileNumber, partName } from '../target';
 import type { TableDefinition } from './client/table';
-import { checkOverwrite, refuseDroppedFiles } from './folders';
-import { TABLE_FIELD } from './locate';
+import { checkOverwrite, reachPartition, refuseDroppedFiles } from './folders';
+import { prepareFar, prepareNear } from './move-files';
 import type { FoundPartition } from './partitions';
-import { hiveMayNotMove, prepareFar, prepareNear } from './shipments';
+import type { PartitionChange } from './table-change';
 
 /** Hive's word for a number of rows that nobody has counted. */
 const UNKNOWN_ROWS = -1;
 
-export interface PartitionFile extends Omit<Delivery['files'][number], 'name'> {
+export interface PartitionFile extends Omit<FileMoves['files'][number], 'name'> {
   values: string[];
   /** Of a file that Hive wrote. It says which bucket the file is. */
   hiveName?: string;
 }
 
-export interface Publication {
+/** What the steps that prepare a commit share. `table` is undefined if Hive does not have it yet. */
+export interface PendingCommit {
   access: Access;
   target: ImportTarget;
   work: WorkFolder;
@@ -38,17 +35,17 @@ export interface Publication {
 }
 
 /** How staged files would reach a partition as it stands now. */
-export async function planDelivery(
-  publication: Publication,
+export async function planMoves(
+  pending: PendingCommit,
   { values, url, existing }: FoundPartition,
   files: PartitionFile[],
 ): Promise<PartitionChange> {
-  const { access, work, plan, table } = publication;
-  const { filePrefix, ...options } = publication.settings;
+  const { access, work, plan, table } = pending;
+  const { filePrefix, ...options } = pending.settings;
   await checkOverwrite(access, plan, table, url);
   if (!existing) await refuseDroppedFiles(access, plan, table, url);
   const replaces = replacesRows(plan);
-  const { place, isNear, isOpen } = await reachPartition(access, plan, publication.target, url);
+  const { place, isNear, isOpen } = await reachPartition(access, plan, pending.target, url);
   const { store, location, mayUseParent } = place;
   const { path } = location;
   const isThere = isOpen && (await store.stat(path)) !== undefined;
@@ -69,22 +66,22 @@ export async function planDelivery(
 
   const method = !isOurs || !isThere ? 'create' : canSwap ? 'swap' : 'files';
   const folder = `partition-${randomUUID()}`;
-  const delivered =
+  const restaged =
     isOurs && isNear && !isDropped && !isObjectStore(store)
       ? await restageFor(asFileSystem(store), work, { folder, destination: path }, files, options)
       : files;
-  const nameOf = namer(replaces ? [] : present, filePrefix, fileSuffix(plan.format));
+  const nameOf = namer(replaces ? [] : present, filePrefix, plan.format);
   const before = replaces || !existing ? '0' : existing.parameters.numRows;
   const change: PartitionChange = {
     values,
     target: isOurs ? path : undefined,
-    isCopied: isOurs ? undefined : await mayCrossZones(publication, path),
+    isCopied: isOurs ? undefined : await mayCrossZones(pending, path),
     isNew: existing === undefined,
     statistic: isOurs && trustsStatistics(plan, table) ? rowsAfter(before, files) : undefined,
     folder,
     method,
     retire: method === 'files' && replaces ? present.filter((name) => name !== JOURNALS) : [],
-    files: delivered.map((file, index) => ({
+    files: restaged.map((file, index) => ({
       staged: file.staged,
       name: nameOf(file, index),
       bytes: file.bytes,
@@ -93,26 +90,11 @@ export async function planDelivery(
     })),
     successFile: false,
   };
-  return isOurs && !isNear ? prepareFar(publication, place, change) : prepareNear(publication, change);
-}
-
-/** Whether a partition is on its table's file system, and whether the run can put files there itself. */
-export async function reachPartition(
-  access: Access,
-  plan: TablePlan,
-  table: Place,
-  url: string,
-): Promise<{ place: Place; isNear: boolean; isOpen: boolean }> {
-  const place = await access.place(url, TABLE_FIELD);
-  const { path } = place.location;
-  const isNear = locationUrl({ ...table.location, path }) === locationUrl(place.location);
-  const isOpen = (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
-  if ((!isNear || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
-  return { place, isNear, isOpen };
+  return isOurs && !isNear ? prepareFar(pending, place, change) : prepareNear(pending, change);
 }
 
 /** WebHDFS does not say which zone a folder is in, and a folder that cannot be seen may be in one. */
-async function mayCrossZones({ target: { store }, work, plan }: Publication, partition: string): Promise<boolean> {
+async function mayCrossZones({ target: { store }, work, plan }: PendingCommit, partition: string): Promise<boolean> {
   async function mayBeEncrypted(dir: string, belowTable: number): Promise<boolean> {
     const entry = await unless(
       'AccessDenied',
@@ -130,11 +112,11 @@ export function trustsStatistics({ create, oldJavaZone }: TablePlan, table: Tabl
   return !create && (isHive2 || table?.tableType === 'MANAGED_TABLE');
 }
 
-function namer(taken: string[], prefix: string, suffix: string): (file: PartitionFile, index: number) => string {
+function namer(taken: string[], prefix: string, format: Format): (file: PartitionFile, index: number) => string {
   const first = nextFileNumber(taken, prefix);
   const copy = taken.reduce((next, name) => Math.max(next, Number(/_copy_(\d+)/.exec(name)?.[1] ?? 0) + 1), 0);
   return ({ hiveName }, index) => {
-    if (hiveName === undefined) return `${prefix}-m-${String(first + index).padStart(5, '0')}${suffix}`;
+    if (hiveName === undefined) return partName(prefix, first + index, format);
     const { name, ext } = posix.parse(hiveName);
     return copy === 0 ? hiveName : `${name}_copy_${copy}${ext}`;
   };

@@ -5,7 +5,6 @@ import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError } from '../../job/errors';
 import { displayName, type HiveLoad, type HiveTableName, replacesRows } from '../../job/hive-table';
-import type { PartitionChange } from '../../stores/journal/table-change';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, type Entry } from '../../stores/store';
@@ -15,14 +14,15 @@ import { HiveTimeout } from './client/errors';
 import type { HiveSession } from './client/session';
 import { qualify, quoteText } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
+import { handOverFolder } from './move-files';
 import { clauseOf } from './partitions';
-import { handOverFolder } from './shipments';
+import type { PartitionChange } from './table-change';
 
 /** Each turn has this much longer than the last, so that a slow statement gets through in the end. */
 const TURN_SECONDS = 60;
 const LOAD_SETTINGS = { ...ANY_PARTITION, 'hive.strict.checks.bucketing': 'false' };
 
-export interface Step {
+export interface ApplyContext {
   session: HiveSession;
   place: Place;
   work: WorkFolder;
@@ -30,7 +30,7 @@ export interface Step {
 }
 
 /** Unless the table is the one that this commit made. */
-export async function dropTable(step: Step, name: HiveTableName, commit: string): Promise<void> {
+export async function dropTable(step: ApplyContext, name: HiveTableName, commit: string): Promise<void> {
   const { session, place, work } = step;
   for (let turn = 1; ; turn++) {
     if (!(await place.store.createExclusive(`${work.path}/drop-${turn}`, Buffer.alloc(0)))) continue;
@@ -45,7 +45,7 @@ export async function dropTable(step: Step, name: HiveTableName, commit: string)
  * LOAD DATA moves each file, so those that are left are exactly those that are owed. A turn begins by renaming their
  * folder, which puts them out of the reach of any earlier statement.
  */
-export async function loadFiles(step: Step, load: HiveLoad, partition: PartitionChange): Promise<void> {
+export async function loadFiles(step: ApplyContext, load: HiveLoad, partition: PartitionChange): Promise<void> {
   if (partition.target !== undefined || partition.far) return;
   const store = asFileSystem(step.place.store);
   const { dir, base } = posix.parse(handOverFolder(step.work, partition));
@@ -67,7 +67,7 @@ export async function loadFiles(step: Step, load: HiveLoad, partition: Partition
 }
 
 async function loadInTurn(
-  step: Step,
+  step: ApplyContext,
   turn: number,
   load: HiveLoad,
   partition: PartitionChange,
@@ -102,13 +102,13 @@ function copyUnfinished({ name }: HiveLoad, dir: string, firstName: string): Dec
 }
 
 /** With a tenth to spare, for Hive to act on the limit. */
-function waitForEarlier({ signal }: Step, turn: number): Promise<void> {
+function waitForEarlier({ signal }: ApplyContext, turn: number): Promise<void> {
   return sleep((turn - 1) * TURN_SECONDS * 1100, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
 /** False if its time ran out. */
 async function runInTurn(
-  step: Step,
+  step: ApplyContext,
   turn: number,
   statement: string,
   settings?: Record<string, string>,

@@ -2,24 +2,24 @@ import { dirname } from 'node:path/posix';
 import { DecantError } from '../../job/errors';
 import { findNestedDataset } from '../nested-datasets';
 import type { Store } from '../store';
-import type { Delivery } from './delivery';
+import type { FileMoves } from './records';
 import type { WorkFolder } from './work-folder';
 
-/** A commit's files, where they are staged, and the directory that they are bound for. */
-export interface Shipment {
+/** A commit's moves, with the folder that the files are in and the directory that they go to. */
+export interface StagedMoves {
   target: string;
   work: WorkFolder;
-  delivery: Delivery;
+  moves: FileMoves;
 }
 
-/** Carries a commit's staged files to their directory, in the way that one kind of store allows. */
-export interface Courier {
+/** Moves a commit's staged files into their directory, in the way that one kind of store allows. */
+export interface FilePublisher {
   /** Before the commit. Changes nothing that a reader of the target can see. */
-  prepare(shipment: Shipment): Promise<void>;
-  /** Whether a committed shipment may not have been delivered in full. */
-  isPending(shipment: Shipment): Promise<boolean>;
+  prepare(staged: StagedMoves): Promise<void>;
+  /** Whether some of the committed moves may still have to be made. */
+  isPending(staged: StagedMoves): Promise<boolean>;
   /** After the commit. Any number of processes may do this, at once or days apart, from any point. */
-  deliver(shipment: Shipment): Promise<void>;
+  publish(staged: StagedMoves): Promise<void>;
   /** Removes a work folder, after which no attempt that used it can change the target. */
   discard(work: WorkFolder): Promise<void>;
 }
@@ -37,7 +37,7 @@ export async function checkSwap(store: Store, target: string): Promise<void> {
   if (nested) throw targetChanged(target, `Move ${nested} away`);
 }
 
-export function stagedFileLost(path: string, { target, work }: Omit<Shipment, 'delivery'>): DecantError {
+export function stagedFileLost(path: string, { target, work }: Omit<StagedMoves, 'moves'>): DecantError {
   return new DecantError(
     'DamagedJournal',
     `${path} was deleted before it could be published. Check ${target}, delete ${dirname(work.path)}, and run again.`,

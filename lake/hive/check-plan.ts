@@ -15,14 +15,14 @@ import { INSERT_SETTINGS, nameList, scratchName } from './client/load-sql';
 import type { HiveSession } from './client/session';
 import { qualify, quoteText } from './client/sql';
 import { ANY_PARTITION, authorize, type TableDefinition } from './client/table';
-import { trustsStatistics } from './deliveries';
 import { toHiveUrl } from './locate';
-import { hiveMayNotMove } from './shipments';
+import { hiveMayNotMove } from './move-files';
+import { trustsStatistics } from './plan-moves';
 
 const LINE = 'decant';
 
 /** Gives the plan that this account can carry out. A preview has no work folder, and tries no file. */
-export async function rehearse(
+export async function checkPlan(
   session: HiveSession,
   asked: TablePlan,
   existing: TableDefinition | undefined,

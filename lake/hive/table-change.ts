@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { DecantError } from '../../job/errors';
 import { loadSchema, newTableSchema } from '../../job/hive-table';
-import { deliverySchema } from './delivery';
+import { type CommitRecord, fileMovesSchema } from '../../stores/journal/records';
 
-const partitionSchema = deliverySchema.extend({
+const partitionSchema = fileMovesSchema.extend({
   /** Empty for a table with no partitions. */
   values: z.array(z.string()),
   /** A path on the journal's file system. Absent where the folder is closed to the run, and Hive moves the files. */
@@ -19,7 +20,7 @@ const partitionSchema = deliverySchema.extend({
 });
 
 /** What a commit does to a Hive table. */
-export const tableChangeSchema = z.object({
+const tableChangeSchema = z.object({
   load: loadSchema,
   /** Drop the table first, unless this commit made it. */
   drop: z.boolean(),
@@ -34,3 +35,12 @@ export const tableChangeSchema = z.object({
 
 export type TableChange = z.output<typeof tableChangeSchema>;
 export type PartitionChange = z.output<typeof partitionSchema>;
+
+/** Undefined for the commit of a directory's import, which may share the table's journal. */
+export function tableChangeOf(commit: CommitRecord | undefined): TableChange | undefined {
+  if (!commit || !('hive' in commit)) return undefined;
+  const { data } = tableChangeSchema.safeParse(commit.hive);
+  if (data) return data;
+  const message = `The commit record of ${commit.writer.workflowId} is damaged, or from a later version of Decant. Restore it. Or check the table by hand and delete its journal, which also forgets any cursor.`;
+  throw new DecantError('DamagedJournal', message);
+}

@@ -1,24 +1,18 @@
 // How a partition's staged files reach its folder. On S3 or between file systems, Hive's own way is a copy and then a
-// delete, which a retry could repeat. So there Decant always delivers the files itself.
+// delete, which a retry could repeat. So there Decant always moves the files itself.
 import { posix } from 'node:path';
 import { DecantError } from '../../job/errors';
 import { displayName, type HiveTableName } from '../../job/hive-table';
-import { deliverFiles, renameCourier } from '../../stores/journal/apply';
-import type { Courier } from '../../stores/journal/courier';
-import { makeDirectoryFor } from '../../stores/journal/inheritance';
+import { publisherFor } from '../../stores/journal/journal';
 import { choosePlacement, journalFolder } from '../../stores/journal/placement';
-import type { PartitionChange } from '../../stores/journal/table-change';
-import { UploadCourier } from '../../stores/journal/upload-courier';
-import { WorkFolder } from '../../stores/journal/work-folder';
+import { renameFiles } from '../../stores/journal/rename-publisher';
+import { makeDirectoryFor, WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, isObjectStore, type Store } from '../../stores/store';
 import type { Access, Place } from '../access';
-import type { Publication } from './deliveries';
 import { TABLE_FIELD } from './locate';
-
-export function courierOf(store: Store): Courier {
-  return isObjectStore(store) ? new UploadCourier(store) : renameCourier(asFileSystem(store));
-}
+import type { PendingCommit } from './plan-moves';
+import type { PartitionChange } from './table-change';
 
 /** Within a work folder. On S3 it is a copy, and the original goes with the folder. False if there is no such file. */
 export async function moveStaged(store: Store, from: string, to: string): Promise<boolean> {
@@ -36,36 +30,36 @@ export function hiveMayNotMove(table: HiveTableName, url: string): DecantError {
 }
 
 /** Before the commit, for a partition on the table's own file system. */
-export async function prepareNear({ target, work }: Publication, delivery: PartitionChange): Promise<PartitionChange> {
-  await courierOf(target.store).prepare({ target: delivery.target as string, work, delivery });
-  return delivery;
+export async function prepareNear({ target, work }: PendingCommit, moves: PartitionChange): Promise<PartitionChange> {
+  await publisherFor(target.store).prepare({ target: moves.target as string, work, moves });
+  return moves;
 }
 
 /** The same for one on another. Its files are copied into a work folder there, which its next load sweeps if need be. */
 export async function prepareFar(
-  { target, work, plan }: Publication,
+  { target, work, plan }: PendingCommit,
   { store, location, mayUseParent }: Place,
-  delivery: PartitionChange,
+  moves: PartitionChange,
 ): Promise<PartitionChange> {
-  const courier = courierOf(store);
+  const publisher = publisherFor(store);
   const parent = journalFolder(location.path, await choosePlacement(store, location.path, mayUseParent));
   const prefix = `${encodeURIComponent(displayName(plan.name))}.run-`;
   const claim = Number(/\d+$/.exec(work.path));
   for (const { name } of await store.list(parent)) {
     const isEarlier = name.startsWith(prefix) && Number.parseInt(name.slice(prefix.length), 10) < claim;
-    if (isEarlier) await courier.discard(new WorkFolder(`${parent}/${name}`));
+    if (isEarlier) await publisher.discard(new WorkFolder(`${parent}/${name}`));
   }
 
-  const far = new WorkFolder(`${parent}/${prefix}${claim}-${delivery.folder}`);
+  const far = new WorkFolder(`${parent}/${prefix}${claim}-${moves.folder}`);
   await store.makeDirectory(parent);
   await makeDirectoryFor(store, far.path, location.path);
   await store.makeDirectory(far.staged);
-  for (const { staged } of delivery.files) {
+  for (const { staged } of moves.files) {
     await store.write(`${far.staged}/${staged}`, target.store.read(`${work.staged}/${staged}`));
   }
-  await courier.prepare({ target: location.path, work: far, delivery });
+  await publisher.prepare({ target: location.path, work: far, moves });
   return {
-    ...delivery,
+    ...moves,
     target: undefined,
     far: { url: locationUrl(location), work: posix.relative(location.path, far.path) },
   };
@@ -77,7 +71,7 @@ export function handOverFolder(work: WorkFolder, { folder }: PartitionChange): s
 }
 
 /** After the commit. */
-export async function deliver(
+export async function movePartitionFiles(
   access: Access,
   table: Place,
   work: WorkFolder,
@@ -85,30 +79,26 @@ export async function deliver(
 ): Promise<void> {
   const { target, far } = partition;
   if (target !== undefined) {
-    return deliverTo(
-      await access.place(locationUrl({ ...table.location, path: target }), TABLE_FIELD),
-      work,
-      partition,
-    );
+    return moveInto(await access.place(locationUrl({ ...table.location, path: target }), TABLE_FIELD), work, partition);
   }
-  if (!far) return deliverFiles(asFileSystem(table.store), handOverFolder(work, partition), work, partition);
+  if (!far) return renameFiles(asFileSystem(table.store), handOverFolder(work, partition), work, partition);
 
   const place = await access.place(far.url, TABLE_FIELD);
   const { store, location } = await access.place(`${far.url}/${far.work}`, TABLE_FIELD);
-  const [courier, farWork] = [courierOf(store), new WorkFolder(location.path)];
-  const shipment = { target: place.location.path, work: farWork, delivery: partition };
-  if (await courier.isPending(shipment)) await deliverTo(place, farWork, partition);
-  await courier.discard(farWork);
+  const [publisher, farWork] = [publisherFor(store), new WorkFolder(location.path)];
+  const farMoves = { target: place.location.path, work: farWork, moves: partition };
+  if (await publisher.isPending(farMoves)) await moveInto(place, farWork, partition);
+  await publisher.discard(farWork);
 }
 
-async function deliverTo({ store, location }: Place, work: WorkFolder, delivery: PartitionChange): Promise<void> {
+async function moveInto({ store, location }: Place, work: WorkFolder, moves: PartitionChange): Promise<void> {
   const target = location.path;
   if (isObjectStore(store)) {
-    await courierOf(store).deliver({ target, work, delivery });
+    await publisherFor(store).publish({ target, work, moves });
     // A folder ends with its last object, and Hive cannot always read a table that has none.
-    if (delivery.files.length === 0) await store.makeDirectory(target);
+    if (moves.files.length === 0) await store.makeDirectory(target);
     return;
   }
-  if (delivery.method !== 'files') await store.makeDirectory(posix.dirname(target));
-  await deliverFiles(asFileSystem(store), target, work, delivery);
+  if (moves.method !== 'files') await store.makeDirectory(posix.dirname(target));
+  await renameFiles(asFileSystem(store), target, work, moves);
 }

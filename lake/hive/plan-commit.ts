@@ -1,0 +1,154 @@
+import { tooManyPartitions } from '../../formats/hive/partition-sorter';
+import { sortsRows } from '../../formats/hive/table-files';
+import { DecantError } from '../../job/errors';
+import type { Format } from '../../job/format';
+import { displayName, loadSchema, MAX_PARTITIONS, planOf, replacesRows, type TablePlan } from '../../job/hive-table';
+import { mapConcurrent } from '../../job/map-concurrent';
+import { isHidden } from '../../stores/glob';
+import type { Entry } from '../../stores/store';
+import type { Access } from '../access';
+import type { PlannedCommit, SplitFile, StagedLoad } from '../destination';
+import { checkStaged, type ImportTarget } from '../target';
+import { type HiveSession, withHive } from './client/session';
+import { fingerprintOf } from './client/storage';
+import { describeTable, listPartitions, type TableDefinition } from './client/table';
+import { HIVE } from './client/url';
+import { convert } from './convert';
+import { TABLE_FIELD } from './locate';
+import { moveStaged } from './move-files';
+import { allValues, findPartitions, fixedValues, isCovered, namedPartition, overlaps } from './partitions';
+import { type PartitionFile, type PendingCommit, planMoves } from './plan-moves';
+import type { PartitionChange, TableChange } from './table-change';
+import { readManifest } from './write-partitions';
+
+/** Puts the staged files into the table's format, and says where they go and what Hive must be told. */
+export function planTableCommit(
+  access: Access,
+  target: ImportTarget,
+  { job, work, shape, files: all }: StagedLoad,
+  signal: AbortSignal,
+): Promise<PlannedCommit> {
+  const plan = planOf(shape);
+  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
+    const table = await describeUnchanged(session, plan);
+    const pending = { access, target, work, plan, table, settings: job.destination };
+    const filled = all.filter(({ rows }) => rows > 0);
+    // An incremental run that found nothing leaves even a partition that it would overwrite alone.
+    const files = filled.length > 0 || (job.incremental && !plan.refreshes) ? filled : all.slice(0, 1);
+    if (plan.route !== 'direct') await gatherInput(pending, files);
+    const hasFiles = plan.route !== 'insert' && files.length > 0;
+    const staged = hasFiles ? await stageFiles(session, pending, files, job.format) : undefined;
+    const partitions = staged ? await planPartitions(session, pending, staged) : [];
+    const hive: TableChange = {
+      load: loadSchema.parse(plan),
+      drop: plan.create !== undefined && table !== undefined,
+      create: plan.create,
+      partitions,
+      inserts: plan.route === 'insert' && files.length > 0,
+      dialect: plan.storedAs === 'text' ? (plan.tableDialect ?? plan.dialect) : undefined,
+      clearDir: plan.clearDir,
+    };
+    // It records no columns, since the table's definition says which the next run may have.
+    const change = { appliedBy: HIVE.name, hive };
+    return {
+      change,
+      replacesAll: plan.replaces && (plan.refreshes ? namedPartition(plan) === '' : plan.keys.length === 0),
+      filesAfter: (before) => filesAfter(plan, before, partitions),
+      partitions: files.length > 0 ? [namedPartition(plan)] : undefined,
+      keepsRowsOf: ({ partitions: written = [] }) => !written.some((each) => overlaps(each, plan)),
+    };
+  });
+}
+
+/** Undefined where the table's folder does not hold them itself, or Hive chooses them. */
+function filesAfter(
+  plan: TablePlan,
+  entries: Entry[] | undefined,
+  partitions: PartitionChange[],
+): { bytes: number }[] | undefined {
+  if (plan.keys.length > 0 || plan.route === 'insert' || !entries) return undefined;
+  const staying = partitions.length > 0 && replacesRows(plan) ? [] : entries;
+  return [...staying, ...partitions.flatMap(({ files }) => files)];
+}
+
+async function describeUnchanged(session: HiveSession, plan: TablePlan): Promise<TableDefinition | undefined> {
+  const table = await describeTable(session, plan.name);
+  if (fingerprintOf(table) === plan.fingerprint) return table;
+  const message = `${displayName(plan.name)} was created, dropped or altered during the run. Run the import again.`;
+  throw new DecantError('SourceChanged', message);
+}
+
+/** Hive reads a whole folder, so the winning attempts' files get one to themselves. */
+async function gatherInput({ target: { store }, work }: PendingCommit, files: SplitFile[]): Promise<void> {
+  await store.makeDirectory(work.input);
+  await mapConcurrent(files, ({ name }) => moveStaged(store, `${work.staged}/${name}`, `${work.input}/${name}`));
+  await checkStaged(store, work.input, files);
+}
+
+async function stageFiles(
+  session: HiveSession,
+  pending: PendingCommit,
+  files: SplitFile[],
+  format: Format,
+): Promise<PartitionFile[]> {
+  const { target, work, plan } = pending;
+  if (plan.route === 'convert') {
+    const before = await listMerged(session, pending);
+    const converted = await convert(session, pending, format);
+    if ((await listMerged(session, pending)) === before) return converted;
+    throw new DecantError(
+      'SourceChanged',
+      `Another program changed ${displayName(plan.name)} during the merge. Run it again.`,
+    );
+  }
+  const manifests = await mapConcurrent(files, async ({ name, rows, bytes, crc32 }) =>
+    sortsRows(plan)
+      ? readManifest(target.store, `${work.staged}/${name}`)
+      : [{ values: [], staged: name, rows, bytes, crc32 }],
+  );
+  const staged = manifests.flat().map((file) => ({ ...file, values: allValues(plan, file.values) }));
+  await checkStaged(
+    target.store,
+    work.staged,
+    staged.map(({ staged: name, bytes }) => ({ name, bytes })),
+  );
+  return staged;
+}
+
+/** The files that a merge reads and then replaces. */
+async function listMerged(session: HiveSession, { access, target, plan, table }: PendingCommit): Promise<string> {
+  if (!plan.merge?.withOld) return '';
+  const [partition] = await findPartitions(session, plan, table, target, [allValues(plan, [])]);
+  const { store, location } = await access.place(partition?.url as string, TABLE_FIELD);
+  return JSON.stringify((await store.list(location.path)).filter(({ name }) => !isHidden(name)));
+}
+
+async function planPartitions(
+  session: HiveSession,
+  pending: PendingCommit,
+  files: PartitionFile[],
+): Promise<PartitionChange[]> {
+  const { target, plan, table } = pending;
+  const fixed = fixedValues(plan);
+  const groups = new Map<string, PartitionFile[]>(fixed && [[JSON.stringify(fixed), []]]);
+  for (const file of files) {
+    const id = JSON.stringify(fixed ?? file.values);
+    groups.set(id, [...(groups.get(id) ?? []), file]);
+  }
+  // A partition whose rows the source has lost is emptied.
+  const old = plan.refreshes && table && !fixed ? await listPartitions(session, plan.name) : [];
+  for (const id of old.filter((values) => isCovered(plan, values)).map((values) => JSON.stringify(values))) {
+    groups.set(id, groups.get(id) ?? []);
+  }
+  if (groups.size > MAX_PARTITIONS) throw tooManyPartitions();
+  const partitions = await findPartitions(
+    session,
+    plan,
+    table,
+    target,
+    [...groups.keys()].map((id) => JSON.parse(id)),
+  );
+  return mapConcurrent(partitions, (partition) =>
+    planMoves(pending, partition, groups.get(JSON.stringify(partition.values)) as PartitionFile[]),
+  );
+}

@@ -1,0 +1,235 @@
+// Decides which of a table's columns each of the source's fills, what becomes of the old rows, and who writes the files.
+
+import { spellPartitionValue } from '../../formats/hive/table-rules';
+import { DecantError } from '../../job/errors';
+import { type Format, formatSchema } from '../../job/format';
+import {
+  displayName,
+  dynamicKeys,
+  EXACT_DIALECT,
+  type FilledColumn,
+  type HiveColumn,
+  type HiveLoad,
+  rowColumns,
+  type TablePlan,
+} from '../../job/hive-table';
+import type { CheckedImportJob } from '../../job/import-job';
+import { CREATED_BY } from './client/ddl';
+import type { TableDefinition } from './client/description';
+import type { HiveSession } from './client/session';
+import { canWriteDirectly, dialectOf, fingerprintOf, storedAs, writerDialectOf } from './client/storage';
+import { listPartitions } from './client/table';
+import { type FoundTable, hiveOf, refuseExisting } from './locate';
+import { type LoadHistory, matchColumns, requireColumn, sameName } from './match-columns';
+import { checkColumns, designTable } from './new-table';
+import { isCovered, namedPartition, overlaps } from './partitions';
+import { retypeColumns } from './retype-columns';
+
+/** The source, in Hive's types. */
+export interface SourceTable {
+  columns: HiveColumn[];
+  /** The same types, but with the length of text. */
+  types: string[];
+  comment?: string;
+  /** The partitions that earlier runs of its incremental load wrote. */
+  filled: string[];
+  history: Omit<LoadHistory, 'isOwn'>;
+}
+
+export async function planLoad(
+  session: HiveSession,
+  job: CheckedImportJob,
+  found: FoundTable,
+  source: SourceTable,
+): Promise<TablePlan> {
+  const hive = hiveOf(job);
+  const refreshes = job.destination.fullRefresh;
+  const kept = hive.create === 'afresh' ? undefined : found.existing;
+  refuseExisting(job, found);
+  const { create, definition } = kept
+    ? { create: undefined, definition: kept }
+    : await designTable(session, job, found, source.columns, source.comment);
+
+  const table = { name: found.name, columns: definition.columns, keys: fixKeys(definition, hive.partition) };
+  const history = { ...source.history, last: kept && source.history.last, isOwn: CREATED_BY in definition.parameters };
+  const names = source.columns.map(({ name }) => name);
+  const match = matchColumns(names, table, hive, history, refreshes);
+  const missing = match.missing.map((index) => source.columns[index] as HiveColumn);
+  const added = await checkColumns(session, found.name, missing);
+  const filling = names.map((name, i) => ({ name, type: source.types[i] as string, into: match.names[i] as string }));
+
+  const asksToReplace = job.destination.ifExists === 'replace' || hive.create === 'afresh';
+  // The cursor is past the rows that are there, so no run would bring them back.
+  const mustAdd = asksToReplace && !refreshes && source.filled.some((partition) => overlaps(partition, table));
+  const replaces = refreshes || (asksToReplace && !mustAdd);
+  const asked = { ...table, added, replaces, refreshes, source: filling };
+  const retyped = kept ? await followSourceTypes(session, job, found, asked, source) : [];
+  const columns = table.columns.map((column) => ({
+    ...column,
+    type: retyped.find(({ name }) => name === column.name)?.type ?? column.type,
+  }));
+  const load = { ...asked, columns: [...columns, ...added], retyped };
+  const merge = planMerge(job, load, source.columns, match.names, kept !== undefined && !replaces);
+
+  const warnings = [...match.warnings, ...ignoredSettings(job, found, definition, added)];
+  const partition = namedPartition(table);
+  if (mustAdd)
+    warnings.push(`The partition ${partition} holds an earlier run's rows, so it is added to and not overwritten.`);
+  const slotNames = rowColumns(load).map(({ name }) => name);
+  return {
+    ...load,
+    merge,
+    slots: match.names.map((name) => slotNames.indexOf(name)),
+    ...(await planWriting(session, job, found, definition, merge !== undefined)),
+    create,
+    fingerprint: fingerprintOf(found.existing),
+    warnings,
+  };
+}
+
+/** The columns of an existing table that get another type. Those whose type the job chooses keep theirs. */
+async function followSourceTypes(
+  session: HiveSession,
+  job: CheckedImportJob,
+  found: FoundTable,
+  load: HiveLoad & { source: FilledColumn[] },
+  { filled, history }: SourceTable,
+): Promise<NonNullable<HiveLoad['retyped']>> {
+  const { replaces, refreshes } = load;
+  const chosen = Object.keys(hiveOf(job).columnTypes);
+  return retypeColumns({
+    table: found.existing as TableDefinition,
+    now: load.source.filter(({ name }) => !chosen.some((each) => sameName(each, name))),
+    before: history.last?.source,
+    reloads: replaces && (refreshes ? await checkRefresh(session, found, load, filled) : load.keys.length === 0),
+    refreshes,
+    hiveVersion: session.majorVersion,
+  });
+}
+
+async function planWriting(
+  session: HiveSession,
+  job: CheckedImportJob,
+  { transactional }: FoundTable,
+  table: TableDefinition,
+  merges: boolean,
+): Promise<Pick<TablePlan, 'route' | 'storedAs' | 'format' | 'dialect' | 'tableDialect' | 'int96' | 'oldJavaZone'>> {
+  const kind = storedAs(table.sd);
+  const isDirect = canWriteDirectly(table) && !merges && !(kind === 'parquet' && (await shiftsTimes(session)));
+  const route = transactional ? 'insert' : isDirect ? 'direct' : 'convert';
+  return {
+    route,
+    storedAs: kind,
+    format: route === 'direct' ? fileFormat(job.format, kind, table) : formatSchema.parse({}),
+    dialect: route === 'direct' && kind === 'text' ? dialectOf(table) : EXACT_DIALECT,
+    tableDialect: route !== 'direct' && kind === 'text' ? writerDialectOf(table) : undefined,
+    int96: kind === 'parquet' && session.majorVersion < 4,
+    oldJavaZone: session.majorVersion < 3 ? (await session.setting('system:user.timezone')) || 'UTC' : undefined,
+  };
+}
+
+/** Hive 2 ignores the zone that a Parquet file states, and can be set to take every file's times for instants. */
+async function shiftsTimes(session: HiveSession): Promise<boolean> {
+  return session.majorVersion < 3 && (await session.setting('hive.parquet.timestamp.skip.conversion')) === 'false';
+}
+
+/** Fails where a full refresh would leave old rows beside the new. Gives whether it covers the whole table. */
+async function checkRefresh(
+  session: HiveSession,
+  { transactional }: FoundTable,
+  table: Pick<HiveLoad, 'name' | 'keys'>,
+  filled: string[],
+): Promise<boolean> {
+  if (table.keys.length === 0) return true;
+  const all = await listPartitions(session, table.name);
+  const outside = all.filter((values) => !isCovered(table, values));
+  const name = displayName(table.name);
+  if (transactional && dynamicKeys(table).length > 0 && outside.length < all.length) {
+    const message = `In the transactional table ${name}, \`destination.fullRefresh\` cannot empty a partition whose rows the source has lost. Drop the partitions first.`;
+    throw new DecantError('Refused', message);
+  }
+  const earlier = filled.find((partition) =>
+    outside.some((values) => overlaps(partition, { keys: table.keys.map((key, i) => ({ ...key, value: values[i] })) })),
+  );
+  if (earlier === undefined) return outside.length === 0;
+  const message = `\`destination.fullRefresh\` would repeat the rows that earlier runs loaded into other partitions of ${name}, such as ${earlier}. Drop those first.`;
+  throw new DecantError('Refused', message);
+}
+
+export function fixKeys({ partitionKeys }: TableDefinition, partition: Record<string, string>): HiveLoad['keys'] {
+  const given = Object.entries(partition);
+  const stray = given.find(([name]) => !partitionKeys.some((key) => sameName(key.name, name)));
+  if (stray) {
+    const keys = partitionKeys.map(({ name }) => name).join(', ') || 'none';
+    const message = `\`destination.hive.partition\` names ${stray[0]}, but the table's partition keys are: ${keys}.`;
+    throw new DecantError('InvalidJob', message, 'destination.hive.partition');
+  }
+  return partitionKeys.map((key) => {
+    const value = given.find(([name]) => sameName(name, key.name))?.[1];
+    return { ...key, value: value && spellPartitionValue(key, value) };
+  });
+}
+
+function planMerge(
+  { incremental }: CheckedImportJob,
+  load: HiveLoad,
+  source: HiveColumn[],
+  tableNames: string[],
+  withOld: boolean,
+): HiveLoad['merge'] {
+  if (!incremental?.mergeKey) return undefined;
+  const field = 'incremental.mergeKey';
+  if (dynamicKeys(load).length > 0) {
+    const message = `\`${field}\` needs a value for every partition key, since a changed row could belong to another partition than its old self.`;
+    throw new DecantError('InvalidJob', message, field);
+  }
+  return {
+    key: incremental.mergeKey.map((name) => tableNames[source.indexOf(requireColumn(source, name, field))] as string),
+    newestBy: tableNames[source.findIndex(({ name }) => sameName(name, incremental.column))],
+    withOld,
+  };
+}
+
+/** The table's own format, with the job's codec where that format has it. */
+function fileFormat(asked: Format, kind: TablePlan['storedAs'], { parameters, sd }: TableDefinition): Format {
+  if (kind === 'text') {
+    const compression = sd.inputFormat?.includes('Lzo') ? 'lzop' : asked.type === 'text' ? asked.compression : 'none';
+    return formatSchema.parse({ compression });
+  }
+  if (asked.type === 'parquet') return asked;
+  const codecs = [asked.compression.replace('none', ''), parameters['parquet.compression']?.toLowerCase()];
+  const compression = codecs.find((codec) => ['snappy', 'gzip', 'zstd'].includes(codec as string));
+  return formatSchema.parse({ type: 'parquet', compression });
+}
+
+/** What the job asks for, and the table overrules. */
+function ignoredSettings(
+  job: CheckedImportJob,
+  found: FoundTable,
+  table: TableDefinition,
+  added: HiveColumn[],
+): string[] {
+  const { format, destination } = job;
+  const isOld = table === found.existing;
+  const delimiters = format.type === 'text' ? format.delimiters : undefined;
+  const kind = storedAs(table.sd);
+  const retyped = Object.keys(hiveOf(job).columnTypes).filter(
+    (name) => !added.some((each) => sameName(each.name, name)),
+  );
+  const overruled = [
+    format.type === 'parquet' && kind !== 'parquet' && 'format.type: parquet',
+    delimiters &&
+      (kind !== 'text' || delimiters.field.charCodeAt(0) !== dialectOf(table).field) &&
+      'format.delimiters.field',
+    delimiters?.enclosure && 'format.delimiters.enclosure',
+    isOld && retyped.length > 0 && 'destination.hive.columnTypes',
+  ];
+  const isElsewhere =
+    isOld && destination.dir !== undefined && !found.dir.endsWith(destination.dir.replace(/\/+$/, ''));
+  return [
+    ...overruled
+      .filter(Boolean)
+      .map((field) => `\`${field}\` is ignored, since ${displayName(found.name)} is written as its definition says.`),
+    ...(isElsewhere ? [`${displayName(found.name)} exists, and keeps its folder ${found.dir}.`] : []),
+  ];
+}
