@@ -2,7 +2,7 @@ import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive-source';
 import type { ProofActivities } from '../job/proof';
 import { probeHiveSource } from '../lake/hive/export/probe';
-import { dropScratch, fillScratch } from '../lake/hive/export/scratch';
+import { dropScratchTables, fillScratch } from '../lake/hive/export/scratch';
 import { claimTable } from '../transfer/export/claim';
 import { exportDirectly, revokeLeave } from '../transfer/export/export-directly';
 import { loadSplit } from '../transfer/export/load-split';
@@ -40,6 +40,6 @@ export function createExportActivities(
     decantFillScratch: activity((signal, run, selection) =>
       fillScratch(access, run, selection, stepContext().ownerJudge(), signal),
     ),
-    decantDropScratch: activity((signal, run, selection) => dropScratch(access, run, selection, signal)),
+    decantDropScratch: activity((signal, run, selection) => dropScratchTables(access, run, selection, signal)),
   };
 }

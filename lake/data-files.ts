@@ -6,11 +6,10 @@ import type { Column } from '../job/columns';
 import { DecantError } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';
 import { mapConcurrent } from '../job/map-concurrent';
-import { isHidden } from '../stores/glob';
 import type { HadoopConfig } from '../stores/hadoop/config';
 import { type Location, locationUrl } from '../stores/location';
 import { openStore } from '../stores/open-store';
-import type { Entry } from '../stores/store';
+import { type Entry, listVisible } from '../stores/store';
 import type { Place } from './access';
 
 const FILES_AT_ONCE = 4;
@@ -28,7 +27,7 @@ export type FileList = Pick<Entry, 'name' | 'bytes' | 'modified' | 'version'>[];
 
 /** What Hadoop's readers would take for data, in the order of the names. */
 export async function listDataFiles({ store, location }: Place): Promise<FileList> {
-  const entries = (await store.list(location.path)).filter(({ name }) => !isHidden(name));
+  const entries = await listVisible(store, location.path);
   const folder = entries.find(({ isDirectory }) => isDirectory);
   if (folder) {
     const message = `${locationUrl(location)} holds the directory ${folder.name}, and only files can be merged or given wider types. Move it away, or load each partition by itself.`;

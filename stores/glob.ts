@@ -1,14 +1,9 @@
 import { posix } from 'node:path';
 import { DecantError } from '../job/errors';
-import type { Entry, Store } from './store';
+import { type Entry, isHidden, type Store } from './store';
 
 const SPECIAL = /[*?[{\\]/;
 const MAX_ALTERNATIVES = 10_000;
-
-/** Hadoop's readers pass over these: markers, checksums and work in progress. */
-export function isHidden(name: string): boolean {
-  return name.startsWith('_') || name.startsWith('.');
-}
 
 /** The paths that an absolute pattern matches, by Hadoop's rules: `*`, `?`, `[a-z]`, `[^a]`, `{a,b}` and `\`. */
 export async function expandGlob(pattern: string, store: Pick<Store, 'stat' | 'list'>): Promise<Map<string, Entry>> {

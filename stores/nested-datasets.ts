@@ -1,7 +1,6 @@
 import { DecantError, unless } from '../job/errors';
-import { isHidden } from './glob';
 import { JOURNALS } from './journal/placement';
-import type { Store } from './store';
+import { isHidden, listVisible, type Store } from './store';
 
 /** The folders in which Hive keeps the files of a single table or partition. */
 export const HIVE_UNION_FOLDER = /^HIVE_UNION_SUBDIR_\d+$/;
@@ -43,9 +42,9 @@ export async function refuseNestedDatasets(store: Store, dir: string, field: str
 /** The same for a directory whose tables may also be single files, such as `sale.csv` beside `item.csv`. */
 export async function refuseOtherDatasets(store: Store, dir: string, field: string): Promise<void> {
   await refuseNestedDatasets(store, dir, field);
-  const files = (await store.list(dir))
+  const files = (await listVisible(store, dir))
     .map(({ name }) => name)
-    .filter((name) => !isHidden(name) && DATA_FILE.test(name) && !PART_FILE.test(name));
+    .filter((name) => DATA_FILE.test(name) && !PART_FILE.test(name));
   // The parts of one dataset differ only from their first digit on.
   const [one, other] = new Map(files.map((name) => [name.split(/[\d.]/)[0], name])).values();
   if (other !== undefined) throw holdsOtherData(dir, `in files, such as ${one} and ${other}`, field);

@@ -1,3 +1,4 @@
+// Rules and errors that the stores share.
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { DecantError } from '../job/errors';
@@ -31,4 +32,10 @@ export function notAFile(name: string): DecantError {
 /** A hidden name in the same directory that nobody else uses. */
 export function temporaryBeside(path: string): string {
   return posix.join(posix.dirname(path), `.${randomUUID()}.tmp`);
+}
+
+/** What to tell the user if a connection failed because the server's certificate is not trusted. */
+export function certificateAdvice({ code = '' }: NodeJS.ErrnoException): string | undefined {
+  if (!/CERT|^UNABLE_TO_/.test(code)) return undefined;
+  return "Check the host name, and name its authority's certificate in NODE_EXTRA_CA_CERTS.";
 }

@@ -110,3 +110,13 @@ export function asFileSystem(store: Store): FileSystem {
 export function isObjectStore(store: Store): store is ObjectStore {
   return 'startUpload' in store;
 }
+
+/** Hadoop's readers pass over these: markers, checksums and work in progress. */
+export function isHidden(name: string): boolean {
+  return name.startsWith('_') || name.startsWith('.');
+}
+
+/** The entries of a directory that a reader takes for data. */
+export async function listVisible(store: Pick<Store, 'list'>, dir: string): Promise<Entry[]> {
+  return (await store.list(dir)).filter(({ name }) => !isHidden(name));
+}

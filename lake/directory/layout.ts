@@ -10,8 +10,8 @@ import type { TypedFormat } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Shape } from '../../job/import-steps';
 import type { Layout, StoredField } from '../../job/layout';
-import { isHidden } from '../../stores/glob';
 import { locationUrl } from '../../stores/location';
+import { listVisible } from '../../stores/store';
 import type { Place } from '../access';
 
 /**
@@ -54,9 +54,7 @@ async function newestLayout(
   format: TypedFormat,
   signal: AbortSignal,
 ): Promise<Layout | undefined> {
-  const files = (await store.list(location.path)).filter(
-    (entry) => !entry.isDirectory && entry.bytes > 0 && !isHidden(entry.name),
-  );
+  const files = (await listVisible(store, location.path)).filter(({ isDirectory, bytes }) => !isDirectory && bytes > 0);
   const newest = files.sort((a, b) => a.modified - b.modified || a.name.localeCompare(b.name)).at(-1);
   if (!newest) return undefined;
 

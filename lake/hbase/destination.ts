@@ -10,10 +10,9 @@ import type { Access } from '../access';
 import type { DestinationKind, SplitInput, SplitOutput } from '../destination';
 import type { ImportTarget } from '../target';
 import { chooseKey } from './choose-key';
-import { Gateway } from './client/gateway';
+import { Gateway, HBASE, type HBaseLogin } from './client/gateway';
 import { putRows } from './client/put';
 import { createFamily, findMissing, requireNamespace } from './client/schema';
-import { HBASE, type HBaseLogin } from './client/url';
 
 const ROWS_AT_ONCE = 2000;
 

@@ -3,9 +3,8 @@ import { CellFeeder, describeRow } from '../../formats/hbase/cell-feeder';
 import type { Column } from '../../job/columns';
 import type { Region } from '../../job/hbase';
 import type { PieceReader } from '../../transfer/export/piece-reader';
-import { Gateway } from './client/gateway';
+import { Gateway, type HBaseLogin } from './client/gateway';
 import { scanRange } from './client/scan';
-import type { HBaseLogin } from './client/url';
 
 /** Its `offset` counts bytes, and its `line` rows. */
 interface RegionCursor extends ReadPosition {

@@ -7,10 +7,9 @@ import { type ExportDestination, type TargetTable, writtenColumns } from '../../
 import type { HBaseTable, KeyPart } from '../../job/hbase';
 import type { Survey } from '../../transfer/export/survey';
 import type { Access } from '../access';
-import { Gateway } from './client/gateway';
+import { Gateway, HBASE } from './client/gateway';
 import { type ScannedRow, scanRange } from './client/scan';
 import { findMissing, readRegions } from './client/schema';
-import { HBASE } from './client/url';
 
 const KEY_FIELD = 'source.hbase.rowKey';
 const SAMPLE_ROWS = 100;

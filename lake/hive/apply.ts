@@ -9,9 +9,9 @@ import { findNestedDataset } from '../../stores/nested-datasets';
 import { isObjectStore, type Store } from '../../stores/store';
 import type { Access, Place } from '../access';
 import { allowAnyType, alterColumns, CREATED_BY, createTable, NO_STATISTICS } from './client/ddl';
-import { type Debt, insertOnce } from './client/insert-once';
+import { type InsertRecord, insertOnce } from './client/insert-once';
 import { type HiveSession, withHive } from './client/session';
-import { qualify, quoteName } from './client/sql';
+import { quoteName, quoteTable } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
 import { HIVE } from './client/url';
 import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
@@ -77,7 +77,7 @@ async function prepareTable(context: ApplyContext, { load, drop }: TableChange, 
 }
 
 async function registerPartitions(session: HiveSession, { load, partitions }: TableChange): Promise<void> {
-  const alter = `ALTER TABLE ${qualify(load.name)}`;
+  const alter = `ALTER TABLE ${quoteTable(load.name)}`;
   const fresh = partitions
     .filter(({ isNew, values }) => isNew && values.length > 0)
     .map((each) => clauseOf(load, each));
@@ -100,21 +100,30 @@ function insertInput(
   load: HiveLoad,
   commit: string,
 ): Promise<void> {
-  return insertOnce(session, load, toHiveUrl(load, { ...location, path: work.input }), debtOf(store, work, commit));
+  return insertOnce(
+    session,
+    load,
+    toHiveUrl(load, { ...location, path: work.input }),
+    insertRecord(store, work, commit),
+  );
 }
 
-/** It is settled by removing the commit's folder or, where there are no folders, by adding a file. */
-function debtOf(store: Store, work: WorkFolder, commit: string): Debt {
+/** An insert is marked done by removing the commit's folder or, where there are no folders, by adding a file. */
+function insertRecord(store: Store, work: WorkFolder, commit: string): InsertRecord {
   const id = commit.replace(/^commit|\W/g, '');
   const { incoming, retired } = work.commitFolders(commit);
   if (!isObjectStore(store)) {
-    return { id, isOpen: async () => (await store.stat(incoming)) !== undefined, settle: () => store.remove(incoming) };
+    return {
+      id,
+      isPending: async () => (await store.stat(incoming)) !== undefined,
+      markDone: () => store.remove(incoming),
+    };
   }
   return {
     id,
     // In this order, since the file is swept only after the commit has stopped being pending.
-    isOpen: async () => !(await store.stat(retired)) && isPending(store, work, commit),
-    settle: async () => void (await store.createExclusive(retired, Buffer.alloc(0))),
+    isPending: async () => !(await store.stat(retired)) && isPending(store, work, commit),
+    markDone: async () => void (await store.createExclusive(retired, Buffer.alloc(0))),
   };
 }
 

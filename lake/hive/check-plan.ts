@@ -13,7 +13,7 @@ import { allowAnyType, alterColumns, createTemporaryTable, NO_STATISTICS, textFo
 import { TRANSACTION_SETTINGS } from './client/insert-once';
 import { INSERT_SETTINGS, nameList, scratchName } from './client/load-sql';
 import type { HiveSession } from './client/session';
-import { qualify, quoteText } from './client/sql';
+import { quoteTable, quoteText } from './client/sql';
 import { ANY_PARTITION, authorize, type TableDefinition } from './client/table';
 import { toHiveUrl } from './locate';
 import { hiveMayNotMove } from './move-files';
@@ -54,7 +54,7 @@ async function mustHiveMove(
 ): Promise<boolean> {
   if (plan.create) return plan.create.location === undefined;
   if (!trustsStatistics(plan, table)) return false;
-  const reset = authorize(session, `ALTER TABLE ${qualify(plan.name)} UPDATE STATISTICS SET ('numRows' = '0')`);
+  const reset = authorize(session, `ALTER TABLE ${quoteTable(plan.name)} UPDATE STATISTICS SET ('numRows' = '0')`);
   return (
     (await unless(
       'AccessDenied',
@@ -80,7 +80,7 @@ async function checkPrivileges(
   table: TableDefinition,
   loadsFiles: boolean,
 ): Promise<void> {
-  const name = qualify(plan.name);
+  const name = quoteTable(plan.name);
   if (plan.create) return authorize(session, `DROP TABLE ${name}`);
   for (const statement of alterColumns(plan, plan.added)) await authorize(session, statement);
   // To add a partition takes what an insert does, and LOAD DATA what an overwrite does.
@@ -155,7 +155,7 @@ class Samples {
     await this.session.run(
       createTemporaryTable(name, { columns, keys: [], format: textFormat(EXACT_DIALECT), location }),
     );
-    return qualify(name);
+    return quoteTable(name);
   }
 
   tableIfAllowed(location: string): Promise<string | undefined> {

@@ -10,12 +10,12 @@ import {
   type TablePlan,
   valueOfFolder,
 } from '../../job/hive-table';
-import { isHidden } from '../../stores/glob';
+import { listVisible } from '../../stores/store';
 import { createTable, createTemporaryTable, storageLike } from './client/ddl';
 import { INSERT_SETTINGS, insertInto, scratchName, selectStaged } from './client/load-sql';
 import { type HiveSession, withHive } from './client/session';
-import { qualify, quoteName } from './client/sql';
-import { listTables, type TableDefinition } from './client/table';
+import { quoteName, quoteTable } from './client/sql';
+import { listHiveTables, type TableDefinition } from './client/table';
 import { HIVE } from './client/url';
 import { TABLE_FIELD, toHiveUrl } from './locate';
 import { moveStaged } from './move-files';
@@ -59,14 +59,14 @@ export async function convert(
       ...INSERT_SETTINGS,
       ...(codec && { 'hive.exec.compress.output': 'true', 'mapreduce.output.fileoutputformat.compress.codec': codec }),
     });
-    await refuseChanges(session, plan, `(${rows}) staged`, qualify(scratch));
+    await refuseChanges(session, plan, `(${rows}) staged`, quoteTable(scratch));
   });
 
   // Under authorization Hive writes as itself, and later takes only files that are the account's own.
   const mustCopy = (await session.setting('hive.security.authorization.enabled')) === 'true';
   const files: PartitionFile[] = [];
   async function stage(dir: string, values: string[]): Promise<void> {
-    for (const { name, isDirectory, bytes } of (await store.list(dir)).filter((entry) => !isHidden(entry.name))) {
+    for (const { name, isDirectory, bytes } of await listVisible(store, dir)) {
       if (isDirectory) {
         await stage(`${dir}/${name}`, values.length < keys.length ? [...values, valueOfFolder(name)] : values);
         continue;
@@ -95,10 +95,10 @@ async function withScratch(
     return use(temporary);
   }
   const drop = (other: HiveSession, name: HiveTableName): Promise<unknown> =>
-    other.run(`DROP TABLE IF EXISTS ${qualify(name)}`);
+    other.run(`DROP TABLE IF EXISTS ${quoteTable(name)}`);
   // Runs into one table take turns, so any other scratch table of its is a dead attempt's.
   const prefix = `decant_scratch_${createHash('sha256').update(plan.name.table).digest('hex').slice(0, 10)}_`;
-  for (const left of await listTables(session, plan.name.database, prefix))
+  for (const left of await listHiveTables(session, plan.name.database, prefix))
     await unless('AccessDenied', drop(session, left));
   const scratch = scratchName(plan.name, prefix);
   try {

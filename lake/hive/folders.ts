@@ -2,11 +2,10 @@ import { DecantError, unless } from '../../job/errors';
 import { displayName, type HiveTableName, replacesRows, type TablePlan } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob } from '../../job/import-steps';
-import { isHidden } from '../../stores/glob';
 import { canWriteOrCreate } from '../../stores/journal/placement';
 import { locationUrl } from '../../stores/location';
 import { refuseNestedDatasets, refuseOtherDatasets } from '../../stores/nested-datasets';
-import { isObjectStore } from '../../stores/store';
+import { isObjectStore, listVisible } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
 import type { Access, Place } from '../access';
 import type { HiveSession } from './client/session';
@@ -79,8 +78,7 @@ export async function refuseDroppedFiles(
 }
 
 async function holdsFiles({ store, location }: Place): Promise<boolean> {
-  const entries = (await unless('AccessDenied', store.list(location.path))) ?? [];
-  return entries.some(({ name }) => !isHidden(name));
+  return ((await unless('AccessDenied', listVisible(store, location.path))) ?? []).length > 0;
 }
 
 async function refuseRootOrHome({ store, location }: Place): Promise<void> {
@@ -123,11 +121,12 @@ export async function reachPartition(
   plan: TablePlan,
   table: Place,
   url: string,
-): Promise<{ place: Place; isNear: boolean; isOpen: boolean }> {
+): Promise<{ place: Place; isOnSameStore: boolean; isOpen: boolean }> {
   const place = await access.place(url, TABLE_FIELD);
   const { path } = place.location;
-  const isNear = locationUrl({ ...table.location, path }) === locationUrl(place.location);
+  const isOnSameStore = locationUrl({ ...table.location, path }) === locationUrl(place.location);
   const isOpen = (await unless('AccessDenied', canWriteOrCreate(place.store, path))) === true;
-  if ((!isNear || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen)) throw hiveMayNotMove(plan.name, url);
-  return { place, isNear, isOpen };
+  if ((!isOnSameStore || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen))
+    throw hiveMayNotMove(plan.name, url);
+  return { place, isOnSameStore, isOpen };
 }

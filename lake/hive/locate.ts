@@ -8,7 +8,7 @@ import { choosePlacement, journalFolder } from '../../stores/journal/placement';
 import { type Location, locationUrl } from '../../stores/location';
 import type { Access, Place } from '../access';
 import { type HiveSession, withHive } from './client/session';
-import { qualify, quoteName, quoteText } from './client/sql';
+import { quoteName, quoteTable, quoteText } from './client/sql';
 import { refuseUnloadable } from './client/storage';
 import { databaseLocation, describeTable, isTransactional, type TableDefinition } from './client/table';
 import { HIVE, type HiveLogin } from './client/url';
@@ -82,7 +82,7 @@ export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSig
     const { name, existing } = await findTable(session, login, job);
     if (!existing) return false;
     const keys = Object.entries(hiveOf(job).partition).map(([key, value]) => `${quoteName(key)} = ${quoteText(value)}`);
-    const rows = await session.run(`SELECT 1 FROM ${qualify(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
+    const rows = await session.run(`SELECT 1 FROM ${quoteTable(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
     return rows.length === 0;
   });
 }
@@ -90,7 +90,7 @@ export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSig
 export function hasAnyRow(access: Access, name: HiveTableName, signal: AbortSignal): Promise<boolean> {
   return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
     if (!(await describeTable(session, name))) return false;
-    return (await session.run(`SELECT 1 FROM ${qualify(name)} LIMIT 1`)).length > 0;
+    return (await session.run(`SELECT 1 FROM ${quoteTable(name)} LIMIT 1`)).length > 0;
   });
 }
 

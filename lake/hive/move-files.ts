@@ -30,13 +30,16 @@ export function hiveMayNotMove(table: HiveTableName, url: string): DecantError {
 }
 
 /** Before the commit, for a partition on the table's own file system. */
-export async function prepareNear({ target, work }: PendingCommit, moves: PartitionChange): Promise<PartitionChange> {
+export async function prepareOnSameStore(
+  { target, work }: PendingCommit,
+  moves: PartitionChange,
+): Promise<PartitionChange> {
   await publisherFor(target.store).prepare({ target: moves.target as string, work, moves });
   return moves;
 }
 
 /** The same for one on another. Its files are copied into a work folder there, which its next load sweeps if need be. */
-export async function prepareFar(
+export async function prepareOnOtherStore(
   { target, work, plan }: PendingCommit,
   { store, location, mayUseParent }: Place,
   moves: PartitionChange,

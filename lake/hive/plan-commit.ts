@@ -4,8 +4,7 @@ import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import { displayName, loadSchema, MAX_PARTITIONS, planOf, replacesRows, type TablePlan } from '../../job/hive-table';
 import { mapConcurrent } from '../../job/map-concurrent';
-import { isHidden } from '../../stores/glob';
-import type { Entry } from '../../stores/store';
+import { type Entry, listVisible } from '../../stores/store';
 import type { Access } from '../access';
 import type { PlannedCommit, SplitFile, StagedLoad } from '../destination';
 import { checkStaged, type ImportTarget } from '../target';
@@ -120,7 +119,7 @@ async function listMerged(session: HiveSession, { access, target, plan, table }:
   if (!plan.merge?.withOld) return '';
   const [partition] = await findPartitions(session, plan, table, target, [allValues(plan, [])]);
   const { store, location } = await access.place(partition?.url as string, TABLE_FIELD);
-  return JSON.stringify((await store.list(location.path)).filter(({ name }) => !isHidden(name)));
+  return JSON.stringify(await listVisible(store, location.path));
 }
 
 async function planPartitions(

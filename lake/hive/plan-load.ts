@@ -17,7 +17,7 @@ import type { CheckedImportJob } from '../../job/import-job';
 import { CREATED_BY } from './client/ddl';
 import type { TableDefinition } from './client/description';
 import type { HiveSession } from './client/session';
-import { canWriteDirectly, dialectOf, fingerprintOf, storedAs, writerDialectOf } from './client/storage';
+import { canWriteDirectly, fingerprintOf, storedAs, textDialectOf, writerDialectOf } from './client/storage';
 import { listPartitions } from './client/table';
 import { type FoundTable, hiveOf, refuseExisting } from './locate';
 import { type LoadHistory, matchColumns, requireColumn, sameName } from './match-columns';
@@ -121,7 +121,7 @@ async function planWriting(
     route,
     storedAs: kind,
     format: route === 'direct' ? fileFormat(job.format, kind, table) : formatSchema.parse({}),
-    dialect: route === 'direct' && kind === 'text' ? dialectOf(table) : EXACT_DIALECT,
+    dialect: route === 'direct' && kind === 'text' ? textDialectOf(table) : EXACT_DIALECT,
     tableDialect: route !== 'direct' && kind === 'text' ? writerDialectOf(table) : undefined,
     int96: kind === 'parquet' && session.majorVersion < 4,
     oldJavaZone: session.majorVersion < 3 ? (await session.setting('system:user.timezone')) || 'UTC' : undefined,
@@ -219,7 +219,7 @@ function ignoredSettings(
   const overruled = [
     format.type === 'parquet' && kind !== 'parquet' && 'format.type: parquet',
     delimiters &&
-      (kind !== 'text' || delimiters.field.charCodeAt(0) !== dialectOf(table).field) &&
+      (kind !== 'text' || delimiters.field.charCodeAt(0) !== textDialectOf(table).field) &&
       'format.delimiters.field',
     delimiters?.enclosure && 'format.delimiters.enclosure',
     isOld && retyped.length > 0 && 'destination.hive.columnTypes',

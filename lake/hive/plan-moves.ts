@@ -11,7 +11,7 @@ import type { Access } from '../access';
 import { type ImportTarget, nextFileNumber, partName } from '../target';
 import type { TableDefinition } from './client/table';
 import { checkOverwrite, reachPartition, refuseDroppedFiles } from './folders';
-import { prepareFar, prepareNear } from './move-files';
+import { prepareOnOtherStore, prepareOnSameStore } from './move-files';
 import type { FoundPartition } from './partitions';
 import type { PartitionChange } from './table-change';
 
@@ -45,7 +45,7 @@ export async function planMoves(
   await checkOverwrite(access, plan, table, url);
   if (!existing) await refuseDroppedFiles(access, plan, table, url);
   const replaces = replacesRows(plan);
-  const { place, isNear, isOpen } = await reachPartition(access, plan, pending.target, url);
+  const { place, isOnSameStore, isOpen } = await reachPartition(access, plan, pending.target, url);
   const { store, location, mayUseParent } = place;
   const { path } = location;
   const isThere = isOpen && (await store.stat(path)) !== undefined;
@@ -67,7 +67,7 @@ export async function planMoves(
   const method = !isOurs || !isThere ? 'create' : canSwap ? 'swap' : 'files';
   const folder = `partition-${randomUUID()}`;
   const restaged =
-    isOurs && isNear && !isDropped && !isObjectStore(store)
+    isOurs && isOnSameStore && !isDropped && !isObjectStore(store)
       ? await restageFor(asFileSystem(store), work, { folder, destination: path }, files, options)
       : files;
   const nameOf = namer(replaces ? [] : present, filePrefix, plan.format);
@@ -90,7 +90,7 @@ export async function planMoves(
     })),
     successFile: false,
   };
-  return isOurs && !isNear ? prepareFar(pending, place, change) : prepareNear(pending, change);
+  return isOurs && !isOnSameStore ? prepareOnOtherStore(pending, place, change) : prepareOnSameStore(pending, change);
 }
 
 /** WebHDFS does not say which zone a folder is in, and a folder that cannot be seen may be in one. */

@@ -1,6 +1,5 @@
-// Hive goes on with the statement of a worker that has died, unless a binary connection closes. So each try at a
-// statement that deletes rows has a numbered turn. Hive stops it at that turn's time limit, and the next turn waits
-// that long before it starts.
+// Hive goes on with the statement of a worker that has died, unless a binary connection closes. So the attempts at a
+// statement that deletes rows are numbered. Hive stops each at its time limit, and the next waits that long to start.
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError } from '../../job/errors';
@@ -10,16 +9,15 @@ import { locationUrl } from '../../stores/location';
 import { asFileSystem, type Entry } from '../../stores/store';
 import type { Place } from '../access';
 import { CREATED_BY } from './client/ddl';
-import { HiveTimeout } from './client/errors';
-import type { HiveSession } from './client/session';
-import { qualify, quoteText } from './client/sql';
+import { type HiveSession, HiveTimeout } from './client/session';
+import { quoteTable, quoteText } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
 import { handOverFolder } from './move-files';
 import { clauseOf } from './partitions';
 import type { PartitionChange } from './table-change';
 
-/** Each turn has this much longer than the last, so that a slow statement gets through in the end. */
-const TURN_SECONDS = 60;
+/** Each attempt has this much longer than the last, so that a slow statement gets through in the end. */
+const ATTEMPT_SECONDS = 60;
 const LOAD_SETTINGS = { ...ANY_PARTITION, 'hive.strict.checks.bucketing': 'false' };
 
 export interface ApplyContext {
@@ -30,60 +28,61 @@ export interface ApplyContext {
 }
 
 /** Unless the table is the one that this commit made. */
-export async function dropTable(step: ApplyContext, name: HiveTableName, commit: string): Promise<void> {
-  const { session, place, work } = step;
-  for (let turn = 1; ; turn++) {
-    if (!(await place.store.createExclusive(`${work.path}/drop-${turn}`, Buffer.alloc(0)))) continue;
-    await waitForEarlier(step, turn);
+export async function dropTable(context: ApplyContext, name: HiveTableName, commit: string): Promise<void> {
+  const { session, place, work } = context;
+  for (let attempt = 1; ; attempt++) {
+    if (!(await place.store.createExclusive(`${work.path}/drop-${attempt}`, Buffer.alloc(0)))) continue;
+    await waitForEarlier(context, attempt);
     const table = await describeTable(session, name);
     if (!table || table.parameters[CREATED_BY] === commit) return;
-    if (await runInTurn(step, turn, `DROP TABLE IF EXISTS ${qualify(name)}`)) return;
+    if (await runAttempt(context, attempt, `DROP TABLE IF EXISTS ${quoteTable(name)}`)) return;
   }
 }
 
 /**
- * LOAD DATA moves each file, so those that are left are exactly those that are owed. A turn begins by renaming their
+ * LOAD DATA moves each file, so those that are left are exactly those still to load. An attempt begins by renaming their
  * folder, which puts them out of the reach of any earlier statement.
  */
-export async function loadFiles(step: ApplyContext, load: HiveLoad, partition: PartitionChange): Promise<void> {
+export async function loadFiles(context: ApplyContext, load: HiveLoad, partition: PartitionChange): Promise<void> {
   if (partition.target !== undefined || partition.far) return;
-  const store = asFileSystem(step.place.store);
-  const { dir, base } = posix.parse(handOverFolder(step.work, partition));
+  const store = asFileSystem(context.place.store);
+  const { dir, base } = posix.parse(handOverFolder(context.work, partition));
   const findFolder = async (): Promise<string | undefined> =>
     (await store.list(dir)).find(({ name }) => name.startsWith(base))?.name;
   for (let last = await findFolder(); last; last = await findFolder()) {
-    const turn = Number(last.slice(base.length)) + 1;
-    const own = `${base}${turn}`;
-    if (partition.isCopied && turn > 1) {
+    const attempt = Number(last.slice(base.length)) + 1;
+    const own = `${base}${attempt}`;
+    if (partition.isCopied && attempt > 1) {
       const left = await store.list(`${dir}/${last}`);
       if (left.length > 0 && !mustOverwrite(load, partition, left)) throw copyUnfinished(load, `${dir}/${last}`, base);
     }
     if ((await store.move(`${dir}/${last}`, `${dir}/${own}`)) !== 'moved') continue;
-    await loadInTurn(step, turn, load, partition, `${dir}/${own}`).catch(async (error: unknown) => {
+    await attemptLoad(context, attempt, load, partition, `${dir}/${own}`).catch(async (error: unknown) => {
       const isOvertaken = ((await findFolder()) ?? own) !== own;
       if (!isOvertaken) throw error;
     });
   }
 }
 
-async function loadInTurn(
-  step: ApplyContext,
-  turn: number,
+async function attemptLoad(
+  context: ApplyContext,
+  attempt: number,
   load: HiveLoad,
   partition: PartitionChange,
   dir: string,
 ): Promise<void> {
-  const { store, location } = step.place;
-  const into = `INTO TABLE ${qualify(load.name)} ${clauseOf(load, partition)}`;
+  const { store, location } = context.place;
+  const into = `INTO TABLE ${quoteTable(load.name)} ${clauseOf(load, partition)}`;
   const from = (path: string): string => `LOAD DATA INPATH ${quoteText(locationUrl({ ...location, path }))}`;
   const left = await store.list(dir);
   const first = mustOverwrite(load, partition, left) ? left.shift() : undefined;
   if (first) {
-    await waitForEarlier(step, turn);
+    await waitForEarlier(context, attempt);
     // Of one file, so that it can be repeated wherever its limit cuts it short.
-    if (!(await runInTurn(step, turn, `${from(`${dir}/${first.name}`)} OVERWRITE ${into}`, LOAD_SETTINGS))) return;
+    if (!(await runAttempt(context, attempt, `${from(`${dir}/${first.name}`)} OVERWRITE ${into}`, LOAD_SETTINGS)))
+      return;
   }
-  if (left.length > 0) await step.session.run(`${from(dir)} ${into}`, LOAD_SETTINGS);
+  if (left.length > 0) await context.session.run(`${from(dir)} ${into}`, LOAD_SETTINGS);
   await store.remove(dir);
 }
 
@@ -102,20 +101,20 @@ function copyUnfinished({ name }: HiveLoad, dir: string, firstName: string): Dec
 }
 
 /** With a tenth to spare, for Hive to act on the limit. */
-function waitForEarlier({ signal }: ApplyContext, turn: number): Promise<void> {
-  return sleep((turn - 1) * TURN_SECONDS * 1100, undefined, { signal }).catch(() => signal.throwIfAborted());
+function waitForEarlier({ signal }: ApplyContext, attempt: number): Promise<void> {
+  return sleep((attempt - 1) * ATTEMPT_SECONDS * 1100, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
 /** False if its time ran out. */
-async function runInTurn(
-  step: ApplyContext,
-  turn: number,
+async function runAttempt(
+  context: ApplyContext,
+  attempt: number,
   statement: string,
   settings?: Record<string, string>,
 ): Promise<boolean> {
-  const [seconds, start] = [turn * TURN_SECONDS, performance.now()];
+  const [seconds, start] = [attempt * ATTEMPT_SECONDS, performance.now()];
   try {
-    await step.session.run(statement, settings, seconds);
+    await context.session.run(statement, settings, seconds);
     return true;
   } catch (error) {
     // Where the server's own limit is the shorter, more time would not help.

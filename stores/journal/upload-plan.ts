@@ -35,7 +35,7 @@ interface Intent extends Pick<UploadStep, 'name' | 'action'> {
 }
 
 /** What tells a step's object from any other of the same name. */
-export function markOf({ folder }: FileMoves, { action }: Pick<UploadStep, 'action'>): string {
+export function uploadMark({ folder }: FileMoves, { action }: Pick<UploadStep, 'action'>): string {
   return action === 'remove' ? `${folder}-tombstone` : folder;
 }
 
@@ -46,7 +46,7 @@ export async function planStage(store: ObjectStore, staged: StagedMoves, stage: 
   if (intents.length === 0) return { stage, target, steps: [], markers };
 
   const started = await mapConcurrent(intents, async ({ name, action }): Promise<UploadStep> => {
-    const { id } = await store.startUpload(`${target}/${name}`, markOf(moves, { action }));
+    const { id } = await store.startUpload(`${target}/${name}`, uploadMark(moves, { action }));
     return { name, action, id, parts: [] };
   });
   // Noted while they are empty, so that a crash leaves no bytes that a sweep cannot find.

@@ -3,7 +3,7 @@ import { mapConcurrent } from '../../job/map-concurrent';
 import { readJsonFile, toJsonFile } from '../json-file';
 import type { ObjectStore } from '../store';
 import { type FilePublisher, type StagedMoves, targetChanged } from './publisher';
-import { markOf, planStage, type Stage, type UploadPlan, type UploadStep, uploadPlanSchema } from './upload-plan';
+import { planStage, type Stage, type UploadPlan, type UploadStep, uploadMark, uploadPlanSchema } from './upload-plan';
 import { SUCCESS_FILE, type WorkFolder } from './work-folder';
 
 const FIRST_PLAN = '-1.json';
@@ -82,7 +82,7 @@ export class UploadPublisher implements FilePublisher {
     if (outcome === 'finished' && step.action !== 'remove') return true;
 
     const found = await this.store.readMark(path);
-    const isOwn = found?.mark === markOf(moves, step);
+    const isOwn = found?.mark === uploadMark(moves, step);
     if (step.action === 'remove') {
       if (found && isOwn) await this.store.removeObject(path, found.version);
       return !found || isOwn;

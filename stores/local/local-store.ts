@@ -93,7 +93,7 @@ export class LocalStore implements FileSystem {
   makeDirectory(path: string): Promise<void> {
     const action = `create the directory ${path}`;
     const make = async (dir: string): Promise<void> => {
-      if ((await ifPresent(fs.stat(dir)))?.isDirectory()) return;
+      if ((await fs.stat(dir).catch(ignoreMissing))?.isDirectory()) return;
       await make(dirname(dir));
       await fs.mkdir(dir).catch(async (error) => {
         if (!hasCode(error, 'EEXIST')) throw error;
@@ -132,7 +132,8 @@ export class LocalStore implements FileSystem {
    */
   move(from: string, to: string): Promise<MoveOutcome> {
     return onDisk(`move ${from} to ${to}`, async () => {
-      if (await ifPresent(fs.lstat(to))) return (await ifPresent(fs.lstat(from))) ? 'taken' : 'missing';
+      if (await fs.lstat(to).catch(ignoreMissing))
+        return (await fs.lstat(from).catch(ignoreMissing)) ? 'taken' : 'missing';
       try {
         await fs.rename(from, to);
       } catch (error) {
@@ -148,14 +149,10 @@ export class LocalStore implements FileSystem {
   remove(path: string): Promise<void> {
     return onDisk(`remove ${path}`, async () => {
       // The retries outlast a stale writer that adds a file while the tree is being emptied.
-      await ifPresent(fs.rm(path, { recursive: true, force: true, maxRetries: 5, retryDelay: 20 }));
+      await fs.rm(path, { recursive: true, force: true, maxRetries: 5, retryDelay: 20 }).catch(ignoreMissing);
       await syncDirectory(dirname(path));
     });
   }
-}
-
-function ifPresent<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error) => (hasCode(error, 'ENOENT', 'ENOTDIR') ? undefined : Promise.reject(error)));
 }
 
 let yieldedAt = 0;
@@ -174,13 +171,16 @@ async function briefly<T>(action: string, call: () => T): Promise<T> {
   }
 }
 
-function ifPresentNow<T>(call: () => T): T | undefined {
+function ifPresent<T>(call: () => T): T | undefined {
   try {
     return call();
   } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-    throw error;
+    return ignoreMissing(error);
   }
+}
+
+function ignoreMissing(error: unknown): undefined {
+  if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
 }
 
 function readAtOnce(path: string, start: number, end: number): Buffer {
@@ -198,7 +198,7 @@ function readAtOnce(path: string, start: number, end: number): Buffer {
 
 /** A link counts as what it leads to. One that leads nowhere still takes up its name. */
 function entryAt(path: string): Entry | undefined {
-  const stats = ifPresentNow(() => statSync(path)) ?? ifPresentNow(() => lstatSync(path));
+  const stats = ifPresent(() => statSync(path)) ?? ifPresent(() => lstatSync(path));
   if (!stats) return undefined;
   const isDirectory = stats.isDirectory();
   return {
@@ -211,11 +211,11 @@ function entryAt(path: string): Entry | undefined {
 
 /** Also follows a link whose target is missing, since that is where a write would land. */
 function followLinks(path: string, hops = 0): string {
-  const real = ifPresentNow(() => realpathSync.native(path));
+  const real = ifPresent(() => realpathSync.native(path));
   if (real) return real;
   const parent = followLinks(dirname(path), hops);
   const here = join(parent, basename(path));
-  if (!ifPresentNow(() => lstatSync(here))?.isSymbolicLink()) return here;
+  if (!ifPresent(() => lstatSync(here))?.isSymbolicLink()) return here;
   if (hops === MAX_LINK_HOPS)
     throw new DecantError('Refused', `Cannot look at ${path}: its symbolic links form a loop.`);
   const target = readlinkSync(here);

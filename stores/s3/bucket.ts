@@ -7,7 +7,7 @@ import { readS3Settings, type S3Settings } from './settings';
 /** The regions that AWS has named for buckets. The SDK would follow its redirect anew for each request. */
 const regions = new Map<string, string>();
 
-export interface Address {
+export interface ObjectAddress {
   Bucket: string;
   Key: string;
 }
@@ -30,7 +30,7 @@ export class Bucket {
   async call<Reply, const Expected extends string = never>(
     verb: string,
     path: string,
-    send: (s3: S3, address: Address) => Promise<Reply>,
+    send: (s3: S3, address: ObjectAddress) => Promise<Reply>,
     ...expected: Expected[]
   ): Promise<Reply | NoInfer<Expected>> {
     try {

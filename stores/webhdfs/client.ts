@@ -1,13 +1,13 @@
-import type { OutgoingHttpHeaders } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { DecantError } from '../../job/errors';
 import type { ChunkSource } from '../chunk-source';
+import { startKerberos } from '../hadoop/kerberos';
 import type { NameNodes } from './addresses';
 import { Decoding } from './decoding';
 import { foreignReply, isRemote, linkError, parseJson, RemoteError, replyError } from './errors';
 import { Exchange, type Method } from './exchange';
 import { throughKnox } from './knox';
-import type { HdfsLogin } from './login';
 
 const DATANODE_ADVICE =
   'The NameNode chose this DataNode: check that it is running, and that this machine can reach it.';
@@ -192,4 +192,36 @@ export class WebHdfsClient {
 
 function readAndClose(exchange: Exchange): Promise<string> {
   return text(exchange.body()).finally(() => exchange.close());
+}
+
+/** Says who is asking: by name alone, by a password to Knox, or by Kerberos to the servers that have demanded it. */
+export class HdfsLogin {
+  /** Those servers' origins, each with the cookie that it gave in return for a ticket. */
+  private readonly kerberized = new Map<string, string | undefined>();
+
+  constructor(
+    readonly user: string,
+    private readonly authorization?: string,
+  ) {}
+
+  /** Good for one request, since a server takes no token twice. */
+  async headersFor(origin: string, action: string): Promise<OutgoingHttpHeaders> {
+    if (this.authorization) return { authorization: this.authorization };
+    if (!this.kerberized.has(origin)) return {};
+    const cookie = this.kerberized.get(origin);
+    if (cookie) return { cookie };
+    const { token } = await startKerberos('HTTP', new URL(origin).hostname, action);
+    return { authorization: `Negotiate ${token}` };
+  }
+
+  /** Learns from a reply. True if that demands a ticket, so that the request has had no effect. */
+  isChallenge(origin: string, { statusCode, headers }: IncomingMessage): boolean {
+    if (statusCode === 401 && /\bNegotiate\b/i.test(headers['www-authenticate'] ?? '')) {
+      this.kerberized.set(origin, undefined);
+      return true;
+    }
+    const cookie = headers['set-cookie']?.map((each) => /^hadoop\.auth=[^;]+/.exec(each)?.[0]).find(Boolean);
+    if (cookie && this.kerberized.has(origin)) this.kerberized.set(origin, cookie);
+    return false;
+  }
 }

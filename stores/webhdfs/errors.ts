@@ -1,6 +1,5 @@
 import { DecantError, type ErrorCode } from '../../job/errors';
-import { certificateAdvice } from '../hadoop/tls-error';
-import { fileInTheWay } from '../store-rules';
+import { certificateAdvice, fileInTheWay } from '../store-rules';
 
 /** A refusal by HDFS itself. */
 export class RemoteError extends DecantError {

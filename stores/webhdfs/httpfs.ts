@@ -4,14 +4,14 @@ import { DecantError } from '../../job/errors';
 import type { MoveOutcome } from '../store';
 import { fileInTheWay } from '../store-rules';
 
-export interface Gateway {
+export interface HttpFsCalls {
   find(path: string): Promise<{ type: string } | undefined>;
   /** Moves into a directory that is in the way. False for any other obstacle. */
   rename(from: string, to: string): Promise<boolean>;
 }
 
 export async function moveWithoutNesting(
-  { find, rename }: Gateway,
+  { find, rename }: HttpFsCalls,
   from: string,
   to: string,
   action: string,
@@ -38,7 +38,7 @@ export async function moveWithoutNesting(
   throw new DecantError('Refused', `Cannot ${action}: HDFS declined, and gave no reason.`);
 }
 
-export async function hasParent({ find }: Pick<Gateway, 'find'>, path: string, action: string): Promise<boolean> {
+export async function hasParent({ find }: Pick<HttpFsCalls, 'find'>, path: string, action: string): Promise<boolean> {
   const parent = await find(posix.dirname(path));
   if (parent?.type === 'FILE') throw fileInTheWay(action);
   return parent !== undefined;

@@ -7,12 +7,11 @@ import { type Location, locationUrl } from '../location';
 import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
 import { fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
 import { findNameNodes } from './addresses';
-import { type Call, WebHdfsClient } from './client';
+import { type Call, HdfsLogin, WebHdfsClient } from './client';
 import { HangUp, isRemote } from './errors';
 import type { Method } from './exchange';
-import { type Gateway, hasParent, moveWithoutNesting } from './httpfs';
+import { type HttpFsCalls, hasParent, moveWithoutNesting } from './httpfs';
 import { findKnox } from './knox';
-import { HdfsLogin } from './login';
 
 interface FileStatus {
   pathSuffix: string;
@@ -211,7 +210,7 @@ export class WebHdfsStore implements FileSystem {
     await this.remove(trial);
   }
 
-  private async gateway(): Promise<Gateway | undefined> {
+  private async gateway(): Promise<HttpFsCalls | undefined> {
     // HttpFS gives itself away by refusing this anywhere but at the root.
     this.isHttpFs ??= await this.home('/user').then(() => false, onRemote(['UnsupportedOperationException'], true));
     if (!this.isHttpFs) return undefined;

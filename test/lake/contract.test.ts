@@ -92,9 +92,9 @@ async function claim(input: object, isOwnerAlive = false) {
     ownerJudge: () => async () => isOwnerAlive,
     notify: async () => waiting.abort(),
   };
-  const claimed = await withStepContext(context, () =>
-    claimDirectory(access, { job, owner }, waiting.signal),
-  ).catch((error) => Promise.reject(waiting.signal.aborted ? new Error('It waits.') : error));
+  const claimed = await withStepContext(context, () => claimDirectory(access, { job, owner }, waiting.signal)).catch(
+    (error) => Promise.reject(waiting.signal.aborted ? new Error('It waits.') : error),
+  );
   return { job, owner, claim: claimed };
 }
 
@@ -119,7 +119,9 @@ describe.each(SUBJECTS)('$kind', ({ at, read, isAtomic }) => {
   /** A source table with the rows `1,a` and `3,c`, and a destination that does not exist yet. */
   async function setUp() {
     const name = `t${randomUUID().slice(0, 8)}`;
-    await db.query(`CREATE TABLE ${name} (id int PRIMARY KEY, note text); INSERT INTO ${name} VALUES (1, 'a'), (3, 'c')`);
+    await db.query(
+      `CREATE TABLE ${name} (id int PRIMARY KEY, note text); INSERT INTO ${name} VALUES (1, 'a'), (3, 'c')`,
+    );
     return {
       job: (ifExists = 'append', rest = {}) => ({
         source: { database: 'db', table: name },

@@ -2,10 +2,9 @@
 // copy, or a table format whose log says which files count.
 import { posix } from 'node:path';
 import { DecantError, unless } from '../../job/errors';
-import { isHidden } from '../../stores/glob';
 import { SUCCESS_FILE } from '../../stores/journal/work-folder';
 import { HIVE_TRANSACTION_FOLDER } from '../../stores/nested-datasets';
-import type { Entry, Store } from '../../stores/store';
+import { type Entry, isHidden, type Store } from '../../stores/store';
 import { tableFolderOf } from './partition-folders';
 
 /** As `hdfs dfs -put`, Flume, Flink, rclone, WinSCP, lftp and browsers name a file until it is whole. */

@@ -7,7 +7,7 @@ import type { Region } from '../../job/hbase';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { RowSink } from '../../job/row-sink';
 import type { Access } from '../../lake/access';
-import type { HBaseLogin } from '../../lake/hbase/client/url';
+import type { HBaseLogin } from '../../lake/hbase/client/gateway';
 import { readRegion } from '../../lake/hbase/read-region';
 import { HBASE } from '../../lake/registry';
 import { type AllowedFile, allowFile, checkFile, type FilePiece, toInputFile } from './input';

@@ -2,9 +2,8 @@ import { DecantError, unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Access } from '../../lake/access';
 import type { ImportTarget } from '../../lake/target';
-import { isHidden } from '../../stores/glob';
 import type { CommitRecord } from '../../stores/journal/records';
-import type { Entry } from '../../stores/store';
+import { type Entry, listVisible } from '../../stores/store';
 import { sourceDigest } from '../incremental/recorded-cursors';
 import { sourceDatabase } from './source';
 
@@ -24,7 +23,7 @@ function originOf(access: Access, job: CheckedImportJob): Origin {
 
 export async function readContents(access: Access, job: CheckedImportJob, target: ImportTarget): Promise<Contents> {
   const { store, location, journal, hasSharedJournal } = target;
-  const entries = (await unless('AccessDenied', store.list(location.path)))?.filter(({ name }) => !isHidden(name));
+  const entries = await unless('AccessDenied', listVisible(store, location.path));
   if (entries?.length === 0) return { entries, isOwn: true };
   const commit = await journal.lastCommit();
   if (!commit || commit.target !== (hasSharedJournal ? location.path : undefined)) return { entries, isOwn: false };

@@ -10,10 +10,9 @@ import { mapConcurrent } from '../../job/map-concurrent';
 import { subtract, toInterval, toSpan, union } from '../../job/spans';
 import { listWritten } from '../../lake/registry';
 import type { ImportTarget } from '../../lake/target';
-import { isHidden } from '../../stores/glob';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
-import type { Entry } from '../../stores/store';
+import { type Entry, isHidden } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
 import type { Holdings } from './starting-point';
 

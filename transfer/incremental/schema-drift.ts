@@ -2,8 +2,8 @@ import { type Column, UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { ImportTarget } from '../../lake/target';
-import { isHidden } from '../../stores/glob';
 import type { CommitRecord } from '../../stores/journal/records';
+import { isHidden } from '../../stores/store';
 import { findColumn } from '../merge/key-columns';
 
 /** The source's columns at the directory's last load, if new files have to agree with them. */

@@ -1,5 +1,34 @@
 import { DecantError, type ErrorCode, messageOf } from '../../../job/errors';
-import type { HBaseLogin } from './url';
+import type { Service } from '../../access';
+
+export const HBASE: Service<HBaseLogin> = { section: 'hbase', name: 'HBase', parseUrl: parseHBaseUrl };
+
+export interface HBaseLogin {
+  /** With no credentials and no final slash. It may have a path, as behind Knox. */
+  url: string;
+  username?: string;
+  password?: string;
+}
+
+/** No message quotes the URL, which may hold a password. */
+function parseHBaseUrl(text: string): HBaseLogin {
+  try {
+    const { protocol, origin, pathname, search, hash, username, password } = new URL(text);
+    if (/^https?:$/.test(protocol) && !search && !hash && !pathname.includes('@')) {
+      return {
+        url: origin + pathname.replace(/\/+$/, ''),
+        username: decodeURIComponent(username) || undefined,
+        password: decodeURIComponent(password) || undefined,
+      };
+    }
+  } catch {
+    // Refused below, as any other malformed address is.
+  }
+  throw new DecantError(
+    'InvalidJob',
+    "The address of HBase's REST gateway must look like http://host:8080, with any user and password percent-encoded.",
+  );
+}
 
 const SHOWN_CHARACTERS = 400;
 
@@ -9,7 +38,7 @@ const CODES: Record<number, [ErrorCode, string]> = {
   404: ['NotFound', 'Check that the table and its column family still exist.'],
 };
 
-export interface Reply<Body> {
+export interface GatewayReply<Body> {
   status: number;
   location: string | null;
   /** Absent unless the gateway sent JSON with a success. */
@@ -29,7 +58,7 @@ export class Gateway {
   ) {}
 
   /** Fails unless the reply is a success, or has one of the `expected` statuses. */
-  async send<Body>(method: string, path: string, json?: object, expected: number[] = []): Promise<Reply<Body>> {
+  async send<Body>(method: string, path: string, json?: object, expected: number[] = []): Promise<GatewayReply<Body>> {
     const { url, username, password = '' } = this.login;
     const headers = new Headers({ Accept: 'application/json' });
     if (json) headers.set('Content-Type', 'application/json');

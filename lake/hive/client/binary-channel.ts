@@ -3,7 +3,7 @@ import { DecantError, messageOf } from '../../../job/errors';
 import type { GssContext } from '../../../stores/hadoop/gss-library';
 import { startKerberos } from '../../../stores/hadoop/kerberos';
 import type { Channel, Listener } from './connection';
-import { addressOf, kerberosService, loginRefusal } from './servers';
+import { hostAndPort, kerberosService, loginRefusal } from './servers';
 import { frame, Wire } from './socket';
 import { type HiveLogin, PROTECTIONS } from './url';
 
@@ -60,7 +60,7 @@ async function logInByKerberos(
   const offer = context.unwrap(challenge);
   const level = PROTECTIONS.findLastIndex((_, bit) => offer.readUInt8() & (1 << bit));
   if (level < PROTECTIONS.indexOf(server.protection ?? 'auth')) {
-    const message = `Hive at ${addressOf(server)} offers only the SASL protection ${PROTECTIONS[level]}, and its URL asks for ${server.protection}. Remove saslQop, or raise hive.server2.thrift.sasl.qop.`;
+    const message = `Hive at ${hostAndPort(server)} offers only the SASL protection ${PROTECTIONS[level]}, and its URL asks for ${server.protection}. Remove saslQop, or raise hive.server2.thrift.sasl.qop.`;
     throw new DecantError('Refused', message);
   }
   offer.writeUInt8(1 << level);

@@ -3,7 +3,7 @@ import type { HiveDriver } from 'hive-driver';
 import { DecantError } from '../../../job/errors';
 import { openBinaryChannel } from './binary-channel';
 import { openHttpChannel } from './http-channel';
-import { addressOf, connectionError, firstAvailable, kerberosService } from './servers';
+import { connectionError, firstAvailable, hostAndPort, kerberosService } from './servers';
 import type { HiveLogin } from './url';
 import { findServers } from './zookeeper';
 
@@ -99,6 +99,6 @@ export class HiveConnection {
 function checkProtection(server: HiveLogin): void {
   const { protection = 'auth', tls, http } = server;
   if (protection === 'auth' || tls || (!http && kerberosService(server))) return;
-  const message = `Hive's URL has saslQop=${protection}, which needs Kerberos and the binary transport, so nothing would protect the connection to ${addressOf(server)}. Add ssl=true, or remove saslQop.`;
+  const message = `Hive's URL has saslQop=${protection}, which needs Kerberos and the binary transport, so nothing would protect the connection to ${hostAndPort(server)}. Add ssl=true, or remove saslQop.`;
   throw new DecantError('Refused', message);
 }

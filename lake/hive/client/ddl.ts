@@ -1,7 +1,7 @@
 import { DecantError } from '../../../job/errors';
 import type { HiveColumn, HiveDialect, HiveLoad, HiveTableName, NewTable } from '../../../job/hive-table';
 import type { HiveSession } from './session';
-import { propertyList, qualify, quoteName, quoteText } from './sql';
+import { propertyList, quoteName, quoteTable, quoteText } from './sql';
 import type { TableDefinition } from './table';
 
 export const TEXT_SERDE = 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe';
@@ -44,13 +44,13 @@ export function alterColumns({ name, keys, retyped = [] }: HiveLoad, added: Hive
     ...retyped.map((column) => `CHANGE COLUMN ${quoteName(column.name)} ${quoteName(column.name)} ${column.type}`),
     ...(added.length > 0 ? [`ADD COLUMNS ${columnList(added)}`] : []),
   ];
-  return changes.map((change) => `ALTER TABLE ${qualify(name)} ${change} ${keys.length > 0 ? 'CASCADE' : ''}`);
+  return changes.map((change) => `ALTER TABLE ${quoteTable(name)} ${change} ${keys.length > 0 ? 'CASCADE' : ''}`);
 }
 
 function define(name: HiveTableName, table: Omit<NewTable, 'ownsFiles'>, own: Record<string, string>): string {
   const properties = [table.properties?.trim(), propertyList(own)].filter(Boolean).join(', ');
   return [
-    `${qualify(name)} ${columnList(table.columns)}`,
+    `${quoteTable(name)} ${columnList(table.columns)}`,
     table.comment && `COMMENT ${quoteText(table.comment)}`,
     table.keys.length > 0 && `PARTITIONED BY ${columnList(table.keys)}`,
     table.format,

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { DecantError } from '../../../job/errors';
 import { startKerberos } from '../../../stores/hadoop/kerberos';
 import type { Channel, Listener } from './connection';
-import { addressOf, kerberosService, loginRefusal } from './servers';
+import { hostAndPort, kerberosService, loginRefusal } from './servers';
 import { tlsOptions } from './socket';
 import type { HiveLogin } from './url';
 
@@ -59,6 +59,6 @@ async function authorization(server: HiveLogin): Promise<string> {
 function replyError(server: HiveLogin, path: string, { statusCode = 0 }: IncomingMessage): Error {
   if (statusCode === 401 || statusCode === 403) return loginRefusal(server, `(HTTP ${statusCode})`);
   if (statusCode >= 500 || statusCode === 408 || statusCode === 429) return new Error(`it answered HTTP ${statusCode}`);
-  const message = `${addressOf(server)} does not serve Hive at ${path} (HTTP ${statusCode}). Check httpPath and ssl in Hive's URL.`;
+  const message = `${hostAndPort(server)} does not serve Hive at ${path} (HTTP ${statusCode}). Check httpPath and ssl in Hive's URL.`;
   return new DecantError('Refused', message);
 }

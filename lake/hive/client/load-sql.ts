@@ -12,7 +12,7 @@ import {
 } from '../../../job/hive-table';
 import { createTemporaryTable, textFormat } from './ddl';
 import type { HiveSession } from './session';
-import { partitionClause, qualify, quoteName, quoteText } from './sql';
+import { partitionClause, quoteName, quoteTable, quoteText } from './sql';
 
 /** Any number of dynamic partitions, with one file open at a time, whatever the server's defaults. */
 export const INSERT_SETTINGS = {
@@ -39,7 +39,7 @@ export async function selectStaged(session: HiveSession, load: HiveLoad, locatio
   const staged = scratchName(load.name);
   const columns = rowColumns(load).map(({ name, type }) => ({ name, type }));
   await session.run(createTemporaryTable(staged, { columns, keys: [], format: textFormat(EXACT_DIALECT), location }));
-  return load.merge ? selectMerged(load, load.merge, staged) : `SELECT ${nameList(columns)} FROM ${qualify(staged)}`;
+  return load.merge ? selectMerged(load, load.merge, staged) : `SELECT ${nameList(columns)} FROM ${quoteTable(staged)}`;
 }
 
 /** The newest staged row for each key, and the old rows whose keys have none. */
@@ -53,19 +53,19 @@ function selectMerged(
     added.some((column) => column.name === name) ? `CAST(NULL AS ${type}) AS ${quoteName(name)}` : quoteName(name),
   );
   const inPartition = ['1 = 1', ...keys.map((key) => `${quoteName(key.name)} = ${quoteText(key.value as string)}`)];
-  const old = `UNION ALL SELECT ${oldValues.join(', ')}, 0 AS decant_new FROM ${qualify(name)} WHERE ${inPartition.join(' AND ')}`;
+  const old = `UNION ALL SELECT ${oldValues.join(', ')}, 0 AS decant_new FROM ${quoteTable(name)} WHERE ${inPartition.join(' AND ')}`;
   const newest = merge.newestBy === undefined ? '' : `, ${quoteName(merge.newestBy)} DESC NULLS LAST`;
   const window = `(PARTITION BY ${merge.key.map(quoteName).join(', ')} ORDER BY decant_new DESC${newest})`;
   return `SELECT ${names} FROM (
     SELECT ${names}, row_number() OVER ${window} AS decant_place, max(decant_new) OVER ${window} AS decant_any_new
-    FROM (SELECT ${names}, 1 AS decant_new FROM ${qualify(staged)} ${merge.withOld ? old : ''}) every_row
+    FROM (SELECT ${names}, 1 AS decant_new FROM ${quoteTable(staged)} ${merge.withOld ? old : ''}) every_row
   ) ranked WHERE decant_place = 1 OR decant_any_new = 0`;
 }
 
 /** The `INSERT ... SELECT` that follows a `FROM`. */
 export function insertInto(table: HiveTableName, load: Pick<HiveLoad, 'columns' | 'keys'>, overwrite: boolean): string {
   const { columns, keys } = load;
-  const verb = `INSERT ${overwrite ? 'OVERWRITE' : 'INTO'} TABLE ${qualify(table)}`;
+  const verb = `INSERT ${overwrite ? 'OVERWRITE' : 'INTO'} TABLE ${quoteTable(table)}`;
   if (dynamicKeys(load).length === 0) {
     const partition = partitionClause(
       keys.map(({ name }) => name),

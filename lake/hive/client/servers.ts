@@ -1,11 +1,12 @@
+import type { Address } from '../../../databases/jdbc-url';
 import { DecantError, messageOf } from '../../../job/errors';
-import { certificateAdvice } from '../../../stores/hadoop/tls-error';
-import { type Address, type HiveLogin, PRINCIPAL } from './url';
+import { certificateAdvice } from '../../../stores/store-rules';
+import { type HiveLogin, PRINCIPAL } from './url';
 
 /** When each host last failed, so that a silent one does not hold up every session. */
 const failedAt = new Map<string, number>();
 
-export function addressOf({ host, port }: Address): string {
+export function hostAndPort({ host, port }: Address): string {
   return `${host}:${port}`;
 }
 
@@ -14,16 +15,16 @@ export async function firstAvailable<Host extends Address, T>(
   hosts: Host[],
   attempt: (host: Host, isLast: boolean) => Promise<T>,
 ): Promise<T> {
-  const lastFailure = (host: Host): number => failedAt.get(addressOf(host)) ?? 0;
+  const lastFailure = (host: Host): number => failedAt.get(hostAndPort(host)) ?? 0;
   const reasons: string[] = [];
   for (const host of hosts.toSorted((a, b) => lastFailure(a) - lastFailure(b))) {
     try {
       const result = await attempt(host, reasons.length === hosts.length - 1);
-      failedAt.delete(addressOf(host));
+      failedAt.delete(hostAndPort(host));
       return result;
     } catch (error) {
       if (!(error instanceof DecantError && error.retryable)) throw error;
-      failedAt.set(addressOf(host), Date.now());
+      failedAt.set(hostAndPort(host), Date.now());
       reasons.push(error.message);
     }
   }
@@ -34,7 +35,7 @@ export async function firstAvailable<Host extends Address, T>(
 export function connectionError(name: 'Hive' | 'ZooKeeper', address: Address, error: unknown): DecantError {
   if (error instanceof DecantError) return error;
   const { code = '' } = error as NodeJS.ErrnoException;
-  const server = `${name} at ${addressOf(address)}`;
+  const server = `${name} at ${hostAndPort(address)}`;
   const distrust = certificateAdvice(error as NodeJS.ErrnoException);
   if (distrust) return new DecantError('Refused', `${server} is not trusted (${code}). ${distrust}`);
   const cause = /^(ERR_SSL|EPROTO|HPE_)/.test(code) ? 'it answers in another protocol' : messageOf(error) || code;
@@ -49,12 +50,12 @@ export function loginRefusal(server: HiveLogin, reason: string): DecantError {
   const advice = server.principal
     ? 'Check the principal in its URL, and run kinit.'
     : 'Check its user and password or, if it uses Kerberos, add ;principal=hive/_HOST@REALM to its URL.';
-  return new DecantError('AccessDenied', `Hive at ${addressOf(server)} refused the login. ${advice} ${reason}`);
+  return new DecantError('AccessDenied', `Hive at ${hostAndPort(server)} refused the login. ${advice} ${reason}`);
 }
 
 /** What `startKerberos` needs, if the login is by Kerberos. */
 export function kerberosService(server: HiveLogin): [service: string, host: string, action: string] | undefined {
   const [, service, host] = PRINCIPAL.exec(server.noSasl ? '' : (server.principal ?? '')) ?? [];
   if (!service || !host) return undefined;
-  return [service, host === '_HOST' ? server.host : host, `log in to Hive at ${addressOf(server)}`];
+  return [service, host === '_HOST' ? server.host : host, `log in to Hive at ${hostAndPort(server)}`];
 }

@@ -3,8 +3,8 @@ import { on, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
+import type { Address } from '../../../databases/jdbc-url';
 import { DecantError, messageOf } from '../../../job/errors';
-import type { Address } from './url';
 
 const KEEP_ALIVE_MS = 30_000;
 const JKS_MAGIC = 'feedfeed';

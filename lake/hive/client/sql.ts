@@ -4,7 +4,7 @@ export function quoteName(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
 }
 
-export function qualify({ database, table }: HiveTableName): string {
+export function quoteTable({ database, table }: HiveTableName): string {
   return `${quoteName(database)}.${quoteName(table)}`;
 }
 

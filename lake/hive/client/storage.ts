@@ -44,7 +44,7 @@ export function canWriteDirectly(table: TableDefinition): boolean {
   return ['text', 'parquet'].includes(storedAs(table.sd)) && table.sd.numBuckets <= 0 && isUsual;
 }
 
-export function dialectOf(table: TableDefinition): HiveDialect {
+export function textDialectOf(table: TableDefinition): HiveDialect {
   const settings = serdeSettings(table);
   const escaper = settings['escape.delim'];
   return {
@@ -55,7 +55,7 @@ export function dialectOf(table: TableDefinition): HiveDialect {
 }
 
 export function writerDialectOf(table: TableDefinition): WriterDialect {
-  const dialect = dialectOf(table);
+  const dialect = textDialectOf(table);
   const isAsked = serdeSettings(table)['serialization.escape.crlf']?.toLowerCase() === 'true';
   return { ...dialect, escapesLineBreaks: isAsked && dialect.escape !== undefined };
 }
@@ -73,7 +73,7 @@ export function layoutOf(storage: Storage): string {
 
 export function fingerprintOf(table: TableDefinition | undefined): string | undefined {
   if (!table) return undefined;
-  const facts = [layoutOf(table.sd), table.sd.location, table.partitionKeys, dialectOf(table), table.createTime];
+  const facts = [layoutOf(table.sd), table.sd.location, table.partitionKeys, textDialectOf(table), table.createTime];
   return createHash('sha256').update(JSON.stringify(facts)).digest('hex').slice(0, 16);
 }
 

@@ -2,7 +2,7 @@ import { DecantError, unless } from '../../../job/errors';
 import { type HiveTableName, NULL_PARTITION, valueOfFolder } from '../../../job/hive-table';
 import { type PartitionDefinition, readDescription, type TableDefinition } from './description';
 import type { HiveSession } from './session';
-import { partitionClause, qualify, quoteName } from './sql';
+import { partitionClause, quoteName, quoteTable } from './sql';
 
 export type { PartitionDefinition, Storage, TableDefinition } from './description';
 
@@ -32,24 +32,24 @@ async function describe(session: HiveSession, name: HiveTableName, partition = '
   const settings = { ...(partition && ANY_PARTITION), 'hive.display.partition.cols.separately': 'true' };
   const text = async (statement: string): Promise<string> =>
     (await session.run(statement, settings)).map((row) => row.join('\t')).join('\n');
-  const formatted = await session.run(`DESCRIBE FORMATTED ${qualify(name)} ${partition}`, settings);
-  const extended = await text(`DESCRIBE EXTENDED ${qualify(name)} ${partition}`);
+  const formatted = await session.run(`DESCRIBE FORMATTED ${quoteTable(name)} ${partition}`, settings);
+  const extended = await text(`DESCRIBE EXTENDED ${quoteTable(name)} ${partition}`);
   // Tabs as delimiters can cut that text short, and leave open whether a marker for NULL is empty or a space.
   const isOpen =
     !extended.includes('skewedInfo:') &&
     formatted.some(([, key, value]) => key?.trim() === 'serialization.null.format' && !value?.trim());
-  const created = isOpen ? await text(`SHOW CREATE TABLE ${qualify(name)}`) : '';
+  const created = isOpen ? await text(`SHOW CREATE TABLE ${quoteTable(name)}`) : '';
   return readDescription(formatted, `${extended}\n${created.replaceAll("'='", '=')}`);
 }
 
 /** The values of each partition, in the order of the table's keys. */
 export async function listPartitions(session: HiveSession, name: HiveTableName): Promise<string[][]> {
-  const rows = await session.run(`SHOW PARTITIONS ${qualify(name)}`, { 'hive.decode.partition.name': 'false' });
+  const rows = await session.run(`SHOW PARTITIONS ${quoteTable(name)}`, { 'hive.decode.partition.name': 'false' });
   return rows.map(([path]) => String(path).split('/').map(valueOfFolder));
 }
 
 /** Filtered here, since versions of Hive differ on the wildcard of a pattern. */
-export async function listTables(session: HiveSession, database: string, prefix: string): Promise<HiveTableName[]> {
+export async function listHiveTables(session: HiveSession, database: string, prefix: string): Promise<HiveTableName[]> {
   const rows = await session.run(`SHOW TABLES IN ${quoteName(database)}`);
   return rows.flatMap(([table]) => (table?.startsWith(prefix) ? [{ database, table }] : []));
 }

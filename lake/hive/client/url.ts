@@ -1,12 +1,8 @@
+import type { Address } from '../../../databases/jdbc-url';
 import { DecantError } from '../../../job/errors';
 import type { Service } from '../../access';
 
 export const HIVE: Service<HiveLogin> = { section: 'hive', name: 'Hive', parseUrl: parseHiveUrl };
-
-export interface Address {
-  host: string;
-  port: number;
-}
 
 /** Weakest first. */
 export const PROTECTIONS = ['auth', 'auth-int', 'auth-conf'] as const;

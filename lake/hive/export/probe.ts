@@ -10,7 +10,7 @@ import type { Access } from '../../access';
 import { withHive } from '../client/session';
 import { databaseLocation, describeTable } from '../client/table';
 import { HIVE } from '../client/url';
-import { placeScratch, TABLE_FIELD } from './scratch';
+import { placeScratch, SOURCE_FIELD } from './scratch';
 import { selectColumn, selectPartitions } from './selection';
 
 /** Matches the Hive table to the target, and finds what would stop the export. It changes nothing. */
@@ -20,14 +20,14 @@ export async function probeHiveSource(
   signal: AbortSignal,
 ): Promise<ProbedTarget & { selection: Selection }> {
   const source = job.source.hive as HiveSource;
-  const login = access.login(HIVE, TABLE_FIELD);
+  const login = access.login(HIVE, SOURCE_FIELD);
   const name = { database: (source.database ?? login.database).toLowerCase(), table: source.table.toLowerCase() };
   const table = await withHive(login, signal, async (session) => {
     await placeScratch(access, await databaseLocation(session, name.database));
     const found = await describeTable(session, name);
     if (!found) {
-      const message = `Hive has no table or view ${displayName(name)}. Check \`${TABLE_FIELD}\`.`;
-      throw new DecantError('NotFound', message, TABLE_FIELD);
+      const message = `Hive has no table or view ${displayName(name)}. Check \`${SOURCE_FIELD}\`.`;
+      throw new DecantError('NotFound', message, SOURCE_FIELD);
     }
     return found;
   });

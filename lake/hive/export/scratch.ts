@@ -8,16 +8,16 @@ import type { ExportRun } from '../../../job/export-steps';
 import type { Selection } from '../../../job/hive-source';
 import { displayName, type HiveTableName } from '../../../job/hive-table';
 import type { IsAlive } from '../../../job/owner';
-import { isHidden } from '../../../stores/glob';
+import { listVisible } from '../../../stores/store';
 import { destinationDatabase } from '../../../transfer/export/destination';
 import type { Access, Place } from '../../access';
 import { createTable } from '../client/ddl';
 import { type HiveSession, withHive } from '../client/session';
-import { propertyList, qualify } from '../client/sql';
-import { describeTable, listTables, needsManagedTables } from '../client/table';
+import { propertyList, quoteTable } from '../client/sql';
+import { describeTable, listHiveTables, needsManagedTables } from '../client/table';
 import { HIVE } from '../client/url';
 
-export const TABLE_FIELD = 'source.hive.table';
+export const SOURCE_FIELD = 'source.hive.table';
 const OWNER = 'decant.owner';
 
 const PROPERTIES = {
@@ -48,7 +48,7 @@ export function fillScratch(
   const values = columns.map(({ value }) => value).join(', ');
   const where = conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
 
-  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
+  return withHive(access.login(HIVE, SOURCE_FIELD), signal, async (session) => {
     const warnings = await sweep(session, name.database, targetPrefix(access, run), isAlive);
     const isManaged = await needsManagedTables(session);
     const table = { columns, keys: [], format: 'STORED AS PARQUET', properties, ownsFiles: true, isManaged };
@@ -57,28 +57,34 @@ export function fillScratch(
     if (!dir) throw new DecantError('Unavailable', `The scratch table ${displayName(scratch)} was dropped.`);
     const { store, location } = await placeScratch(access, dir);
     await session.run(
-      `INSERT OVERWRITE TABLE ${qualify(scratch)} SELECT ${values} FROM ${qualify(name)}${where}`,
+      `INSERT OVERWRITE TABLE ${quoteTable(scratch)} SELECT ${values} FROM ${quoteTable(name)}${where}`,
       FILL_SETTINGS,
     );
 
-    if (where && (await session.run(`SELECT 1 FROM ${qualify(scratch)} LIMIT 1`)).length === 0) {
+    if (where && (await session.run(`SELECT 1 FROM ${quoteTable(scratch)} LIMIT 1`)).length === 0) {
       warnings.push(`${displayName(name)} has no rows in that partition. Check \`source.hive.partition\`.`);
     }
     // Tez gives each branch of a UNION ALL a folder.
-    const isNested = (await store.list(location.path)).some((entry) => entry.isDirectory && !isHidden(entry.name));
+    const isNested = (await listVisible(store, location.path)).some(({ isDirectory }) => isDirectory);
     return { dir: isNested ? `${dir}/*` : dir, warnings };
   });
 }
 
 /** Those of all the run's attempts. */
-export function dropScratch(access: Access, run: ExportRun, { name }: Selection, signal: AbortSignal): Promise<void> {
-  return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
-    for (const table of await listTables(session, name.database, runPrefix(access, run))) await drop(session, table);
+export function dropScratchTables(
+  access: Access,
+  run: ExportRun,
+  { name }: Selection,
+  signal: AbortSignal,
+): Promise<void> {
+  return withHive(access.login(HIVE, SOURCE_FIELD), signal, async (session) => {
+    for (const table of await listHiveTables(session, name.database, runPrefix(access, run)))
+      await drop(session, table);
   });
 }
 
 export async function placeScratch(access: Access, dir: string): Promise<Place> {
-  return access.place(dir, TABLE_FIELD).catch((error: unknown) => {
+  return access.place(dir, SOURCE_FIELD).catch((error: unknown) => {
     if (!(error instanceof DecantError && error.code === 'NotAllowed')) throw error;
     throw new DecantError(
       error.code,
@@ -91,7 +97,7 @@ export async function placeScratch(access: Access, dir: string): Promise<Place> 
 /** Drops what dead runs left. One that another account made may be out of reach, which earns only a warning. */
 async function sweep(session: HiveSession, database: string, prefix: string, isAlive: IsAlive): Promise<string[]> {
   const warnings: string[] = [];
-  for (const table of await listTables(session, database, prefix)) {
+  for (const table of await listHiveTables(session, database, prefix)) {
     try {
       const owner = (await describeTable(session, table))?.parameters[OWNER];
       if (owner && !(await isAlive(JSON.parse(owner)))) await drop(session, table);
@@ -104,7 +110,7 @@ async function sweep(session: HiveSession, database: string, prefix: string, isA
 }
 
 async function drop(session: HiveSession, table: HiveTableName): Promise<void> {
-  const name = qualify(table);
+  const name = quoteTable(table);
   // Apache Hive 3 would leave the rows of an external table behind.
   if (session.majorVersion < 4 && !(await needsManagedTables(session))) {
     await unless(

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type HiveSession, withHive } from '../../../lake/hive/client/session';
-import { qualify, quoteName, quoteText } from '../../../lake/hive/client/sql';
+import { quoteName, quoteTable, quoteText } from '../../../lake/hive/client/sql';
 import { describeTable } from '../../../lake/hive/client/table';
 import { parseHiveUrl } from '../../../lake/hive/client/url';
 import { HIVE_URL } from '../../support/services';
@@ -25,7 +25,7 @@ test('a definition is read exactly, and a missing table is no error', async () =
   const name = { database, table: 'select' };
   await inHive(async (hive) => {
     expect(await describeTable(hive, name)).toBeUndefined();
-    await hive.run(`CREATE TABLE ${qualify(name)} (${quoteName('a `b')} decimal(10,2)) PARTITIONED BY (d date)
+    await hive.run(`CREATE TABLE ${quoteTable(name)} (${quoteName('a `b')} decimal(10,2)) PARTITIONED BY (d date)
       ROW FORMAT DELIMITED FIELDS TERMINATED BY '\\t' NULL DEFINED AS ' '`);
     expect(await describeTable(hive, name)).toMatchObject({
       columns: [{ name: 'a `b', type: 'decimal(10,2)' }],

@@ -3,9 +3,8 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, type TestContext, test } from 'vitest';
-import { HiveTimeout } from '../../../lake/hive/client/errors';
 import { insertOnce } from '../../../lake/hive/client/insert-once';
-import { withHive } from '../../../lake/hive/client/session';
+import { HiveTimeout, withHive } from '../../../lake/hive/client/session';
 import { until } from '../../support/decant';
 import { administerHdfs, listHdfs } from '../../support/hdfs';
 import { startWorker } from '../../support/worker';
@@ -115,11 +114,11 @@ describe.concurrent('a lost reply doubles nothing', { timeout: 600_000 }, () => 
     // Both find the marker empty, and both run their statement before either drops it.
     const debt = {
       id: 'raced',
-      isOpen() {
+      isPending() {
         asked++;
         return until('the rival', () => asked >= 2);
       },
-      async settle() {
+      async markDone() {
         settled++;
         await until('its statement', () => settled === 2, 300_000);
       },

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { localUser } from '../../../stores/hadoop/auth-to-local';
+import { localUser } from '../../../stores/hadoop/hdfs-user';
 
 const RULES = String.raw`
   RULE:[2:$1@$0]([nd]n@CORP\.COM)s/.*/hdfs/
