@@ -1,7 +1,6 @@
-import { isSourceInstant } from '../../formats/typed/file-notes';
 import type { StoredType } from '../../job/layout';
+import { isSourceInstant } from './file-notes';
 import { matchFields } from './names';
-import { isSourceInstant } from './source-instants';
 import type { FileField, FileSchema } from './typed-file';
 
 /** Hive's and Spark's limit. */
