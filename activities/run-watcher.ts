@@ -6,8 +6,9 @@ import type { WatchedSplit } from '../transfer/step-context';
 import { ownWorkflow } from './own-workflow';
 
 const TICK_MS = 1000;
-/** A young run is described at every tick, and an older one only this often. A pause must take effect within 5 s. */
-const DESCRIBE_MS = { young: 10_000, gap: 3000 };
+/** A run is described at every tick while it is young, and then less often. A pause must take effect within 5 s. */
+const YOUNG_MS = 10_000;
+const DESCRIBE_TICKS = 3;
 const DEADLINE_MS = 3000;
 /** Temporal's PENDING_ACTIVITY_STATE_STARTED. */
 const STARTED = 2;
@@ -61,10 +62,11 @@ export class RunWatcher {
     // What fails can wait for the next time. A run that is really gone cancels its steps through their heartbeats.
     const tryTo = (call: () => Promise<void>): Promise<void> =>
       client.withDeadline(Date.now() + DEADLINE_MS, call).catch(() => undefined);
-    for (let age = TICK_MS; ; age += TICK_MS) {
+    const startedAt = Date.now();
+    for (let tick = 1; ; tick++) {
       await sleep(TICK_MS, undefined, { ref: false });
       if (this.#steps.size === 0) break;
-      if (age < DESCRIBE_MS.young || age % DESCRIBE_MS.gap === 0) await tryTo(() => this.#listen());
+      if (Date.now() - startedAt < YOUNG_MS || tick % DESCRIBE_TICKS === 0) await tryTo(() => this.#listen());
       await tryTo(() => this.#report());
     }
     watchers.delete(runId);

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, type TestContext, test } from 'vitest';
-import { decant, startDecant, tempDir, until } from '../support/decant';
+import { decant, shortLimits, startDecant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 
 /** A table that holds one old row, and a directory with these files. */
@@ -66,7 +66,7 @@ test.concurrent('after a crash, the same command starts over if the files have c
   const many = Array.from({ length: 20_000 }, (_, id) => `${id + 2},stale,null\n`).join('');
   const { dir, line, rows } = await scene(context, { a: many });
   const slowly = line('--max-rows-per-second', '100');
-  const crashed = startDecant(slowly);
+  const crashed = startDecant(slowly, shortLimits({ heartbeat: 6000 }));
   context.onTestFinished(() => void crashed.process.kill('SIGKILL'));
   await until('the load', () => /copying|loading/.test(crashed.output.stderr));
   crashed.process.kill('SIGKILL');

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { decant, startDecant, tempDir, until } from '../support/decant';
+import { decant, shortLimits, startDecant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 
 test('an import that is picked up after its table has changed starts over', async () => {
@@ -13,7 +13,7 @@ test('an import that is picked up after its table has changed starts over', asyn
   const source = ['--connect', db.url, '--username', 'root', '--table', 't', '-m', '1'];
   const args = ['import', ...source, '--target-dir', `file://${dir}`, '--max-rows-per-second', '100'];
 
-  const crashed = startDecant(args);
+  const crashed = startDecant(args, shortLimits({ heartbeat: 6000 }));
   onTestFinished(() => void crashed.process.kill('SIGKILL'));
   await until('the copy', () => crashed.output.stderr.includes('copying'));
   crashed.process.kill('SIGKILL');

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { Client, Connection, type WorkflowHandle } from '@temporalio/client';
 import { afterAll, type TestContext, test } from 'vitest';
 import { numbers, range } from '../database/mysql/import/source';
-import { decant, startDecant, tempDir, until } from '../support/decant';
+import { decant, shortLimits, startDecant, tempDir, until } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 import { TEMPORAL_ADDRESS } from '../support/services';
 import { startWorker } from '../support/worker';
@@ -52,7 +52,7 @@ async function childrenOf(run: WorkflowHandle): Promise<WorkflowHandle[]> {
 type Seen = { paused: boolean; rows: number; limits: object; splits: object };
 const progressOf = (run: WorkflowHandle) => run.query<Seen>('progress');
 
-test('a saved job imports tables and views, and reports those that fail', async (context) => {
+test.concurrent('a saved job imports tables and views, and reports those that fail', async (context) => {
   const { expect } = context;
   const { dir, line } = await scene(
     context,
@@ -79,14 +79,14 @@ test('a saved job imports tables and views, and reports those that fail', async 
   expect([idsIn(`${dir}/few`), idsIn(`${dir}/item`)]).toEqual([[1, 2], range(1, 30)]);
 });
 
-test("the same command picks a crashed run up, and its worker serves no one else's", async (context) => {
+test.concurrent("the same command picks a crashed run up, and its worker serves no one else's", async (context) => {
   const { expect, onTestFinished } = context;
   const { db, dir, line } = await scene(context, table('a', 2) + table('b', 2));
   const workflowId = randomUUID();
   const args = [...line, '-m', '1', '--append', '--workflow-id', workflowId];
   await db.query('LOCK TABLES b WRITE');
   onTestFinished(async () => void (await db.query('UNLOCK TABLES')));
-  const first = startDecant(args);
+  const first = startDecant(args, shortLimits({ heartbeat: 6000 }));
   onTestFinished(() => void first.process.kill('SIGKILL'));
   await until('the first table', () => existsSync(`${dir}/a/_SUCCESS`));
 
@@ -108,7 +108,7 @@ test("the same command picks a crashed run up, and its worker serves no one else
   expect([idsIn(`${dir}/a`), idsIn(`${dir}/b`)]).toEqual([range(1, 2), range(1, 2)]);
 });
 
-test('the same command adds no table twice after a failure, unless its files are gone', async (context) => {
+test.concurrent('the same command adds no table twice after a failure, unless its files are gone', async (context) => {
   const { expect } = context;
   const bad = 'CREATE TABLE bad (flag TINYINT(1)); INSERT INTO bad VALUES (5)';
   const { db, dir, line } = await scene(context, table('a', 2) + table('b', 2) + bad);
@@ -124,7 +124,7 @@ test('the same command adds no table twice after a failure, unless its files are
   expect(idsIn(`${dir}/a`)).toEqual([1, 1, 2, 2]);
 });
 
-test('limits, signals and progress reach the tables', async (context) => {
+test.concurrent('limits, signals and progress reach the tables', async (context) => {
   const { expect } = context;
   const { dir, start } = await scene(context, table('a', 9000) + table('b', 9000) + table('c', 9000));
   const run = await start({ parallelism: 2, rowsPerSecond: 40 });
@@ -151,7 +151,7 @@ test('limits, signals and progress reach the tables', async (context) => {
   expect((await decant(['status', run.workflowId])).stdout).toContain('Tables that had finished stay');
 });
 
-test('many tables go over several short histories, each once', async (context) => {
+test.concurrent('many tables go over several short histories, each once', async (context) => {
   const { expect } = context;
   // Most are refused for their names, which keeps the test short. They count towards a history all the same.
   const broken = range(1, 50).map((n) => `CREATE VIEW \`m/${n}\` AS SELECT 1 AS id;`);

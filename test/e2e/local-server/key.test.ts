@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { decant, type Running, until } from '../../support/decant';
+import { createTestDatabase } from '../../support/mysql';
 import { linesIn } from '../jobs/support';
 import { endOf, type LocalScene, localScene, startWithPayloads } from './scene';
 
@@ -47,6 +48,7 @@ async function nextRunOf(scheduleId: string, start: () => Promise<unknown>) {
 test("the server stores nothing readable of a run, its error or a saved job, and the owner's commands read it all", async () => {
   await scene.run(...scene.importLine('own', ...QUERY, '--workflow-id', 'visible-id'));
   expect(linesIn(join(scene.root, 'own'))).toEqual(ROWS);
+  expect((await scene.run('status', 'visible-id')).stdout).toContain('3 rows');
 
   const bad = scene.importLine('bad', '--table', 'item', '--where', 'secret_column = 1', '--task-queue', 'decant');
   expect(await decant(bad, scene.env)).toMatchObject({ code: 1, stderr: expect.stringContaining('secret_column') });
@@ -63,7 +65,7 @@ test("the server stores nothing readable of a run, its error or a saved job, and
   expect(statSync(join(scene.dataDir, 'key')).mode & 0o777).toBe(0o600);
 });
 
-test("neither a command's process nor its workflow's id gives its job away", async () => {
+test.concurrent("neither a command's process nor its workflow's id gives its job away", async () => {
   const line = scene.importLine('hidden', ...QUERY, '--task-queue', 'unserved');
   const command = await scene.startUntil('No worker serves', ...line);
   expect(readFileSync(`/proc/${command.process.pid}/cmdline`, 'utf8')).toMatch(/^decant import\0*$/);
@@ -75,10 +77,12 @@ test("neither a command's process nor its workflow's id gives its job away", asy
   expect(workflowId).not.toContain(guess.digest('hex').slice(0, 12));
 });
 
-test('a worker refuses a job that was not made with the key, and so does --exec', async () => {
+test.concurrent('a worker refuses a job that was not made with the key, and so does --exec', async () => {
   const action = { taskQueue: 'decant', args: [jobInto('keyless')] };
   await scene.keyless.workflow.start('ImportWorkflow', { ...action, workflowId: 'keyless' });
-  expect(await endOf(scene, 'keyless')).toMatchObject(refusal('not made with your key'));
+  await endOf(scene, 'keyless');
+  const { stdout } = await scene.run('status', 'keyless', '--json');
+  expect(JSON.parse(stdout)).toMatchObject(refusal('not made with your key'));
 
   await scene.keyless.schedule.create({
     scheduleId: 'keyless',
@@ -92,7 +96,7 @@ test('a worker refuses a job that was not made with the key, and so does --exec'
   expect(existsSync(join(scene.root, 'keyless'))).toBe(false);
 });
 
-test("a worker does not run the owner's job again from a copy or a reset", async () => {
+test.concurrent("a worker does not run the owner's job again from a copy or a reset", async () => {
   const { keyless } = scene;
   await scene.run(...scene.importLine('once', '--table', 'item', '--task-queue', 'decant', '--workflow-id', 'once'));
   rmSync(join(scene.root, 'once'), { recursive: true });
@@ -116,7 +120,7 @@ test("a worker does not run the owner's job again from a copy or a reset", async
   expect(existsSync(join(scene.root, 'once'))).toBe(false);
 });
 
-test('a saved job runs only at its own times, and not once it is changed or deleted', async () => {
+test.concurrent('a saved job runs only at its own times, and not once it is changed or deleted', async () => {
   const { workflowService, schedule } = scene.keyless;
   const name = { namespace: 'default', scheduleId: 'rare' };
   await scene.run('job', '--create', 'rare', '--cron', '0 2 29 2 *', '--', ...scene.importLine('rare', ...QUERY));
@@ -147,15 +151,19 @@ test('a saved job runs only at its own times, and not once it is changed or dele
   expect(await endOf(scene, workflowId)).toMatchObject(refusal('repeats another'));
 });
 
-test('a run that continues as new is served to its end', async () => {
-  await scene.db.query('CREATE TABLE wide (id INT PRIMARY KEY) SELECT seq AS id FROM seq_1_to_1000');
-  await scene.run(
-    ...scene.importLine('wide', '--table', 'wide', '--split-per-map', '33', '-m', '8', '--workflow-id', 'wide'),
-  );
-  await scene.db.query('DROP TABLE wide');
-  const [first] = (await scene.keyless.workflow.getHandle('wide').fetchHistory()).events;
-  expect(first.workflowExecutionStartedEventAttributes.continuedExecutionRunId).toBeTruthy();
-  expect(linesIn(join(scene.root, 'wide'))).toHaveLength(1000);
+test.concurrent('a run that continues as new is served to its end', async (t) => {
+  const db = await createTestDatabase();
+  t.onTestFinished(() => db.drop());
+  // These are refused for their names, which is the cheapest way to fill a history.
+  const views = Array.from({ length: 50 }, (_, n) => `CREATE VIEW \`m/${n}\` AS SELECT 1 AS id;`);
+  await db.query(`${views.join('')} CREATE VIEW z AS SELECT 7 AS id`);
+  const line = `import-all-tables --connect ${db.url} --username root --warehouse-dir file://${scene.root}/many`;
+  const { stderr } = await decant([...line.split(' '), '--workflow-id', 'many'], scene.env);
+  expect(stderr).toContain('50 of 51 tables failed');
+  const { events } = await scene.keyless.workflow.getHandle('many').fetchHistory();
+  expect(events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId).toBeTruthy();
+  expect(events.filter((event) => event.childWorkflowExecutionCompletedEventAttributes)).toHaveLength(1);
+  expect(linesIn(join(scene.root, 'many/z'))).toEqual(['7']);
 });
 
 test('the children of import-all-tables run, despite a signal without the key, and not again after a reset', async () => {

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { expect } from 'vitest';
+import { readCodec } from '../../../workers/local-server/key';
 import { decant, type Running, startDecant, until } from '../../support/decant';
 import { createTestDatabase } from '../../support/mysql';
 
@@ -73,11 +74,14 @@ export async function startWithPayloads({ workflowService }: Client, workflowId:
   });
 }
 
-/** What `decant status` says of a run, once it has ended. */
-export async function endOf({ keyless, run }: LocalScene, workflowId: string) {
+/** How a run ends, read with the key. */
+export async function endOf({ keyless, dataDir }: LocalScene, workflowId: string) {
   const request = { namespace: 'default', execution: { workflowId } };
   await until(`${workflowId} to end`, async () => {
     return (await keyless.workflowService.describeWorkflowExecution(request)).workflowExecutionInfo.closeTime;
   });
-  return JSON.parse((await run('status', workflowId, '--json')).stdout);
+  const owner = new Client({ connection: keyless.connection, dataConverter: { payloadCodecs: [readCodec(dataDir)] } });
+  const run = owner.workflow.getHandle(workflowId);
+  const outcome = await run.result().catch((error) => ({ error: error.cause?.message }));
+  return { status: (await run.describe()).status.name, ...outcome };
 }

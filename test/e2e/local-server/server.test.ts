@@ -113,13 +113,18 @@ async function listen(server, port = 0) {
   return server.address().port;
 }
 
-test('eight commands at once share one server, and again after it is killed', async () => {
+test('eight commands at once share one server, and again after it is killed and its id is reused', async () => {
   const user = newUser();
   const address = await startMany(user);
   await startWorkflow(address, 'before');
 
   await killServer(user);
+  // As after a reboot, another process has the old id. It must be neither trusted nor signalled.
+  const bystander = spawn('sleep', ['600'], { detached: true });
+  onTestFinished(() => void bystander.kill());
+  writeFileSync(join(newestLease(user.dir).dir, 'pid'), `${bystander.pid}`);
   expect((await user.run('status')).code).toBe(1);
+  expect((await user.run('stop')).stdout).toContain('not running');
   // Neither the data nor the address depends on this file.
   rmSync(join(user.dir, 'last-ports'));
 
@@ -127,6 +132,7 @@ test('eight commands at once share one server, and again after it is killed', as
   expect(again).toBe(address);
   expect(await statusOfWorkflow(again, 'before')).toBe('RUNNING');
   await startWorkflow(again, 'after');
+  expect(bystander.signalCode).toBeNull();
 });
 
 test('start, status and stop, with the data kept even if the port is lost', async () => {
@@ -154,42 +160,23 @@ test('start, status and stop, with the data kept even if the port is lost', asyn
   await startWorkflow(moved.address, 'moved');
 });
 
-test('each state folder has its own server', async () => {
-  const [one, other] = await Promise.all([newUser().run('start'), newUser().run('start')]);
-  await startWorkflow(one.address, 'mine');
-  await expect(statusOfWorkflow(other.address, 'mine')).rejects.toThrow(/not found/);
-});
-
-test('a server whose starter was killed is adopted, and can be stopped', async () => {
+test('a server whose starter was killed is adopted and can be stopped, and a half-made one starts afresh', async () => {
   const user = newUser();
   const starter = user.begin('start');
   await vi.waitFor(() => expect(serverPids(user)).not.toEqual([]), { ...patiently, interval: 5 });
   starter.child.kill('SIGKILL');
 
   await startWorkflow(await startMany(user), 'adopted');
+  // Another state folder has a server of its own. This one's first is killed while it creates its database.
+  const other = newUser();
+  const halfMade = fakeTemporal(`: >'${join(other.dir, 'data', 'temporal.db')}'; kill -9 $$`);
+  expect((await other.run('start', halfMade)).code).toBe(2);
+  const { address } = await other.run('start');
+  await startWorkflow(address, 'fresh');
+  await expect(statusOfWorkflow(address, 'adopted')).rejects.toThrow(/not found/);
+
   await user.run('stop');
   expect(serverPids(user)).toEqual([]);
-});
-
-test('a server killed while it creates its database starts afresh', async () => {
-  const user = newUser();
-  const halfMade = fakeTemporal(`: >'${join(user.dir, 'data', 'temporal.db')}'; kill -9 $$`);
-  expect((await user.run('start', halfMade)).code).toBe(2);
-  await startWorkflow((await user.run('start')).address, 'fresh');
-});
-
-test('after a reboot, the process that has the old id is neither trusted nor signalled', async () => {
-  const user = newUser();
-  await user.run('start');
-  await killServer(user);
-  const bystander = spawn('sleep', ['600'], { detached: true });
-  onTestFinished(() => void bystander.kill());
-  writeFileSync(join(newestLease(user.dir).dir, 'pid'), `${bystander.pid}`);
-
-  expect((await user.run('status')).code).toBe(1);
-  expect((await user.run('stop')).stdout).toContain('not running');
-  await startWorkflow((await user.run('start')).address, 'rebooted');
-  expect(bystander.signalCode).toBeNull();
 });
 
 test('a lease goes to one taker, ends with its holder, and cannot be won late', () => {

@@ -114,31 +114,28 @@ test('a schema can be found by its name', () => {
   expect(schema.required).toEqual(['source', 'destination']);
 });
 
-test.each(['module', 'commonjs'])('a host of type %s compiles, and runs an import as a child', async (type) => {
-  const [host, dir] = [join(app, type), tempDir()];
-  cpSync(join(__dirname, 'host'), host, { recursive: true });
-  writeFileSync(join(host, 'package.json'), JSON.stringify({ type }));
-  const options = '--strict --skipLibCheck --module nodenext --target es2022 --types node'.split(' ');
-  await run(host, join(CHECKOUT, 'node_modules/.bin/tsc'), ...options, 'main.ts');
+test.concurrent.for(['module', 'commonjs'])(
+  'a host of type %s compiles, and runs an import as a child',
+  async (type, t) => {
+    const [host, dir] = [join(app, type), tempDir(t)];
+    cpSync(join(__dirname, 'host'), host, { recursive: true });
+    writeFileSync(join(host, 'package.json'), JSON.stringify({ type }));
+    const options = '--strict --skipLibCheck --module nodenext --target es2022 --types node'.split(' ');
+    await run(host, join(CHECKOUT, 'node_modules/.bin/tsc'), ...options, 'main.ts');
 
-  expect(await run(host, process.execPath, 'main.js', db.url, `file://${dir}`)).toBe('2 rows\n');
-  expect(linesIn(`${dir}/item`)).toEqual(['1,one', '2,two']);
-});
+    expect(await run(host, process.execPath, 'main.js', db.url, `file://${dir}`)).toBe('2 rows\n');
+    expect(linesIn(`${dir}/item`)).toEqual(['1,one', '2,two']);
+  },
+);
 
-test('the command imports to Parquet, with the codec that its bundle leaves out', async () => {
-  const dir = `${tempDir()}/item`;
-  await importItem(dir, '--as-parquetfile', '--compression-codec', 'snappy');
-  const duckdb = await (await DuckDBInstance.create()).connect();
-  const read = await duckdb.runAndReadAll(`SELECT * FROM '${dir}/*.parquet' ORDER BY id`);
-  expect(read.getRows().map(String)).toEqual(['1,one', '2,two']);
-});
-
-test('the command imports with no bytecode, as under another version of Node', async () => {
+test('the command imports with a codec that its bundle leaves out, and no bytecode, as under another Node', async () => {
   const bytecode = installedFiles().filter((path) => path.endsWith('.bytecode'));
   expect(bytecode).toHaveLength(2);
   for (const path of bytecode) rmSync(path);
   const [dir, before] = [`${tempDir()}/item`, installedFiles()];
-  await importItem(dir);
-  expect(linesIn(dir)).toEqual(['1,one', '2,two']);
+  await importItem(dir, '--as-parquetfile', '--compression-codec', 'snappy');
   expect(installedFiles()).toEqual(before);
+  const duckdb = await (await DuckDBInstance.create()).connect();
+  const read = await duckdb.runAndReadAll(`SELECT * FROM '${dir}/*.parquet' ORDER BY id`);
+  expect(read.getRows().map(String)).toEqual(['1,one', '2,two']);
 });

@@ -17,8 +17,8 @@ const LINES = {
 
 // A slow machine can only make fewer calls in the time, so this cannot fail by being slow.
 test.concurrent.for(Object.entries(LINES))(
-  'a long %s on four connections makes at most two billable calls a second, and shows its progress',
-  async ([, line], t) => {
+  'a long %s on four connections makes at most two billable calls a second and few others, and shows its progress',
+  async ([tool, line], t) => {
     const { db, disk } = await importScene(t);
     await db.query('CREATE TABLE copy (id INT)');
     for (const name of ['a', 'b', 'c']) await db.query(`CREATE VIEW ${name} AS SELECT * FROM item`);
@@ -45,8 +45,14 @@ test.concurrent.for(Object.entries(LINES))(
     const [since, before, earlierCalls] = [Date.now(), await billed(), proxy.calls.length];
     await sleep(WINDOW_MS);
     const calls = (await billed()) - before;
+    const seconds = (Date.now() - since) / 1000;
+    const rateOf = (name: string) => proxy.calls.slice(earlierCalls).filter((each) => each === name).length / seconds;
     t.expect(calls).toBeGreaterThan(0);
-    t.expect(calls / ((Date.now() - since) / 1000)).toBeLessThanOrEqual(2);
+    t.expect(calls / seconds).toBeLessThanOrEqual(2);
+    // The command describes its run every 2 s, and the worker each run that it serves every 3 s.
+    const runs = tool === 'import-all-tables' ? 4 : 1;
+    t.expect(rateOf('DescribeWorkflowExecution')).toBeLessThanOrEqual(1 / 2 + runs / 2);
+    t.expect(rateOf('QueryWorkflow')).toBeLessThanOrEqual(1 / 2);
     t.expect((await run.describe()).status.name).toBe('RUNNING');
     // Progress is still being reported.
     t.expect(proxy.calls.slice(earlierCalls)).toContain('SignalWorkflowExecution');

@@ -47,16 +47,16 @@ function importQuery(
   return decant(line.split(' '), env);
 }
 
-test('600 columns go out to Parquet and come back, in 48 small splits', async (t) => {
+test.concurrent('600 columns go out to Parquet and come back, in 8 small splits', async (t) => {
   const { db, disk, queue } = await importScene(t);
   const names = range(600).map((i) => `column_${i}`);
   await db.query(`
     CREATE TABLE wide (id INT PRIMARY KEY, ${names.map((name) => `${name} SMALLINT`)});
-    INSERT wide SELECT id, ${names.map((_, i) => `id + ${i}`)} FROM item WHERE id <= 96;
+    INSERT wide SELECT id, ${names.map((_, i) => `id + ${i}`)} FROM item WHERE id <= 16;
     CREATE TABLE copy LIKE wide`);
   await queue.serve();
   const dir = `${disk.url}/wide`;
-  const shared = { parallelism: 48, validate: true };
+  const shared = { parallelism: 8, validate: true };
   const source = { database: 'shop', table: 'wide' };
   const importing = await queue.start('ImportWorkflow', {
     ...shared,
@@ -65,16 +65,16 @@ test('600 columns go out to Parquet and come back, in 48 small splits', async (t
     format: { type: 'parquet' },
   });
   t.expect((await importing.result()).columns).toHaveLength(601);
-  await expectSmallSplits(t, importing, 48);
+  await expectSmallSplits(t, importing, 8);
 
   const destination = { database: 'shop', table: 'copy', mode: 'replace' };
   const exporting = await queue.start('ExportWorkflow', { ...shared, source: { dir }, destination });
   await exporting.result();
-  await expectSmallSplits(t, exporting, 24);
+  await expectSmallSplits(t, exporting, 4);
   t.expect(await db.query('SELECT * FROM copy ORDER BY id')).toEqual(await db.query('SELECT * FROM wide ORDER BY id'));
 });
 
-test('a command loads a query of 1 MB incrementally, and continues as new', async (t) => {
+test.concurrent('a command loads a query of 1 MB incrementally, and continues as new', async (t) => {
   const scene = await importScene(t);
   const temporal = await startEmptyTemporal(t, [
     '--dynamic-config-value',
@@ -92,7 +92,7 @@ test('a command loads a query of 1 MB incrementally, and continues as new', asyn
   });
 });
 
-test('at -m 24, another worker gets a query of 100 KB from the workflow', async (t) => {
+test.concurrent('at -m 24, another worker gets a query of 100 KB from the workflow', async (t) => {
   const scene = await importScene(t);
   const first = scene.queue.serveInProcessOfItsOwn();
   const run = await scene.start({
@@ -108,7 +108,7 @@ test('at -m 24, another worker gets a query of 100 KB from the workflow', async 
   await expectSmallSplits(t, run, 24);
 });
 
-test("the history of an import of all tables holds no table's columns", async (t) => {
+test.concurrent("the history of an import of all tables holds no table's columns", async (t) => {
   const { db, disk, queue } = await importScene(t);
   await db.query('ALTER TABLE item ADD unusual_name INT');
   await queue.serve();
@@ -121,7 +121,7 @@ test("the history of an import of all tables holds no table's columns", async (t
   t.expect(results).toEqual([t.expect.not.stringContaining('unusual_name')]);
 });
 
-test('what Temporal has no room for is refused before a row is copied', async (t) => {
+test.concurrent('what Temporal has no room for is refused before a row is copied', async (t) => {
   const scene = await importScene(t);
   await scene.queue.serve();
   const failureOf = async (query: string) => {

@@ -57,7 +57,7 @@ describe.concurrent('a run that Temporal ends', () => {
   });
 });
 
-test('an account that can keep no ledger exports where Workflow Update is switched off', async (t) => {
+test.concurrent('an account that can keep no ledger exports where Workflow Update is switched off', async (t) => {
   const scene = await transferScene(t, 'export');
   const { name } = scene.db;
   await scene.db.query(`CREATE USER ${name}@localhost; GRANT SELECT, INSERT ON ${name}.* TO ${name}@localhost`);
@@ -69,7 +69,7 @@ test('an account that can keep no ledger exports where Workflow Update is switch
   await scene.expectLoaded(1);
 });
 
-test.for([
+test.concurrent.for([
   ['commits by itself is not started over', 'COMMIT;', 'pick up'],
   ['does not commit is started over', '', 'outdated'],
 ])('a day after a crash, a long run of a procedure that %s', async ([, commit, verdict], t) => {
@@ -93,7 +93,7 @@ test.for([
   t.expect((await judgeEarlierRun(client, name, digest, Date.now() + DAY_MS)).verdict).toBe(verdict);
 });
 
-test('a run that continues as new while it is paused is still known to be paused', async (t) => {
+test.concurrent('a run that continues as new while it is paused is still known to be paused', async (t) => {
   const scene = await importScene(t);
   const temporal = await startEmptyTemporal(t, [
     '--dynamic-config-value',
@@ -120,7 +120,7 @@ test('a run that continues as new while it is paused is still known to be paused
   });
 });
 
-test("steps that wait take none of a host's activity slots", async (t) => {
+test.concurrent("steps that wait take none of a host's activity slots", async (t) => {
   const scene = await importScene(t);
   const config = { ...scene.config, databases: { shop: { ...scene.config.databases.shop, maxConnections: 1 } } };
   const worker = await startWorker(config, { taskQueue: scene.queue.name, maxConcurrentActivityTaskExecutions: 2 });
