@@ -14,7 +14,7 @@ import { abortImport, publishImport } from '../transfer/import/publish';
 import { leaveReceipt } from '../transfer/import/receipts';
 import { checkMergeJob, mergeDirectories, previewMerge, publishMerge } from '../transfer/merge/merge-directories';
 import { mergeIncrement } from '../transfer/merge/merge-increment';
-import { copySnapshot } from '../transfer/verify/copy-snapshot';
+import { copySnapshot } from '../transfer/snapshot/copy-snapshot';
 import { validateFiles } from '../transfer/verify/validate-files';
 import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity, publishActivity } from './activity';

@@ -2,6 +2,8 @@
 import type { Column } from '../job/columns';
 import type { RowSink } from '../job/row-sink';
 import type { Address } from './jdbc-url';
+import type { Reading } from './reading';
+import type { Splitting } from './splitting';
 import type { Token } from './sql-tokens';
 import type { RunStatement } from './user-statement';
 
@@ -10,6 +12,8 @@ export interface Login extends Address {
   /** Its key in the registry. */
   driver: string;
   otherHosts?: Address[];
+  /** The host is the name of DNS SRV records, which list the real ones. */
+  isSrv?: boolean;
   database?: string;
   username?: string;
   password?: string;
@@ -29,6 +33,7 @@ export interface ConnectOptions {
   schema?: string;
   timeZone?: string;
   isolation?: 'read-committed' | 'read-uncommitted';
+  allowRowSecurity?: boolean;
   /** For a job's destination. Such a connection is strict about values, whatever the server's defaults are. */
   writable?: boolean;
   /** It asks only about the server, so an account that may not use the database will do. */
@@ -44,6 +49,8 @@ export interface Driver<Own extends Login = Login> {
   parseUrl(url: string): ParsedUrl<Own>;
   /** The worker's login, with whatever a job's own URL may change about how values are read. */
   loginForJob(configured: Own, asked: Own, field: string): Own;
+  /** A login for each of several hosts that may answer. By default, for each that the URL lists. */
+  listLiveHosts?(login: Own): Promise<Own[]>;
   /** Runs `work` on a connection of its own. A statement that it leaves running is stopped on the server. */
   withConnection<T>(
     login: Own,
@@ -58,6 +65,8 @@ export interface Connection {
   readonly dialect: Dialect;
   readonly catalog: Catalog;
   readonly load: ServerLoad;
+  readonly splitting: Splitting;
+  readonly reading: Reading;
   /** For small results, which it holds whole. */
   query(sql: string): Promise<Row[]>;
   /** Has the server check a statement and name its columns, without running it. */
@@ -124,6 +133,8 @@ export interface ResultField {
   column: Column;
   /** The column of a table or view that it shows, unless it is computed. */
   origin?: TableName & { column: string };
+  /** What the statement calls that table, if the server says. */
+  qualifier?: string;
   /** What to select in its place, where its plain name would not bring the value exactly. */
   selectAs?: string;
   /** The most that a text value can have, if its type says. */

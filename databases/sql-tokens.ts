@@ -1,8 +1,15 @@
+/** Where a split's condition goes in a user's query. */
+export const PLACEHOLDER = '$CONDITIONS';
+
 export interface Token {
   /** As written. */
   text: string;
   /** In upper case, for a bare word that could be a keyword. Otherwise the same as `text`. */
   word: string;
+  /** The same for every way of writing one name, with or without quotes. */
+  spelling: string;
+  /** On another connection, a clock gives another value. A random number or a counter can also select other rows. */
+  varies?: 'in value' | 'in rows';
   start: number;
   end: number;
   /** How many parentheses or CASE expressions enclose it. A bracket counts as outside itself. */
@@ -13,10 +20,12 @@ export interface Token {
 export interface Lexicon {
   comments: string[];
   quoted: string[];
+  spell(text: string): string;
+  varies(word: string, following: Token[]): Token['varies'];
 }
 
 /** Drops spaces and comments. */
-export function tokeniseWith({ comments, quoted }: Lexicon, sql: string): Token[] {
+export function tokeniseWith({ comments, quoted, spell, varies }: Lexicon, sql: string): Token[] {
   const kept = [...quoted, '\\$CONDITIONS', '[\\w$\\u0080-\\uffff]+', '\\|\\||&&|.'];
   const pattern = new RegExp(`(\\s+|${comments.join('|')})|${kept.join('|')}`, 'gs');
   const tokens: Token[] = [];
@@ -24,12 +33,23 @@ export function tokeniseWith({ comments, quoted }: Lexicon, sql: string): Token[
   for (const { 0: text, 1: ignored, index: start } of sql.matchAll(pattern)) {
     if (ignored) continue;
     const word = /^\w+$/.test(text) && tokens.at(-1)?.text !== '.' ? text.toUpperCase() : text;
-    const closes = word === ')' || (word === 'END' && open.at(-1) === 'CASE');
+    const closes = word === ')' || word === { CASE: 'END', '[': ']' }[open.at(-1) ?? ''];
     const unopened = closes && open.pop() === undefined;
-    tokens.push({ text, word, start, end: start + text.length, depth: unopened ? -1 : open.length });
-    if (word === '(' || word === 'CASE') open.push(word);
+    const depth = unopened ? -1 : open.length;
+    tokens.push({ text, word, spelling: spell(text), start, end: start + text.length, depth });
+    if (word === '(' || word === '[' || word === 'CASE') open.push(word);
   }
-  return tokens;
+  return tokens.map((token, i) => ({ ...token, varies: varies(token.word, tokens.slice(i + 1, i + 3)) }));
+}
+
+/** A spelling under which the same expression compares equal, however it is spaced and quoted. */
+export function canonical(tokens: Token[]): string {
+  return tokens.map(({ spelling }) => spelling).join(' ');
+}
+
+/** The first function or variable that can give another value on another connection. */
+export function findVolatile(tokens: Token[]): string | undefined {
+  return tokens.find(({ varies }) => varies)?.word;
 }
 
 export function withoutEndingSemicolons(tokens: Token[]): Token[] {

@@ -21,6 +21,7 @@ const sourceSchema = z
     timeZone: text.optional().describe("The zone in which TIMESTAMP values are read. The server's by default."),
     isolation: z.enum(['read-committed', 'read-uncommitted']).default('read-committed'),
     consistent: z.boolean().optional().describe('Read all splits from one snapshot.'),
+    allowRowSecurity: z.boolean().optional().describe('Import only the rows that row security lets the account see.'),
   })
   .superRefine((source, context) => {
     const refuse = (field: string, message: string): void =>

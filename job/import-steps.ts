@@ -102,6 +102,8 @@ export interface Page {
   conditions: string[];
   /** Absent if one statement or one snapshot reads the whole source. */
   watched?: WatchedTables;
+  /** On the first page: an update can move a row between these splits, so one snapshot must read them all. */
+  needsSnapshot?: boolean;
 }
 
 export interface Boundaries {

@@ -4,15 +4,16 @@
 /** Every table that a source reads. Empty if they are not all known, as behind a view. */
 export type WatchedTables = { schema: string; table: string }[];
 
-/** A time for which one split kept its tables from being replaced. Times are microseconds on the server's clock. */
+/** What one split found its tables to be, and for how long it kept them from being replaced. */
 export interface TableLock {
   server: number;
-  /** When the server had started at the latest. Its counts of statements, which `version` holds, began then. */
-  serverStart: number;
-  from: number;
-  to: number;
   /** Changes if a table is replaced or emptied, and at times if another is. Absent where nothing can tell. */
   version?: number;
+  /** Microseconds on the server's clock. All three are absent where only `version` counts. */
+  from?: number;
+  to?: number;
+  /** When the server had started at the latest. Its counts of statements, which `version` holds, began then. */
+  serverStart?: number;
 }
 
 /**
@@ -20,12 +21,13 @@ export interface TableLock {
  * held, or found the version that the one before it had found.
  */
 export function joinLocks(locks: TableLock[]): TableLock | undefined {
-  let [joined, ...later] = locks.toSorted((a, b) => a.from - b.from);
+  let [joined, ...later] = locks.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0));
   for (const lock of later) {
     if (lock.server !== joined?.server) return undefined;
-    const isUnchanged = lock.version !== undefined && lock.version === joined.version && lock.serverStart < joined.from;
-    if (lock.from >= joined.to && !isUnchanged) return undefined;
-    joined = { ...lock, to: Math.max(joined.to, lock.to) };
+    const { from = 0, to = 0, serverStart = -1, version } = lock;
+    const isUnchanged = version !== undefined && version === joined.version && serverStart < (joined.from ?? 0);
+    if (from >= (joined.to ?? 0) && !isUnchanged) return undefined;
+    joined = { ...lock, to: Math.max(joined.to ?? 0, to) };
   }
   return joined;
 }

@@ -5,15 +5,18 @@ import { listDatabases, listTables, surveyTables } from './catalog';
 import { isStoredBit, toColumn } from './columns';
 import { readComments } from './comments';
 import { invisibleData, readColumns } from './export/target/columns';
+import { hostsOf, isSilent } from './hosts';
 import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
 import { tableOf } from './probe';
 import { tokenise } from './query/tokens';
+import { mySqlReading } from './reading';
 import { prepareSelect } from './row-stream';
 import { runStatement } from './run-statement';
 import { identifyServer } from './same-server';
 import { mysqlLoad } from './server-load';
 import { type Session, withSession } from './session';
 import { wasAlteredSince } from './source-tables';
+import { mySqlSplitting } from './splits/splitting';
 import { quoteName, quoteText, spell } from './sql';
 import { estimateRowBytes, estimateRows, readIndexes } from './table-facts';
 
@@ -35,6 +38,7 @@ export const mysql: Driver<MySqlLogin> = {
       zeroDates: asked.zeroDates ?? configured.zeroDates,
     };
   },
+  listLiveHosts: async (login) => (await hostsOf(login)).filter((host) => !isSilent(host)),
   withConnection: (login, options, signal, work) =>
     withSession(options.isMonitor ? { ...login, database: undefined } : login, options, signal, (session) =>
       work(connectionOf(session)),
@@ -47,6 +51,8 @@ export function connectionOf(session: Session): Connection {
     dialect: dialectOf(session),
     catalog: catalogOf(session),
     load: mysqlLoad(session),
+    splitting: mySqlSplitting(session),
+    reading: mySqlReading(session),
     query: (sql) => session.query(sql),
     async describe(sql) {
       const { columns, parameterCount } = await session.describe(sql);
@@ -96,6 +102,7 @@ function toResultField(field: FieldPacket, tinyIntAsBoolean?: boolean): ResultFi
     // The server states a length in utf8mb4, which has up to four bytes for each.
     characters: column.kind === 'text' ? Math.ceil(Number(field.columnLength) / 4) : undefined,
     origin: table && { ...table, column: field.orgName },
+    qualifier: field.table || undefined,
     // A BIT that a view computes arrives in no certain form, and a number does. One bit cannot be mistaken.
     selectAs: column.kind === 'bits' && !isStoredBit(field) ? `CAST(${name} AS UNSIGNED) AS ${name}` : undefined,
   };

@@ -1,9 +1,9 @@
 // The server sends a TIMESTAMP as a wall clock, which two instants can share. Extra columns tell which is meant.
 import type { FieldPacket } from 'mysql2';
-import { splitAt, type Token, textOf } from '../sql-tokens';
+import { canonical, findVolatile, splitAt, type Token, textOf } from '../sql-tokens';
 import { markAsCopying } from '../statements';
 import { ServerError } from './errors';
-import { canonical, findVolatile, tokenise } from './query/tokens';
+import { tokenise } from './query/tokens';
 import type { Session } from './session';
 import { quoteName } from './sql';
 

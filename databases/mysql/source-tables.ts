@@ -1,6 +1,4 @@
 // Which tables a statement reads, and the evidence that none was swapped or emptied between two of its splits.
-import { DecantError } from '../../job/errors';
-import type { Increment } from '../../job/import-steps';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { TableName } from '../database';
 import { fingerprint, statementFor } from '../statements';
@@ -15,7 +13,7 @@ const CLOCK = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
 /** A second, and the time by which a file's clock can lag. */
 const CREATE_TIME_STEP = 1.05 * MICROSECONDS;
 
-export interface SourceTables {
+interface SourceTables {
   /** All that one of the statement's words names. One too many does no harm. */
   tables: (TableName & { engine: string | null; isView: boolean; keepsNoSnapshots: boolean })[];
   /** A stored function could read any table. */
@@ -110,23 +108,6 @@ export async function withDefinitionsLocked<T>(
 export async function readVersion(session: Session, watched: WatchedTables): Promise<number> {
   const { Uptime, ...counters } = await readCounters(session);
   return fingerprint([counters, (await readCreation(session, watched)).created]);
-}
-
-/**
- * For an incremental load, whose cursor would pass the rows of a table that is being filled again. A newest row that
- * was only deleted is no reason to stop. Needs an open transaction, so that the answer holds for the split's reading.
- */
-export async function requireNewestRow(
-  session: Session,
-  statement: string[],
-  newest: NonNullable<Increment['newest']>,
-): Promise<void> {
-  await lockDefinitions(session, statement);
-  if ((await readVersion(session, newest.watched)) === newest.version || (await session.query(newest.sql)).length > 0)
-    return;
-  const message =
-    'The source was emptied or replaced after this load had found its new rows. Run it again once the table is whole.';
-  throw new DecantError('SourceChanged', message);
 }
 
 async function readCounters(session: Session): Promise<Record<string, string | undefined>> {

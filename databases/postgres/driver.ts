@@ -3,10 +3,12 @@ import type { Connection, Driver } from '../database';
 import { PostgresCatalog } from './catalog';
 import { describeColumns } from './columns';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
+import { PostgresReading } from './reading';
 import { prepareCopy } from './row-stream';
 import { runStatement } from './run-statement';
 import { postgresLoad } from './server-load';
 import { type PostgresSession, withPostgresSession } from './session';
+import { PostgresSplitting } from './splitting';
 
 export const postgres: Driver<PostgresLogin> = {
   name: 'PostgreSQL',
@@ -30,6 +32,8 @@ function connectionOf(session: PostgresSession): Connection {
     dialect: session.dialect,
     catalog: new PostgresCatalog(session),
     load: postgresLoad(session),
+    splitting: new PostgresSplitting(session),
+    reading: new PostgresReading(session),
     query: (sql) => session.query(sql),
     describe: (sql) => describeColumns(session, sql),
     prepareSelect: (sql, gate) => prepareCopy(session, sql, gate),

@@ -46,6 +46,8 @@ function adviceFor({ code, message, hint }: ErrorFields): string | undefined {
   if (code === READ_ONLY) return 'Unless a failover is under way, connect to the primary.';
   if (/conflict with recovery/.test(message))
     return 'Turn hot_standby_feedback on at the standby, or read the primary.';
+  if (/would be affected by row-level security/.test(message))
+    return 'Use a role with BYPASSRLS, or give `source.allowRowSecurity` to import only the rows that this one sees.';
   return hint;
 }
 

@@ -130,7 +130,7 @@ export class PostgresSession extends WatchedSession {
       throw new DecantError('Refused', `${this.serverName} is older than release 10, which Decant needs. Upgrade it.`);
     }
 
-    const { schema, timeZone, writable } = this.options;
+    const { schema, timeZone, writable, allowRowSecurity } = this.options;
     const side = writable ? 'destination' : 'source';
     const { currentSchema, settings } = this.login;
     const ofUrl = [...settings, ...(currentSchema === undefined ? [] : [['search_path', currentSchema] as const])];
@@ -138,6 +138,8 @@ export class PostgresSession extends WatchedSession {
     const defaults = DEFAULT_SETTINGS.filter(([, since = 0]) => this.version >= since).map(([setting]) => setting);
     this.#userSettings = setLocally([...ofUrl.map(([name, value]) => assignment(name, value)), ...FIXED_SETTINGS]);
     this.#settings = `${setLocally(defaults)} ${this.#userSettings}`;
+    // With this off, a policy that would hide rows is an error, behind a view or a function too.
+    if (!writable) this.#settings += ` SET LOCAL row_security = ${allowRowSecurity ? 'on' : 'off'};`;
     if (ofUrl.length > 0) await blame(`${side}.database`, this.query('SELECT 1'));
     if (timeZone !== undefined) {
       this.#settings += ` SET LOCAL TimeZone = ${quoteText(asPostgresZone(timeZone))};`;

@@ -9,6 +9,10 @@ const MAX_NAME_BYTES = 63;
 const blockComment = (depth: number): string =>
   `/\\*(?:[^/*]|/(?!\\*)|\\*(?!/)${depth > 0 ? `|${blockComment(depth - 1)}` : ''})*\\*/`;
 
+const UNREPEATABLE = /^(?:TABLESAMPLE$|(?:RANDOM|RANDOM_NORMAL|NEXTVAL)\()/;
+const CLOCKS_AND_IDS =
+  /^(?:CURRENT_(?:DATE|TIME)|LOCALTIME|'(?:now|today|tomorrow|yesterday)'|(?:NOW|AGE|TIMEOFDAY|(?:CLOCK|STATEMENT|TRANSACTION)_TIMESTAMP|GEN_RANDOM_\w+|UUID(?:_GENERATE_)?V[147]\w*|PG_BACKEND_PID)\()/i;
+
 const LEXICON: Lexicon = {
   comments: ['--[^\\n\\r]*', blockComment(8)],
   quoted: [
@@ -17,6 +21,14 @@ const LEXICON: Lexicon = {
     '(?:"[^"]*")+',
     '\\$(?<tag>(?:[A-Za-z_\\u0080-\\uffff][\\w\\u0080-\\uffff]*)?)\\$.*?\\$\\k<tag>\\$',
   ],
+  spell(text) {
+    if (text.startsWith('"')) return text.slice(1, -1).replaceAll('""', '"');
+    return /^(?:[eE]?'|\$)/.test(text) ? text : text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+  },
+  varies(word, [next]) {
+    const name = next?.text === '(' ? `${word}(` : word;
+    return UNREPEATABLE.test(name) ? 'in rows' : CLOCKS_AND_IDS.test(name) ? 'in value' : undefined;
+  },
 };
 
 export function quoteName(name: string): string {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { outlineQuery } from '../../databases/mysql/query/outline';
 import { tokenise } from '../../databases/mysql/query/tokens';
+import { outlineQuery } from '../../transfer/splits/outline';
 
 // Syntax that only one server or one sql_mode accepts. The rest runs on both, in database/import/query.test.ts.
 

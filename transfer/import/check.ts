@@ -34,7 +34,7 @@ export async function previewImport(access: Access, input: unknown, signal: Abor
   const target = await openTarget(access, job, undefined, signal);
   await target.check?.();
   const found = await probe(access, job, signal);
-  const { conditions, ...plan } = await planImport(access, job, found, signal);
+  const { conditions, needsSnapshot, ...plan } = await planImport(access, job, found, signal);
   return {
     dir: target.url,
     columns: found.columns,

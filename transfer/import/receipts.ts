@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { connectionOf } from '../../databases/mysql/driver';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { ClaimedRun, DirectoryJob, ImportRun, PublishedFiles } from '../../job/import-steps';
@@ -12,7 +11,8 @@ import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
 import { probeSource } from '../source/probe-source';
-import { wholeStatement, withMySqlSource } from './source';
+import { wholeStatement } from '../splits/plan-splits';
+import { withSource } from './source';
 
 const receiptSchema = z.object({
   owner: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }),
@@ -90,9 +90,9 @@ export async function findUnreported(
 async function isSameLoad(access: Access, job: DirectoryJob, receipt: Receipt, signal: AbortSignal): Promise<boolean> {
   if (Date.now() - receipt.time > RETRY_WINDOW_MS) return false;
   if (!readsDatabase(job)) return true;
-  return withMySqlSource(access, job, signal, async (session) => {
-    const sql = await wholeStatement(session, job, await probeSource(connectionOf(session), job.source));
-    const [row] = await session.query(`SELECT COUNT(*) AS total FROM (${sql}\n) AS decant_source`);
+  return withSource(access, job, signal, async (connection) => {
+    const sql = await wholeStatement(connection, job, await probeSource(connection, job.source));
+    const [row] = await connection.query(`SELECT COUNT(*) AS total FROM (${sql}\n) AS decant_source`);
     return Number(row?.total) === receipt.result.rows;
   });
 }

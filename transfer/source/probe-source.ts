@@ -1,5 +1,5 @@
 import type { Connection, Dialect } from '../../databases/database';
-import { withoutEndingSemicolons } from '../../databases/sql-tokens';
+import { PLACEHOLDER, withoutEndingSemicolons } from '../../databases/sql-tokens';
 import { blame, describeSelect, enclose, statementFor } from '../../databases/statements';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
@@ -8,7 +8,6 @@ import type { Probe } from '../../job/import-steps';
 
 type Source = CheckedImportJob['source'];
 
-const PLACEHOLDER = '$CONDITIONS';
 /** Stands in where the server keeps no statistics, as for a view. */
 const TYPICAL_ROW_BYTES = 200;
 
@@ -64,6 +63,7 @@ function queryStatement(dialect: Dialect, query: string): string[] {
   return starts.map((start, i) => query.slice(start, places[i]?.start ?? tokens.at(-1)?.end));
 }
 
+/** Hive, and the readers of Parquet and Avro files, tell no two names apart by their case. */
 function refuseDuplicates(columns: Column[], field: string): void {
   const seen = new Set<string>();
   for (const { name } of columns) {

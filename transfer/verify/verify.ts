@@ -1,10 +1,5 @@
-import { connectionOf } from '../../databases/mysql/driver';
-import { describe, tableOf } from '../../databases/mysql/probe';
-import { prepareSelect } from '../../databases/mysql/row-stream';
-import type { Session } from '../../databases/mysql/session';
-import { startSnapshot } from '../../databases/mysql/snapshot';
-import { quoteName } from '../../databases/mysql/sql';
-import { readIndexes } from '../../databases/mysql/table-facts';
+import type { Connection, ResultField } from '../../databases/database';
+import { describeSelect } from '../../databases/statements';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder } from '../../formats/create-encoder';
@@ -14,10 +9,12 @@ import type { Altered } from '../../job/result';
 import type { Access } from '../../lake/access';
 import { columnsOfFiles, openDataFile, refuseChanges } from '../../lake/data-files';
 import { planLayout } from '../../lake/registry';
-import { sourceDatabase, wholeStatement, withMySqlSource } from '../import/source';
+import { withSource } from '../import/source';
 import { orderColumns } from '../incremental/schema-drift';
 import { readDirectory } from '../merge/read-directory';
 import { probeSource } from '../source/probe-source';
+import { findColumn } from '../splits/find-key';
+import { wholeStatement } from '../splits/plan-splits';
 import { type Comparison, compareSides } from './differences';
 
 export interface Verdict extends Comparison {
@@ -33,11 +30,10 @@ export interface Verdict extends Comparison {
 /** Compares a finished directory with what the job's source holds now. It reads on one connection, from one snapshot. */
 export async function verifyImport(access: Access, job: CheckedImportJob, signal: AbortSignal): Promise<Verdict> {
   const directory = await readDirectory(access, job.destination.dir as string, 'destination.dir', signal);
-  const { login } = sourceDatabase(access, job);
-  return withMySqlSource(access, job, signal, async (session) => {
-    await startSnapshot(session);
-    const probe = await probeSource(connectionOf(session), job.source);
-    const unordered = await wholeStatement(session, job, probe);
+  return withSource(access, job, signal, async (connection) => {
+    const probe = await probeSource(connection, job.source);
+    const unordered = await wholeStatement(connection, job, probe);
+    await connection.reading.begin(probe.statement, { isSnapshot: true });
 
     const inFileOrder = orderColumns(probe.columns, directory.format?.type === 'text' ? (directory.columns ?? []) : []);
     const held = await columnsOfFiles(directory.files, job, inFileOrder, signal);
@@ -47,15 +43,14 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
     const isMoved = columns.some((column, index) => column !== probe.columns[index]);
     const names = columns.map(({ name }) => name);
     const sql = isMoved
-      ? `SELECT ${names.map(quoteName).join(', ')} FROM (${unordered}\n) AS decant_source`
+      ? `SELECT ${names.map(connection.dialect.quoteName).join(', ')} FROM (${unordered}\n) AS decant_source`
       : unordered;
-    const key = (await findKey(session, unordered, job, probe.columns)).map((at) =>
+    const key = (await chooseComparisonKey(connection, unordered, job)).map((at) =>
       columns.indexOf(probe.columns[at] as Column),
     );
 
     const { layout } = await planLayout(directory, job, columns, columns, signal);
-    const { zeroDates, yearAsDate } = login;
-    const rules = { format: job.format, columnTypes: job.columnTypes, columns, layout, zeroDates, yearAsDate };
+    const rules = { format: job.format, columnTypes: job.columnTypes, columns, layout };
     const shape = shapeOf(rules);
     const values = new FileValues(shape);
     const files = directory.files.map((file, index) => ({ file, width: held[index]?.length as number }));
@@ -68,8 +63,12 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
         key.filter((index) => index < width),
         {
           async source(sink) {
-            const select = await prepareSelect(session, sql, login.tinyIntAsBoolean);
-            const zoned = columns.map((column, index) => ({ ...column, zone: select.columns[index]?.zone }));
+            const select = await connection.prepareSelect(sql);
+            const zoned = columns.map((column, index) => ({
+              ...select.columns[index],
+              ...column,
+              zone: select.columns[index]?.zone,
+            }));
             // The tap passes nothing on, so the encoder only applies its rules.
             const encoder = await openEncoder({ ...rules, columns: zoned, tap: () => values.expect(sink) });
             await select.start(encoder.sink).read(() => false);
@@ -93,6 +92,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
       if (comparison.matches) comparison = withChanged(comparison, await compare(width, newer));
     }
 
+    await connection.reading.confirm?.(probe.statement);
     await refuseChanges(directory, directory.listing);
     return {
       dir: directory.url,
@@ -112,17 +112,20 @@ function withChanged(common: Comparison, newer: Comparison): Comparison {
 }
 
 /** The merge key, or the primary key of the first table, or the split column, or else the whole row. */
-async function findKey(session: Session, sql: string, job: CheckedImportJob, columns: Column[]): Promise<number[]> {
-  const fields = await describe(session, sql, 'source.table');
-  const first = fields.find(tableOf);
-  const table = first && tableOf(first);
-  const primary = table && (await readIndexes(session, table)).find(({ name }) => name === 'PRIMARY');
-  const named = (wanted: string): number =>
-    columns.findIndex(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+async function chooseComparisonKey(connection: Connection, sql: string, job: CheckedImportJob): Promise<number[]> {
+  const fields = await describeSelect(connection, sql, 'source.table');
+  const first = fields.find(({ origin }) => origin);
+  const primary =
+    first?.origin && (await connection.catalog.readIndexes(first.origin)).find(({ isPrimary }) => isPrimary);
+  const tableOf = (field?: ResultField): string | undefined => field?.qualifier ?? field?.origin?.table;
+  const names = fields.map(({ column }) => column.name);
+  const named = (written: string): number => findColumn(connection.dialect, names, written);
   const candidates = [
     job.incremental?.mergeKey?.map(named),
-    primary?.columns.map((name) => fields.findIndex((field) => field.table === first?.table && field.orgName === name)),
-    job.split.by === undefined ? undefined : [named(job.split.by.replace(/^.*\.|`/g, ''))],
+    primary?.columns.map((name) =>
+      fields.findIndex((field) => tableOf(field) === tableOf(first) && field.origin?.column === name),
+    ),
+    job.split.by === undefined ? undefined : [named(job.split.by.replace(/^.*\./, ''))],
   ];
-  return candidates.find((key) => key && !key.includes(-1)) ?? [...columns.keys()];
+  return candidates.find((key) => key && !key.includes(-1)) ?? [...names.keys()];
 }

@@ -108,7 +108,7 @@ export function PreviewImportWorkflow(job: ImportJob): Promise<ImportPlan> {
 async function transfer(run: ClaimedRun, state: Checkpoint, control: Controller): Promise<PublishedFiles | undefined> {
   state.probe ??= await control.step('probing', () => decantProbeSource({ ...run, job: asRecurring(run.job) }));
   state.page ??= await plan(run, state.probe, state, control);
-  const copy = run.job.source.consistent || state.isReadAgain ? copySnapshot : copyPage;
+  const copy = run.job.source.consistent || state.isReadAgain || state.page.needsSnapshot ? copySnapshot : copyPage;
   const outcome = await copy(run, state as Planned, control);
   if (outcome === 'read again') {
     log.warn('reading the source again, since a table may have been replaced between two splits');

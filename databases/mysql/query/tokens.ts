@@ -1,5 +1,17 @@
 import { type Token, tokeniseWith } from '../../sql-tokens';
 
+export { findVolatile } from '../../sql-tokens';
+
+const SYNONYMS = new Map([
+  ['&&', 'AND'],
+  ['||', 'OR'],
+]);
+const CLOCK_KEYWORD = /^(?:(?:CURRENT|UTC)_(?:DATE|TIME|TIMESTAMP)|LOCALTIME(?:STAMP)?)$/;
+const CLOCK_FUNCTION = /^(?:NOW|SYSDATE|CURDATE|CURTIME)$/;
+/** These differ too, but like a clock they do not decide which rows a connection gets. */
+const ID_FUNCTION = /^(?:UUID|UUID_SHORT|SYS_GUID|RANDOM_BYTES|CONNECTION_ID)$/;
+const UNREPEATABLE_FUNCTION = /^(?:RAND|ROWNUM|NEXTVAL)$/;
+
 /** A comment that the server runs, which starts with `/*!`, stays as one token. */
 export function tokenise(sql: string, backslashEscapes: boolean): Token[] {
   const quoted = (quote: string, escapes: boolean): string =>
@@ -7,26 +19,15 @@ export function tokenise(sql: string, backslashEscapes: boolean): Token[] {
   const lexicon = {
     comments: ['(?:#|--(?=\\s|$))[^\\n]*', '/\\*(?!M?!).*?\\*/'],
     quoted: ['/\\*.*?\\*/', quoted("'", backslashEscapes), quoted('"', backslashEscapes), quoted('`', false)],
+    spell: (text: string): string => (/^['"]/.test(text) ? text : text.replaceAll('`', '').toLowerCase()),
+    varies,
   };
-  return tokeniseWith(lexicon, sql);
+  return tokeniseWith(lexicon, sql).map((token) => ({ ...token, word: SYNONYMS.get(token.word) ?? token.word }));
 }
 
-/** A spelling under which the same expression compares equal, whatever its case, spaces and backticks. */
-export function canonical(tokens: Token[]): string {
-  const spell = ({ text }: Token): string => (/^['"]/.test(text) ? text : text.replaceAll('`', '').toLowerCase());
-  return tokens.map(spell).join(' ');
-}
-
-const VOLATILE = new Set(
-  `RAND UUID UUID_SHORT SYS_GUID RANDOM_BYTES CONNECTION_ID ROWNUM NEXTVAL @ NOW SYSDATE CURDATE CURTIME CURRENT_DATE
-   CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP UTC_DATE UTC_TIME UTC_TIMESTAMP`.split(/\s+/),
-);
-const NEEDS_NO_PARENTHESES = /^(?:@|CURRENT_|LOCALTIME|UTC_)/;
-
-/** The first function or variable that can give another value on another connection. */
-export function findVolatile(tokens: Token[]): string | undefined {
-  return tokens.find(({ word }, i) => {
-    if (word === 'UNIX_TIMESTAMP') return tokens[i + 2]?.text === ')';
-    return VOLATILE.has(word) && (NEEDS_NO_PARENTHESES.test(word) || tokens[i + 1]?.text === '(');
-  })?.word;
+function varies(word: string, [next, afterNext]: Token[]): Token['varies'] {
+  const isCall = next?.text === '(';
+  if (word === '@' || (isCall && UNREPEATABLE_FUNCTION.test(word))) return 'in rows';
+  const isClock = CLOCK_KEYWORD.test(word) || (word === 'UNIX_TIMESTAMP' && afterNext?.text === ')');
+  return isClock || (isCall && (CLOCK_FUNCTION.test(word) || ID_FUNCTION.test(word))) ? 'in value' : undefined;
 }

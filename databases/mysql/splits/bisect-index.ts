@@ -1,10 +1,10 @@
-import { allOf } from '../../statements';
+import { type Bucket, type KeySpread, readKeyExtent, type SplitKey } from '../../splitting';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { estimateRows, qualify } from '../table-facts';
-import type { SplitKey } from './find-key';
-import type { Stretch } from './ranges';
 
+/** Below this many rows in a split, estimates are rough and a scan is cheap. */
+const MIN_ROWS_TO_BISECT = 50_000;
 /** InnoDB counts a span of a few pages exactly and doubles its guess at a longer one, so the two must not mix. */
 const MIN_ROWS_TO_HALVE = 32_000;
 
@@ -14,11 +14,27 @@ interface Span {
   rows: number;
 }
 
+export async function estimateByIndex(
+  session: Session,
+  key: SplitKey,
+  splits: number,
+  rows: number,
+): Promise<KeySpread | undefined> {
+  if (!key.index || key.parts[0].scale !== 'integer' || rows / splits < MIN_ROWS_TO_BISECT) return undefined;
+  const buckets = await bisectIndex(session, key, splits);
+  const total = buckets.reduce((sum, bucket) => sum + bucket.rows, 0);
+  // One value of a composite key's first column may fill much of a split, and only the other columns divide it.
+  const isCoarse = key.parts.length > 1 && buckets.some((bucket) => bucket.rows > total / splits / 2);
+  // A filter may have left few keys between its ends. The spans' estimates run to about twice their rows.
+  const isSmall = total / 2 / splits < MIN_ROWS_TO_BISECT;
+  return isCoarse || isSmall ? undefined : { buckets, rows };
+}
+
 /**
  * Maps an integer index by halving its fuller spans, on the optimiser's estimates. The cost follows the number of
  * splits, not of rows. Spans shrink to the keys that exist, so a wide gap costs one step.
  */
-export async function bisectIndex(session: Session, key: SplitKey, splits: number): Promise<Stretch[]> {
+async function bisectIndex(session: Session, key: SplitKey, splits: number): Promise<Bucket[]> {
   const { table, name, column } = key.index as NonNullable<SplitKey['index']>;
   const value = quoteName(column);
   // Not FORCE INDEX, under which MySQL skips the estimate.
@@ -43,7 +59,7 @@ export async function bisectIndex(session: Session, key: SplitKey, splits: numbe
     return [await measure(low, below < low ? low : below), await measure(above > high ? high : above, high)];
   }
 
-  const [low, high] = await keyExtent(session, key);
+  const [low, high] = await readKeyExtent(session, key);
   if (low === undefined || high === undefined) return [];
   const spansPerSplit = splits <= 64 ? 16 : 4;
   let spans = [await measure(BigInt(low), BigInt(high))];
@@ -58,13 +74,4 @@ export async function bisectIndex(session: Session, key: SplitKey, splits: numbe
 
   const nulls = key.nullable ? [{ end: [], rows: await count(`${value} IS NULL`) }] : [];
   return [...nulls, ...spans.map((span) => ({ end: [String(span.high)], rows: span.rows }))];
-}
-
-/** The lowest and highest key that pass the filter. With an index, each search stops at its first match. */
-export async function keyExtent(session: Session, { parts, from, filter }: SplitKey): Promise<(string | undefined)[]> {
-  const [{ sql }] = parts;
-  const first = (order: string): string =>
-    `(SELECT ${sql} FROM ${from} WHERE ${allOf(filter, `${sql} IS NOT NULL`)} ORDER BY ${sql} ${order} LIMIT 1)`;
-  const [extent] = await session.query(`SELECT ${first('ASC')} AS low, ${first('DESC')} AS high`);
-  return [extent?.low ?? undefined, extent?.high ?? undefined];
 }

@@ -1,38 +1,23 @@
-import type { FieldPacket } from 'mysql2';
+// How MySQL's values become literals at which a range can safely be cut.
+import type { Column } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
-import { toColumn } from '../columns';
+import { type Cut, KEY_PREFIX_LENGTH, type KeyPart } from '../../splitting';
+import type { Session } from '../session';
 import { quoteText } from '../sql';
 
-/** One column or expression of a split key, and how its values travel as exact literals of its own type. */
-export interface KeyPart {
-  /** As the job or the table names it. */
-  written: string;
-  /** What the ranges compare. */
-  sql: string;
-  scale: 'integer' | 'number' | 'date' | 'datetime' | 'timestamp' | 'time' | 'string';
-  /** What is sampled: `sql`, made exact or short. It orders as `sql` does. */
-  sample: string;
-  /** SQL that prints a sampled value for `literal`. */
-  print(sampled: string): string;
-  /** Undefined for a value that is not safe to cut at. */
-  literal(printed: string): string | undefined;
-}
+const TESTS_PER_STATEMENT = 200;
 
-/** Any prefix of a string is as good a place to cut as the string. */
-const PREFIX_LENGTH = 200;
-
-export function toKeyPart(sql: string, field: FieldPacket): KeyPart {
-  const { kind, sourceType } = toColumn(field, false);
+export function toKeyPart(sql: string, { kind, sourceType }: Column): KeyPart {
   const plain = { written: sql, sql, sample: sql, print: (sampled: string): string => sampled };
   const digits = (printed: string): string => printed;
 
   // These order by number but compare with a string by label, so they are taken as numbers throughout.
   if (/^(?:enum|set|bit)/.test(sourceType)) {
-    return { ...plain, sql: `(${sql} + 0)`, sample: `(${sql} + 0)`, scale: 'number', literal: digits };
+    return { ...plain, sql: `(${sql} + 0)`, sample: `(${sql} + 0)`, scale: 'other', literal: digits };
   }
   // MariaDB's own types, which do not order as their text does.
   if (/^(?:uuid|inet\d)$/.test(sourceType)) {
-    return { ...plain, scale: 'string', literal: (printed) => `CAST(${quoteText(printed)} AS ${sourceType})` };
+    return { ...plain, scale: 'other', literal: (printed) => `CAST(${quoteText(printed)} AS ${sourceType})` };
   }
   if (sourceType === 'json' || sourceType === 'geometry') {
     const message = `\`split.by\` has the type ${sourceType}, which has no useful order. Name another column.`;
@@ -43,12 +28,17 @@ export function toKeyPart(sql: string, field: FieldPacket): KeyPart {
     case 'float':
     case 'double':
       // The server prints only six digits of a FLOAT, and every digit of a DOUBLE.
-      return { ...plain, sample: `(${sql} + 0e0)`, scale: 'number', literal: (n) => (/e/i.test(n) ? n : `${n}e0`) };
+      return { ...plain, sample: `(${sql} + 0e0)`, scale: 'other', literal: doubleLiteral };
     case 'date':
     case 'datetime':
     case 'timestamp': {
       const keyword = kind === 'date' ? 'DATE' : 'TIMESTAMP';
-      return { ...plain, scale: kind, literal: (text) => (isRealDate(text) ? `${keyword}'${text}'` : undefined) };
+      return {
+        ...plain,
+        scale: kind,
+        isRealDate: `YEAR(${sql}) > 0 AND LAST_DAY(${sql}) >= DATE(${sql}) AND DAY(${sql}) > 0`,
+        literal: (text) => (isRealDate(text) ? `${keyword}'${text}'` : undefined),
+      };
     }
     case 'time':
       return { ...plain, scale: kind, literal: (text) => `TIME'${text}'` };
@@ -56,14 +46,38 @@ export function toKeyPart(sql: string, field: FieldPacket): KeyPart {
     case 'binary':
       return {
         ...plain,
-        scale: 'string',
-        sample: `LEFT(${sql}, ${PREFIX_LENGTH})`,
+        scale: 'other',
+        sample: `LEFT(${sql}, ${KEY_PREFIX_LENGTH})`,
         print: (sampled) => `CONCAT_WS(' ', CHARSET(${sampled}), COLLATION(${sampled}), HEX(${sampled}))`,
         literal: stringLiteral,
       };
     default:
-      return { ...plain, scale: kind === 'integer' ? 'integer' : 'number', literal: digits };
+      return { ...plain, scale: kind === 'integer' ? 'integer' : 'other', literal: digits };
   }
+}
+
+export function boundLiteral(value: Buffer, { kind }: Column): string {
+  const text = value.toString();
+  switch (kind) {
+    case 'integer':
+    case 'decimal':
+    case 'year':
+      return text;
+    case 'float':
+    case 'double':
+      return doubleLiteral(text);
+    case 'boolean':
+    case 'bits':
+      return BigInt(`0x${value.toString('hex')}`).toString();
+    case 'binary':
+      return `X'${value.toString('hex')}'`;
+    default:
+      return quoteText(text);
+  }
+}
+
+function doubleLiteral(printed: string): string {
+  return /e/i.test(printed) ? printed : `${printed}e0`;
 }
 
 /** The column's own bytes, character set and collation, so that nothing is converted on the way. */
@@ -76,4 +90,33 @@ function stringLiteral(printed: string): string {
 function isRealDate(text: string): boolean {
   const day = text.slice(0, 10);
   return !day.startsWith('0000') && new Date(`${day}T00:00:00Z`).toJSON()?.startsWith(day) === true;
+}
+
+/** Keeps the cuts that the server itself finds safe and strictly ascending. */
+export async function keepSafeCuts(session: Session, parts: KeyPart[], candidates: Cut[]): Promise<Cut[]> {
+  let cuts = await keep(session, candidates, (cut) =>
+    cut.flatMap((literal, i) => (parts[i]?.scale === 'timestamp' ? [isAwayFromClockChange(literal)] : [])),
+  );
+  // ORDER BY looks at only the start of a long string, and a collation can find two spellings equal.
+  for (let before = Number.POSITIVE_INFINITY; cuts.length < before; ) {
+    before = cuts.length;
+    cuts = await keep(session, cuts, (cut, previous) => (previous?.length ? [`(${previous}) < (${cut})`] : []));
+  }
+  return cuts;
+}
+
+/** In the hour that repeats, an index compares instants and WHERE compares wall clocks, and rows fall between. */
+function isAwayFromClockChange(literal: string): string {
+  return `UNIX_TIMESTAMP(${literal} + INTERVAL 3 HOUR) - UNIX_TIMESTAMP(${literal} - INTERVAL 3 HOUR) = 6 * 3600`;
+}
+
+async function keep(session: Session, cuts: Cut[], testsFor: (cut: Cut, previous?: Cut) => string[]): Promise<Cut[]> {
+  const tests = cuts.map((cut, i) => testsFor(cut, cuts[i - 1]).join(' AND ') || 'TRUE');
+  const passed: boolean[] = [];
+  for (let at = 0; at < tests.length; at += TESTS_PER_STATEMENT) {
+    const batch = tests.slice(at, at + TESTS_PER_STATEMENT).map((test) => `(${test}) AS t`);
+    const { rows } = await session.select(`SELECT ${batch.join(', ')}`);
+    passed.push(...rows.flat().map((verdict) => String(verdict) === '1'));
+  }
+  return cuts.filter((_, i) => passed[i]);
 }

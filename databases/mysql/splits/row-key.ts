@@ -1,10 +1,9 @@
-// Splits share no snapshot, so a row is in exactly one range only if no update can move it to another. That holds for
-// the primary key that identifies the row: to change that key is to delete one row and insert another.
+// Finds the primary key that identifies the rows of a table, a view or a join.
 import type { FieldPacket } from 'mysql2';
-import { DecantError } from '../../../job/errors';
-import { allOf } from '../../statements';
+import type { Rows } from '../../splitting';
+import { allOf, unlessRefused } from '../../statements';
 import { hasFlag } from '../columns';
-import { describe, tableOf } from '../probe';
+import { tableOf } from '../probe';
 import { tokenise } from '../query/tokens';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
@@ -14,13 +13,7 @@ import { FieldFlag } from '../wire/protocol';
 /** A join that repeats a table's rows mostly does so among the first of them, which saves reading the rest. */
 const ROWS_TO_TEST = 10_000;
 
-/** The rows of a table, or of a query before it groups them. */
-export interface Rows {
-  from: string;
-  filter?: string;
-}
-
-export interface KeyColumn {
+interface KeyColumn {
   sql: string;
   field: FieldPacket;
 }
@@ -48,14 +41,14 @@ export function steadyColumns(key: KeyColumn[]): KeyColumn[] {
 export async function findRowKey(session: Session, rows: Rows, named: FieldPacket, sql: string): Promise<KeyColumn[]> {
   // An account may be allowed only some of the columns.
   const all = await describeIfAccepted(session, `SELECT * FROM ${rows.from}`);
-  const fields = all ?? [named, ...(await describe(session, sql, 'source'))];
+  const fields = all ?? [named, ...(await session.describe(sql)).columns];
   const isOneTable = !tokenise(rows.from, session.backslashEscapes).some(({ word }) => /^(?:[,(]|\w*JOIN)$/.test(word));
 
   const aliases = new Set([named, ...fields].map(({ table }) => table).filter(Boolean));
   for (const alias of aliases) {
     const own = fields.filter(({ table }) => table === alias);
     const table = own[0] && tableOf(own[0]);
-    const primary = table && (await readIndexes(session, table)).find(({ name }) => name === 'PRIMARY')?.columns;
+    const primary = table && (await readIndexes(session, table)).find(({ isPrimary }) => isPrimary)?.columns;
     const columnsOf = (names: string[]): Promise<KeyColumn[] | undefined> =>
       describeKeyColumns(session, alias, names, rows);
     const declared = primary && (await columnsOf(primary));
@@ -95,11 +88,8 @@ async function describeKeyColumns(
   return fields?.every(isInPrimaryKey) ? fields.map((field, i) => ({ sql: list[i] as string, field })) : undefined;
 }
 
-function describeIfAccepted(session: Session, sql: string): Promise<FieldPacket[] | undefined> {
-  return describe(session, sql, 'source').catch((error: unknown) => {
-    if (error instanceof DecantError && !error.retryable) return undefined;
-    throw error;
-  });
+async function describeIfAccepted(session: Session, sql: string): Promise<FieldPacket[] | undefined> {
+  return (await unlessRefused(session.describe(sql)))?.columns;
 }
 
 /** Whether the server would find at most one row of each other table for a row of `alias`. It reads none to say so. */

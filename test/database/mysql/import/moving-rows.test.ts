@@ -3,10 +3,10 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { connectionOf } from '../../../../databases/mysql/driver';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { withSession } from '../../../../databases/mysql/session';
-import { planSplits } from '../../../../databases/mysql/splits/plan-splits';
 import { statementFor } from '../../../../databases/statements';
 import { parseImportJob } from '../../../../job/import-job';
 import { probeSource } from '../../../../transfer/source/probe-source';
+import { planSplits } from '../../../../transfer/splits/plan-splits';
 import { numbers, plan, range, sorted, useSource } from './source';
 
 const db = useSource();
@@ -104,7 +104,7 @@ test.each([
   const job = parseImportJob({ source, destination: { dir: '/unused' }, parallelism: 4, split: { by: 'version' } });
   await withSession({ ...parseMySqlUrl(db.url), username }, {}, new AbortController().signal, async (session) => {
     const probe = await probeSource(connectionOf(session), job.source);
-    const { conditions } = await planSplits(session, job, probe);
+    const { conditions } = await planSplits(connectionOf(session), job, probe);
     const rows = [];
     for (const condition of conditions) rows.push(...(await session.query(statementFor(probe.statement, condition))));
     expect([conditions.length, rows.length]).toEqual([splits, 100]);

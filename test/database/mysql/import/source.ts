@@ -2,10 +2,10 @@ import { afterAll, beforeAll } from 'vitest';
 import { connectionOf } from '../../../../databases/mysql/driver';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { type Session, withSession } from '../../../../databases/mysql/session';
-import { planSplits } from '../../../../databases/mysql/splits/plan-splits';
 import { statementFor } from '../../../../databases/statements';
 import { parseImportJob } from '../../../../job/import-job';
 import { probeSource } from '../../../../transfer/source/probe-source';
+import { planSplits } from '../../../../transfer/splits/plan-splits';
 import { createTestDatabase, type TestDatabase } from '../../../support/mysql';
 
 export interface Source extends TestDatabase {
@@ -44,7 +44,7 @@ export function plan(db: TestDatabase, source: object, parallelism: number, spli
   const job = parseImportJob({ source: { database: db.url, ...source }, destination, parallelism, split });
   const work = async (session: Session) => {
     const probe = await probeSource(connectionOf(session), job.source);
-    const { conditions, warnings } = await planSplits(session, job, probe);
+    const { conditions, warnings } = await planSplits(connectionOf(session), job, probe);
     return { conditions, warnings, statements: conditions.map((each) => statementFor(probe.statement, each)) };
   };
   return inSession(db, work, job.source);

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { countSplits } from '../../../../databases/mysql/splits/plan-splits';
+import { countSplits } from '../../../../transfer/splits/plan-splits';
 import { inNewerSql } from '../newer-sql';
 import { idsBySplit, numbers, plan, range, sorted, useSource } from './source';
 

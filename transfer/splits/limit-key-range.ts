@@ -1,16 +1,13 @@
-import { DecantError } from '../../../job/errors';
-import { MAX_SPLITS } from '../../../job/import-job';
-import { allOf } from '../../statements';
-import type { Session } from '../session';
-import { keyExtent } from './bisect-index';
-import type { SplitKey } from './find-key';
-import type { KeyPart } from './key-part';
-import type { Cut } from './ranges';
+import type { Connection } from '../../databases/database';
+import { type Cut, type KeyPart, readKeyExtent, type SplitKey } from '../../databases/splitting';
+import { allOf } from '../../databases/statements';
+import { DecantError } from '../../job/errors';
+import { MAX_SPLITS } from '../../job/import-job';
 
 /** A key's values as whole steps: itself for an integer, seconds for a time. */
 interface Ruler {
-  /** Takes a value as the server prints it, or its literal. */
-  position(value: string): bigint;
+  /** Takes a value as the server prints it, or its literal. Undefined for one such as infinity. */
+  position(value: string): bigint | undefined;
   printed(position: bigint): string;
 }
 
@@ -19,7 +16,10 @@ const quoted = (value: string): string => /'(.*)'/.exec(value)?.[1] ?? value;
 const integers: Ruler = { position: BigInt, printed: String };
 
 const dates = (length: number): Ruler => ({
-  position: (value) => BigInt(Math.floor(Date.parse(`${quoted(value).replace(' ', 'T')}Z`) / 1000)),
+  position(value) {
+    const [, day, time = '00:00:00'] = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)[.\d+]*)?$/.exec(quoted(value)) ?? [];
+    return day === undefined ? undefined : BigInt(Date.parse(`${day}T${time}Z`) / 1000);
+  },
   printed: (position) => new Date(Number(position) * 1000).toJSON().replace('T', ' ').slice(0, length),
 });
 
@@ -43,27 +43,24 @@ const RULERS: Partial<Record<KeyPart['scale'], Ruler>> = {
 };
 
 /** Adds cuts until no range of the key's first part is wider than `limit`. */
-export async function limitKeyRange(session: Session, key: SplitKey, cuts: Cut[], limit: number): Promise<Cut[]> {
+export async function limitKeyRange(connection: Connection, key: SplitKey, cuts: Cut[], limit: number): Promise<Cut[]> {
   const [part] = key.parts;
   const ruler = RULERS[part.scale];
   if (!ruler) throw refusal('applies only to a split by an integer, a date or a time. Leave it out');
 
-  const isDate = ruler !== integers && ruler !== times;
-  const realValues = isDate
-    ? `YEAR(${part.sql}) > 0 AND LAST_DAY(${part.sql}) >= DATE(${part.sql}) AND DAY(${part.sql}) > 0`
-    : undefined;
-  const [low, high] = await keyExtent(session, { ...key, filter: allOf(key.filter, realValues) });
-  if (low === undefined || high === undefined) return [];
+  const [low, high] = await readKeyExtent(connection, { ...key, filter: allOf(key.filter, part.isRealDate) });
+  const [first, last] = [low && ruler.position(low), high && ruler.position(high)];
+  if (typeof first !== 'bigint' || typeof last !== 'bigint') return [];
 
   const step = BigInt(part.scale === 'date' ? Math.max(limit, 86_400) : limit);
-  const [first, last] = [ruler.position(low), ruler.position(high)];
   if ((last - first) / step + BigInt(cuts.length) >= MAX_SPLITS) {
     throw refusal(`would make more than ${MAX_SPLITS} splits of the keys from ${low} to ${high}. Raise it`);
   }
 
   const positions: bigint[] = [];
   let at = first - 1n;
-  for (const end of [...cuts.flatMap(([value]) => (value === undefined ? [] : [ruler.position(value)])), last]) {
+  const ends = cuts.flatMap(([value]) => (value === undefined ? [] : (ruler.position(value) ?? [])));
+  for (const end of [...ends.filter((each) => each <= last), last]) {
     const pieces = (end - at + step - 1n) / step;
     for (let piece = 1n; piece <= pieces; piece++) positions.push(at + ((end - at) * piece) / pieces);
     if (end > at) at = end;

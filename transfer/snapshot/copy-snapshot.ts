@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { identifyServer, withSessionOn } from '../../databases/mysql/same-server';
-import { unaligned, withWritesHeld } from '../../databases/mysql/snapshot';
-import { findTables, type SourceTables } from '../../databases/mysql/source-tables';
+import type { Connection } from '../../databases/database';
+import type { HeldWrites } from '../../databases/reading';
 import { statementFor } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job/import-steps';
@@ -10,11 +9,11 @@ import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
 import { sumTotals, type Totals } from '../../job/result';
 import { Pages } from '../../lake/pages';
 import { destinationOf, openTarget } from '../../lake/registry';
-import { sourceDatabase, withMySqlSource } from '../import/source';
+import { sourceDatabase, withConnectionTo, withSource } from '../import/source';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
-import { Rendezvous } from './rendezvous';
+import { SharedCounters } from './read-snapshot';
 
 const RELAY_MS = 200;
 const OTHER_SERVERS =
@@ -22,8 +21,8 @@ const OTHER_SERVERS =
 
 /**
  * Copies every split from one snapshot. A snapshot dies with its connections, so they all belong to this one attempt,
- * which returns all of its files or none. Without `source.consistent`, the connections share only a server and the locks
- * that keep its tables from being replaced.
+ * which returns all of its files or none. If a snapshot would hold writers back and the job asks for none, the
+ * connections share only a server and the locks that keep its tables from being replaced.
  */
 export async function copySnapshot(
   { access, threads }: WorkerContext,
@@ -40,49 +39,50 @@ export async function copySnapshot(
   // A split's condition can read tables too, through `split.by`.
   const sql = statementFor(probe.statement, conditions[0]);
   const { consistent } = job.source;
-  const tables = consistent
-    ? toLock(await withMySqlSource(access, job, signal, (each) => findTables(each, sql)))
-    : undefined;
+  const holdsWrites = consistent && (await withSource(access, job, signal, (each) => mustHoldWrites(each, sql)));
   const snapshotId = randomUUID();
   const folder = { ...location, path: journal.workFolder(claim.number).staged };
-  const shared = new Rendezvous();
+  const shared = new SharedCounters();
   const destinationLogin = destinationOf(job).loginForSplits?.(access);
   const task = { job, login, hadoop, destinationLogin, file: folder, split: splitOf(probe), conditions, snapshotId };
   const files: StagedFile[] = [];
   const whole = new SharedProgress();
   whole.rowsPerSecond = plan.rowsPerSecond ?? 0;
   /** A connection beside the readers, for the lock. */
-  const spare = consistent ? 1 : 0;
-  let alignment = unaligned('the worker had only one connection to spare');
+  const spare = holdsWrites ? 1 : 0;
+  let held = holdsWrites
+    ? readAlone('the worker had only one connection to spare')
+    : { lock: 'none' as const, warnings: [] };
 
-  async function align(readers: number, hasSpare: boolean, stop: AbortSignal): Promise<void> {
+  async function startReaders(readers: number, hasSpare: boolean, stop: AbortSignal): Promise<void> {
     async function start(count: number): Promise<void> {
       shared.add('admitted', count);
       await shared.reach('started', count, stop);
     }
     await shared.reach('connected', readers, stop);
-    if (consistent && hasSpare) {
-      alignment = await withSessionOn(probe.server, login, {}, stop, async (session) => {
-        shared.isChosenServer(await identifyServer(session));
-        return withWritesHeld(session, tables, () => start(readers));
+    if (holdsWrites && hasSpare) {
+      const outcome = await withConnectionTo(probe.server, login, {}, stop, async (connection) => {
+        shared.isChosenServer(await connection.identifyServer());
+        return connection.reading.holdWrites?.(sql, () => start(readers));
       });
+      if (outcome) held = 'failure' in outcome ? readAlone(outcome.failure) : outcome;
     }
-    if (alignment.lock === 'none') await start(consistent ? 1 : readers);
-    else if (shared.get('joined') === 0) alignment = unaligned('no reader reached the server that was locked');
-    else if (shared.get('joined') < readers) alignment.warnings.push(OTHER_SERVERS);
+    if (held.lock === 'none') await start(holdsWrites ? 1 : readers);
+    else if (shared.get('joined') === 0) held = readAlone('no reader reached the server that was locked');
+    else if (shared.get('joined') < readers) held.warnings.push(OTHER_SERVERS);
     shared.add('released');
   }
 
   async function copy(stopAll: AbortSignal, slots: number): Promise<Totals> {
-    const gauges = Array.from({ length: Math.max(1, slots - spare) }, () => new SharedProgress());
-    const readers = gauges.map((progress, reader) => async (stop: AbortSignal) => {
+    const ofReaders = Array.from({ length: Math.max(1, slots - spare) }, () => new SharedProgress());
+    const readers = ofReaders.map((progress, reader) => async (stop: AbortSignal) => {
       const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, progress, stop);
       for (const file of done) files.push(file);
     });
-    const tasks = [(stop: AbortSignal): Promise<void> => align(gauges.length, slots > 1, stop), ...readers];
+    const tasks = [(stop: AbortSignal): Promise<void> => startReaders(ofReaders.length, slots > 1, stop), ...readers];
     const work = (): Promise<unknown> =>
       mapConcurrent(tasks, (run, stop) => run(stop), { limit: tasks.length, signal: stopAll });
-    await asOneSplit(gauges, shared, whole, work);
+    await asOneSplit(ofReaders, shared, whole, work);
     return sumTotals(files);
   }
 
@@ -104,29 +104,31 @@ export async function copySnapshot(
     throw error;
   }
   const lastPage = await pages.writeFiles(snapshotId, files);
-  const { warnings, ...snapshot } = alignment;
+  const { warnings, ...snapshot } = held;
   return {
     ...sumTotals(files),
     lastPage,
     snapshot: consistent ? { ...snapshot, connections: shared.get('joined') || 1 } : undefined,
-    warnings: [...(consistent ? warnings : []), ...new Set(files.flatMap(({ warning }) => warning ?? []))],
+    warnings: [...warnings, ...new Set(files.flatMap(({ warning }) => warning ?? []))],
   };
 }
 
-/** Undefined if they are not known. Fails if one keeps no snapshots. */
-function toLock({ tables, callsFunction }: SourceTables): SourceTables['tables'] | undefined {
-  const plain = tables.find(({ keepsNoSnapshots }) => keepsNoSnapshots);
-  if (plain) {
-    const message = `${plain.table} is a ${plain.engine} table, which keeps no snapshots. Convert it to InnoDB, or give \`parallelism: 1\` in place of \`source.consistent\`.`;
-    throw new DecantError('Refused', message, 'source.consistent');
-  }
-  return callsFunction ? undefined : tables;
+/** Fails if no snapshot can be had at all. */
+async function mustHoldWrites({ reading }: Connection, sql: string): Promise<boolean> {
+  const obstacle = await reading.whyNoSnapshot(sql);
+  if (obstacle === undefined) return !reading.sharing;
+  const message = `${obstacle}, or give \`parallelism: 1\` in place of \`source.consistent\`.`;
+  throw new DecantError('Refused', message, 'source.consistent');
+}
+
+function readAlone(reason: string): HeldWrites {
+  return { lock: 'none', warnings: [`One connection reads the snapshot, with no binlog position, since ${reason}.`] };
 }
 
 /** Shows the readers to the workflow as its only split: their progress added up, and its speed limit shared out. */
 async function asOneSplit(
   readers: SharedProgress[],
-  shared: Rendezvous,
+  shared: SharedCounters,
   whole: SharedProgress,
   work: () => Promise<unknown>,
 ): Promise<void> {

@@ -1,8 +1,10 @@
-import type { BinlogPosition, Snapshot } from '../../job/proof';
+import type { BinlogPosition } from '../../job/proof';
 import type { Row, TableName } from '../database';
+import type { HeldWrites, Reading } from '../reading';
 import { LOCK_WAIT_TIMEOUT, ServerError } from './errors';
+import { hasApplied, readGtids } from './same-server';
 import type { Session } from './session';
-import { lockDefinitions } from './source-tables';
+import { findTables, findWatchedTables, lockDefinitions, readVersion, withDefinitionsLocked } from './source-tables';
 import { qualify } from './table-facts';
 
 /** Writers queue behind a lock that is being waited for. */
@@ -11,50 +13,58 @@ const LOCK_WAIT_SECONDS = 3;
 const LOCK_HOLD_SECONDS = 10;
 const SYNTAX_ERROR = 1064;
 
-export interface Alignment extends Omit<Snapshot, 'connections'> {
-  warnings: string[];
+export function mySqlReading(session: Session): Reading {
+  let isInTransaction = false;
+  return {
+    findTables: (sql) => findWatchedTables(session, sql),
+    async readVersion(tables, statement) {
+      if (statement && !isInTransaction) await session.query('START TRANSACTION');
+      if (statement) await lockDefinitions(session, statement);
+      return readVersion(session, tables);
+    },
+    readPosition: () => readGtids(session),
+    hasApplied: async (gtids, isSameServer) => isSameServer || hasApplied(session, gtids),
+    readSplit(statement, watched, work) {
+      isInTransaction = watched !== undefined;
+      // A single statement holds its own locks.
+      return watched ? withDefinitionsLocked(session, statement, watched, work) : work();
+    },
+    async begin(statement, { isSnapshot, isShared }) {
+      isInTransaction = true;
+      if (isSnapshot) await session.query('SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+      await session.query(`START TRANSACTION${isSnapshot ? ' WITH CONSISTENT SNAPSHOT' : ''}`);
+      if (!isShared) return;
+      // A RENAME that came after the first reader waits for that one, and this one would wait behind the RENAME.
+      await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}`);
+      await lockDefinitions(session, statement);
+    },
+    async whyNoSnapshot(sql) {
+      const plain = (await findTables(session, sql)).tables.find(({ keepsNoSnapshots }) => keepsNoSnapshots);
+      return plain && `${plain.table} is a ${plain.engine} table, which keeps no snapshots. Convert it to InnoDB`;
+    },
+    holdWrites: (sql, startAll) => holdWrites(session, sql, startAll),
+  };
 }
 
-export async function startSnapshot(session: Session): Promise<void> {
-  await session.query('SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ');
-  await session.query('START TRANSACTION WITH CONSISTENT SNAPSHOT');
-}
-
-/** Starts the transaction of one of several readers, and keeps the tables of `statement` from being replaced. */
-export async function startReading(session: Session, isSnapshot = false, statement?: string[]): Promise<void> {
-  await (isSnapshot ? startSnapshot(session) : session.query('START TRANSACTION'));
-  if (!statement) return;
-  // A RENAME that came after the first reader waits for that one, and this one would wait behind the RENAME.
-  await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}`);
-  await lockDefinitions(session, statement);
-}
-
-/**
- * Holds writers back while `startAll` runs, so that all the snapshots that it starts are the same. If no lock can be
- * had, it does not run.
- */
-export async function withWritesHeld(
+async function holdWrites(
   session: Session,
-  tables: TableName[] | undefined,
+  sql: string,
   startAll: () => Promise<void>,
-): Promise<Alignment> {
+): Promise<HeldWrites | { failure: string }> {
+  const found = await findTables(session, sql);
+  const tables = found.callsFunction ? [] : found.tables;
   await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, wait_timeout = ${LOCK_HOLD_SECONDS}`);
   const lock = (await lockServer(session)) ? 'global' : (await lockTables(session, tables)) ? 'tables' : 'none';
   if (lock === 'none') {
-    return unaligned(
-      `no lock could be had within ${LOCK_WAIT_SECONDS} s. That takes the RELOAD or the LOCK TABLES privilege, and no long write`,
-    );
+    const needs = 'That takes the RELOAD or the LOCK TABLES privilege, and no long write';
+    return { failure: `no lock could be had within ${LOCK_WAIT_SECONDS} s. ${needs}` };
   }
   await startAll();
-  const binlog = await readPosition(session);
+  const binlog = await readBinlogPosition(session);
   // That the connection answers proves that its lock held throughout.
   await session.query('UNLOCK TABLES');
   if (typeof binlog === 'object') return { lock, binlog, warnings: [] };
   return { lock, warnings: [`The snapshot has no binlog position, since ${binlog}.`] };
-}
-
-export function unaligned(reason: string): Alignment {
-  return { lock: 'none', warnings: [`One connection reads the snapshot, with no binlog position, since ${reason}.`] };
 }
 
 async function lockServer(session: Session): Promise<boolean> {
@@ -66,7 +76,7 @@ async function lockServer(session: Session): Promise<boolean> {
   return slow.length === 0 && tryLock(session, 'FLUSH NO_WRITE_TO_BINLOG TABLES WITH READ LOCK');
 }
 
-async function lockTables(session: Session, tables: TableName[] = []): Promise<boolean> {
+async function lockTables(session: Session, tables: TableName[]): Promise<boolean> {
   return tables.length > 0 && tryLock(session, `LOCK TABLES ${tables.map((table) => `${qualify(table)} READ`)}`);
 }
 
@@ -81,7 +91,7 @@ async function tryLock(session: Session, sql: string): Promise<boolean> {
 }
 
 /** Or the reason why there is none. */
-async function readPosition(session: Session): Promise<BinlogPosition | string> {
+async function readBinlogPosition(session: Session): Promise<BinlogPosition | string> {
   const variables = await session.query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'gtid_binlog_pos')");
   const { log_bin: log, gtid_binlog_pos: mariaDbGtid } = Object.fromEntries(
     variables.map((row) => [row.Variable_name, row.Value]),

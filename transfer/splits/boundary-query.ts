@@ -1,0 +1,89 @@
+import type { Connection, Dialect } from '../../databases/database';
+import type { SplitKey } from '../../databases/splitting';
+import { findVolatile, textOf, withoutEndingSemicolons } from '../../databases/sql-tokens';
+import { allOf, blame, describeSelect, enclose, statementFor } from '../../databases/statements';
+import { DecantError } from '../../job/errors';
+import type { NoKey, PlannedSource } from './find-key';
+
+/** What `split.boundaryQuery` lets through. */
+export interface Bounds {
+  condition?: string;
+  warnings: string[];
+}
+
+const FIELD = 'split.boundaryQuery';
+const NULLS_LEFT_OUT =
+  '`split.boundaryQuery` selects some of the rows, and those whose split value is NULL are not among them.';
+
+export async function boundsOf(connection: Connection, planned: PlannedSource, key: SplitKey | NoKey): Promise<Bounds> {
+  const { boundaryQuery } = planned.split;
+  if (boundaryQuery === undefined) return { warnings: [] };
+  if ('obstacle' in key) return boundsWithoutKey(connection, planned, boundaryQuery);
+  const [{ written }] = key.parts;
+  const condition = await readBounds(connection, boundaryQuery, written);
+  await describeSelect(connection, `SELECT 1 FROM ${key.from} WHERE ${condition}`, FIELD);
+  if (!key.nullable) return { condition, warnings: [] };
+
+  // Bounds that leave out no value are there to save a scan, and not to filter, so the NULLs are not left out either.
+  const leavesOut = async (test: string): Promise<boolean> => {
+    const where = allOf(key.filter, `(${condition}) IS NOT TRUE`, test);
+    return (await connection.query(`SELECT 1 FROM ${key.from} WHERE ${where} LIMIT 1`)).length > 0;
+  };
+  const isNull = connection.splitting.isNull(written);
+  if (!(await leavesOut(`NOT (${isNull})`))) return { condition: anyOf(condition, isNull), warnings: [] };
+  return { condition, warnings: (await leavesOut(isNull)) ? [NULLS_LEFT_OUT] : [] };
+}
+
+/** A query that cannot be split is still filtered by its bounds, at the place that it gave for them. */
+async function boundsWithoutKey(connection: Connection, planned: PlannedSource, query: string): Promise<Bounds> {
+  const { dialect, splitting } = connection;
+  if (planned.split.by === undefined) {
+    throw new DecantError('InvalidJob', '`split.boundaryQuery` needs `split.by`, to say what it bounds.', 'split.by');
+  }
+  const key = enclose(dialect, planned.split.by, 'split.by');
+  const within = await readBounds(connection, query, key);
+  const condition = readsKey(dialect, query, key) ? anyOf(within, splitting.isNull(key)) : within;
+  await describeSelect(connection, statementFor(planned.statement, condition), 'split.by');
+  return { condition, warnings: [] };
+}
+
+/** Whether the query finds its bounds from the values of `key`, as `SELECT MIN(k), MAX(k) FROM t` does. */
+function readsKey({ tokenise }: Dialect, query: string, key: string): boolean {
+  const words = new Set(tokenise(query).map(({ spelling }) => spelling));
+  const isName = /^[^\d'"!-/:-@]/;
+  return words.has('from') && tokenise(key).some(({ spelling }) => isName.test(spelling) && words.has(spelling));
+}
+
+/**
+ * The condition that keeps `key` within the query's two values. They are closed bounds: people filter with them.
+ *
+ * Before a row is read, an update can take it beyond the highest value of now, or the table can be replaced. So where
+ * the bounds come from `key` or the clock, the condition also takes what lies within them as the reader finds them.
+ */
+async function readBounds(connection: Connection, boundaryQuery: string, key: string): Promise<string> {
+  const { dialect, splitting } = connection;
+  const tokens = withoutEndingSemicolons(dialect.tokenise(boundaryQuery));
+  const query = textOf(boundaryQuery, tokens);
+  const fields = await describeSelect(connection, query, FIELD);
+  if (fields.length !== 2) throw refusal(`gives ${fields.length === 1 ? '1 column' : `${fields.length} columns`}`);
+  const { sql, rows } = await blame(FIELD, splitting.readBounds(query));
+  if (rows.length !== 1) throw refusal(`gives ${rows.length === 0 ? 'no row' : 'several rows'}`);
+
+  const [low, high] = rows.flat();
+  const canMove = readsKey(dialect, query, key) || findVolatile(tokens) !== undefined;
+  const current = (comparison: string, name: string): string[] =>
+    canMove ? [`${key} ${comparison} (SELECT ${name} FROM (${sql}) AS bounds LIMIT 1)`] : [];
+  const [above, below] = [current('>=', 'low'), current('<=', 'high')];
+  if (!low && !high) return anyOf(splitting.isNull(key), ...above.map((each) => `${each} AND ${below}`));
+  const within = allOf(low && anyOf(`${key} >= ${low}`, ...above), high && anyOf(`${key} <= ${high}`, ...below));
+  return low && high ? within : anyOf(within, splitting.isNull(key));
+}
+
+function anyOf(...conditions: string[]): string {
+  return conditions.length === 1 ? (conditions[0] as string) : `(${conditions.join(' OR ')})`;
+}
+
+function refusal(problem: string): DecantError {
+  const advice = 'It must give one row with the lowest and the highest split value.';
+  return new DecantError('BadSql', `\`${FIELD}\` ${problem}. ${advice}`, FIELD);
+}

@@ -1,0 +1,145 @@
+// Divides a source into splits: conditions of which every row meets exactly one.
+import type { Connection } from '../../databases/database';
+import type { SplitKey } from '../../databases/splitting';
+import { allOf, blame, statementFor, unlessRefused } from '../../databases/statements';
+import { type CheckedImportJob, MAX_SPLITS } from '../../job/import-job';
+import type { Probe } from '../../job/import-steps';
+import { type Bounds, boundsOf } from './boundary-query';
+import { findKey, findSteadyKey, type NoKey, type PlannedSource } from './find-key';
+import { limitKeyRange } from './limit-key-range';
+import { chooseCuts, measureSpread, rangeConditions } from './ranges';
+
+export interface SplitPlan {
+  /** One for each split, in key order. */
+  conditions: string[];
+  estimatedRows: number;
+  warnings: string[];
+  /** An update can move a row from one of these splits to another, so they must all read one snapshot. */
+  needsSnapshot?: boolean;
+}
+
+interface Request extends PlannedSource, Pick<CheckedImportJob, 'parallelism' | 'destination'> {
+  probe: Probe;
+}
+
+const MAX_SPLIT_BYTES = 2 ** 30;
+/** Fewer new rows than this go into one file, so that frequent runs do not litter the directory. */
+const SMALL_INCREMENT_ROWS = 100_000;
+
+export async function planSplits(connection: Connection, job: CheckedImportJob, probe: Probe): Promise<SplitPlan> {
+  const request = toRequest(job, probe);
+  const { parallelism, split } = request;
+  const wantsOne = parallelism * split.filesPerConnection === 1 && split.maxKeyRange === undefined;
+  const whole = { conditions: [undefined], estimatedRows: probe.estimatedRows, warnings: [] };
+  if (wantsOne && split.boundaryQuery === undefined) return { ...whole, conditions: [allOf()] };
+
+  const named = await findKey(connection, request);
+  const bounds = await boundsOf(connection, request, named);
+  const found = wantsOne ? whole : await divide(connection, request, named, bounds);
+  const plan =
+    'obstacle' in found ? { ...whole, warnings: [`Reading on one connection, because ${found.obstacle}.`] } : found;
+  return {
+    ...plan,
+    conditions: plan.conditions.map((range) => allOf(bounds.condition, range)),
+    warnings: [...bounds.warnings, ...plan.warnings],
+  };
+}
+
+/** Selects all of a job's rows, as one range that only `split.boundaryQuery` narrows. */
+export async function wholeStatement(connection: Connection, job: CheckedImportJob, probe: Probe): Promise<string> {
+  if (job.split.boundaryQuery === undefined) return statementFor(probe.statement);
+  const planned = { ...job, statement: probe.statement };
+  const { condition } = await boundsOf(connection, planned, await findKey(connection, planned));
+  return statementFor(probe.statement, condition);
+}
+
+function toRequest(job: CheckedImportJob, probe: Probe): Request {
+  const { planning, delivered } = probe.increment ?? {};
+  const {
+    statement = probe.statement,
+    filter,
+    isOneSplit,
+  }: { statement?: string[]; filter?: string; isOneSplit?: boolean } = planning ?? {};
+  const isSmall = delivered !== undefined && probe.estimatedRows < SMALL_INCREMENT_ROWS;
+  const split = isOneSplit ? { ...job.split, filesPerConnection: 1, maxKeyRange: undefined } : job.split;
+  return { ...job, probe, statement, filter, split, parallelism: isSmall || isOneSplit ? 1 : job.parallelism };
+}
+
+/** Splits of a steady key are preferred, since each can be retried alone. Those of a snapshot all start again. */
+async function divide(
+  connection: Connection,
+  request: Request,
+  named: SplitKey | NoKey,
+  { condition }: Bounds,
+): Promise<SplitPlan | NoKey> {
+  const byKey = (key: SplitKey): Promise<SplitPlan> => {
+    const filter = condition === undefined ? key.filter : allOf(key.filter, condition);
+    return divideByKey(connection, request, { ...key, filter }, key === named ? undefined : (named as SplitKey));
+  };
+  const { consistent } = request.source;
+  const steady = consistent || 'obstacle' in named ? named : await findSteadyKey(connection, request, named);
+  if (!('obstacle' in steady)) return byKey(steady);
+  if (!(await canShareSnapshot(connection, request))) return steady;
+
+  const key = 'obstacle' in named ? undefined : named;
+  const prefersKey = key && (key.isIndexed || request.split.maxKeyRange !== undefined);
+  const plan = (prefersKey ? undefined : await divideByStorage(connection, request)) ?? (key && (await byKey(key)));
+  return plan ? { ...plan, needsSnapshot: plan.conditions.length > 1 } : steady;
+}
+
+/** Only where that holds no writer back. HBase stages nothing, so the rows of a snapshot that was lost would stay. */
+async function canShareSnapshot({ reading }: Connection, { destination, statement }: Request): Promise<boolean> {
+  return !!reading.sharing && !destination.hbase && !(await reading.whyNoSnapshot(statementFor(statement)));
+}
+
+async function divideByStorage(connection: Connection, request: Request): Promise<SplitPlan | undefined> {
+  const { source, probe, parallelism } = request;
+  // Equal rows are told from delivered ones by their number, so one split has to meet them all.
+  if (source.table === undefined || probe.increment?.delivered) return undefined;
+  const splits = countSplits(request, probe.estimatedRows * probe.estimatedRowBytes);
+  const conditions = await connection.splitting.divideStorage?.(source.table, splits, parallelism);
+  const isAccepted =
+    conditions && (await unlessRefused(connection.describe(statementFor(probe.statement, conditions[0]))));
+  return isAccepted ? { conditions, estimatedRows: probe.estimatedRows, warnings: [] } : undefined;
+}
+
+/** `replaced` is the key that the job names, if `key` is another. */
+async function divideByKey(
+  connection: Connection,
+  request: Request,
+  key: SplitKey,
+  replaced?: SplitKey,
+): Promise<SplitPlan> {
+  const { estimatedRows, estimatedRowBytes } = request.probe;
+  const { maxKeyRange } = request.split;
+  // The limit is in the named key's units. Under another key, it still says how many splits there should be.
+  const limited =
+    maxKeyRange && replaced && (await limitKeyRange(connection, { ...replaced, filter: key.filter }, [], maxKeyRange));
+  const countFor = (rows: number): number =>
+    Math.max(countSplits(request, rows * estimatedRowBytes), limited ? limited.length + 1 : 1);
+  const spread = await blame('split.by', measureSpread(connection, key, countFor(estimatedRows), estimatedRows));
+
+  let cuts = chooseCuts(spread.buckets, countFor(spread.rows));
+  if (maxKeyRange && !limited) cuts = await limitKeyRange(connection, key, cuts, maxKeyRange);
+  cuts = (await connection.splitting.keepSafeCuts?.(key.parts, cuts)) ?? cuts;
+  return {
+    conditions: rangeConditions(connection.splitting, key, cuts),
+    estimatedRows: spread.rows,
+    warnings: key.isIndexed ? [] : [noIndexWarning(connection, key)],
+  };
+}
+
+/** The same number for each connection, so that none idles through the last round. */
+export function countSplits({ parallelism, split }: Pick<Request, 'parallelism' | 'split'>, bytes: number): number {
+  const forEach = Math.max(split.filesPerConnection, Math.ceil(bytes / parallelism / MAX_SPLIT_BYTES));
+  return Math.min(MAX_SPLITS, parallelism * forEach);
+}
+
+function noIndexWarning({ dialect: { quoteName, quoteTable } }: Connection, { field }: SplitKey): string {
+  const warning = `No index starts with ${field.column.name}, so each split scans all rows.`;
+  if (!field.origin?.column) return warning;
+  const { table, column } = field.origin;
+  // No database's limit on a name is lower.
+  const name = Buffer.byteLength(column) <= 60 ? `by_${column}` : 'by_split_key';
+  return `${warning} This would help: CREATE INDEX ${quoteName(name)} ON ${quoteTable(table)} (${quoteName(column)})`;
+}
