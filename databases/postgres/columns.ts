@@ -71,7 +71,11 @@ function sizeOf(kind: ColumnKind, { name, modifier, moneyScale = 2 }: PostgresTy
 export async function describeColumns(session: PostgresSession, sql: string): Promise<Description> {
   const { fields, parameterCount } = await session.describe(sql);
   const found = await lookUpFields(session, sql, fields);
-  return { fields: found.map(({ column, origin }) => ({ column, origin })), parameterCount };
+  // The modifier of `varchar(n)` and `char(n)` is n + 4.
+  const lengthOf = ({ name, modifier }: PostgresType): number | undefined =>
+    /^(var|bp)char$/.test(name) && modifier > 0 ? modifier - 4 : undefined;
+  const described = found.map(({ column, origin, type }) => ({ column, origin, characters: lengthOf(type) }));
+  return { fields: described, parameterCount };
 }
 
 /** Asks the catalog about the types and table columns that the server gave as numbers when it described `sql`. */

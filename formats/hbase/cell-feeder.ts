@@ -24,7 +24,7 @@ export class CellFeeder {
     try {
       const values = new Map([...cells, ...this.#keyValues(rowKey, cells)]);
       for (const [index, column] of this.columns.entries())
-        this.#feedValue(index, column, findCell(values, column.name));
+        this.#feedValue(index, column, this.#findCell(values, column.name));
       this.sink.endRow();
     } catch (error) {
       if (!(error instanceof ValueError)) throw error;
@@ -36,7 +36,7 @@ export class CellFeeder {
 
   /** The key's columns, unless the row has them all as cells. */
   #keyValues(rowKey: Buffer, cells: Cells): [string, Buffer][] {
-    const held = this.key.map(({ name }) => findCell(cells, name));
+    const held = this.key.map(({ name }) => this.#findCell(cells, name));
     if (held.every(Boolean)) return [];
     const parts = isUtf8(rowKey) ? splitKey(this.key, rowKey.toString()) : undefined;
     if (parts?.every((part, index) => part === (held[index]?.toString() ?? part))) {
@@ -50,6 +50,16 @@ export class CellFeeder {
     );
   }
 
+  /** A qualifier in another case will do, unless it is the very name of another column. */
+  #findCell(cells: Cells, column: string): Buffer | undefined {
+    if (cells.has(column)) return cells.get(column);
+    const wanted = column.toLowerCase();
+    for (const [qualifier, value] of cells) {
+      if (qualifier.toLowerCase() === wanted && !this.columns.some(({ name }) => name === qualifier)) return value;
+    }
+    return undefined;
+  }
+
   #feedValue(index: number, column: Column, value: Buffer | undefined): void {
     const read = READERS[column.kind];
     if (!value) this.sink.null(index);
@@ -60,14 +70,6 @@ export class CellFeeder {
       throw new ValueError(index, `the cell is empty, which is no ${column.sourceType}. Delete it, if it means NULL.`);
     } else read(this.sink, index, column, value, 0, value.length);
   }
-}
-
-/** MySQL's names have no case and HBase's do, so an exact match comes first. */
-function findCell<Value>(cells: ReadonlyMap<string, Value>, column: string): Value | undefined {
-  if (cells.has(column)) return cells.get(column);
-  const wanted = column.toLowerCase();
-  for (const [qualifier, value] of cells) if (qualifier.toLowerCase() === wanted) return value;
-  return undefined;
 }
 
 export function describeRow(table: string, key: Buffer): string {
