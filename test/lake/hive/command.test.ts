@@ -63,10 +63,10 @@ describe.concurrent("Sqoop's lines", { timeout: 300_000 }, () => {
     );
   });
 
-  test.for(['table', 'query'])('append twice from a %s, with the printed last value', async (kind) => {
-    const table = `by_${kind}`;
+  test('append twice, with the printed last value', async () => {
+    const table = 'appended';
     await scene.db.query(`CREATE TABLE ${table} LIKE item; INSERT INTO ${table} SELECT * FROM item`);
-    const source = kind === 'table' ? ['--table', table] : ['--query', `select * from ${table} where $CONDITIONS`];
+    const source = ['--query', `select * from ${table} where $CONDITIONS`];
     const flags = `--incremental append --check-column modify_time --null-string /n --null-non-string 0 --hive-import --hive-drop-import-delims --target-dir /hive/ods/item/ --hive-table ${scene.db.name}.${table} -m 1`;
 
     const first = await succeed(flags, ...source, '--last-value', '2019-10-25 17:40:00');

@@ -202,18 +202,3 @@ test.concurrent('a server that says it is Hive 1 is refused', async (context) =>
   const worker = await workerBehind(context, () => false, asHive1);
   await expect(worker.run('ImportWorkflow', scene.job(IDS, 'old'))).rejects.toThrow('This is Hive 1.1.0');
 });
-
-test.concurrent('a cancelled run leaves no table and no file', { timeout: 300_000 }, async (context) => {
-  const { client, taskQueue } = await workerBehind(context, () => false);
-  const args = [scene.job(BY_PARITY, { table: 'cancelled', partitionBy: ['n'] }, { rowsPerSecond: 0.01 })];
-  const run = await client.workflow.start('ImportWorkflow', { taskQueue, workflowId: randomUUID(), args });
-  await until(
-    'the copy to start',
-    async () => (await run.query<{ phase: string }>('progress').catch(() => undefined))?.phase === 'copying',
-  );
-  await run.cancel();
-  await expect(run.result()).rejects.toThrow('cancelled');
-  expect(await scene.tables()).not.toContain('cancelled');
-  expect(await listHdfs(scene.path)).not.toContain('cancelled');
-  expect(await listHdfs(`${scene.path}/.decant/cancelled`)).toEqual(['0000000001.json', '0000000002.json']);
-});

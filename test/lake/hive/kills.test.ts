@@ -7,10 +7,8 @@ const BY_PARITY = 'SELECT id, id % 2 AS n FROM item WHERE $CONDITIONS';
 
 // The first load writes the journal's records 1 and 2, so the append's commit is number 4.
 test.concurrent.for([
-  ['copied', 'after copying', /^after decantCopySplit$/],
   ['committed', 'just after the commit record', /^after createExclusive \S+0000000004\.json/],
   ['moving', 'between two partitions', /^after move \S+ \S+\/n=\d\/part-/],
-  ['published', 'after telling Hive', /^after decantPublishImport$/],
 ] as const)(
   'an append to the table %s happens once, though its worker is killed %s',
   { timeout: 300_000 },

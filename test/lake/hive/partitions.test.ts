@@ -34,7 +34,8 @@ describe.concurrent('partitions', { timeout: 600_000 }, () => {
         expect(await scene.fromHive(`SELECT * FROM ${table}`)).toEqual(
           await scene.fromMysql(`SELECT id, at, price, 'x y', tag, day FROM ${table}`),
         );
-      await scene.load(table, hive, { format: { type }, parallelism: 2 });
+      const result = await scene.load(table, hive, { format: { type }, parallelism: 2, validate: true });
+      expect(result).toMatchObject({ validated: { rows: rows.length } });
       await expectSame();
 
       await scene.db.query(`DELETE FROM ${table} WHERE id = 0; UPDATE ${table} SET price = 9 WHERE id = 1`);

@@ -75,6 +75,7 @@ describe.concurrent('a new table', { timeout: 300_000 }, () => {
     await expect(scene.load('item', table)).rejects.toThrow(/id=2, column name: the value is too long/);
     expect(await scene.tables()).not.toContain('failed');
     expect(await listHdfs(scene.path)).not.toContain('failed');
+    expect(await listHdfs(`${scene.path}/.decant/failed`)).toEqual(['0000000001.json', '0000000002.json']);
   });
 
   test('does not overwrite the files that a renamed table left in its folder', async () => {

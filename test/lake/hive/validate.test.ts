@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { ITEM, useScene } from './scene';
+import { useScene } from './scene';
 
-const scene = useScene(`${ITEM}
+const scene = useScene(`
   CREATE TABLE typed (id int PRIMARY KEY, flag tinyint(1), huge bigint unsigned, f float, d double, day date,
     at datetime(6), span time, raw blob, note text);
   INSERT INTO typed VALUES
@@ -10,14 +10,9 @@ const scene = useScene(`${ITEM}
   INSERT INTO typed (id) VALUES (3)`);
 
 describe.concurrent('an import into Hive is validated', () => {
-  test.for(['text', 'parquet'])('in a new %s table, with and without partitions', async (type) => {
-    const job = { format: { type }, validate: true };
-    const [whole, parted] = await Promise.all([
-      scene.load('typed', `whole_${type}`, job),
-      scene.load('item', { table: `parted_${type}`, partitionBy: ['id'] }, job),
-    ]);
-    expect(whole).toMatchObject({ validated: { rows: 3 } });
-    expect(parted).toMatchObject({ files: 5, validated: { rows: 5 } });
+  test.for(['text', 'parquet'])('in a new %s table', async (type) => {
+    const result = await scene.load('typed', `whole_${type}`, { format: { type }, validate: true });
+    expect(result).toMatchObject({ validated: { rows: 3 } });
   });
 
   test('before Hive converts it', async () => {
