@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { text } from './fields';
 import { hiveDestinationSchema } from './hive-job';
@@ -48,21 +47,4 @@ export function parseImportAllJob(input: unknown): CheckedImportAllJob {
   // A fault that every table would have is reported once, and at once.
   refuseAbove(MAX_TABLE_JOB_BYTES, parseImportJob(tableJob(job, 'table')), "Each table's job", 'InvalidJob');
   return job;
-}
-
-/** Whether `candidate` is the import that `parent`, an import of every table, gives to one of them. */
-export function isChildJob(parent: unknown, candidate: unknown): boolean {
-  try {
-    const [all, child] = [parseImportAllJob(parent), parseImportJob(candidate)];
-    const { table } = child.source;
-    if (table === undefined || all.source.exclude.includes(table)) return false;
-    // A table's limits are its share of the run's, which a throttle changes.
-    const limits = { parallelism: child.parallelism, rowsPerSecond: child.rowsPerSecond };
-    const [expected, found] = JSON.parse(
-      JSON.stringify([parseImportJob({ ...tableJob(all, table), ...limits }), child]),
-    );
-    return isDeepStrictEqual(expected, found);
-  } catch {
-    return false;
-  }
 }

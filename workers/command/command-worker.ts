@@ -4,10 +4,10 @@ import type { ActivityInterceptorsFactory, Worker } from '@temporalio/worker';
 import { toFailure } from '../../activities/activity';
 import { restoreArguments } from '../../activities/payloads';
 import { DecantError } from '../../job/errors';
-import { isChildJob } from '../../job/import-all-job';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { DecantConfig } from '../config/config';
 import { DecantPlugin } from '../plugin';
+import { isChildJob } from './child-jobs';
 import { createWorker } from './create-worker';
 import type { TemporalTarget } from './temporal-target';
 

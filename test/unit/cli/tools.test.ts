@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { type ImportAllLine, parseImportAllLine } from '../../../cli/translate/import-all-line';
-import { isChildJob, parseImportAllJob } from '../../../job/import-all-job';
+import { parseImportAllJob } from '../../../job/import-all-job';
 import { tableJob } from '../../../job/import-all-steps';
 import { parseImportJob } from '../../../job/import-job';
+import { isChildJob } from '../../../workers/command/child-jobs';
 import { divideBudget } from '../../../workflows/import/import-all-children';
 import { DB, parse } from './lines';
 
