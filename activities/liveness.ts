@@ -45,8 +45,8 @@ export async function recentEvents(
 }
 
 /**
- * Whether an export with no ledger came as far as its commit. For a procedure that commits by itself that is the first
- * call, however long ago. Older histories hold an Update for the signal.
+ * Whether an export with no ledger may have committed. A procedure that commits by itself takes the permit before its
+ * first call, so the whole history is read. Older histories hold an Update in place of the signal.
  */
 export async function hadCommitPermit(client: Client, { workflowId, runId }: RunAddress): Promise<boolean> {
   const names = ((await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? []).map((event) =>

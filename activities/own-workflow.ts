@@ -19,7 +19,7 @@ export async function cancelOwnWorkflow(): Promise<void> {
   await ownWorkflow().cancel();
 }
 
-/** Fails if an earlier attempt may have committed with no ledger to say so. */
+/** Follows a workflow's retries back to the first. Fails if one may have committed with no ledger to say so. */
 export async function findFirstAttempt(): Promise<{ runId: string; dueTime: number }> {
   const { client, info } = Context.current();
   for (let execution = info.workflowExecution as { workflowId: string; runId: string }; ; ) {

@@ -86,7 +86,7 @@ function unpackAll(value: unknown, job?: CheckedImportJob): unknown {
   return JSON.parse(parts.map((part, i) => (i % 2 === 0 ? part : pieces[Number(part)])).join(''));
 }
 
-/** In pieces, since a statement holds the job's SQL with small changes. Histories depend on how it is cut. */
+/** The job's SQL in pieces, since a statement repeats it with small changes. To cut it otherwise would break histories. */
 function sqlPieces({ source }: CheckedImportJob): string[] {
   const json = JSON.stringify(source.query ?? source.where ?? '');
   const length = Math.max(SHORTEST_PIECE, Math.ceil(json.length / SQL_PIECES));

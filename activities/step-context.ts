@@ -50,6 +50,6 @@ async function takePermit(attempt: number, thread: ThreadAddress): Promise<void>
     const hasPermit = await workflow.query<boolean, [number]>(CONTROL.hasPermit, attempt);
     if (!hasPermit || (await workflow.describe()).status.name !== 'RUNNING') throw new Error('The attempt is over');
   } catch (error) {
-    throw new DecantError('Unavailable', `The workflow gave no leave to commit: ${messageOf(error)}.`);
+    throw new DecantError('Unavailable', `The workflow did not permit the commit: ${messageOf(error)}.`);
   }
 }

@@ -15,7 +15,7 @@ export const CONTROL = {
   askPermit: 'decantAskLeave',
   /** The query that gives the answer. */
   hasPermit: 'decantHasLeave',
-  /** A signal, by which it says that it has committed nothing after all. */
+  /** A signal, by which it gives the permit back, having committed nothing after all. */
   returnPermit: 'decantReturnLeave',
   /** An Update that asks and answers. Older histories hold it. */
   permitUpdate: 'decantLeaveToCommit',

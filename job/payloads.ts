@@ -31,7 +31,7 @@ export function refuseAbove(limit: number, value: unknown, subject: string, code
 
 /** FNV-1a, since a workflow has no `node:crypto`. */
 export function shortHash(text: string): string {
-  // A workflow's sandbox makes each look at a global slow.
+  // A workflow's sandbox makes each access to a global slow.
   const { imul } = Math;
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = imul(hash ^ text.charCodeAt(i), 0x01000193);

@@ -13,7 +13,7 @@ export interface RunningSplit {
   /** The job's own limits. */
   backOff: BackOffLimits | undefined;
   progress: SharedProgress;
-  /** The most that it can use. One by default. */
+  /** The most connections that it can use. One by default. */
   connections?: number;
   /** Whether `work` goes on from where it was stopped. If not, to stop it costs the step one of its attempts. */
   resumes?: boolean;
@@ -34,11 +34,7 @@ export async function runSplit<T extends Totals>(
     new BackOff(findOverload, progress, split.direction === 'import', (before, now) =>
       countBackOff(database.name, before, now),
     );
-  const stopWatching = watchSplit({
-    number: split.number,
-    progress,
-    whyBackingOff: () => backOff?.reason,
-  });
+  const stopWatching = watchSplit({ number: split.number, progress, whyBackingOff: () => backOff?.reason });
 
   /** Undefined if the split must wait again. It does so without its connections, which other runs may need. */
   async function attempt(granted: number): Promise<T | undefined> {

@@ -4,7 +4,7 @@ const ROWS = 0;
 const BYTES = 1;
 const LIMIT = 2;
 const HELD = 3;
-const LONGEST_NAP_MS = 200;
+const LONGEST_WAIT_MS = 200;
 
 /** Shared between an activity and the thread that does its work: progress goes one way, and the speed limit the other. */
 export class SharedProgress {
@@ -44,23 +44,23 @@ export class SharedProgress {
     this.#cells[HELD] = Number(held);
   }
 
-  /** Lets the rows so far off the limit: an earlier attempt wrote them, or they were under way when it was set. */
+  /** Exempts the rows so far from the speed limit: an earlier attempt wrote them, or they came before it was set. */
   waive(): void {
     this.#allowed = this.copied.rows;
   }
 
-  /** Waits until the limit covers the rows so far. It naps briefly, so that a new limit is noticed. */
+  /** Waits until the limit covers the rows so far. Each wait is short, so that a new limit is noticed. */
   async pace(signal: AbortSignal): Promise<void> {
     const { rows } = this.copied;
     for (;;) {
-      while (this.held) await sleep(LONGEST_NAP_MS, undefined, { signal });
+      while (this.held) await sleep(LONGEST_WAIT_MS, undefined, { signal });
       const limit = this.rowsPerSecond;
       const now = performance.now();
       // Time spent below the limit earns no burst later.
       this.#allowed = limit ? Math.min(rows, this.#allowed + ((now - this.#since) / 1000) * limit) : rows;
       this.#since = now;
       if (this.#allowed >= rows) return;
-      await sleep(Math.min(LONGEST_NAP_MS, ((rows - this.#allowed) / limit) * 1000), undefined, { signal });
+      await sleep(Math.min(LONGEST_WAIT_MS, ((rows - this.#allowed) / limit) * 1000), undefined, { signal });
     }
   }
 }

@@ -5,8 +5,8 @@ import type { ActivitySlotInfo, CustomSlotSupplier, SlotPermit, WorkerOptions } 
 const DEFAULT_SLOTS = { workflows: 40, others: 100 };
 
 /**
- * Keeps a worker's limit on activities for the host's own. Decant's steps wait for a connection or a claim inside their
- * activities, and would crowd out both the host's and the steps that they wait for. `maxConnections` bounds their work.
+ * Exempts Decant's steps from a worker's limit on activities. They wait for a connection or a claim inside their
+ * activities, and would crowd out both the host's own and the steps that they wait for. `maxConnections` bounds their work.
  */
 export function withFreeSlots(options: WorkerOptions): WorkerOptions {
   if (options.tuner) return options;

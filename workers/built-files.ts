@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { Script } from 'node:vm';
 
-/** A file that the build made. This works from a bundle too, since the bundles lie as deep as this file does. */
+/** A file that the build made. This works from a bundle too, since `bundles/` and `workers/` have one parent. */
 export const builtFile = (path: string): string => join(__dirname, '..', path);
 
 export const WORKFLOWS_PATH = builtFile('workflows/index.js');

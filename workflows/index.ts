@@ -1,5 +1,5 @@
+export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal } from './control/controller';
 export { RemoveReceiptsWorkflow } from './control/execution';
-export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal } from './control/messages';
 export { ExportWorkflow, PreviewExportWorkflow } from './export/export-workflow';
 export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import/import-all-workflow';
 export { ImportWorkflow, PreviewImportWorkflow } from './import/import-workflow';

@@ -15,7 +15,7 @@ import { isWithin } from '../../stores/store-rules';
 import { ANY_BUCKET, type DatabaseConfig, type DecantConfig, type HiveConfig, parseConfig } from './config';
 import { ConnectionSlots } from './connection-slots';
 
-/** About a tenth of the 151 connections that a server allows by default. */
+/** Well below a server's default limit, which is 151 connections in MySQL and 100 in PostgreSQL. */
 const DEFAULT_MAX_CONNECTIONS = 16;
 
 interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'backOff'> {

@@ -1,4 +1,4 @@
-/** Lends the local server's key to Temporal's CLI and Web UI, by the HTTP protocol of Temporal's codec servers. */
+/** Lets Temporal's CLI and Web UI encrypt and decrypt with the local server's key, by the HTTP protocol of Temporal's codec servers. */
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';

@@ -53,7 +53,7 @@ export function takeLeaseAfter(home: string, dead: Lease): HeldLease | undefined
   const draft = mkdtempSync(join(home, 'draft-'));
   execFileSync('mkfifo', [join(draft, PIPE)]);
   const fd = openSync(join(draft, PIPE), constants.O_RDONLY | constants.O_NONBLOCK);
-  // A slow starter can win a number that has been used and cleared away since it looked.
+  // Others may have used this number and removed its folder in the meantime, so the rename alone proves nothing.
   if (!renameIfFree(draft, lease.dir) || newestLease(home).number !== lease.number) {
     closeSync(fd);
     rmSync(draft, { recursive: true, force: true });

@@ -1,4 +1,4 @@
-/** Small files that only their owner can read, and that neither a crash nor a rival leaves half written. */
+/** Small files that only their owner can read, and that neither a crash nor a second writer leaves half written. */
 import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { hasCode } from '../../job/errors';
 

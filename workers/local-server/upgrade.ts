@@ -126,7 +126,7 @@ function payloadsIn(message: unknown): Payload[] {
 
 /**
  * A Schedule's memo holds the job's flags and cannot be updated, so the Schedule is replaced by an encrypted copy. That
- * would lose the runs that it owes, so it is done only while there are none.
+ * would lose any runs that are due or queued, so it is done only while there are none.
  */
 async function encryptSchedule(connection: Connection, name: ScheduleName, dataDir: string): Promise<'busy' | 'done'> {
   const service = connection.workflowService;

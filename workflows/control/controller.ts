@@ -2,6 +2,8 @@ import {
   CancellationScope,
   type ChildWorkflowHandle,
   condition,
+  defineQuery,
+  defineSignal,
   log,
   patched,
   setCurrentDetails,
@@ -12,29 +14,33 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import {
+  CONTROL,
   type ControlMemo,
   describeProgress,
   isValidThrottle,
   MAX_PARALLELISM,
   type Phase,
   type Progress,
+  type SplitReport,
   type Throttle,
 } from '../../job/control';
 import type { ControlActivities } from '../../job/import-steps';
 import type { Totals } from '../../job/result';
-import {
-  cancelSignal,
-  noticeSignal,
-  pauseSignal,
-  progressQuery,
-  resumeSignal,
-  splitReportSignal,
-  throttleSignal,
-} from './messages';
 import { type ProgressState, RunProgress } from './run-progress';
 import { COPY_RETRY, proxySteps } from './steps';
 
+export const pauseSignal = defineSignal(CONTROL.pause);
+export const resumeSignal = defineSignal(CONTROL.resume);
+export const cancelSignal = defineSignal(CONTROL.cancel);
+export const throttleSignal = defineSignal<[Throttle]>(CONTROL.throttle);
+export const progressQuery = defineQuery<Progress>(CONTROL.progress);
+/** Older histories hold one report in each. */
+const splitReportSignal = defineSignal<[SplitReport | SplitReport[]]>(CONTROL.splitReport);
+const noticeSignal = defineSignal<[string]>(CONTROL.notice);
+
 const { decantCancelRun } = proxySteps<ControlActivities>(COPY_RETRY);
+
+const MAX_WARNINGS = 20;
 
 /** Carried through continue-as-new. */
 export interface ControlState {
@@ -98,10 +104,11 @@ export class Controller {
   }
 
   warn(...warnings: string[]): void {
-    this.progress.warn(...warnings);
+    const { state } = this.progress;
+    state.warnings = [...new Set([...state.warnings, ...warnings])].slice(0, MAX_WARNINGS);
   }
 
-  /** A throttle that arrived first wins over the job. */
+  /** The job's own limits. A throttle signal that has already arrived overrides them. */
   setDefaultLimits({ parallelism, rowsPerSecond }: Throttle): void {
     this.#state.limits = { parallelism, rowsPerSecond, ...this.#state.limits };
   }
@@ -121,7 +128,7 @@ export class Controller {
 
   /** Waits while the run is paused, and fails if it is cancelled. */
   async proceed(): Promise<void> {
-    await condition(() => !this.#isHeld());
+    await condition(() => !this.#isSuspended());
   }
 
   /** Runs a step that a pause interrupts, and that starts over afterwards. */
@@ -148,12 +155,13 @@ export class Controller {
       failures.push(error);
       this.#interrupt(0);
     };
-    const isClosed = (): boolean => failures.length > 0 || queue.length === 0 || workflowInfo().continueAsNewSuggested;
-    const hasRoom = (): boolean => !this.#isHeld() && active < this.parallelism;
+    const startsNoMore = (): boolean =>
+      failures.length > 0 || queue.length === 0 || workflowInfo().continueAsNewSuggested;
+    const hasRoom = (): boolean => !this.#isSuspended() && active < this.parallelism;
 
-    while (active > 0 || !isClosed()) {
-      if (isClosed() || !hasRoom()) {
-        const changed = (): Promise<void> => condition(() => (isClosed() ? active === 0 : hasRoom()));
+    while (active > 0 || !startsNoMore()) {
+      if (startsNoMore() || !hasRoom()) {
+        const changed = (): Promise<void> => condition(() => (startsNoMore() ? active === 0 : hasRoom()));
         await (failures.length > 0 ? CancellationScope.nonCancellable(changed) : changed().catch(fail));
         continue;
       }
@@ -172,7 +180,7 @@ export class Controller {
     if (failures.length > 0) throw failures[0];
   }
 
-  /** Undefined if the work was interrupted, however it then ended. */
+  /** Undefined if a pause or a throttle stopped the work, whatever error that caused. */
   async #interruptible<T>(work: () => Promise<T>): Promise<{ value: T } | undefined> {
     const outer = CancellationScope.current();
     const scope = new CancellationScope();
@@ -199,7 +207,7 @@ export class Controller {
     this.#child?.then((child) => child.signal(signal, ...args)).catch(() => undefined);
   }
 
-  #isHeld(): boolean {
+  #isSuspended(): boolean {
     return this.#state.paused || this.#state.cancelling;
   }
 
@@ -207,7 +215,7 @@ export class Controller {
     this.#passOn(paused ? pauseSignal.name : resumeSignal.name);
     if (paused === this.#state.paused) return;
     this.#state.paused = paused;
-    // A memo can be read with no worker running, which is when a rival needs to know.
+    // A memo can be read with no worker running, which is when a run that waits for the claim needs to know.
     upsertMemo({ paused } satisfies ControlMemo);
     log.info(paused ? 'paused' : 'resumed');
     if (paused) this.#interrupt(0);
@@ -223,7 +231,7 @@ export class Controller {
 
   #throttle(limits: unknown): void {
     if (!isValidThrottle(limits)) {
-      // A signal has no reply, and a typing slip must not end the run.
+      // A signal has no reply, and a typo must not end the run.
       const warning = `A throttle was ignored. Send {"parallelism": 1 to ${MAX_PARALLELISM}, "rowsPerSecond": 0 or more}.`;
       log.warn(warning);
       this.warn(warning);

@@ -54,7 +54,7 @@ export class Execution<Checkpoint extends Continued> {
       this.#isResetRun = this.identity.wasReset === true;
       return;
     }
-    // The starter waits for the first run alone.
+    // The command that left the memo waits only for the first run, and not for a retry or a later cron firing.
     const starter = runId === firstExecutionRunId ? (memo?.decant as StarterMemo | undefined) : undefined;
     // A retry is given the input of the run that failed, checkpoint and all.
     const retryKey = attempt === 1 ? runId : given?.identity?.receiptKey;
@@ -82,7 +82,7 @@ export class Execution<Checkpoint extends Continued> {
     return typedSearchAttributes.get(SCHEDULED_START)?.getTime() ?? due;
   }
 
-  /** Takes the owner that the history records for the claim. Older histories record none. */
+  /** Takes the claim's owner from the history. If that is another run, this one is a reset of it. Older histories have none. */
   claimedBy(owner = ownerOf(workflowInfo().firstExecutionRunId)): RunIdentity {
     if (!isSameOwner(owner, this.identity.owner)) {
       this.#isResetRun = true;
@@ -129,7 +129,7 @@ export class Execution<Checkpoint extends Continued> {
   }
 }
 
-/** Started by a command that has its result, where only a worker can reach the destination. */
+/** A command that has no worker of its own starts this once it has the result, since it cannot reach the destination. */
 export function RemoveReceiptsWorkflow(place: ReceiptPlace): Promise<boolean> {
   return decantRemoveReceipts(place).catch(throwCause);
 }
@@ -147,7 +147,7 @@ function resetAfterPublish(): ApplicationFailure {
   );
 }
 
-/** Only the run before this one may say what has been done. */
+/** Whether a checkpoint comes from continuing as new. One that a caller, a retry or a cron passes must be ignored. */
 function isContinuation(): boolean {
   const { continuedFromExecutionRunId, attempt, cronSchedule, parent, workflowId } = workflowInfo();
   if (!continuedFromExecutionRunId) return parent !== undefined && workflowId === continuationId(parent);

@@ -14,7 +14,6 @@ export interface ProgressState {
   warnings: string[];
 }
 
-const MAX_WARNINGS = 20;
 const RATE_WINDOW_MS = 20_000;
 
 /** Counts what a run has done, and how fast, for people to see. What a workflow does next follows from its checkpoint. */
@@ -35,10 +34,6 @@ export class RunProgress {
   /** Starts the count, or starts it over. */
   begin(size: Pick<ProgressState, 'splitCount' | 'unit' | 'estimatedRows' | 'inputBytes'>): void {
     Object.assign(this.state, size, { finished: sumTotals([]), splitsDone: 0 });
-  }
-
-  warn(...warnings: string[]): void {
-    this.state.warnings = [...new Set([...this.state.warnings, ...warnings])].slice(0, MAX_WARNINGS);
   }
 
   /** Counts a split's reports while it runs, and its totals once it has succeeded. `work` may copy several splits. */

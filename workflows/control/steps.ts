@@ -1,17 +1,19 @@
 // How a workflow calls its steps: their retries, their arguments and their errors.
+
 import {
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
   CancellationScope,
   CancelledFailure,
+  defineQuery,
   proxyActivities,
   setHandler,
 } from '@temporalio/workflow';
+import { CONTROL } from '../../job/control';
 import type { ErrorCode } from '../../job/errors';
 import { INLINE_BYTES, jsonBytes, type Reference, shortHash } from '../../job/payloads';
 import { timeLimit } from '../../job/time-limits';
-import { valueQuery } from './messages';
 
 function withAttempts(maximumAttempts: number): ActivityOptions {
   return {
@@ -33,6 +35,7 @@ export const PUBLISH_RETRY = withAttempts(30);
 
 type Step = (...args: unknown[]) => Promise<unknown>;
 
+const valueQuery = defineQuery<unknown, [key: string]>(CONTROL.value);
 const references = new Map<unknown, Reference>();
 const values = new Map<string, unknown>();
 

@@ -52,7 +52,7 @@ export async function exportWithoutLedger(run: ExportRun, control: Controller): 
   const description = 'For the export itself.';
   // A signal and a query rather than an Update, which a server may have switched off.
   setHandler(askPermitSignal, grantPermit, { description });
-  // Once the attempt has been given up for lost, the run's end is decided.
+  // An attempt that the workflow already counts as lost cannot give its permit back.
   setHandler(returnPermitSignal, (holder) => running && withdrawPermit(holder), { description });
   setHandler(hasPermitQuery, (asking) => committer !== undefined && asking === attempt && running !== undefined, {
     description,

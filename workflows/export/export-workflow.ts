@@ -151,7 +151,7 @@ async function stageAndPublish(
   return published;
 }
 
-/** Null unless the commit won the race after all. A failure to clean up is left to the next run. */
+/** Null unless the run had already committed. A failure to clean up is left to the next run. */
 function abort(
   run: ExportRun,
   state: Checkpoint,

@@ -11,7 +11,7 @@ export interface ClaimState {
   isPublishing?: boolean;
 }
 
-/** Gives up the claim to a destination. Null unless the commit won the race after all. A failure to clean up is left to the next run. */
+/** Gives up the claim to a destination. Null unless the run had already committed. A failure to clean up is left to the next run. */
 export function abortRun(
   { job, owner, receiptKey, wasReset }: ImportRun<DirectoryJob>,
   { claim, isPublishing }: ClaimState,

@@ -21,9 +21,8 @@ import {
 import type { RunIdentity } from '../../job/owner';
 import type { Receipted } from '../../job/receipts';
 import { type ImportResult, sumTotals, type Totals } from '../../job/result';
-import type { Controller } from '../control/controller';
+import { type Controller, pauseSignal, resumeSignal, throttleSignal } from '../control/controller';
 import { type StarterMemo, throwIfCancelled } from '../control/execution';
-import { pauseSignal, resumeSignal, throttleSignal } from '../control/messages';
 import { COPY_RETRY, proxySteps } from '../control/steps';
 import type { ImportWorkflow } from './import-workflow';
 
@@ -55,7 +54,7 @@ interface Child {
   workflowId: string;
   startTime: number;
   connections: number;
-  /** As it was last told. */
+  /** The limits that it was last sent. */
   share: Share;
   /** Undefined until it has started. */
   handle?: ChildWorkflowHandle<typeof ImportWorkflow>;
@@ -65,7 +64,7 @@ interface Child {
 export class TableImports {
   /** Oldest first. */
   readonly #running = new Set<Child>();
-  /** The mark of the unfinished run that this one finishes, which a command leaves in the memo. */
+  /** The `runSuffix` of the unfinished run that this one finishes, which a command leaves in the memo. */
   readonly #finishes = (workflowInfo().memo?.decant as { finishes?: string } | undefined)?.finishes;
   readonly #begunAt = Date.now();
   #started = 0;
@@ -81,7 +80,7 @@ export class TableImports {
   /** Returns early, with tables still waiting, when the history is long enough to continue as new. */
   async run(): Promise<void> {
     this.control.enter('copying');
-    const isOver = (): boolean => this.#running.size === 0 && this.#isClosed();
+    const isOver = (): boolean => this.#running.size === 0 && this.#startsNoMore();
     const hasChanged = (): boolean => isOver() || this.#hasRoom() || this.#changedShares().length > 0;
     try {
       while (!isOver()) {
@@ -105,18 +104,18 @@ export class TableImports {
     };
   }
 
-  #isClosed(): boolean {
+  #startsNoMore(): boolean {
     const isLong = this.#started >= TABLES_PER_HISTORY || workflowInfo().continueAsNewSuggested;
     return isLong || this.work.waiting.length === 0;
   }
 
-  /** For the next table, which waits until it can have all of them. */
+  /** The next table waits until this many connections are free. */
   #nextConnections(): number {
     return Math.min(this.work.waiting[0]?.connections ?? 0, this.#limits.parallelism);
   }
 
   #hasRoom(): boolean {
-    if (this.#isClosed() || CancellationScope.current().consideredCancelled) return false;
+    if (this.#startsNoMore() || CancellationScope.current().consideredCancelled) return false;
     const taken = [...this.#running].reduce((sum, { connections }) => sum + connections, 0);
     return this.#nextConnections() > 0 && taken + this.#nextConnections() <= this.#limits.parallelism;
   }
@@ -149,8 +148,8 @@ export class TableImports {
     const number = this.work.outcomes.length + this.#running.size;
     const { table } = this.work.waiting.shift() as PlannedTable;
     // The children of a terminated run of the same id may still be closing.
-    const marks = [this.#finishes, runSuffix(workflowInfo().firstExecutionRunId)].filter(Boolean).join('-');
-    const workflowId = `${workflowInfo().workflowId}/${marks}/${table}`;
+    const suffixes = [this.#finishes, runSuffix(workflowInfo().firstExecutionRunId)].filter(Boolean).join('-');
+    const workflowId = `${workflowInfo().workflowId}/${suffixes}/${table}`;
     const child: Child = { number, workflowId, startTime: Date.now(), connections, share };
     this.#running.add(child);
     this.#started++;
@@ -219,8 +218,8 @@ function explain(error: unknown): string {
 
 /**
  * Divides a run's limits among its running tables, which ask for `wanted` connections. The oldest come first, having
- * the most work to lose. Rows go with connections, and only the last tables take over the rate of idle ones, so that
- * shares seldom change.
+ * the most work to lose. Each connection brings an equal part of the speed limit. The part of an idle connection is
+ * shared out only when no more tables wait, so that shares seldom change.
  */
 export function divideBudget(wanted: number[], limits: Share, areMoreWaiting: boolean): Share[] {
   let free = limits.parallelism;
