@@ -25,19 +25,22 @@ export function toEpochDay({ year, month, day }: DateTime, julian: boolean): num
   return days - JULIAN_SHIFT < REFORM_DAY ? days - JULIAN_SHIFT : Number.NaN;
 }
 
+/** For the years -400 to a million. */
 export function setDate(into: DateTime, epochDay: number, julian: boolean): void {
-  let days = epochDay + JULIAN_SHIFT;
+  // Counted from 400 years earlier, so that nothing is negative and every division is of integers.
+  let days = (epochDay + JULIAN_SHIFT + 146_100) | 0;
   if (!julian || epochDay >= REFORM_DAY) {
     // Put back the leap days that the Gregorian calendar skips, and the rest is the same.
-    const centuries = Math.floor((4 * (epochDay + GREGORIAN_SHIFT) + 3) / 146_097);
-    days = epochDay + GREGORIAN_SHIFT + centuries - Math.floor(centuries / 4);
+    days = (epochDay + GREGORIAN_SHIFT + 146_097) | 0;
+    const centuries = ((4 * days + 3) / 146_097) | 0;
+    days += centuries - (centuries >> 2);
   }
-  const marchYear = Math.floor((4 * days + 3) / 1461);
-  const dayOfYear = days - Math.floor((1461 * marchYear) / 4);
+  const marchYear = ((4 * days + 3) / 1461) | 0;
+  const dayOfYear = days - ((1461 * marchYear) >> 2);
   const marchMonth = ((5 * dayOfYear + 2) / 153) | 0;
   into.day = dayOfYear - (((153 * marchMonth + 2) / 5) | 0) + 1;
-  into.month = ((marchMonth + 2) % 12) + 1;
-  into.year = marchYear + Number(into.month <= 2);
+  into.month = marchMonth < 10 ? marchMonth + 3 : marchMonth - 9;
+  into.year = marchYear - (marchMonth < 10 ? 400 : 399);
 }
 
 export function secondsOf({ hour, minute, second }: Clock): number {
@@ -45,8 +48,10 @@ export function secondsOf({ hour, minute, second }: Clock): number {
 }
 
 export function setClock(into: Clock, seconds: number, microsecond: number): void {
-  into.hour = Math.floor(seconds / 3600);
-  into.minute = Math.floor(seconds / 60) % 60;
-  into.second = seconds % 60;
+  const whole = seconds | 0;
+  const minutes = (whole / 60) | 0;
+  into.hour = (minutes / 60) | 0;
+  into.minute = minutes % 60;
+  into.second = whole - minutes * 60;
   into.microsecond = microsecond;
 }

@@ -77,13 +77,17 @@ const LONG_COPY = 256;
 
 let viewed: Buffer | undefined;
 let view: DataView;
+let viewedBefore: Buffer | undefined;
+let viewBefore: DataView;
 
-/** Lets a loop take four bytes at a time. Value after value comes from one buffer, so the last view is kept. */
+/** Lets a loop take four bytes at a time. Values come from a chunk or a decoder's own buffer, so two views are kept. */
 export function viewOf(bytes: Buffer): DataView {
-  if (bytes !== viewed) {
-    viewed = bytes;
-    view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  }
+  if (bytes === viewed) return view;
+  if (bytes === viewedBefore) return viewBefore;
+  viewedBefore = viewed;
+  viewBefore = view;
+  viewed = bytes;
+  view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   return view;
 }
 

@@ -23,8 +23,17 @@ function wallOf(value: DateTime): number {
 }
 
 export function blankTimestamp(): DateTime {
-  const clock = { hour: 0, minute: 0, second: 0, microsecond: 0 };
-  return { year: 0, month: 0, day: 0, ...clock, offset: undefined, isAmbiguous: false };
+  return {
+    year: 0,
+    month: 0,
+    day: 0,
+    hour: 0,
+    minute: 0,
+    second: 0,
+    microsecond: 0,
+    offset: undefined,
+    isAmbiguous: false,
+  };
 }
 
 /** Converts between instants and the wall clock of a zone that is known by its rules. */
@@ -70,7 +79,7 @@ export class ZoneClock {
     const wall = instant + offset;
     const day = Math.floor(wall / DAY_SECONDS) | 0;
     setDate(into, day, false);
-    setClock(into, (wall - day * DAY_SECONDS) | 0, microsecond);
+    setClock(into, wall - day * DAY_SECONDS, microsecond);
     into.offset = offset;
     into.isAmbiguous = this.#isRepeated(wall - shift, lastUpTo(this.#wallStarts, wall - shift));
     return into;

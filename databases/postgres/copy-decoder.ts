@@ -101,7 +101,7 @@ export class CopyDecoder {
           this.#readDate(view, at, column, sink);
           break;
         case WireType.Time:
-          setClock(this.#time, this.#readSeconds(view, at) | 0, this.#microsecond);
+          setClock(this.#time, this.#readSeconds(view, at), this.#microsecond);
           sink.time(column, this.#time);
           break;
         case WireType.DateTime:
@@ -161,7 +161,7 @@ export class CopyDecoder {
     const seconds = this.#readSeconds(view, at) + SERVER_EPOCH_DAY * DAY_SECONDS;
     const day = Math.floor(seconds / DAY_SECONDS) | 0;
     if (day < FIRST_DAY || day > LAST_DAY) refuseDate(sink, column, view.getInt32(at));
-    else this.#sendWallClock(day, (seconds - day * DAY_SECONDS) | 0, this.#microsecond, column, sink);
+    else this.#sendWallClock(day, seconds - day * DAY_SECONDS, this.#microsecond, column, sink);
   }
 
   #sendWallClock(day: number, second: number, microsecond: number, column: number, sink: RowSink): void {

@@ -76,6 +76,7 @@ export class TimeReader {
   /** As the source's `clock` showed it. A datetime column takes that wall clock alone. */
   sourceInstant(column: number, count: bigint, unit: TimeUnit, clock: ZoneClock, kind: ColumnKind): void {
     this.#split(column, count, PER_SECOND[unit]);
+    if (this.#seconds < FIRST_SECOND || this.#seconds > LAST_SECOND) throw outOfRange(column);
     const value = clock.show(this.#seconds, this.#microsecond, this.#shown);
     if (value.year < 0 || value.year > 9999) throw outOfRange(column);
     if (kind === 'datetime') value.offset = undefined;
