@@ -1,11 +1,13 @@
 // What Decant needs of a database. Each folder beside this file implements it, and `drivers.ts` lists them.
 import type { Column } from '../job/columns';
+import type { ExportDestination } from '../job/export-steps';
 import type { RowSink } from '../job/row-sink';
 import type { Address } from './jdbc-url';
 import type { Reading } from './reading';
 import type { Splitting } from './splitting';
 import type { Token } from './sql-tokens';
 import type { RunStatement } from './user-statement';
+import type { TableWriter } from './table-writer';
 
 /** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
 export interface Login extends Address {
@@ -75,6 +77,8 @@ export interface Connection {
   prepareSelect(sql: string, gate?: RowGate): Promise<PreparedSelect>;
   /** A number that tells the servers behind one address apart. */
   identifyServer(): Promise<number>;
+  /** For a `writable` connection. Without it, exports are refused. */
+  writer?(destination: ExportDestination): Promise<TableWriter>;
 }
 
 /** How the database spells SQL. No I/O. */

@@ -137,3 +137,7 @@ export function describeParts({ rows, total, changes, orMore }: PartlyPublished)
 export function writtenColumns({ columns }: TargetTable): TargetColumn[] {
   return columns.filter(({ generated }) => !generated);
 }
+
+export function writtenNames(target: TargetTable): string[] {
+  return writtenColumns(target).map(({ name }) => name);
+}

@@ -1,9 +1,9 @@
 import { LARGE_BYTES } from '../../bytes/large-rows';
 import { applyOrTrace, badRow } from '../../databases/mysql/export/faults';
 import type { SplitCursor } from '../../databases/mysql/export/ledger/splits';
-import { Batch } from '../../databases/mysql/export/load/batch';
 import type { Writer } from '../../databases/mysql/export/load/writers';
 import type { Session } from '../../databases/mysql/session';
+import { Batch } from '../../databases/row-batch';
 import type { ReadPosition } from '../../formats/decoder';
 import type { DecantError } from '../../job/errors';
 import type { TargetTable } from '../../job/export-steps';

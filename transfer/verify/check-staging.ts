@@ -1,4 +1,5 @@
-import { loadsInUtc, TimeConverter } from '../../databases/mysql/export/load/input-zone';
+import { TimeConverter } from '../../databases/input-times';
+import { loadsInUtc } from '../../databases/mysql/export/load/input-zone';
 import { readColumns } from '../../databases/mysql/export/target/columns';
 import { withWriter } from '../../databases/mysql/export/transactions';
 import type { MySqlLogin } from '../../databases/mysql/jdbc-url';

@@ -6,11 +6,11 @@ import { writeDate, writeDateTime, writeTime } from '../../../../bytes/spelling/
 import type { TargetColumn, TargetTable } from '../../../../job/export-steps';
 import type { Altered } from '../../../../job/result';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../../job/row-sink';
+import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from '../../../floating';
+import { TimeConverter } from '../../../input-times';
+import { Batch } from '../../../row-batch';
 import { LINES_PER_PIECE } from '../staging';
 import { isBit, isChar, labelsOf, paddedLength } from '../target/columns';
-import { Batch } from './batch';
-import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from './floating';
-import { TimeConverter } from './input-zone';
 import type { Syntax } from './syntax';
 
 const { SPACE, MINUS, POINT, ZERO } = ascii;

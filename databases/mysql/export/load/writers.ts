@@ -1,6 +1,7 @@
 import type { RowChanges } from '../../../../job/export-result';
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../../job/export-steps';
 import { formatBytes } from '../../../../job/units';
+import type { Batch } from '../../../row-batch';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
@@ -10,7 +11,6 @@ import { readSizeLimits } from '../size-limit';
 import { POSITION } from '../staging';
 import { isBit } from '../target/columns';
 import { readVariables } from '../target/table';
-import type { Batch } from './batch';
 import { BatchSink } from './batch-sink';
 import type { DirectCalls } from './direct-calls';
 import { loadsInUtc } from './input-zone';

@@ -1,5 +1,5 @@
-import type { TargetColumn } from '../../../../job/export-steps';
-import { ValueError } from '../../../../job/row-sink';
+import type { TargetColumn } from '../job/export-steps';
+import { ValueError } from '../job/row-sink';
 
 /** `toExponential` gives no more. */
 const MAX_DIGITS = 101;

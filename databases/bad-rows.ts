@@ -1,0 +1,110 @@
+// Rows that the server refuses, and how one is traced to its file, line and column.
+import { DecantError, messageOf } from '../job/errors';
+import { type Key, type TargetTable, writtenNames } from '../job/export-steps';
+import { NOT_KNOWN } from '../job/receipts';
+import type { Row } from './database';
+import type { WriterSession } from './table-writer';
+
+/** The server did not take some rows exactly as they were sent. */
+export class Rejection extends DecantError {
+  constructor(reason: string) {
+    super('BadValue', reason);
+  }
+}
+
+/** The server objected to a row that is known by its index, so none needs to be tried again. */
+export class RejectedRow extends Error {
+  constructor(
+    readonly row: number,
+    reason: string,
+  ) {
+    super(reason);
+  }
+}
+
+/**
+ * Applies `count` rows inside a transaction; `apply` takes those from one index up to another. If the server objects,
+ * this finds the first row at fault by halves, and throws what `blame` makes of it. Many messages name no row.
+ */
+export async function applyOrTrace(
+  session: WriterSession,
+  count: number,
+  apply: (from: number, to: number) => Promise<void>,
+  blame: (index: number, reason: string) => Promise<DecantError>,
+): Promise<void> {
+  const objection = (from: number, to: number): Promise<string | undefined> =>
+    session
+      .tryRows(() => apply(from, to))
+      .catch(async (error: unknown) => {
+        throw error instanceof RejectedRow ? await blame(error.row, error.message) : error;
+      });
+
+  const first = await objection(0, count);
+  if (first === undefined) return;
+  let [low, high] = [0, count];
+  while (high - low > 1) {
+    const middle = Math.floor((low + high) / 2);
+    if ((await objection(low, middle)) === undefined) low = middle;
+    else high = middle;
+  }
+  const reason = await objection(low, high);
+  throw reason === undefined ? new DecantError('Refused', `${first}.`) : await blame(low, reason);
+}
+
+/** Such as `file:///in/part-0, line 17, column name: Data too long for column 'name'.` */
+export function badRow(session: WriterSession, target: TargetTable, place: string, said: string): DecantError {
+  const plain = said.replace(/_decant_[\da-f]{10}_[\da-f]+_[\da-f]+/g, () => target.name).replace(/\.$/, '');
+  const { reason, columns, advice } = session.explainRejection(target, plain);
+  const where = columns.length === 0 ? place : `${place}, column${columns.length > 1 ? 's' : ''} ${columns.join(', ')}`;
+  return new DecantError(
+    'BadValue',
+    `${where}: ${reason}. ${advice ?? 'Correct the input or the table, and run again.'}`,
+  );
+}
+
+/** `day=2024-03-05, shop=7` */
+export function describeValues(row: Row): string {
+  return Object.entries(row)
+    .map(([name, value]) => `${name}=${value?.slice(0, 80) ?? 'NULL'}`)
+    .join(', ');
+}
+
+/** For a failure that a rollback has not undone. */
+export function partlyCalled(procedure: string, error: unknown): DecantError {
+  const message = `${messageOf(error)} But ${procedure} commits by itself, so the calls before this have taken effect. ${NOT_KNOWN}: check what it wrote, and leave those lines out first.`;
+  return new DecantError('OutcomeUnknown', message);
+}
+
+// An upsert keeps the last line for a key. The rest of this file is for earlier lines that were meant as rows of their own.
+
+/** The exported unique keys that let the table hold two rows with the same update key. */
+export function otherUniqueKeys(target: TargetTable): Key[] {
+  const isWithin = ({ columns }: Key, names: string[] = []): boolean => columns.every((name) => names.includes(name));
+  if (target.uniqueKeys.some((key) => isWithin(key, target.match?.columns))) return [];
+  return target.uniqueKeys.filter((key) => isWithin(key, writtenNames(target)));
+}
+
+/** The auto-increment column, if lines find their rows by it. */
+export function counterInKey({ match, counter }: TargetTable): string | undefined {
+  return match?.columns.find((name) => name === counter);
+}
+
+export function distinctRows(shared: Row, { columns }: Key): DecantError {
+  return new DecantError(
+    'Refused',
+    `Lines with ${describeValues(shared)} differ in the unique key (${columns.join(', ')}), and an upsert would keep ` +
+      `only the last of them. To keep them all, give \`destination.key: ${columns}\`.`,
+    'destination.key',
+  );
+}
+
+export function repeatedZero(counter: string): DecantError {
+  return new DecantError(
+    'BadValue',
+    `More than one line has ${counter}=0, and an upsert would keep only the last of them. ${zeroAdvice(counter)}`,
+  );
+}
+
+export function zeroAdvice(counter: string): string {
+  return `A 0 is stored as 0. To have ${counter} generated, write NULL, or leave the column out with \`destination.columns\`.`;
+}

@@ -1,0 +1,119 @@
+import { spellOffset } from '../bytes/spelling/temporal';
+import { blankTimestamp, instantOf, UTC_CLOCK, ZoneClock } from '../bytes/zone-clock';
+import type { TargetTable } from '../job/export-steps';
+import type { Altered } from '../job/result';
+import { type DateTime, ValueError } from '../job/row-sink';
+
+const FIELD = 'destination.timeZone';
+
+/** Turns the input's times into the wall clocks that the loading session reads as the same values. */
+export class TimeConverter {
+  readonly #value = blankTimestamp();
+  readonly #input: ZoneClock | undefined;
+  /** Of the session that applies the rows. */
+  readonly #session: ZoneClock | undefined;
+  /** Whether a time with no offset can be sent as it is, with no look at it. */
+  readonly #passesClocks: boolean;
+
+  constructor(
+    private readonly target: TargetTable,
+    private readonly inUtc: boolean,
+    private readonly altered: Altered,
+  ) {
+    const { input, session = input } = target.zones ?? {};
+    this.#input = input && new ZoneClock(input);
+    this.#session = session && new ZoneClock(session);
+    const isReadAlike = session === input || (inUtc && !target.parameters);
+    this.#passesClocks = !input || (isReadAlike && input.offsets.every((offset) => offset === 0));
+  }
+
+  convert(index: number, value: DateTime): DateTime {
+    const isSpeltInstant = value.offset !== undefined && value.isSpelt;
+    if (isSpeltInstant) this.#checkOffset(index, value);
+    if (this.target.columns[index]?.kind === 'timestamp') return this.#toTimestamp(index, value);
+    if (isSpeltInstant) return this.#toClock(index, value);
+    if (value.isAmbiguous) this.#loseInstant(index);
+    return value;
+  }
+
+  #checkOffset(index: number, value: DateTime): void {
+    const instant = instantOf(value);
+    if (Number.isNaN(instant))
+      throw new ValueError(index, 'The value has an offset, and is on no day of the calendar.');
+    // With the other times read in another zone, this one could land on one of theirs.
+    if (value.showsZone && this.#input?.show(instant, 0, this.#value).offset !== value.offset) {
+      throw foreignOffset(index);
+    }
+  }
+
+  /** A DATETIME has no zone, so its clock moves only to one that the job chose. */
+  #toClock(index: number, value: DateTime): DateTime {
+    const instant = instantOf(value);
+    const shown = this.#input?.show(instant, value.microsecond, this.#value);
+    if (shown === undefined || (shown.offset !== value.offset && !this.target.zoneIsChosen))
+      throw zoneless(index, value);
+    const hasRules = this.target.zones?.input.changes.length === 0 || (instant >= 0 && instant < 2 ** 31);
+    if (shown.offset !== value.offset && !hasRules) {
+      const message = `The server knows its zones only from 1970 to 2038. Give \`${FIELD}\` as an offset, such as +08:00.`;
+      throw new ValueError(index, message, FIELD);
+    }
+    if (shown.isAmbiguous) this.#loseInstant(index);
+    return shown;
+  }
+
+  #toTimestamp(index: number, value: DateTime): DateTime {
+    const isClock = value.offset === undefined;
+    if (isClock && this.#passesClocks) return value;
+    let instant = instantOf(value);
+    // The server judges a zero date.
+    if (Number.isNaN(instant) || !this.#input || !this.#session) return value;
+
+    let isGuess = false;
+    if (isClock) {
+      const placed = UTC_CLOCK.show(instant, 0, this.#value);
+      if (!this.#input.place(placed)) {
+        const message = `The value is a time that the clocks skipped. Correct it, or give the files' zone as \`${FIELD}\`.`;
+        throw new ValueError(index, message, FIELD);
+      }
+      instant -= placed.offset as number;
+      isGuess = placed.isAmbiguous === true;
+      if (isGuess) this.#loseInstant(index);
+    }
+    // A procedure gets a wall clock, however its arguments were staged.
+    if (!this.inUtc || this.target.parameters) {
+      const shown = this.#session.show(instant, value.microsecond, this.#value);
+      if (shown.isAmbiguous && !isGuess) throw unnameable(index, this.target);
+      if (!this.inUtc) return shown;
+    }
+    return UTC_CLOCK.show(instant, value.microsecond, this.#value);
+  }
+
+  /** For a wall clock that two instants share. */
+  #loseInstant(index: number): void {
+    const { match, columns } = this.target;
+    if (match?.columns.includes(columns[index]?.name as string)) {
+      throw new ValueError(
+        index,
+        'The value is in an hour that the clocks repeat, so as a key it could stand for two rows. Import the files ' +
+          'again in the zone +00:00, or give a TIMESTAMP column the time with its offset, as in 02:30:00+01:00.',
+      );
+    }
+    this.altered.ambiguousTimes = (this.altered.ambiguousTimes ?? 0) + 1;
+  }
+}
+
+function foreignOffset(index: number): ValueError {
+  const message = `The value's offset is not that of the zone in which the files' times are read. Give their zone as \`${FIELD}\`, or import them again in the zone +00:00.`;
+  return new ValueError(index, message, FIELD);
+}
+
+function zoneless(index: number, { offset = 0 }: DateTime): ValueError {
+  const message = `The value's offset is not that of the zone in which the files' times are read, and a DATETIME keeps none. Give \`${FIELD}: ${spellOffset(offset)}\` to store its clock as it is, or another zone to store the clock of that.`;
+  return new ValueError(index, message, FIELD);
+}
+
+function unnameable(index: number, { parameters }: TargetTable): ValueError {
+  const account = parameters ? '' : ', or export with an account that may create tables';
+  const message = `The value is in an hour that the server repeats, and the session cannot say which of the two it means. Give the import and this export the zone +00:00 (\`${FIELD}\`)${account}.`;
+  return new ValueError(index, message, FIELD);
+}
