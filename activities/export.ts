@@ -4,10 +4,9 @@ import type { ProofActivities } from '../job/proof';
 import { probeHiveSource } from '../lake/hive/export/probe';
 import { dropScratchTables, fillScratch } from '../lake/hive/export/scratch';
 import { claimTable } from '../transfer/export/claim';
-import { exportDirectly, revokeLeave } from '../transfer/export/export-directly';
+import { exportDirectly, revokePermit } from '../transfer/export/export-directly';
 import { loadSplit } from '../transfer/export/load-split';
-import { planExport } from '../transfer/export/plan';
-import { previewExport } from '../transfer/export/preview';
+import { planExport, previewExport } from '../transfer/export/plan';
 import { publishTable, settleExport } from '../transfer/export/publish';
 import { checkExport } from '../transfer/export/survey';
 import { stepContext } from '../transfer/step-context';
@@ -31,7 +30,7 @@ export function createExportActivities(
     decantExportDirectly: publishActivity((signal, run, attempt, rate) =>
       exportDirectly(access, run, attempt, rate, signal),
     ),
-    decantRevokeLeave: activity((_, run, thread) => revokeLeave(access, run, thread)),
+    decantRevokeLeave: activity((signal, run, thread) => revokePermit(access, run, thread, signal)),
 
     decantProbeHiveSource: openingActivity(async (signal, { job }) => {
       const { selection, warnings } = await probeHiveSource(access, job, signal);

@@ -1,6 +1,6 @@
 // What Decant needs of a database. Each folder beside this file implements it, and `drivers.ts` lists them.
 import type { Column } from '../job/columns';
-import type { ExportDestination } from '../job/export-steps';
+import type { ExportDestination, ThreadAddress } from '../job/export-steps';
 import type { RowSink } from '../job/row-sink';
 import type { Address } from './jdbc-url';
 import type { Reading } from './reading';
@@ -61,6 +61,8 @@ export interface Driver<Own extends Login = Login> {
     work: (connection: Connection) => Promise<T>,
   ): Promise<T>;
   runStatement(...args: Parameters<RunStatement<Own>>): Promise<number>;
+  /** Ends another connection of Decant's, on whichever host it is. Without this, a writer's `endOthers` serves. */
+  endConnection?(login: Own, address: ThreadAddress): Promise<void>;
 }
 
 export interface Connection {

@@ -1,8 +1,9 @@
 import { spellOffset } from '../bytes/spelling/temporal';
 import { blankTimestamp, instantOf, UTC_CLOCK, ZoneClock } from '../bytes/zone-clock';
+import { ForwardingSink } from '../formats/rules/forwarding-sink';
 import type { TargetTable } from '../job/export-steps';
 import type { Altered } from '../job/result';
-import { type DateTime, ValueError } from '../job/row-sink';
+import { type DateTime, type RowSink, ValueError } from '../job/row-sink';
 
 const FIELD = 'destination.timeZone';
 
@@ -99,6 +100,20 @@ export class TimeConverter {
       );
     }
     this.altered.ambiguousTimes = (this.altered.ambiguousTimes ?? 0) + 1;
+  }
+}
+
+/** Converts times as a load did. */
+export class ConvertingSink extends ForwardingSink {
+  constructor(
+    next: RowSink,
+    private readonly times: TimeConverter,
+  ) {
+    super(next);
+  }
+
+  override dateTime(column: number, value: DateTime): void {
+    this.next.dateTime(column, this.times.convert(column, value));
   }
 }
 

@@ -25,6 +25,8 @@ export interface TableWriter {
 
 /** The pieces of the engine's statements that databases spell differently. No I/O. */
 export interface WriterSql extends Dialect {
+  /** Whether `Item` and `item` are two tables. Their exports take turns all the same, since the ledger's key folds case. */
+  readonly keepsCase?: boolean;
   /** Text as a literal for the ledger's columns, which compare it byte by byte. */
   ledgerText(text: string): string;
   /** The server's clock, in whole seconds since 1970. */
@@ -91,8 +93,8 @@ export interface LockFailure {
 export interface TargetFacts {
   /** Of the table, or the parameters of the procedure. Fails if there is no such thing. */
   readColumns(): Promise<DeclaredColumn[]>;
-  /** What the account would need to keep staging tables and a ledger, such as `CREATE on the schema`. */
-  findMissingPrivileges(): Promise<string | undefined>;
+  /** Undefined if the export can keep staging tables and a ledger. Otherwise it runs `directly`. */
+  whyNoLedger(): Promise<LedgerObstacle | undefined>;
   /** Refuses a table that the export cannot change all or nothing. Not called for a procedure. */
   inspect(warnings: string[]): Promise<TargetDefinition>;
   hasBeforeTriggers(...events: ('INSERT' | 'UPDATE')[]): Promise<boolean>;
@@ -102,6 +104,13 @@ export interface TargetFacts {
   readZoneRules(zone?: string): Promise<ZoneRules>;
   /** Undefined unless the server limits the size of the transaction that will publish to this target. */
   meterTransaction?(target: TargetTable): Promise<TransactionMeter | undefined>;
+}
+
+export interface LedgerObstacle {
+  /** Such as `the account lacks CREATE on the schema`. */
+  reason: string;
+  /** Such as `Grant it`. */
+  remedy: string;
 }
 
 export interface TargetDefinition {
@@ -205,9 +214,11 @@ export interface Trial {
   patiently<T>(work: () => Promise<T>): Promise<T>;
 }
 
-/** The workflow never retries an attempt that was lost while it held this. The engine takes it before it commits. */
+/** With no ledger, a retry cannot tell whether a commit happened. So the workflow lets only one attempt commit. */
 export interface CommitPermit {
+  /** Fails if this attempt may not commit. The engine calls it before the end of the transaction. */
   take(): Promise<void>;
+  /** Says that nothing was committed after all, so that another attempt may try. */
   giveBack(): Promise<void>;
 }
 

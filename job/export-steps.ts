@@ -30,6 +30,7 @@ export interface TargetColumn extends Column {
 export interface Key {
   name: string;
   columns: string[];
+  isPrimary?: boolean;
 }
 
 /** Where rows go, as the probe found it. */
@@ -121,7 +122,7 @@ export interface ExportActivities {
   /** Aborts the run unless it has committed, and cleans up. Null if it had published nothing. */
   decantSettleExport(run: ExportRun): Promise<PublishedRows | PartlyPublished | null>;
   decantExportDirectly(run: ExportRun, attempt: number, rowsPerSecond: number): Promise<Totals & PublishedRows>;
-  /** Ends the connection of an attempt that had leave to commit, so that it cannot commit later. */
+  /** Ends the connection of an attempt that holds the commit permit, so that it cannot commit later. */
   decantRevokeLeave(run: ExportRun, thread: ThreadAddress): Promise<void>;
 }
 

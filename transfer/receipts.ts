@@ -1,6 +1,5 @@
 // Receipts for any kind of transfer. A command with a worker of its own calls these directly, since Temporal may be gone.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readReceipt, removeReceipt } from '../databases/mysql/export/ledger/receipts';
 import { DecantError } from '../job/errors';
 import { parseExportJob } from '../job/export-job';
 import { describeParts } from '../job/export-steps';
@@ -13,10 +12,11 @@ import { isSameOwner, type Owner } from '../job/owner';
 import type { Receipt, ReceiptPlace } from '../job/receipts';
 import type { Access } from '../lake/access';
 import { openTarget } from '../lake/registry';
-import { lackingForLedger } from './export/claim';
+import { findLedgerObstacle } from './export/claim';
 import { withLedger } from './export/destination';
 import { settleExport } from './export/publish';
 import { ReceiptFile, settleImport } from './import/receipts';
+import { readReceipt, removeReceipt } from './ledger/receipts';
 
 /** False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries. */
 export async function removeReceipts(
@@ -73,7 +73,7 @@ export async function settleRun(
     return settleImport(access, { job, owner, receiptKey }, mustAbort, signal);
   }
   const run = { job: parseExportJob(place.job), owner };
-  if ((await lackingForLedger(access, run, signal)).length > 0) {
+  if (await findLedgerObstacle(access, run, signal)) {
     throw new DecantError('OutcomeUnknown', 'The account keeps no ledger. Look for the rows before you run it again.');
   }
   const ownReceipt = async (): Promise<Receipt | undefined> => {

@@ -1,6 +1,7 @@
 // All that the engine asks of the workflow for which it works. `activities/` answers with Temporal.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { CommitPermit } from '../databases/table-writer';
 import type { ThreadAddress } from '../job/export-steps';
 import type { IsAlive, Owner } from '../job/owner';
 import type { Totals } from '../job/result';
@@ -13,14 +14,6 @@ export interface WatchedSplit {
   number: number;
   progress: SharedProgress;
   whyBackingOff(): string | undefined;
-}
-
-/** With no ledger, a retry cannot tell whether a commit happened. So the workflow lets only one attempt commit. */
-export interface CommitPermit {
-  /** Fails if this attempt may not commit. */
-  take(): Promise<void>;
-  /** Says that nothing was committed after all, so that another attempt may try. */
-  giveBack(): Promise<void>;
 }
 
 export interface StepContext {

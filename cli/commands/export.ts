@@ -33,7 +33,7 @@ export async function runExportLine(undated: ExportLine): Promise<void> {
     failure: 'Error during export',
     withFlags: (message) => withNameHint(nameExportFlags(message, job), line.login.url, job.destination.table),
     preview: async (access, signal) =>
-      (await import('../../transfer/export/preview.js')).previewExport(access, job, signal),
+      (await import('../../transfer/export/plan.js')).previewExport(access, job, signal),
     reportPlan: (plan) => reportExportPlan(checkedJob, plan),
     reportResult: (result) => reportExport(checkedJob, result),
   });

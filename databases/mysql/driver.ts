@@ -4,7 +4,8 @@ import type { Catalog, Connection, Dialect, Driver, ResultField } from '../datab
 import { listDatabases, listTables, surveyTables } from './catalog';
 import { isStoredBit, toColumn } from './columns';
 import { readComments } from './comments';
-import { invisibleData, readColumns } from './export/target/columns';
+import { readColumns } from './export/target/columns';
+import { openMySqlWriter } from './export/writer';
 import { hostsOf, isSilent } from './hosts';
 import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
 import { tableOf } from './probe';
@@ -14,6 +15,7 @@ import { prepareSelect } from './row-stream';
 import { runStatement } from './run-statement';
 import { identifyServer } from './same-server';
 import { mysqlLoad } from './server-load';
+import { ServerThread } from './server-thread';
 import { type Session, withSession } from './session';
 import { wasAlteredSince } from './source-tables';
 import { mySqlSplitting } from './splits/splitting';
@@ -43,6 +45,7 @@ export const mysql: Driver<MySqlLogin> = {
     withSession(options.isMonitor ? { ...login, database: undefined } : login, options, signal, (session) =>
       work(connectionOf(session)),
     ),
+  endConnection: (login, address) => new ServerThread(login, { ...address, id: Number(address.id) }).kill(),
 };
 
 export function connectionOf(session: Session): Connection {
@@ -60,6 +63,7 @@ export function connectionOf(session: Session): Connection {
     },
     prepareSelect: (sql, gate) => prepareSelect(session, sql, tinyIntAsBoolean, gate),
     identifyServer: () => identifyServer(session),
+    writer: (destination) => openMySqlWriter(session, dialectOf(session), destination),
   };
   return Object.assign(connection, { session });
 }
@@ -85,7 +89,7 @@ function catalogOf(session: Session): Catalog {
     readIndexes: (table) => readIndexes(session, table),
     readComments: (table) => readComments(session, table),
     readHiddenColumns: async (table) =>
-      invisibleData(await readColumns(session, table)).map(({ column }) => column.name),
+      (await readColumns(session, table)).flatMap(({ column, hidesData }) => (hidesData ? column.name : [])),
     estimate: async (sql, table) => ({
       rows: await estimateRows(session, sql),
       rowBytes: table && (await estimateRowBytes(session, table)),

@@ -1,9 +1,7 @@
-import { findColumn } from '../../databases/mysql/export/target/columns';
-import { probeTarget, readDeclared } from '../../databases/mysql/export/target/probe-target';
-import type { Session } from '../../databases/mysql/session';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import { type ExportDestination, type TargetTable, writtenColumns } from '../../job/export-steps';
+import { findColumn, type TargetProbe } from '../../job/export-target';
 import type { HBaseTable, KeyPart } from '../../job/hbase';
 import type { Survey } from '../../transfer/export/survey';
 import type { Access } from '../access';
@@ -18,7 +16,7 @@ const SAMPLE_ROWS = 100;
 export async function surveyTable(
   access: Access,
   { source, destination }: CheckedExportJob,
-  session: Session,
+  probe: TargetProbe,
   signal: AbortSignal,
 ): Promise<Survey> {
   const table = source.hbase as HBaseTable;
@@ -26,8 +24,8 @@ export async function surveyTable(
   const missing = await findMissing(gateway, table);
   if (missing) throw new DecantError('NotFound', `${missing}.`, 'source.hbase.table');
 
-  const { target, warnings } = await probeTarget(session, destination);
-  const key = await chooseKey(session, table, destination, target);
+  const { target, warnings } = await probe.probe();
+  const key = await chooseKey(probe, table, target);
   const sample: ScannedRow[] = [];
   for await (const row of scanRange(gateway, table, { startKey: '', endKey: '' })) {
     if (sample.push(row) === SAMPLE_ROWS) break;
@@ -43,17 +41,12 @@ export async function surveyTable(
   return { target, warnings, splits, files: 0, bytes: 0 };
 }
 
-async function chooseKey(
-  session: Session,
-  { rowKey }: HBaseTable,
-  destination: ExportDestination,
-  target: TargetTable,
-): Promise<KeyPart[]> {
+async function chooseKey(probe: TargetProbe, { rowKey }: HBaseTable, target: TargetTable): Promise<KeyPart[]> {
   const refuse = (problem: string): DecantError =>
     new DecantError('InvalidJob', `${problem} Name the columns that the row key holds in \`${KEY_FIELD}\`.`, KEY_FIELD);
-  const names = rowKey ?? target.uniqueKeys.find(({ name }) => name === 'PRIMARY')?.columns;
+  const names = rowKey ?? target.uniqueKeys.find(({ isPrimary }) => isPrimary)?.columns;
   if (!names) throw refuse(`${target.name} has no primary key.`);
-  const declared = await readDeclared(session, destination);
+  const declared = await probe.readColumns();
   return names.map((name) => {
     const column = findColumn(declared, name)?.column;
     if (!column) throw refuse(`${target.name} has no column ${name}.`);

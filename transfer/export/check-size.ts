@@ -1,21 +1,11 @@
-import { readSizeLimits, tooLarge } from '../../databases/mysql/export/size-limit';
-import { readVariables } from '../../databases/mysql/export/target/table';
-import type { Session } from '../../databases/mysql/session';
+// Some servers limit the size of a transaction, and an export publishes in one.
+import type { TableWriter } from '../../databases/table-writer';
+import { DecantError, messageOf } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { ExportDestination, TargetColumn, TargetTable } from '../../job/export-steps';
-import type { RowSink } from '../../job/row-sink';
+import type { ExportDestination, TargetTable } from '../../job/export-steps';
 import { formatCount } from '../../job/units';
 import type { Access } from '../../lake/access';
 import { allowPiece, type Piece, PieceReaders } from './piece-reader';
-
-/** The fewest bytes that a value of each type takes in the binary log. Any other takes one. */
-const WIDTHS: [RegExp, number][] = [
-  [/^(bigint|double)/, 8],
-  [/^datetime/, 5],
-  [/^(int|float|timestamp)/, 4],
-  [/^(mediumint|date|time)/, 3],
-  [/^smallint/, 2],
-];
 
 /**
  * Refuses an export whose one transaction is sure to be above the server's limit. A file's size does not tell, so this
@@ -24,92 +14,40 @@ const WIDTHS: [RegExp, number][] = [
 export async function checkSize(
   access: Access,
   { destination, format }: CheckedExportJob,
-  session: Session,
+  writer: TableWriter,
   { target, splits }: { target: TargetTable; splits: Piece[][] },
   signal: AbortSignal,
 ): Promise<void> {
-  if (destination.commitEvery) return;
-  const limits = await readSizeLimits(session);
-  if (limits.length === 0 || !(await logsEveryRow(session, target, destination))) return;
-
-  const size = new SizeSink(target.columns);
-  const isOver = ({ unit, most }: (typeof limits)[number]): boolean => size[unit] > most;
+  const meter = destination.commitEvery ? undefined : await writer.target.meterTransaction?.(target);
+  if (!meter) return;
   const readers = new PieceReaders(format, target.columns, signal);
   for (const piece of splits.flat()) {
-    const stream = readers.of(await allowPiece(access, piece)).open(size);
-    await stream.read(() => limits.some(isOver)).finally(() => stream.close());
-    const limit = limits.find(isOver);
+    const stream = readers.of(await allowPiece(access, piece)).open(meter);
+    await stream.read(() => meter.findExceeded() !== undefined).finally(() => stream.close());
+    const limit = meter.findExceeded();
     if (!limit) continue;
-    throw tooLarge(
-      `The server takes ${formatCount(limit.most)} ${limit.unit} in one transaction (${limit.setting}), and the ` +
-        `input's first ${formatCount(size.rows)} rows are more than that`,
-      destination,
-    );
+    const finding = `The server takes ${limit}, and the input's first ${formatCount(meter.rows)} rows are more than that`;
+    throw tooLarge(finding, destination);
   }
 }
 
-/** Whether the publish writes each row of the input to the log, whole. */
-async function logsEveryRow(
-  session: Session,
-  target: TargetTable,
-  { stagingTable }: ExportDestination,
-): Promise<boolean> {
-  const { method, parameters, match } = target;
-  if (parameters || (method === 'swap' && !(stagingTable && target.transactional))) return false;
-  const log = await readVariables(session, 'binlog_transaction_compression', 'log_bin_compress', 'binlog_row_image');
-  if (Object.values(log).includes('ON')) return false;
-  // A line that matches a row is logged as it leaves the staging table.
-  return !match || (method === 'transaction' && log.binlog_row_image === 'FULL');
+/** Says what to do, if the server has refused a transaction for its size. */
+export function explainSize({ session, destination }: TableWriter, error: unknown, isOneRow = false): unknown {
+  if (!session.isTooLarge?.(error)) return error;
+  const refusal = `than the server takes in one transaction (${messageOf(error).replace(/\.$/, '')})`;
+  if (!isOneRow && !destination.commitEvery) return tooLarge(`The export writes more ${refusal}`, destination);
+  return new DecantError('RowTooLarge', `A row is larger ${refusal}. Raise the server's limit.`);
 }
 
-type Length = (bytes: Buffer, start: number, end: number) => number;
-
-/** Counts rows, and the fewest bytes that they can take in the binary log. */
-class SizeSink implements RowSink {
-  rows = 0;
-  bytes = 0;
-  readonly #widths: number[];
-  readonly #lengths: (Length | undefined)[];
-
-  constructor(columns: TargetColumn[]) {
-    this.#widths = columns.map((column) => (column.generated ? 0 : widthOf(column)));
-    this.#lengths = columns.map(lengthOf);
-  }
-
-  readonly integer = (column: number): void => {
-    this.bytes += this.#widths[column] as number;
+function tooLarge(finding: string, { mode, stagingTable, noSwap }: ExportDestination): DecantError {
+  const obstacle = (stagingTable && 'stagingTable') || (noSwap && 'noSwap');
+  const swap = obstacle
+    ? `Leave out \`destination.${obstacle}\``
+    : 'Give `destination.keepPrevious`, which swaps or says what prevents it';
+  const remedies: Partial<Record<ExportDestination['mode'], string>> = {
+    replace: `\`destination.commitEvery\` cannot serve a replace, but a swap of tables can. ${swap}`,
+    'replace-where': 'Replace smaller slices, or delete the slice yourself and insert with `destination.commitEvery`',
   };
-  readonly decimal = this.integer;
-  readonly float = this.integer;
-  readonly double = this.integer;
-  readonly dateTime = this.integer;
-  readonly time = this.integer;
-
-  readonly text = (column: number, bytes: Buffer, start: number, end: number): void => {
-    this.bytes += (this.#widths[column] as number) + (this.#lengths[column]?.(bytes, start, end) ?? 0);
-  };
-  readonly binary = this.text;
-
-  null(): void {}
-
-  endRow(): void {
-    this.rows++;
-    this.bytes++;
-  }
-}
-
-function widthOf({ sourceType }: TargetColumn): number {
-  return WIDTHS.find(([type]) => type.test(sourceType))?.[1] ?? 1;
-}
-
-/** How to measure a column's strings. Undefined where they may be stored in less, as a label or a padded CHAR is. */
-function lengthOf({ sourceType, generated, collation = 'utf8' }: TargetColumn): Length | undefined {
-  if (generated || !/^(var|\w*(text|blob))/.test(sourceType) || /compressed/i.test(sourceType)) return undefined;
-  return collation.startsWith('utf8') ? (_, start, end) => end - start : countCharacters;
-}
-
-function countCharacters(bytes: Buffer, start: number, end: number): number {
-  let count = 0;
-  for (let at = start; at < end; at++) if ((bytes[at] as number) >> 6 !== 0b10) count++;
-  return count;
+  const remedy = remedies[mode] ?? 'Give `destination.commitEvery` to publish the rows in parts';
+  return new DecantError('Refused', `${finding}. ${remedy}.`, 'destination.commitEvery');
 }

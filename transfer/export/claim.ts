@@ -1,20 +1,23 @@
-import { claim } from '../../databases/mysql/export/ledger/claim';
-import { readPrivileges, STAGING_PRIVILEGES } from '../../databases/mysql/export/target/privileges';
-import { readDeclared, targetName } from '../../databases/mysql/export/target/probe-target';
-import { patiently } from '../../databases/mysql/export/transactions';
+import type { LedgerObstacle } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { ExportActivities, ExportRun } from '../../job/export-steps';
-import type { Access } from '../../lake/access';
+import { targetName } from '../../job/export-target';
+import { claim } from '../ledger/claim';
 import { waitForClaim } from '../step-context';
-import { lockWait, withDestination, withLedger } from './destination';
+import type { Access } from '../../lake/access';
+import { withDestination, withLedger } from './destination';
+import { patiently } from './lock-waits';
 
-/** The privileges that the account lacks to keep a ledger. */
-export function lackingForLedger(access: Access, { job }: ExportRun, signal: AbortSignal): Promise<string[]> {
-  return withDestination(access, { job }, signal, async (session) => {
-    const privileges = await readPrivileges(session);
+export function findLedgerObstacle(
+  access: Access,
+  { job }: ExportRun,
+  signal: AbortSignal,
+): Promise<LedgerObstacle | undefined> {
+  return withDestination(access, { job }, signal, async ({ target }) => {
+    const obstacle = await target.whyNoLedger();
     // A mistyped name should leave no ledger behind.
-    await readDeclared(session, job.destination);
-    return privileges(STAGING_PRIVILEGES);
+    await target.readColumns();
+    return obstacle;
   });
 }
 
@@ -24,19 +27,17 @@ export async function claimTable(
   signal: AbortSignal,
 ): ReturnType<ExportActivities['decantClaimTable']> {
   const { destination } = run.job;
-  const lacking = await lackingForLedger(access, run, signal);
-  if (lacking.length > 0 && run.job.validate) {
-    const message = `\`validate\` reads a staging table back, and the account needs more privileges to have one: ${lacking.join(', ')}. Grant them, or leave it out.`;
+  const obstacle = await findLedgerObstacle(access, run, signal);
+  if (obstacle && run.job.validate) {
+    const message = `\`validate\` reads a staging table back, and there can be none, since ${obstacle.reason}. ${obstacle.remedy}, or leave it out.`;
     throw new DecantError('AccessDenied', message, 'validate');
   }
-  const claimed = { hasLedger: lacking.length === 0, owner: run.owner };
+  const claimed = { hasLedger: !obstacle, owner: run.owner };
   if (!claimed.hasLedger) return claimed;
 
   // No connection is kept between tries, since the holder may need its slot to finish.
   await waitForClaim(targetName(destination), run.owner, signal, (isAlive) =>
-    withLedger(access, run, signal, (ledger) =>
-      patiently(ledger.session, signal, lockWait(run.job), () => claim(ledger, isAlive)),
-    ),
+    withLedger(access, run, signal, (ledger) => patiently(ledger.writer, signal, () => claim(ledger, isAlive))),
   );
   return claimed;
 }

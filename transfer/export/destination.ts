@@ -1,12 +1,17 @@
-import { Ledger } from '../../databases/mysql/export/ledger/ledger';
-import { explainSize } from '../../databases/mysql/export/size-limit';
-import { targetName } from '../../databases/mysql/export/target/probe-target';
-import { announceHolders, type LockWait, withWriter } from '../../databases/mysql/export/transactions';
-import type { Session } from '../../databases/mysql/session';
+// The connections over which an export's steps reach its destination.
+import type { Login } from '../../databases/database';
+import { driverOf, withConnection } from '../../databases/drivers';
+import type { TableWriter } from '../../databases/table-writer';
+import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { ExportRun } from '../../job/export-steps';
-import type { Access, ConfiguredDatabase } from '../../lake/access';
+import type { ExportDestination, ExportRun } from '../../job/export-steps';
+import type { TargetProbe } from '../../job/export-target';
+import { Ledger } from '../ledger/ledger';
 import { stepContext } from '../step-context';
+import type { Access, ConfiguredDatabase } from '../../lake/access';
+import { explainSize } from './check-size';
+import { describeLockWait } from './lock-waits';
+import { targetProbe } from './probe-target';
 
 export function destinationDatabase(access: Access, job: CheckedExportJob): ConfiguredDatabase {
   return access.database(job.destination.database, 'destination.database');
@@ -20,15 +25,17 @@ export function writerDatabase(access: Access, { job, hasBegun }: Writing): Conf
   return { ...database, login: { ...database.login, hasBegun, allowReadOnly: job.destination.allowReadOnly } };
 }
 
-export function withDestination<T>(
-  access: Access,
-  run: Writing,
+export function withWriter<T>(
+  login: Login,
+  destination: ExportDestination,
   signal: AbortSignal,
-  work: (session: Session) => Promise<T>,
+  work: (writer: TableWriter) => Promise<T>,
+  timeZone = destination.timeZone,
 ): Promise<T> {
-  return destinationDatabase(access, run.job).withConnectionSlot(signal, () =>
-    withJobWriter(access, run, signal, work),
-  );
+  return withConnection(login, { schema: destination.schema, timeZone, writable: true }, signal, async (connection) => {
+    if (connection.writer) return work(await connection.writer(destination));
+    throw new DecantError('Refused', `Decant cannot export to ${driverOf(login).name}.`, 'destination.database');
+  });
 }
 
 /** Takes no connection slot. A step that gives up on a lock is retried, and would look hung without a notice. */
@@ -36,19 +43,34 @@ export function withJobWriter<T>(
   access: Access,
   run: Writing,
   signal: AbortSignal,
-  work: (session: Session) => Promise<T>,
+  work: (writer: TableWriter) => Promise<T>,
 ): Promise<T> {
-  const { job } = run;
-  return withWriter(writerDatabase(access, run).login, job.destination, signal, (session) =>
-    work(session).catch(async (error: unknown) => {
-      await announceHolders(session, lockWait(job), error);
-      throw explainSize(error, job.destination);
+  return withWriter(writerDatabase(access, run).login, run.job.destination, signal, (writer) =>
+    work(writer).catch(async (error: unknown) => {
+      if (writer.session.asLockFailure(error)?.timedOut) await stepContext().notify(await describeLockWait(writer));
+      throw explainSize(writer, error);
     }),
   );
 }
 
-export function lockWait({ destination }: CheckedExportJob): LockWait {
-  return { target: targetName(destination), announce: stepContext().notify };
+export function withDestination<T>(
+  access: Access,
+  run: Writing,
+  signal: AbortSignal,
+  work: (writer: TableWriter) => Promise<T>,
+): Promise<T> {
+  return destinationDatabase(access, run.job).withConnectionSlot(signal, () =>
+    withJobWriter(access, run, signal, work),
+  );
+}
+
+export function withTargetProbe<T>(
+  access: Access,
+  run: Writing,
+  signal: AbortSignal,
+  work: (probe: TargetProbe) => Promise<T>,
+): Promise<T> {
+  return withDestination(access, run, signal, (writer) => work(targetProbe(writer)));
 }
 
 export function withLedger<T>(
@@ -57,7 +79,5 @@ export function withLedger<T>(
   signal: AbortSignal,
   work: (ledger: Ledger) => Promise<T>,
 ): Promise<T> {
-  return withDestination(access, run, signal, (session) =>
-    work(new Ledger(session, writerDatabase(access, run).login, targetName(run.job.destination), run.owner)),
-  );
+  return withDestination(access, run, signal, (writer) => work(new Ledger(writer, run.owner)));
 }

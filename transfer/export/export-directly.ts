@@ -1,28 +1,12 @@
-import { ServerError, saysReadOnly } from '../../databases/mysql/errors';
-import { START } from '../../databases/mysql/export/ledger/splits';
-import { DirectCalls } from '../../databases/mysql/export/load/direct-calls';
-import { createCaller, createInserter, createRowWriter, type Writer } from '../../databases/mysql/export/load/writers';
-import { addRows } from '../../databases/mysql/export/publish/add-rows';
-import { applyStaged } from '../../databases/mysql/export/publish/apply-staged';
-import { StagedRows } from '../../databases/mysql/export/publish/staged-rows';
-import { adoptStaging, requireEmpty } from '../../databases/mysql/export/staging';
-import { inTransaction } from '../../databases/mysql/export/transactions';
-import { ServerThread } from '../../databases/mysql/server-thread';
-import type { Session } from '../../databases/mysql/session';
-import { quoteName } from '../../databases/mysql/sql';
-import { DecantError } from '../../job/errors';
-import type { CheckedExportJob } from '../../job/export-job';
-import type { RowChanges } from '../../job/export-result';
-import {
-  type ExportRun,
-  NO_CHANGES,
-  type PublishedRows,
-  type TargetTable,
-  type ThreadAddress,
-} from '../../job/export-steps';
-import { ROLLED_BACK } from '../../job/receipts';
-import type { Totals } from '../../job/result';
 import type { Access } from '../../lake/access';
+import { driverOf } from '../../databases/drivers';
+import { StagedRows } from '../../databases/staged-rows';
+import type { DirectInput, TableWriter } from '../../databases/table-writer';
+import type { RowChanges } from '../../job/export-result';
+import type { ExportRun, PublishedRows, Staging, TargetTable, ThreadAddress } from '../../job/export-steps';
+import type { Totals } from '../../job/result';
+import { refuseRows } from '../ledger/claim';
+import { START } from '../ledger/splits';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
@@ -31,13 +15,9 @@ import { destinationDatabase, withJobWriter, writerDatabase } from './destinatio
 import { checkInput } from './input';
 import { type Load, loadPieces } from './load-pieces';
 import { allowPieces } from './piece-reader';
+import { lineLocator } from './publish';
+import { applyStaged, refuseEmpty } from './publisher';
 import { survey } from './survey';
-
-/** No ledger names a frozen attempt's thread for another to kill, so the server is told to drop it. */
-const IDLE_SECONDS = 60;
-
-/** Sends the whole input through a writer, and returns how many rows that was. */
-type Feed = (target: TargetTable, writer: Writer, check?: Load['check']) => Promise<number>;
 
 /** The whole export in one transaction, for an account that can keep neither a staging table nor a ledger. */
 export function exportDirectly(
@@ -73,78 +53,69 @@ function inOneTransaction(
   cancelled.throwIfAborted();
   cancelled.addEventListener('abort', stop);
 
-  return withJobWriter(access, run, signal, async (session) => {
-    const { target, splits, warnings } = await survey(access, { job, scratchDir }, session, signal);
-    await checkSize(access, job, session, { target, splits }, signal);
+  return withJobWriter(access, run, signal, async (writer) => {
+    const { session } = writer;
+    const { target, splits, warnings } = await survey(access, { job, scratchDir }, writer, signal);
+    await checkSize(access, job, writer, { target, splits }, signal);
     const pieces = await allowPieces(access, splits.flat());
+    const locate = lineLocator(access, job, target, pieces, signal);
     let totals: Totals = START;
-    const feed: Feed = async (into, writer, check) => {
-      const load: Load = {
-        session,
-        format: job.format,
-        target: into,
-        writer,
-        pieces,
-        check,
-        commit: (_, __, write) => write(),
-      };
-      totals = await loadPieces(load, START, progress, signal);
-      return totals.rows;
-    };
 
-    await session.write(`SET wait_timeout = ${IDLE_SECONDS}`);
-    const permit = stepContext().commitPermit(attempt, session.thread.address);
-    const calls = new DirectCalls(session, target.name, permit);
-    const result = await inTransaction(session, async () => {
-      const changes = await change(session, job, target, feed, calls);
+    function inputFor(into: TargetTable): DirectInput {
+      const load: DirectInput['load'] = async (loader, check) => {
+        const commit: Load['commit'] = (_, __, write) => write();
+        const all = { session, format: job.format, target: into, loader, pieces, check, commit };
+        totals = await loadPieces(all, START, progress, signal);
+        refuseEmpty(job.destination, totals.rows);
+        return totals.rows;
+      };
+      async function applyThrough(staging: Staging): Promise<RowChanges> {
+        const count = await load(await writer.staging.createLoader(into, staging));
+        return applyStaged(new StagedRows(writer, into, staging, locate), count);
+      }
+      return { load, applyThrough };
+    }
+
+    const permit = stepContext().commitPermit(attempt, session.address);
+    return writer.changes.directly(target, permit, signal, async (direct) => {
+      const changes = await (job.destination.stagingTable
+        ? applyThroughGiven(writer, target, job.destination.stagingTable, inputFor)
+        : direct.apply(inputFor(target)));
       await checkInput(access, { job, scratchDir }, pieces);
       cancelled.removeEventListener('abort', stop);
-      if (calls.commitsItself) warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);
+      if (direct.commitsItself)
+        warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);
       else await permit.take();
       return { rows: totals.rows, bytes: totals.bytes, altered: totals.altered, changes, warnings };
-    }).catch((error: unknown) => {
-      if (!calls.commitsItself && error instanceof ServerError && saysReadOnly(error)) {
-        throw new DecantError('Unavailable', `${error.message} ${ROLLED_BACK}.`);
-      }
-      throw signal.aborted ? error : calls.explain(error);
     });
-    // No later step asks the new primary for a commit that came just after a demotion.
-    await session
-      .refuseReadOnly()
-      .catch((error: unknown) => (error instanceof ServerError ? Promise.reject(error) : undefined));
-    return result;
   });
 }
 
-async function change(
-  session: Session,
-  { destination }: CheckedExportJob,
+/** Leaves the user's staging table empty. */
+async function applyThroughGiven(
+  writer: TableWriter,
   probed: TargetTable,
-  feed: Feed,
-  calls: DirectCalls,
+  table: string,
+  inputFor: (target: TargetTable) => DirectInput,
 ): Promise<RowChanges> {
-  if (destination.stagingTable) {
-    const { target, staging } = await adoptStaging(session, probed, destination.stagingTable);
-    await requireEmpty(session, staging.table, destination);
-    const count = await feed(target, await createInserter(session, target, staging));
-    const changes = await applyStaged(new StagedRows(session, target, staging), destination, count);
-    await session.write(`DELETE FROM ${quoteName(staging.table)}`);
-    return changes;
-  }
-  if (probed.parameters) {
-    await feed(probed, await createCaller(session, probed, calls));
-    return NO_CHANGES;
-  }
-  if (probed.match) {
-    const changes = { ...NO_CHANGES };
-    await feed(probed, await createRowWriter(session, probed, destination.mode === 'upsert', changes));
-    return changes;
-  }
-  return addRows(session, destination, probed, async (check) =>
-    feed(probed, await createInserter(session, probed), check),
-  );
+  const { target, staging } = await writer.staging.adopt(probed, table);
+  const empty = (): Promise<number> => writer.session.write(`DELETE FROM ${writer.sql.quoteTable(table)}`);
+  await (writer.destination.clearStagingTable ? empty() : refuseRows(writer, table));
+  const changes = await inputFor(target).applyThrough(staging);
+  await empty();
+  return changes;
 }
 
-export function revokeLeave(access: Access, { job }: ExportRun, thread: ThreadAddress): Promise<void> {
-  return new ServerThread(destinationDatabase(access, job).login, { ...thread, id: Number(thread.id) }).kill();
+/** Ends the connection of a lost attempt that holds the commit permit, so that it cannot commit later. */
+export function revokePermit(
+  access: Access,
+  run: ExportRun,
+  address: ThreadAddress,
+  signal: AbortSignal,
+): Promise<void> {
+  const { login } = destinationDatabase(access, run.job);
+  return (
+    driverOf(login).endConnection?.(login, address) ??
+    withJobWriter(access, run, signal, ({ session }) => session.endOthers([address]))
+  );
 }

@@ -1,17 +1,11 @@
 // Which fields an input has, and which columns its partition folders fill instead.
 import { isDeepStrictEqual } from 'node:util';
-import {
-  type FieldNames,
-  type ProbedTarget,
-  probeTarget,
-  readDeclared,
-} from '../../databases/mysql/export/target/probe-target';
-import type { Session } from '../../databases/mysql/session';
 import { DelimitedDecoder, type FirstRecord } from '../../formats/text/read/delimited-decoder';
 import { matchFields } from '../../formats/typed/names';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
+import type { FieldNames, FieldPositions, ProbedTarget, TargetProbe } from '../../job/export-target';
 import { valueOfFolder } from '../../job/hive-table';
 import type { Access } from '../../lake/access';
 import { allowFile, type ListedFile, toInputFile } from './input';
@@ -27,14 +21,14 @@ export async function probeForFiles(
   job: CheckedExportJob,
   files: ListedFile[],
   names: string[],
-  session: Session,
+  table: TargetProbe,
   signal: AbortSignal,
 ): Promise<ProbedTarget> {
   const keys = new Set(job.source.dir ? files.flatMap(({ url }) => [...partitionsOf(url).keys()]) : []);
-  const wanted = keys.size > 0 ? await wantedColumns(session, job) : [];
+  const wanted = keys.size > 0 ? await wantedColumns(table, job) : [];
   const inFolders = wanted.filter((name) => keys.has(name.toLowerCase()));
-  async function probe(fields: Parameters<typeof probeTarget>[2], filled: string[]): Promise<ProbedTarget> {
-    const { target, warnings } = await probeTarget(session, job.destination, fields);
+  async function probe(fields: FieldNames | FieldPositions | undefined, filled: string[]): Promise<ProbedTarget> {
+    const { target, warnings } = await table.probe(fields);
     return { target: withFolderColumns(target, filled), warnings };
   }
 
@@ -97,9 +91,9 @@ export function namedFields(names: string[], origin: FieldNames['origin']): Fiel
 }
 
 /** The names of the columns that the input should fill. */
-export async function wantedColumns(session: Session, { destination }: CheckedExportJob): Promise<string[]> {
+export async function wantedColumns(table: TargetProbe, { destination }: CheckedExportJob): Promise<string[]> {
   if (destination.columns) return destination.columns;
-  return (await readDeclared(session, destination)).flatMap(({ column, invisible }) => (invisible ? [] : column.name));
+  return (await table.readColumns()).flatMap(({ column, invisible }) => (invisible ? [] : column.name));
 }
 
 /** Undefined if the input has no record that can be read. */

@@ -1,14 +1,13 @@
 import { LARGE_BYTES } from '../../bytes/large-rows';
-import { applyOrTrace, badRow } from '../../databases/mysql/export/faults';
-import type { SplitCursor } from '../../databases/mysql/export/ledger/splits';
-import type { Writer } from '../../databases/mysql/export/load/writers';
-import type { Session } from '../../databases/mysql/session';
+import { applyOrTrace, badRow } from '../../databases/bad-rows';
 import { Batch } from '../../databases/row-batch';
+import type { Loader, WriterSession } from '../../databases/table-writer';
 import type { ReadPosition } from '../../formats/decoder';
 import type { DecantError } from '../../job/errors';
 import type { TargetTable } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
 import { sumTotals } from '../../job/result';
+import type { SplitCursor } from '../ledger/splits';
 import type { SharedProgress } from '../shared-progress';
 import { type AllowedPiece, type PieceReader, PieceReaders } from './piece-reader';
 import { withRounding } from './rounding-sink';
@@ -21,10 +20,10 @@ const LONGEST_BATCH_MS = 1000;
 export type LoadCursor = SplitCursor<ReadPosition>;
 
 export interface Load {
-  session: Session;
+  session: WriterSession;
   format: InputFormat;
   target: TargetTable;
-  writer: Writer;
+  loader: Loader;
   pieces: AllowedPiece[];
   /** Has `write` run inside a transaction, for the rows between two cursors. */
   commit(from: LoadCursor, to: LoadCursor, write: () => Promise<void>): Promise<void>;
@@ -45,11 +44,11 @@ export async function loadPieces(
   progress: SharedProgress,
   signal: AbortSignal,
 ): Promise<LoadCursor> {
-  const { target, writer, pieces } = load;
-  const { sink } = writer;
+  const { target, loader, pieces } = load;
+  const { sink } = loader;
   const readers = new PieceReaders(load.format, target.columns, signal);
   const isFull = (): boolean =>
-    sink.batch.length >= writer.batchBytes ||
+    sink.batch.length >= loader.batchBytes ||
     sink.batch.rows >= (progress.rowsPerSecond || Infinity) / BATCHES_PER_SECOND;
   let cursor = start;
   let { piecesDone, bytes } = start;
@@ -84,7 +83,7 @@ export async function loadPieces(
     sending.catch(() => undefined);
     origins = within ? origins.slice(-1).map(({ piece }) => ({ piece, firstRow: 0 })) : [];
     sentAt = performance.now();
-    // To read on would give up the turn at large rows while this one is still in memory.
+    // Only one reader at a time may hold a large row, and reading on would let the next in before this one is freed.
     if (batch.length > LARGE_BYTES) await sending;
   }
 
@@ -101,7 +100,7 @@ export async function loadPieces(
     piecesDone++;
     bytes += reader.bytesRead(true);
     if (piecesDone < pieces.length && performance.now() - sentAt < LONGEST_BATCH_MS) return;
-    // The publish checks every file. This spares a long run the wait for that.
+    // The publish checks every file too, but a long run should fail as soon as it can.
     await reader.check();
     await flush();
   }
@@ -125,7 +124,7 @@ export async function loadPieces(
 }
 
 function send(
-  { session, target, writer, commit, check }: Load,
+  { session, target, loader, commit, check }: Load,
   readers: PieceReaders,
   batch: Batch,
   origins: Origins,
@@ -133,12 +132,12 @@ function send(
   to: LoadCursor,
 ): Promise<void> {
   async function apply(first: number, last: number): Promise<void> {
-    await writer.write(batch, first, last);
+    await loader.write(batch, first, last);
     await check?.(from.rows + last);
   }
   async function blame(row: number, reason: string): Promise<DecantError> {
     const { piece } = origins.findLast(({ firstRow }) => firstRow <= row) as Origins[number];
-    return badRow(target, await readers.of(piece).locate(batch.lineOf(row)), reason);
+    return badRow(session, target, await readers.of(piece).locate(batch.lineOf(row)), reason);
   }
   return commit(from, to, async () => {
     if (batch.rows > 0) await applyOrTrace(session, batch.rows, apply, blame);

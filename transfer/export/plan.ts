@@ -1,12 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { checkHeld, takeStaging } from '../../databases/mysql/export/ledger/claim';
-import { Splits } from '../../databases/mysql/export/ledger/splits';
-import { adoptStaging, createStaging } from '../../databases/mysql/export/staging';
+import type { ExportPlan } from '../../job/export-result';
 import type { ExportRun, LoadPlan } from '../../job/export-steps';
+import type { ProbedTarget } from '../../job/export-target';
+import { probeHiveSource } from '../../lake/hive/export/probe';
+import { checkHeld, refuseRows, takeStaging } from '../ledger/claim';
+import { Splits } from '../ledger/splits';
 import type { Access } from '../../lake/access';
 import { checkSize } from './check-size';
-import { withLedger } from './destination';
-import { survey } from './survey';
+import { withDestination, withLedger } from './destination';
+import { checkExport, type Survey, survey } from './survey';
 
 /** Makes the staging table, and keeps the splits in the ledger, so that no payload grows with the number of files. */
 export function planExport(
@@ -14,17 +16,17 @@ export function planExport(
   run: ExportRun,
   signal: AbortSignal,
 ): Promise<{ plan: LoadPlan; warnings: string[] }> {
-  const { destination } = run.job;
+  const { stagingTable } = run.job.destination;
   return withLedger(access, run, signal, (ledger) =>
     ledger.attempt('plan', async () => {
-      const { session } = ledger;
-      const { target, splits, bytes, warnings } = await survey(access, run, session, signal);
-      await checkSize(access, run.job, session, { target, splits }, signal);
+      const { writer } = ledger;
+      const { target, splits, bytes, warnings } = await survey(access, run, writer, signal);
+      await checkSize(access, run.job, writer, { target, splits }, signal);
       await checkHeld(ledger);
-      const tables = destination.stagingTable
-        ? await adoptStaging(session, target, destination.stagingTable)
-        : { target, staging: await createStaging(session, target, ledger.newTableName()) };
-      if (destination.stagingTable) await takeStaging(ledger, destination.stagingTable, destination);
+      const tables = stagingTable
+        ? await writer.staging.adopt(target, stagingTable)
+        : { target, staging: await writer.staging.create(target, ledger.newTableName()) };
+      if (stagingTable) await takeStaging(ledger, stagingTable);
 
       const plan = { ...tables, id: randomBytes(4).toString('hex'), splitCount: splits.length, bytes };
       await new Splits(ledger, plan).write(splits);
@@ -32,4 +34,26 @@ export function planExport(
       return { plan, warnings };
     }),
   );
+}
+
+/** Probes and plans, and changes nothing. */
+export async function previewExport(access: Access, input: unknown, signal: AbortSignal): Promise<ExportPlan> {
+  const job = await checkExport(access, input);
+  const { stagingTable, clearStagingTable } = job.destination;
+  const ofHive = job.source.hive && (await probeHiveSource(access, job, signal));
+  return withDestination(access, { job }, signal, async (writer) => {
+    const found: ProbedTarget & Partial<Survey> = ofHive ?? (await survey(access, { job }, writer, signal));
+    const { target, splits, files, bytes, warnings } = found;
+    if (splits) await checkSize(access, job, writer, { target, splits }, signal);
+    if (stagingTable) await writer.staging.adopt(target, stagingTable);
+    if (stagingTable && !clearStagingTable) await refuseRows(writer, stagingTable);
+    return {
+      files,
+      bytes,
+      warnings,
+      columns: target.columns,
+      splitCount: splits?.length,
+      publishMethod: target.method,
+    };
+  });
 }

@@ -1,11 +1,11 @@
-import type { ProbedTarget } from '../../databases/mysql/export/target/probe-target';
-import type { Session } from '../../databases/mysql/session';
+import type { TableWriter } from '../../databases/table-writer';
 import { createDecoder } from '../../formats/create-decoder';
 import type { InputFile } from '../../formats/decoder';
 import { refuseOtherFormat } from '../../formats/other-formats';
 import { DecantError } from '../../job/errors';
 import { type CheckedExportJob, parseExportJob } from '../../job/export-job';
 import { mapConcurrent } from '../../job/map-concurrent';
+import type { ProbedTarget } from '../../job/export-target';
 import { expandRunDate } from '../../job/run-date';
 import { formatCount } from '../../job/units';
 import type { Access } from '../../lake/access';
@@ -15,8 +15,9 @@ import { destinationDatabase } from './destination';
 import { allowFile, type FilePiece, type Input, type ListedFile, toInputFile } from './input';
 import { listWholeInput, markHiveText } from './input-commit';
 import { probeForFiles, wantedColumns } from './input-fields';
-import { findInputZone, withZones } from './input-zone';
+import { findInputZone } from './input-zone';
 import type { Piece } from './piece-reader';
+import { targetProbe, withZones } from './probe-target';
 
 const MIN_PIECE_BYTES = 2 ** 20;
 const MAX_SPLIT_BYTES = 256 * 2 ** 20;
@@ -43,11 +44,12 @@ export async function checkExport(access: Access, input: unknown, nominalTime = 
 }
 
 /** Lists and cuts the input, and probes the target. It changes nothing. */
-export async function survey(access: Access, run: Input, session: Session, signal: AbortSignal): Promise<Survey> {
+export async function survey(access: Access, run: Input, writer: TableWriter, signal: AbortSignal): Promise<Survey> {
   const { job } = run;
+  const probe = targetProbe(writer);
   if (job.source.hbase) {
-    const found = await surveyTable(access, job, session, signal);
-    return { ...found, target: await withZones(session, found.target) };
+    const found = await surveyTable(access, job, probe, signal);
+    return { ...found, target: await withZones(writer, found.target) };
   }
   const files = await listWholeInput(access, run);
   if (files.length > MAX_FILES) {
@@ -58,19 +60,19 @@ export async function survey(access: Access, run: Input, session: Session, signa
   const splitBytes = Math.min(MAX_SPLIT_BYTES, Math.max(1, bytes / job.parallelism));
   let wanted: Promise<string[]> | undefined;
   async function countColumns(): Promise<number> {
-    wanted ??= wantedColumns(session, job);
+    wanted ??= wantedColumns(probe, job);
     return (await wanted).length;
   }
   const marked = await markHiveText(access, job, files);
   const pieceBytes = Math.max(MIN_PIECE_BYTES, splitBytes);
   const { pieces, names } = await cutFiles(access, job, marked, pieceBytes, countColumns, signal);
-  const { target, warnings } = await probeForFiles(access, job, files, names, session, signal);
+  const { target, warnings } = await probeForFiles(access, job, files, names, probe, signal);
   if (!job.destination.timeZone && target.columns.some(({ kind }) => kind === 'timestamp')) {
     target.inputZone = await findInputZone(access, files);
   }
   if (files.length === 0) warnings.push('The input has no files, other than hidden ones.');
   const splits = target.method === 'direct' ? [pieces] : group(pieces, splitBytes);
-  return { target: await withZones(session, target), warnings, splits, files: files.length, bytes };
+  return { target: await withZones(writer, target), warnings, splits, files: files.length, bytes };
 }
 
 /** Returns the pieces and the names of all files' fields. It opens only the files that can tell it something. */

@@ -1,7 +1,9 @@
-import { DecantError, messageOf } from '../../../job/errors';
+// What MySQL says when it refuses a row or changes a value, and how that is read.
+import { DecantError } from '../../../job/errors';
 import type { TargetTable } from '../../../job/export-steps';
-import { NOT_KNOWN } from '../../../job/receipts';
+import { Rejection, zeroAdvice } from '../../bad-rows';
 import { markAsCopying } from '../../statements';
+import type { WriterSession } from '../../table-writer';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
 import { isTooLarge } from './size-limit';
@@ -11,26 +13,6 @@ export const NO_SUCH_SAVEPOINT = 1305;
 const HARMLESS_WARNINGS = ['1592', '1287', '1681'];
 /** Out of range, truncated, or not of the type. A procedure's other warnings are its own affair. */
 const CHANGED_VALUE = /^(1264|1265|1292|1366|1406)$/;
-
-/** The server did not take some rows exactly as they were sent. */
-export class Rejection extends DecantError {
-  constructor(reason: string) {
-    super('BadValue', reason);
-  }
-}
-
-/** The server objected to a row that is known by its index, so none needs to be tried again. */
-export class RejectedRow extends Error {
-  constructor(
-    readonly row: number,
-    reason: string,
-  ) {
-    super(reason);
-  }
-}
-
-/** Applies the rows from one index up to another, or throws. */
-export type Apply = (from: number, to: number) => Promise<void>;
 
 /** Runs a statement that must raise no warning, and returns how many rows it affected. */
 export async function writeExactly(session: Session, sql: string, expected?: number, infile?: Buffer): Promise<number> {
@@ -52,12 +34,6 @@ export async function tryCall(session: Session, sql: string): Promise<string | u
   );
 }
 
-/** For a failure that a rollback has not undone. */
-export function partlyCalled(procedure: string, error: unknown): DecantError {
-  const message = `${messageOf(error)} But ${procedure} commits by itself, so the calls before this have taken effect. ${NOT_KNOWN}: check what it wrote, and leave those lines out first.`;
-  return new DecantError('OutcomeUnknown', message);
-}
-
 async function refuseWarnings(session: Session): Promise<void> {
   const listed = await session.query('SHOW WARNINGS');
   const warning = listed.find(({ Code }) => !HARMLESS_WARNINGS.includes(Code as string));
@@ -74,62 +50,24 @@ export function reasonOf(error: unknown): string {
   throw error;
 }
 
-/**
- * Applies `count` rows inside a transaction. If the server objects, this finds the first row at fault by halves, and
- * throws what `blame` makes of it. Messages cannot be trusted for that: many name no row.
- */
-export async function applyOrTrace(
-  session: Session,
-  count: number,
-  apply: Apply,
-  blame: (index: number, reason: string) => Promise<DecantError>,
-): Promise<void> {
-  async function objection(from: number, to: number): Promise<string | undefined> {
-    await session.write('SAVEPOINT decant_rows');
-    const reason = await apply(from, to).then(
-      () => undefined,
-      async (error: unknown) => {
-        if (error instanceof RejectedRow) throw await blame(error.row, error.message);
-        return reasonOf(error);
-      },
-    );
-    if (reason === undefined) return undefined;
-    await session.write('ROLLBACK TO SAVEPOINT decant_rows').catch((error: unknown) => {
-      if (!(error instanceof ServerError && error.errno === NO_SUCH_SAVEPOINT)) throw error;
-      // No bad row ends a whole transaction.
-      throw new DecantError('Unavailable', `The server rolled the transaction back: ${reason}`);
-    });
-    return reason;
-  }
-
-  const first = await objection(0, count);
-  if (first === undefined) return;
-  let [low, high] = [0, count];
-  while (high - low > 1) {
-    const middle = Math.floor((low + high) / 2);
-    if ((await objection(low, middle)) === undefined) low = middle;
-    else high = middle;
-  }
-  const reason = await objection(low, high);
-  throw reason === undefined ? new DecantError('Refused', `${first}.`) : await blame(low, reason);
+export async function tryRows(session: Session, work: () => Promise<void>): Promise<string | undefined> {
+  await session.write('SAVEPOINT decant_rows');
+  const reason = await work().then(() => undefined, reasonOf);
+  if (reason === undefined) return undefined;
+  await session.write('ROLLBACK TO SAVEPOINT decant_rows').catch((error: unknown) => {
+    if (!(error instanceof ServerError && error.errno === NO_SUCH_SAVEPOINT)) throw error;
+    // No bad row ends a whole transaction.
+    throw new DecantError('Unavailable', `The server rolled the transaction back: ${reason}`);
+  });
+  return reason;
 }
 
-/** Such as `file:///in/part-0, line 17, column name: Data too long for column 'name'.` */
-export function badRow(target: TargetTable, place: string, reason: string): DecantError {
-  const plain = reason
-    .replace(/ at row \d+$/, '')
-    .replace(/_decant_[\da-f]{10}_[\da-f]+_[\da-f]+/g, () => target.name)
-    .replace(/\.$/, '');
-  const columns = columnsIn(plain, target);
-  const where = columns.length === 0 ? place : `${place}, column${columns.length > 1 ? 's' : ''} ${columns.join(', ')}`;
-  const entry = /^Duplicate entry '(.*)' for key/s.exec(plain)?.[1]?.split('-');
-  const placeholder = columns.find((name, index) => name === target.counter && entry?.[index] === '0');
-  const advice = placeholder ? placeholderAdvice(placeholder) : 'Correct the input or the table, and run again.';
-  return new DecantError('BadValue', `${where}: ${plain}. ${advice}`);
-}
-
-export function placeholderAdvice(counter: string): string {
-  return `A 0 is stored as 0. To have ${counter} generated, write NULL, or leave the column out with \`destination.columns\`.`;
+export function explainRejection(target: TargetTable, said: string): ReturnType<WriterSession['explainRejection']> {
+  const reason = said.replace(/ at row \d+$/, '');
+  const columns = columnsIn(reason, target);
+  const entry = /^Duplicate entry '(.*)' for key/s.exec(reason)?.[1]?.split('-');
+  const zero = columns.find((name, index) => name === target.counter && entry?.[index] === '0');
+  return { reason, columns, advice: zero && zeroAdvice(zero) };
 }
 
 function columnsIn(reason: string, { columns, uniqueKeys, name: table }: TargetTable): string[] {

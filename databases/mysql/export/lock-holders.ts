@@ -1,8 +1,8 @@
 import type { Row } from '../../database';
+import { previousTableOf, workPrefix } from '../../work-tables';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
 import { quoteText } from '../sql';
-import { previousTableOf, workPrefix } from './names';
 import { seesAllConnections } from './target/privileges';
 
 const SHOWN = 3;

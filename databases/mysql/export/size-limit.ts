@@ -1,6 +1,7 @@
 // Group Replication and Galera send a transaction to the other members in one piece, and refuse a large one.
-import { DecantError, messageOf } from '../../../job/errors';
-import type { ExportDestination } from '../../../job/export-steps';
+import type { ExportDestination, TargetColumn, TargetTable } from '../../../job/export-steps';
+import { formatCount } from '../../../job/units';
+import type { TransactionMeter } from '../../table-writer';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
 import { readVariables } from './target/table';
@@ -11,8 +12,17 @@ const TOO_LARGE = [1197, 1206, 3100, 3231];
 /** Galera has no error numbers of its own. */
 const TOO_LARGE_FOR_GALERA = /wsrep_max_ws_rows|writeset size exceeded|Got error (5|90) .*during COMMIT/i;
 
+/** The fewest bytes that a value of each type takes in the binary log. Any other takes one. */
+const WIDTHS: [RegExp, number][] = [
+  [/^(bigint|double)/, 8],
+  [/^datetime/, 5],
+  [/^(int|float|timestamp)/, 4],
+  [/^(mediumint|date|time)/, 3],
+  [/^smallint/, 2],
+];
+
 /** The most that one transaction may write, with the setting that says so. */
-export interface SizeLimit {
+interface SizeLimit {
   setting: string;
   unit: 'bytes' | 'rows';
   most: number;
@@ -45,36 +55,86 @@ export function isTooLarge(error: unknown): boolean {
   return error instanceof ServerError && (TOO_LARGE.includes(error.errno) || TOO_LARGE_FOR_GALERA.test(error.reason));
 }
 
-/** Repeats a transaction until it gives a result. One that is too large for the server is tried with half the rows. */
-export async function inParts<T>(most: number, part: (rows: number) => Promise<T | undefined>): Promise<T> {
-  for (let rows = most; ; ) {
-    try {
-      const result = await part(rows);
-      if (result !== undefined) return result;
-    } catch (error) {
-      if (!isTooLarge(error) || rows <= 1) throw error;
-      rows = Math.ceil(rows / 2);
-    }
+export async function meterTransaction(
+  session: Session,
+  target: TargetTable,
+  destination: ExportDestination,
+): Promise<TransactionMeter | undefined> {
+  const limits = await readSizeLimits(session);
+  if (limits.length === 0 || !(await logsEveryRow(session, target, destination))) return undefined;
+  return new SizeSink(target.columns, limits);
+}
+
+/** Whether the publish writes each row of the input to the log, whole. */
+async function logsEveryRow(
+  session: Session,
+  target: TargetTable,
+  { stagingTable }: ExportDestination,
+): Promise<boolean> {
+  const { method, parameters, match } = target;
+  if (parameters || (method === 'swap' && !(stagingTable && target.transactional))) return false;
+  const log = await readVariables(session, 'binlog_transaction_compression', 'log_bin_compress', 'binlog_row_image');
+  if (Object.values(log).includes('ON')) return false;
+  // A line that matches a row is logged as it leaves the staging table.
+  return !match || (method === 'transaction' && log.binlog_row_image === 'FULL');
+}
+
+type Length = (bytes: Buffer, start: number, end: number) => number;
+
+/** Counts rows, and the fewest bytes that they can take in the binary log. */
+class SizeSink implements TransactionMeter {
+  rows = 0;
+  bytes = 0;
+  readonly #widths: number[];
+  readonly #lengths: (Length | undefined)[];
+
+  constructor(
+    columns: TargetColumn[],
+    private readonly limits: SizeLimit[],
+  ) {
+    this.#widths = columns.map((column) => (column.generated ? 0 : widthOf(column)));
+    this.#lengths = columns.map(lengthOf);
+  }
+
+  findExceeded(): string | undefined {
+    const limit = this.limits.find(({ unit, most }) => this[unit] > most);
+    return limit && `${formatCount(limit.most)} ${limit.unit} in one transaction (${limit.setting})`;
+  }
+
+  readonly integer = (column: number): void => {
+    this.bytes += this.#widths[column] as number;
+  };
+  readonly decimal = this.integer;
+  readonly float = this.integer;
+  readonly double = this.integer;
+  readonly dateTime = this.integer;
+  readonly time = this.integer;
+
+  readonly text = (column: number, bytes: Buffer, start: number, end: number): void => {
+    this.bytes += (this.#widths[column] as number) + (this.#lengths[column]?.(bytes, start, end) ?? 0);
+  };
+  readonly binary = this.text;
+
+  null(): void {}
+
+  endRow(): void {
+    this.rows++;
+    this.bytes++;
   }
 }
 
-/** Says what to do, if the server has refused a transaction for its size. */
-export function explainSize(error: unknown, destination: ExportDestination, isOneRow = false): unknown {
-  if (!isTooLarge(error)) return error;
-  const refusal = `than the server takes in one transaction (${messageOf(error).replace(/\.$/, '')})`;
-  if (!isOneRow && !destination.commitEvery) return tooLarge(`The export writes more ${refusal}`, destination);
-  return new DecantError('RowTooLarge', `A row is larger ${refusal}. Raise the server's limit.`);
+function widthOf({ sourceType }: TargetColumn): number {
+  return WIDTHS.find(([type]) => type.test(sourceType))?.[1] ?? 1;
 }
 
-export function tooLarge(finding: string, { mode, stagingTable, noSwap }: ExportDestination): DecantError {
-  const obstacle = (stagingTable && 'stagingTable') || (noSwap && 'noSwap');
-  const swap = obstacle
-    ? `Leave out \`destination.${obstacle}\``
-    : 'Give `destination.keepPrevious`, which swaps or says what prevents it';
-  const remedies: Partial<Record<ExportDestination['mode'], string>> = {
-    replace: `\`destination.commitEvery\` cannot serve a replace, but a swap of tables can. ${swap}`,
-    'replace-where': 'Replace smaller slices, or delete the slice yourself and insert with `destination.commitEvery`',
-  };
-  const remedy = remedies[mode] ?? 'Give `destination.commitEvery` to publish the rows in parts';
-  return new DecantError('Refused', `${finding}. ${remedy}.`, 'destination.commitEvery');
+/** How to measure a column's strings. Undefined where they may be stored in less, as a label or a padded CHAR is. */
+function lengthOf({ sourceType, generated, collation = 'utf8' }: TargetColumn): Length | undefined {
+  if (generated || !/^(var|\w*(text|blob))/.test(sourceType) || /compressed/i.test(sourceType)) return undefined;
+  return collation.startsWith('utf8') ? (_, start, end) => end - start : countCharacters;
+}
+
+function countCharacters(bytes: Buffer, start: number, end: number): number {
+  let count = 0;
+  for (let at = start; at < end; at++) if ((bytes[at] as number) >> 6 !== 0b10) count++;
+  return count;
 }

@@ -1,10 +1,10 @@
-import { type ProbedTarget, probeTarget } from '../../../databases/mysql/export/target/probe-target';
 import { matchFields } from '../../../formats/typed/names';
 import { DecantError } from '../../../job/errors';
 import type { CheckedExportJob } from '../../../job/export-job';
+import type { ProbedTarget } from '../../../job/export-target';
 import type { HiveSource, Selection } from '../../../job/hive-source';
 import { displayName, type HiveColumn } from '../../../job/hive-table';
-import { withDestination } from '../../../transfer/export/destination';
+import { withTargetProbe } from '../../../transfer/export/destination';
 import { namedFields } from '../../../transfer/export/input-fields';
 import type { Access } from '../../access';
 import { withHive } from '../client/session';
@@ -38,9 +38,7 @@ export async function probeHiveSource(
     all.map((column) => column.name),
     'hive',
   );
-  const { target, warnings } = await withDestination(access, { job }, signal, (session) =>
-    probeTarget(session, job.destination, fields),
-  );
+  const { target, warnings } = await withTargetProbe(access, { job }, signal, ({ probe }) => probe(fields));
   const matched = matchFields(
     target.columns.map((column) => column.name),
     all,

@@ -2,9 +2,9 @@
 // makes and deletes them, so the worker needs only to read there.
 
 import { createHash, randomBytes } from 'node:crypto';
-import { targetName } from '../../../databases/mysql/export/target/probe-target';
 import { DecantError, unless } from '../../../job/errors';
 import type { ExportRun } from '../../../job/export-steps';
+import { targetName } from '../../../job/export-target';
 import type { Selection } from '../../../job/hive-source';
 import { displayName, type HiveTableName } from '../../../job/hive-table';
 import type { IsAlive } from '../../../job/owner';

@@ -5,11 +5,12 @@ import { copyIfShortest } from '../../../../bytes/spelling/shortest-digits';
 import { writeDate, writeDateTime, writeTime } from '../../../../bytes/spelling/temporal';
 import type { TargetColumn, TargetTable } from '../../../../job/export-steps';
 import type { Altered } from '../../../../job/result';
-import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../../job/row-sink';
+import { type Clock, type DateTime, type Time, ValueError } from '../../../../job/row-sink';
 import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from '../../../floating';
 import { TimeConverter } from '../../../input-times';
 import { Batch } from '../../../row-batch';
-import { LINES_PER_PIECE } from '../staging';
+import type { LoadSink } from '../../../table-writer';
+import { LINES_PER_PIECE } from '../../../work-tables';
 import { isBit, isChar, labelsOf, paddedLength } from '../target/columns';
 import type { Syntax } from './syntax';
 
@@ -51,11 +52,10 @@ export interface RowLayout {
 }
 
 /** Writes rows into a batch, and refuses each value that the server would change without a warning. */
-export class BatchSink implements RowSink {
+export class BatchSink implements LoadSink {
   batch = new Batch();
   readonly altered: Altered = {};
-  /** Where the row that is being written comes from. */
-  origin: { piece: number; stream: { line: number } } = { piece: 0, stream: { line: 0 } };
+  origin = { piece: 0, stream: { line: 0 } };
   readonly #fields: Field[];
   readonly #syntax: Syntax;
   readonly #plain: PlainCopier;

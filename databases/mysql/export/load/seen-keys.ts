@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Key, TargetTable } from '../../../../job/export-steps';
+import { counterInKey, distinctRows, otherUniqueKeys, repeatedZero } from '../../../bad-rows';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
-import { describeValues } from '../publish/staged-rows';
-import { counterInKey, distinctRows, repeatedPlaceholder, rivalKeys } from '../repeated-keys';
 
 const DIGEST_BYTES = 12;
 
@@ -13,7 +12,7 @@ export class SeenKeys {
   readonly #kept = Array.from({ length: 256 }, () => new Map<string, string>());
   readonly #pending = new Map<string, string>();
   readonly #key: string[];
-  readonly #rivals: Key[];
+  readonly #otherKeys: Key[];
   readonly #counter: string | undefined;
   /** Whether the server may take two spellings for one key, such as `a` and `A`, or `1.5` and `1.50`. */
   readonly #isLoose: boolean;
@@ -24,7 +23,7 @@ export class SeenKeys {
     upsert: boolean,
   ) {
     this.#key = target.match?.columns ?? [];
-    this.#rivals = upsert ? rivalKeys(target) : [];
+    this.#otherKeys = upsert ? otherUniqueKeys(target) : [];
     this.#counter = upsert ? counterInKey(target) : undefined;
     this.#isLoose = target.columns.some(
       ({ name, kind }) => this.#key.includes(name) && (kind === 'text' || kind === 'decimal'),
@@ -45,15 +44,15 @@ export class SeenKeys {
     if (literals.includes('NULL')) return false;
     const key = (this.#isLoose && (await this.#storedKey(literals))) || literals;
 
-    for (const rival of this.#rivals) {
-      const own = literalsOf(rival.columns);
-      const earlier = own.includes('NULL') ? undefined : this.#swap([key, rival.name], digestOf(own));
+    for (const other of this.#otherKeys) {
+      const own = literalsOf(other.columns);
+      const earlier = own.includes('NULL') ? undefined : this.#swap([key, other.name], digestOf(own));
       if (earlier === undefined || earlier === digestOf(own)) continue;
       const shared = this.#key.map((name, index) => [name, literals[index]?.replace(/^'|'$/g, '')]);
-      throw distinctRows(describeValues(Object.fromEntries(shared)), rival);
+      throw distinctRows(Object.fromEntries(shared), other);
     }
     const isRepeat = this.#swap([key], '') !== undefined;
-    if (isRepeat && this.#counter && values.get(this.#counter) === '0') throw repeatedPlaceholder(this.#counter);
+    if (isRepeat && this.#counter && values.get(this.#counter) === '0') throw repeatedZero(this.#counter);
     return isRepeat;
   }
 

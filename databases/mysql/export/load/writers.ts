@@ -1,18 +1,19 @@
 import type { RowChanges } from '../../../../job/export-result';
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../../job/export-steps';
 import { formatBytes } from '../../../../job/units';
+import { Rejection } from '../../../bad-rows';
 import type { Batch } from '../../../row-batch';
+import type { Loader } from '../../../table-writer';
+import { POSITION } from '../../../work-tables';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { inTimeZone } from '../../zone-rules';
-import { Rejection, writeExactly } from '../faults';
+import { writeExactly } from '../faults';
 import { readSizeLimits } from '../size-limit';
-import { POSITION } from '../staging';
 import { isBit } from '../target/columns';
 import { readVariables } from '../target/table';
 import { BatchSink } from './batch-sink';
-import type { DirectCalls } from './direct-calls';
 import { loadsInUtc } from './input-zone';
 import { SeenKeys } from './seen-keys';
 import { INFILE, INFILE_CLAUSES, splitValues, valuesSyntax } from './syntax';
@@ -27,15 +28,8 @@ const PACKET_OVERHEAD_BYTES = 64;
 /** Unknown command, not allowed, not supported, and disabled in MySQL's and MariaDB's words. */
 const NO_INFILE = [1047, 1148, 1235, 3948, 4166];
 
-/** A sink, and the way in which its batches reach the server. */
-export interface Writer {
-  sink: BatchSink;
-  batchBytes: number;
-  write(batch: Batch, from: number, to: number): Promise<void>;
-}
-
 /** Adds rows to a staging table, or else to the target itself. */
-export async function createInserter(session: Session, target: TargetTable, staging?: Staging): Promise<Writer> {
+export async function createInserter(session: Session, target: TargetTable, staging?: Staging): Promise<Loader> {
   const table = quoteName(staging?.table ?? target.name);
   const fillers = staging?.fillers ?? {};
   const inUtc = loadsInUtc(target, staging);
@@ -86,7 +80,7 @@ export async function createRowWriter(
   target: TargetTable,
   upsert: boolean,
   changes: RowChanges,
-): Promise<Writer> {
+): Promise<Loader> {
   const columns = writtenColumns(target);
   const names = columns.map(({ name }) => name);
   const table = quoteName(target.name);
@@ -119,25 +113,28 @@ export async function createRowWriter(
   );
 }
 
+/** Runs the statement of each row from one index up to another. */
+type RunCalls = (from: number, to: number, statementOf: (row: number) => string) => Promise<void>;
+
 /** Calls row by row, for the same account. */
-export async function createCaller(session: Session, target: TargetTable, calls: DirectCalls): Promise<Writer> {
+export async function createCaller(session: Session, target: TargetTable, runCalls: RunCalls): Promise<Loader> {
   const head = `CALL ${quoteName(target.name)}`;
   const room = roomAfter(head, await readVariables(session, 'max_allowed_packet'));
   return rowWriter(session, target, (batch, from, to) =>
-    calls.run(from, to, (row) => {
+    runCalls(from, to, (row) => {
       const values = splitValues(valuesOf(batch, row, row + 1, room), target.columns);
       return `${head}(${target.parameters?.map((name) => values.get(name))})`;
     }),
   );
 }
 
-function rowWriter(session: Session, target: TargetTable, write: Writer['write']): Writer {
+function rowWriter(session: Session, target: TargetTable, write: Loader['write']): Loader {
   const inUtc = loadsInUtc(target);
   const sink = new BatchSink({ target, inUtc, fillers: [], numbered: false }, valuesSyntax(session.backslashEscapes));
   return { sink, batchBytes: VALUES_BATCH_BYTES, write: zoned(session, inUtc, write) };
 }
 
-function zoned(session: Session, inUtc: boolean, write: Writer['write']): Writer['write'] {
+function zoned(session: Session, inUtc: boolean, write: Loader['write']): Loader['write'] {
   return inUtc ? (batch, from, to) => inTimeZone(session, '+00:00', () => write(batch, from, to)) : write;
 }
 

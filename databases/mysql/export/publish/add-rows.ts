@@ -1,12 +1,13 @@
-import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
-import { type ExportDestination, NO_CHANGES, type TargetTable } from '../../../../job/export-steps';
+import { type ExportDestination, NO_CHANGES, type TargetTable, writtenNames } from '../../../../job/export-steps';
+import { Rejection } from '../../../bad-rows';
+import type { StagedClauses, StagedRows } from '../../../staged-rows';
 import { blame, parenthesise } from '../../../statements';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
-import { Rejection } from '../faults';
+import { writeExactly } from '../faults';
+import { LOGGED_AS_ROWS } from '../writer-sql';
 import { References } from './references';
-import type { StagedRows } from './staged-rows';
 
 /** Inserts all the rows and returns how many. It calls `check`, if given, with the count after each statement. */
 export type Insert = (check?: (inserted: number) => Promise<void>) => Promise<number>;
@@ -46,18 +47,24 @@ export async function addRows(
     return rows;
   }
 
-  // In parts, a parent must come first. The later check would scan and lock the whole table for each.
+  // In parts, a parent must come first. To check the keys afterwards would scan and lock the whole table for each part.
   const inserted = await (destination.commitEvery ? insert() : references.whileInserting(insertSlice));
-  refuseEmpty(destination, inserted);
   await references.check(staged);
   return { ...NO_CHANGES, inserted, deleted };
 }
 
-export function refuseEmpty({ mode, table, allowEmpty }: ExportDestination, rows: number): void {
-  if (rows > 0 || allowEmpty || (mode !== 'replace' && mode !== 'replace-where')) return;
-  throw new DecantError(
-    'Refused',
-    `The input has no rows, so the export would only delete from ${table}. If that is meant, give \`destination.allowEmpty\`.`,
-    'destination.allowEmpty',
-  );
+export function insertStatement(target: TargetTable, into: string, { table, condition, order }: StagedClauses): string {
+  const names = writtenNames(target).map(quoteName);
+  const values = names.map((name) => `s.${name}`);
+  return `INSERT INTO ${quoteName(into)} (${names}) SELECT ${values} FROM ${table} WHERE ${condition} AND ${LOGGED_AS_ROWS} ${order}`;
+}
+
+export function inserter(session: Session, staged: StagedRows, count: number, into = staged.target.name): Insert {
+  return async (check) => {
+    await staged.apply(count, async (chunk) => {
+      await writeExactly(session, insertStatement(staged.target, into, chunk), chunk.rows);
+      await check?.(chunk.end);
+    });
+    return count;
+  };
 }

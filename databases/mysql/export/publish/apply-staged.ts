@@ -1,80 +1,49 @@
 import { DecantError } from '../../../../job/errors';
 import type { RowChanges } from '../../../../job/export-result';
-import {
-  type ExportDestination,
-  NO_CHANGES,
-  type TargetColumn,
-  type TargetTable,
-  writtenColumns,
-} from '../../../../job/export-steps';
+import { NO_CHANGES, type TargetColumn, type TargetTable, writtenColumns } from '../../../../job/export-steps';
 import type { Row } from '../../../database';
+import { inParts, type StagedChunk, type StagedRows } from '../../../staged-rows';
+import { POSITION } from '../../../work-tables';
+import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { tryCall, writeExactly } from '../faults';
 import { hasAmbiguousClocks, keepingInstants } from '../load/input-zone';
-import { counterInKey, distinctRows, repeatedPlaceholder, rivalKeys } from '../repeated-keys';
-import { LOGGED_AS_ROWS } from '../replicas';
-import { inParts } from '../size-limit';
-import { KEY_INDEX, POSITION } from '../staging';
+import { KEY_INDEX } from '../staging';
 import { isBit } from '../target/columns';
-import { addRows, type Insert } from './add-rows';
-import { describeValues, type Part, type StagedRows } from './staged-rows';
+import { instantsOf, LOGGED_AS_ROWS, sameKey } from '../writer-sql';
+import { addRows, inserter } from './add-rows';
 
 const POSITIONS_AT_ONCE = 10_000;
 const FOUND_AT_ONCE = 200_000;
 /** The statistics of a table that has just been filled can talk the optimiser into a scan for each row. */
 const BY_KEY = `FORCE INDEX (${KEY_INDEX})`;
 
-/** Does to the target what the mode says, with `count` staged rows. For a transaction, which may use them up. */
-export function applyStaged(staged: StagedRows, destination: ExportDestination, count: number): Promise<RowChanges> {
-  if (destination.mode === 'call') return callForEach(staged);
-  return keepingInstants(staged.session, staged.target, () => changeRows(staged, destination, count));
+export function applyRows(session: Session, staged: StagedRows, count: number): Promise<RowChanges> {
+  if (staged.target.parameters) return callForEach(session, staged);
+  return keepingInstants(session, staged.target, () => changeRows(session, staged, count));
 }
 
-async function changeRows(staged: StagedRows, destination: ExportDestination, count: number): Promise<RowChanges> {
-  const { session, target } = staged;
-  if (!target.match) return addRows(session, destination, target, inserter(staged, count), staged);
+async function changeRows(session: Session, staged: StagedRows, count: number): Promise<RowChanges> {
+  const { target, writer } = staged;
+  const insert = (rows: number): Promise<RowChanges> =>
+    addRows(session, writer.destination, target, inserter(session, staged, rows), staged);
+  if (!target.match) return insert(count);
 
-  // With parts, that has been done to all rows before the first.
-  const overridden = staged.range.last === undefined ? await dropOverridden(staged, destination) : 0;
-  const { updated, unmatched } = await updateMatches(staged, target.match, count - overridden);
-  if (destination.mode === 'update' || unmatched === 0) return { ...NO_CHANGES, updated, unmatched, overridden };
-  return { ...(await addRows(session, destination, target, inserter(staged, unmatched), staged)), updated, overridden };
+  const { updated, unmatched } = await updateMatches(session, staged, target.match, count);
+  if (writer.destination.mode === 'update' || unmatched === 0) return { ...NO_CHANGES, updated, unmatched };
+  return { ...(await insert(unmatched)), updated };
 }
 
-export function insertStatement(
-  target: TargetTable,
-  into: string,
-  { table, condition, order }: Omit<Part, 'rows' | 'end'>,
-): string {
-  const names = writtenColumns(target).map(({ name }) => quoteName(name));
-  const values = names.map((name) => `s.${name}`);
-  return `INSERT INTO ${quoteName(into)} (${names}) SELECT ${values} FROM ${table} WHERE ${condition} AND ${LOGGED_AS_ROWS} ${order}`;
-}
-
-export function inserter(staged: StagedRows, count: number, into = staged.target.name): Insert {
-  return async (check) => {
-    await staged.apply(count, async (part) => {
-      await writeExactly(staged.session, insertStatement(staged.target, into, part), part.rows);
-      await check?.(part.end);
-    });
-    return count;
-  };
-}
-
-async function refuseLostRows({ session, table, target }: StagedRows, key: string[]): Promise<void> {
-  const findRepeat = async (condition: string): Promise<Record<string, string | null> | undefined> =>
-    (
-      await session.query(`SELECT ${key.map(quoteName)} ${repeatedKeys(target, table, key)} AND ${condition} LIMIT 1`)
-    )[0];
-
-  const counter = counterInKey(target);
-  if (counter && (await findRepeat(`${quoteName(counter)} = 0`))) throw repeatedPlaceholder(counter);
-  for (const rival of rivalKeys(target)) {
-    const shared = await findRepeat(
-      `COUNT(DISTINCT ${[...rival.columns.map(quoteName), ...instantsOf(target, rival.columns)]}) > 1`,
-    );
-    if (shared) throw distinctRows(describeValues(shared), rival);
-  }
+export async function findRepeatedStagedKey(
+  session: Session,
+  { table, target }: StagedRows,
+  { zeroIn, differIn }: { zeroIn?: string; differIn?: string[] } = {},
+): Promise<Row | undefined> {
+  const key = target.match?.columns ?? [];
+  let sql = `SELECT ${key.map(quoteName)} ${repeatedKeys(target, table, key)}`;
+  if (zeroIn) sql += ` AND ${quoteName(zeroIn)} = 0`;
+  if (differIn) sql += ` AND COUNT(DISTINCT ${[...differIn.map(quoteName), ...instantsOf(target, differIn)]}) > 1`;
+  return (await keepingInstants(session, target, () => session.query(`${sql} LIMIT 1`)))[0];
 }
 
 function repeatedKeys(target: TargetTable, table: string, key: string[]): string {
@@ -83,38 +52,26 @@ function repeatedKeys(target: TargetTable, table: string, key: string[]): string
     GROUP BY ${[...names, ...instantsOf(target, key)]} HAVING COUNT(*) > 1`;
 }
 
-/** The last line for a key wins. For a transaction, or else it commits for every `most` lines that it drops. */
-export async function dropOverridden(staged: StagedRows, { mode }: ExportDestination, most?: number): Promise<number> {
-  const { session, target, table, numbered } = staged;
+export function deleteOverridden(session: Session, staged: StagedRows, most?: number): Promise<number> {
+  const { target, table } = staged;
   const key = target.match?.columns ?? [];
-  if (mode === 'upsert') await refuseLostRows(staged, key);
-  const names = key.map(quoteName);
-  const repeated = repeatedKeys(target, table, key);
-  if (numbered) {
-    const lastLines = `(SELECT ${names}, MAX(${POSITION}) AS ${POSITION} ${repeated}) t`;
-    const earlier = `${lastLines} STRAIGHT_JOIN ${table} s ${BY_KEY} ON ${sameKey(target, key)} AND s.${POSITION} < t.${POSITION}`;
-    return most ? dropInParts(staged, earlier, most) : (await session.write(`DELETE s FROM ${earlier}`)).rows;
-  }
-  const [twice] = await session.query(`SELECT ${names} ${repeated} LIMIT 1`);
-  if (!twice) return 0;
-  throw new DecantError(
-    'BadValue',
-    `More than one line has ${describeValues(twice)}, and a given staging table does not keep their order. Leave out ` +
-      '`destination.stagingTable`, and the last line wins.',
-    'destination.stagingTable',
+  const lastLines = `(SELECT ${key.map(quoteName)}, MAX(${POSITION}) AS ${POSITION} ${repeatedKeys(target, table, key)}) t`;
+  const earlier = `${lastLines} STRAIGHT_JOIN ${table} s ${BY_KEY} ON ${sameKey(target, key)} AND s.${POSITION} < t.${POSITION}`;
+  return keepingInstants(session, target, () =>
+    most ? dropInParts(staged, earlier, most) : staged.writer.session.write(`DELETE s FROM ${earlier}`),
   );
 }
 
 /** Each search for `rows` is a scan of the table, so it serves many transactions. */
-async function dropInParts({ session, table }: StagedRows, rows: string, most: number): Promise<number> {
+async function dropInParts({ writer: { session }, table }: StagedRows, rows: string, most: number): Promise<number> {
   let dropped = 0;
   let found: Row[] = [];
-  return inParts(Math.min(most, POSITIONS_AT_ONCE), async (count) => {
+  return inParts(session, Math.min(most, POSITIONS_AT_ONCE), async (count) => {
     if (found.length === 0)
       found = await session.query(`SELECT s.${POSITION} AS p FROM ${rows} LIMIT ${FOUND_AT_ONCE}`);
     if (found.length === 0) return dropped;
     const positions = found.slice(-count).map(({ p }) => p);
-    dropped += (await session.write(`DELETE FROM ${table} WHERE ${POSITION} IN (${positions})`)).rows;
+    dropped += await session.write(`DELETE FROM ${table} WHERE ${POSITION} IN (${positions})`);
     found.length -= positions.length;
     return undefined;
   });
@@ -122,11 +79,12 @@ async function dropInParts({ session, table }: StagedRows, rows: string, most: n
 
 /** Leaves only the unmatched rows staged. */
 async function updateMatches(
+  session: Session,
   staged: StagedRows,
   { columns: key, indexed }: NonNullable<TargetTable['match']>,
   count: number,
 ): Promise<Pick<RowChanges, 'updated' | 'unmatched'>> {
-  const { session, target } = staged;
+  const { target } = staged;
   const table = `${quoteName(target.name)} t`;
   // The side with an index on the key goes second, so that neither is scanned once for each row of the other.
   const join = (rows: string): string =>
@@ -135,7 +93,7 @@ async function updateMatches(
   const assignments = others.map(({ name }) => `t.${quoteName(name)} = s.${quoteName(name)}`);
 
   let updated = 0;
-  async function update(part: Part): Promise<void> {
+  async function update(part: StagedChunk): Promise<void> {
     updated += await writeExactly(
       session,
       `UPDATE ${join(part.table)} SET ${assignments} WHERE ${part.condition} AND ${LOGGED_AS_ROWS}`,
@@ -157,7 +115,7 @@ async function updateMatches(
 
 /** MySQL's UPDATE of a join can copy a TIMESTAMP by its wall clock in any mode, and so store the other instant. */
 async function refuseOtherHour(
-  { session, table, condition }: StagedRows,
+  { writer: { session }, table, condition }: StagedRows,
   assigned: TargetColumn[],
   joined: string,
 ): Promise<void> {
@@ -179,26 +137,15 @@ async function refuseOtherHour(
   }
 }
 
-/** Whether a row `t` has the same values in `key` as a staged row. */
-export function sameKey(target: TargetTable, key: string[], alias = 's'): string {
-  const staged = instantsOf(target, key, `${alias}.`);
-  const instants = instantsOf(target, key, 't.').map((instant, index) => `${instant} <=> ${staged[index]}`);
-  return [...key.map((name) => `t.${quoteName(name)} = ${alias}.${quoteName(name)}`), ...instants].join(' AND ');
-}
-
-/** MySQL compares TIMESTAMP values by their wall clocks, which two instants can share. */
-function instantsOf({ columns }: TargetTable, names: string[], alias = ''): string[] {
-  const timestamps = columns.filter(({ name, kind }) => kind === 'timestamp' && names.includes(name));
-  return timestamps.map(({ name }) => `UNIX_TIMESTAMP(${alias}${quoteName(name)})`);
-}
-
 /** The values go from the staging table to the procedure in variables, and never leave the server. */
-async function callForEach(staged: StagedRows): Promise<RowChanges> {
-  const { session, target, table } = staged;
+async function callForEach(session: Session, staged: StagedRows): Promise<RowChanges> {
+  const { target, table } = staged;
   const values = target.columns.map((column) => quoteName(column.name) + (isBit(column) ? ' + 0' : ''));
   const variables = new Map(target.columns.map(({ name }, index) => [name, `@field${index}`]));
   const call = `CALL ${quoteName(target.name)}(${target.parameters?.map((name) => variables.get(name))})`;
 
+  // Once a procedure has ended the transaction, each later call would otherwise commit by itself.
+  await session.write('SET autocommit = 0');
   for (let last = staged.range.after; ; ) {
     const positions = await session.query(
       `SELECT ${POSITION} AS p FROM ${table} s WHERE ${staged.condition} AND ${POSITION} > ${last}

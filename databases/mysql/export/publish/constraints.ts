@@ -1,41 +1,41 @@
 // A publish in parts cannot roll its first parts back, so what the target's constraints would refuse is found first.
 import { unless } from '../../../../job/errors';
-import { type Key, writtenColumns } from '../../../../job/export-steps';
+import { type Key, writtenNames } from '../../../../job/export-steps';
+import type { StagedChunk, StagedRows } from '../../../staged-rows';
+import type { Trial } from '../../../table-writer';
+import { POSITION } from '../../../work-tables';
 import { ServerError } from '../../errors';
+import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { qualify } from '../../table-facts';
 import { writeExactly } from '../faults';
 import { keepingInstants, withZeroDates } from '../load/input-zone';
-import { LOGGED_AS_ROWS } from '../replicas';
-import { createCopy, POSITION } from '../staging';
+import { createCopy } from '../staging';
 import { readColumns } from '../target/columns';
 import { type ForeignKey, readKeysFrom } from '../target/foreign-keys';
 import { hasBeforeTriggers } from '../target/table';
-import { inTransaction } from '../transactions';
-import { insertStatement, sameKey } from './apply-staged';
-import { areSet, inTarget } from './present-rows';
-import type { TablePublisher } from './publisher';
+import { inTransaction } from '../writer-session';
+import { LOGGED_AS_ROWS, sameKey } from '../writer-sql';
+import { insertStatement } from './add-rows';
 import { noParent } from './references';
-import type { Part, StagedRows } from './staged-rows';
 
 /** The server requires a primary key of a new table, and the target has none. */
 const NEEDS_PRIMARY_KEY = [1173, 3750];
 
-/** Fails at the first staged row that the target would refuse as it is now. It locks `most` of its rows at a time. */
-export async function checkConstraints(publisher: TablePublisher, staged: StagedRows, most: number): Promise<void> {
-  const { session, target } = staged;
-  const { mode } = publisher.destination;
+export async function checkConstraints(session: Session, staged: StagedRows, trial: Trial): Promise<void> {
+  const { target, writer } = staged;
+  const { mode } = writer.destination;
   const events = { insert: ['INSERT'], update: ['UPDATE'] }[mode as string] ?? ['INSERT', 'UPDATE'];
   // A trigger may put a row right.
-  if (mode === 'call' || (await hasBeforeTriggers(session, target, ...events))) return;
+  if (mode === 'call' || (await hasBeforeTriggers(session, target.name, events))) return;
 
-  const written = writtenColumns(target).map(({ name }) => name);
+  const written = writtenNames(target);
   const areWritten = (columns: string[]): boolean => columns.every((name) => written.includes(name));
   const match = target.match?.columns;
   /** A test of a staged row: it puts new values in these columns. */
   const changes = (columns: string[]): string =>
     match
-      ? `NOT ${inTarget(staged, match, columns)} AND ${mode === 'update' ? inTarget(staged, match) : 'TRUE'}`
+      ? `NOT ${staged.inTarget(match, columns)} AND ${mode === 'update' ? staged.inTarget(match) : 'TRUE'}`
       : 'TRUE';
 
   await keepingInstants(session, target, async () => {
@@ -49,7 +49,7 @@ export async function checkConstraints(publisher: TablePublisher, staged: Staged
       if (areWritten(columns))
         await unless('AccessDenied', checkParents(staged, key, hasStagedParents, changes(columns)));
     }
-    await withZeroDates(session, () => tryInCopy(publisher, staged, most));
+    await withZeroDates(session, () => tryInCopy(session, staged, trial));
   });
 }
 
@@ -80,7 +80,7 @@ async function checkParents(
   const on = (alias: string): string =>
     key.pairs.map(([from, to]) => `${alias}.${quoteName(to)} = s.${quoteName(from)}`).join(' AND ');
   const tests = [
-    areSet(key.pairs.map(([column]) => column)),
+    staged.areSet(key.pairs.map(([column]) => column)),
     isChanged,
     `NOT EXISTS (SELECT 1 FROM ${qualify(key.parent)} p WHERE ${on('p')})`,
   ];
@@ -102,7 +102,7 @@ async function refuseFirst(
   value: string,
   reason: (value?: string | null) => string,
 ): Promise<void> {
-  const [row] = await staged.session.query(
+  const [row] = await staged.writer.session.query(
     `SELECT s.${POSITION} AS p, ${value} AS value FROM ${staged.table} s ${join}
      WHERE ${staged.condition} AND ${test} ORDER BY s.${POSITION} LIMIT 1`,
   );
@@ -113,23 +113,23 @@ async function refuseFirst(
  * Writes the rows, as they will be, to an empty copy of the target. There the server judges them by its CHECK
  * constraints, partitions, defaults and generated columns, and against each other by its unique keys.
  */
-async function tryInCopy(publisher: TablePublisher, staged: StagedRows, most: number): Promise<void> {
-  const { session, target } = staged;
-  const copy = publisher.ledger.newTableName();
+async function tryInCopy(session: Session, staged: StagedRows, trial: Trial): Promise<void> {
+  const { target, writer } = staged;
+  const copy = trial.table;
   try {
-    await createCopy(session, target, copy);
+    await createCopy(session, target.name, copy);
   } catch (error) {
     if (error instanceof ServerError && NEEDS_PRIMARY_KEY.includes(error.errno)) return;
     throw error;
   }
   const match = target.match?.columns;
-  const fill = (write: (part: Part) => Promise<unknown>): Promise<void> =>
-    staged.forEachPart(most, (rows, count) =>
-      publisher.patiently(() => inTransaction(session, () => rows.apply(count, write))),
+  const fill = (write: (part: StagedChunk) => Promise<unknown>): Promise<void> =>
+    staged.forEachPart(trial.most, (rows, count) =>
+      trial.patiently(() => inTransaction(session, () => rows.apply(count, write))),
     );
 
   if (match) {
-    const assigned = writtenColumns(target).flatMap(({ name }) => (match.includes(name) ? [] : name));
+    const assigned = writtenNames(target).filter((name) => !match.includes(name));
     const declared = await readColumns(session, target.name);
     const names = declared.flatMap(({ column }) => (column.generated ? [] : column.name));
     const values = names.map((name) => `${assigned.includes(name) ? 's' : 't'}.${quoteName(name)}`);
@@ -141,7 +141,7 @@ async function tryInCopy(publisher: TablePublisher, staged: StagedRows, most: nu
       ),
     );
   }
-  if (publisher.destination.mode !== 'update') {
+  if (writer.destination.mode !== 'update') {
     // Not a subquery, for which the server might read, and so lock, all of the target.
     const join = match ? `LEFT JOIN ${quoteName(target.name)} t ON ${sameKey(target, match)}` : '';
     const isNew = match ? `t.${quoteName(match[0] as string)} IS NULL` : 'TRUE';

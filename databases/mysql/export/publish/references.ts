@@ -1,13 +1,14 @@
 import { DecantError } from '../../../../job/errors';
-import { type TargetTable, writtenColumns } from '../../../../job/export-steps';
+import { type TargetTable, writtenNames } from '../../../../job/export-steps';
+import { describeValues } from '../../../bad-rows';
 import type { Row } from '../../../database';
+import type { StagedRows } from '../../../staged-rows';
+import { POSITION } from '../../../work-tables';
 import type { Session } from '../../session';
 import { quoteName } from '../../sql';
 import { qualify } from '../../table-facts';
-import { POSITION } from '../staging';
 import { type ForeignKey, readKeysFrom, readKeysTo } from '../target/foreign-keys';
 import { readPrivileges } from '../target/privileges';
-import { describeValues, type StagedRows } from './staged-rows';
 
 /**
  * Checks foreign keys once, when all rows are in, where the server's row-by-row checks would be wrong: a parent that is
@@ -78,7 +79,7 @@ export class References {
   }
 
   async #findStaged(key: ForeignKey, staged: StagedRows): Promise<string | null | undefined> {
-    const names = writtenColumns(this.target).map(({ name }) => name);
+    const names = writtenNames(this.target);
     const isOwn = key.child.table === this.target.name && key.pairs.every(([column]) => names.includes(column));
     if (!staged.numbered || !isOwn) return undefined;
     const [row] = await this.session.query(`SELECT MIN(c.${POSITION}) AS p FROM ${orphansIn(staged.table, key)}`);

@@ -1,17 +1,13 @@
 import type { ColumnKind } from '../../../../job/columns';
 import { DecantError } from '../../../../job/errors';
 import type { TargetColumn } from '../../../../job/export-steps';
+import type { DeclaredColumn } from '../../../../job/export-target';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
 
-export interface DeclaredColumn {
-  column: TargetColumn;
-  invisible?: boolean;
-  autoIncrement?: boolean;
+export interface MySqlColumn extends DeclaredColumn {
   /** As stored. A NULL may still be given for a value that the server fills in. */
   isNotNull?: boolean;
-  /** A new row needs a value for it. */
-  required: boolean;
 }
 
 /** By the first that matches. Every other type travels as text. */
@@ -25,32 +21,24 @@ const KINDS: [RegExp, ColumnKind][] = [
   ),
 ];
 
-export async function readColumns(session: Session, table: string): Promise<DeclaredColumn[]> {
+export async function readColumns(session: Session, table: string): Promise<MySqlColumn[]> {
   const rows = await session.query(`SHOW FULL COLUMNS FROM ${quoteName(table)}`);
   return rows.map((row) => {
     const extra = row.Extra ?? '';
     const autoIncrement = /auto_increment/i.test(extra);
     const generated = /(VIRTUAL|STORED) GENERATED/i.test(extra);
+    const invisible = /INVISIBLE/i.test(extra);
     const nullable = row.Null === 'YES' || autoIncrement || generated;
     return {
       column: { ...toColumn(row.Field as string, row.Type as string, row.Collation), nullable, generated },
-      invisible: /INVISIBLE/i.test(extra),
+      invisible,
+      // The server works out generated columns again, and the key that MySQL gives a table that has none.
+      hidesData: invisible && !generated && !(autoIncrement && row.Field === 'my_row_id'),
       autoIncrement,
       isNotNull: row.Null === 'NO',
       required: !nullable && row.Default === null && !row.Type?.startsWith('enum'),
     };
   });
-}
-
-/**
- * The columns that hold data of their own and that `SELECT *` leaves out. The server works out the rest of its invisible
- * columns again: generated ones, a versioned row's period, and the key that MySQL gives a table that has none.
- */
-export function invisibleData(declared: DeclaredColumn[]): DeclaredColumn[] {
-  return declared.filter(
-    ({ column, invisible, autoIncrement }) =>
-      invisible && !column.generated && !(autoIncrement && column.name === 'my_row_id'),
-  );
 }
 
 export async function readParameters(session: Session, procedure: string): Promise<DeclaredColumn[]> {
@@ -68,11 +56,6 @@ export async function readParameters(session: Session, procedure: string): Promi
     column: toColumn(row.name as string, row.type as string, row.collation),
     required: true,
   }));
-}
-
-/** MySQL ignores case in the names of columns. */
-export function findColumn(declared: DeclaredColumn[], name: string): DeclaredColumn | undefined {
-  return declared.find(({ column }) => column.name.toLowerCase() === name.toLowerCase());
 }
 
 export function isBit({ sourceType }: TargetColumn): boolean {

@@ -1,59 +1,51 @@
 import { DecantError } from '../../../../job/errors';
-import type { ExportMethod } from '../../../../job/export-result';
 import type { ExportDestination } from '../../../../job/export-steps';
+import { findColumn, targetName } from '../../../../job/export-target';
+import type { TargetDefinition } from '../../../table-writer';
+import { previousTableOf } from '../../../work-tables';
 import type { Session } from '../../session';
-import { findReplicaRisk } from '../replicas';
 import { isInGroup } from '../size-limit';
-import { findColumn } from './columns';
 import { readKeysFrom, readKeysTo } from './foreign-keys';
-import { readPrivileges, STAGING_PRIVILEGES } from './privileges';
-import { readVariables, type Table } from './table';
+import { readPrivileges, STAGING_PRIVILEGES, seesAllConnections } from './privileges';
+import { hasTable, type MySqlTable, readTable, readVariables } from './table';
 
-/** `table` is absent for a procedure. */
-export async function chooseMethod(
+/** Reads the target, and decides whether a replace will swap it. */
+export async function inspectTarget(
   session: Session,
-  { mode, keepPrevious, noSwap, commitEvery }: ExportDestination,
-  table: Table | undefined,
+  destination: ExportDestination,
   warnings: string[],
-): Promise<ExportMethod> {
-  const lacking = await readPrivileges(session);
-  if (table) await requireGroupKey(session, table, 'destination.table');
-  let obstacle: string | undefined;
-  if (table && mode === 'replace') {
-    obstacle = noSwap ? '`destination.noSwap` is given' : await findSwapObstacle(session, table, lacking);
-    const needsSwap = keepPrevious || !table.transactional;
-    if (!needsSwap) obstacle ??= await findReplicaRisk(session);
+): Promise<TargetDefinition> {
+  const { mode, keepPrevious, noSwap } = destination;
+  const table = await readTable(session, targetName(destination), 'destination.table');
+  await requireGroupKey(session, table, 'destination.table');
+  if (mode !== 'replace') return requireRollback(table, 'Only `destination.mode: replace` can serve');
+
+  const previous = previousTableOf(table.name);
+  if (!keepPrevious && (await hasTable(session, previous))) {
+    warnings.push(`${previous} was kept by an earlier export, and a rollback would bring those older rows back.`);
   }
-  if (mode === 'replace' && !obstacle) return 'swap';
+  const lacking = await readPrivileges(session);
+  let obstacle = noSwap ? '`destination.noSwap` is given' : await findSwapObstacle(session, table, lacking);
+  if (!keepPrevious && table.transactional) obstacle ??= await findReplicaRisk(session);
+  if (!obstacle) return { ...table, willSwap: true };
 
   if (keepPrevious) {
     const message = `\`destination.keepPrevious\` needs a swap of tables, and ${obstacle}. Leave it out.`;
     throw new DecantError('Refused', message, 'destination.keepPrevious');
   }
-  if (table && !table.transactional) {
-    const swap = obstacle ? `A swap cannot serve, since ${obstacle}` : 'Only `destination.mode: replace` can serve';
-    const message = `${table.name} is a ${table.engine} table, which cannot roll back. ${swap}. Convert it to InnoDB.`;
-    throw new DecantError('Refused', message, 'destination.table');
-  }
-  const missing = lacking(STAGING_PRIVILEGES);
-  if (missing.length > 0 && commitEvery) {
-    const message = `\`destination.commitEvery\` needs a staging table and a ledger, and the account lacks ${missing.join(', ')} on the database. Grant them, or leave it out.`;
-    throw new DecantError('AccessDenied', message, 'destination.commitEvery');
-  }
-  if (missing.length > 0) {
-    warnings.push(
-      `The account lacks ${missing.join(', ')} on the database, so the export runs as one transaction on one ` +
-        'connection, and starts over if it is interrupted.',
-    );
-    return 'direct';
-  }
-  if (obstacle && !noSwap)
+  if (!noSwap && lacking(STAGING_PRIVILEGES).length === 0)
     warnings.push(`The rows are replaced in one transaction, which is slower than a swap: ${obstacle}.`);
-  return 'transaction';
+  return requireRollback(table, `A swap cannot serve, since ${obstacle}`);
+}
+
+function requireRollback(table: MySqlTable, whyNoSwap: string): MySqlTable {
+  if (table.transactional) return table;
+  const message = `${table.name} is a ${table.engine} table, which cannot roll back. ${whyNoSwap}. Convert it to InnoDB.`;
+  throw new DecantError('Refused', message, 'destination.table');
 }
 
 /** Group Replication refuses every write to a table whose rows it cannot tell apart. */
-export async function requireGroupKey(session: Session, table: Table, field: string): Promise<void> {
+export async function requireGroupKey(session: Session, table: MySqlTable, field: string): Promise<void> {
   const isSet = (name: string): boolean => findColumn(table.columns, name)?.isNotNull === true;
   const hasKey = table.indexes.some(({ unique, columns }) => unique && columns.every(isSet));
   if ((hasKey && table.transactional) || !(await isInGroup(session))) return;
@@ -64,7 +56,7 @@ export async function requireGroupKey(session: Session, table: Table, field: str
 /** What a swap would leave behind with the old table. */
 export async function findTies(
   session: Session,
-  { name, hasTriggers, definition }: Table,
+  { name, hasTriggers, definition }: MySqlTable,
 ): Promise<string | undefined> {
   if (hasTriggers) return `${name} has triggers`;
   if (/^\).* WITH SYSTEM VERSIONING/m.test(definition)) return `${name} keeps its history`;
@@ -75,7 +67,7 @@ export async function findTies(
 
 async function findSwapObstacle(
   session: Session,
-  table: Table,
+  table: MySqlTable,
   lacking: (wanted: string[]) => string[],
 ): Promise<string | undefined> {
   // Without TRIGGER, the server hides the triggers that a swap would lose.
@@ -89,7 +81,7 @@ async function findSwapObstacle(
     'sql_require_primary_key',
     'innodb_force_primary_key',
   );
-  if (Object.values(rules).includes('ON') && indexes[0]?.name !== 'PRIMARY') {
+  if (Object.values(rules).includes('ON') && !indexes[0]?.isPrimary) {
     return `${name} has no primary key, which the server requires of a new table`;
   }
   const checks = [...definition.matchAll(/^ {2}CONSTRAINT .(.+?). CHECK /gm)];
@@ -97,4 +89,29 @@ async function findSwapObstacle(
     return `a copy of ${name} would lose the names of its CHECK constraints`;
   }
   return findTies(session, table);
+}
+
+/**
+ * Why a swap is not safe for replicas, unless the server is seen to have none. A replica that filters tables, as with
+ * replicate-do-table, has the target and none of Decant's tables, so a RENAME that names both would stop it.
+ */
+async function findReplicaRisk(session: Session): Promise<string | undefined> {
+  if ((await readVariables(session, 'log_bin')).log_bin !== 'ON') return undefined;
+  const replicas = await countReplicas(session);
+  if (replicas === 0) return undefined;
+  const risk = 'a swap would stop a replica that filters tables';
+  return replicas
+    ? `the server has replicas, and ${risk}`
+    : `${risk}, and the account needs PROCESS to see that there is none`;
+}
+
+async function countReplicas(session: Session): Promise<number | undefined> {
+  // MariaDB tells any account, and also counts those that have connected since it started.
+  const counters = await session.query(
+    "SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_connected', 'Slave_connections')",
+  );
+  if (counters.length > 0) return Math.max(...counters.map(({ Value }) => Number(Value)));
+  if (!(await seesAllConnections(session))) return undefined;
+  const dumps = await session.query("SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'");
+  return dumps.length;
 }

@@ -1,29 +1,26 @@
 import { DecantError } from '../../../../job/errors';
-import type { Key, TargetTable } from '../../../../job/export-steps';
-import { blame } from '../../../statements';
+import type { ExportDestination } from '../../../../job/export-steps';
+import type { Index } from '../../../database';
+import { blame, parenthesise } from '../../../statements';
+import type { TargetDefinition } from '../../../table-writer';
+import { shortHash } from '../../../work-tables';
+import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
-import { digest } from '../names';
-import { writeExclusively } from '../transactions';
-import { type DeclaredColumn, readColumns } from './columns';
+import { type MySqlColumn, readColumns } from './columns';
 
 const COUNTER = /(?<=^\).*) AUTO_INCREMENT=(\d+)/m;
 
-export interface Table {
+export interface MySqlTable extends TargetDefinition {
   name: string;
-  columns: DeclaredColumn[];
+  columns: MySqlColumn[];
   engine: string;
-  transactional: boolean;
-  /** The primary key comes first. */
-  indexes: (Key & { unique: boolean })[];
-  hasTriggers: boolean;
   /** Its CREATE TABLE, without the auto-increment counter. */
   definition: string;
-  digest: string;
 }
 
 /** `field` is the job field that names the table. */
-export async function readTable(session: Session, name: string, field: string): Promise<Table> {
+export async function readTable(session: Session, name: string, field: string): Promise<MySqlTable> {
   const columns = await blame(field, readColumns(session, name));
   const [facts] = await session.query(
     `SELECT t.ENGINE AS engine, e.TRANSACTIONS AS transactions,
@@ -45,35 +42,38 @@ export async function readTable(session: Session, name: string, field: string): 
     indexes: await readKeys(session, name),
     hasTriggers: facts.triggers !== '0',
     definition,
-    digest: digest(definition, 16),
+    digest: shortHash(definition, 16),
   };
 }
 
-/** Keeps a table that takes another's place from handing out the same ids again. */
-export async function carryCounter(session: Session, from: string, to: string): Promise<void> {
-  // information_schema would serve a cached value.
-  const read = async (table: string): Promise<bigint> =>
-    BigInt(COUNTER.exec(await showCreate(session, table))?.[1] ?? 0);
-  const next = await read(from);
-  if (next > (await read(to))) await writeExclusively(session, `ALTER TABLE ${quoteName(to)} AUTO_INCREMENT = ${next}`);
+/** The next id that a table will hand out, or zero. information_schema would serve a cached value. */
+export async function readCounter(session: Session, table: string): Promise<bigint> {
+  return BigInt(COUNTER.exec(await showCreate(session, table))?.[1] ?? 0);
 }
 
-/** Such a trigger may change a row beyond recognition. */
-export async function hasBeforeTriggers(
-  session: Session,
-  { name }: TargetTable,
-  ...events: string[]
-): Promise<boolean> {
+export async function hasBeforeTriggers(session: Session, table: string, events: string[]): Promise<boolean> {
   const triggers = await session.query(
     `SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() AND ACTION_TIMING = 'BEFORE'
-     AND EVENT_MANIPULATION IN ('${events.join("', '")}') AND EVENT_OBJECT_TABLE = ${quoteText(name)}`,
+     AND EVENT_MANIPULATION IN ('${events.join("', '")}') AND EVENT_OBJECT_TABLE = ${quoteText(table)}`,
   );
   return triggers.length > 0;
 }
 
-export async function countRows(session: Session, table: string): Promise<number> {
-  const [row] = await session.query(`SELECT COUNT(*) AS n FROM ${quoteName(table)}`);
-  return Number(row?.n);
+export async function hasOwnValues(
+  session: Session,
+  { table, where }: ExportDestination,
+  column: string,
+): Promise<boolean> {
+  const rows = `SELECT 1 FROM ${quoteName(table as string)} WHERE ${parenthesise(where ?? 'TRUE')}`;
+  const name = quoteName(column);
+  const found = await session
+    .query(`${rows} AND NOT (${name} <=> DEFAULT(${name})) LIMIT 1`)
+    .catch((error: unknown) => {
+      // It has no constant default, so every row has a value of its own.
+      if (error instanceof ServerError && error.code === 'BadSql') return session.query(`${rows} LIMIT 1`);
+      throw error;
+    });
+  return found.length > 0;
 }
 
 export async function listTables(session: Session, prefix: string): Promise<string[]> {
@@ -84,7 +84,7 @@ export async function listTables(session: Session, prefix: string): Promise<stri
   return rows.map(({ name }) => name as string);
 }
 
-export async function tableExists(session: Session, table: string): Promise<boolean> {
+export async function hasTable(session: Session, table: string): Promise<boolean> {
   return (await listTables(session, table)).some((name) => name.toLowerCase() === table.toLowerCase());
 }
 
@@ -99,13 +99,13 @@ async function showCreate(session: Session, table: string): Promise<string> {
   return row?.['Create Table'] ?? '';
 }
 
-async function readKeys(session: Session, table: string): Promise<Table['indexes']> {
-  const keys = new Map<string, Table['indexes'][number]>();
+async function readKeys(session: Session, table: string): Promise<Index[]> {
+  const keys = new Map<string, Index>();
   for (const row of await session.query(`SHOW INDEX FROM ${quoteName(table)}`)) {
     if (row.Index_type === 'FULLTEXT' || row.Visible === 'NO' || row.Ignored === 'YES') continue;
     const name = row.Key_name as string;
     const columns = [...(keys.get(name)?.columns ?? []), row.Column_name ?? ''];
-    keys.set(name, { name, columns, unique: row.Non_unique === '0' });
+    keys.set(name, { name, columns, unique: row.Non_unique === '0', isPrimary: name === 'PRIMARY' });
   }
   return [...keys.values()];
 }

@@ -1,10 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { createInserter } from '../../../../databases/mysql/export/load/writers';
-import { probeTarget } from '../../../../databases/mysql/export/target/probe-target';
-import { withWriter } from '../../../../databases/mysql/export/transactions';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
-import { parseExportJob } from '../../../../job/export-job';
+import { withSession } from '../../../../databases/mysql/session';
 import { HAS_NEWER_SQL } from '../newer-sql';
 import { lines, useExports } from './harness';
 
@@ -85,13 +83,12 @@ test.each([
 
 test('INSERT statements stay under max_allowed_packet, and a row that cannot is refused', async () => {
   const table = await e.table('s TEXT');
-  const { destination } = parseExportJob(e.job('/unused', { table }));
-  await withWriter(
+  const target = { name: table, columns: [{ name: 's', kind: 'text', sourceType: 'text' }] };
+  await withSession(
     { ...parseMySqlUrl(e.db.url), username: 'root' },
-    {},
+    { writable: true },
     new AbortController().signal,
     async (session) => {
-      const { target } = await probeTarget(session, destination);
       // The limit cannot be set for one session, so the server's answer is replaced.
       vi.spyOn(session, 'query').mockResolvedValueOnce([{ Variable_name: 'max_allowed_packet', Value: '1024' }]);
       const sent = vi.spyOn(session, 'write');
@@ -112,7 +109,7 @@ test('a statement that asks for a local file is sent none of it', async () => {
   const table = await e.table('s TEXT');
   const file = `${e.write('private\n')}/part-0`;
   const login = { ...parseMySqlUrl(e.db.url), username: 'root' };
-  const load = withWriter(login, {}, new AbortController().signal, (session) =>
+  const load = withSession(login, { writable: true }, new AbortController().signal, (session) =>
     session.write(`LOAD DATA LOCAL INFILE '${file}' INTO TABLE ${table}`),
   );
   await expect(load).rejects.toThrow();

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { rollBack } from '../../../../databases/mysql/export/roll-back';
-import { patiently, withWriter } from '../../../../databases/mysql/export/transactions';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
+import { withWriter } from '../../../../transfer/export/destination';
+import { patiently } from '../../../../transfer/export/lock-waits';
+import { rollBack } from '../../../../transfer/export/swap';
 import { connectionsTo } from '../../../faults/support/gate';
 import { until } from '../../../support/decant';
 import { createTestDatabase } from '../../../support/mysql';
@@ -37,7 +38,12 @@ async function scene(held: string) {
   });
   const notices: string[] = [];
   const run = (username: string) =>
-    rollBack({ ...parseMySqlUrl(db.url), username }, 't', new AbortController().signal, (it) => void notices.push(it));
+    rollBack(
+      { ...parseMySqlUrl(db.url), username },
+      { table: 't' },
+      new AbortController().signal,
+      (it) => void notices.push(it),
+    );
   return { db, holder, reader, gaps, notices, run };
 }
 
@@ -63,8 +69,8 @@ test('behind a locked row, the gaps grow, so that other writers get through', as
     if (gaps.push(ms) === 3) await holder.query('COMMIT');
   });
   const { signal } = new AbortController();
-  await withWriter({ ...parseMySqlUrl(db.url), username: 'root' }, {}, signal, (session) =>
-    patiently(session, signal, { target: 't', announce() {} }, () => session.write('DELETE FROM t')),
+  await withWriter({ ...parseMySqlUrl(db.url), username: 'root' }, { table: 't' }, signal, (writer) =>
+    patiently(writer, signal, () => writer.session.write('DELETE FROM t')),
   );
   expect(gaps).toEqual([1000, 2000, 4000]);
   expect(await db.query('SELECT id FROM t')).toEqual([]);

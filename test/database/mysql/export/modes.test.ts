@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { rollBack } from '../../../../databases/mysql/export/roll-back';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
+import { rollBack } from '../../../../transfer/export/swap';
 import { lines, useExports } from './harness';
 
 const e = useExports();
@@ -190,7 +190,12 @@ test('an upsert by an unindexed key examines rows in proportion to their number'
 test('a kept table can be swapped back, and back again', async () => {
   const table = await e.table('id INT AUTO_INCREMENT PRIMARY KEY', '(1)');
   const back = () =>
-    rollBack({ ...parseMySqlUrl(e.db.url), username: 'root' }, table, new AbortController().signal, expect.unreachable);
+    rollBack(
+      { ...parseMySqlUrl(e.db.url), username: 'root' },
+      { table },
+      new AbortController().signal,
+      expect.unreachable,
+    );
   await expect(back()).rejects.toThrow('`destination.keepPrevious`');
   await e.run('2\n', { table, mode: 'replace', keepPrevious: true });
   const { previousTable } = await e.run('30\n', { table, mode: 'replace', keepPrevious: true });

@@ -1,14 +1,14 @@
-import { DecantError } from '../../../../job/errors';
-import type { PlannedRun, PublishedRows } from '../../../../job/export-steps';
-import { describeUnreported, RETRY_WINDOW_MS, type Receipt } from '../../../../job/receipts';
-import type { Session } from '../../session';
-import { countPresent } from '../publish/present-rows';
-import { StagedRows } from '../publish/staged-rows';
-import { hasBeforeTriggers, tableExists } from '../target/table';
-import { inTransaction } from '../transactions';
+// A receipt says that a run has published and that no command has reported it yet. A script that runs the same command
+// again, because the first was killed, then does not load the rows twice.
+import { StagedRows } from '../../databases/staged-rows';
+import type { TableWriter } from '../../databases/table-writer';
+import { DecantError } from '../../job/errors';
+import type { PlannedRun, PublishedRows } from '../../job/export-steps';
+import { describeUnreported, RETRY_WINDOW_MS, type Receipt } from '../../job/receipts';
 import { checkHeld } from './claim';
-import { LEDGER, type Ledger } from './ledger';
+import type { Ledger } from './ledger';
 import { OUTCOME, RECEIPT } from './outcome';
+import { countPresent } from './present-rows';
 
 /** A receipt outlasts the run that wrote it, so it is filed as if it were a run of its own. */
 function rowsOf(ledger: Ledger, key: string): Ledger {
@@ -16,7 +16,7 @@ function rowsOf(ledger: Ledger, key: string): Ledger {
 }
 
 export async function readReceipt(ledger: Ledger, key: string): Promise<Receipt | undefined> {
-  return (await tableExists(ledger.session, LEDGER)) ? rowsOf(ledger, key).read(RECEIPT) : undefined;
+  return (await ledger.exists()) ? rowsOf(ledger, key).read(RECEIPT) : undefined;
 }
 
 export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
@@ -30,12 +30,12 @@ export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<
   const receipt = await readReceipt(ledger, receiptKey);
   const { published } =
     (receipt && (await ledger.of(receipt.owner).read<{ published?: PublishedRows }>(OUTCOME))) ?? {};
-  const verdict = receipt && published ? await compareWithEarlier(ledger.session, run, receipt) : 'load';
+  const verdict = receipt && published ? await compareWithEarlier(ledger.writer, run, receipt) : 'load';
   if (verdict === 'loaded') {
     const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
     return { ...(published as PublishedRows), warnings, earlier: true };
   }
-  await inTransaction(ledger.session, async () => {
+  await ledger.session.transaction(async () => {
     await checkHeld(ledger, 'FOR UPDATE');
     await removeReceipt(ledger, receiptKey);
     if (verdict === 'load') await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result } });
@@ -50,7 +50,7 @@ export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<
 
 /** The input may have changed since the earlier try, and a script may have deleted that try's rows. */
 async function compareWithEarlier(
-  session: Session,
+  writer: TableWriter,
   { job: { destination }, plan, result }: PlannedRun,
   earlier: Receipt,
 ): Promise<'load' | 'loaded' | 'unclear'> {
@@ -61,8 +61,8 @@ async function compareWithEarlier(
   }
   // The other modes give the same table however often they run.
   if (destination.mode !== 'insert') return 'load';
-  const present = await countPresent(new StagedRows(session, plan.target, plan.staging));
+  const present = await countPresent(new StagedRows(writer, plan.target, plan.staging));
   if (present === result?.rows) return present === earlier.result.rows ? 'loaded' : 'unclear';
   if (present > 0) return 'unclear';
-  return (await hasBeforeTriggers(session, plan.target, 'INSERT')) ? 'unclear' : 'load';
+  return (await writer.target.hasBeforeTriggers('INSERT')) ? 'unclear' : 'load';
 }

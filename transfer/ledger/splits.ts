@@ -1,8 +1,7 @@
-import { DecantError } from '../../../../job/errors';
-import type { LoadPlan } from '../../../../job/export-steps';
-import { sumTotals, type Totals } from '../../../../job/result';
-import { countRows } from '../target/table';
-import { inTransaction } from '../transactions';
+import { countRows } from '../../databases/work-tables';
+import { DecantError } from '../../job/errors';
+import type { LoadPlan } from '../../job/export-steps';
+import { sumTotals, type Totals } from '../../job/result';
 import { type Ledger, superseded } from './ledger';
 
 export const CURSORS = 'cursor/';
@@ -46,7 +45,7 @@ export class Splits<Piece> {
 
   /** Commits a batch together with its cursor, or neither. Of two attempts at the same rows, only one gets through. */
   advance(split: number, from: SplitCursor, to: SplitCursor, load: () => Promise<void>): Promise<void> {
-    return inTransaction(this.ledger.session, async () => {
+    return this.ledger.session.transaction(async () => {
       if (await this.ledger.compareAndSwap(this.#cursor(split), from, to)) return load();
       await this.cursorOf(split);
       throw new DecantError('Unavailable', `Another attempt is loading split ${split}.`);
@@ -58,7 +57,7 @@ export class Splits<Piece> {
     const cursors = await this.#all<SplitCursor>(this.#cursor(''));
     const { rows } = sumTotals(cursors);
     const { table } = this.plan.staging;
-    const found = await countRows(this.ledger.session, table);
+    const found = await countRows(this.ledger.writer, table);
     if (found === rows && cursors.every(({ done }) => done)) return rows;
     const problem =
       found === rows

@@ -1,23 +1,20 @@
-import { DecantError } from '../../../../job/errors';
-import type { RowChanges } from '../../../../job/export-result';
-import type { LoadPlan, PublishedRows } from '../../../../job/export-steps';
+import { inParts, type StagedRows } from '../../databases/staged-rows';
+import { countRows } from '../../databases/work-tables';
+import { DecantError } from '../../job/errors';
+import type { RowChanges } from '../../job/export-result';
+import type { LoadPlan, PublishedRows } from '../../job/export-steps';
 import { type Ledger, superseded } from '../ledger/ledger';
 import { PARTS, recordCommit } from '../ledger/outcome';
 import { Splits } from '../ledger/splits';
-import { checksumOf, type Start, type UnfinishedExport } from '../ledger/unfinished';
-import { keepingInstants } from '../load/input-zone';
-import { inParts } from '../size-limit';
-import { countRows } from '../target/table';
-import { dropOverridden } from './apply-staged';
-import { checkConstraints } from './constraints';
-import type { TablePublisher } from './publisher';
-import type { StagedRows } from './staged-rows';
+import { checksumOf, type StartingRow, type UnfinishedExport } from '../ledger/unfinished';
+import { dropOverridden, type TablePublisher } from './publisher';
 
 /** How many lines were staged, before any was dropped. */
 const LINES = 'lines';
+/** The rows have passed the check of constraints, so parts may be in. */
 const CHECKED = 'checked';
 
-interface Progress extends Start {
+interface PartsProgress extends StartingRow {
   total: number;
 }
 
@@ -34,35 +31,36 @@ export async function publishInParts(
   plan: LoadPlan,
   staged: StagedRows,
   unfinished: UnfinishedExport,
+  backOff: () => Promise<void>,
 ): Promise<PublishedRows> {
   const { ledger } = publisher;
-  const { commitEvery } = publisher.destination;
-  const progress = (await ledger.read<Progress>(PARTS)) ?? (await begin(publisher, plan, staged, unfinished));
+  const { commitEvery } = ledger.writer.destination;
+  const progress = (await ledger.read<PartsProgress>(PARTS)) ?? (await begin(ledger, plan, staged, unfinished));
   const most = Math.min(commitEvery ?? Infinity, progress.total - progress.rows);
   if (commitEvery && !(await hasBegunParts(ledger))) {
-    await checkConstraints(publisher, staged.after(progress.after), most);
+    // A later part cannot roll the first ones back, so what the target would refuse must be found now.
+    const trial = { most, table: ledger.newTableName(), patiently: publisher.patiently.bind(publisher) };
+    await ledger.writer.changes.checkConstraints(staged.after(progress.after), trial);
     await ledger.add({ [CHECKED]: true });
   }
   async function next(rows: number): Promise<PublishedRows | undefined> {
-    await publisher.backOff();
+    await backOff();
     return publisher.commit(() => publishPart(publisher, staged, unfinished, rows));
   }
-  return commitEvery ? inParts(most, next) : ((await next(most)) as PublishedRows);
+  return commitEvery ? inParts(ledger.session, most, next) : ((await next(most)) as PublishedRows);
 }
 
 async function begin(
-  { ledger, destination }: TablePublisher,
+  ledger: Ledger,
   plan: LoadPlan,
   staged: StagedRows,
   unfinished: UnfinishedExport,
-): Promise<Progress> {
-  const { session, target } = staged;
+): Promise<PartsProgress> {
+  const { writer, target } = staged;
   const lines = (await ledger.read<number>(LINES)) ?? (await new Splits(ledger, plan).countStaged());
   await ledger.add({ [LINES]: lines });
-  if (target.match) {
-    await keepingInstants(session, target, () => dropOverridden(staged, destination, destination.commitEvery));
-  }
-  const total = await countRows(session, plan.staging.table);
+  if (target.match) await dropOverridden(staged, writer.destination.commitEvery);
+  const total = await countRows(writer, plan.staging.table);
   const start = await unfinished.findStart(staged);
   const progress = { ...start, total, changes: { ...start.changes, overridden: lines - total } };
   await ledger.add({ [PARTS]: progress });
@@ -76,16 +74,16 @@ async function publishPart(
   unfinished: UnfinishedExport,
   most: number,
 ): Promise<PublishedRows | undefined> {
-  const { ledger, destination } = publisher;
+  const { ledger } = publisher;
   // The lock waits for another attempt's part, whose commit may be on its way.
-  const before = await ledger.read<Progress>(PARTS, 'FOR UPDATE');
+  const before = await ledger.read<PartsProgress>(PARTS, 'FOR UPDATE');
   if (!before) throw superseded(ledger);
   const { part, count, last } = await staged.after(before.after).first(most);
   const checksum = String(BigInt(before.checksum) + (await checksumOf(part)));
-  if (destination.mode === 'call') await unfinished.write({ ...before, orMore: true });
+  if (staged.target.parameters) await unfinished.write({ ...before, orMore: true });
   const changes = sumChanges(before.changes, await publisher.apply(part, count));
 
-  const progress: Progress = { ...before, rows: before.rows + count, checksum, changes, after: last };
+  const progress: PartsProgress = { ...before, rows: before.rows + count, checksum, changes, after: last };
   await ledger.put(PARTS, progress);
   if (progress.rows < progress.total) {
     if (count === 0) throw lostRows(ledger);

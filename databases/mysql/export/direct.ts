@@ -1,18 +1,62 @@
-import { DecantError } from '../../../../job/errors';
-import { NOT_KNOWN } from '../../../../job/receipts';
-import { ServerError } from '../../errors';
-import type { Session } from '../../session';
-import { NO_SUCH_SAVEPOINT, partlyCalled, RejectedRow, tryCall } from '../faults';
-import { isLockFailure } from '../transactions';
+// An export with no staging table and no ledger: each batch goes straight to the target, in one transaction.
+import { DecantError } from '../../../job/errors';
+import { type ExportDestination, NO_CHANGES, type TargetTable } from '../../../job/export-steps';
+import { NOT_KNOWN, ROLLED_BACK } from '../../../job/receipts';
+import { partlyCalled, RejectedRow } from '../../bad-rows';
+import type { CommitPermit, DirectExport } from '../../table-writer';
+import { ServerError, saysReadOnly } from '../errors';
+import type { Session } from '../session';
+import { NO_SUCH_SAVEPOINT, tryCall } from './faults';
+import { createCaller, createInserter, createRowWriter } from './load/writers';
+import { addRows } from './publish/add-rows';
+import { inTransaction, isLockFailure } from './writer-session';
 
-/** An attempt that is lost while it has leave to commit is not tried again. */
-export interface Leave {
-  take(): Promise<void>;
-  giveBack(): Promise<void>;
+/** No ledger names a frozen attempt's connection for another to end, so the server is told to drop it. */
+const IDLE_SECONDS = 60;
+
+export async function writeDirectly<T>(
+  session: Session,
+  destination: ExportDestination,
+  target: TargetTable,
+  permit: CommitPermit,
+  signal: AbortSignal,
+  work: (direct: DirectExport) => Promise<T>,
+): Promise<T> {
+  const calls = new DirectCalls(session, target.name, permit);
+  const direct: DirectExport = {
+    async apply({ load }) {
+      if (!target.parameters && !target.match) {
+        return addRows(session, destination, target, async (check) =>
+          load(await createInserter(session, target), check),
+        );
+      }
+      const changes = { ...NO_CHANGES };
+      const loader = target.parameters
+        ? await createCaller(session, target, (...rows) => calls.run(...rows))
+        : await createRowWriter(session, target, destination.mode === 'upsert', changes);
+      await load(loader);
+      return changes;
+    },
+    get commitsItself() {
+      return calls.commitsItself;
+    },
+  };
+
+  await session.write(`SET wait_timeout = ${IDLE_SECONDS}`);
+  const result = await inTransaction(session, () => work(direct)).catch((error: unknown) => {
+    if (calls.commitsItself) throw signal.aborted ? error : partlyCalled(target.name, error);
+    const isDemoted = error instanceof ServerError && saysReadOnly(error);
+    throw isDemoted ? new DecantError('Unavailable', `${error.message} ${ROLLED_BACK}.`) : error;
+  });
+  // A commit just after a demotion never reaches the new primary, and no later step would notice.
+  await session
+    .refuseReadOnly()
+    .catch((error: unknown) => (error instanceof ServerError ? Promise.reject(error) : undefined));
+  return result;
 }
 
-/** Calls a procedure for an account with no ledger, where only a lost savepoint shows that it has ended the transaction. */
-export class DirectCalls {
+/** Calls a procedure. With no ledger, only a lost savepoint shows that the procedure has ended the transaction. */
+class DirectCalls {
   /** Whether the first call did. Each call then stands alone. */
   commitsItself = false;
   #isFirst = true;
@@ -21,7 +65,7 @@ export class DirectCalls {
   constructor(
     private readonly session: Session,
     private readonly procedure: string,
-    private readonly leave: Leave,
+    private readonly permit: CommitPermit,
   ) {}
 
   async run(from: number, to: number, statementOf: (row: number) => string): Promise<void> {
@@ -33,15 +77,10 @@ export class DirectCalls {
     // Once a later call has ended the transaction, each one after it would otherwise commit by itself.
     await this.session.write('SET autocommit = 0');
     this.#commitsBefore = await this.#countCommits();
-    await this.leave.take();
+    await this.permit.take();
     await this.#watch(() => callRows(from, from + 1));
     this.#isFirst = false;
     await this.run(from + 1, to, statementOf);
-  }
-
-  /** What to report of a failure, now that a rollback may not undo the calls. */
-  explain(error: unknown): unknown {
-    return this.commitsItself ? partlyCalled(this.procedure, error) : error;
   }
 
   async #watch(calls: () => Promise<void>): Promise<void> {
@@ -55,7 +94,7 @@ export class DirectCalls {
     if (hasEnded && !failure) {
       this.commitsItself = true;
       await this.session.write('SET autocommit = 1');
-    } else if (this.#isFirst) await this.leave.giveBack();
+    } else if (this.#isFirst) await this.permit.giveBack();
     if (failure) throw failure;
   }
 

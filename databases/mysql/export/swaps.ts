@@ -1,0 +1,73 @@
+// One RENAME TABLE can move several tables at once, so a reader sees the old rows or the new.
+import { randomBytes } from 'node:crypto';
+import { DecantError } from '../../../job/errors';
+import type { StagedRows } from '../../staged-rows';
+import type { TableSwaps } from '../../table-writer';
+import { countRows, OLD_SUFFIX, POSITION, previousTableOf, workPrefix } from '../../work-tables';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { reasonOf, writeExactly } from './faults';
+import { keepingInstants } from './load/input-zone';
+import { inserter, insertStatement } from './publish/add-rows';
+import { carryCounter, createCopy } from './staging';
+import { findTies } from './target/method';
+import { hasTable, listTables, readTable } from './target/table';
+import { inTransaction, writeExclusively } from './writer-session';
+
+const FIELD = 'destination.table';
+
+export function tableSwaps(session: Session, table: string): TableSwaps {
+  return {
+    createCopy: (copy) => createCopy(session, table, copy),
+    fillCopy: (copy, staged, count) =>
+      keepingInstants(session, staged.target, () => fillCopy(session, copy, staged, count)),
+    async swap(copy, old) {
+      await carryCounter(session, table, copy);
+      await rename(session, [table, old], [copy, table]);
+    },
+    async keep(old, keepAs, spare) {
+      // In one statement, so that a stale attempt, which finds no old table, cannot discard the one just kept.
+      const makeWay: Move[] = (await hasTable(session, keepAs)) ? [[keepAs, spare]] : [];
+      await rename(session, ...makeWay, [old, keepAs]);
+      await session.write(`DROP TABLE IF EXISTS ${quoteName(spare)}`);
+    },
+    rollBack: () => swapBack(session, table),
+  };
+}
+
+type Move = [from: string, to: string];
+
+function rename(session: Session, ...moves: Move[]): Promise<void> {
+  return writeExclusively(session, `RENAME TABLE ${moves.map((move) => move.map(quoteName).join(' TO ')).join(', ')}`);
+}
+
+async function fillCopy(session: Session, copy: string, staged: StagedRows, count: number): Promise<void> {
+  const { writer, target, table, numbered } = staged;
+  const fill = (part: StagedRows, rows: number): Promise<number> =>
+    inTransaction(session, inserter(session, part, rows, copy));
+  if (target.transactional) return void (await (numbered ? staged.forEachPart(count, fill) : fill(staged, count)));
+
+  const all = { table: `${table} s`, condition: 'TRUE', order: numbered ? `ORDER BY ${POSITION}` : '' };
+  const reason = await writeExactly(session, insertStatement(target, copy, all), count).then(() => undefined, reasonOf);
+  if (reason === undefined) return;
+  // With no rollback, the rows before the bad one are still there to be counted.
+  const before = await countRows(writer, copy);
+  throw numbered && before < count ? await staged.blameRow(before, reason) : new DecantError('BadValue', `${reason}.`);
+}
+
+async function swapBack(session: Session, table: string): Promise<void> {
+  const previous = previousTableOf(table);
+  const refuse = (problem: string): DecantError => new DecantError('Refused', `Cannot roll back: ${problem}.`, FIELD);
+  const ties = await findTies(session, await readTable(session, table, FIELD));
+  if ((await listTables(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
+    throw refuse(`an export has replaced ${table} and has yet to finish. Let it, or run it again`);
+  }
+  if (!(await hasTable(session, previous))) {
+    const message = `No earlier rows of ${table} are kept. Only an export with \`destination.keepPrevious\` keeps them.`;
+    throw new DecantError('NotFound', message, FIELD);
+  }
+  if (ties) throw refuse(`${ties}, which a swap would leave behind. Copy the rows from ${previous}`);
+  await carryCounter(session, table, previous);
+  const spare = workPrefix(table) + randomBytes(4).toString('hex');
+  await rename(session, [table, spare], [previous, table], [spare, previous]);
+}
