@@ -1,10 +1,8 @@
-import { gzipSync } from 'node:zlib';
-import { describe, expect, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { createInserter } from '../../../../databases/mysql/export/load/writers';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { withSession } from '../../../../databases/mysql/session';
-import { HAS_NEWER_SQL } from '../newer-sql';
-import { lines, useExports } from './harness';
+import { useExports } from './harness';
 
 // With an empty sql_mode the server itself would let most of these through.
 const e = useExports({ sessionVariables: "sql_mode=''" });
@@ -42,45 +40,6 @@ test.each([
   expect(refusal).not.toContain('_decant_');
 });
 
-describe.each([
-  ['a swap', { mode: 'replace' }],
-  ['a staged insert', {}],
-  ['a direct insert', { database: 'direct' }],
-])('%s', (_, destination) => {
-  test('traces a duplicate key and a failed CHECK to their lines, far into a file that is cut', async () => {
-    const table = await e.table('id INT PRIMARY KEY, s VARCHAR(300), CHECK (id > 0)', "(999999, 'old')");
-    const input = (bad: number) => lines(12_000, (n) => `${n === 11_000 ? bad : n},${'x'.repeat(200)}`);
-    expect(await e.refusal(input(10_999), { table, ...destination })).toContain('line 11000, column id: Duplicate');
-    if (HAS_NEWER_SQL)
-      expect(await e.refusal(input(-1), { table, ...destination })).toMatch(/line 11000\b.*constraint/i);
-  });
-
-  test('traces a missing parent', async () => {
-    const parent = await e.table('id INT PRIMARY KEY', '(1)');
-    const table = await e.table(`s TEXT, p INT, FOREIGN KEY (p) REFERENCES ${parent} (id)`, "('old', 1)");
-    const files = { a: 'x,1\n', b: '"two\nlines",1\nx,2\nx,1\n' };
-    expect(await e.refusal(files, { table, ...destination })).toMatch(/\/b, line 3, column p: .*foreign key/);
-  });
-});
-
-test('an update that breaks a unique key names its line', async () => {
-  const table = await e.table('id INT PRIMARY KEY, code INT UNIQUE', '(1, 1), (2, 2), (3, 3)');
-  expect(await e.refusal('1,7\n2,3\n', { table, mode: 'update', key: ['id'] })).toContain(
-    'line 2, column code: Duplicate',
-  );
-});
-
-test.each([
-  ['too few fields', '1,a,b\n7\n', /part-0, line 2: /],
-  ['too many fields', '1,a,b\n2,a,b,c\n', /part-0, line 2: /],
-  ['invalid UTF-8', Buffer.from('1,a,b\n2,\xff,b\n', 'latin1'), /part-0, line 2, column a: /],
-  ['a truncated gzip file', { 'a.gz': gzipSync(lines(5000, (n) => `${n},a,b`)).subarray(0, 4000) }, /a\.gz/],
-  ['a row of more than 64 MiB', { 'a.gz': gzipSync(`1,a,b\n2,${'x'.repeat(2 ** 26)},b\n`) }, /^RowTooLarge: .*line 2/],
-])('%s changes nothing', async (_, files, message) => {
-  const table = await e.table('id INT, a LONGTEXT, b TEXT', "(0, 'old', 'old')");
-  expect(await e.refusal(files, { table, mode: 'replace' })).toMatch(message);
-});
-
 test('INSERT statements stay under max_allowed_packet, and a row that cannot is refused', async () => {
   const table = await e.table('s TEXT');
   const target = { name: table, columns: [{ name: 's', kind: 'text', sourceType: 'text' }] };
@@ -114,13 +73,4 @@ test('a statement that asks for a local file is sent none of it', async () => {
   );
   await expect(load).rejects.toThrow();
   expect(await e.rows(table)).toEqual([]);
-});
-
-test("an import's marker for NULL is never stored as a value", async () => {
-  const table = await e.table('id INT, s TEXT, n INT');
-  const format = { doubtfulNullText: '\\N', doubtfulNullOther: '-1' };
-  expect(await e.refusal('1,a,1\n2,\\N,2\n', { table }, { format })).toMatch(/line 2, column s: .*`format.nullText`/);
-  expect(await e.refusal('1,a,-1\n', { table }, { format })).toMatch(/line 1, column n: .*`format.nullOther`/);
-  await e.run('1,-1,null\n', { table }, { format });
-  expect(await e.rows(table)).toEqual(['1|-1|NULL']);
 });

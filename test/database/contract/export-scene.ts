@@ -1,0 +1,195 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, expect } from 'vitest';
+import { type AnyDatabase, createDatabase, type DatabaseKind } from '../../support/databases';
+import { startWorker, type TestWorker } from '../../support/worker';
+
+export type Files = string | Buffer | Record<string, string | Buffer>;
+
+export interface SceneConfig {
+  asRoot?: boolean;
+  hiveUrl?: string;
+  /** MySQL's. */
+  sessionVariables?: string;
+}
+
+const ACCOUNTS: Record<DatabaseKind, (user: string, database: string) => string> = {
+  mysql: (user, database) => `CREATE USER ${user}, ${user}_owner; GRANT ALL ON ${database}.* TO ${user}_owner;
+    GRANT SELECT, INSERT, UPDATE, DELETE, EXECUTE ON ${database}.* TO ${user}`,
+  postgres: (user) => `CREATE ROLE ${user} LOGIN; CREATE ROLE ${user}_owner LOGIN;
+    REVOKE CREATE ON SCHEMA public FROM PUBLIC; GRANT CREATE ON SCHEMA public TO ${user}_owner;
+    ALTER DEFAULT PRIVILEGES GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO PUBLIC;
+    ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC`,
+};
+
+/**
+ * A database, a folder and a worker that knows the database as `staged` (which may create tables) and `direct` (which
+ * may not). `open` may give a database with a `query` of another kind.
+ */
+export function useExportScene<Database extends Pick<AnyDatabase, 'name' | 'url' | 'query' | 'drop'> = AnyDatabase>(
+  kind: DatabaseKind,
+  config: SceneConfig = {},
+  open = createDatabase as (kind: DatabaseKind) => Promise<Database>,
+) {
+  const isMySql = kind === 'mysql';
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'decant-export-')));
+  const user = `decant_${randomBytes(6).toString('hex')}`;
+  let db: Database;
+  let worker: TestWorker;
+
+  beforeAll(async () => {
+    db = await open(kind);
+    await db.query(ACCOUNTS[kind](user, db.name));
+    const url = db.url + (config.sessionVariables ? `?sessionVariables=${config.sessionVariables}` : '');
+    worker = await startWorker({
+      databases: {
+        staged: { url, username: config.asRoot ? (isMySql ? 'root' : 'postgres') : `${user}_owner` },
+        direct: { url, username: user },
+      },
+      hive: config.hiveUrl && { url: config.hiveUrl },
+      stores: [`file://${root}`, ...(config.hiveUrl ? ['hdfs:///tmp'] : [])],
+    });
+  });
+
+  afterAll(async () => {
+    await worker?.stop();
+    if (!isMySql) await db?.query(`DROP OWNED BY ${user}, ${user}_owner`);
+    await db?.query(`DROP USER ${user}, ${user}_owner`);
+    await db?.drop();
+    rmSync(root, { recursive: true, force: true });
+  });
+
+  /** Writes a new directory, and returns its path. */
+  function write(files: Files): string {
+    const dir = join(root, randomUUID());
+    mkdirSync(dir);
+    const named = typeof files === 'string' || Buffer.isBuffer(files) ? { 'part-0': files } : files;
+    for (const [name, content] of Object.entries(named)) {
+      mkdirSync(dirname(join(dir, name)), { recursive: true });
+      writeFileSync(join(dir, name), content);
+    }
+    return dir;
+  }
+
+  const job = (dir: string, destination: object, rest: object = {}) => ({
+    source: { dir: dir.startsWith('/') ? `file://${dir}` : dir },
+    destination: { database: 'staged', ...destination },
+    ...rest,
+  });
+  const runOn = (dir: string, destination: object, rest?: object) =>
+    worker.run('ExportWorkflow', job(dir, destination, rest));
+  const run = (files: Files, destination: object, rest?: object) => runOn(write(files), destination, rest);
+
+  /** Each row as its values joined by `|`, sorted. */
+  async function rows(table: string, columns = '*'): Promise<string[]> {
+    const found = await db.query(`SELECT ${columns} FROM ${isMySql ? `\`${table}\`` : `"${table}"`}`);
+    return found
+      .map((row) =>
+        Object.values(row)
+          .map((value) => String(value ?? 'NULL'))
+          .join('|'),
+      )
+      .sort();
+  }
+
+  /** Work tables, and ledger rows other than outcomes. */
+  async function leftovers(): Promise<string[]> {
+    const listed = await db.query(
+      isMySql ? 'SHOW TABLES' : "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
+    );
+    const tables = listed.map((row) => String(Object.values(row)[0]));
+    const items = tables.includes('_decant_ledger') ? await rows('_decant_ledger', 'item') : [];
+    return [
+      ...tables.filter((name) => /^_decant_[\da-f]{10}_/.test(name)),
+      ...items.filter((item) => item !== 'outcome'),
+    ];
+  }
+
+  return {
+    root,
+    user,
+    get db() {
+      return db;
+    },
+    get worker() {
+      return worker;
+    },
+    write,
+    job,
+    run,
+    runOn,
+    rows,
+    leftovers,
+
+    /** Creates a table, with some rows, and returns its name. */
+    async table(definition: string, values?: string, options = ''): Promise<string> {
+      const name = `t_${randomBytes(4).toString('hex')}`;
+      await db.query(`CREATE TABLE ${name} (${definition.replaceAll('$self', name)}) ${options}`);
+      if (values) await db.query(`INSERT INTO ${name} VALUES ${values}`);
+      return name;
+    },
+
+    /** The definition of a primary key that the server numbers. */
+    autoId: `id INT ${isMySql ? 'AUTO_INCREMENT' : 'GENERATED BY DEFAULT AS IDENTITY'} PRIMARY KEY`,
+
+    /** A statement for a procedure or a trigger. */
+    raise: (message: string) =>
+      isMySql ? `SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '${message}'` : `RAISE EXCEPTION '${message}'`,
+
+    async procedure(parameters: string, body: string): Promise<string> {
+      const name = `p_${randomBytes(4).toString('hex')}`;
+      const block = isMySql ? `BEGIN ${body}; END` : `LANGUAGE plpgsql AS $$BEGIN ${body}; END$$`;
+      await db.query(`CREATE PROCEDURE ${name}(${parameters}) ${block}`);
+      return name;
+    },
+
+    /** `when` is such as `AFTER INSERT`. */
+    async trigger(table: string, when: string, body: string): Promise<void> {
+      const name = `on_${randomBytes(4).toString('hex')}`;
+      const head = `CREATE TRIGGER ${name} ${when} ON ${table} FOR EACH ROW`;
+      await db.query(
+        isMySql
+          ? `${head} BEGIN ${body}; END`
+          : `CREATE FUNCTION ${name}() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN ${body}; RETURN NEW; END$$;
+             ${head} EXECUTE FUNCTION ${name}()`,
+      );
+    },
+
+    start: (dir: string, destination: object, rest?: object) =>
+      worker.client.workflow.start('ExportWorkflow', {
+        taskQueue: worker.taskQueue,
+        workflowId: `test-${randomUUID()}`,
+        args: [job(dir, destination, rest)],
+      }),
+
+    /** Runs an export that must fail, change nothing and leave nothing behind. Returns `Code: message`. */
+    async refusal(
+      files: Files,
+      destination: { table: string; [field: string]: unknown },
+      rest?: object,
+    ): Promise<string> {
+      const before = await rows(destination.table);
+      const error = await run(files, destination, rest).then(
+        (result) => expect.unreachable(`The export succeeded: ${JSON.stringify(result)}`),
+        (failure) => failure,
+      );
+      expect(await rows(destination.table)).toEqual(before);
+      expect(await leftovers()).toEqual([]);
+      return `${error.type}: ${error.message}`;
+    },
+  };
+}
+
+export function lines(count: number, line: (n: number) => string): string {
+  return Array.from({ length: count }, (_, index) => `${line(index + 1)}\n`).join('');
+}
+
+/** `Code: message`. */
+export function failureOf(run: Promise<unknown>): Promise<string> {
+  return run.then(
+    () => 'succeeded',
+    (error) => `${error.type}: ${error.message}`,
+  );
+}
