@@ -6,8 +6,8 @@ import type { Address } from './jdbc-url';
 import type { Reading } from './reading';
 import type { Splitting } from './splitting';
 import type { Token } from './sql-tokens';
-import type { RunStatement } from './user-statement';
 import type { TableWriter } from './table-writer';
+import type { RunStatement } from './user-statement';
 
 /** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
 export interface Login extends Address {

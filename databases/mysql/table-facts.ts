@@ -13,9 +13,18 @@ export function isTable({ schema, table }: TableName): string {
 
 /** The indexes that can serve a range, with the primary key first. A view has none. */
 export async function readIndexes(session: Session, table: TableName): Promise<Index[]> {
+  return (await unlessRefused(showIndexes(session, qualify(table), (type) => type === 'BTREE'))) ?? [];
+}
+
+/** A quoted table's visible indexes, of the types that are `wanted`. */
+export async function showIndexes(
+  session: Session,
+  table: string,
+  wanted: (type: string) => boolean,
+): Promise<Index[]> {
   const indexes = new Map<string, Index>();
-  for (const row of (await unlessRefused(session.query(`SHOW INDEX FROM ${qualify(table)}`))) ?? []) {
-    if (row.Index_type !== 'BTREE' || row.Visible === 'NO' || row.Ignored === 'YES') continue;
+  for (const row of await session.query(`SHOW INDEX FROM ${table}`)) {
+    if (!wanted(row.Index_type as string) || row.Visible === 'NO' || row.Ignored === 'YES') continue;
     const name = row.Key_name as string;
     const columns = [...(indexes.get(name)?.columns ?? []), row.Column_name ?? ''];
     indexes.set(name, { name, columns, unique: row.Non_unique === '0', isPrimary: name === 'PRIMARY' });

@@ -1,12 +1,12 @@
 import { DecantError } from '../../../../job/errors';
 import type { ExportDestination } from '../../../../job/export-steps';
-import type { Index } from '../../../database';
 import { blame, parenthesise } from '../../../statements';
 import type { TargetDefinition } from '../../../table-writer';
 import { shortHash } from '../../../work-tables';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
+import { showIndexes } from '../../table-facts';
 import { type MySqlColumn, readColumns } from './columns';
 
 const COUNTER = /(?<=^\).*) AUTO_INCREMENT=(\d+)/m;
@@ -39,7 +39,7 @@ export async function readTable(session: Session, name: string, field: string): 
     columns,
     engine: facts.engine as string,
     transactional: facts.transactions === 'YES',
-    indexes: await readKeys(session, name),
+    indexes: await showIndexes(session, quoteName(name), (type) => type !== 'FULLTEXT'),
     hasTriggers: facts.triggers !== '0',
     definition,
     digest: shortHash(definition, 16),
@@ -97,15 +97,4 @@ export async function readVariables(session: Session, ...names: string[]): Promi
 async function showCreate(session: Session, table: string): Promise<string> {
   const [row] = await session.query(`SHOW CREATE TABLE ${quoteName(table)}`);
   return row?.['Create Table'] ?? '';
-}
-
-async function readKeys(session: Session, table: string): Promise<Index[]> {
-  const keys = new Map<string, Index>();
-  for (const row of await session.query(`SHOW INDEX FROM ${quoteName(table)}`)) {
-    if (row.Index_type === 'FULLTEXT' || row.Visible === 'NO' || row.Ignored === 'YES') continue;
-    const name = row.Key_name as string;
-    const columns = [...(keys.get(name)?.columns ?? []), row.Column_name ?? ''];
-    keys.set(name, { name, columns, unique: row.Non_unique === '0', isPrimary: name === 'PRIMARY' });
-  }
-  return [...keys.values()];
 }
