@@ -2,9 +2,9 @@ import type { LedgerObstacle } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { ExportActivities, ExportRun } from '../../job/export-steps';
 import { targetName } from '../../job/export-target';
+import type { Access } from '../../lake/access';
 import { claim } from '../ledger/claim';
 import { waitForClaim } from '../step-context';
-import type { Access } from '../../lake/access';
 import { withDestination, withLedger } from './destination';
 import { patiently } from './lock-waits';
 

@@ -1,10 +1,10 @@
-import type { Access } from '../../lake/access';
 import { driverOf } from '../../databases/drivers';
 import { StagedRows } from '../../databases/staged-rows';
 import type { DirectInput, TableWriter } from '../../databases/table-writer';
 import type { RowChanges } from '../../job/export-result';
 import type { ExportRun, PublishedRows, Staging, TargetTable, ThreadAddress } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
+import type { Access } from '../../lake/access';
 import { refuseRows } from '../ledger/claim';
 import { START } from '../ledger/splits';
 import { runSplit } from '../run-split';

@@ -1,6 +1,7 @@
 import { type Locate, StagedRows } from '../../databases/staged-rows';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportRun, PartlyPublished, PlannedRun, PublishedRows, TargetTable } from '../../job/export-steps';
+import type { Access } from '../../lake/access';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { BackOff } from '../back-off/back-off';
 import { overloadFinder } from '../back-off/overload';
@@ -11,7 +12,6 @@ import { Splits } from '../ledger/splits';
 import { UnfinishedExport } from '../ledger/unfinished';
 import { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
-import type { Access } from '../../lake/access';
 import { withLedger, writerDatabase } from './destination';
 import { checkInput } from './input';
 import { patiently } from './lock-waits';
