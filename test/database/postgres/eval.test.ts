@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { driverOf, parseJdbcUrl } from '../../../databases/drivers';
+import { startPgBouncer } from '../../faults/support/private-postgres';
 import { useDatabase } from '../../support/databases';
-import { decant } from '../../support/decant';
+import { decant, until } from '../../support/decant';
 
 const db = useDatabase('postgres');
 
@@ -49,4 +50,23 @@ test("runs under the server's settings and the URL's, and never without the URL'
   expect(await run(sql, url)).toEqual([0, ['s', '7s', '; commit; x']]);
   await expect(run('COMMIT; SELECT current_schema', url)).rejects.toThrow('would not outlast a COMMIT');
   expect(await run('COMMIT; SELECT current_schema')).toEqual([0, ['public']]);
+});
+
+test('through PgBouncer it commits, leaves no setting behind, and can be interrupted', async (context) => {
+  await db.query('CREATE SCHEMA pooled; CREATE TABLE pooled.t (id int)');
+  const url = `jdbc:postgresql://127.0.0.1:${await startPgBouncer(context)}/${db.name}`;
+  expect(await run('INSERT INTO t VALUES (1)', `${url}?currentSchema=pooled`)).toEqual([1]);
+  for (let backend = 0; backend < 4; backend++)
+    expect(await run('SELECT current_schema', url)).toEqual([1, ['public']]);
+
+  const sql = 'DELETE FROM pooled.t; SELECT pg_sleep(600)';
+  const isRunning = async () =>
+    (await db.query(`SELECT FROM pg_stat_activity WHERE query = '${sql}' AND state = 'active'`)).length > 0;
+  const controller = new AbortController();
+  const ended = expect(run(sql, url, controller.signal)).rejects.toThrow('Interrupted.');
+  await until('the statement', isRunning);
+  controller.abort(new Error('Interrupted.'));
+  await ended;
+  await until('its end', async () => !(await isRunning()));
+  expect(await db.query('TABLE pooled.t')).toEqual([{ id: '1' }]);
 });
