@@ -4,7 +4,7 @@ import { synopsis } from '../cli/flags/flag';
 import { PROPERTIES } from '../cli/flags/flag-table';
 import { nameFlags } from '../cli/flags/name-flags';
 import { groupsOf, TOOLS, type ToolName } from '../cli/flags/tools';
-import { JAVA_TYPES } from '../cli/translate/column-types';
+import { JAVA_TYPES } from '../cli/translate/import-line';
 import type { RefusedParameters } from '../databases/jdbc-url';
 import { REFUSED_PARAMETERS } from '../databases/mysql/jdbc-url';
 import { REFUSED_POSTGRES_PARAMETERS } from '../databases/postgres/jdbc-url';
@@ -65,8 +65,9 @@ ${(Object.keys(TOOLS) as ToolName[]).map(toolSection).join('\n\n')}
 | Quotes | A value loses one pair of double quotes around it. |
 | \`--\` | With PostgreSQL, only the flags shown with it above may follow. With MySQL, what follows is for mysqldump: with \`--direct\`, an argument there that could change the data is refused, and an export ignores them all. |
 | Names in PostgreSQL | A name is taken whole and in its exact case. With \`--driver\` or the generic manager it is read as in SQL: in lower case unless it has double quotes, and as \`schema.table\` if it has a dot. |
-| \`--direct\` | As in Sqoop, it has no effect beside \`--columns\`, \`--query\` or \`--driver\`, and it overrides \`--map-column-java\`. |
-| \`--direct\` in an export | As in Sqoop, it has no effect beside \`--call\`, \`--driver\` or an \`--update-key\` that only updates. \`TIMESTAMP\` values are in the server's zone, unless Decant imported the files in another. Add \`--time-zone +00:00\` for those of Sqoop's own \`--direct\` import. |
+| \`--direct\` with MySQL | As in Sqoop, it has no effect beside \`--columns\`, \`--query\` or \`--driver\`, and it overrides \`--map-column-java\`. |
+| \`--direct\` with PostgreSQL | The server's CSV, in both directions. NULL is an empty field, unless the null flags give another marker, on which they must agree. It has no effect beside \`--query\`, \`--driver\`, \`--call\`, an \`--update-key\` that only updates, Parquet or Avro. Unlike Sqoop's, it honours \`--columns\`, \`-m\` and \`--input-null-string\`. |
+| \`--direct\` in an export to MySQL | As in Sqoop, it has no effect beside \`--call\`, \`--driver\` or an \`--update-key\` that only updates. \`TIMESTAMP\` values are in the server's zone, unless Decant imported the files in another. Add \`--time-zone +00:00\` for those of Sqoop's own \`--direct\` import. |
 | Input delimiters | An \`--input-*-by\` flag that is missing, or is \`\\0\`, takes the value of its output flag. With any of either kind, quotes are ordinary text unless a flag names them. |
 | Delimiters | One character; \`\\b\`, \`\\n\`, \`\\r\`, \`\\t\`, \`\\"\`, \`\\'\` or \`\\\\\`; octal as \`\\001\`; hex as \`\\0x01\`. To enclose or escape with \`\\0\` means not to. |
 | Null text | Java's escapes apply once. \`\\N\` and \`\\\\N\` both give \`\\N\`. |

@@ -5,9 +5,9 @@ import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal } from '../../workers/command/temporal-target';
 import { log } from '../output/log';
 import { readArguments } from '../parser/arguments';
-import { explainEnd } from '../run/ended-run';
-import { explainFailure } from '../run/failure';
+import { explainEnd, explainFailure } from '../run/failure';
 import { queryProgress } from '../run/follow-run';
+import { usageError } from '../usage-error';
 
 const USAGES = {
   status: 'decant status WORKFLOW_ID [--json]',
@@ -31,7 +31,7 @@ export async function runControl(action: Action, args: string[]): Promise<void> 
   const { values, positionals } = readArguments({ args, options: OPTIONS, allowPositionals: true }, usage);
   if (values.help) return console.log(`Usage: ${usage}`);
   const [workflowId] = positionals;
-  if (!workflowId || positionals.length > 1) throw new DecantError('InvalidJob', `Name one run. Usage: ${usage}`);
+  if (!workflowId || positionals.length > 1) throw usageError(`Name one run. Usage: ${usage}`);
   const throttle = action === 'throttle' ? [readThrottle(values['num-mappers'], values['max-rows-per-second'])] : [];
 
   const client = await connectClient(await findTemporal());
@@ -52,10 +52,7 @@ function readThrottle(mappers: string | undefined, rate: string | undefined): Th
   const toNumber = (text: string | undefined): number | undefined => (text ? Number(text) : undefined);
   const throttle = { parallelism: toNumber(mappers), rowsPerSecond: toNumber(rate) };
   if ((mappers || rate) && isValidThrottle(throttle)) return throttle;
-  throw new DecantError(
-    'InvalidJob',
-    `Give -m from 1 to ${MAX_PARALLELISM}, a rate, or both. Usage: ${USAGES.throttle}`,
-  );
+  throw usageError(`Give -m from 1 to ${MAX_PARALLELISM}, a rate, or both. Usage: ${USAGES.throttle}`);
 }
 
 async function printStatus(client: Client, handle: WorkflowHandle, json?: boolean): Promise<void> {

@@ -1,19 +1,13 @@
 import { parseExportJob } from '../../job/export-job';
 import type { ExportPlan, ExportResult } from '../../job/export-result';
 import { reportExport, reportExportPlan } from '../output/export-report';
-import { toolHelp } from '../output/help';
-import { withNameHint } from '../translate/connector';
+import { scratchPaths } from '../run/own-worker';
 import { type ExportLine, nameExportFlags, parseExportLine } from '../translate/export-line';
 import { requireHBase } from '../translate/hbase';
-import { withRunDate } from '../translate/run-date';
-import { requireHive, scratchPaths } from './hive-access';
+import { withRunDate } from '../translate/shared-flags';
 import { runTransferCommand } from './transfer';
 
-export async function runExport(args: string[]): Promise<void> {
-  const line = parseExportLine(args);
-  if (line === 'help') return console.log(toolHelp('export'));
-  await runExportLine(line);
-}
+export const runExport = (args: string[]): Promise<void> => runExportLine(parseExportLine(args));
 
 export async function runExportLine(undated: ExportLine): Promise<void> {
   const line = withRunDate(undated);
@@ -25,13 +19,13 @@ export async function runExportLine(undated: ExportLine): Promise<void> {
   await runTransferCommand<ExportResult, ExportPlan>({
     line,
     checkedJob,
-    dir: hive ? () => scratchPaths(hive, requireHive(line.hive)) : (job.source.dir ?? []),
+    dir: hive ? () => scratchPaths(hive, line.hive) : (job.source.dir ?? []),
     name: `export-${target}`,
     workflowType: 'ExportWorkflow',
-    previewWorkflowType: 'PreviewExportWorkflow',
     beginning: `Beginning export of ${target}`,
     failure: 'Error during export',
-    withFlags: (message) => withNameHint(nameExportFlags(message, job), line.login.url, job.destination.table),
+    withFlags: (message) => nameExportFlags(message, job),
+    table: job.destination.table,
     preview: async (access, signal) =>
       (await import('../../transfer/export/plan.js')).previewExport(access, job, signal),
     reportPlan: (plan) => reportExportPlan(checkedJob, plan),

@@ -3,19 +3,14 @@ import { type ImportAllPlan, type ImportAllResult, tableJob } from '../../job/im
 import { parseImportJob } from '../../job/import-job';
 import { formatBytes, formatCount } from '../../job/units';
 import { nameFlags } from '../flags/name-flags';
-import { toolHelp } from '../output/help';
 import { log } from '../output/log';
 import { describeTransferred, reportAltered } from '../output/report';
-import { type ImportAllLine, parseImportAllLine } from '../translate/import-all-line';
-import { withRunDate } from '../translate/run-date';
-import { requireHive, tablePaths } from './hive-access';
+import { tablePaths } from '../run/own-worker';
+import { type ImportAllLine, parseImportAllLine } from '../translate/import-line';
+import { withRunDate } from '../translate/shared-flags';
 import { runTransferCommand } from './transfer';
 
-export async function runImportAll(args: string[]): Promise<void> {
-  const line = parseImportAllLine(args);
-  if (line === 'help') return console.log(toolHelp('import-all-tables'));
-  await runImportAllLine(line);
-}
+export const runImportAll = (args: string[]): Promise<void> => runImportAllLine(parseImportAllLine(args));
 
 export async function runImportAllLine(undated: ImportAllLine): Promise<void> {
   const line = withRunDate(undated);
@@ -25,10 +20,9 @@ export async function runImportAllLine(undated: ImportAllLine): Promise<void> {
   await runTransferCommand<ImportAllResult, ImportAllPlan>({
     line,
     checkedJob,
-    dir: checkedJob.destination.dir ?? (() => tablePaths(newTable, requireHive(line.hive))),
+    dir: checkedJob.destination.dir ?? (() => tablePaths(newTable, line.hive)),
     name: 'import-all',
     workflowType: 'ImportAllWorkflow',
-    previewWorkflowType: 'PreviewImportAllWorkflow',
     beginning: 'Beginning import of all tables.',
     failure: 'Import failed',
     withFlags,

@@ -1,14 +1,13 @@
 import { type MergePlan, type MergeResult, parseMergeJob } from '../../job/merge-job';
 import { formatBytes, formatCount } from '../../job/units';
 import { nameFlags } from '../flags/name-flags';
-import { toolHelp } from '../output/help';
 import { log } from '../output/log';
-import { parseMergeLine } from '../translate/merge-line';
+import { describeFiles } from '../output/report';
+import { parseMergeLine } from '../translate/tool-lines';
 import { runTransferCommand } from './transfer';
 
 export async function runMerge(args: string[]): Promise<void> {
   const line = parseMergeLine(args);
-  if (line === 'help') return console.log(toolHelp('merge'));
   const { job } = line;
   await runTransferCommand<MergeResult, MergePlan>({
     line,
@@ -16,7 +15,6 @@ export async function runMerge(args: string[]): Promise<void> {
     dir: [job.source.newer, job.source.older, job.destination.dir],
     name: 'merge',
     workflowType: 'MergeWorkflow',
-    previewWorkflowType: 'PreviewMergeWorkflow',
     beginning: `Merging ${job.source.newer} onto ${job.source.older}`,
     failure: 'Merge failed',
     withFlags: (message) => nameFlags(message, 'merge'),
@@ -24,10 +22,7 @@ export async function runMerge(args: string[]): Promise<void> {
       (await import('../../transfer/merge/merge-directories.js')).previewMerge(access, job, signal),
     reportPlan,
     reportResult({ rows, bytes, files, replaced, dir }) {
-      log(
-        'INFO',
-        `Wrote ${formatCount(rows)} rows, ${formatBytes(bytes)}, to ${files} ${files === 1 ? 'file' : 'files'} in ${dir}`,
-      );
+      log('INFO', `Wrote ${formatCount(rows)} rows, ${formatBytes(bytes)}, to ${describeFiles(files)} in ${dir}`);
       log('INFO', `Old rows replaced by the merge: ${formatCount(replaced)}`);
     },
   });

@@ -1,15 +1,14 @@
 import { messageOf } from '../../job/errors';
 import { rollBack } from '../../transfer/export/swap';
+import { interruption } from '../exit';
 import { nameFlags } from '../flags/name-flags';
-import { toolHelp } from '../output/help';
 import { log } from '../output/log';
-import { parseRollbackLine, serverLogin } from '../translate/server-line';
-import { interruption } from './interruption';
+import { serverLogin } from '../translate/login';
+import { parseRollbackLine } from '../translate/tool-lines';
 
 export async function runRollback(args: string[]): Promise<void> {
   try {
     const line = parseRollbackLine(args);
-    if (line === 'help') return console.log(toolHelp('rollback'));
     const { schema, table, allowReadOnly } = line.job;
     const warn = (notice: string): void => log('WARN', notice);
     line.warnings.forEach(warn);

@@ -5,6 +5,7 @@ import {
   startLocalServer,
   stopLocalServer,
 } from '../../workers/local-server/server';
+import { usageError } from '../usage-error';
 
 const USAGE = 'decant server start|status|stop|codec|approve NAME';
 
@@ -33,7 +34,7 @@ export async function runServer(args: string[]): Promise<void> {
     case 'codec':
       return serveCodec();
     default:
-      throw new DecantError('InvalidJob', `Name one action: ${USAGE}.`);
+      throw usageError(`Name one action: ${USAGE}.`);
   }
 }
 

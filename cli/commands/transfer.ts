@@ -1,15 +1,14 @@
 import type { BackOffLimits } from '../../job/back-off';
 import { messageOf } from '../../job/errors';
 import type { Access } from '../../lake/access';
-import { ANY_BUCKET, type HBaseConfig, type HiveConfig } from '../../workers/config/config';
+import { ANY_BUCKET } from '../../workers/config/config';
+import { interruption } from '../exit';
 import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';
+import { accessOf, type OwnWorker, ownWorkerConfig } from '../run/own-worker';
 import type { Outcome } from '../run/run-transfer';
-import type { OwnWorker } from '../run/start-run';
-import type { TypedLogin } from '../translate/login';
-import type { FileLine } from '../translate/transfer-line';
-import { interruption } from './interruption';
-import { ownWorkerConfig } from './own-worker-config';
+import { withNameHint } from '../translate/connector';
+import type { FileLine, TransferLine } from '../translate/transfer-line';
 
 interface Warned {
   warnings: string[];
@@ -17,14 +16,16 @@ interface Warned {
 
 /** What sets one transfer apart from another, for the command that runs it. */
 export interface TransferCommand<Result extends Warned, Plan extends Warned> {
-  line: FileLine<unknown> & { login?: TypedLogin; hive?: HiveConfig; hbase?: HBaseConfig };
+  line: FileLine<unknown> & Partial<TransferLine<unknown>>;
   checkedJob: unknown;
   /** The paths that the job reads or writes. */
   dir: string | string[] | (() => Promise<string[]>);
   /** Starts the workflow's id, such as `import-item`. */
   name: string;
+  /** A dry run's workflow has this name after `Preview`. */
   workflowType: string;
-  previewWorkflowType: string;
+  /** In the database. */
+  table?: string;
   /** Sqoop's words, which scripts look for: the first line, and what comes before an error. */
   beginning: string;
   failure: string;
@@ -49,7 +50,7 @@ export async function runTransferCommand<Result extends Warned, Plan extends War
   try {
     await (line.run.dryRun ? preview(command, display) : transfer(command, display));
   } catch (error) {
-    throw new Error(`${command.failure}: ${withFlags(messageOf(error))}`);
+    throw new Error(`${command.failure}: ${withNameHint(withFlags(messageOf(error)), line.login?.url, command.table)}`);
   }
 }
 
@@ -74,11 +75,9 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
   let plan: Warned;
   if (line.run.taskQueue) {
     const waiting = { ...command, line: { ...line, run: { ...line.run, detach: false, workflowId: undefined } } };
-    ({ result: plan } = (await runWorkflow(command.previewWorkflowType, waiting, display)) as { result: Warned });
+    ({ result: plan } = (await runWorkflow(`Preview${command.workflowType}`, waiting, display)) as { result: Warned });
   } else {
-    const { config, hadoop } = await ownWorker(command);
-    const { ConfiguredAccess } = await import('../../workers/config/access.js');
-    plan = await command.preview(new ConfiguredAccess(config, hadoop), interruption());
+    plan = await command.preview(await accessOf(await ownWorker(command)), interruption());
   }
   const named = { ...plan, warnings: plan.warnings.map(command.withFlags) };
   console.log(line.run.json ? JSON.stringify(named) : command.reportPlan(named));
@@ -104,9 +103,5 @@ async function ownWorker({ line: { login, hive, hbase, hadoop }, dir, checkedJob
   const config = await ownWorkerConfig(login, paths, hadoop, backOff?.replicas);
   // Any partition of a Hive table may be in a bucket of its own.
   if (hive) config.stores?.push(ANY_BUCKET);
-  return {
-    config: { ...config, hive, hbase },
-    hadoop,
-    checkedJob,
-  };
+  return { config: { ...config, hive, hbase }, hadoop, checkedJob };
 }

@@ -5,14 +5,16 @@ import { formatCount } from '../../job/units';
 import { KINDS } from '../../transfer/verify/differences';
 import { type Verdict, verifyImport } from '../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../workers/config/access';
+import { interruption } from '../exit';
 import { nameFlags } from '../flags/name-flags';
 import { log } from '../output/log';
 import { reportAltered } from '../output/report';
+import { CommandLine } from '../parser/command-line';
+import { ownWorkerConfig } from '../run/own-worker';
+import { withNameHint } from '../translate/connector';
 import { parseImportLine } from '../translate/import-line';
-import { withRunDate } from '../translate/run-date';
+import { withRunDate } from '../translate/shared-flags';
 import { usageError } from '../usage-error';
-import { interruption } from './interruption';
-import { ownWorkerConfig } from './own-worker-config';
 
 const HELP = `Usage: decant verify <the flags of an import>
 
@@ -21,9 +23,8 @@ Exits with 1 if they differ, and shows the first keys that are missing, extra, d
 With --json it prints the result as JSON. Run decant import --help for the other flags.`;
 
 export async function runVerify(args: string[]): Promise<void> {
-  const undated = parseImportLine(args);
-  if (undated === 'help') return console.log(HELP);
-  const { job, login, hadoop, run, warnings } = withRunDate(undated);
+  if (new CommandLine('import', args).has('help')) return console.log(HELP);
+  const { job, login, hadoop, run, warnings } = withRunDate(parseImportLine(args));
   const { dir, hive, hbase } = job.destination;
   if (dir === undefined || hive || hbase) throw usageError('verify compares a directory, not a Hive or HBase table.');
   if (run.taskQueue) throw usageError('verify reads from this machine. Give it a login in place of --task-queue.');
@@ -36,7 +37,9 @@ export async function runVerify(args: string[]): Promise<void> {
     const access = new ConfiguredAccess(await ownWorkerConfig(login, [dir], hadoop), hadoop);
     verdict = await verifyImport(access, parseImportJob(job), interruption());
   } catch (error) {
-    throw new Error(`Verify failed: ${nameFlags(messageOf(error), 'import')}`);
+    throw new Error(
+      `Verify failed: ${withNameHint(nameFlags(messageOf(error), 'import'), login.url, job.source.table)}`,
+    );
   }
   reportAltered(verdict.altered);
   console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));

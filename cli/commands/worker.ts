@@ -1,13 +1,13 @@
 import { isIP } from 'node:net';
-import type { Worker } from '@temporalio/worker';
-import { DecantError, messageOf } from '../../job/errors';
+import { messageOf } from '../../job/errors';
 import { createWorker, installRuntime } from '../../workers/command/create-worker';
 import { findTemporal } from '../../workers/command/temporal-target';
 import { readConfigFile } from '../../workers/config/config';
 import { DecantPlugin } from '../../workers/plugin';
+import { interruption } from '../exit';
 import { LOG_FORMATS, type WriteEntry, withoutChatter } from '../output/worker-log';
-import { readArguments } from '../parser/arguments';
-import { parseDuration } from '../parser/duration';
+import { parseDuration, readArguments } from '../parser/arguments';
+import { usageError } from '../usage-error';
 
 const USAGE = 'decant worker --config FILE [flags]';
 
@@ -33,8 +33,6 @@ const OPTIONS = {
 } as const;
 
 const LONGEST_GRACE_SECONDS = 86_400;
-/** A wrapper such as npm passes on the signal that its child has also had from the terminal. */
-const REPEAT_MS = 500;
 
 function readFlags(args: string[]): ReturnType<typeof readArguments<{ options: typeof OPTIONS }>>['values'] {
   return readArguments({ args, options: OPTIONS }, USAGE).values;
@@ -44,9 +42,9 @@ export async function runWorker(args: string[]): Promise<void> {
   const flags = readFlags(args);
   if (flags.help) return console.log(HELP);
   const format = flags['log-format'];
-  if (!Object.hasOwn(LOG_FORMATS, format)) throw new DecantError('InvalidJob', '--log-format takes text or json.');
+  if (!Object.hasOwn(LOG_FORMATS, format)) throw usageError('--log-format takes text or json.');
   const write = LOG_FORMATS[format] as WriteEntry;
-  // The last line is the one that a log collector must not miss.
+  // A fatal error goes through the chosen format too, so that a log collector can parse it.
   await serve(flags, write).catch((error: unknown) => {
     write({ level: 'ERROR', message: messageOf(error) });
     process.exitCode = 1;
@@ -54,10 +52,10 @@ export async function runWorker(args: string[]): Promise<void> {
 }
 
 async function serve(flags: ReturnType<typeof readFlags>, write: WriteEntry): Promise<void> {
-  if (!flags.config) throw new DecantError('InvalidJob', `--config is required. Usage: ${USAGE}`);
+  if (!flags.config) throw usageError(`--config is required. Usage: ${USAGE}`);
   const metricsAddress = flags.metrics === undefined ? undefined : readAddress(flags.metrics);
   const graceSeconds = parseDuration(flags.grace, '--grace');
-  if (graceSeconds > LONGEST_GRACE_SECONDS) throw new DecantError('InvalidJob', '--grace is at most 1d.');
+  if (graceSeconds > LONGEST_GRACE_SECONDS) throw usageError('--grace is at most 1d.');
   const plugin = new DecantPlugin(readConfigFile(flags.config));
   const taskQueue = flags['task-queue'];
   const say = (message: string): void => write({ level: 'INFO', message, meta: { taskQueue } });
@@ -69,7 +67,10 @@ async function serve(flags: ReturnType<typeof readFlags>, write: WriteEntry): Pr
     throw new Error(messageOf(error).split('\n')[0]);
   });
 
-  stopOnSignal(worker, () => say(`Stopping. Running steps have ${graceSeconds} s to finish.`));
+  interruption(() => {
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    say(`Stopping. Running steps have ${graceSeconds} s to finish.`);
+  });
   if (metricsAddress) say(`Metrics are at http://${metricsAddress}/metrics.`);
   say(`The worker is serving the task queue ${taskQueue} at ${target.connectionOptions.address}.`);
   const lost = await Promise.race([worker.run(), ...(target.local ? [target.local.lost] : [])]);
@@ -82,20 +83,5 @@ function readAddress(typed: string): string {
   const [, host = '127.0.0.1', port] = /^(?:([\d.]+|\[.+\]):)?(\d{1,5})$/.exec(typed) ?? [];
   const isHost = host.startsWith('[') ? isIP(host.slice(1, -1)) === 6 : isIP(host) === 4;
   if (isHost && Number(port) >= 1 && Number(port) <= 65_535) return `${host}:${port}`;
-  throw new DecantError('InvalidJob', '--metrics takes a port, or an IP address and a port, as in 0.0.0.0:9464.');
-}
-
-/** The first signal lets running steps finish, within the grace. A second leaves at once, which is as safe as a crash. */
-function stopOnSignal(worker: Worker, announce: () => void): void {
-  let isImpatient = false;
-  function stop(): void {
-    if (isImpatient) process.exit(1);
-    if (worker.getState() !== 'RUNNING') return;
-    setTimeout(() => {
-      isImpatient = true;
-    }, REPEAT_MS);
-    worker.shutdown();
-    announce();
-  }
-  process.on('SIGINT', stop).on('SIGTERM', stop);
+  throw usageError('--metrics takes a port, or an IP address and a port, as in 0.0.0.0:9464.');
 }

@@ -1,6 +1,12 @@
-import { BACK_OFF_FLAGS } from './back-off-flags';
 import { type FlagGroup, honoured, ignored, SWITCH } from './flag';
-import { NO_PROGRAM } from './hive-flags';
+import { NO_PROGRAM } from './lake-flags';
+
+// biome-ignore format: one flag to a line
+export const BACK_OFF_FLAGS = {
+  'max-threads-running': honoured('n', "Back off while the server's Threads_running, less Decant's own, is above this.", { fields: ['backOff.maxThreadsRunning'] }),
+  'max-replica-lag': honoured('duration', 'Back off while a replica is further behind than this, such as 30s.', { fields: ['backOff.maxLagSeconds'] }),
+  replicas: honoured('hosts', 'The replicas whose lag counts, as host[:port],... By default the server itself.', { fields: ['backOff.replicas'] }),
+};
 
 const notInherited = (flag: string): string =>
   `Without --input-${flag}, a field that equals it stops the run. Sqoop would store it as a value.`;
@@ -21,7 +27,7 @@ export const EXPORT_GROUPS = {
     'time-zone': honoured('zone', "The zone in which TIMESTAMP values are written. By default the import's, or the server's.", { fields: ['destination.timeZone'] }),
     'epoch-zone': honoured('zone', "The zone of times that Parquet or Avro holds as milliseconds or instants: that of Sqoop's JVM. Needed for files that state none.", { fields: ['format.epochZone'] }),
     'epoch-unit': honoured('unit', "What a plain integer in Parquet or Avro counts, where it fills a date or time: seconds, millis, micros, nanos or sqoop. Sqoop's files need none.", { fields: ['format.epochUnit'] }),
-    direct: honoured(SWITCH, 'Read NULL and \\N as NULL, and take the delimiters from the output flags alone. The speed is the same.', { fields: ['format.spelling', 'format.spelling: mysqldump'] }),
+    direct: honoured(SWITCH, "For MySQL, read NULL and \\N as NULL, and take the delimiters from the output flags alone. For PostgreSQL, read its CSV. The speed is the same.", { fields: ['format.spelling', 'format.spelling: mysqldump', 'format.spelling: postgres'] }),
     'map-column-java': ignored('column=Type,...', 'Each field is read as the type of its column.'),
   } },
   exportDestination: { title: 'Where to write', flags: {

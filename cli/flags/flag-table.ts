@@ -1,10 +1,7 @@
-import { BACK_OFF_FLAGS } from './back-off-flags';
-import { EXPORT_GROUPS } from './export-flags';
-import { type FlagGroup, honoured, idleWithout, ignored, refused, SWITCH } from './flag';
-import { HBASE_GROUPS } from './hbase-flags';
-import { HIVE_GROUPS } from './hive-flags';
-import { MERGE_GROUPS } from './merge-flags';
-import { TOOL_GROUPS } from './tool-flags';
+import { BACK_OFF_FLAGS, EXPORT_GROUPS } from './export-flags';
+import { type FlagGroup, honoured, ignored, ignoredWithout, refused, SWITCH } from './flag';
+import { HBASE_GROUPS, HIVE_GROUPS } from './lake-flags';
+import { MERGE_GROUPS, TOOL_GROUPS } from './tool-flags';
 
 const NO_JAVA = 'Decant runs no Java.';
 const NO_MAPREDUCE = 'Decant runs no MapReduce job.';
@@ -29,6 +26,8 @@ export const GROUPS = {
   } },
   connector: { title: 'PostgreSQL', flags: {
     schema: honoured('name', "The schema of the tables, in its exact case. By default the search path, or the URL's currentSchema.", { afterDashes: true, fields: ['source.schema', 'destination.schema'] }),
+    'boolean-true-string': honoured('word', 'With --direct, stands for true. TRUE by default.', { afterDashes: true, fields: ['format.trueText'] }),
+    'boolean-false-string': honoured('word', 'With --direct, stands for false. FALSE by default.', { afterDashes: true, fields: ['format.falseText'] }),
   } },
   source: { title: 'What to read', flags: {
     table: honoured('name', 'A table or view.', { fields: ['source.table'] }),
@@ -69,7 +68,7 @@ export const GROUPS = {
     'compression-codec': honoured('codec', 'gzip, deflate, snappy, zstd, bzip2, lzop or none, by name or by Hadoop class.', { fields: ['format.compression'] }),
     'sqoop-types': honoured(SWITCH, "Give Parquet and Avro Sqoop's types: decimals as strings, times as milliseconds.", { fields: ['format.types', 'format.types: sqoop'] }),
     'epoch-zone': honoured('zone', "The zone of times stored as milliseconds or instants: that of Sqoop's JVM. Needed to add to files that state none; UTC for new ones.", { fields: ['format.epochZone'] }),
-    direct: honoured(SWITCH, 'Spell values as mysqldump does, with TIMESTAMP in UTC. The speed is the same.', { fields: ['format.spelling', 'format.spelling: mysqldump'] }),
+    direct: honoured(SWITCH, "Spell values as mysqldump does, with TIMESTAMP in UTC, or as PostgreSQL's CSV does. The speed is the same.", { fields: ['format.spelling', 'format.spelling: mysqldump', 'format.spelling: postgres'] }),
     'map-column-java': honoured('column=Type,...', 'Write columns as another Java type, such as String or Long.', { fields: ['columnTypes'] }),
   } },
   output: { title: 'Text', flags: {
@@ -148,15 +147,15 @@ export const GROUPS = {
   accumulo: { title: 'Accumulo', flags: {
     'accumulo-table': refused('name', NO_ACCUMULO),
     'accumulo-column-family': refused('name', NO_ACCUMULO),
-    'accumulo-row-key': idleWithout('accumulo-table', 'column'),
-    'accumulo-visibility': idleWithout('accumulo-table', 'label'),
-    'accumulo-create-table': idleWithout('accumulo-table'),
-    'accumulo-batch-size': idleWithout('accumulo-table', 'bytes'),
-    'accumulo-max-latency': idleWithout('accumulo-table', 'ms'),
-    'accumulo-zookeepers': idleWithout('accumulo-table', 'hosts'),
-    'accumulo-instance': idleWithout('accumulo-table', 'name'),
-    'accumulo-user': idleWithout('accumulo-table', 'name'),
-    'accumulo-password': idleWithout('accumulo-table', 'password'),
+    'accumulo-row-key': ignoredWithout('accumulo-table', 'column'),
+    'accumulo-visibility': ignoredWithout('accumulo-table', 'label'),
+    'accumulo-create-table': ignoredWithout('accumulo-table'),
+    'accumulo-batch-size': ignoredWithout('accumulo-table', 'bytes'),
+    'accumulo-max-latency': ignoredWithout('accumulo-table', 'ms'),
+    'accumulo-zookeepers': ignoredWithout('accumulo-table', 'hosts'),
+    'accumulo-instance': ignoredWithout('accumulo-table', 'name'),
+    'accumulo-user': ignoredWithout('accumulo-table', 'name'),
+    'accumulo-password': ignoredWithout('accumulo-table', 'password'),
   } },
   ...HIVE_GROUPS,
   ...TOOL_GROUPS,

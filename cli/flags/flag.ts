@@ -11,7 +11,7 @@ export interface Flag {
   letter?: string;
   /** The job fields that it stands for in messages. */
   fields?: string[];
-  /** Ignoring it earns a warning, since whoever wrote it expected an effect. */
+  /** Ignoring it gives a warning, since whoever wrote it expected an effect. */
   warn?: boolean;
   /** A flag that overrides this one, so that there is nothing to refuse. */
   unless?: string;
@@ -41,7 +41,7 @@ export const ignored = define('ignored');
 export const refused = define('refused');
 
 /** A flag that Sqoop, too, reads only beside `needed`. */
-export function idleWithout(needed: string, value?: string): Flag {
+export function ignoredWithout(needed: string, value?: string): Flag {
   return ignored(value, `It has no effect without --${needed}.`, { warn: true });
 }
 

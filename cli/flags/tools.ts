@@ -1,3 +1,5 @@
+import { basename } from 'node:path';
+import { usageError } from '../usage-error';
 import type { Flag, FlagGroup } from './flag';
 import { type FlagName, GROUPS, type GroupName } from './flag-table';
 
@@ -9,52 +11,22 @@ interface Tool {
   overriding?: GroupName;
 }
 
+const LOGIN_GROUPS = ['connection', 'connector'] as const;
+const TABLE_GROUPS = ['source', 'splits', 'destination', 'files', 'output', 'input', 'hiveServer', 'hive'] as const;
+const ONE_TABLE_GROUPS = ['incremental', 'hcatalogImport', 'hbase', 'hbaseImport', 'accumulo'] as const;
+const EXPORT_GROUPS = ['exportSource', 'exportDestination', 'exportInput', 'exportOutput'] as const;
+const RUN_GROUPS = ['dates', 'validation', 'run', 'hadoop', 'codegen'] as const;
+
 export const TOOLS = {
   import: {
     about: 'Copies a database table, or the result of a query, into a directory, Hive or HBase.',
     usage: 'decant import --connect <jdbc-url> (--table <name> | --query <sql>) [flags]',
-    groups: [
-      'connection',
-      'connector',
-      'source',
-      'splits',
-      'destination',
-      'files',
-      'output',
-      'run',
-      'hadoop',
-      'codegen',
-      'input',
-      'incremental',
-      'dates',
-      'validation',
-      'hiveServer',
-      'hive',
-      'hcatalogImport',
-      'hbase',
-      'hbaseImport',
-      'accumulo',
-    ],
+    groups: [...LOGIN_GROUPS, ...TABLE_GROUPS, ...ONE_TABLE_GROUPS, ...RUN_GROUPS],
   },
   export: {
     about: 'Copies files, or a table of Hive or HBase, into a database table, all or nothing.',
     usage: 'decant export --connect <jdbc-url> (--table <name> | --call <name>) --export-dir <path>',
-    groups: [
-      'connection',
-      'connector',
-      'exportSource',
-      'exportDestination',
-      'exportInput',
-      'exportOutput',
-      'dates',
-      'run',
-      'hadoop',
-      'codegen',
-      'validation',
-      'hiveServer',
-      'exportHive',
-      'hbase',
-    ],
+    groups: [...LOGIN_GROUPS, ...EXPORT_GROUPS, 'hiveServer', 'exportHive', 'hbase', ...RUN_GROUPS],
   },
   merge: {
     about: "Lays one directory's rows over another's, keeping the newest row for each key.",
@@ -64,50 +36,33 @@ export const TOOLS = {
   'create-hive-table': {
     about: 'Creates the Hive table that an import would, and copies no row.',
     usage: 'decant create-hive-table --connect <jdbc-url> --table <name> [flags]',
-    groups: ['connection', 'connector', 'hiveSource', 'output', 'hadoop', 'hiveServer', 'hive'],
+    groups: [...LOGIN_GROUPS, 'hiveSource', 'output', 'hadoop', 'hiveServer', 'hive'],
   },
   rollback: {
     about: 'Swaps a table with the one that its last export replaced and kept.',
     usage: 'decant rollback --connect <jdbc-url> --table <name> [flags]',
-    groups: ['connection', 'connector', 'rollback'],
+    groups: [...LOGIN_GROUPS, 'rollback'],
   },
   'import-all-tables': {
     about: 'Imports every table and view of a database, each by itself.',
     usage: 'decant import-all-tables --connect <jdbc-url> [--warehouse-dir <path>] [flags]',
-    groups: [
-      'connection',
-      'connector',
-      'source',
-      'splits',
-      'destination',
-      'allTables',
-      'files',
-      'output',
-      'run',
-      'hadoop',
-      'codegen',
-      'input',
-      'dates',
-      'validation',
-      'hiveServer',
-      'hive',
-    ],
+    groups: [...LOGIN_GROUPS, ...TABLE_GROUPS, 'allTables', ...RUN_GROUPS],
     overriding: 'allTables',
   },
   eval: {
     about: 'Runs one SQL statement, prints any result, and commits.',
     usage: 'decant eval --connect <jdbc-url> --query <sql> [flags]',
-    groups: ['connection', 'connector', 'statement', 'inspection', 'hadoop'],
+    groups: [...LOGIN_GROUPS, 'statement', 'inspection', 'hadoop'],
   },
   'list-tables': {
     about: "Prints the names of a database's tables and views.",
     usage: 'decant list-tables --connect <jdbc-url> [flags]',
-    groups: ['connection', 'connector', 'inspection', 'hadoop'],
+    groups: [...LOGIN_GROUPS, 'inspection', 'hadoop'],
   },
   'list-databases': {
     about: "Prints the names of a server's databases.",
     usage: 'decant list-databases --connect <jdbc-url> [flags]',
-    groups: ['connection', 'connector', 'inspection', 'hadoop'],
+    groups: [...LOGIN_GROUPS, 'inspection', 'hadoop'],
   },
 } satisfies Record<string, Tool>;
 
@@ -126,4 +81,32 @@ export function groupsOf(tool: ToolName): FlagGroup[] {
 
 export function flagsOf(tool: ToolName): ToolFlags {
   return new Map(groupsOf(tool).flatMap(({ flags }) => Object.entries(flags) as [FlagName, Flag][]));
+}
+
+/** They move no data, so they succeed, and a script that calls one goes on. */
+const NEEDLESS_TOOLS = new Map([
+  [
+    'codegen',
+    'codegen is not needed, and wrote nothing. Decant runs no Java: it reads the columns at each run and ignores ' +
+      '--jar-file and --class-name. Give the delimiters of this line to the import, export or merge that used its class.',
+  ],
+  [
+    'metastore',
+    'metastore is not needed, and started nothing. Saved jobs are kept in Temporal, so every machine that reaches ' +
+      'the same namespace shares them. See decant job --help.',
+  ],
+]);
+
+/** Why one of Sqoop's tools is not needed, if that is so. Fails for the one that is needed and missing. */
+export function explainAbsence(tool: string): string | undefined {
+  if (tool !== 'import-mainframe') return NEEDLESS_TOOLS.get(tool);
+  throw usageError(
+    'import-mainframe is not supported. It fetches data sets by FTP, and Decant moves database tables. ' +
+      'Fetch them with an FTP client and hdfs dfs -put.',
+  );
+}
+
+/** The tool that a link such as `sqoop-import` stands for, as arguments. */
+export function toolInName(program: string): string[] {
+  return /^sqoop-([a-z-]+)$/.exec(basename(program))?.slice(1) ?? [];
 }

@@ -2,8 +2,7 @@ import type { CheckedExportJob, ExportMode } from '../../job/export-job';
 import type { ExportMethod, ExportPlan, ExportResult, RowChanges } from '../../job/export-result';
 import { formatBytes, formatCount } from '../../job/units';
 import { log } from './log';
-import { reportProof } from './proof-report';
-import { describeFiles, describePlan, describeTransferred, reportAltered } from './report';
+import { describeFiles, describePlan, describeTransferred, reportAltered, reportProof } from './report';
 
 /** The counts that each mode can change. */
 const CHANGES: Record<ExportMode, (keyof RowChanges)[]> = {

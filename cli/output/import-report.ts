@@ -2,8 +2,7 @@ import type { ImportJob } from '../../job/import-job';
 import type { ImportPlan, ImportResult } from '../../job/result';
 import { formatCount } from '../../job/units';
 import { log } from './log';
-import { reportProof } from './proof-report';
-import { describeFiles, describePlan, describeTransferred, reportAltered } from './report';
+import { describeFiles, describePlan, describeTransferred, reportAltered, reportProof } from './report';
 
 const METHODS: Record<ImportPlan['publishMethod'], string> = {
   create: 'a new directory, by one rename',
@@ -15,19 +14,10 @@ const METHODS: Record<ImportPlan['publishMethod'], string> = {
   insert: 'by one transaction in Hive',
 };
 
-export function reportImport({
-  rows,
-  bytes,
-  files,
-  dir,
-  table,
-  altered,
-  replaced,
-  addedColumns,
-  ...proof
-}: ImportResult): void {
+export function reportImport(result: ImportResult): void {
+  const { rows, bytes, files, dir, table, altered, replaced, addedColumns } = result;
   reportAltered(altered);
-  reportProof(proof);
+  reportProof(result);
   const place = dir.startsWith('hbase:') ? dir : `${describeFiles(files)} in ${dir}`;
   log('INFO', `${describeTransferred(bytes)} to ${table ? `the Hive table ${table}` : place}`);
   if (replaced !== undefined) log('INFO', `Old rows replaced by the merge: ${formatCount(replaced)}`);

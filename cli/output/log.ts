@@ -15,7 +15,7 @@ export function showTransient(text: string): void {
   process.stderr.write(CLEAR_LINE + text.slice(0, transientWidth()));
 }
 
-/** One column is spared, since a full line wraps. A terminal that does not know its width says zero. */
+/** One column stays empty, since a full line wraps. A terminal that does not know its width says zero. */
 export function transientWidth(): number {
   return (process.stderr.columns || 120) - 1;
 }

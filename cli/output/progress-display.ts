@@ -7,7 +7,7 @@ const PLAIN_LINE_INTERVAL_MS = 5000;
 
 /** A bar on a terminal. Elsewhere, a line when the state changes and every few seconds while rows move. */
 export class ProgressDisplay {
-  /** A log needs fewer looks than an eye does. */
+  /** A bar should move smoothly, and a log needs only a line now and then. */
   readonly refreshMs = process.stderr.isTTY ? 500 : 2000;
   readonly #warned = new Set<string>();
   #last = { state: '', line: '', time: 0 };

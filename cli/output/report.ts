@@ -1,4 +1,5 @@
 import type { Column } from '../../job/columns';
+import { describeTally, type Snapshot, type Tally } from '../../job/proof';
 import type { Altered } from '../../job/result';
 import { formatBytes, formatCount } from '../../job/units';
 import { log } from './log';
@@ -45,4 +46,18 @@ export function describePlan(
     ...steps,
     ...warnings.map((warning) => `Warning: ${warning}`),
   ].join('\n');
+}
+
+export function reportProof({ validated, snapshot }: { validated?: Tally; snapshot?: Snapshot }): void {
+  if (snapshot) {
+    const { connections, binlog } = snapshot;
+    const position = binlog ? ` at binlog position ${binlog.file}:${binlog.position}` : '';
+    const gtid = binlog?.gtid ? `, GTID ${binlog.gtid}` : '';
+    log(
+      'INFO',
+      `Read one snapshot on ${connections} ${connections === 1 ? 'connection' : 'connections'}${position}${gtid}`,
+    );
+  }
+  // It starts with Sqoop's own words, which scripts look for.
+  if (validated) log('INFO', `Data successfully validated: ${describeTally(validated)}`);
 }

@@ -4,7 +4,7 @@ import { log } from './log';
 
 export type WriteEntry = (entry: Omit<LogEntry, 'timestampNanos'>) => void;
 
-/** Only the facts that place an entry. The SDK's other details are bulky, and include the worker's options. */
+/** Only what says which run and step an entry is about. The SDK's other details are bulky, and include the worker's options. */
 const FACTS = ['workflowId', 'runId', 'workflowType', 'activityType', 'attempt', 'taskQueue', 'state'] as const;
 
 export const logWorkerEntry: WriteEntry = ({ level, message, meta }) => {
@@ -22,14 +22,14 @@ const logAsJson: WriteEntry = ({ level, message, meta = {} }) => {
 
 export const LOG_FORMATS: Record<string, WriteEntry> = { text: logWorkerEntry, json: logAsJson };
 
-/** Drops the SDK's routine news of its own workings. */
+/** Drops the SDK's INFO entries that concern no run, such as changes of the worker's state. */
 export function withoutChatter(write: WriteEntry): WriteEntry {
   return (entry) => {
     if (entry.level !== 'INFO' || entry.meta?.workflowId) write(entry);
   };
 }
 
-/** For a command's own worker: a step that will be tried again is news, and a final error is reported elsewhere. */
+/** For a command's own worker: warns of a step that will be tried again. The command itself reports a final error. */
 export function logRetries({ message, meta }: LogEntry): void {
   if (message === 'Activity failed' && meta?.error && !meta.error.nonRetryable) {
     log('WARN', `Attempt ${meta.attempt} failed. ${messageOf(meta.error)}`);

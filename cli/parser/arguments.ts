@@ -1,5 +1,6 @@
 import { type ParseArgsConfig, parseArgs } from 'node:util';
-import { DecantError, messageOf } from '../../job/errors';
+import { messageOf } from '../../job/errors';
+import { flagError, usageError } from '../usage-error';
 
 /** For Decant's own commands, which have none of Sqoop's spellings to honour. */
 export function readArguments<Config extends ParseArgsConfig>(
@@ -9,6 +10,16 @@ export function readArguments<Config extends ParseArgsConfig>(
   try {
     return parseArgs(config);
   } catch (error) {
-    throw new DecantError('InvalidJob', `${messageOf(error).split('. ')[0]}. Usage: ${usage}`);
+    throw usageError(`${messageOf(error).split('. ')[0]}. Usage: ${usage}`);
   }
+}
+
+const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+/** In seconds. Only zero may go without a unit. */
+export function parseDuration(text: string, flag: string): number {
+  if (text.trim() === '0') return 0;
+  const [, count, unit] = /^(\d{1,6})([smhd])$/.exec(text.trim()) ?? [];
+  if (!unit) throw flagError(flag, 'needs a duration with a unit, such as 90s, 15m, 2h or 1d.');
+  return Number(count) * SECONDS[unit as keyof typeof SECONDS];
 }

@@ -1,7 +1,7 @@
 import { type Flag, spell } from '../flags/flag';
 import { type FlagName, GROUPS } from '../flags/flag-table';
 import { flagsOf, type ToolFlags, type ToolName } from '../flags/tools';
-import { usageError } from '../usage-error';
+import { flagError, usageError } from '../usage-error';
 import { describeUnknown } from './unknown-argument';
 
 interface Match {
@@ -16,6 +16,8 @@ export class CommandLine {
   /** What follows `--`, less the flags that belong there. */
   readonly extra: string[] = [];
   readonly warnings: string[] = [];
+  /** The flags that have no effect on this line, each with its warning. */
+  readonly ignored: Record<string, string> = {};
   readonly #flags: ToolFlags;
   readonly #values = new Map<FlagName, string[]>();
 
@@ -30,8 +32,20 @@ export class CommandLine {
     this.#refuseMisplaced();
   }
 
-  has(name: FlagName): boolean {
-    return this.#values.has(name);
+  /** Whether it has any of them. */
+  has(...names: FlagName[]): boolean {
+    return names.some((name) => this.#values.has(name));
+  }
+
+  /** For a job's field, which is left out where it is false. */
+  isOn(name: FlagName): true | undefined {
+    return this.has(name) || undefined;
+  }
+
+  required(name: FlagName): string {
+    const value = this.get(name);
+    if (!value) throw flagError(`--${name}`, 'is required.');
+    return value;
   }
 
   /** As in Sqoop, the first of several values wins. */
@@ -47,9 +61,22 @@ export class CommandLine {
     return this.has(name) ? Number(this.get(name)) : undefined;
   }
 
+  /** Warns of each of `names` that the line has. `why` follows the flag. */
+  ignore(names: readonly FlagName[], why: string): void {
+    for (const flag of names.filter((name) => this.has(name)).map((name) => this.#spell(name))) {
+      if (!this.ignored[flag]) this.warnings.push(`${flag} ${why}`);
+      this.ignored[flag] ??= `${flag} ${why}`;
+    }
+  }
+
+  refuseWithout(name: FlagName, ...needed: FlagName[]): void {
+    if (!this.has(name) || this.has(...needed)) return;
+    throw flagError(`--${name}`, `needs ${needed.map((each) => `--${each}`).join(' or ')}.`);
+  }
+
   refuseTogether(first: FlagName, second: FlagName): void {
     if (this.has(first) && this.has(second)) {
-      throw usageError(`${this.#spell(first)} cannot be combined with ${this.#spell(second)}. Remove one of them.`);
+      throw flagError(this.#spell(first), `cannot be combined with ${this.#spell(second)}. Remove one of them.`);
     }
   }
 
@@ -58,7 +85,7 @@ export class CommandLine {
     const refusals: string[] = [];
     for (const [name, flag] of this.#flags) {
       if (!this.has(name)) continue;
-      if (flag.warn) this.warnings.push(`${spell(name, flag)} is ignored. ${flag.about}`);
+      if (flag.warn) this.ignore([name], `is ignored. ${flag.about}`);
       if (flag.disposition === 'refused' && !this.has(flag.unless as FlagName)) {
         refusals.push(`${spell(name, flag)} cannot be used. ${flag.about}`);
       }
@@ -72,7 +99,7 @@ export class CommandLine {
       if (token === '') continue;
       const match = this.#match(token);
       if (!match) throw usageError(describeUnknown(token, previous, this.tool));
-      if (match.flag.afterDashes) throw usageError(`--${match.name} belongs at the end of the line, after a "--".`);
+      if (match.flag.afterDashes) throw flagError(`--${match.name}`, `belongs at the end of the line, after a "--".`);
       this.#values.set(match.name, [...this.all(match.name), this.#takeValue(match, tokens)]);
       previous = match.name;
     }
@@ -106,15 +133,15 @@ export class CommandLine {
   #takeValue({ name, flag, attached }: Match, tokens: Iterator<string, undefined>): string {
     const spelt = spell(name, flag);
     if (!flag.value) {
-      if (attached !== undefined) throw usageError(`${spelt} takes no value. Give it alone, or leave it out.`);
+      if (attached !== undefined) throw flagError(spelt, 'takes no value. Give it alone, or leave it out.');
       return '';
     }
     const typed = attached ?? tokens.next().value;
     if (typed === undefined || (attached === undefined && this.#startsFlag(typed))) {
-      throw usageError(`${spelt} needs a value. Write one that starts with a dash as ${spelt}=<${flag.value}>.`);
+      throw flagError(spelt, `needs a value. Write one that starts with a dash as ${spelt}=<${flag.value}>.`);
     }
     const value = /^".*"$/s.test(typed) ? typed.slice(1, -1) : typed;
-    if (flag.value === 'n' && !/^[+-]?\d+$/.test(value.trim())) throw usageError(`${spelt} needs a whole number.`);
+    if (flag.value === 'n' && !/^[+-]?\d+$/.test(value.trim())) throw flagError(spelt, 'needs a whole number.');
     return value;
   }
 
@@ -127,6 +154,6 @@ export class CommandLine {
       throw usageError('An options file cannot hold --options-file. Name both in the line.');
     // Whoever adds --dry-run to the end of a line must not get a real run.
     const lost = this.extra.map((token) => this.#match(token)?.name).find((name) => name && name in GROUPS.run.flags);
-    if (lost && lost !== 'verbose') throw usageError(`--${lost} has no effect after "--". Move it forward.`);
+    if (lost && lost !== 'verbose') throw flagError(`--${lost}`, `has no effect after "--". Move it forward.`);
   }
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ImportJob } from '../../job/import-job';
 import { type HadoopConfig, readHadoopXml, UMASK } from '../../stores/hadoop/config';
+import { bearsOnS3 } from '../../stores/open-store';
 import { PROPERTIES } from '../flags/flag-table';
 import { usageError } from '../usage-error';
 import type { CommandLine } from './command-line';
@@ -76,4 +77,16 @@ export function readFileSettings(properties: HadoopConfig): FileSettings {
     replication: size(PROPERTIES['destination.replication']),
     blockSize: size(PROPERTIES['destination.blockSize']),
   };
+}
+
+/** Properties are not part of a job, since they may hold keys. To drop one in silence could send data elsewhere. */
+export function refuseUnsentProperties(properties: HadoopConfig): void {
+  const key = Object.keys(properties).find((each) => properties[each] && bearsOnS3(each));
+  if (key) throw usageError(`The property ${key} would not reach the worker. Move it to the worker's core-site.xml.`);
+}
+
+export function refuseUnsavedProperties(given: string[] = [], saved: string[] = []): void {
+  const keys = given.filter((each) => !saved.includes(each)).map((each) => each.replace(/\s*=.*/s, '').trim());
+  const key = keys.find(bearsOnS3);
+  if (key) throw usageError(`The property ${key} cannot be saved. Move it to core-site.xml or a -conf file.`);
 }

@@ -1,5 +1,6 @@
-import { usageError } from '../usage-error';
-import { readLines } from './text-file';
+import { readFileSync } from 'node:fs';
+import { messageOf } from '../../job/errors';
+import { flagError, usageError } from '../usage-error';
 
 /** Replaces each `--options-file PATH` with the arguments in that file, which may include the tool's name. */
 export function expandOptionsFiles(argv: string[]): string[] {
@@ -12,7 +13,7 @@ export function expandOptionsFiles(argv: string[]): string[] {
       continue;
     }
     const path = match[1] ?? tokens.next().value;
-    if (!path || path.startsWith('--')) throw usageError('--options-file needs the path of a file.');
+    if (!path || path.startsWith('--')) throw flagError('--options-file', 'needs the path of a file.');
     expanded.push(readOptions(path));
   }
   return expanded.flat();
@@ -50,4 +51,25 @@ function unquote(option: string): string | undefined {
   if (option.length === 1 || !option.endsWith(quote)) return undefined;
   if (option.startsWith(quote)) return option.slice(1, -1);
   return new RegExp(`=\\s*${quote}`).test(option.slice(0, -1)) ? option : undefined;
+}
+
+/** `subject` names the file in messages, as in "the options file x". */
+export function readLines(path: string, subject: string): string[] {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    throw usageError(`Cannot read ${subject} (${messageOf(error)}). Check the path.`);
+  }
+  return decodeText(bytes, subject).split(/\r\n?|\n/);
+}
+
+/** UTF-8, or the UTF-16 that Windows saves, less any byte-order mark. */
+export function decodeText(bytes: Buffer, subject: string): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    throw usageError(`Cannot read ${subject}, which is not UTF-8 text. Save it as UTF-8.`);
+  }
 }

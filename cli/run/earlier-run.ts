@@ -6,15 +6,15 @@ import { isRunningHere } from '../../workers/command/temporal-target';
 
 const MAX_UNATTENDED_MS = 60 * 60 * 1000;
 
-/** What a command leaves on its run, for the next command to judge it by. */
+/** The memo that a command puts on its workflow, from which a later command decides whether to pick the run up. */
 export interface CommandMemo {
   digest: string;
   /** The process that waits for the run. */
   command?: string;
   ownWorker: boolean;
-  /** The mark of an import of all tables that failed or was stopped, and that this run finishes. */
+  /** Identifies an earlier import of all tables that failed or was stopped, whose finished tables this run skips. */
   finishes?: string;
-  /** Under which the run leaves its receipts, which the command removes once it has the result. */
+  /** The key of the run's receipts: records in the destination that it has published, kept until the command has the result. */
   receiptKey?: string;
 }
 
@@ -52,7 +52,7 @@ export async function judgeEarlierRun(
     handle,
     taskQueue: run.taskQueue,
     runId: firstExecutionRunId ?? run.runId,
-    // A run that was reset leaves none.
+    // A run that was reset writes no receipts.
     receiptKey: run.raw.workflowExtendedInfo?.lastResetTime ? undefined : memo.receiptKey,
   } as const;
   // With no ledger, only the run itself knows that its rows may have arrived.
@@ -60,14 +60,14 @@ export async function judgeEarlierRun(
   // A queue's workers will carry the cancel out, and only then is it known whether it came before the commit.
   if (run.raw.workflowExtendedInfo?.cancelRequested)
     return memo.ownWorker ? outdated('it was being cancelled') : { ...pickUp, isBeingCancelled: true };
-  // Tonight's job must not publish half of last night's rows.
+  // Rows that were staged so long ago are stale, and must not be published beside fresh ones.
   if (run.memo?.paused !== true && now - (await lastWorkedOn(client, run)) > MAX_UNATTENDED_MS) {
     return outdated('it has had no worker for over an hour');
   }
   return pickUp;
 }
 
-/** The mark of the last run of this id and job, unless that completed. Runs that finish one another share the first's. */
+/** The `finishes` of a new run: the last run of this id and job unless that completed, or the one that it continued. */
 export async function findUnfinished(client: Client, workflowId: string, digest: string): Promise<string | undefined> {
   const run = await findRun(client, workflowId);
   const memo = run?.memo?.decant as CommandMemo | undefined;
@@ -87,7 +87,7 @@ async function isAttended(
   if (memo.command === undefined) return true;
   const starterRuns = isRunningHere(memo.command);
   if (starterRuns || !memo.ownWorker) return starterRuns;
-  // It may not have begun to poll.
+  // A command that has just started may not have begun to poll.
   if (starterRuns === undefined && Date.now() - run.startTime.getTime() < timeLimit('unattended')) return undefined;
   const pollers = await listPollers(client, run.taskQueue);
   if (pollers.some(({ identity }) => isRunningHere(identity))) return true;

@@ -1,13 +1,19 @@
+// Saying why a run failed, and what became of its destination.
 import {
   ApplicationFailure,
   CancelledFailure,
+  type Client,
   ServiceError,
   TerminatedFailure,
   TimeoutFailure,
   WorkflowFailedError,
+  type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
+import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow';
 import { type ErrorCode, messageOf } from '../../job/errors';
+import { NOT_KNOWN } from '../../job/receipts';
+import { withRowsLeft } from '../output/import-report';
 
 /** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
 const LASTING_ERRORS: unknown[] = [3, 7, 16];
@@ -33,7 +39,7 @@ export function explainFailure(error: unknown, workflowType?: string): string {
     return `The run was terminated${reason}. The next run cleans up after it.`;
   }
   if (root instanceof WorkflowNotFoundError) return 'Temporal has lost the run.';
-  if (root instanceof TimeoutFailure && isVerdict(error))
+  if (root instanceof TimeoutFailure && isReportedByWorkflow(error))
     return "The run's workers kept stopping in the middle of a step.";
   if (root instanceof TimeoutFailure) {
     return 'The run timed out, at the limit that it was started with. The next run cleans up after it.';
@@ -43,7 +49,7 @@ export function explainFailure(error: unknown, workflowType?: string): string {
 }
 
 /** Whether the workflow itself has said what became of the destination. */
-export function isVerdict(error: unknown): boolean {
+export function isReportedByWorkflow(error: unknown): boolean {
   if (!(error instanceof WorkflowFailedError)) return false;
   return !(error.cause instanceof TerminatedFailure || error.cause instanceof TimeoutFailure);
 }
@@ -71,4 +77,54 @@ export function partialResult<Result>(error: unknown): Result | undefined {
 
 function rootOf(error: unknown): unknown {
   return error instanceof Error && error.cause ? rootOf(error.cause) : error;
+}
+
+/** The steps that can change a destination other than HBase. */
+const COMMITS = /^decant(Publish|ExportDirectly)/;
+
+export const NOTHING_PUBLISHED = 'This run has published nothing.';
+
+/** A run that is terminated or times out takes no last step, so only its history shows that it had not begun to commit. */
+export async function endedBeforeCommit(handle: WorkflowHandle, firstRunId?: string): Promise<boolean> {
+  const events = (await handle.fetchHistory()).events ?? [];
+  const last = events.at(-1);
+  const start = events[0]?.workflowExecutionStartedEventAttributes;
+  if (!last?.workflowExecutionTerminatedEventAttributes && !last?.workflowExecutionTimedOutEventAttributes)
+    return false;
+  // The id may have passed to a later transfer.
+  if (firstRunId && firstRunId !== start?.firstExecutionRunId) return false;
+  // An earlier attempt may have committed, or the children of an earlier run in the chain.
+  if (start?.attempt !== 1 || start.workflowType?.name === 'ImportAllWorkflow') return false;
+  return !events.some(
+    (event) =>
+      event.startChildWorkflowExecutionInitiatedEventAttributes ||
+      COMMITS.test(event.activityTaskScheduledEventAttributes?.activityType?.name ?? ''),
+  );
+}
+
+/** Why a closed run failed and what became of its destination, for somebody who has neither its job nor its password. */
+export async function explainEnd(
+  client: Client,
+  handle: WorkflowHandle,
+  type: string,
+  error: unknown,
+): Promise<string> {
+  const reason = explainFailure(error, type);
+  if (await importsIntoHBase(client, handle)) return withRowsLeft(reason);
+  if (isReportedByWorkflow(error)) return reason;
+  if (await endedBeforeCommit(handle)) return `${reason} ${NOTHING_PUBLISHED}`;
+  return `${reason} ${NOT_KNOWN}: ${type === 'ImportAllWorkflow' ? 'some tables' : 'the rows'} may be published.`;
+}
+
+async function importsIntoHBase(client: Client, { workflowId }: WorkflowHandle): Promise<boolean> {
+  const { namespace, loadedDataConverter } = client.options;
+  const request = { namespace, execution: { workflowId }, maximumPageSize: 1 };
+  const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
+  const input = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads;
+  const job = await decodeFromPayloadsAtIndex<{ destination?: { hbase?: unknown } } | undefined>(
+    loadedDataConverter,
+    0,
+    input,
+  ).catch(() => undefined);
+  return job?.destination?.hbase !== undefined;
 }

@@ -8,7 +8,6 @@ import { isOutage } from './failure';
 
 const QUERY_DEADLINE_MS = 3000;
 const RECONNECT_MS = 500;
-const REPEAT_MS = 500;
 /** Between queries, once a run is under way. */
 const QUERY_GAP_MS = 4000;
 
@@ -17,22 +16,6 @@ export function queryProgress(client: Client, handle: WorkflowHandle): Promise<P
   return client
     .withDeadline(Date.now() + QUERY_DEADLINE_MS, () => handle.query<Progress>(CONTROL.progress))
     .catch(() => undefined);
-}
-
-/** Aborts at the first Ctrl-C or SIGTERM. A second leaves at once. */
-export function watchForInterrupt(): AbortSignal {
-  const controller = new AbortController();
-  let firstAt: number | undefined;
-  const interrupt = (): void => {
-    // A wrapper such as npm passes on the signal that its child has also had from the terminal.
-    if (firstAt !== undefined && Date.now() - firstAt > REPEAT_MS) process.exit(1);
-    if (firstAt !== undefined) return;
-    firstAt = Date.now();
-    log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.');
-    controller.abort(new Error('Interrupted.'));
-  };
-  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-  return controller.signal;
 }
 
 /** Shows a run's progress until it ends, and cancels it if interrupted. Fails when there is no point in waiting on. */
@@ -103,8 +86,8 @@ export async function followRun<Result>(
       lostAt = isUp ? undefined : (lostAt ?? askedAt);
 
       // Only Temporal can stop the workers of a queue, whereas the command's own ends with it.
-      const patience = timeLimit(interrupted.aborted && hasOwnWorker ? 'cancel' : 'temporalOutage');
-      if (lostAt !== undefined && Date.now() - lostAt > patience) {
+      const outageLimitMs = timeLimit(interrupted.aborted && hasOwnWorker ? 'cancel' : 'temporalOutage');
+      if (lostAt !== undefined && Date.now() - lostAt > outageLimitMs) {
         const isStillRunning = interrupted.aborted && !hasOwnWorker && cancelledAt === undefined;
         const remedy = isStillRunning ? ` The run is not cancelled: decant cancel ${handle.workflowId}` : '';
         throw new Error(`Temporal cannot be reached.${remedy}`);

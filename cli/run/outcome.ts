@@ -5,11 +5,10 @@ import { DecantError, messageOf } from '../../job/errors';
 import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { FAILOVER_WAITS_MS } from '../../job/time-limits';
-import type { Access } from '../../lake/access';
 import { log } from '../output/log';
-import { endedBeforeCommit, NOTHING_PUBLISHED } from './ended-run';
-import { explainFailure } from './failure';
-import type { OwnWorker, StartedRun, Transfer } from './start-run';
+import { endedBeforeCommit, explainFailure, NOTHING_PUBLISHED } from './failure';
+import { accessOf, type OwnWorker } from './own-worker';
+import type { StartedRun, Transfer } from './start-run';
 
 const ACKNOWLEDGE_MS = 60_000;
 /** Allowed on top of that for each table of an import of all tables. */
@@ -82,9 +81,4 @@ export async function acknowledge(
       `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} Given again, the same command may load nothing.`,
     );
   }
-}
-
-async function accessOf({ config, hadoop }: OwnWorker): Promise<Access> {
-  const { ConfiguredAccess } = await import('../../workers/config/access.js');
-  return new ConfiguredAccess(config, hadoop);
 }

@@ -3,13 +3,15 @@ import { stopCommits } from '../../activities/activity';
 import { isPolling, listPollers } from '../../activities/liveness';
 import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
+import { interruption } from '../exit';
 import { log } from '../output/log';
 import type { ProgressDisplay } from '../output/progress-display';
-import type { RunOptions } from '../translate/run-options';
-import { explainFailure, isVerdict, partialResult, wasCancelled, whyOutdated } from './failure';
-import { followRun, watchForInterrupt } from './follow-run';
+import type { RunOptions } from '../translate/shared-flags';
+import { explainFailure, isReportedByWorkflow, partialResult, wasCancelled, whyOutdated } from './failure';
+import { followRun } from './follow-run';
 import { acknowledge, askDestination } from './outcome';
-import { type OwnWorker, type StartedRun, startRun, type Transfer } from './start-run';
+import type { OwnWorker } from './own-worker';
+import { type StartedRun, startRun, type Transfer } from './start-run';
 
 export type Outcome<Result> =
   { detached: true; workflowId: string } | { detached: false; result: Result; failure?: string };
@@ -23,7 +25,7 @@ export async function runTransfer<Result>(
 ): Promise<Outcome<Result>> {
   const target = await findTemporal();
   const client = await connectClient(target);
-  const interrupted = watchForInterrupt();
+  const interrupted = interruption(() => log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.'));
   interrupted.throwIfAborted();
   // This takes effect whether or not Temporal hears of the cancel.
   interrupted.addEventListener('abort', stopCommits);
@@ -39,7 +41,7 @@ export async function runTransfer<Result>(
   // The worker never finishes by itself: it only fails, or ends with the process.
   const serving = ownWorker ? [serve(target, run, transfer, ownWorker, options.verbose)] : [];
 
-  /** Gives a reason instead, if the run was picked up and cannot stand for this command. */
+  /** Waits for the run. If it was picked up and has to be started over, gives the reason in place of an outcome. */
   async function finish(): Promise<Outcome<Result> | string> {
     let outcome: Result & Receipted;
     try {
@@ -50,7 +52,7 @@ export async function runTransfer<Result>(
       if (reason && run.pickedUp && !interrupted.aborted) return reason;
       const result = partialResult<Result>(error);
       if (result) return { detached: false, result, failure: explainFailure(error) };
-      if (isVerdict(error) || options.dryRun) explain(error);
+      if (isReportedByWorkflow(error) || options.dryRun) explain(error);
       outcome = await askDestination(client, run, transfer, ownWorker, error, interrupted.aborted);
     }
     const { receiptKey, ...result } = outcome;

@@ -8,11 +8,9 @@ import {
 } from '@temporalio/client';
 import { DecantError } from '../../job/errors';
 import { NOT_KNOWN } from '../../job/receipts';
-import type { HadoopConfig } from '../../stores/hadoop/config';
 import { digestInId, processIdentity } from '../../workers/command/temporal-target';
-import type { DecantConfig } from '../../workers/config/config';
 import { log } from '../output/log';
-import type { RunOptions } from '../translate/run-options';
+import type { RunOptions } from '../translate/shared-flags';
 import { type CommandMemo, findUnfinished, judgeEarlierRun } from './earlier-run';
 import { explainFailure, isOutage } from './failure';
 
@@ -27,13 +25,6 @@ export interface Transfer {
   name: string;
   /** Beside the job, what makes two commands the same one. */
   username?: string;
-}
-
-/** What a command's own worker needs. The password is in `config`, and goes no further. */
-export interface OwnWorker {
-  config: DecantConfig;
-  hadoop: HadoopConfig;
-  checkedJob: unknown;
 }
 
 export interface StartedRun {
@@ -66,8 +57,8 @@ export async function startRun(
   const shownDigest = digestInId(client, digest);
   const firstId = `${options.idPrefix ?? name.replace(/[^\p{L}\p{N}_.-]+/gu, '_').slice(0, 50)}-${shownDigest}`;
 
-  for (let twin = 1; ; ) {
-    const workflowId = options.workflowId ?? (twin === 1 ? firstId : `${firstId}-${twin}`);
+  for (let copyNumber = 1; ; ) {
+    const workflowId = options.workflowId ?? (copyNumber === 1 ? firstId : `${firstId}-${copyNumber}`);
     const taskQueue = options.taskQueue ?? ownQueue;
     // With the plain digest, so that a receipt is found even if the local server's key has been lost.
     memo.receiptKey = options.detach ? undefined : digestOf([digest, workflowId.replace(shownDigest, digest)]);
@@ -99,7 +90,7 @@ export async function startRun(
     if (earlier.verdict === 'outdated') {
       log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${earlier.reason}.`);
       await earlier.handle.terminate(`Started over, because ${earlier.reason}.`).catch((error: unknown) => {
-        // A twin of this command got there first.
+        // Another copy of this command got there first.
         if (!(error instanceof WorkflowNotFoundError)) throw error;
       });
     } else if (earlier.verdict === 'started elsewhere' && !options.workflowId && !options.detach) {
@@ -119,7 +110,7 @@ export async function startRun(
           `${workflowId} is still running. Wait for it, cancel it, or give another --workflow-id.`,
         );
       }
-      twin++;
+      copyNumber++;
     }
   }
 }

@@ -3,7 +3,7 @@ import { IANAZone } from 'luxon';
 
 const MINUTE_MS = 60_000;
 const WEEK_MS = 7 * 24 * 60 * MINUTE_MS;
-/** The past is for backfills. */
+/** How far clock changes are looked for. Backfills need the past ones. */
 const YEARS = { past: 10, future: 30 };
 
 /**

@@ -1,13 +1,41 @@
+import type { ScheduleOptions, ScheduleSpec } from '@temporalio/client';
+import type { ExportJob } from '../../job/export-job';
+import type { ImportAllJob } from '../../job/import-all-job';
+import type { ImportJob } from '../../job/import-job';
+import { isZone, templatedFields, ZONE_ADVICE } from '../../job/run-date';
 import { isOnS3 } from '../../stores/location';
+import { parseDuration } from '../parser/arguments';
 import { CommandLine } from '../parser/command-line';
-import { readHadoopArguments, refuseUnsentUmask } from '../parser/hadoop-arguments';
-import { type Flags, flagsIn, toArguments, withFixedPaths, without, withoutSecrets } from '../translate/job-flags';
-import type { JobLine } from '../translate/job-line';
-import { readRunOptions } from '../translate/run-options';
-import { refuseUnsavedProperties, refuseUnsentProperties } from '../translate/s3-properties';
-import { usageError } from '../usage-error';
-import { type Job, type Line, SAVABLE, type SavableName } from './tools';
-import { readTrigger, type Timing } from './trigger';
+import {
+  readHadoopArguments,
+  refuseUnsavedProperties,
+  refuseUnsentProperties,
+  refuseUnsentUmask,
+} from '../parser/hadoop-arguments';
+import { parseExportLine } from '../translate/export-line';
+import { parseImportAllLine, parseImportLine } from '../translate/import-line';
+import { type Flags, givenFlags, toArguments, withFixedPaths, without, withoutSecrets } from '../translate/job-flags';
+import { readRunOptions } from '../translate/shared-flags';
+import type { TransferLine } from '../translate/transfer-line';
+import { flagError } from '../usage-error';
+import type { JobLine, Trigger } from './job-line';
+
+export type Job = (ImportJob | ImportAllJob | ExportJob) & Pick<ImportJob, 'incremental'>;
+
+/** A parsed import or export. */
+export type Line = TransferLine<Job>;
+
+export type SavableName = 'import' | 'import-all-tables' | 'export';
+
+export const SAVABLE: Record<SavableName, { workflowType: string; parse(args: string[]): Line }> = {
+  import: { workflowType: 'ImportWorkflow', parse: parseImportLine },
+  'import-all-tables': { workflowType: 'ImportAllWorkflow', parse: parseImportAllLine },
+  export: { workflowType: 'ExportWorkflow', parse: parseExportLine },
+};
+
+export function toolOfWorkflow(workflowType: string | undefined): SavableName | undefined {
+  return (Object.keys(SAVABLE) as SavableName[]).find((tool) => SAVABLE[tool].workflowType === workflowType);
+}
 
 export interface JobDefinition {
   name: string;
@@ -18,26 +46,27 @@ export interface JobDefinition {
   timing: Timing;
   printOnly: boolean;
   warnings: string[];
+  ignored: Line['ignored'];
 }
 
 /** Turns a `--create` line into what is stored. It connects to nothing. */
 export function defineJob({ name, tool: word = '', args, trigger }: JobLine): JobDefinition {
-  if (!Object.hasOwn(SAVABLE, word)) throw usageError('--create needs "-- import" or "-- export", with the space.');
+  if (!Object.hasOwn(SAVABLE, word)) throw flagError('--create', 'needs "-- import" or "-- export", with the space.');
   const tool = word as SavableName;
   const timing = readTrigger(trigger);
   const recurs = trigger.cron !== undefined || trigger.every !== undefined;
 
   const typed = new CommandLine(tool, args);
   const idle = (['dry-run', 'detach', 'workflow-id', 'full-refresh'] as const).find((flag) => typed.has(flag));
-  if (idle) throw usageError(`--${idle} cannot be saved. Give it to --exec.`);
-  if (recurs && typed.has('run-date')) throw usageError('--run-date would give every scheduled run the same date.');
-  const { hadoop, warnings } = SAVABLE[tool].parse(args) as Line;
+  if (idle) throw flagError(`--${idle}`, `cannot be saved. Give it to --exec.`);
+  if (recurs && typed.has('run-date')) throw flagError('--run-date', 'would give every scheduled run the same date.');
+  const { hadoop, warnings, ignored } = SAVABLE[tool].parse(args);
 
-  const given = flagsIn(typed, tool);
+  const given = givenFlags(typed);
   const isTable = given['hive-import'] || given['hcatalog-table'] || given['hbase-table'];
   const homeDir = tool !== 'export' && !isTable && !given['target-dir'] && { 'warehouse-dir': ['.'] };
   const flags = withFixedPaths({ ...homeDir, ...without(given, ['task-queue']) }, hadoop);
-  const { job } = SAVABLE[tool].parse(toArguments(flags, tool)) as Line;
+  const { job } = SAVABLE[tool].parse(toArguments(flags, tool));
   if (job.incremental) job.incremental = { ...job.incremental, oneOff: false, name };
   // A manual run of a recurring job takes the date that a scheduled one would, on whichever machine.
   job.runDateZone ??= trigger.zone ?? (recurs ? 'UTC' : undefined);
@@ -52,5 +81,44 @@ export function defineJob({ name, tool: word = '', args, trigger }: JobLine): Jo
     warnings.push('The password is not saved, so --exec will ask for it. A --password-file is saved by its path.');
   }
   const { taskQueue = 'decant', printJob } = readRunOptions(typed);
-  return { name, tool, job, flags: stored, taskQueue, timing, printOnly: printJob, warnings };
+  return { name, tool, job, flags: stored, taskQueue, timing, printOnly: printJob, warnings, ignored };
+}
+
+export interface Timing {
+  spec: ScheduleSpec;
+  /** As it was typed, since Temporal keeps only what it compiles from it. */
+  description?: string;
+}
+
+export const CRON_ADVICE = "Give minute, hour, day, month and weekday in one quoted argument, as in '0 2 * * *'.";
+
+export function readTrigger({ cron, every, zone }: Trigger): Timing {
+  if (zone !== undefined && !isZone(zone)) throw flagError('--schedule-time-zone', `${ZONE_ADVICE}.`);
+  if (cron !== undefined) {
+    if (every !== undefined) throw flagError('--cron', 'cannot be combined with --every. Remove one of them.');
+    return { spec: { cronExpressions: readCron(cron), timezone: zone }, description: `cron ${cron.trim()}` };
+  }
+  if (every === undefined) return { spec: {} };
+  const seconds = parseDuration(every, '--every');
+  if (seconds === 0) throw flagError('--every', 'must be at least 1s.');
+  return { spec: { intervals: [{ every: seconds * 1000 }], timezone: zone }, description: `every ${every.trim()}` };
+}
+
+/** Temporal would read more fields, or a zone, in ways that few expect. It checks the values. */
+function readCron(cron: string): string[] {
+  const fields = cron.trim().split(/\s+/);
+  if (fields.length === 1 && cron.trim().startsWith('@')) return fields;
+  if (fields.length !== 5 || /[=#@]/.test(cron)) throw flagError('--cron', `is not a cron expression. ${CRON_ADVICE}`);
+  // Given a day and a weekday, cron runs on either, and Temporal only when both match.
+  const either = !fields[2]?.startsWith('*') && !fields[4]?.startsWith('*');
+  return (either ? [fields.with(2, '*'), fields.with(4, '*')] : [fields]).map((each) => each.join(' '));
+}
+
+/**
+ * A job with {{date}} reads other rows on each date, so every delayed run is queued. With any other job, one run does
+ * the work of all those that were missed, so only one is queued.
+ */
+export function policiesFor(job: Job): ScheduleOptions['policies'] {
+  const eachMatters = templatedFields(job).some((field) => !job.incremental || field !== 'destination.dir');
+  return { overlap: eachMatters ? 'BUFFER_ALL' : 'BUFFER_ONE', catchupWindow: '365 days' };
 }

@@ -9,11 +9,10 @@ import {
 import { z } from 'zod';
 import { DecantError, messageOf } from '../../job/errors';
 import type { RunGuard } from '../../workers/local-server/guard';
-import { usageError } from '../usage-error';
+import { flagError, usageError } from '../usage-error';
 import { aroundClockChanges } from './clock-changes';
 import type { JobDefinition } from './define-job';
-import { type Job, SAVABLE, type SavableName, toolOfWorkflow } from './tools';
-import { CRON_ADVICE, policiesFor } from './trigger';
+import { CRON_ADVICE, type Job, policiesFor, SAVABLE, type SavableName, toolOfWorkflow } from './define-job';
 
 const LISTING_POLLS = 50;
 const LISTING_POLL_MS = 100;
@@ -70,7 +69,7 @@ export class JobStore {
     const saved = await this.get(name);
     if (timing.description && saved.schedule.info.nextActionTimes.length === 0) {
       await this.client.schedule.getHandle(name).delete();
-      throw usageError('--cron matches no date, so the job would never run. Check its day and month.');
+      throw flagError('--cron', 'matches no date, so the job would never run. Check its day and month.');
     }
     // Only Temporal can turn the cron expression into calendars, so this has to follow the creation.
     const { calendars, skip } = aroundClockChanges(saved.schedule.spec);

@@ -3,9 +3,9 @@ import { DecantError } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
 import { undatedDir } from '../../job/run-date';
 import { CommandLine } from '../parser/command-line';
-import { flagsIn, overrideFlags, toArguments } from '../translate/job-flags';
+import { givenFlags, overrideFlags, toArguments } from '../translate/job-flags';
+import { type Job, type Line, SAVABLE } from './define-job';
 import type { SavedJob } from './job-store';
-import { type Job, type Line, SAVABLE } from './tools';
 
 /**
  * One run of a saved job, with `args` in place of the saved flags. It is the Schedule's own job, changed only where
@@ -18,9 +18,9 @@ export function lineForRun({ name, tool, job: stored, memo, schedule }: SavedJob
   }
   const typed = new CommandLine(tool, args);
   typed.applyDispositions();
-  const given = flagsIn(typed, tool);
-  const saved = SAVABLE[tool].parse(toArguments(memo.flags, tool)) as Line;
-  const line = SAVABLE[tool].parse(toArguments(overrideFlags(memo.flags, given), tool, typed.extra)) as Line;
+  const given = givenFlags(typed);
+  const saved = SAVABLE[tool].parse(toArguments(memo.flags, tool));
+  const line = SAVABLE[tool].parse(toArguments(overrideFlags(memo.flags, given), tool, typed.extra));
 
   const job = applyDifference(structuredClone(stored), saved.job, line.job) as Job;
   if (job.incremental && stored.incremental) {

@@ -1,24 +1,25 @@
-import type { Client } from '@temporalio/client';
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { messageOf } from '../../job/errors';
-import { parseImportJob } from '../../job/import-job';
+import type { ExportJob } from '../../job/export-job';
+import type { ImportAllJob } from '../../job/import-all-job';
+import { type ImportJob, parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import { loadHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { readLastValue } from '../../transfer/incremental/read-last-value';
 import { ConfiguredAccess } from '../../workers/config/access';
-import { requireHive, tablePaths } from '../commands/hive-access';
 import { nameFlags } from '../flags/name-flags';
 import { log } from '../output/log';
-import type { ImportLine } from '../translate/import-line';
-import { toArguments } from '../translate/job-flags';
-import { sqoopProperties } from '../translate/job-properties';
+import { explainFailure } from '../run/failure';
+import { tablePaths } from '../run/own-worker';
+import { type Flags, toArguments } from '../translate/job-flags';
+import type { Line } from './define-job';
 import type { SavedJob } from './job-store';
-import { lastRuns, type PastRun } from './last-runs';
 import { lineForRun } from './line-for-run';
 
 const SHOWN_TIMES = 3;
 
-/** Sqoop's layout, and then what Sqoop does not know. */
+/** The layout of `sqoop job --show`, followed by the saved flags, the last runs and the next. */
 export async function showJob(client: Client, saved: SavedJob): Promise<string> {
   const { name, tool, job, memo, schedule } = saved;
   const runs = await lastRuns(client, saved);
@@ -65,14 +66,14 @@ async function findLastValue(saved: SavedJob, runs: PastRun[]): Promise<string |
   const fromRuns = isResetPending ? reset.to : (lastRun?.lastValue ?? seed);
   try {
     const job = expandRunDate(parseImportJob(saved.job), Date.now());
-    const line: Partial<ImportLine> = saved.memo ? (lineForRun(saved, []) as ImportLine) : {};
+    const line: Partial<Line> = saved.memo ? lineForRun(saved, []) : {};
     const { hadoop = loadHadoopConfig(), hive, hbase } = line;
     const dirs = job.destination.hive
-      ? await tablePaths(job, requireHive(hive))
+      ? await tablePaths(job, hive)
       : [job.destination.dir, job.incremental?.journalDir].filter((dir) => dir !== undefined);
     const stores = dirs.map((dir) => locationUrl({ ...resolveLocation(dir, hadoop), path: '/' }));
     const recorded = await readLastValue(new ConfiguredAccess({ stores, hive, hbase }, hadoop), job);
-    // These are also what a machine that sees no journal gives.
+    // A machine that sees no journal also gets one of these two values, so the last run's is more telling.
     return recorded === seed || recorded === reset?.to ? fromRuns : recorded;
   } catch (error) {
     log(
@@ -81,4 +82,92 @@ async function findLastValue(saved: SavedJob, runs: PastRun[]): Promise<string |
     );
     return fromRuns;
   }
+}
+
+const SHOWN_RUNS = 10;
+
+export interface PastRun {
+  workflowId: string;
+  startTime: Date;
+  scheduled: boolean;
+  outcome: string;
+  lastValue?: string;
+}
+
+/** Newest first, as far as Temporal still retains them. */
+export async function lastRuns(client: Client, { name, memo, schedule: { action } }: SavedJob): Promise<PastRun[]> {
+  const own = memo ? `WorkflowId STARTS_WITH '${action.workflowId}-'` : `TemporalScheduledById = '${name}'`;
+  const query = `${own} AND WorkflowType = '${action.workflowType}' AND ExecutionStatus != 'ContinuedAsNew'`;
+  const runs: WorkflowExecutionInfo[] = [];
+  for await (const run of client.workflow.list({ query, pageSize: SHOWN_RUNS })) {
+    if (runs.push(run) === SHOWN_RUNS) break;
+  }
+  return Promise.all(runs.map((run) => describeRun(client, run)));
+}
+
+async function describeRun(client: Client, { workflowId, runId, startTime }: WorkflowExecutionInfo): Promise<PastRun> {
+  const handle = client.workflow.getHandle(workflowId, runId);
+  // The listing's own status may lag.
+  const { status, searchAttributes, type } = await handle.describe();
+  const run = { workflowId, startTime, scheduled: 'TemporalScheduledById' in searchAttributes };
+  if (['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name)) return { ...run, outcome: 'running' };
+  try {
+    const { rows, lastValue }: { rows: number; lastValue?: string } = await handle.result();
+    return { ...run, outcome: `completed, ${rows} ${rows === 1 ? 'row' : 'rows'}`, lastValue };
+  } catch (error) {
+    return { ...run, outcome: `${status.name.toLowerCase().replace('_', ' ')}: ${explainFailure(error, type)}` };
+  }
+}
+
+const MODES = { append: 'AppendRows', lastmodified: 'DateLastModified' };
+
+type Properties = Record<string, string | number | boolean | undefined>;
+
+/** A job under the keys by which `sqoop job --show` prints it, which scripts look for. */
+export function sqoopProperties(job: ImportJob | ImportAllJob | ExportJob, flags: Flags): Properties {
+  return {
+    ...('database' in job.source ? importProperties(job as ImportJob) : exportProperties(job as ExportJob)),
+    'db.username': flags.username?.[0],
+    'db.password.file': flags['password-file']?.[0],
+    'db.require.password': 'P' in flags,
+    'mapreduce.num.mappers': job.parallelism ?? 4,
+  };
+}
+
+function importProperties({ source, destination, split, incremental }: ImportJob): Properties {
+  return {
+    'db.connect.string': source.database,
+    'db.table': source.table,
+    'db.query': source.query,
+    'db.column.list': source.columns?.join(','),
+    'db.where.clause': source.where,
+    'db.split.column': split?.by,
+    'hbase.table': destination.hbase?.table,
+    'hbase.col.family': destination.hbase?.family,
+    'hbase.row.key.col': destination.hbase?.rowKey?.join(','),
+    'hdfs.target.dir': destination.dir,
+    'hdfs.append.dir': destination.ifExists === 'append' || incremental?.mode === 'append',
+    'hdfs.delete-target.dir': destination.ifExists === 'replace',
+    'hive.import': destination.hive && true,
+    'hive.database.name': destination.hive?.database,
+    'hive.table.name': destination.hive?.table,
+    'incremental.mode': incremental ? MODES[incremental.mode] : 'None',
+    'incremental.col': incremental?.column,
+    'merge.key.col': incremental?.mergeKey?.join(','),
+  };
+}
+
+function exportProperties({ source, destination }: ExportJob): Properties {
+  return {
+    'db.connect.string': destination.database,
+    'db.table': destination.table,
+    'db.column.list': destination.columns?.join(','),
+    'export.source.dir': source.dir,
+    'hcatalog.database.name': source.hive?.database,
+    'hcatalog.table.name': source.hive?.table,
+    'hbase.table': source.hbase?.table,
+    'hbase.col.family': source.hbase?.family,
+    'export.update.col': destination.key?.join(','),
+    'incremental.mode': 'None',
+  };
 }

@@ -1,9 +1,10 @@
 // What Sqoop's command lines mean for each kind of database. Sqoop calls this part of itself a connector.
+
 import { parseJdbcUrl } from '../../databases/drivers';
 import { aroundTemplates } from '../../job/run-date';
 import { type FlagName, flagsIn } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
-import { usageError } from '../usage-error';
+import { flagError, usageError } from '../usage-error';
 
 export interface Connector {
   /** As messages name the database. */
@@ -18,13 +19,17 @@ export interface Connector {
   foldsNames?: boolean;
   /** What `--direct` imitates. */
   direct?: {
-    spelling: 'mysqldump';
-    /** Beside these flags, Sqoop imports in its ordinary way. */
+    spelling: 'mysqldump' | 'postgres';
+    /** Beside these flags, it has no effect on an import. */
     unlessImportHas: FlagName[];
     /** The zone of an import, if it is not the server's. */
     timeZone?: string;
+    /** Whether `--connection-manager` with the direct manager's class counts as `--direct`. */
+    isImpliedByManager?: boolean;
   };
 }
+
+const NOT_TEXT = ['as-parquetfile', 'as-avrodatafile', 'hcatalog-table'] as const;
 
 /** By the database's key in databases/drivers.ts. One that is not here gets Sqoop's generic connector. */
 const CONNECTORS: Record<string, Connector> = {
@@ -34,7 +39,7 @@ const CONNECTORS: Record<string, Connector> = {
     manager: 'MySQL',
     direct: {
       spelling: 'mysqldump',
-      unlessImportHas: ['columns', 'query', 'as-parquetfile', 'as-avrodatafile', 'hcatalog-table'],
+      unlessImportHas: ['columns', 'query', ...NOT_TEXT],
       timeZone: '+00:00',
     },
   },
@@ -44,6 +49,7 @@ const CONNECTORS: Record<string, Connector> = {
     manager: 'Postgresql',
     hasSchemas: true,
     foldsNames: true,
+    direct: { spelling: 'postgres', unlessImportHas: ['query', ...NOT_TEXT], isImpliedByManager: true },
   },
 };
 
@@ -62,8 +68,8 @@ export function refuseOtherClasses(line: CommandLine): void {
   for (const flag of ['driver', 'connection-manager'] as const) {
     const className = line.get(flag)?.trim();
     if (className === undefined || className.match(flag === 'driver' ? drivers : managers)) continue;
-    const shown = /^[\w.]+$/.test(className) ? ` ${className}` : '';
-    throw usageError(`--${flag}${shown} is not one for ${name}. Remove the flag: Decant needs none.`);
+    const shown = /^[\w.]+$/.test(className) ? `${className} ` : '';
+    throw flagError(`--${flag}`, `${shown}is not one for ${name}. Remove the flag: Decant needs none.`);
   }
 }
 
@@ -88,8 +94,7 @@ function parseSqlName(typed: string): { schema?: string; name: string } | undefi
 /** The schema that `-- --schema` names. It also settles the other arguments after `--`, where there are schemas. */
 export function readSchema(line: CommandLine): string | undefined {
   if (!connectorOf(line).hasSchemas) {
-    const warning = '--schema is ignored, as in Sqoop. The URL names the database, which has no schemas.';
-    if (line.has('schema') && !line.warnings.includes(warning)) line.warnings.push(warning);
+    line.ignore(['schema'], 'is ignored, as in Sqoop. The URL names the database, which has no schemas.');
     return undefined;
   }
   // To pass over a misspelt --schema would be to use another schema's table.
@@ -108,7 +113,7 @@ export function readTableName(line: CommandLine, flag: FlagName): { schema?: str
   const read = parseSqlName(typed);
   if (!read) throw usageError(`With --driver, --${flag} must be a name or schema.name as in SQL. Or remove --driver.`);
   if (schema && read.schema && read.schema !== schema) {
-    throw usageError(`--${flag} names another schema than --schema does. Remove one of them.`);
+    throw flagError(`--${flag}`, `names another schema than --schema does. Remove one of them.`);
   }
   return { schema: read.schema ?? schema, name: read.name };
 }
@@ -139,9 +144,9 @@ function withoutBackticks(name: string): string {
 }
 
 /** Adds what to try to a message that says that the line's table is missing. */
-export function withNameHint(message: string, url: string, table: string | undefined): string {
+export function withNameHint(message: string, url?: string, table?: string): string {
   const isMissing = table && message.includes(table) && /does not exist/.test(message) && !/\bcolumn "/.test(message);
-  if (!isMissing || !CONNECTORS[parseJdbcUrl(url).driver]?.hasSchemas) return message;
+  if (!isMissing || !url || !CONNECTORS[parseJdbcUrl(url).driver]?.hasSchemas) return message;
   const [, schema, name] = /^([^.]+)\.([^.]+)$/.exec(table) ?? [];
   const hint = schema
     ? `For a table in the schema ${schema}, give --table ${name} and end the line with -- --schema ${schema}.`

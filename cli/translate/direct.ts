@@ -1,6 +1,8 @@
 import type { ExportMode } from '../../job/export-job';
+import type { FlagName } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
 import { usageError } from '../usage-error';
+import { type Connector, connectorOf } from './connector';
 
 /** Arguments of mysqldump that change no value, no row and nothing about security. */
 const HARMLESS = [
@@ -10,41 +12,41 @@ const HARMLESS = [
   /^(--single-transaction|--no-tablespaces|--tz-utc|--verbose|-[Cqv])$/,
 ];
 
-/** Whether Sqoop would have run mysqldump for this line. It also settles the arguments after `--`, which are for that. */
-export function usesMysqldump(line: CommandLine): boolean {
-  const obstacle = (['columns', 'query', 'as-parquetfile', 'as-avrodatafile', 'hcatalog-table'] as const).find((name) =>
-    line.has(name),
-  );
-  if (!isDirect(line, obstacle)) {
-    if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored. Only --direct reads them.');
-    return false;
-  }
-  for (const [index, token] of line.extra.entries()) {
-    const next = line.extra[index + 1];
-    if (token.startsWith('-')) checkDumpOption(next === undefined || next.startsWith('-') ? token : `${token}=${next}`);
-    else if (!line.extra[index - 1]?.startsWith('-')) checkDumpOption(token);
-  }
-  return true;
+export type Direct = Connector['direct'];
+
+/** What `--direct` means for this import, if anything. It also settles the arguments after `--`, which are mysqldump's. */
+export function readDirectImport(line: CommandLine): Direct {
+  const direct = readDirect(line, connectorOf(line).direct?.unlessImportHas ?? []);
+  if (direct?.spelling === 'mysqldump') checkDumpOptions(line.extra);
+  else if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored. Only --direct reads them.');
+  return direct;
 }
 
-/** Whether Sqoop would have run mysqlimport for this line. That program neither updates nor calls, and knows no dialect. */
-export function usesMysqlimport(line: CommandLine, mode: ExportMode | undefined): boolean {
+/** Sqoop's direct export neither updates nor calls, and knows no dialect. */
+export function readDirectExport(line: CommandLine, mode: ExportMode | undefined): Direct {
   if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored, as in Sqoop.');
-  if (line.has('dialect')) return false;
-  return isDirect(line, mode === 'update' ? 'update-key' : mode === 'call' ? 'call' : undefined);
+  return line.has('dialect') ? undefined : readDirect(line, mode === 'update' ? ['update-key'] : ['call']);
 }
 
-function isDirect(line: CommandLine, obstacleOfTool: string | undefined): boolean {
-  if (!line.has('direct')) return false;
-  const obstacle = otherConnector(line) ?? obstacleOfTool;
-  if (obstacle) line.warnings.push(`--direct is ignored beside --${obstacle}, as in Sqoop.`);
-  return obstacle === undefined;
+function readDirect(line: CommandLine, obstacles: FlagName[]): Direct {
+  const { direct } = connectorOf(line);
+  const hasDirectManager = line.get('connection-manager')?.includes('.Direct');
+  const otherConnector = hasDirectManager ? [] : (['connection-manager', 'driver'] as const);
+  const obstacle = [...otherConnector, ...obstacles].find((name) => line.has(name));
+  if (obstacle) line.ignore(['direct'], `is ignored beside --${obstacle}, as in Sqoop.`);
+  const isDirect = !obstacle && (line.has('direct') || (hasDirectManager && direct?.isImpliedByManager));
+  if (!isDirect || direct?.spelling !== 'postgres') {
+    line.ignore(['boolean-true-string', 'boolean-false-string'], "is ignored. Only PostgreSQL's --direct reads it.");
+  }
+  return isDirect ? direct : undefined;
 }
 
-function otherConnector(line: CommandLine): string | undefined {
-  const manager = line.get('connection-manager');
-  if (manager === undefined && line.has('driver')) return 'driver';
-  return manager === undefined || manager.endsWith('.DirectMySQLManager') ? undefined : 'connection-manager';
+function checkDumpOptions(tokens: string[]): void {
+  for (const [index, token] of tokens.entries()) {
+    const next = tokens[index + 1];
+    if (token.startsWith('-')) checkDumpOption(next === undefined || next.startsWith('-') ? token : `${token}=${next}`);
+    else if (!tokens[index - 1]?.startsWith('-')) checkDumpOption(token);
+  }
 }
 
 function checkDumpOption(option: string): void {

@@ -1,7 +1,8 @@
 import type { Codec, Format } from '../../job/format';
 import type { ImportJob } from '../../job/import-job';
 import type { CommandLine } from '../parser/command-line';
-import { usageError } from '../usage-error';
+import { flagError, UsageError } from '../usage-error';
+import type { Direct } from './direct';
 import { DELIMITER_FLAGS, readTextFormat } from './text-format';
 
 type FileType = Format['type'];
@@ -32,22 +33,21 @@ const TEXT_FLAGS = [
   'hive-delims-replacement',
 ] as const;
 
-export function readFormat(line: CommandLine, direct: boolean): ImportJob['format'] {
+export function readFormat(line: CommandLine, direct?: Direct): ImportJob['format'] {
   // Of several, Sqoop takes them in this order.
   const type = line.has('as-parquetfile') ? 'parquet' : line.has('as-avrodatafile') ? 'avro' : 'text';
   const compression = readCodec(line, type);
-  for (const name of type === 'text' ? (['sqoop-types', 'epoch-zone'] as const) : TEXT_FLAGS) {
-    if (line.has(name)) line.warnings.push(`--${name} is ignored, since it does not apply to ${type} files.`);
-  }
-  const isTable = (['hive-import', 'hcatalog-table', 'hbase-table'] as const).some((name) => line.has(name));
-  const hasDelimiters = line.has('mysql-delimiters') || DELIMITER_FLAGS.some((name) => line.has(name));
-  if (type === 'text' && line.has('jar-file') && !isTable && !hasDelimiters) {
-    throw usageError(
+  const idle = type === 'text' ? (['sqoop-types', 'epoch-zone'] as const) : TEXT_FLAGS;
+  line.ignore(idle, `is ignored, since it does not apply to ${type} files.`);
+  const isTable = line.has('hive-import', 'hcatalog-table', 'hbase-table');
+  if (type === 'text' && line.has('jar-file') && !isTable && !line.has('mysql-delimiters', ...DELIMITER_FLAGS)) {
+    throw new UsageError(
       "Sqoop writes the delimiters that are compiled into --jar-file, which Decant does not read. Give the flags of the jar's " +
         'codegen line, such as --fields-terminated-by. If it had none, remove --jar-file.',
+      '--jar-file',
     );
   }
-  if (type === 'text') return { compression, ...readTextFormat(line), spelling: direct ? 'mysqldump' : undefined };
+  if (type === 'text') return { compression, ...readTextFormat(line, direct) };
   const types = line.has('sqoop-types') ? 'sqoop' : undefined;
   // The job's schema refuses a codec that the format lacks.
   return { type, compression, types, epochZone: line.get('epoch-zone') } as ImportJob['format'];
@@ -58,7 +58,10 @@ function readCodec(line: CommandLine, type: FileType): Codec | undefined {
   if (typed === undefined) return line.has('compress') ? USUAL_CODEC[type] : undefined;
   const codec = CODECS.get(typed.toLowerCase().replace(HADOOP_CLASS, '$1'));
   if (codec === undefined) {
-    throw usageError(`--compression-codec ${typed} is not supported. Use gzip, deflate, snappy, zstd, bzip2 or lzop.`);
+    throw flagError(
+      '--compression-codec',
+      `${typed} is not supported. Use gzip, deflate, snappy, zstd, bzip2 or lzop.`,
+    );
   }
   // One algorithm, which each container knows by one of its two names.
   if (type === 'avro' && codec === 'gzip') return 'deflate';

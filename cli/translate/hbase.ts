@@ -5,9 +5,9 @@ import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { HBaseConfig } from '../../workers/config/config';
 import { type FlagName, flagsIn, PROPERTIES } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
-import { usageError } from '../usage-error';
+import { flagError, usageError } from '../usage-error';
 import { readNames } from './connector';
-import type { RunOptions } from './run-options';
+import type { RunOptions } from './shared-flags';
 
 const TRANSFORMER = 'sqoop.hbase.insert.put.transformer.class';
 const IMPORT_RIVALS = ['hive-import', 'hcatalog-table', 'as-parquetfile', 'as-avrodatafile', 'direct'] as const;
@@ -18,7 +18,7 @@ export function readHBaseLogin(line: CommandLine): HBaseConfig | undefined {
   const typed = line.get('hbase-url');
   // A saved job keeps its flags in Temporal.
   if (typed && HBASE.parseUrl(typed, 'hbase.url').password) {
-    throw usageError('--hbase-url must not hold a password. Put it in DECANT_HBASE_PASSWORD.');
+    throw flagError('--hbase-url', 'must not hold a password. Put it in DECANT_HBASE_PASSWORD.');
   }
   const url = typed ?? process.env.DECANT_HBASE_URL;
   return url
@@ -45,7 +45,7 @@ export function readHBaseDestination(
     throw usageError(`The property ${TRANSFORMER} is not supported, since Decant runs no Java. Remove it.`);
   }
   const keyCells = properties[PROPERTIES['destination.hbase.keyCells'].key]?.toLowerCase() === 'true' || undefined;
-  return { hbase: { ...table, create: line.has('hbase-create-table') || undefined, keyCells } };
+  return { hbase: { ...table, create: line.isOn('hbase-create-table'), keyCells } };
 }
 
 export function readHBaseSource(line: CommandLine): HBaseTable | undefined {
@@ -56,17 +56,14 @@ export function readHBaseSource(line: CommandLine): HBaseTable | undefined {
 function readTable(line: CommandLine, rivals: readonly FlagName[], idle: readonly FlagName[]): HBaseTable | undefined {
   const table = line.get('hbase-table');
   const family = line.get('column-family');
-  const ignore = (names: readonly FlagName[], reason: string): void => {
-    line.warnings.push(...names.filter((name) => line.has(name)).map((name) => `--${name} is ignored. ${reason}`));
-  };
-  if (table === undefined) {
-    if (family !== undefined) throw usageError('--column-family needs --hbase-table.');
-    if (line.has('hbase-bulkload')) throw usageError('--hbase-bulkload needs --hbase-table.');
-    ignore(['hbase-row-key', 'hbase-create-table'], 'It has no effect without --hbase-table.');
+  line.refuseWithout('column-family', 'hbase-table');
+  line.refuseWithout('hbase-bulkload', 'hbase-table');
+  line.refuseWithout('hbase-table', 'column-family');
+  if (table === undefined || family === undefined) {
+    line.ignore(['hbase-row-key', 'hbase-create-table'], 'is ignored. It has no effect without --hbase-table.');
     return undefined;
   }
-  if (family === undefined) throw usageError('--hbase-table needs --column-family.');
   for (const rival of rivals) line.refuseTogether('hbase-table', rival);
-  ignore(idle, 'It applies to files, and not to HBase.');
+  line.ignore(idle, 'is ignored. It applies to files, and not to HBase.');
   return { table, family, rowKey: readNames(line, 'hbase-row-key') };
 }

@@ -1,58 +1,60 @@
-import { type ImportJob, parseImportJob } from '../../job/import-job';
-import type { HBaseConfig, HiveConfig } from '../../workers/config/config';
-import type { ToolName } from '../flags/tools';
-import type { CommandLine } from '../parser/command-line';
+import { unescape as percentDecode } from 'node:querystring';
+import { type ImportAllJob, parseImportAllJob } from '../../job/import-all-job';
+import { type Cast, type ImportJob, parseImportJob } from '../../job/import-job';
+import { CommandLine } from '../parser/command-line';
 import { readFileSettings, refuseOutputProperties } from '../parser/hadoop-arguments';
-import { usageError } from '../usage-error';
-import { readBackOff } from './back-off';
-import { parseColumnTypes } from './column-types';
-import { foldColumn, readColumns, readName, readTableName } from './connector';
-import { usesMysqldump } from './direct';
+import { flagError, usageError } from '../usage-error';
+import { foldColumn, readColumns, readName, readNames, readTableName } from './connector';
+import { type Direct, readDirectImport } from './direct';
 import { readFormat } from './file-format';
-import { readHBaseDestination, readHBaseLogin } from './hbase';
-import { namesHiveTable, readHiveDestination } from './hive-destination';
-import { readHiveLogin } from './hive-login';
+import { readHBaseDestination } from './hbase';
+import { namesHiveTable, readHiveDestination } from './hive';
 import { readIncremental } from './incremental';
-import { readRunDate } from './run-date';
-import {
-  type LineContext,
-  mappersPerConnection,
-  minimal,
-  parseTransferLine,
-  readLimits,
-  type TransferLine,
-} from './transfer-line';
-import { readValidate } from './validation';
+import { givenFlags, toArguments, without } from './job-flags';
+import { mappersPerConnection, readBackOff, readLimits, readRunDate, readValidate } from './shared-flags';
+import { checked, type LineContext, parseTransferLine, type TransferLine } from './transfer-line';
 
-export interface ImportLine extends TransferLine<ImportJob> {
-  /** The HiveServer2 of a job that names a table. */
-  hive?: HiveConfig;
-  hbase?: HBaseConfig;
+export type ImportLine = TransferLine<ImportJob>;
+export type ImportAllLine = TransferLine<ImportAllJob>;
+
+export function parseImportLine(args: string[]): ImportLine {
+  return parseTransferLine('import', args, readImport);
 }
 
-export function parseImportLine(args: string[]): ImportLine | 'help' {
-  return parseWithHive('import', args, readImport);
-}
-
-export function parseCreateHiveTableLine(args: string[]): ImportLine | 'help' {
-  return parseWithHive('create-hive-table', args, (line, { database, resolveDir }) => {
+export function parseCreateHiveTableLine(args: string[]): ImportLine {
+  return parseTransferLine('create-hive-table', args, (line, { database, resolveDir }) => {
+    line.required('table');
     const { schema, name: table } = readTableName(line, 'table');
-    if (!table) throw usageError('--table is required.');
     const destination = readHiveDestination(line, table, resolveDir);
-    return checked({ source: { database, schema, table }, destination, format: readFormat(line, false) });
+    return checked({ source: { database, schema, table }, destination, format: readFormat(line) }, parseImportJob);
   });
 }
 
-function parseWithHive(tool: ToolName, args: string[], readJob: typeof readImport): ImportLine | 'help' {
-  const parsed = parseTransferLine(tool, args, (line, context) => {
-    const job = readJob(line, context);
-    return {
-      job,
-      hive: job.destination.hive && readHiveLogin(line)?.config,
-      hbase: job.destination.hbase && readHBaseLogin(line),
-    };
+/** Reads the line as the import of one table, so that a flag means the same in both tools, and takes the table out. */
+export function parseImportAllLine(args: string[]): ImportAllLine {
+  return parseTransferLine('import-all-tables', args, (line, context) => {
+    if (line.has('hive-import') && line.has('delete-target-dir')) {
+      throw flagError(
+        '--delete-target-dir',
+        'replaces no Hive table. Give --hive-overwrite, or leave it out to add rows.',
+      );
+    }
+    const parent = line.get('warehouse-dir') ?? '.';
+    if (parent === '') throw flagError('--warehouse-dir', 'is empty. Name a directory.');
+
+    const flags = without(givenFlags(line), ['exclude-tables', 'warehouse-dir']);
+    // Sqoop only stages a Hive import there, and Decant has no need to.
+    const dir = !line.has('hive-import') && { 'target-dir': [parent] };
+    const ofOne = new CommandLine('import', toArguments({ ...flags, ...dir, table: ['table'] }, 'import', line.extra));
+    const one = readImport(ofOne, context);
+    line.warnings.push(...ofOne.warnings);
+    Object.assign(line.ignored, ofOne.ignored);
+
+    const source = { ...one.source, table: undefined, exclude: readNames(line, 'exclude-tables') };
+    const { hive } = one.destination;
+    const destination = { ...one.destination, hive: hive && { ...hive, table: undefined } };
+    return checked({ ...one, source, destination } as ImportAllJob, parseImportAllJob);
   });
-  return parsed === 'help' ? parsed : { ...parsed, ...parsed.job };
 }
 
 function readImport(line: CommandLine, { database, properties, resolveDir }: LineContext): ImportJob {
@@ -60,16 +62,16 @@ function readImport(line: CommandLine, { database, properties, resolveDir }: Lin
   const intoHBase = readHBaseDestination(line, properties);
   line.refuseTogether('full-refresh', 'hbase-table');
   const intoHive = namesHiveTable(line);
-  const direct = usesMysqldump(line);
+  const direct = readDirectImport(line);
   const source = readSource(line, database, direct);
-  return checked({
+  const job: ImportJob = {
     source,
     destination: intoHBase ?? {
       ...(intoHive
         ? readHiveDestination(line, source.table, resolveDir, readScratchDir(line, resolveDir))
         : { dir: resolveDir(readDir(line)), ifExists: readIfExists(line) }),
       ...readFileSettings(properties),
-      fullRefresh: line.has('full-refresh') || undefined,
+      fullRefresh: line.isOn('full-refresh'),
     },
     format: intoHBase ? undefined : readFormat(line, direct),
     columnTypes: readColumnTypes(line, direct),
@@ -79,13 +81,8 @@ function readImport(line: CommandLine, { database, properties, resolveDir }: Lin
     ...readRunDate(line),
     ...readLimits(line),
     backOff: readBackOff(line, database),
-  });
-}
-
-function checked(read: ImportJob): ImportJob {
-  const job = minimal(read);
-  parseImportJob(job);
-  return job;
+  };
+  return checked(job, parseImportJob);
 }
 
 /** Sqoop stages a Hive import in the target directory. Decant needs none, and only deletes one if the line says to. */
@@ -94,14 +91,13 @@ function readScratchDir(line: CommandLine, resolveDir: LineContext['resolveDir']
   return isNamed && readIfExists(line) === 'replace' ? resolveDir(readDir(line)) : undefined;
 }
 
-function readSource(line: CommandLine, database: string, direct: boolean): ImportJob['source'] {
+function readSource(line: CommandLine, database: string, direct: Direct): ImportJob['source'] {
   line.refuseTogether('table', 'query');
   const { schema, name: table } = readTableName(line, 'table');
   const query = line.get('query');
   if (table === undefined && query === undefined) throw usageError('--table or --query is required.');
-  if (query !== undefined && line.has('where')) {
-    line.warnings.push('--where is ignored beside --query, as in Sqoop. Put the condition in the query.');
-  }
+  if (query !== undefined)
+    line.ignore(['where'], 'is ignored beside --query, as in Sqoop. Put the condition in the query.');
   return {
     database,
     schema,
@@ -109,9 +105,9 @@ function readSource(line: CommandLine, database: string, direct: boolean): Impor
     columns: readColumns(line, 'columns'),
     where: query === undefined ? unlessBlank(line.get('where')) : undefined,
     query,
-    timeZone: line.get('time-zone') ?? (direct ? '+00:00' : undefined),
+    timeZone: line.get('time-zone') ?? direct?.timeZone,
     isolation: line.has('relaxed-isolation') ? 'read-uncommitted' : undefined,
-    consistent: line.has('consistent') || undefined,
+    consistent: line.isOn('consistent'),
     ...(line.has('allow-row-security') && { allowRowSecurity: true }),
   };
 }
@@ -127,10 +123,10 @@ function readDir(line: CommandLine): string {
   const target = line.get('target-dir');
   const parent = line.get('warehouse-dir') ?? '.';
   if (target === '' || parent === '') {
-    throw usageError(`--${target === '' ? 'target' : 'warehouse'}-dir is empty. Name a directory.`);
+    throw flagError(`--${target === '' ? 'target' : 'warehouse'}-dir`, `is empty. Name a directory.`);
   }
   if (target !== undefined) return target;
-  if (table === undefined) throw usageError('--query needs --target-dir, since no table gives the directory a name.');
+  if (table === undefined) throw flagError('--query', 'needs --target-dir, since no table gives the directory a name.');
   if (/^\.\.?$|\//.test(table)) throw usageError("This table's name cannot be a directory's. Give --target-dir.");
   return parent.endsWith('/') ? parent + table : `${parent}/${table}`;
 }
@@ -141,11 +137,11 @@ function readIfExists(line: CommandLine): ImportJob['destination']['ifExists'] {
   return line.has('delete-target-dir') ? 'replace' : undefined;
 }
 
-function readColumnTypes(line: CommandLine, direct: boolean): ImportJob['columnTypes'] {
+function readColumnTypes(line: CommandLine, direct: Direct): ImportJob['columnTypes'] {
   const list = line.get('map-column-java');
   if (list === undefined) return undefined;
   if (!direct) return parseColumnTypes(list);
-  line.warnings.push('--map-column-java is ignored beside --direct, as in Sqoop.');
+  line.ignore(['map-column-java'], 'is ignored beside --direct, as in Sqoop.');
   return undefined;
 }
 
@@ -153,7 +149,7 @@ function readSplit(line: CommandLine): ImportJob['split'] {
   const by = unlessBlank(line.get('split-by'));
   const boundaryQuery = unlessBlank(line.get('boundary-query'));
   if (boundaryQuery && line.has('query') && !by) {
-    throw usageError('--boundary-query with --query needs --split-by, to say which column it bounds.');
+    throw flagError('--boundary-query', 'with --query needs --split-by, to say which column it bounds.');
   }
   const limit = line.integer('split-limit') ?? 0;
   const [files, mappers] = [line.integer('split-per-map'), mappersPerConnection(line)];
@@ -163,4 +159,33 @@ function readSplit(line: CommandLine): ImportJob['split'] {
     maxKeyRange: limit > 0 ? limit : undefined,
     filesPerConnection: mappers > 1 ? mappers * (files ?? 1) : files,
   };
+}
+
+export const JAVA_TYPES = new Map<string, Cast>([
+  ['String', 'text'],
+  ['Integer', 'int32'],
+  ['Long', 'int64'],
+  ['Float', 'float'],
+  ['Double', 'double'],
+  ['Boolean', 'boolean'],
+  ['java.math.BigDecimal', 'decimal'],
+  ['java.sql.Date', 'date'],
+  ['java.sql.Time', 'time'],
+  ['java.sql.Timestamp', 'datetime'],
+]);
+
+/** Reads the value of --map-column-java. */
+export function parseColumnTypes(list: string): Record<string, Cast> {
+  const entries = list.split(',').filter((entry) => entry.trim() !== '');
+  return Object.fromEntries(entries.map(parseEntry));
+}
+
+function parseEntry(entry: string): [string, Cast] {
+  const [column, type, ...more] = entry.split('=').map((side) => percentDecode(side.trim().replaceAll('+', ' ')));
+  if (!column || !type || more.length > 0) {
+    throw flagError('--map-column-java', 'needs a list such as id=Long,price=String.');
+  }
+  const cast = JAVA_TYPES.get(type);
+  if (cast) return [column, cast];
+  throw flagError('--map-column-java', `cannot map ${column} to ${type}. Use ${[...JAVA_TYPES.keys()].join(', ')}.`);
 }

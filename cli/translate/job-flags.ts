@@ -27,8 +27,8 @@ const ALTERNATIVES = [
 const REPEATABLE = ['D', 'conf'];
 
 /** Ignored flags are left out: they have no effect, and any may hold a secret. */
-export function flagsIn(line: CommandLine, tool: ToolName): Flags {
-  const given = [...flagsOf(tool)].filter(([name, flag]) => line.has(name) && flag.disposition !== 'ignored');
+export function givenFlags(line: CommandLine): Flags {
+  const given = [...flagsOf(line.tool)].filter(([name, flag]) => line.has(name) && flag.disposition !== 'ignored');
   return Object.fromEntries(given.map(([name]) => [name, line.all(name)]));
 }
 
@@ -51,7 +51,7 @@ export function overrideFlags(saved: Flags, given: Flags): Flags {
   return { ...without(saved, replaced), ...given, ...Object.fromEntries(repeated) };
 }
 
-/** What may be stored. `-P` takes the place of a literal password, so that a run asks for it. */
+/** The flags that a saved job may store. `-P` takes the place of a literal password, so that a run asks for it. */
 export function withoutSecrets(flags: Flags): Flags {
   const url = parseJdbcUrl(flags.connect?.[0] ?? '');
   const asks = !flags['password-file'] && Boolean(flags.password?.[0] ?? url.password);

@@ -1,10 +1,16 @@
+import { createReadStream, existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import type { Login } from '../../databases/database';
 import { parseJdbcUrl } from '../../databases/drivers';
+import { DecantError, messageOf } from '../../job/errors';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import { locationUrl, resolveLocation } from '../../stores/location';
+import { openStore } from '../../stores/open-store';
 import type { CommandLine } from '../parser/command-line';
 import { parseProperties } from '../parser/java-text';
-import { readLines } from '../parser/text-file';
-import { usageError } from '../usage-error';
+import { decodeText, readLines } from '../parser/options-file';
+import { flagError, usageError } from '../usage-error';
 import { refuseOtherClasses } from './connector';
-import type { PasswordSource } from './password';
 
 export interface TypedLogin {
   /** As typed, plus the settings of any --connection-param-file. It may hold secrets. */
@@ -16,7 +22,7 @@ export interface TypedLogin {
 /** A parameter file beats the flags, and the flags beat the URL. */
 export function readLogin(line: CommandLine): TypedLogin {
   const typed = line.get('connect')?.trim();
-  if (!typed) throw usageError('--connect is required, as in --connect jdbc:mysql://host:3306/database.');
+  if (!typed) throw flagError('--connect', 'is required, as in --connect jdbc:mysql://host:3306/database.');
   const file = line.get('connection-param-file');
   const { user, password, ...parameters } = Object.fromEntries(
     parseProperties(file === undefined ? [] : readLines(file, `the --connection-param-file ${file}`)),
@@ -48,4 +54,66 @@ function readPasswordFlags(line: CommandLine): PasswordSource | undefined {
   if (text === undefined) return undefined;
   line.warnings.push('Other users of this machine can see --password. Prefer --password-file or -P.');
   return { kind: 'text', text };
+}
+
+export type PasswordSource = { kind: 'text'; text: string } | { kind: 'prompt' } | { kind: 'file'; path: string };
+
+const MAX_FILE_BYTES = 64 * 1024;
+
+export async function readPassword(source: PasswordSource, hadoop: HadoopConfig): Promise<string> {
+  if (source.kind === 'text') return source.text;
+  if (source.kind === 'prompt') return prompt();
+  const bytes = await readPasswordFile(source.path, hadoop);
+  return decodeText(bytes, 'the --password-file').replace(/\r?\n$/, '');
+}
+
+async function readPasswordFile(path: string, hadoop: HadoopConfig): Promise<Buffer> {
+  try {
+    // A plain stream also reads a pipe, as in --password-file <(vault read ...).
+    if (existsSync(path)) return await collect(createReadStream(path));
+    const location = resolveLocation(path, hadoop);
+    const store = openStore(location, hadoop);
+    if (await store.stat(location.path)) return await collect(store.read(location.path));
+    throw new DecantError('NotFound', `There is no ${locationUrl(location)}. Check the path.`);
+  } catch (error) {
+    const code = error instanceof DecantError ? error.code : 'InvalidJob';
+    throw new DecantError(code, `Cannot read the --password-file. ${messageOf(error)}`);
+  }
+}
+
+async function collect(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  let bytes = Buffer.alloc(0);
+  for await (const chunk of stream) {
+    bytes = Buffer.concat([bytes, chunk]);
+    if (bytes.length > MAX_FILE_BYTES) throw usageError('It is over 64 KiB. Name a file that holds only the password.');
+  }
+  return bytes;
+}
+
+async function prompt(): Promise<string> {
+  const terminal = process.stdin.isTTY === true;
+  // With no output stream, readline edits the line without showing it.
+  const lines = createInterface({ input: process.stdin, terminal, historySize: 0 });
+  // Raw mode turns Ctrl-C into a key, so it has to be made a signal again.
+  lines.on('SIGINT', () => {
+    lines.close();
+    process.kill(process.pid, 'SIGINT');
+  });
+  if (terminal) process.stderr.write('Enter password: ');
+  try {
+    for await (const line of lines) return line;
+    throw usageError('-P got no password. Type one, pipe one in, or use --password-file.');
+  } finally {
+    lines.close();
+    if (terminal) process.stderr.write('\n');
+  }
+}
+
+/** Reads or asks for the password. */
+export async function serverLogin({ login, hadoop }: { login: TypedLogin; hadoop: HadoopConfig }): Promise<Login> {
+  return {
+    ...parseJdbcUrl(login.url),
+    username: login.username,
+    password: await readPassword(login.password, hadoop),
+  };
 }

@@ -4,7 +4,8 @@ import type { ImportJob } from '../../job/import-job';
 import type { FlagName } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
 import { unescapeJava } from '../parser/java-text';
-import { usageError } from '../usage-error';
+import { flagError } from '../usage-error';
+import type { Direct } from './direct';
 
 type Format = Exclude<NonNullable<ImportJob['format']>, { type: 'parquet' | 'avro' }>;
 
@@ -17,36 +18,57 @@ export const DELIMITER_FLAGS = [
 ] as const;
 const INPUT_DELIMITER_FLAGS = DELIMITER_FLAGS.map((name) => `input-${name}` as const);
 
-export function readTextFormat(line: CommandLine): Format {
+export function readTextFormat(line: CommandLine, direct?: Direct): Format {
   return {
     delimiters: readDelimiters(line),
-    nullText: readNullMarker(line, 'null-string'),
-    nullOther: readNullMarker(line, 'null-non-string'),
+    ...(direct?.spelling === 'postgres'
+      ? readCsvWords(line, ['null-string', 'null-non-string'])
+      : { nullText: readNullMarker(line, 'null-string'), nullOther: readNullMarker(line, 'null-non-string') }),
     replaceDelimiters: readReplacement(line),
+    spelling: direct?.spelling,
   };
 }
 
-export function readInputFormat(line: CommandLine, direct: boolean): ExportJob['format'] {
-  for (const name of INPUT_DELIMITER_FLAGS.filter((each) => direct && line.has(each))) {
-    line.warnings.push(`--${name} is ignored beside --direct, as in Sqoop. Use --${name.replace('input-', '')}.`);
+export function readInputFormat(line: CommandLine, direct?: Direct): ExportJob['format'] {
+  const isMysqlimport = direct?.spelling === 'mysqldump';
+  for (const name of isMysqlimport ? DELIMITER_FLAGS : []) {
+    line.ignore([`input-${name}`], `is ignored beside --direct, as in Sqoop. Use --${name}.`);
   }
   return {
     dialect: readDialect(line),
-    delimiters: direct ? readDelimiters(line) : readInputDelimiters(line),
-    spelling: direct ? 'mysqldump' : undefined,
-    nullText: readNullMarker(line, 'input-null-string'),
-    nullOther: readNullMarker(line, 'input-null-non-string'),
-    doubtfulNullText: readDoubtfulNull(line, 'null-string'),
-    doubtfulNullOther: readDoubtfulNull(line, 'null-non-string'),
-    header: line.has('header') || undefined,
+    delimiters: isMysqlimport ? readDelimiters(line) : readInputDelimiters(line),
+    spelling: direct?.spelling,
+    ...(direct?.spelling === 'postgres'
+      ? readCsvWords(line, ['input-null-string', 'input-null-non-string', 'null-string', 'null-non-string'])
+      : {
+          nullText: readNullMarker(line, 'input-null-string'),
+          nullOther: readNullMarker(line, 'input-null-non-string'),
+          doubtfulNullText: readDoubtfulNull(line, 'null-string'),
+          doubtfulNullOther: readDoubtfulNull(line, 'null-non-string'),
+        }),
+    header: line.isOn('header'),
     encoding: line.get('encoding'),
     ...readEpoch(line),
   };
 }
 
+/** The words for NULL, true and false in PostgreSQL's CSV. */
+function readCsvWords(line: CommandLine, nullFlags: FlagName[]): Pick<Format, 'nullText' | 'trueText' | 'falseText'> {
+  const given = nullFlags.filter((name) => line.has(name));
+  // Sqoop's direct import takes escapes off twice, so lines that work there write \N with four backslashes.
+  const markers = given.map((name) => readNullMarker(line, name)?.replaceAll('\\\\', '\\'));
+  const other = given.find((_, i) => markers[i] !== markers[0]);
+  if (other) throw flagError(`--${other}`, `must equal --${given[0]}, since --direct has one NULL for all columns.`);
+  return {
+    nullText: markers[0],
+    trueText: line.get('boolean-true-string'),
+    falseText: line.get('boolean-false-string'),
+  };
+}
+
 function readDialect(line: CommandLine): (typeof DIALECTS)[number] | undefined {
   const dialect = DIALECTS.find((name) => name === line.get('dialect')?.toLowerCase());
-  if (line.has('dialect') && !dialect) throw usageError('--dialect must be spark, hive or mysql.');
+  if (line.has('dialect') && !dialect) throw flagError('--dialect', 'must be spark, hive or mysql.');
   return dialect;
 }
 
@@ -64,14 +86,14 @@ function readNullMarker(line: CommandLine, name: FlagName): string | undefined {
   const typed = line.get(name);
   if (typed === undefined || !line.has('hcatalog-table') || name.startsWith('input'))
     return typed && unescapeJava(typed);
-  line.warnings.push(`--${name} is ignored beside --hcatalog-table, as in Sqoop. NULL stays NULL.`);
+  line.ignore([name], 'is ignored beside --hcatalog-table, as in Sqoop. NULL stays NULL.');
   return undefined;
 }
 
 /** An input flag that is missing, or is NUL, takes the output flag's value. */
 function readInputDelimiters(line: CommandLine): Format['delimiters'] {
   const output = readDelimiters(line);
-  if (!INPUT_DELIMITER_FLAGS.some((name) => line.has(name))) return output;
+  if (!line.has(...INPUT_DELIMITER_FLAGS)) return output;
   const [field, record, always, optional, escapeWith] = INPUT_DELIMITER_FLAGS.map((name) => readCharacter(line, name));
   const enclosure = unlessNul(always ?? optional);
   return {
@@ -89,7 +111,7 @@ function unlessNul(character: string | undefined): string | undefined {
 
 function readDelimiters(line: CommandLine): Format['delimiters'] {
   if (line.has('mysql-delimiters')) return { enclosure: "'", escape: '\\' };
-  if (!DELIMITER_FLAGS.some((name) => line.has(name))) return undefined;
+  if (!line.has(...DELIMITER_FLAGS)) return undefined;
 
   const [field, record, always, optional, escapeWith] = DELIMITER_FLAGS.map((name) => readCharacter(line, name));
   return {
@@ -115,7 +137,7 @@ function readCharacter(line: CommandLine, name: FlagName): string | undefined {
   const [, octal, hex] = /^\\(?:(0[0-7]*)|0x([\da-f]+))$/i.exec(typed) ?? [];
   const code = hex ? Number.parseInt(hex, 16) : Number.parseInt(octal ?? '', 8);
   if (code <= 0xffff && String.fromCharCode(code).isWellFormed()) return String.fromCharCode(code);
-  throw usageError(`--${name} needs one character, an escape such as \\t, or a code such as \\001 or \\0x01.`);
+  throw flagError(`--${name}`, `needs one character, an escape such as \\t, or a code such as \\001 or \\0x01.`);
 }
 
 function readReplacement(line: CommandLine): string | undefined {
@@ -126,6 +148,6 @@ function readReplacement(line: CommandLine): string | undefined {
   // Sqoop hands the text to Java's replaceAll, which reads \ and $ once more.
   return unescapeJava(typed).replace(/\\(.)|[\\$]/gs, (_special, escaped?: string) => {
     if (escaped !== undefined) return escaped;
-    throw usageError('--hive-delims-replacement has a bare $ or \\. Write them as \\\\$ and \\\\\\\\.');
+    throw flagError('--hive-delims-replacement', 'has a bare $ or \\. Write them as \\\\$ and \\\\\\\\.');
   });
 }

@@ -1,17 +1,25 @@
 import { parseJdbcUrl } from '../../databases/drivers';
-import { MAX_PARALLELISM } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import { aroundTemplates } from '../../job/run-date';
 import { type HadoopConfig, loadHadoopConfig, overlayHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { readS3Settings } from '../../stores/open-store';
-import { nameFlags } from '../flags/name-flags';
+import type { HBaseConfig, HiveConfig } from '../../workers/config/config';
+import type { FlagName } from '../flags/flag-table';
+import { flagsOfField, nameFlags } from '../flags/name-flags';
 import type { ToolName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';
-import { readHadoopArguments, refusePasswordLoader, refuseUnsentUmask } from '../parser/hadoop-arguments';
+import {
+  readHadoopArguments,
+  refusePasswordLoader,
+  refuseUnsentProperties,
+  refuseUnsentUmask,
+} from '../parser/hadoop-arguments';
+import { UsageError } from '../usage-error';
+import { readHBaseLogin } from './hbase';
+import { readHiveLogin } from './hive';
 import { readLogin, type TypedLogin } from './login';
-import { type RunOptions, readRunOptions } from './run-options';
-import { refuseUnsentProperties } from './s3-properties';
+import { type RunOptions, readRunOptions } from './shared-flags';
 
 export interface FileLine<Job> {
   /** Valid, and with no default filled in. */
@@ -19,10 +27,15 @@ export interface FileLine<Job> {
   hadoop: HadoopConfig;
   run: RunOptions;
   warnings: string[];
+  /** Those of the warnings that say that a flag has no effect, by the flag. */
+  ignored: Record<string, string>;
 }
 
 export interface TransferLine<Job> extends FileLine<Job> {
   login: TypedLogin;
+  /** For a job that names one of their tables. */
+  hive?: HiveConfig;
+  hbase?: HBaseConfig;
 }
 
 /** What the flags that all transfers share give to a job. */
@@ -42,68 +55,47 @@ export function parseTransferLine<Job>(
   tool: ToolName,
   args: string[],
   readJob: (line: CommandLine, context: LineContext) => Job,
-): TransferLine<Job> | 'help' {
+): TransferLine<Job> {
   return parseLine(tool, args, (line) => {
     const login = readLogin(line);
     const database = parseJdbcUrl(login.url).withoutCredentials;
-    return { ...readFileLine(line, (_, context) => readJob(line, { ...context, database })), login };
+    const read = readFileLine(line, (context) => readJob(line, { ...context, database }));
+    const { source, destination } = read.job as { source?: object; destination?: object };
+    const ends = { ...source, ...destination };
+    const hive = 'hive' in ends ? readHiveLogin(line)?.config : undefined;
+    return { ...read, login, hive, hbase: 'hbase' in ends ? readHBaseLogin(line) : undefined };
   });
 }
 
-/** As `parseTransferLine`, for a tool that has no database. */
-export function parseFileLine<Job>(
-  tool: ToolName,
-  args: string[],
-  readJob: (line: CommandLine, context: FileContext) => Job,
-): FileLine<Job> | 'help' {
-  return parseLine(tool, args, (line) => readFileLine(line, readJob));
-}
-
-function readFileLine<Job>(
-  line: CommandLine,
-  readJob: (line: CommandLine, context: FileContext) => Job,
-): FileLine<Job> {
+export function readFileLine<Job>(line: CommandLine, readJob: (context: FileContext) => Job): FileLine<Job> {
   line.applyDispositions();
   const run = readRunOptions(line);
   const properties = readHadoopArguments(line);
   refusePasswordLoader(line, properties);
   if (run.taskQueue !== undefined) refuseUnsentUmask(line, properties);
   const hadoop = overlayHadoopConfig(loadHadoopConfig(), properties);
-  const job = readJob(line, { properties, resolveDir: (dir) => resolveDir(dir, hadoop, properties, run) });
-  return { job, hadoop, run, warnings: line.warnings };
+  const job = readJob({ properties, resolveDir: (dir) => resolveDir(dir, hadoop, properties, run) });
+  return { job, hadoop, run, warnings: line.warnings, ignored: line.ignored };
 }
 
-function parseLine<Line>(tool: ToolName, args: string[], read: (line: CommandLine) => Line): Line | 'help' {
+/** A fault that a job's schema finds is put down to the flag that set the field. */
+export function parseLine<Line>(tool: ToolName, args: string[], read: (line: CommandLine) => Line): Line {
   const line = new CommandLine(tool, args);
-  if (line.has('help')) return 'help';
   try {
     return read(line);
   } catch (error) {
-    if (!(error instanceof DecantError)) throw error;
-    throw new DecantError(error.code, nameFlags(error.message, tool), error.field);
+    if (!(error instanceof DecantError) || error instanceof UsageError) throw error;
+    const given = flagsOfField(tool, error.field ?? '')?.find((flag) => line.has(flag.slice(2) as FlagName));
+    throw new UsageError(nameFlags(error.message, tool), given);
   }
 }
 
-export function readLimits(line: CommandLine): { parallelism?: number; rowsPerSecond?: number } {
-  const mappers = line.integer('num-mappers');
-  const tooFew = mappers !== undefined && mappers < 1;
-  if (tooFew) line.warnings.push('--num-mappers is below 1, so the default is used, as in Sqoop.');
-  const parallelism = mappers === undefined || tooFew ? undefined : Math.ceil(mappers / mappersPerConnection(line));
-  if (parallelism && parallelism !== mappers) {
-    line.warnings.push(`--num-mappers is above ${MAX_PARALLELISM}, so ${parallelism} connections share the work.`);
-  }
-  return { parallelism, rowsPerSecond: line.integer('max-rows-per-second') };
-}
-
-/** Hadoop queues the mappers that it has no room for, so a line may ask for more than can run at once. */
-export function mappersPerConnection(line: CommandLine): number {
-  return Math.max(1, Math.ceil((line.integer('num-mappers') ?? 1) / MAX_PARALLELISM));
-}
-
-/** Drops unset fields, and the sections that are left empty. An empty `delimiters` means something, and stays. */
-export function minimal<Job>(job: Job): Job {
+/** Checks a job, less its unset fields and empty sections. An empty `delimiters` means something, and stays. */
+export function checked<Job>(job: Job, check: (job: Job) => unknown): Job {
   const sections = Object.entries(JSON.parse(JSON.stringify(job)));
-  return Object.fromEntries(sections.filter(([, section]) => JSON.stringify(section) !== '{}')) as Job;
+  const minimal = Object.fromEntries(sections.filter(([, section]) => JSON.stringify(section) !== '{}')) as Job;
+  check(minimal);
+  return minimal;
 }
 
 function resolveDir(dir: string, hadoop: HadoopConfig, properties: HadoopConfig, run: RunOptions): string {
@@ -119,5 +111,3 @@ function resolveDir(dir: string, hadoop: HadoopConfig, properties: HadoopConfig,
   const knowsFileSystem = 'fs.defaultFS' in hadoop || 'fs.default.name' in hadoop;
   return run.taskQueue !== undefined && !knowsFileSystem && dir.startsWith('/') ? dir : url;
 }
-
-export { readName } from './connector';

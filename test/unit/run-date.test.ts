@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { type ExportLine, parseExportLine } from '../../cli/translate/export-line';
-import { withRunDate } from '../../cli/translate/run-date';
+import { withRunDate } from '../../cli/translate/shared-flags';
 import { type ImportJob, parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import { DB, parse, refusal } from './cli/lines';

@@ -1,9 +1,9 @@
 import { Client, Connection } from '@temporalio/client';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { backfillDates } from '../../../cli/saved-jobs/backfill-dates';
+import { backfillDates } from '../../../cli/saved-jobs/backfill';
 import { defineJob } from '../../../cli/saved-jobs/define-job';
+import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
 import { JobStore } from '../../../cli/saved-jobs/job-store';
-import { type JobLine, parseJobLine } from '../../../cli/translate/job-line';
 import { TEMPORAL_ADDRESS } from '../../support/services';
 import { jobName } from './support';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ownWorkerConfig } from '../../../cli/commands/own-worker-config';
+import { ownWorkerConfig } from '../../../cli/run/own-worker';
 import { ConfiguredAccess } from '../../../workers/config/access';
 
 /** Gives each database 40 steps that never end, and tells how many of them hold a connection and how many wait. */

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { checkLine } from '../../../cli/commands/check-line';
+import { checkLine } from '../../../cli/commands/check';
 import { readS3Settings } from '../../../stores/s3/settings';
 
 const KEYS = { 'access.key': 'id', 'secret.key': 'hunter2' };

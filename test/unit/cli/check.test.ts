@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { symlinkSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { checkLine } from '../../../cli/commands/check-line';
+import { checkLine } from '../../../cli/commands/check';
 import { DECANT, decant, tempDir } from '../../support/decant';
 import { DB } from './lines';
 
@@ -68,6 +68,17 @@ test("a flag's status is the one that it has on this line", () => {
     '--table': 'honoured',
     '--driver': 'refused',
   });
+});
+
+test.each([
+  ['import --connect DB --table t --query $CONDITIONS', '--table'],
+  ['import --connect DB --table t --max-rows-per-second 0', '--max-rows-per-second'],
+  ['import --connect DB --table t --compression-codec `validate`', '--compression-codec'],
+  ['import-all-tables --connect DB --warehouse-dir /w/{{date-1x}}', '--warehouse-dir'],
+  ['export --connect DB --table t --export-dir /d --keep-previous', '--keep-previous'],
+  ['list-tables --connect jdbc:db2://db/shop', '--connect'],
+])('in %s, the flag at fault is %s', (line, flag) => {
+  expect(Object.entries(statuses(line)).filter(([, status]) => status === 'refused')).toEqual([[flag, 'refused']]);
 });
 
 test('only the differences that a line can meet are listed', () => {

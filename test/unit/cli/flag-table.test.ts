@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { nameFlags } from '../../../cli/flags/name-flags';
-import { flagsOf } from '../../../cli/flags/tools';
+import { flagsOf, TOOLS, type ToolName } from '../../../cli/flags/tools';
 import { toolHelp } from '../../../cli/output/help';
+import { verbatim } from '../../../job/errors';
 import { importJobSchema } from '../../../job/import-job';
 import { flagDocs } from '../../../scripts/write-flag-docs';
 
@@ -33,6 +34,19 @@ test.each([
   ['INDEX ON `shop`.`source` (`constructor`)', 'INDEX ON `shop`.`source` (`constructor`)'],
 ])('names the flags in %s', (message, expected) => {
   expect(nameFlags(message, 'import')).toBe(expected);
+});
+
+test("a user's own text is never taken for a field, though it quotes one", () => {
+  for (const tool of Object.keys(TOOLS) as ToolName[]) {
+    for (const field of [...flagsOf(tool).values()].flatMap((flag) => flag.fields ?? [])) {
+      const text = `\`${field}\``;
+      const flag = nameFlags(text, tool);
+      expect(flag).toMatch(/^-/);
+      expect(nameFlags(`Near ${verbatim(text)}. Check ${text}.`, tool)).toBe(`Near ${text}. Check ${flag}.`);
+    }
+  }
+  const ordinary = 'INDEX ON `source`.`format` (`validated`, `id`)';
+  expect(verbatim(ordinary)).toBe(ordinary);
 });
 
 test('every field of a job has a flag', () => {

@@ -1,9 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { defineJob } from '../../../cli/saved-jobs/define-job';
+import { defineJob, policiesFor, readTrigger } from '../../../cli/saved-jobs/define-job';
+import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
 import type { SavedJob } from '../../../cli/saved-jobs/job-store';
 import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
-import { policiesFor, readTrigger } from '../../../cli/saved-jobs/trigger';
-import { type JobLine, parseJobLine } from '../../../cli/translate/job-line';
 import { DB, fileWith, type Line } from './lines';
 
 const words = (line: Line) => (typeof line === 'string' ? line.split(' ').filter(Boolean) : line);

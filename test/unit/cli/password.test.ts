@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { PassThrough } from 'node:stream';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { readPassword } from '../../../cli/translate/password';
+import { readPassword } from '../../../cli/translate/login';
 import { loadHadoopConfig } from '../../../stores/hadoop/config';
 import { resolveLocation } from '../../../stores/location';
 import { openStore } from '../../../stores/open-store';

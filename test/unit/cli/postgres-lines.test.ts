@@ -1,12 +1,11 @@
 import { expect, test } from 'vitest';
 import { defineJob } from '../../../cli/saved-jobs/define-job';
+import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
 import type { SavedJob } from '../../../cli/saved-jobs/job-store';
 import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
 import { type ExportLine, parseExportLine } from '../../../cli/translate/export-line';
-import { type ImportAllLine, parseImportAllLine } from '../../../cli/translate/import-all-line';
-import { parseCreateHiveTableLine } from '../../../cli/translate/import-line';
-import { type JobLine, parseJobLine } from '../../../cli/translate/job-line';
-import { parseListingLine, parseRollbackLine } from '../../../cli/translate/server-line';
+import { type ImportAllLine, parseCreateHiveTableLine, parseImportAllLine } from '../../../cli/translate/import-line';
+import { parseListingLine, parseRollbackLine } from '../../../cli/translate/tool-lines';
 import { parse, refusal } from './lines';
 
 const PG = 'jdbc:postgresql://db/shop';
@@ -47,8 +46,37 @@ test.each([
   ['DRIVER --table a.b.c', '--table must be a name or schema.name'],
   ['DRIVER --table a.t -- --schema b', 'another schema'],
   ['DRIVER --table s.t --hive-import', 'give --hive-table'],
+  ['--table t --direct --null-string a --null-non-string b', '--null-non-string must equal --null-string'],
 ])('import %s is refused', (flags, message) => {
   expect(refusal(words(flags))).toContain(message);
+});
+
+const CSV = { spelling: 'postgres' };
+
+test.each([
+  ['--direct --columns a', CSV],
+  [`${MANAGER}DirectPostgresqlManager`, CSV],
+  ['--direct -- --boolean-true-string y --boolean-false-string n', { ...CSV, trueText: 'y', falseText: 'n' }],
+  ['--direct --null-string \\\\N --null-non-string \\N', { ...CSV, nullText: '\\N' }],
+  ['--direct --null-string \\\\\\\\N --null-non-string \\\\\\\\N', { ...CSV, nullText: '\\N' }],
+  ['--direct --fields-terminated-by |', { ...CSV, delimiters: { field: '|' } }],
+  ['--direct DRIVER', undefined],
+  ['-- --boolean-true-string y', undefined],
+])('%s gives an import and an export the same format', (flags, format) => {
+  const { job, warnings } = parse(words(`--table t ${flags}`));
+  expect(job.format).toEqual(format);
+  expect(job.source.timeZone).toBeUndefined();
+  expect(warnings).toEqual(format ? [] : [expect.stringContaining('is ignored')]);
+  expect(exported(`--table t ${flags}`).format).toEqual(format);
+});
+
+test("a direct export reads the input flags, and a direct import's type of file is the one that was asked for", () => {
+  expect(exported('--table t --direct --input-fields-terminated-by ; --input-null-string X').format).toEqual({
+    ...CSV,
+    delimiters: { field: ';' },
+    nullText: 'X',
+  });
+  expect(parse(words('--table t --direct --as-avrodatafile')).job.format).toEqual({ type: 'avro' });
 });
 
 test('every tool that names tables takes the schema', () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { checkLine } from '../../../cli/commands/check';
 import { expandOptionsFiles } from '../../../cli/parser/options-file';
-import { parseImportLine } from '../../../cli/translate/import-line';
 import { fileWith, type Line, parse, refusal } from './lines';
 
 test.each<[Line, object]>([
@@ -71,7 +71,7 @@ test.each<[Line]>([
 });
 
 test('--help needs no other flag', () => {
-  expect(parseImportLine(['--hive-import', '--help'])).toBe('help');
+  expect(checkLine(['import', '--hive-import', '--as-sequencefile', '--help']).refusal).toBeUndefined();
 });
 
 describe('options files', () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type ImportAllLine, parseImportAllLine } from '../../../cli/translate/import-all-line';
+import { type ImportAllLine, parseImportAllLine } from '../../../cli/translate/import-line';
 import { parseImportAllJob } from '../../../job/import-all-job';
 import { tableJob } from '../../../job/import-all-steps';
 import { parseImportJob } from '../../../job/import-job';

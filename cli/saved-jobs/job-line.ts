@@ -1,4 +1,4 @@
-import { usageError } from '../usage-error';
+import { flagError, usageError } from '../usage-error';
 
 export const JOB_HELP = `Usage: decant job --create NAME [--cron EXPR | --every 15m] -- (import | import-all-tables | export) [flags]
        decant job --exec NAME [-- flags]
@@ -108,11 +108,11 @@ function takeFlags(args: string[], wanted: JobFlag[], found: Map<JobFlag, string
       others.push(token);
       continue;
     }
-    if (found.has(flag)) throw usageError(`--${flag} is given twice. Remove one.`);
+    if (found.has(flag)) throw flagError(`--${flag}`, `is given twice. Remove one.`);
     if (attached !== undefined) queue.unshift(attached);
     const values = queue.splice(0, ARITY[flag]);
     if (values.length < ARITY[flag] || values.some((each) => each.startsWith('--'))) {
-      throw usageError(`--${flag} needs ${flag === 'backfill' ? 'two dates, the first and the last' : 'a value'}.`);
+      throw flagError(`--${flag}`, `needs ${flag === 'backfill' ? 'two dates, the first and the last' : 'a value'}.`);
     }
     found.set(flag, values);
   }
@@ -122,14 +122,14 @@ function takeFlags(args: string[], wanted: JobFlag[], found: Map<JobFlag, string
 function readAction(flags: Map<JobFlag, string[]>): JobLine['action'] {
   // Beside --backfill, --exec only names the job.
   const [first, second] = ACTIONS.filter((each) => flags.has(each) && !(each === 'exec' && flags.has('backfill')));
-  if (second) throw usageError(`--${first} cannot be combined with --${second}. Remove one of them.`);
+  if (second) throw flagError(`--${first}`, `cannot be combined with --${second}. Remove one of them.`);
   const action = first ?? (flags.has('set-last-value') ? 'set-last-value' : undefined);
   if (!action) throw usageError('Give --create, --exec, --list, --show, --delete, --set-last-value or --backfill.');
   if (flags.has('set-last-value') && ['create', 'list', 'delete'].includes(action)) {
-    throw usageError(`--set-last-value cannot be combined with --${action}. A new job takes --last-value.`);
+    throw flagError('--set-last-value', `cannot be combined with --${action}. A new job takes --last-value.`);
   }
   const misplaced = TRIGGER_FLAGS.find((flag) => flags.has(flag));
-  if (misplaced && action !== 'create') throw usageError(`--${misplaced} goes only with --create.`);
+  if (misplaced && action !== 'create') throw flagError(`--${misplaced}`, `goes only with --create.`);
   return action;
 }
 
@@ -143,5 +143,5 @@ function checkName(name: string | undefined): string {
 /** Wrapper scripts put --verbose and Hadoop's properties on every line. */
 function refuseArguments(action: string, args: string[]): void {
   if (args.every((token, i) => /^(--verbose$|-D)/.test(token) || args[i - 1] === '-D')) return;
-  throw usageError(`--${action} takes no other arguments. See decant job --help.`);
+  throw flagError(`--${action}`, `takes no other arguments. See decant job --help.`);
 }

@@ -1,32 +1,29 @@
 import { unescape as percentDecode } from 'node:querystring';
+import type { ExportJob } from '../../job/export-job';
 import type { ImportJob } from '../../job/import-job';
-import { type FlagName, flagsIn } from '../flags/flag-table';
+import { HIVE } from '../../lake/registry';
+import type { HiveConfig } from '../../workers/config/config';
+import { flagsIn } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
-import { usageError } from '../usage-error';
+import { flagError, usageError } from '../usage-error';
 import { readName, readNames } from './connector';
-import { readHiveLogin } from './hive-login';
 
 type Destination = ImportJob['destination'];
 type Hive = NonNullable<Destination['hive']>;
 
-const HIVE_FLAGS = flagsIn('hive');
-const HCATALOG_FLAGS = flagsIn('hcatalogImport');
+const NO_EFFECT = 'is ignored. It has no effect';
 
 /** Whether the line loads a table. Warns of the flags that Sqoop, too, would pass over. */
 export function namesHiveTable(line: CommandLine): boolean {
   line.refuseTogether('hive-import', 'hcatalog-table');
-  const warnOf = (flags: readonly FlagName[], reason: string): void => {
-    for (const name of flags)
-      if (line.has(name)) line.warnings.push(`--${name} is ignored. It has no effect ${reason}.`);
-  };
   if (line.has('hcatalog-table')) {
-    warnOf(['hive-table', 'hive-database', 'create-hive-table'], 'beside --hcatalog-table');
+    line.ignore(['hive-table', 'hive-database', 'create-hive-table'], `${NO_EFFECT} beside --hcatalog-table.`);
     return true;
   }
-  warnOf(HCATALOG_FLAGS, 'without --hcatalog-table');
+  line.ignore(flagsIn('hcatalogImport'), `${NO_EFFECT} without --hcatalog-table.`);
   if (line.has('hive-import')) return true;
-  if (line.has('external-table-dir')) throw usageError('--external-table-dir needs --hive-import.');
-  warnOf(HIVE_FLAGS, 'without --hive-import');
+  line.refuseWithout('external-table-dir', 'hive-import');
+  line.ignore(flagsIn('hive'), `${NO_EFFECT} without --hive-import.`);
   return false;
 }
 
@@ -41,8 +38,10 @@ export function readHiveDestination(
   const mustBeNew = line.has(isHCatalog ? 'create-hcatalog-table' : 'create-hive-table');
   // Sqoop would hand Hive the whole name, in which Hive would take the schema for a database of its own.
   if (!isHCatalog && !line.has('hive-table') && line.get('table')?.includes('.') && !sourceTable?.includes('.')) {
-    throw usageError('--table has a schema, so give --hive-table to say which Hive table is meant.');
+    throw flagError('--table', 'has a schema, so give --hive-table to say which Hive table is meant.');
   }
+  const usualCreate = mustBeNew ? undefined : 'never';
+  const create = line.has('drop-and-create-hcatalog-table') ? 'afresh' : usualCreate;
   const dir = line.get('external-table-dir');
   const types = line.get('map-column-hive');
   return {
@@ -51,50 +50,45 @@ export function readHiveDestination(
     hive: {
       ...(isHCatalog ? readTable(line, 'hcatalog') : readTable(line, 'hive', sourceTable)),
       ...readPartition(line, isHCatalog && line.has('hcatalog-partition-keys')),
-      create:
-        line.has('drop-and-create-hcatalog-table') && isHCatalog
-          ? 'afresh'
-          : isHCatalog && !mustBeNew
-            ? 'never'
-            : undefined,
+      create: isHCatalog ? create : undefined,
       columnTypes: types === undefined ? undefined : parseHiveTypes(types),
       storage: (isHCatalog && line.get('hcatalog-storage-stanza')?.trim()) || undefined,
-      addColumns: line.has('add-columns') || undefined,
+      addColumns: line.isOn('add-columns'),
       byPosition: !isHCatalog || undefined,
       clearDir,
     },
   };
 }
 
-export function readTable(
-  line: CommandLine,
-  family: 'hive' | 'hcatalog',
-  usual?: string,
-): Pick<Hive, 'database' | 'table'> {
+function readTable(line: CommandLine, family: 'hive' | 'hcatalog', usual?: string): Pick<Hive, 'database' | 'table'> {
   const typed = line.get(`${family}-table`);
   const [table = usual, qualifier, ...more] = typed?.trim().replaceAll('`', '').split('.').reverse() ?? [];
-  if (table === undefined) throw usageError('--query needs --hive-table, since no table gives the Hive table a name.');
+  if (table === undefined)
+    throw flagError('--query', 'needs --hive-table, since no table gives the Hive table a name.');
   const database = readName(line, `${family}-database`);
   if (more.length > 0 || (qualifier && database && qualifier.toLowerCase() !== database.toLowerCase())) {
-    throw usageError(`--${family}-table must be a table, or db.table with the same database as --${family}-database.`);
+    throw flagError(
+      `--${family}-table`,
+      `must be a table, or db.table with the same database as --${family}-database.`,
+    );
   }
   // The job may run on a worker whose URL names another.
   const inUrl = readHiveLogin(line)?.database;
   return { database: qualifier ?? database ?? (inUrl === 'default' ? undefined : inUrl), table };
 }
 
-export function readPartition(line: CommandLine, isHCatalog: boolean): Pick<Hive, 'partition' | 'partitionBy'> {
+function readPartition(line: CommandLine, isHCatalog: boolean): Pick<Hive, 'partition' | 'partitionBy'> {
   const [keysFlag, valuesFlag] = isHCatalog
     ? (['hcatalog-partition-keys', 'hcatalog-partition-values'] as const)
     : (['hive-partition-key', 'hive-partition-value'] as const);
   if (!isHCatalog && line.has('hcatalog-table') && line.has('hcatalog-partition-values')) {
-    throw usageError('--hcatalog-partition-values needs --hcatalog-partition-keys.');
+    throw flagError('--hcatalog-partition-values', 'needs --hcatalog-partition-keys.');
   }
   const keys = readNames(line, keysFlag) ?? [];
   const typed = line.get(valuesFlag);
   // A single key's value may hold a comma.
   const values = typed === undefined ? [] : keys.length === 1 ? [typed] : typed.split(',').map((value) => value.trim());
-  if (values.length > keys.length) throw usageError(`--${valuesFlag} has more values than --${keysFlag} has keys.`);
+  if (values.length > keys.length) throw flagError(`--${valuesFlag}`, `has more values than --${keysFlag} has keys.`);
   return {
     partition: values.length > 0 ? Object.fromEntries(values.map((value, index) => [keys[index], value])) : undefined,
     partitionBy: keys.length > values.length ? keys.slice(values.length) : undefined,
@@ -107,8 +101,46 @@ function parseHiveTypes(list: string): Record<string, string> {
   return Object.fromEntries(
     entries.map((entry) => {
       const sides = entry.split('=').map((side) => percentDecode(side.replaceAll('+', ' ')).trim());
-      if (sides.length !== 2) throw usageError('--map-column-hive needs a list such as id=BIGINT,price=DECIMAL(10,2).');
+      if (sides.length !== 2)
+        throw flagError('--map-column-hive', 'needs a list such as id=BIGINT,price=DECIMAL(10,2).');
       return [sides[0], sides[1]?.replace(/^(['"])(.*)\1$/, '$2')];
     }),
   );
+}
+
+/** An export's flags that mean something only beside another. */
+const COMPANIONS = [
+  ['hcatalog-database', 'hcatalog-table'],
+  ['hcatalog-partition-keys', 'hcatalog-table'],
+  ['hcatalog-partition-values', 'hcatalog-table'],
+  ['hive-database', 'hive-table'],
+] as const;
+
+/** The Hive table that an export reads, if the line names one. */
+export function readHiveSource(line: CommandLine): ExportJob['source']['hive'] {
+  line.refuseTogether('hcatalog-table', 'hive-table');
+  const family = (['hcatalog', 'hive'] as const).find((each) => line.has(`${each}-table`));
+  if (!family) {
+    const idle = [...COMPANIONS.map(([flag]) => flag), 'hive-partition-key', 'hive-partition-value'] as const;
+    line.ignore(idle, `${NO_EFFECT} without --hcatalog-table or --hive-table.`);
+    return undefined;
+  }
+  line.refuseTogether(`${family}-table`, 'export-dir');
+  // To pass over one of these would export other rows than the line means.
+  for (const [flag, needed] of COMPANIONS) line.refuseWithout(flag, needed);
+  line.refuseTogether('hcatalog-partition-keys', 'hive-partition-key');
+  const { partition, partitionBy } = readPartition(line, line.has('hcatalog-partition-keys'));
+  if (partitionBy) throw usageError(`The partition key ${partitionBy[0]} has no value. Give one for each key.`);
+  return { ...readTable(line, family), partition };
+}
+
+/** The HiveServer2 that the line or the environment names, with the URL's database. */
+export function readHiveLogin(line: CommandLine): { config: HiveConfig; database: string } | undefined {
+  const url = line.get('hs2-url') ?? process.env.DECANT_HIVE_URL;
+  if (!url) return undefined;
+  const { database, username, password } = HIVE.parseUrl(url, 'hive.url');
+  return {
+    config: { url, username: username ?? line.get('hs2-user'), password: password ?? process.env.DECANT_HIVE_PASSWORD },
+    database,
+  };
 }

@@ -1,16 +1,24 @@
-import { driverOf } from '../../databases/drivers';
+import { driverOf, withConnection } from '../../databases/drivers';
 import type { ResultPart } from '../../databases/user-statement';
-import { toolHelp } from '../output/help';
+import { interruption } from '../exit';
 import { log } from '../output/log';
-import { parseEvalLine, serverLogin } from '../translate/server-line';
-import { interruption } from './interruption';
+import { serverLogin } from '../translate/login';
+import { type ListingTool, parseEvalLine, parseListingLine } from '../translate/tool-lines';
+
+export async function runListing(tool: ListingTool, args: string[]): Promise<void> {
+  const line = parseListingLine(tool, args);
+  for (const warning of line.warnings) log('WARN', warning);
+  const names = await withConnection(await serverLogin(line), line.job, interruption(), ({ catalog }) =>
+    tool === 'list-tables' ? catalog.listTables() : catalog.listDatabases(),
+  );
+  process.stdout.write(names.map((name) => `${name}\n`).join(''));
+}
 
 const CHUNK_CHARACTERS = 64 * 1024;
 const MAX_WIDTH = 20;
 
 export async function runEval(args: string[]): Promise<void> {
   const line = parseEvalLine(args);
-  if (line === 'help') return console.log(toolHelp('eval'));
   for (const warning of line.warnings) log('WARN', warning);
 
   const login = await serverLogin(line);
