@@ -2,6 +2,7 @@
 import type { Column } from '../job/columns';
 import type { ExportDestination, ThreadAddress } from '../job/export-steps';
 import type { RowSink } from '../job/row-sink';
+import type { CheckedRows, IncrementalSource } from './incremental';
 import type { Address } from './jdbc-url';
 import type { Reading } from './reading';
 import type { Splitting } from './splitting';
@@ -17,6 +18,8 @@ export interface Login extends Address {
   /** The host is the name of DNS SRV records, which list the real ones. */
   isSrv?: boolean;
   database?: string;
+  /** Where a table is looked for if the job names no schema. */
+  currentSchema?: string;
   username?: string;
   password?: string;
   /** How long a statement may send nothing. Zero means no limit. */
@@ -71,6 +74,8 @@ export interface Connection {
   readonly load: ServerLoad;
   readonly splitting: Splitting;
   readonly reading: Reading;
+  /** Undefined if the check column is of a type that has no order to follow. */
+  openIncrement(rows: CheckedRows): Promise<IncrementalSource | undefined>;
   /** For small results, which it holds whole. */
   query(sql: string): Promise<Row[]>;
   /** Has the server check a statement and name its columns, without running it. */

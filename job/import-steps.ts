@@ -86,8 +86,8 @@ export interface Increment {
   newest?: { sql: string; watched: WatchedTables; version: number };
   /** What the probed server had applied. After a failover, the splits may read any server that has as much. */
   gtids?: string;
-  /** The source and statement from which splits are planned. */
-  planning: { source: CheckedImportJob['source']; statement: string[]; isOneSplit?: boolean };
+  /** Splits are planned on the job's own statement, and on the rows that `filter` selects in a split's place. */
+  planning: { statement: string[]; filter?: string; isOneSplit?: boolean };
   /** Whether the merge key holds the table's primary key. */
   isKeyUnique?: boolean;
   warnings: string[];

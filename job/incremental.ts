@@ -44,3 +44,8 @@ export const incrementalSchema = z
   });
 
 export type Incremental = z.output<typeof incrementalSchema>;
+
+/** A merge and HBase keep one row for each key, so a row that arrives twice does no harm. */
+export function replacesByKey(job: { incremental?: Incremental; destination: { hbase?: unknown } }): boolean {
+  return job.incremental?.mergeKey !== undefined || job.destination.hbase !== undefined;
+}

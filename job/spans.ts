@@ -1,8 +1,7 @@
-import type { Scale } from '../databases/mysql/incremental/scale';
-import { allOf } from '../databases/statements';
+// Arithmetic on ranges of check values.
 import type { Span } from './cursor';
 
-/** A span in ticks that can be computed with. */
+/** A `Span` with its ticks as numbers. `{ after: 3n, upTo: 5n }` holds the ids 4 and 5. */
 export interface Interval {
   after?: bigint;
   upTo: bigint;
@@ -17,7 +16,7 @@ export function toSpan({ after, upTo, until }: Interval): Span {
   return { after: after?.toString(), upTo: String(upTo), until };
 }
 
-export function isEmpty({ after, upTo }: Interval): boolean {
+export function isEmptyInterval({ after, upTo }: Interval): boolean {
   return after !== undefined && after >= upTo;
 }
 
@@ -25,7 +24,9 @@ export function isEmpty({ after, upTo }: Interval): boolean {
 export function union(intervals: Interval[]): Interval[] {
   const start = ({ after }: Interval): bigint | number => after ?? Number.NEGATIVE_INFINITY;
   const joined: Interval[] = [];
-  for (const next of intervals.filter((each) => !isEmpty(each)).sort((a, b) => (start(a) < start(b) ? -1 : 1))) {
+  for (const next of intervals
+    .filter((each) => !isEmptyInterval(each))
+    .sort((a, b) => (start(a) < start(b) ? -1 : 1))) {
     const last = joined.at(-1);
     if (!last || start(next) > last.upTo) joined.push({ after: next.after, upTo: next.upTo });
     else if (next.upTo > last.upTo) last.upTo = next.upTo;
@@ -42,8 +43,8 @@ export function subtract(intervals: Interval[], holes: Interval[]): Interval[] {
     { ...each, after: each.after !== undefined && each.after > hole.upTo ? each.after : hole.upTo },
   ];
   return union(holes).reduce(
-    (rest, hole) => rest.flatMap((each) => cut(each, hole)).filter((each) => !isEmpty(each)),
-    intervals.filter((each) => !isEmpty(each)),
+    (rest, hole) => rest.flatMap((each) => cut(each, hole)).filter((each) => !isEmptyInterval(each)),
+    intervals.filter((each) => !isEmptyInterval(each)),
   );
 }
 
@@ -57,7 +58,7 @@ export function intersect(intervals: Interval[], others: Interval[]): Interval[]
     if (a.upTo < b.upTo) i++;
     else j++;
   }
-  return common.filter((each) => !isEmpty(each));
+  return common.filter((each) => !isEmptyInterval(each));
 }
 
 /** At most `limit` intervals that cover the given ones. The narrowest gaps are closed. */
@@ -68,13 +69,6 @@ export function cover(intervals: Interval[], limit: number): Interval[] {
   return union([...apart, ...gaps.slice(limit - 1)]);
 }
 
-export function overlap(intervals: Interval[], others: Interval[]): boolean {
+export function overlaps(intervals: Interval[], others: Interval[]): boolean {
   return intersect(intervals, others).length > 0;
-}
-
-export function within(scale: Scale, column: string, intervals: Interval[]): string {
-  const each = union(intervals).map(({ after, upTo }) =>
-    allOf(after === undefined ? undefined : scale.above(column, after), scale.atMost(column, upTo)),
-  );
-  return each.length === 0 ? '1 = 0' : `(${each.join(' OR ')})`;
 }

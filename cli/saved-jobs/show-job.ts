@@ -6,7 +6,7 @@ import { type ImportJob, parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import { loadHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
-import { readLastValue } from '../../transfer/incremental/read-last-value';
+import { readLastValue } from '../../transfer/incremental/choose-start';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { nameFlags } from '../flags/name-flags';
 import { log } from '../output/log';

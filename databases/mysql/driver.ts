@@ -7,6 +7,7 @@ import { readComments } from './comments';
 import { readColumns } from './export/target/columns';
 import { openMySqlWriter } from './export/writer';
 import { hostsOf, isSilent } from './hosts';
+import { openMySqlIncrement } from './incremental/incremental-source';
 import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
 import { tableOf } from './probe';
 import { tokenise } from './query/tokens';
@@ -56,6 +57,7 @@ export function connectionOf(session: Session): Connection {
     load: mysqlLoad(session),
     splitting: mySqlSplitting(session),
     reading: mySqlReading(session),
+    openIncrement: (rows) => openMySqlIncrement(session, rows),
     query: (sql) => session.query(sql),
     async describe(sql) {
       const { columns, parameterCount } = await session.describe(sql);

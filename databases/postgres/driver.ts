@@ -2,6 +2,7 @@ import { DecantError } from '../../job/errors';
 import type { Connection, Driver } from '../database';
 import { PostgresCatalog } from './catalog';
 import { describeColumns } from './columns';
+import { openPostgresIncrement } from './incremental/incremental-source';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
 import { PostgresReading } from './reading';
 import { prepareCopy } from './row-stream';
@@ -34,6 +35,7 @@ function connectionOf(session: PostgresSession): Connection {
     load: postgresLoad(session),
     splitting: new PostgresSplitting(session),
     reading: new PostgresReading(session),
+    openIncrement: async (rows) => openPostgresIncrement(session, rows),
     query: (sql) => session.query(sql),
     describe: (sql) => describeColumns(session, sql),
     prepareSelect: (sql, gate) => prepareCopy(session, sql, gate),

@@ -1,5 +1,4 @@
-import { connectionOf } from '../../databases/mysql/driver';
-import type { Session } from '../../databases/mysql/session';
+import type { Connection } from '../../databases/database';
 import { statementFor } from '../../databases/statements';
 import { shapeOf } from '../../formats/checksum/file-shape';
 import { openEncoder } from '../../formats/create-encoder';
@@ -15,7 +14,7 @@ import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
 import { probeSource } from '../source/probe-source';
 import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
-import { sourceDatabase, withMySqlSource, withSource } from './source';
+import { sourceDatabase, withSource } from './source';
 
 /** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
 export async function probe(access: Access, job: CheckedImportJob, signal: AbortSignal, claim?: Claim): Promise<Probe> {
@@ -29,8 +28,8 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
     refuseOthersRows(job, target, await readContents(access, job, target));
   }
 
-  const { source, found, recorded, continues } = await withMySqlSource(access, job, signal, async (session) => {
-    const whole = await probeSource(connectionOf(session), job.source);
+  const { source, found, recorded, continues } = await withSource(access, job, signal, async (connection) => {
+    const whole = await probeSource(connection, job.source);
     if (!target || !job.incremental) {
       const before = (target ? await recordedColumns(target, lastCommit, false) : []).map((column, index) => {
         const name = whole.columns[index]?.name ?? '';
@@ -42,12 +41,15 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
         source: whole,
         recorded: before,
         continues: false,
-        found: await keepOrder(session, job, whole, before, login.tinyIntAsBoolean),
+        found: await keepOrder(connection, job, whole, before),
       };
     }
-    const increment = await probeIncrement(access, session, login, job, target, lastCommit, whole, {
-      oldRows: async (order) => (await destination.oldRows?.(job, order)) ?? 'none',
-      isEmpty: async () => (await destination.isEmpty?.()) ?? false,
+    const increment = await probeIncrement(connection, whole, {
+      access,
+      login,
+      job,
+      target,
+      lastCommit,
     });
     return { source: whole, ...increment };
   });
@@ -71,16 +73,15 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
 
 /** Keeps each field of appended files where it was. Parquet and Avro name theirs, so a query's order can stand. */
 async function keepOrder(
-  session: Session,
+  connection: Connection,
   { source, format }: CheckedImportJob,
   whole: Probe,
   recorded: Column[],
-  _tinyIntAsBoolean?: boolean,
 ): Promise<Probe> {
   const order = orderColumns(whole.columns, recorded);
   if (order.every((column, index) => column === whole.columns[index])) return whole;
   const columns = order.map(({ name }) => name);
-  if (source.query === undefined) return probeSource(connectionOf(session), { ...source, columns });
+  if (source.query === undefined) return probeSource(connection, { ...source, columns });
   if (format.type !== 'text') return whole;
   const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
   throw new DecantError('Refused', message, 'source.query');

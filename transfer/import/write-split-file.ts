@@ -134,7 +134,8 @@ export async function requireServer(
 ): Promise<void> {
   if (!job.incremental || split.server === undefined) return;
   const isSame = (await connection.identifyServer()) === split.server;
-  const position = split.increment?.gtids;
+  // A snapshot has started by now, perhaps before another server had caught up.
+  const position = job.source.consistent && !isSame ? undefined : split.increment?.gtids;
   if (position === undefined ? isSame : await connection.reading.hasApplied(position, isSame)) return;
   const mayPass = position !== undefined || hasSeveralHosts(login);
   const message = `${addressOf(login)} no longer leads to the server on which this load found its new rows, or to one that is known to have them all. Run it again, or connect to one server.`;

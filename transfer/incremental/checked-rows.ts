@@ -1,52 +1,75 @@
-import type { FieldPacket } from 'mysql2';
-import type { Index } from '../../databases/database';
-import { toColumn } from '../../databases/mysql/columns';
-import { type Scale, scaleOf } from '../../databases/mysql/incremental/scale';
-import { describe, tableFilter, tableOf } from '../../databases/mysql/probe';
-import type { Session } from '../../databases/mysql/session';
-import { quoteName } from '../../databases/mysql/sql';
-import { readIndexes } from '../../databases/mysql/table-facts';
-import { allOf, statementFor } from '../../databases/statements';
+import type { Connection, Index, ResultField } from '../../databases/database';
+import type { CheckedRows, IncrementalSource } from '../../databases/incremental';
+import { allOf, describeSelect, statementFor } from '../../databases/statements';
+import type { Scale } from '../../databases/ticks';
+import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
+import type { Incremental } from '../../job/incremental';
+import { tableFilter } from '../source/probe-source';
 
-const FIELD = 'incremental.column';
+export const CHECK_FIELD = 'incremental.column';
 
-/** A table or a query, seen alike: rows that have a check column. */
-export interface CheckedRows {
-  from: string;
-  filter?: string;
-  field: FieldPacket;
-  /** The check column's name, quoted. */
-  column: string;
+/** A job's rows, with all that is needed to ask the database about their check column. */
+export interface CheckedSource extends CheckedRows {
+  connection: Connection;
+  database: IncrementalSource;
+  /** The check column's, as the database spells it. */
+  name: string;
   scale: Scale;
-  /** Of the table that holds the check column. */
+  /** A query has none. */
   indexes: Index[];
   /** The job's statement with other result columns and one more condition, in parts around the split's. */
   statement(list: string, condition: string): string[];
 }
 
-export async function findCheckedRows(session: Session, job: CheckedImportJob, probe: Probe): Promise<CheckedRows> {
-  const rows = job.source.table === undefined ? queryRows(probe) : tableRows(session, job.source.table, job);
-  const typed = job.incremental?.column as string;
-  const name = job.source.table === undefined ? resultColumn(typed, probe) : typed;
-  const [field] = (await describe(session, `SELECT ${quoteName(name)} FROM ${rows.from}`, FIELD)) as [FieldPacket];
-  const table = job.source.table === undefined ? undefined : tableOf(field);
-  return {
-    ...rows,
-    field,
-    column: quoteName(name),
-    scale: scaleOf(toColumn(field, false)),
-    indexes: table ? await readIndexes(session, table) : [],
-  };
+export async function openCheckedSource(
+  connection: Connection,
+  { source, incremental }: CheckedImportJob,
+  probe: Probe,
+): Promise<CheckedSource> {
+  const { mode, column: typed } = incremental as Incremental;
+  const isTable = source.table !== undefined;
+  const rows = isTable ? tableRows(connection, source) : queryRows(probe);
+  const column = connection.dialect.quoteName(isTable ? typed : resultColumn(typed, probe.columns));
+  const [field] = (await describeSelect(connection, `SELECT ${column} FROM ${rows.from}`, CHECK_FIELD)) as [
+    ResultField,
+  ];
+  const { name, sourceType } = field.column;
+  const database = await connection.openIncrement({ ...rows, column, field });
+  if (!database) {
+    const message = `\`${CHECK_FIELD}\` must be a number, a date or a timestamp, and ${name} is ${sourceType}.`;
+    throw new DecantError('InvalidJob', message, CHECK_FIELD);
+  }
+  if (mode === 'lastmodified' && !database.scale.isTime) {
+    const message = `\`incremental.mode: lastmodified\` needs a date or a timestamp, and ${name} is a number. Use \`incremental.mode: append\`.`;
+    throw new DecantError('InvalidJob', message, CHECK_FIELD);
+  }
+  const indexes = isTable && field.origin ? await connection.catalog.readIndexes(field.origin) : [];
+  return { ...rows, connection, database, field, name, column, scale: database.scale, indexes };
 }
 
-type Rows = Pick<CheckedRows, 'from' | 'filter' | 'statement'>;
+/** The check value of the first row in this order that meets the conditions. */
+export async function findValue(
+  { connection, from, filter, column, scale }: CheckedSource,
+  order: 'ASC' | 'DESC',
+  conditions: (string | undefined)[],
+  skip = 0,
+): Promise<bigint | undefined> {
+  // MySQL's MAX would compare the wall clocks of a TIMESTAMP, where ORDER BY compares its instants.
+  const [row] = await connection.query(
+    `SELECT ${scale.exact(column)} AS decant_value FROM ${from} WHERE ${allOf(filter, ...conditions)}
+     ORDER BY ${column} ${order} LIMIT 1 OFFSET ${skip}`,
+  );
+  return row?.decant_value ? scale.toTicks(row.decant_value) : undefined;
+}
 
-function tableRows(session: Session, table: string, { source }: CheckedImportJob): Rows {
-  const from = quoteName(table);
-  const filter = tableFilter(session, source);
+type Rows = Pick<CheckedSource, 'from' | 'filter' | 'statement'>;
+
+function tableRows({ dialect }: Connection, source: CheckedImportJob['source']): Rows {
+  const from = dialect.quoteTable(source.table as string);
+  const filter = tableFilter(dialect, source);
   return {
     from,
     filter,
@@ -67,13 +90,14 @@ function queryRows({ statement }: Probe): Rows {
   };
 }
 
-function resultColumn(typed: string, { columns }: Probe): string {
-  const spellings = [typed, typed.replaceAll('`', '').split('.').at(-1) as string].map((name) => name.toLowerCase());
-  const column = columns.find(({ name }) => spellings.includes(name.toLowerCase()));
+/** `t.id` and `"ID"` are both `id`. */
+export function bareName(typed: string): string {
+  return (typed.replace(/[`"]/g, '').split('.').at(-1) as string).toLowerCase();
+}
+
+function resultColumn(typed: string, columns: Column[]): string {
+  const column = columns.find(({ name }) => [typed.toLowerCase(), bareName(typed)].includes(name.toLowerCase()));
   if (column) return column.name;
-  throw new DecantError(
-    'NotFound',
-    `\`source.query\` does not give the column ${typed}. Select it, or check \`${FIELD}\`.`,
-    FIELD,
-  );
+  const message = `\`source.query\` does not give the column ${typed}. Select it, or check \`${CHECK_FIELD}\`.`;
+  throw new DecantError('NotFound', message, CHECK_FIELD);
 }

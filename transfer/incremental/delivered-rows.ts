@@ -1,14 +1,18 @@
 import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
 import type { RowGate } from '../../databases/database';
-import { ROW_DIGEST_BYTES, RowRule } from '../../job/cursor';
+import { type Cursor, ROW_DIGEST_BYTES, RowRule, type Span } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { Increment } from '../../job/import-steps';
 import type { Store } from '../../stores/store';
 
 const CHUNK_BYTES = 4096 * ROW_DIGEST_BYTES;
+const MAX_MARKS = 32;
 
-/** The rows that earlier runs delivered from the window, as one split meets them again. Equal rows are counted. */
+/**
+ * The rows that earlier runs delivered from the window, as one split meets them again. Equal rows are counted: if two
+ * were delivered and the split meets three, the third is new.
+ */
 export class DeliveredRows implements RowGate {
   readonly #digests: Buffer;
   /** An open-addressed table of the distinct digests, by position plus one. */
@@ -47,7 +51,7 @@ export class DeliveredRows implements RowGate {
   /** Remembers a row for the next run, and says whether to deliver it. */
   admit(bytes: Buffer, start: number): boolean {
     const first = this.file?.isRekeyed ? start - ROW_DIGEST_BYTES : start;
-    // In a statement planned with no rules this is the value's length, which counts as `ifUnknown`.
+    // In a statement from an older history there is no letter. This is then the value's length, which counts as `ifUnknown`.
     const rule = String.fromCharCode(bytes[first - 1] as number);
     const entry =
       rule === RowRule.new || rule === RowRule.newExtra ? 0 : (this.#slots[this.#slotOf(bytes, start)] as number);
@@ -100,4 +104,24 @@ export function digestsPath(stagedPath: string): string {
 /** An empty file that says that the split delivered a row outside the run's own ranges. */
 export function extraPath(stagedPath: string): string {
   return `${stagedPath}.extra`;
+}
+
+/**
+ * An appended row with a key stays delivered even while no run can see it, as when a filter hides it or its day is
+ * deleted and written again. So its digest is handed on until the window has passed the run that delivered it.
+ *
+ * Each run's digests follow the last run's, and a mark says where they end. This gives the offset of the first that
+ * are still needed, and the marks from there on.
+ */
+export function keepDigests(previous: Cursor, window: Span[]): { keepFrom: number; marks: Cursor['marks'] } {
+  const { position, ahead, delivered, marks: earlier = [] } = previous;
+  const last = ahead?.upTo ?? position;
+  const all = last === undefined ? [] : [...earlier, { upTo: last, bytes: delivered?.bytes ?? 0 }];
+  const needed = all.filter(({ upTo }) =>
+    window.some(({ after }) => after === undefined || BigInt(after) < BigInt(upTo)),
+  );
+  const keepFrom = all[all.length - needed.length - 1]?.bytes ?? 0;
+  // Dropping a mark is safe: its digests are then kept until the window has passed the next mark.
+  const thinned = needed.filter((_, i) => needed.length <= MAX_MARKS || i % 2 === 0);
+  return { keepFrom, marks: thinned.map(({ upTo, bytes }) => ({ upTo, bytes: bytes - keepFrom })) };
 }

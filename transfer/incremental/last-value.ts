@@ -1,12 +1,13 @@
-import { parseWallClock, printWallClock, type Scale } from '../../databases/mysql/incremental/scale';
-import type { Session } from '../../databases/mysql/session';
+// `--last-value` as people type it and as runs print it.
+import { parseWallClock, printWallClock } from '../../databases/ticks';
 import { DecantError } from '../../job/errors';
+import type { CheckedSource } from './checked-rows';
 
 const FIELD = 'incremental.lastValue';
 const isDate = (text: string): boolean => /^\d{4}[-/]\d+[-/]/.test(text);
 
 /** Undefined means the beginning: `0` on a time column, the zero date, or a time before any TIMESTAMP. */
-export async function parseLastValue(session: Session, scale: Scale, text: string): Promise<bigint | undefined> {
+export async function parseLastValue({ database, scale }: CheckedSource, text: string): Promise<bigint | undefined> {
   if (!scale.isTime) {
     if (isDate(text) || !Number.isFinite(Number(text))) throw unusable(text, 'the check column is a number');
     return scale.toTicks(text);
@@ -15,19 +16,20 @@ export async function parseLastValue(session: Session, scale: Scale, text: strin
   if (!isDate(text)) throw unusable(text, 'the check column is a time, such as 2024-03-05 07:08:09');
   const wallClock = printWallClock(parseWallClock(text) ?? 0n);
   if (!sameNumbers(text, wallClock)) throw unusable(text, 'there is no such date or time');
-  if (scale.name !== 'timestamp') return scale.toTicks(wallClock);
+  if (scale.name !== 'timestamp') return parseWallClock(wallClock);
 
-  const [row] = await session.query(`SELECT ${scale.exact(`'${wallClock}'`)} AS value`);
-  const ticks = scale.toTicks(row?.value ?? '0');
+  const ticks = await database.firstInstantAt(wallClock);
   if (ticks === undefined && wallClock > '1970-01-02') throw unusable(text, 'no TIMESTAMP has that value in this zone');
   return ticks;
 }
 
 /** In Sqoop's spelling, which keeps one digit of a time's fraction. */
-export async function printLastValue(session: Session, scale: Scale, ticks: bigint): Promise<string> {
-  const [row] = await session.query(`SELECT ${scale.display(ticks)} AS value`);
+export async function printLastValue({ connection, scale }: CheckedSource, ticks: bigint): Promise<string> {
+  const [row] = await connection.query(`SELECT ${scale.display(ticks)} AS value`);
   const text = row?.value ?? '';
-  return text.includes(':') ? printWallClock(parseWallClock(text) ?? 0n).replace(/(?<=\.\d+)0+$/, '') : text;
+  return /^\d{4}-\d\d-\d\d [\d:.]+$/.test(text)
+    ? printWallClock(parseWallClock(text) ?? 0n).replace(/(?<=\.\d+)0+$/, '')
+    : text;
 }
 
 /** Whether a value that the user passed is one that a run printed, however it is spelt. */

@@ -14,7 +14,6 @@ import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { type Entry, isHidden } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
-import type { Holdings } from './starting-point';
 
 /** Beyond these, the oldest loads are joined and known by a sample of their files. */
 const MAX_LOADS = 100;
@@ -25,6 +24,13 @@ const MAX_RANGES = 50;
 const REPLACED = -1;
 
 type Files = NonNullable<Load['files']>;
+
+/** What the destination has of the cursor's loads. */
+export interface Holdings {
+  loads: (Load & { state: 'present' | 'gone' | 'partial' | 'empty' })[];
+  /** The newest file that no load accounts for. */
+  unknownFile?: { name: string; modified: number };
+}
 
 /** Where a run puts its rows, and what selects them. */
 export function describeLoad(

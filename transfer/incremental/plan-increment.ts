@@ -1,280 +1,268 @@
-import { toColumn } from '../../databases/mysql/columns';
-import { DAY } from '../../databases/mysql/incremental/scale';
-import { findUncommitted } from '../../databases/mysql/incremental/uncommitted';
-import { describe, tableOf } from '../../databases/mysql/probe';
-import { PLACEHOLDER } from '../../databases/mysql/query/outline';
-import type { Session } from '../../databases/mysql/session';
-import { findWatchedTables, readVersion } from '../../databases/mysql/source-tables';
-import { quoteName, quoteText } from '../../databases/mysql/sql';
-import { estimateRows } from '../../databases/mysql/table-facts';
-import { allOf, blame, statementFor } from '../../databases/statements';
+import type { Connection } from '../../databases/database';
+import { allOf, blame, describeSelect, statementFor, unlessRefused } from '../../databases/statements';
+import { DAY, within } from '../../databases/ticks';
 import type { Column } from '../../job/columns';
 import { type Cursor, type Load, RowRule } from '../../job/cursor';
-import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Increment, Probe } from '../../job/import-steps';
-import type { Incremental } from '../../job/incremental';
-import { type Interval, intersect, subtract, toSpan, union, within } from '../../job/spans';
+import { type Incremental, replacesByKey } from '../../job/incremental';
+import { type Interval, subtract, toSpan, union } from '../../job/spans';
 import { formatCount } from '../../job/units';
-import { type CheckedRows, findCheckedRows } from './checked-rows';
-import { chooseIdentity, digestSql, holdsPrimaryKey, type Identity, keepScales } from './identity';
+import { bareName, CHECK_FIELD, type CheckedSource, openCheckedSource } from './checked-rows';
+import type { LoadStart } from './choose-start';
+import { keepDigests } from './delivered-rows';
+import { type DigestPlan, holdsPrimaryKey, planDigests } from './identity';
 import { printLastValue } from './last-value';
-import { type Reading, takeReading } from './reading';
-import { refuseOverlap, refuseReplaced, refuseReusedIds, refuseSharedKeys, takeSample } from './same-source';
-import { findStartingPoint, type Start, type StartingPoint } from './starting-point';
-import { isUnmarked, planUnmarked } from './unmarked';
-import { MAX_WATCHED_ROWS, type NextWindow, nextWindow } from './window';
+import { refuseOverlap, refuseReplaced, refuseReusedIds, takeSample } from './same-source';
+import { findStartingPoint, type StartingPoint } from './starting-point';
+import { planUnmarked, type UnmarkedPlan } from './unmarked';
+import { MAX_WATCHED_ROWS, type NextWindow, nextWindow, readSourceState, type SourceState } from './window';
 
-const FIELD = 'incremental.column';
 /** The clock of a program that writes the check column may be this far ahead of the server's. */
 const CLOCK_SKEW_SECONDS = 60;
-/** Keeping a list hands each digest of a row with no check value on once more, so only this many are worth it. */
+/** Keeping the old list of digests stores those of unmarked rows once more in each run, so there must be few. */
 const FEW_UNMARKED_ROWS = 10_000;
 
-export interface IncrementPlan extends Probe, Pick<Increment, 'planning' | 'newest' | 'isKeyUnique' | 'warnings'> {
-  next: Omit<Cursor, 'name' | 'source' | 'delivered' | 'resetAt' | 'jobCreatedAt'>;
-  /** The cursor whose digests apply. */
-  continued?: Cursor;
-  isRekeyed: boolean;
-  /** Whether its digests are handed on: all of them, or as the window needs them. Otherwise those of the rows met. */
-  keeps?: 'all' | 'needed';
+export interface IncrementPlan extends Pick<Probe, 'statement' | 'columns' | 'estimatedRows'> {
+  increment: Omit<Increment, 'cursor'>;
+  cursor: Omit<Cursor, 'source'>;
   /** Its `extra` spans all that the run reads. Absent where rows replace each other, and no list of loads is needed. */
   load?: Pick<Load, 'ranges' | 'extra' | 'at'>;
+  usesCursor: boolean;
 }
 
-/** A merge and HBase keep one row for each key, so a row that arrives twice does no harm. */
-export function replacesByKey({ incremental, destination }: CheckedImportJob): boolean {
-  return incremental?.mergeKey !== undefined || destination.hbase !== undefined;
+/** What a run has decided to read. */
+interface Run {
+  job: CheckedImportJob;
+  start: LoadStart;
+  rows: CheckedSource;
+  point: StartingPoint;
+  source?: SourceState;
+  /** The check values that are new to the destination. */
+  ranges: Interval[];
+  /** Above the new position, where an update during the run moves a row. */
+  ahead: Interval[];
+  digests: DigestPlan;
+  next: NextWindow;
+  unmarked: UnmarkedPlan;
 }
 
-/**
- * Narrows a probed source to its new rows and the window below them. The statement gains a last column with a rule and
- * a digest for each row in the old window or the next, by which a split skips and remembers rows.
- */
+/** Narrows a probed source to its new rows and the window below them, with its columns in `order`. */
 export async function planIncrement(
-  session: Session,
+  connection: Connection,
   job: CheckedImportJob,
   probe: Probe,
-  start: Start,
+  start: LoadStart,
   order: Column[],
-  tinyIntAsBoolean?: boolean,
 ): Promise<IncrementPlan> {
-  const incremental = job.incremental as Incremental;
-  const rows = await findCheckedRows(session, job, probe);
-  const { scale, column } = rows;
-  checkMode(rows, incremental);
-
-  const point = await findStartingPoint(session, rows, incremental, start);
-  const { cursor, after, window, missing, goesBack, heldAhead } = point;
-  const watchedTables = await findWatchedTables(session, statementFor(probe.statement));
-  const tables = { watched: watchedTables, version: await readVersion(session, watchedTables) };
-  const reading = await blame(FIELD, takeReading(session, rows, incremental, after, window, cursor?.clock));
-  const position = reading?.fresh.upTo;
-  const ranges = union(reading ? [...missing, reading.fresh] : []);
-  // Rows that were delivered are out of sight, as on a replica that lags. They must not look new when they return.
-  const seen = cursor?.highest === undefined || goesBack ? undefined : BigInt(cursor.highest);
-  const isBehind = seen !== undefined && (reading?.highest === undefined || reading.highest < seen);
-  await checkSource(session, job, rows, start, point, reading, ranges);
-
-  const identity = await chooseIdentity(session, job, probe, rows);
-  const recorded = cursor?.identity ?? identity.columns;
-  const isRekeyed = JSON.stringify(recorded.toSorted()) !== JSON.stringify(identity.columns.toSorted());
-  if (cursor?.isKeyed && !identity.isKeyed && !replacesByKey(job))
-    await refuseSharedKeys(session, rows, recorded, window);
-  const scales = await keepScales(session, rows, identity.columns, cursor);
-  const oldDigest = await digestSql(session, rows, recorded, scales);
-  const digest = isRekeyed
-    ? `CONCAT(${await digestSql(session, rows, identity.columns, scales)}, ${oldDigest})`
-    : oldDigest;
-  const next: NextWindow = reading
-    ? await blame(FIELD, watchNext(session, job, rows, reading, ranges, identity))
-    : { window, clipped: false };
-  const unmarked = await planUnmarked(session, rows, oldDigest, cursor, {
-    isWanted: ranges.some((range) => range.after === undefined) ? !cursor || goesBack : !cursor && !reading,
-    replacesByKey: replacesByKey(job),
-  });
-
-  // An update during the run moves a row above the new position, where it has to be read too.
-  const now = reading && (await movesOnUpdate(session, rows, incremental)) ? reading.nowTicks : undefined;
-  const ahead = now === undefined ? [] : [{ after: position, upTo: now + 365n * DAY }];
-  const read = [...window, ...ranges, ...ahead];
-  const condition = (name: string): string => {
-    if (unmarked.rule) return `(${within(scale, name, read)} OR ${isUnmarked(rows, name)})`;
-    // A span with no lower bound would take the zero dates.
-    return `(${within(scale, name, read)} AND NOT ${isUnmarked(rows, name)})`;
-  };
-  const present = scale.name === 'timestamp' ? 'UNIX_TIMESTAMP()' : 'TO_SECONDS(NOW())';
-  const notInFuture =
-    position === undefined || ahead.length === 0
-      ? undefined
-      : `(${scale.atMost(column, position)} OR ${isUnmarked(rows, column)} OR ${scale.numeric(column)} <= ${present} + ${CLOCK_SKEW_SECONDS})`;
-
-  const rule = `CASE WHEN ${isUnmarked(rows, column)} THEN '${unmarked.rule ?? RowRule.skip}'
-    WHEN ${within(scale, column, subtract(ranges, heldAhead))} THEN '${RowRule.new}'
-    WHEN ${within(scale, column, subtract(ahead, heldAhead))} THEN '${RowRule.newExtra}'
-    WHEN ${within(scale, column, ranges)} THEN '${RowRule.ifUnknown}' ELSE '${RowRule.extra}' END`;
-  const watched = within(scale, column, [...window, ...next.window, ...heldAhead, ...ahead]);
-  const isWatched = `IF(${isUnmarked(rows, column)}, ${unmarked.next.watchesUnmarked ? 1 : 0}, ${watched})`;
-  const statement = rows.statement(
-    [
-      ...order.map(({ name }) => quoteName(name)),
-      `IF(${isWatched}, CONCAT(${rule}, ${digest}), NULL) AS decant_digest`,
-    ].join(', '),
-    allOf(condition(column), notInFuture),
-  );
-  const fields = await describe(session, statementFor(statement), FIELD);
-
-  // A value that no row has passed is printed as it was typed, and not one tick lower.
-  const unmoved = point.isSeed ? start.seed : cursor?.position === position?.toString() ? cursor?.lastValue : undefined;
-  const isKeyed = cursor?.isKeyed && identity.isKeyed && unmarked.count <= FEW_UNMARKED_ROWS;
-  const sample = { table: job.source.table, columns: identity.content };
-  const [first] = union(read);
-  const reach = first && { after: unmarked.count > 0 ? undefined : first.after, upTo: position ?? first.upTo };
+  const rows = await openCheckedSource(connection, job, probe);
+  const watched = await connection.reading.findTables(statementFor(probe.statement));
+  const version = await connection.reading.readVersion(watched);
+  const run = await planRun(rows, job, probe, start);
+  const { point, source, digests } = run;
+  const statement = await selectRows(run, order);
+  const fields = await describeSelect(connection, statementFor(statement), CHECK_FIELD);
+  const { keepFrom, marks } = digestsToKeep(run);
+  const { file, crc32 = 0 } = point.cursor?.delivered ?? {};
+  const mergeKey = job.incremental?.mergeKey;
+  const isNewest = source?.highest === undefined ? undefined : rows.scale.above(rows.column, source.highest - 1n);
   return {
-    ...probe,
     statement,
-    columns: fields.slice(0, -1).map((field) => toColumn(field, tinyIntAsBoolean)),
-    estimatedRows: await estimateRows(session, statementFor(statement)),
-    planning: {
-      statement: probe.statement,
-      source: await narrowSource(session, job, probe, rows, condition),
-      isOneSplit: cursor !== undefined && maySplitEqualRows(job, identity),
-    },
-    newest:
-      reading?.highest === undefined
-        ? undefined
-        : { sql: `SELECT 1 FROM ${rows.from} WHERE ${scale.above(column, reading.highest - 1n)} LIMIT 1`, ...tables },
-    continued: cursor,
-    isRekeyed,
-    keeps:
-      !cursor || isRekeyed || goesBack
-        ? undefined
-        : isKeyed
-          ? 'needed'
-          : isBehind && unmarked.count === 0
-            ? 'all'
-            : undefined,
-    isKeyUnique: incremental.mergeKey && holdsPrimaryKey(rows, incremental.mergeKey),
-    load: replacesByKey(job)
-      ? undefined
-      : { ranges: ranges.map(toSpan), extra: reach && toSpan(reach), at: Date.now() },
-    next: {
-      column: rows.field.name,
-      scale: scale.name,
-      position: position?.toString(),
-      lastValue:
-        position === undefined || (position === after && unmoved !== undefined)
-          ? unmoved
-          : await printLastValue(session, scale, position),
-      highest: (isBehind ? seen : reading?.highest)?.toString(),
-      window: next.window.map(toSpan),
-      ahead: now === undefined ? undefined : { upTo: String(now), plannedAt: Date.now() },
-      identity: isRekeyed ? identity.columns : recorded,
-      isKeyed: identity.isKeyed,
-      scales,
-      clock: reading?.clock,
-      sample:
-        position === undefined || replacesByKey(job) || sample.columns.length === 0
+    columns: fields.slice(0, -1).map(({ column }) => column),
+    estimatedRows: (await connection.catalog.estimate(statementFor(statement), undefined)).rows,
+    increment: {
+      delivered:
+        file === undefined
           ? undefined
-          : await blame(FIELD, takeSample(session, rows, position, sample)),
-      ...unmarked.next,
+          : { path: `${start.folder}/${file}`, crc32, keepFrom, isRekeyed: digests.newDigest !== undefined },
+      planning: {
+        statement: probe.statement,
+        filter: await planningFilter(run, probe),
+        isOneSplit: needsOneSplit(run),
+      },
+      newest:
+        isNewest === undefined
+          ? undefined
+          : { sql: `SELECT 1 FROM ${rows.from} WHERE ${isNewest} LIMIT 1`, watched, version },
+      isKeyUnique: mergeKey && holdsPrimaryKey(rows, mergeKey),
+      warnings: warningsOf(run),
     },
-    warnings: [
-      ...unmarked.warnings,
-      ...(point.held.length > 0 ? [heldWarning(start)] : []),
-      ...(next.clipped && reading?.isReplica && after !== undefined ? [clippedWarning(rows)] : []),
-    ],
+    cursor: { ...(await nextCursor(run)), marks },
+    load: replacesByKey(job) ? undefined : loadOf(run),
+    usesCursor: point.cursor !== undefined,
   };
 }
 
-/** The next window: what the lookback covers, and wherever else in the rows read a transaction is still open. */
-async function watchNext(
-  session: Session,
-  { source }: CheckedImportJob,
-  rows: CheckedRows,
-  reading: Reading,
-  ranges: Interval[],
-  identity: Identity,
-): Promise<NextWindow> {
-  const { window, clipped, complete = [] } = await nextWindow(session, rows, reading);
-  const closing = subtract(union([...reading.window, ...ranges]), [...window, ...complete]);
-  // An update within the same second, or day, changes only a row's content. Older rows need only the index.
-  const recent = rows.scale.isTime ? [{ after: (reading.highest ?? 0n) - 2n * DAY, upTo: reading.fresh.upTo }] : [];
-  const byContent = intersect(closing, [...reading.window, ...recent]);
-  const open = [
-    ...(await findUncommitted(session, rows, byContent, identity.columns, source.isolation)),
-    ...(await findUncommitted(session, rows, subtract(closing, byContent), [rows.field.name], source.isolation)),
-  ];
-  // These are due at once, so that the next run looks again whether they are still open.
-  return { window: [...window, ...union(open).map((span) => ({ ...span, until: 0 }))], clipped };
+async function planRun(rows: CheckedSource, job: CheckedImportJob, probe: Probe, start: LoadStart): Promise<Run> {
+  const incremental = job.incremental as Incremental;
+  const point = await findStartingPoint(rows, incremental, start);
+  const { cursor, goesBack } = point;
+  const source = await blame(CHECK_FIELD, readSourceState(rows, incremental, point));
+  const ranges = union(source ? [...point.missing, source.fresh] : []);
+  await checkSource({ job, start, rows, point, source, ranges });
+
+  const digests = await planDigests(rows, job, probe, point);
+  const watch = {
+    lookbackSeconds: incremental.lookbackSeconds,
+    identity: digests.columns,
+    isolation: job.source.isolation,
+  };
+  const next = source
+    ? await blame(CHECK_FIELD, nextWindow(rows, point, source, ranges, watch))
+    : { window: point.window, clipped: false };
+  const unmarked = await planUnmarked(rows, digests.oldDigest, cursor, {
+    isWanted: ranges.some(({ after }) => after === undefined) ? !cursor || goesBack : !cursor && !source,
+    replacesByKey: replacesByKey(job),
+  });
+  const movesOnUpdate =
+    source?.now !== undefined && (incremental.mode === 'lastmodified' || (await rows.database.isSetOnUpdate?.()));
+  const ahead = movesOnUpdate ? [{ after: source.fresh.upTo, upTo: (source.now as bigint) + 365n * DAY }] : [];
+  return { job, start, rows, point, source, ranges, ahead, digests, next, unmarked };
 }
 
 /** Stops where the source is not the one that the destination's records describe. */
-async function checkSource(
-  session: Session,
-  job: CheckedImportJob,
-  rows: CheckedRows,
-  { others = [] }: Start,
-  { cursor, after, held, goesBack }: StartingPoint,
-  reading: Reading | undefined,
-  ranges: Interval[],
-): Promise<void> {
+async function checkSource(run: Pick<Run, 'job' | 'start' | 'rows' | 'point' | 'source' | 'ranges'>): Promise<void> {
+  const { job, rows } = run;
+  const { cursor, after, held, goesBack } = run.point;
   if (replacesByKey(job) && rows.scale.isTime) return;
-  await refuseOverlap(session, rows, job.source.table, others, ranges);
+  await refuseOverlap(rows, job.source.table, run.start.others ?? [], run.ranges);
   if (!cursor || after === undefined) return;
-  if (held.length > 0) await refuseReplaced(session, rows, cursor);
+  if (held.length > 0) await refuseReplaced(rows, cursor);
   const delivered = goesBack ? held.at(-1)?.upTo : BigInt(cursor.highest ?? cursor.position ?? 0);
-  if (delivered !== undefined && (reading?.highest ?? 0n) < delivered) await refuseReusedIds(session, rows, delivered);
+  const highest = run.source?.highest ?? 0n;
+  if (job.source.table !== undefined && delivered !== undefined && highest < delivered) {
+    await refuseReusedIds(rows, cursor, highest, delivered);
+  }
 }
 
-/** Whether an update gives a row a later check value. */
-async function movesOnUpdate(session: Session, { scale, field }: CheckedRows, { mode }: Incremental): Promise<boolean> {
-  const stored = tableOf(field);
-  if (mode === 'lastmodified' || !scale.isTime || !stored) return mode === 'lastmodified';
-  const [found] = await session.query(
-    `SELECT EXTRA AS extra FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ${quoteText(stored.schema)}
-     AND TABLE_NAME = ${quoteText(stored.table)} AND COLUMN_NAME = ${quoteText(field.orgName)}`,
+const allRead = ({ point, ranges, ahead }: Run): Interval[] => union([...point.window, ...ranges, ...ahead]);
+
+function isRead(run: Run, column: string): string {
+  const { scale, database } = run.rows;
+  // A span with no lower bound would take the zero dates.
+  return `(${within(scale, column, allRead(run))} ${run.unmarked.rule ? 'OR' : 'AND NOT'} ${database.isUnmarked(column)})`;
+}
+
+/** Each row in the old window or the next ends in a `RowRule` and a digest, by which a split skips and remembers it. */
+async function selectRows(run: Run, order: Column[]): Promise<string[]> {
+  const { rows, point, ranges, ahead, digests, next, unmarked } = run;
+  const { connection, database, column, scale } = rows;
+  const isUnmarked = database.isUnmarked(column);
+  const isIn = (intervals: Interval[]): string => within(scale, column, intervals);
+  const rule = `CASE WHEN ${isUnmarked} THEN '${unmarked.rule ?? RowRule.skip}'
+    WHEN ${isIn(subtract(ranges, point.heldAhead))} THEN '${RowRule.new}'
+    WHEN ${isIn(subtract(ahead, point.heldAhead))} THEN '${RowRule.newExtra}'
+    WHEN ${isIn(ranges)} THEN '${RowRule.ifUnknown}' ELSE '${RowRule.extra}' END`;
+  const digest = database.joinBytes([rule, ...(digests.newDigest ? [digests.newDigest] : []), digests.oldDigest]);
+  const watched = isIn([...point.window, ...next.window, ...point.heldAhead, ...ahead]);
+  const isWatched = `${watched} ${unmarked.next.watchesUnmarked ? 'OR' : 'AND NOT'} ${isUnmarked}`;
+  const notInFuture = ahead.map(
+    ({ after }) =>
+      `(${scale.atMost(column, after as bigint)} OR ${isUnmarked} OR ${database.atMostNow(CLOCK_SKEW_SECONDS)})`,
   );
-  return /on update/i.test(found?.extra ?? '');
+  const names = order.map(({ name }) => connection.dialect.quoteName(name));
+  return rows.statement(
+    [...names, `CASE WHEN ${isWatched} THEN ${digest} END AS decant_digest`].join(', '),
+    allOf(isRead(run, column), ...notInFuture),
+  );
 }
 
-/** Equal rows are told from delivered ones by their number, so one split has to meet them all. */
-function maySplitEqualRows({ source }: CheckedImportJob, { hasKey }: Identity): boolean {
+/** Lets the planner divide the new rows, and not the whole table. Inside a query, the check column has another name. */
+async function planningFilter(run: Run, { statement }: Probe): Promise<string | undefined> {
+  const { connection, column, name } = run.rows;
+  if (run.job.source.query === undefined) return isRead(run, column);
+  const { fields } = await connection.describe(statementFor(statement));
+  const origin = fields.find((field) => field.column.name === name)?.origin;
+  if (!origin) return undefined;
+  const { quoteName, tokenise } = connection.dialect;
+  const tokens = tokenise(statementFor(statement));
+  const words = tokens.map(({ text }) => bareName(text));
+  const [stored, shown] = [origin.column.toLowerCase(), name.toLowerCase()];
+  // In a join, `id` alone may be ambiguous. The select list then has `o.*`, `o.id` or `o.id AS order_id`.
+  const selects = ([item, next = '', alias]: string[]): boolean =>
+    item === '*' ||
+    (item === stored && ([',', 'from'].includes(next) ? stored : next === 'as' ? alias : next) === shown);
+  const tables = tokens.filter((_, i) => tokens[i + 1]?.text === '.' && selects(words.slice(i + 2, i + 5)));
+  for (const prefix of ['', ...tables.map(({ text }) => `${text}.`)]) {
+    const filter = isRead(run, prefix + quoteName(origin.column));
+    if (await unlessRefused(connection.describe(statementFor(statement, filter)))) return filter;
+  }
+  return undefined;
+}
+
+/** With no key, two equal rows of which one was delivered are told apart by counting, so one split has to meet both. */
+function needsOneSplit({ job: { source }, point, digests }: Run): boolean {
   const isWholeTable = source.table !== undefined && source.columns === undefined;
-  return !hasKey && !isWholeTable;
+  return point.cursor !== undefined && !digests.hasKey && !isWholeTable;
 }
 
-function checkMode({ scale, field }: CheckedRows, { mode }: Incremental): void {
-  if (mode !== 'lastmodified' || scale.isTime) return;
-  const message = `\`incremental.mode: lastmodified\` needs a date or a timestamp, and ${field.name} is a number. Use \`incremental.mode: append\`.`;
-  throw new DecantError('InvalidJob', message, FIELD);
+/** The highest value that an earlier run saw, if this server does not show it, as a replica that lags does not. */
+function unseenHighest({ point: { cursor, goesBack }, source }: Run): bigint | undefined {
+  const seen = cursor?.highest === undefined || goesBack ? undefined : BigInt(cursor.highest);
+  return seen !== undefined && (source?.highest === undefined || source.highest < seen) ? seen : undefined;
 }
 
-function heldWarning({ seed }: Start): string {
-  return `Earlier runs have loaded rows above ${seed} that are still in the destination. They are not loaded again.`;
+/** Which of the last run's digests go into the next list, even if this run does not meet their rows. */
+function digestsToKeep(run: Run): Partial<ReturnType<typeof keepDigests>> {
+  const {
+    point: { cursor, goesBack },
+    digests,
+    unmarked,
+  } = run;
+  if (!cursor || digests.newDigest || goesBack) return {};
+  if (cursor.isKeyed && digests.isKeyed && unmarked.count <= FEW_UNMARKED_ROWS) {
+    return keepDigests(cursor, run.next.window.map(toSpan));
+  }
+  // Rows that a lagging replica lacks must not look new when they return.
+  return unseenHighest(run) !== undefined && unmarked.count === 0 ? { keepFrom: 0 } : {};
 }
 
-function clippedWarning({ field }: CheckedRows): string {
-  return `On a replica, late commits are looked for only among the ${formatCount(MAX_WATCHED_ROWS)} highest new values of ${field.name}. Run more often.`;
+async function nextCursor(run: Run): Promise<IncrementPlan['cursor']> {
+  const { job, rows, source, digests, next } = run;
+  const position = source?.fresh.upTo;
+  const isSampled = position !== undefined && !replacesByKey(job) && digests.content.length > 0;
+  const sample = { table: job.source.table, columns: digests.content };
+  return {
+    column: rows.name,
+    scale: rows.scale.name,
+    position: position?.toString(),
+    lastValue: await nextLastValue(run, position),
+    highest: (unseenHighest(run) ?? source?.highest)?.toString(),
+    window: next.window.map(toSpan),
+    openWrites: next.openWrites,
+    ahead: run.ahead.length === 0 ? undefined : { upTo: String(source?.now), plannedAt: Date.now() },
+    identity: digests.columns,
+    isKeyed: digests.isKeyed,
+    scales: digests.scales,
+    clock: source?.clock,
+    sample: isSampled ? await blame(CHECK_FIELD, takeSample(rows, position, sample)) : undefined,
+    ...run.unmarked.next,
+  };
 }
 
-/** The source as the split planner should see it, so that it divides the new rows and not the whole table. */
-async function narrowSource(
-  session: Session,
-  { source }: CheckedImportJob,
-  probe: Probe,
-  rows: CheckedRows,
-  condition: (column: string) => string,
-): Promise<CheckedImportJob['source']> {
-  if (source.query === undefined) return { ...source, where: allOf(rows.filter, condition(rows.column)) };
+/** A value that no row has passed is printed as it was typed, and not one tick lower. */
+async function nextLastValue({ rows, point, start }: Run, position: bigint | undefined): Promise<string | undefined> {
+  const { cursor, after, isSeed } = point;
+  const unmoved = isSeed ? start.seed : cursor?.position === position?.toString() ? cursor?.lastValue : undefined;
+  return position === undefined || (position === after && unmoved !== undefined)
+    ? unmoved
+    : printLastValue(rows, position);
+}
 
-  const fields = await describe(session, statementFor(probe.statement), 'source.query');
-  const inner = fields.find(({ name }) => name === rows.field.name);
-  if (!inner?.table) return source;
-  const narrowing = condition(`${quoteName(inner.table)}.${quoteName(inner.orgName)}`);
-  const isAccepted = await describe(session, statementFor(probe.statement, narrowing), FIELD).then(
-    Boolean,
-    () => false,
-  );
-  return isAccepted ? { ...source, query: probe.statement.join(`${PLACEHOLDER} AND ${narrowing}`) } : source;
+function loadOf(run: Run): IncrementPlan['load'] {
+  const [first] = allRead(run);
+  const after = run.unmarked.count > 0 ? undefined : first?.after;
+  const extra = first && toSpan({ after, upTo: run.source?.fresh.upTo ?? first.upTo });
+  return { ranges: run.ranges.map(toSpan), extra, at: Date.now() };
+}
+
+function warningsOf({ start, rows, point, source, next, unmarked }: Run): string[] {
+  const held = `Earlier runs have loaded rows above ${start.seed} that are still in the destination. They are not loaded again.`;
+  const clipped = `On a replica, late commits are looked for only among the ${formatCount(MAX_WATCHED_ROWS)} highest new values of ${rows.name}. Run more often.`;
+  return [
+    ...start.warnings,
+    ...unmarked.warnings,
+    ...(point.held.length > 0 ? [held] : []),
+    ...(next.clipped && source?.isReplica && point.after !== undefined ? [clipped] : []),
+  ];
 }

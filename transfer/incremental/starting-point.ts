@@ -1,33 +1,14 @@
-import type { Session } from '../../databases/mysql/session';
-import type { Cursor, Load } from '../../job/cursor';
+// Turns a chosen start into check values: which to read as new, which to read again, and which to leave out.
+import type { Cursor } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { Incremental } from '../../job/incremental';
-import { type Interval, intersect, overlap, subtract, toInterval, union } from '../../job/spans';
-import type { CheckedRows } from './checked-rows';
+import { type Interval, intersect, overlaps, subtract, toInterval, union } from '../../job/spans';
+import { CHECK_FIELD, type CheckedSource } from './checked-rows';
+import type { LoadStart } from './choose-start';
 import { hasColumns } from './identity';
 import { isSameLastValue, parseLastValue } from './last-value';
+import type { Holdings } from './loads';
 import { hasSampledRow } from './same-source';
-
-/**
- * What a run is to start from. A cursor alone is continued. With a seed the run delivers the rows above it that
- * `holdings` lacks, and a cursor adds the late rows below it. With neither it starts at the beginning.
- */
-export interface Start {
-  cursor?: Cursor;
-  /** Whether the cursor is of another source, and applies only if this one has its rows. */
-  isBorrowed?: boolean;
-  seed?: string;
-  holdings?: Holdings;
-  /** The cursors of other sources whose rows are in the destination. */
-  others?: Cursor[];
-}
-
-/** What the destination has of the cursor's loads. */
-export interface Holdings {
-  loads: (Load & { state: 'present' | 'gone' | 'partial' | 'empty' })[];
-  /** The newest file that no load accounts for. */
-  unknownFile?: { name: string; modified: number };
-}
 
 export interface StartingPoint {
   /** Whose window and digests apply. */
@@ -36,8 +17,9 @@ export interface StartingPoint {
   after?: bigint;
   /** Whether that is the seed. */
   isSeed: boolean;
-  /** Above the seed and at or below `after`: what the destination lacks, and what it holds. */
+  /** Between the seed and `after`. With `--last-value 5` and only rows 8 and 9 loaded, 6 and 7 are missing. */
   missing: Interval[];
+  /** There, 8 and 9. */
   held: Interval[];
   window: Interval[];
   /** Whether the run reads rows again that the cursor has passed. */
@@ -46,54 +28,68 @@ export interface StartingPoint {
   heldAhead: Interval[];
 }
 
+type LocatedLoad = Holdings['loads'][number] & { spans: Interval[] };
+
+const PLAIN = { missing: [], held: [], window: [], goesBack: false, heldAhead: [] };
+
 export async function findStartingPoint(
-  session: Session,
-  rows: CheckedRows,
+  rows: CheckedSource,
   { mode }: Incremental,
-  { cursor, isBorrowed, seed, holdings, others = [] }: Start,
+  start: LoadStart,
 ): Promise<StartingPoint> {
-  const ticksOf = async (value: string): Promise<bigint | undefined> => {
-    const ticks = await parseLastValue(session, rows.scale, value);
+  const { cursor, seed, holdings } = start;
+  const isRetyped = cursor !== undefined && cursor.scale !== rows.scale.name;
+  if (isRetyped && (seed === undefined || holdings?.loads.some(({ state }) => state === 'present'))) {
+    const message = `The type of ${rows.name} has changed since the cursor was recorded. Load everything again with \`destination.fullRefresh\`.`;
+    throw new DecantError('Refused', message, CHECK_FIELD);
+  }
+  if (seed === undefined) return continueFrom(cursor);
+
+  const ticksOf = async (value: string | undefined): Promise<bigint | undefined> => {
+    const ticks = value === undefined ? undefined : await parseLastValue(rows, value);
     // As in Sqoop, rows that were modified at the very time given are included.
     return ticks !== undefined && mode === 'lastmodified' ? ticks - 1n : ticks;
   };
-  const position = cursor?.position === undefined ? undefined : BigInt(cursor.position);
-  const window = (cursor?.window ?? []).map(toInterval);
-  const isSameScale = cursor?.scale === rows.scale.name;
-  if (cursor && !isSameScale && (seed === undefined || holdings?.loads.some(({ state }) => state === 'present'))) {
-    const message = `The type of ${rows.field.name} has changed since the cursor was recorded. Load everything again with \`destination.fullRefresh\`.`;
-    throw new DecantError('Refused', message, 'incremental.column');
-  }
-  const heldAhead = cursor?.ahead ? [{ after: position, upTo: BigInt(cursor.ahead.upTo) }] : [];
-  const plain = { missing: [], held: [], goesBack: false, heldAhead: [] };
-  const continuing = { ...plain, cursor, after: position, isSeed: false, window, heldAhead };
-  if (seed === undefined) return continuing;
-
   const from = await ticksOf(seed);
-  // Where the cursor would only add late rows, a column that has been dropped since is no reason to stop.
-  const fits = cursor && isSameScale && (holdings || (await hasColumns(session, rows, cursor.identity)));
-  const isStranger = fits && isBorrowed && (hasRival(cursor, others) || !(await hasSampledRow(session, rows, cursor)));
-  if (!fits || isStranger || position === undefined) return { ...plain, after: from, isSeed: true, window: [] };
-  if (isSameLastValue(seed, cursor.lastValue)) return continuing;
+  if (cursor?.position === undefined || isRetyped || !(await describesSource(rows, cursor, start))) {
+    return { ...PLAIN, after: from, isSeed: true };
+  }
+  if (isSameLastValue(seed, cursor.lastValue)) return continueFrom(cursor);
 
   const loads: LocatedLoad[] = [];
   for (const load of holdings?.loads ?? []) {
-    const start = load.after === undefined ? undefined : await ticksOf(load.after);
-    loads.push({ ...load, spans: subtract(load.ranges.map(toInterval), start === undefined ? [] : [{ upTo: start }]) });
+    const upTo = await ticksOf(load.after);
+    loads.push({ ...load, spans: subtract(load.ranges.map(toInterval), upTo === undefined ? [] : [{ upTo }]) });
   }
-  // A run that found no rows is believed only while nothing says that the destination was cleared to start again.
-  const counted = loads.some(({ state }) => state === 'gone') ? ['present'] : ['present', 'empty'];
-  const passed = [{ after: from, upTo: position }];
-  const held = intersect(union(loads.flatMap(({ state, spans }) => (counted.includes(state) ? spans : []))), passed);
-  // A printed time comes back one tick lower, and the run that printed it has delivered that tick.
+  const passed = [{ after: from, upTo: BigInt(cursor.position) }];
+  const held = intersect(heldSpans(loads), passed);
+  // A run that printed 07:08:09 has delivered that very time, although the value, when passed back, includes it.
   if (mode === 'lastmodified' && from !== undefined && held[0]?.after === from + 1n) held[0].after = from;
   const lacking = subtract(passed, held);
   refuseDoubt(loads, lacking, holdings?.unknownFile, seed, cursor);
+  return rerunFrom(cursor, from, held, lacking, loads);
+}
 
-  const after = held.at(-1)?.upTo ?? from;
-  const isUseful = after !== undefined && (held.length > 0 || overlap(window, [{ upTo: after }]));
+function continueFrom(cursor: Cursor | undefined): StartingPoint {
+  const after = cursor?.position === undefined ? undefined : BigInt(cursor.position);
+  const heldAhead = cursor?.ahead ? [{ after, upTo: BigInt(cursor.ahead.upTo) }] : [];
+  return { ...PLAIN, cursor, after, isSeed: false, window: (cursor?.window ?? []).map(toInterval), heldAhead };
+}
+
+/** From the seed to the cursor's position, the destination has the values in `held`, and not those in `lacking`. */
+function rerunFrom(
+  cursor: Cursor,
+  seed: bigint | undefined,
+  held: Interval[],
+  lacking: Interval[],
+  loads: LocatedLoad[],
+): StartingPoint {
+  const { window, heldAhead } = continueFrom(cursor);
+  const position = BigInt(cursor.position as string);
+  const after = held.at(-1)?.upTo ?? seed;
+  const isUseful = after !== undefined && (held.length > 0 || overlaps(window, [{ upTo: after }]));
   const holdsNewest =
-    loads.some(({ state }) => state === 'present') && !overlap(lacking, [{ after: position - 1n, upTo: position }]);
+    loads.some(({ state }) => state === 'present') && !overlaps(lacking, [{ after: position - 1n, upTo: position }]);
   return {
     cursor: isUseful || lacking.length === 0 ? cursor : undefined,
     after,
@@ -106,13 +102,27 @@ export async function findStartingPoint(
   };
 }
 
-/** Whether another source has loaded the same check values, whose rows the cursor would take for late ones. */
-function hasRival(cursor: Cursor, others: Cursor[]): boolean {
-  const rangesOf = ({ loads = [] }: Cursor): Interval[] => loads.flatMap(({ ranges }) => ranges.map(toInterval));
-  return others.some((other) => other.source !== cursor.source && overlap(rangesOf(other), rangesOf(cursor)));
+/** A run that found no rows counts too, unless another's files are gone: then someone may have cleared them to start again. */
+function heldSpans(loads: LocatedLoad[]): Interval[] {
+  const counted = loads.some(({ state }) => state === 'gone') ? ['present'] : ['present', 'empty'];
+  return union(loads.flatMap(({ state, spans }) => (counted.includes(state) ? spans : [])));
 }
 
-type LocatedLoad = Holdings['loads'][number] & { spans: Interval[] };
+async function describesSource(
+  rows: CheckedSource,
+  cursor: Cursor,
+  { holdings, isBorrowed, others = [] }: LoadStart,
+): Promise<boolean> {
+  // Where the cursor would only add late rows, a column that has been dropped since is no reason to stop.
+  if (!holdings && !(await hasColumns(rows, cursor.identity))) return false;
+  if (!isBorrowed) return true;
+  // If another filter has loaded the same ids, the cursor has no digests of those rows, and would take them for late ones.
+  const rangesOf = ({ loads = [] }: Cursor): Interval[] => loads.flatMap(({ ranges }) => ranges.map(toInterval));
+  const isShared = others.some(
+    (other) => other.source !== cursor.source && overlaps(rangesOf(other), rangesOf(cursor)),
+  );
+  return !isShared && hasSampledRow(rows, cursor);
+}
 
 /** Stops unless reading `lacking` again is sure to give exactly the rows that the destination does not have. */
 function refuseDoubt(
@@ -122,7 +132,7 @@ function refuseDoubt(
   seed: string,
   { lastValue }: Cursor,
 ): void {
-  const repeated = loads.filter(({ spans }) => overlap(spans, lacking));
+  const repeated = loads.filter(({ spans }) => overlaps(spans, lacking));
   const present = loads.filter(({ state }) => state === 'present');
   const wasNeverLoaded =
     subtract(
@@ -134,7 +144,7 @@ function refuseDoubt(
     unknownFile &&
       (wasNeverLoaded || repeated.some(({ at }) => unknownFile.modified >= at)) &&
       `${unknownFile.name} may hold some of them`,
-    present.some(({ extra }) => extra && overlap([toInterval(extra)], lacking)) &&
+    present.some(({ extra }) => extra && overlaps([toInterval(extra)], lacking)) &&
       "some of them arrived late, in a later run's files",
     present.length > 0 &&
       repeated.some(({ state, extra }) => state === 'gone' && extra) &&

@@ -1,9 +1,9 @@
-import type { Session } from '../../databases/mysql/session';
+// Unmarked rows are those whose check value is neither above nor below a cursor: NULL, the zero date, infinity and NaN.
 import { allOf } from '../../databases/statements';
 import { type Cursor, RowRule } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import { formatCount } from '../../job/units';
-import type { CheckedRows } from './checked-rows';
+import type { CheckedSource } from './checked-rows';
 import { MAX_WATCHED_ROWS } from './window';
 
 export interface UnmarkedPlan {
@@ -14,25 +14,20 @@ export interface UnmarkedPlan {
   warnings: string[];
 }
 
-/** Rows that no cursor can place: NULL, and the zero date. */
-export function isUnmarked({ scale }: CheckedRows, column: string): string {
-  return `(${column} <=> NULL${scale.isTime ? ` OR ${column} = 0` : ''})`;
-}
-
 /**
- * Such rows stay in the window for good, so that new ones arrive. Too many for that are only counted and summed.
+ * Every run reads all such rows and skips those whose digests it has. Of more than `MAX_WATCHED_ROWS`, it keeps only a
+ * count and a checksum, and stops if they change.
  * `isWanted` means that the run loads from the beginning, and `replacesByKey` that a row may safely arrive twice.
  */
 export async function planUnmarked(
-  session: Session,
-  rows: CheckedRows,
+  { connection, database, from, filter, column, name }: CheckedSource,
   digest: string,
   cursor: Cursor | undefined,
   { isWanted, replacesByKey }: { isWanted: boolean; replacesByKey: boolean },
 ): Promise<UnmarkedPlan> {
-  const condition = allOf(rows.filter, isUnmarked(rows, rows.column));
-  const [row] = await session.query(
-    `SELECT COUNT(*) AS count, BIT_XOR(CRC32(${digest})) AS digest FROM ${rows.from} WHERE ${condition}`,
+  const condition = allOf(filter, database.isUnmarked(column));
+  const [row] = await connection.query(
+    `SELECT COUNT(*) AS count, ${database.checksum(digest)} AS digest FROM ${from} WHERE ${condition}`,
   );
   const now = { count: Number(row?.count), digest: String(row?.digest) };
   const fits = now.count <= MAX_WATCHED_ROWS;
@@ -50,7 +45,7 @@ export async function planUnmarked(
   if (now.count === 0) return plan(RowRule.unmarked);
   if (now.count === before?.count && now.digest === before.digest) return plan(remember);
   if (cursor && replacesByKey) return plan(RowRule.new);
-  const which = `${formatCount(now.count)} rows whose ${rows.field.name} is NULL or zero`;
+  const which = `${formatCount(now.count)} rows whose ${name} is ${database.unmarkedValues}`;
   if (!before) return plan(remember, `The ${which} are not above the last value, and are left out.`);
   throw new DecantError(
     'Refused',

@@ -1,117 +1,169 @@
-import { DAY, floorDivide, SECOND } from '../../databases/mysql/incremental/scale';
-import type { Session } from '../../databases/mysql/session';
-import { allOf } from '../../databases/statements';
-import { type Interval, isEmpty, subtract, union, within } from '../../job/spans';
-import type { CheckedRows } from './checked-rows';
-import type { Reading } from './reading';
+// A row can commit after the cursor has passed its check value. The window is the values that runs read again for such rows.
+import type { OpenWriteSearch, ServerClock } from '../../databases/incremental';
+import { DAY, floorDivide, SECOND, within } from '../../databases/ticks';
+import type { Cursor } from '../../job/cursor';
+import type { Incremental } from '../../job/incremental';
+import { type Interval, intersect, isEmptyInterval, subtract, union } from '../../job/spans';
+import { type CheckedSource, findValue } from './checked-rows';
+import type { StartingPoint } from './starting-point';
 
 /** Of the rows that one run adds, at most this many are remembered: 32 MB of digests. */
 export const MAX_WATCHED_ROWS = 2_000_000;
 const BUCKETS = 200n;
-/** Past this many, new spans are watched whole, so that they join and the statement stays short. */
+/** With more spans than this, a run watches all its new values and not only their gaps, to keep the statement short. */
 const MAX_SPANS = 300;
-/** Spans share so many deadlines in each lookback, so that frequent runs do not make the cursor grow. */
+/** Deadlines are rounded up to a sixteenth of the lookback, so that the spans of frequent runs can be joined. */
 const DEADLINES = 16;
+/** The deadline of a span that an open transaction may write to, so that each run asks again. */
+const WHILE_OPEN = 0;
 
-export interface NextWindow {
+/** How far the source has come. */
+export interface SourceState extends Pick<ServerClock, 'isReplica'> {
+  /** From the old position to the new. */
+  fresh: Interval;
+  highest?: bigint;
+  clock: NonNullable<Cursor['clock']>;
+  /** The server's clock as a value of a time column. */
+  now?: bigint;
+}
+
+export interface NextWindow extends Pick<Cursor, 'openWrites'> {
   window: Interval[];
   /** Whether `MAX_WATCHED_ROWS` left gaps out. */
   clipped: boolean;
-  /** Ranges of unique integers in which every value is taken. */
-  complete?: Interval[];
 }
 
-/** Where a row could still appear that the server does not show yet. It lies within what this run reads. */
-export async function nextWindow(session: Session, rows: CheckedRows, reading: Reading): Promise<NextWindow> {
-  return rows.scale.isTime
-    ? { window: recentTimes(rows, reading), clipped: false }
-    : recentGaps(session, rows, reading);
+/** Undefined while there is neither a cursor nor a row. */
+export async function readSourceState(
+  rows: CheckedSource,
+  { mode }: Incremental,
+  { after, cursor }: StartingPoint,
+): Promise<SourceState | undefined> {
+  const { database, column, scale } = rows;
+  const { at, ticks: now, isReplica } = await database.readClock();
+  const isPast = mode === 'lastmodified' ? scale.atMost(column, now as bigint) : undefined;
+  const highest = await findValue(rows, 'DESC', [isPast, ...isMarked(rows)]);
+  const reached = mode === 'lastmodified' ? now : highest;
+  const upTo = reached === undefined || (after !== undefined && after > reached) ? after : reached;
+  if (upTo === undefined) return undefined;
+  // A replica with nothing new may have stopped, with a late commit still to come. That time counts against no deadline.
+  const last = cursor?.clock;
+  const stalled = (last?.stalled ?? 0) + (last && isReplica && upTo === after ? at - last.at : 0);
+  return { fresh: { after, upTo }, highest, clock: { at, stalled }, now, isReplica };
+}
+
+const isMarked = ({ database, column }: CheckedSource): string[] => [
+  `${column} IS NOT NULL`,
+  `NOT ${database.isUnmarked(column)}`,
+];
+
+/**
+ * What the lookback covers, and wherever else a transaction is still open. It lies within the old window and `ranges`,
+ * since only the rows that this run reads get a digest.
+ */
+export async function nextWindow(
+  rows: CheckedSource,
+  { window: old, cursor }: StartingPoint,
+  source: SourceState,
+  ranges: Interval[],
+  {
+    lookbackSeconds,
+    ...search
+  }: Pick<Incremental, 'lookbackSeconds'> & Pick<OpenWriteSearch, 'identity' | 'isolation'>,
+): Promise<NextWindow> {
+  const { fresh, highest = 0n } = source;
+  const { window, clipped, full } = rows.scale.isTime
+    ? { window: recentTimes(rows, old, source, lookbackSeconds), clipped: false, full: [] }
+    : await recentNumbers(rows, old, source, lookbackSeconds);
+  const closing = subtract(union([...old, ...ranges]), [...window, ...full]);
+  // An update within the same second, or day, changes only a row's content.
+  const lastDays = rows.scale.isTime ? [{ after: highest - 2n * DAY, upTo: fresh.upTo }] : [];
+  const [recent = fresh] = union([...old.filter(({ until }) => until !== WHILE_OPEN), ...ranges]);
+  const open = await rows.database.findOpenWrites?.({
+    ...search,
+    closing,
+    updatable: intersect(closing, [...old, ...lastDays]),
+    recentAfter: recent.after,
+    state: cursor?.openWrites,
+    findCutoff: (intervals) => findCutoff(rows, intervals),
+  });
+  const held = union(open?.intervals ?? []).map((span) => ({ ...span, until: WHILE_OPEN }));
+  return { window: [...window, ...held], clipped, openWrites: open?.state };
 }
 
 /** Measured back from the newest row, so that a replica's lag does not count, unless that row lies in the future. */
 function recentTimes(
-  { scale }: CheckedRows,
-  { window, fresh, highest, nowTicks, lookbackSeconds }: Reading,
+  { scale }: CheckedSource,
+  old: Interval[],
+  { fresh, highest, now }: SourceState,
+  lookbackSeconds: number,
 ): Interval[] {
-  const read = union([...window, fresh]);
+  const read = union([...old, fresh]);
   if (highest === undefined) return read;
 
-  const newest = nowTicks !== undefined && nowTicks < highest ? nowTicks : highest;
+  const newest = now !== undefined && now < highest ? now : highest;
   const start = newest - BigInt(Math.round(lookbackSeconds * Number(SECOND)));
   // A DATE stands for the whole of its day.
   const after = (scale.name === 'date' ? floorDivide(start, DAY) * DAY : start) - 1n;
   return subtract(read, [{ upTo: after }]);
 }
 
-/** A number says nothing of when it was drawn, so each new span is watched for the lookback from now. */
-async function recentGaps(session: Session, rows: CheckedRows, reading: Reading): Promise<NextWindow> {
-  const { window, fresh, clock, lookbackSeconds } = reading;
+/**
+ * If ids 10 and 12 have arrived and 11 has not, later runs keep looking for 11. A number does not say when it was drawn,
+ * so they do that for the lookback from now. `full` is where every id is taken.
+ */
+async function recentNumbers(
+  rows: CheckedSource,
+  old: Interval[],
+  { fresh, clock }: SourceState,
+  lookbackSeconds: number,
+): Promise<NextWindow & { full: Interval[] }> {
   const now = clock.at - clock.stalled;
-  const kept = window.filter(({ until }) => until === undefined || until > now);
-  if (isEmpty(fresh)) return { window: kept, clipped: false };
+  const kept = old.filter(({ until }) => until === undefined || until > now);
+  if (isEmptyInterval(fresh)) return { window: kept, clipped: false, full: [] };
 
-  const isUnique = rows.scale.name === 'fixed-0' && (await hasUniqueIndex(session, rows));
-  const parts = isUnique && union(kept).length < MAX_SPANS ? await partsWithGaps(session, rows, reading) : [fresh];
-  const watched = await newestRows(session, rows, parts);
+  const isUnique = hasUniqueIntegers(rows);
+  const parts = isUnique && union(kept).length < MAX_SPANS ? await partsWithGaps(rows, fresh) : [fresh];
+  const cutoff = await findCutoff(rows, parts);
+  const watched = cutoff === undefined ? parts : subtract(parts, [{ upTo: cutoff }]);
   const step = lookbackSeconds / DEADLINES;
   const until = step === 0 ? now : Math.ceil((now + lookbackSeconds) / step) * step;
-  // The old cursor's value is among these: a row that shares it may be on its way while the cursor moves on.
+  // Where values repeat, a row can share the position's at any time. That span gets a deadline once the position moves on.
+  const position = isUnique ? [] : [{ after: fresh.upTo - 1n, upTo: fresh.upTo }];
   const joins = (span: Interval): boolean => span.until === undefined || span.until === until;
-  const recent = union([...kept.filter(joins), ...watched.intervals]).map((each) => ({ ...each, until }));
-  // Where values repeat, a row can share the cursor's at any later time.
-  const cursorValue = isUnique ? [] : [{ after: fresh.upTo - 1n, upTo: fresh.upTo }];
+  const recent = union([...kept.filter(joins), ...watched]).map((each) => ({ ...each, until }));
   return {
-    window: [...kept.filter((span) => !joins(span)), ...recent, ...cursorValue],
-    clipped: watched.clipped,
-    complete: subtract([fresh], parts),
+    window: [...kept.filter((span) => !joins(span)), ...recent, ...position],
+    clipped: cutoff !== undefined,
+    full: subtract([fresh], parts),
   };
 }
 
-async function hasUniqueIndex(session: Session, { indexes, from, field }: CheckedRows): Promise<boolean> {
-  const single = indexes.filter(({ columns }) => columns.length === 1 && columns[0] === field.orgName);
-  if (single.length === 0) return false;
-  const described = await session.query(`SHOW INDEX FROM ${from}`);
-  return described.some((row) => row.Non_unique === '0' && single.some(({ name }) => name === row.Key_name));
+function hasUniqueIntegers({ scale, indexes, field }: CheckedSource): boolean {
+  const isOwn = (columns: string[]): boolean => columns.length === 1 && columns[0] === field.origin?.column;
+  return scale.name === 'fixed-0' && indexes.some(({ unique, columns }) => unique && isOwn(columns));
 }
 
-/** No row can commit into a stretch of unique integers that is full. Rows that the filter hides count as there. */
-async function partsWithGaps(
-  session: Session,
-  { from, column }: CheckedRows,
-  { fresh, lowest }: Reading,
-): Promise<Interval[]> {
+/** If ids 1 to 100 have 100 rows, no other can commit among them. Rows that the job's filter hides count too. */
+async function partsWithGaps(rows: CheckedSource, fresh: Interval): Promise<Interval[]> {
+  const { connection, from, column, scale } = rows;
+  const lowest = await findValue(rows, 'ASC', [within(scale, column, [fresh])]);
   // The new rows may have been deleted since the highest was read.
-  if (lowest === undefined || lowest > fresh.upTo) return [fresh];
+  if (lowest === undefined) return [fresh];
   const after = lowest - 1n;
   const width = (fresh.upTo - after + BUCKETS - 1n) / BUCKETS;
-  const parts: Interval[] = [{ after: fresh.after, upTo: after }];
   const buckets: Required<Omit<Interval, 'until'>>[] = [];
   for (let start = after; start < fresh.upTo; start += width) {
     buckets.push({ after: start, upTo: start + width < fresh.upTo ? start + width : fresh.upTo });
   }
   const counts = buckets.map(
-    (each) => `(SELECT COUNT(*) FROM ${from} WHERE ${column} > ${each.after} AND ${column} <= ${each.upTo}) AS n`,
+    (each, i) => `(SELECT COUNT(*) FROM ${from} WHERE ${within(scale, column, [each])}) AS n${i}`,
   );
-  const { rows } = await session.select(`SELECT ${counts.join(', ')}`);
-  const found = rows.flat().map((count) => BigInt(String(count)));
-  return [...parts, ...buckets.filter((each, i) => (found[i] as bigint) < each.upTo - each.after)];
+  const [found] = await connection.query(`SELECT ${counts.join(', ')}`);
+  const withGaps = buckets.filter((each, i) => BigInt(found?.[`n${i}`] as string) < each.upTo - each.after);
+  return [{ after: fresh.after, upTo: after }, ...withGaps];
 }
 
-async function newestRows(
-  session: Session,
-  rows: CheckedRows,
-  intervals: Interval[],
-): Promise<{ intervals: Interval[]; clipped: boolean }> {
-  const { from, filter, column, scale } = rows;
-  const [first] = await session.query(
-    `SELECT ${scale.exact(column)} AS value FROM ${from} WHERE ${allOf(filter, within(scale, column, intervals))}
-     ORDER BY ${column} DESC LIMIT 1 OFFSET ${MAX_WATCHED_ROWS}`,
-  );
-  const floor = first?.value ? scale.toTicks(first.value) : undefined;
-  if (floor === undefined) return { intervals, clipped: false };
-  const raised = intervals.map(({ after, upTo }) => ({
-    after: after !== undefined && after > floor ? after : floor,
-    upTo,
-  }));
-  return { intervals: raised, clipped: true };
+function findCutoff(rows: CheckedSource, intervals: Interval[]): Promise<bigint | undefined> {
+  return findValue(rows, 'DESC', [within(rows.scale, rows.column, intervals), ...isMarked(rows)], MAX_WATCHED_ROWS);
 }

@@ -1,14 +1,31 @@
-import { cover, type Interval, intersect, within } from '../../../job/spans';
-import type { CheckedRows } from '../../../transfer/incremental/checked-rows';
-import type { ConnectOptions, Row } from '../../database';
+import { cover, type Interval, intersect, subtract } from '../../../job/spans';
+import type { Row } from '../../database';
+import type { CheckedRows, OpenWriteSearch } from '../../incremental';
 import { allOf } from '../../statements';
+import { type Scale, within } from '../../ticks';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
+import { asNumber } from './scale';
 
 const GROUPS = 256;
 /** So few rows are cheaper to read again than to narrow down further. */
 const FEW_ROWS = 1000;
 const MAX_ROUNDS = 8;
+
+export async function findUncommitted(
+  session: Session,
+  rows: CheckedRows,
+  scale: Scale,
+  { closing, updatable, identity, isolation }: OpenWriteSearch,
+): Promise<Interval[]> {
+  const found = [
+    ...(await compareReads(session, rows, scale, updatable, identity)),
+    // Elsewhere only a new row matters, which the index of the check column shows.
+    ...(await compareReads(session, rows, scale, subtract(closing, updatable), [rows.field.column.name])),
+  ];
+  if (closing.length > 0) await setIsolation(session, isolation);
+  return found;
+}
 
 /**
  * The parts of `intervals` in which an open transaction has written a row, or changed one of `columns`.
@@ -17,15 +34,15 @@ const MAX_ROUNDS = 8;
  * had committed by the second, so the splits will see it. Where they differ, the search goes on in smaller groups.
  * A commit between the two reads makes a difference too, but seldom twice in one place.
  */
-export async function findUncommitted(
+async function compareReads(
   session: Session,
-  { from, filter, column, scale }: CheckedRows,
+  { from, filter, column }: CheckedRows,
+  scale: Scale,
   intervals: Interval[],
   columns: string[],
-  jobIsolation: NonNullable<ConnectOptions['isolation']>,
 ): Promise<Interval[]> {
   const content = columns.map((name) => `IFNULL(CAST(${quoteName(name)} AS BINARY), 'N')`).join(', ');
-  const [number, exact] = [scale.numeric(column), scale.exact(column)];
+  const [number, exact] = [asNumber(scale, column), scale.exact(column)];
   let suspects = intervals;
   let group = '0 + 0';
   for (let round = 0; round < MAX_ROUNDS && suspects.length > 0; round++) {
@@ -48,7 +65,6 @@ export async function findUncommitted(
     if (!(width > 0)) break;
     group = `FLOOR(${number} / ${(width / GROUPS).toExponential()})`;
   }
-  if (intervals.length > 0) await setIsolation(session, jobIsolation);
   return cover(suspects, GROUPS);
 }
 

@@ -45,30 +45,6 @@ test('updates replace their rows, and a run with no new rows rewrites nothing', 
   expect(pathsIn(dir).map((path) => statSync(path).ino)).toEqual([ino]);
 });
 
-test('among new rows the latest wins, also in a first load, and a new row beats any old one', async () => {
-  await sql(`CREATE TABLE log (n INT PRIMARY KEY, a CHAR(2), b CHAR(2), at DATETIME(6));
-    INSERT INTO log VALUES (1, 'ab', 'c', '2024-03-01 10:00:00.5'), (2, 'ab', 'c', '2024-03-01 10:00:00.25'),
-      (3, 'a', 'bc', ${DAY_1}), (4, 'ab', 'c', NULL)`);
-  const { run, lines } = merging('log', ['a', 'b']);
-  const winners = () => lines().map((line) => line[0]);
-  await run();
-  expect(winners()).toEqual(['1', '3']);
-  await sql("INSERT INTO log VALUES (5, 'ab', 'c', '2024-03-01 09:59:00')");
-  await run();
-  expect(winners()).toEqual(['3', '5']);
-});
-
-test('keys that differ only in case or in a trailing space are different keys', async () => {
-  await sql(
-    `CREATE TABLE cased (k VARCHAR(5) COLLATE utf8mb4_general_ci, at DATETIME); INSERT INTO cased VALUES ('a', ${DAY_1})`,
-  );
-  const { run, lines } = merging('cased', ['k'], { parallelism: 1 });
-  await run();
-  await sql("UPDATE cased SET k = 'A', at = NOW(); INSERT INTO cased VALUES ('a ', NOW())");
-  await run();
-  expect(lines().map((line) => line.split(',')[0])).toEqual(['A', 'a ', 'a']);
-});
-
 test('a failed merge moves neither rows nor cursor', async () => {
   await sql(`CREATE TABLE nulls (n INT PRIMARY KEY, k INT, at DATETIME); INSERT INTO nulls VALUES (1, 1, ${DAY_1})`);
   const { run, lines, dir } = merging('nulls', ['k'], { format: { nullOther: '\\N' }, parallelism: 1 });

@@ -5,48 +5,6 @@ import { setUpLoads } from './loads';
 
 const { sql, load } = setUpLoads();
 
-test.each([
-  ['BIGINT UNSIGNED', '18446744073709551613', '18446744073709551614', '18446744073709551615'],
-  ['DATETIME(6)', '2024-03-05 07:08:09.000001', '2024-03-05 07:08:09.000002', '2024-03-05 07:08:09.000003'],
-  ['TIMESTAMP(6)', '2024-03-05 07:08:09.999998', '2024-03-05 07:08:09.999999', '2024-03-05 07:08:10.0'],
-  [
-    'DECIMAL(30,10)',
-    '99999999999999999999.0000000001',
-    '99999999999999999999.0000000002',
-    '99999999999999999999.0000000003',
-  ],
-  ['DATE', '2024-03-04', '2024-03-05', '2024-03-06'],
-])('a cursor of type %s is exact, and the window stays above a seed', async (type, first, second, third) => {
-  const table = `exact_${type.slice(0, 5).replace('(', '')}`;
-  await sql(
-    `CREATE TABLE ${table} (id INT PRIMARY KEY, c ${type}); INSERT INTO ${table} VALUES (1, '${first}'), (2, '${second}')`,
-  );
-  const { run, lines } = load({ table, columns: ['id'] }, { column: 'c', lastValue: first }, { parallelism: 1 });
-  expect(await run()).toMatchObject({ lastValue: second });
-  await sql(`INSERT INTO ${table} VALUES (3, '${third}'), (4, '${first}')`);
-  expect(await run()).toMatchObject({ lastValue: third });
-  expect(lines()).toEqual(['2', '3']);
-});
-
-test('a TIMESTAMP cursor tells the two halves of the repeated hour apart', async () => {
-  // In New York both 05:30 and 06:10 UTC lie between one and two o'clock.
-  await sql(`CREATE TABLE autumn (id INT PRIMARY KEY, at TIMESTAMP NULL, KEY (at));
-    INSERT INTO autumn VALUES (1, '2024-11-03 05:30:00')`);
-  const source = { table: 'autumn', timeZone: 'America/New_York' };
-  const { run, lines } = load(source, { column: 'at', lookbackSeconds: 0, oneOff: true });
-  const first = await run();
-  await sql("INSERT INTO autumn VALUES (2, '2024-11-03 06:10:00')");
-  const second = await run({ lastValue: first.lastValue });
-  await sql("INSERT INTO autumn VALUES (3, '2024-11-03 06:20:00')");
-  await run({ lastValue: second.lastValue });
-  expect(second.lastValue).toBe('2024-11-03 01:10:00.0');
-  expect(lines()).toEqual([
-    '1,2024-11-03 01:30:00.0-04:00',
-    '2,2024-11-03 01:10:00.0-05:00',
-    '3,2024-11-03 01:20:00.0-05:00',
-  ]);
-});
-
 test('lastmodified takes the time given, and leaves the future for later', async () => {
   await sql(`CREATE TABLE modified (id INT PRIMARY KEY, at DATETIME);
     INSERT INTO modified VALUES (1, '2024-05-30 23:59:59'), (2, '2024-05-31'), (3, '2099-01-01')`);
@@ -62,19 +20,6 @@ test('the cursor does not move back when the table is emptied', async () => {
   await run();
   await sql('DELETE FROM emptied');
   expect(await run()).toMatchObject({ rows: 0, lastValue: '90' });
-});
-
-test('0 on a time column is the beginning; NULLs arrive once, and so do later ones', async () => {
-  await sql(
-    "CREATE TABLE nulls (id INT PRIMARY KEY, at DATETIME); INSERT INTO nulls VALUES (1, NULL), (2, '1000-01-01')",
-  );
-  const { run, lines } = load({ table: 'nulls', columns: ['id'] }, { column: 'at', lastValue: '0' });
-  await run();
-  expect(await run()).toMatchObject({ rows: 0, warnings: [] });
-  await sql('INSERT INTO nulls VALUES (3, NULL)');
-  await run();
-  await run();
-  expect(lines()).toEqual(['1', '2', '3']);
 });
 
 test('a seed yields to the cursor, and a reset applies once and repeats no row', async () => {

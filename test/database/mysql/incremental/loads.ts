@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createConnection } from 'mysql2/promise';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { type AnyDatabase, createDatabase, type DatabaseKind } from '../../../support/databases';
 import { tempDir } from '../../../support/decant';
-import { createTestDatabase, type TestDatabase } from '../../../support/mysql';
 import { startWorker, type TestWorker } from '../../../support/worker';
 
 export function partFiles(dir: string) {
@@ -19,37 +18,40 @@ export function linesIn(dir: string) {
 }
 
 /** A database, and a worker whose account may do nothing but SELECT. */
-export function setUpLoads() {
-  let db: TestDatabase;
+export function setUpLoads(kind: DatabaseKind = 'mysql') {
+  let db: AnyDatabase;
   let worker: TestWorker;
-  const account = () => `${db.name}@'127.0.0.1', ${db.name}@localhost`;
+  const account = () => (kind === 'mysql' ? `${db.name}@'127.0.0.1', ${db.name}@localhost` : db.name);
   beforeAll(async () => {
-    db = await createTestDatabase();
-    await db.query(`CREATE USER ${account()};
-      GRANT SELECT ON ${db.name}.* TO ${account()}`);
+    db = await createDatabase(kind);
+    await db.query(
+      kind === 'mysql'
+        ? `CREATE USER ${account()}; GRANT SELECT ON ${db.name}.* TO ${account()}`
+        : `CREATE USER ${db.name} PASSWORD '${db.name}'; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ${db.name};
+           ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO ${db.name}`,
+    );
     worker = await startWorker({
-      databases: { db: { url: db.url, username: db.name } },
+      databases: { db: { url: db.url, username: db.name, password: kind === 'mysql' ? undefined : db.name } },
       stores: [`file://${tmpdir()}`],
     });
   });
   afterAll(async () => {
     await worker.stop();
-    await db.query(`DROP USER ${account()}`);
+    await db.query(`${kind === 'mysql' ? '' : `DROP OWNED BY ${db.name};`} DROP USER ${account()}`);
     await db.drop();
   });
 
   return {
     account,
+    database: () => db,
     sql: (statements: string) => db.query(statements),
 
-    /** Runs a statement in a transaction of its own, and gives the way to commit it. */
+    /** Runs a statement in a transaction of its own, and gives the way to run some more and commit. */
     async begin(statement: string) {
-      const { hostname: host, port } = new URL(db.url.replace('jdbc:', ''));
-      const connection = await createConnection({ host, port: Number(port), user: 'root', database: db.name });
-      onTestFinished(() => connection.end());
-      await connection.query('BEGIN');
-      await connection.query(statement);
-      return () => connection.query('COMMIT');
+      const { query } = await db.connect();
+      onTestFinished(async () => void (await query('ROLLBACK')));
+      await query(`BEGIN; ${statement}`);
+      return (last = 'SELECT 1') => query(`${last}; COMMIT`);
     },
 
     load(source: object, incremental: object, rest: object = {}) {

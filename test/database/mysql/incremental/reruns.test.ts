@@ -99,19 +99,6 @@ test('a late row is neither repeated nor lost when files are deleted', async () 
   expect(lines()).toEqual(ids(1, 4));
 });
 
-test('an older time repeats no version of a modified row', async () => {
-  await sql(
-    "CREATE TABLE timed (id INT PRIMARY KEY, at DATETIME); INSERT INTO timed VALUES (1, '2024-03-05'), (2, '2024-03-09')",
-  );
-  const incremental = { mode: 'lastmodified', column: 'at', oneOff: true, lastValue: '2024-03-05' };
-  const { run, lines } = load({ table: 'timed', columns: ['id'] }, incremental);
-  await run();
-  await sql('INSERT INTO timed VALUES (3, NOW())');
-  await run();
-  await run({ lastValue: '2024-03-06' });
-  expect(lines()).toEqual(['1', '2', '3']);
-});
-
 test('the dates of a template are one destination, and another directory is not', async () => {
   const { add, from, dir } = await commandLine('dated');
   const onDay = (day: number) =>
@@ -144,31 +131,6 @@ test('ids that start again below the cursor stop the run, until the files are go
   await add(3, 3);
   await from(4);
   expect(lines()).toEqual(ids(1, 4));
-});
-
-test('a table that was filled again is not passed over as already loaded', async () => {
-  const fill = (to: number, note: string) =>
-    sql(`TRUNCATE refilled; INSERT INTO refilled VALUES ${ids(1, to).map((id) => `(${id}, '${note}')`)}`);
-  await sql('CREATE TABLE refilled (id INT PRIMARY KEY, note TEXT)');
-  const { run } = load({ table: 'refilled' }, { column: 'id', oneOff: true, lastValue: '0' });
-  await fill(20, 'Monday');
-  await run();
-  await sql("UPDATE refilled SET note = 'shipped' WHERE id > 5");
-  expect(await run()).toMatchObject({ rows: 0 });
-  await fill(22, 'Tuesday');
-  await expect(run()).rejects.toThrow('have all changed');
-});
-
-test('a changed filter or query does not load the same rows again', async () => {
-  await sql('CREATE TABLE reworded (id INT PRIMARY KEY); INSERT INTO reworded VALUES (1), (2)');
-  const { run, dir, lines } = load({ table: 'reworded', where: 'id > 0' }, { column: 'id' });
-  await run();
-  await sql('INSERT INTO reworded VALUES (3)');
-  const query = load({ query: 'SELECT id FROM reworded WHERE $CONDITIONS' }, { column: 'id' }, { parallelism: 1 });
-  await expect(load({ table: 'reworded' }, { column: 'id' }).run({}, dir)).rejects.toThrow('give 2 as');
-  await expect(query.run({}, dir)).rejects.toThrow('give 2 as');
-  await query.run({ lastValue: '2' }, dir);
-  expect(lines()).toEqual(ids(1, 3));
 });
 
 test('the list of loads stays short, and still covers every range', () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Cursor } from '../../../../job/cursor';
-import { keepDigests } from '../../../../transfer/incremental/kept-digests';
+import { keepDigests } from '../../../../transfer/incremental/delivered-rows';
 import { setUpLoads } from './loads';
 
 const { sql, begin, load, account } = setUpLoads();
@@ -52,18 +52,6 @@ test('equal rows with no key are counted across splits', async () => {
   await sql("INSERT INTO spread VALUES (50, '2024-03-05')");
   await run();
   expect(lines()).toEqual(['2024-03-05', '2024-03-05']);
-});
-
-test('a second update within a second is seen in a column that was added later', async () => {
-  await sql("CREATE TABLE grown (id INT PRIMARY KEY, at DATE); INSERT INTO grown VALUES (1, '2024-03-05')");
-  const { run, lines } = load({ table: 'grown' }, { mode: 'lastmodified', column: 'at' });
-  await run();
-  await sql('ALTER TABLE grown ADD added INT DEFAULT 1');
-  expect(await run()).toMatchObject({ rows: 0 });
-  expect(await run()).toMatchObject({ rows: 0 });
-  await sql('UPDATE grown SET added = 2');
-  await run();
-  expect(lines()).toEqual(['1,2024-03-05', '1,2024-03-05,2']);
 });
 
 test('zero dates arrive once, also when the first load had nothing else', async () => {

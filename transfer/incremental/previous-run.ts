@@ -1,26 +1,79 @@
+// A script may load into /ods/2026-11-30, and pass the printed value to a run into /ods/2026-12-01. Only the first run's
+// cursor knows where a row may still commit below that value. Finding it adds such late rows, and never moves a start.
 import { posix } from 'node:path';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { Access } from '../../lake/access';
+import type { Cursor } from '../../job/cursor';
 import type { ImportTarget } from '../../lake/target';
 import { JOURNALS, journalFolder } from '../../stores/journal/placement';
 import { RecordLog } from '../../stores/journal/record-log';
 import type { CommitRecord } from '../../stores/journal/records';
 import { locationUrl } from '../../stores/location';
 import { newestFoldersFirst } from '../../stores/newest-folders';
+import type { LoadStart, StartRequest } from './choose-start';
+import { isSameLastValue } from './last-value';
+import { findCursor, isOnSameColumn } from './recorded-cursors';
 
 /** For each name in the path that may differ. */
 const JOURNALS_SEARCHED = 20;
 
-export interface NearbyCommit {
-  folder: string;
-  commit: CommitRecord;
+type PreviousRun = Pick<LoadStart, 'cursor' | 'folder' | 'isBorrowed'>;
+type NearbyCommit = { folder: string; commit: CommitRecord };
+
+/**
+ * The cursor of the run that printed `value`, or else of the same source's latest run. Undefined if that is the
+ * destination's `own`, or if there is none. A destination that `keepsRows` of its own yields only to a later run.
+ */
+export async function findPreviousRun(
+  request: StartRequest,
+  value: string,
+  own: Cursor | undefined,
+  keepsRows: boolean,
+): Promise<PreviousRun | undefined> {
+  const { access, job, target, key } = request;
+  let latest: PreviousRun | undefined;
+  let borrowed = borrow(request, value, request.cursors, target.journal.folder);
+  for await (const commits of job.destination.hbase ? [] : nearbyCommits(access, target)) {
+    for (const { folder, commit } of commits) {
+      const cursor = findCursor(commit.cursors, key);
+      if (keepsRows && !isFurther(cursor, own)) continue;
+      if (isSameLastValue(value, cursor?.lastValue)) return { cursor, folder };
+      if (!job.incremental?.mergeKey) borrowed ??= borrow(request, value, commit.cursors, folder);
+      if ((cursor?.clock?.at ?? 0) > ((latest?.cursor ?? own)?.clock?.at ?? 0)) latest = { cursor, folder };
+    }
+  }
+  return keepsRows ? undefined : (latest ?? (own ? undefined : borrowed));
+}
+
+/** The cursor that printed `value` under other SQL or another address, as when a script writes a date into its filter. */
+function borrow(
+  { job, key }: StartRequest,
+  value: string,
+  cursors: Cursor[] | undefined,
+  folder: string,
+): PreviousRun | undefined {
+  const cursor = cursors?.findLast(
+    (each) =>
+      isOnSameColumn(each, key) &&
+      isSameLastValue(value, each.lastValue) &&
+      // A merge keeps no sample, and takes no harm from the wrong window.
+      (each.sample ? each.sample.table === job.source.table : job.incremental?.mergeKey),
+  );
+  return cursor && { cursor, folder, isBorrowed: true };
+}
+
+/** As when a script takes turns among a few directories, and has been to another since it was last in this one. */
+function isFurther(other: Cursor | undefined, own: Cursor | undefined): boolean {
+  return (
+    other?.position !== undefined && other.scale === own?.scale && BigInt(other.position) > BigInt(own.position ?? 0)
+  );
 }
 
 /**
- * A script may write each run to a new directory. This gives the last commits of the directories whose path differs
- * from the target's in one name, and below that only in names with a digit, as dates have. The nearest come first.
+ * The last commits of the directories whose path differs from the target's in one name, and below that only in names
+ * with a digit: /ods/monday/item for /ods/tuesday/item, or /ods/2026/11/30 for /ods/2026/12/01. The nearest come first.
  */
-export async function* nearbyCommits(access: Access, target: ImportTarget): AsyncIterable<NearbyCommit[]> {
+async function* nearbyCommits(access: Access, target: ImportTarget): AsyncIterable<NearbyCommit[]> {
   const { store, location, journal, placement } = target;
   const holder = posix.dirname(posix.dirname(journal.folder));
   const home = placement === 'beside' ? posix.join(holder, posix.basename(journal.folder)) : holder;
