@@ -78,3 +78,12 @@ export function isSameExpression(before: string, now: string, query = ''): boole
   const isName = /^[\p{L}_$][\p{L}\p{N}_$]*$/u.test(now) || spells(`\`${now}\``);
   return earlier === own && spells(now) && !isName;
 }
+
+/** The column that a job names, in backticks or not. One of the same case comes first. */
+export function columnNamed(columns: Column[], typed: string): Column | undefined {
+  const name = typed.replace(/^`(.+)`$/, '$1');
+  return (
+    columns.find((column) => column.name === name) ??
+    columns.find((column) => column.name.toLowerCase() === name.toLowerCase())
+  );
+}

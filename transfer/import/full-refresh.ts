@@ -21,7 +21,11 @@ function originOf(access: Access, job: CheckedImportJob): Origin {
   return { name: job.incremental?.name, source: sourceDigest(job, sourceDatabase(access, job).login) };
 }
 
-export async function readContents(access: Access, job: CheckedImportJob, target: ImportTarget): Promise<Contents> {
+export async function inspectDestination(
+  access: Access,
+  job: CheckedImportJob,
+  target: ImportTarget,
+): Promise<Contents> {
   const { store, location, journal, hasSharedJournal } = target;
   const entries = await unless('AccessDenied', listVisible(store, location.path));
   if (entries?.length === 0) return { entries, isOwn: true };

@@ -13,7 +13,7 @@ import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
 import { probeSource } from '../source/probe-source';
-import { readContents, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
+import { inspectDestination, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
 import { sourceDatabase, withSource } from './source';
 
 /** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
@@ -25,7 +25,7 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
   const lastCommit = await target?.journal.lastCommit();
   if (target && fullRefresh) {
     await refuseEarlierDirectory(target);
-    refuseOthersRows(job, target, await readContents(access, job, target));
+    refuseOthersRows(job, target, await inspectDestination(access, job, target));
   }
 
   const { source, found, recorded, continues } = await withSource(access, job, signal, async (connection) => {

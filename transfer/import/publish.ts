@@ -6,7 +6,7 @@ import { openTarget } from '../../lake/registry';
 import type { Change } from '../../stores/journal/records';
 import { cursorsToCommit } from '../incremental/commit-cursor';
 import { loadOutcome } from '../merge/outcome';
-import { originToCommit, readContents, refuseOthersRows } from './full-refresh';
+import { inspectDestination, originToCommit, refuseOthersRows } from './full-refresh';
 import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';
 
 export async function publishImport(
@@ -35,7 +35,7 @@ async function planCommit(
   const merge = merged && (await loadOutcome(destination, claim.number, merged));
   const work = journal.workFolder(claim.number);
   const planned = await destination.planCommit({ job, work, columns, shape, files, merge });
-  const before = await readContents(access, job, destination);
+  const before = await inspectDestination(access, job, destination);
   refuseOthersRows(job, destination, before);
 
   const splits = files.map(({ name }) => name);

@@ -32,7 +32,7 @@ export async function cursorsToCommit(
   await journal.store.write(`${journal.folder}/${delivered.file}`, digests());
 
   const previous = findCursor(recorded, next);
-  // These outlast a move of the cursor, since a run that goes back need not go back past them.
+  // A rerun from an older value may leave some partitions alone, so the earlier ones stay listed.
   const partitions = next.partitions
     ? [...new Set([...(previous?.partitions ?? []), ...next.partitions])]
     : previous?.partitions;

@@ -83,14 +83,14 @@ function mapSizes(files: Files, change: (path: string, bytes: number) => number)
   return Object.fromEntries(Object.entries(files).map(([path, bytes]) => [path, change(path, bytes)]));
 }
 
-/** Adds a run's load to those before it, which no longer answer for the ranges that it has read again. */
+/** Adds a run's load to those before it, and takes the ranges that it has read again out of theirs. */
 export function addLoad(earlier: Load[], load: Load): Load[] {
   const taken = load.ranges.map(toInterval);
   const loads: Load[] = [];
   for (const old of earlier) {
     const isSameSelection = old.place === load.place && old.filter === load.filter;
     const each = isSameSelection ? { ...old, ranges: subtract(old.ranges.map(toInterval), taken).map(toSpan) } : old;
-    // One that was replaced in full is forgotten. One that brought only late rows never had a range.
+    // A load that has lost all its ranges is dropped. One that brought only late rows never had any, and stays.
     if (each.ranges.length === 0 && (old.ranges.length > 0 || isEmptyLoad(each))) continue;
     const last = loads.at(-1);
     if (last && isEmptyLoad(each) && last.place === each.place && canJoin(last, each)) {
@@ -109,7 +109,7 @@ export function addLoad(earlier: Load[], load: Load): Load[] {
 
 const isEmptyLoad = ({ files = {}, isUnlisted }: Load): boolean => !isUnlisted && Object.keys(files).length === 0;
 
-/** A load with no filter recorded is joined as one with the later load's, which is how it is judged anyway. */
+/** An old load that recorded no filter counts as having any. */
 const canJoin = (a: Load, b: Load): boolean => a.filter === undefined || a.filter === b.filter;
 
 function joinRanges(a: Load, b: Load): Load['ranges'] {

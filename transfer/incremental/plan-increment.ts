@@ -8,7 +8,7 @@ import type { Increment, Probe } from '../../job/import-steps';
 import { type Incremental, replacesByKey } from '../../job/incremental';
 import { type Interval, subtract, toSpan, union } from '../../job/spans';
 import { formatCount } from '../../job/units';
-import { bareName, CHECK_FIELD, type CheckedSource, openCheckedSource } from './checked-rows';
+import { CHECK_FIELD, type CheckedSource, openCheckedSource } from './checked-rows';
 import type { LoadStart } from './choose-start';
 import { keepDigests } from './delivered-rows';
 import { type DigestPlan, holdsPrimaryKey, planDigests } from './identity';
@@ -172,19 +172,12 @@ async function planningFilter(run: Run, { statement }: Probe): Promise<string | 
   const { connection, column, name } = run.rows;
   if (run.job.source.query === undefined) return isRead(run, column);
   const { fields } = await connection.describe(statementFor(statement));
-  const origin = fields.find((field) => field.column.name === name)?.origin;
+  const { origin, qualifier } = fields.find((field) => field.column.name === name) ?? {};
   if (!origin) return undefined;
-  const { quoteName, tokenise } = connection.dialect;
-  const tokens = tokenise(statementFor(statement));
-  const words = tokens.map(({ text }) => bareName(text));
-  const [stored, shown] = [origin.column.toLowerCase(), name.toLowerCase()];
-  // In a join, `id` alone may be ambiguous. The select list then has `o.*`, `o.id` or `o.id AS order_id`.
-  const selects = ([item, next = '', alias]: string[]): boolean =>
-    item === '*' ||
-    (item === stored && ([',', 'from'].includes(next) ? stored : next === 'as' ? alias : next) === shown);
-  const tables = tokens.filter((_, i) => tokens[i + 1]?.text === '.' && selects(words.slice(i + 2, i + 5)));
-  for (const prefix of ['', ...tables.map(({ text }) => `${text}.`)]) {
-    const filter = isRead(run, prefix + quoteName(origin.column));
+  // In a join, `id` alone may be ambiguous, and not every server says what the query calls its table.
+  const tables = qualifier ? [qualifier] : [undefined, run.job.incremental?.column.split('.').at(-2), origin.table];
+  for (const table of new Set(tables)) {
+    const filter = isRead(run, [...(table ? [table] : []), origin.column].map(connection.dialect.quoteName).join('.'));
     if (await unlessRefused(connection.describe(statementFor(statement, filter)))) return filter;
   }
   return undefined;

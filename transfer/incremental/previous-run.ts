@@ -1,9 +1,9 @@
 // A script may load into /ods/2026-11-30, and pass the printed value to a run into /ods/2026-12-01. Only the first run's
 // cursor knows where a row may still commit below that value. Finding it adds such late rows, and never moves a start.
 import { posix } from 'node:path';
+import type { Cursor } from '../../job/cursor';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { Access } from '../../lake/access';
-import type { Cursor } from '../../job/cursor';
 import type { ImportTarget } from '../../lake/target';
 import { JOURNALS, journalFolder } from '../../stores/journal/placement';
 import { RecordLog } from '../../stores/journal/record-log';

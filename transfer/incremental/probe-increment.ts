@@ -4,7 +4,7 @@ import { type Cursor, digitsAfterPoint } from '../../job/cursor';
 import type { Probe } from '../../job/import-steps';
 import type { Incremental } from '../../job/incremental';
 import type { CommitRecord } from '../../stores/journal/records';
-import { checkMerge } from '../merge/merge-increment';
+import { checkMerge } from '../merge/rules';
 import { chooseStart, type LoadStart, type StartRequest } from './choose-start';
 import { describeLoad, recordedCursors } from './loads';
 import { planIncrement } from './plan-increment';

@@ -1,10 +1,9 @@
-import { type Column, UNKNOWN_TYPE } from '../../job/columns';
+import { type Column, columnNamed, UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { ImportTarget } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
 import { isHidden } from '../../stores/store';
-import { findColumn } from '../merge/key-columns';
 
 /** The source's columns at the directory's last load, if new files have to agree with them. */
 export async function recordedColumns(
@@ -30,17 +29,17 @@ export function typeOf({ sourceType, unsigned, precision, scale }: Column): stri
 
 /** The order in which to write `current`: as before, with new columns last, so that no older field shifts. */
 export function orderColumns(current: Column[], recorded: Pick<Column, 'name'>[]): Column[] {
-  const kept = recorded.flatMap(({ name }) => findColumn(current, name) ?? []);
+  const kept = recorded.flatMap(({ name }) => columnNamed(current, name) ?? []);
   return [...kept, ...current.filter((column) => !kept.includes(column))];
 }
 
 export function addedColumns(current: Column[], recorded: Column[]): Column[] {
-  return recorded.length === 0 ? [] : current.filter(({ name }) => !findColumn(recorded, name));
+  return recorded.length === 0 ? [] : current.filter(({ name }) => !columnNamed(recorded, name));
 }
 
 export function retypedColumns(current: Column[], recorded: Column[]): Column[] {
   return current.filter((now) => {
-    const before = findColumn(recorded, now.name);
+    const before = columnNamed(recorded, now.name);
     return before !== undefined && typeOf(before) !== typeOf(now);
   });
 }
@@ -57,11 +56,11 @@ function keepsValues(before: Column, now: Column): boolean {
 /** Fails for a change after which new files could not be read together with the old. */
 export function refuseDrift({ incremental }: CheckedImportJob, current: Column[], recorded: Column[]): void {
   const differences = recorded.flatMap((before) => {
-    const now = findColumn(current, before.name);
+    const now = columnNamed(current, before.name);
     if (!now) return [`${before.name} is gone`];
     // As a double, a float has other digits, and would not be matched with its old self.
     const changesKey =
-      before.kind === 'float' && now.kind !== 'float' && incremental?.mergeKey?.some((key) => findColumn([now], key));
+      before.kind === 'float' && now.kind !== 'float' && incremental?.mergeKey?.some((key) => columnNamed([now], key));
     return keepsValues(before, now) && !changesKey
       ? []
       : [`${before.name} was ${typeOf(before)} and is ${typeOf(now)}`];

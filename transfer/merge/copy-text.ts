@@ -7,15 +7,15 @@ import type { FileField } from '../../formats/typed/typed-file';
 import type { Column } from '../../job/columns';
 import type { TextFormat } from '../../job/format';
 import type { RowSink } from '../../job/row-sink';
-import type { Cut } from './find-losers';
+import type { RowRange } from './superseded-rows';
 
 const MARK = Buffer.from(BYTE_ORDER_MARK);
 const RECORDS_AT_ONCE = 4096;
-const NO_CUT: Cut = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
+const NO_RANGE: RowRange = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
 
-export interface Part {
+export interface FileToCopy {
   file: InputFile;
-  cuts: AsyncGenerator<Cut>;
+  superseded: AsyncGenerator<RowRange>;
   /** The fields that a Parquet or Avro file is to have, or the columns that text gains. New ones are NULL. */
   change?: { fields: FileField[] } | Padding;
 }
@@ -26,7 +26,7 @@ interface Padding {
 }
 
 const ignore = (): void => undefined;
-export const NOWHERE: RowSink = {
+export const DISCARDING_SINK: RowSink = {
   null: ignore,
   integer: ignore,
   decimal: ignore,
@@ -39,8 +39,8 @@ export const NOWHERE: RowSink = {
   endRow: ignore,
 };
 
-/** Joins the files' records as the bytes that they are, less the cuts. */
-export async function* copyText(parts: Part[], format: TextFormat): AsyncGenerator<Buffer> {
+/** Joins the files' records as the bytes that they are, less the superseded ones. */
+export async function* copyText(parts: FileToCopy[], format: TextFormat): AsyncGenerator<Buffer> {
   const recordDelimiter = resolveDialect(format).record;
   const delimiter = Buffer.from(recordDelimiter);
   let isFirst = true;
@@ -49,7 +49,7 @@ export async function* copyText(parts: Part[], format: TextFormat): AsyncGenerat
     const { change } = part;
     const isPadded = change !== undefined && 'added' in change;
     for await (const chunk of isPadded ? paddedRecords(part, change, format) : survivingBytes(part, recordDelimiter)) {
-      // A value that starts with U+FEFF has come to the front, where readers would drop that character.
+      // Readers drop U+FEFF at the start of a file, so a first value that starts with it needs another in front.
       if (isFirst && startsWithMark(chunk)) yield MARK;
       isFirst = false;
       tail = Buffer.concat([tail, chunk.subarray(-delimiter.length)]).subarray(-delimiter.length);
@@ -59,9 +59,9 @@ export async function* copyText(parts: Part[], format: TextFormat): AsyncGenerat
   }
 }
 
-async function* survivingBytes({ file, cuts }: Part, recordDelimiter: string): AsyncGenerator<Buffer> {
+async function* survivingBytes({ file, superseded }: FileToCopy, recordDelimiter: string): AsyncGenerator<Buffer> {
   try {
-    let [start, end] = (await cuts.next()).value ?? NO_CUT;
+    let [start, end] = (await superseded.next()).value ?? NO_RANGE;
     let offset = 0;
     for await (const chunk of new Content(file, 'utf-8', recordDelimiter).read(0, file.bytes)) {
       const kept: Buffer[] = [];
@@ -69,32 +69,32 @@ async function* survivingBytes({ file, cuts }: Part, recordDelimiter: string): A
       while (at < chunk.length && start - offset < chunk.length) {
         kept.push(chunk.subarray(at, Math.max(at, start - offset)));
         at = end - offset;
-        if (at <= chunk.length) [start, end] = (await cuts.next()).value ?? NO_CUT;
+        if (at <= chunk.length) [start, end] = (await superseded.next()).value ?? NO_RANGE;
       }
       const bytes = kept.length === 0 ? chunk.subarray(at) : Buffer.concat([...kept, chunk.subarray(at)]);
       offset += chunk.length;
       if (bytes.length > 0) yield bytes;
     }
   } finally {
-    await cuts.return(undefined);
+    await superseded.return(undefined);
   }
 }
 
 /** Reads the file twice side by side: with the parser, for where each record ends, and as the bytes to copy. */
 async function* paddedRecords(
-  { file, cuts }: Part,
+  { file, superseded }: FileToCopy,
   { held, added }: Padding,
   format: TextFormat,
 ): AsyncGenerator<Buffer> {
   const dialect = resolveDialect(format);
   const nulls = nullFieldsOf(dialect, added).flatMap((marker) => [Buffer.from(dialect.field), marker]);
   const ending = Buffer.concat([...nulls, Buffer.from(dialect.record)]);
-  const records = DelimitedDecoder.forRecorded(format).openSome(file, held, [], NOWHERE);
+  const records = DelimitedDecoder.forRecorded(format).openSome(file, held, [], DISCARDING_SINK);
   const chunks = new Content(file, 'utf-8', dialect.record).read(0, file.bytes);
   let unread: Buffer = Buffer.alloc(0);
   let offset = 0;
   try {
-    let [cutStart, cutEnd] = (await cuts.next()).value ?? NO_CUT;
+    let [skipStart, skipEnd] = (await superseded.next()).value ?? NO_RANGE;
     for (let more = true; more; ) {
       const ends: number[] = [];
       more = await records.read(() => ends.push(records.cursor.offset) >= RECORDS_AT_ONCE);
@@ -102,15 +102,15 @@ async function* paddedRecords(
       for (const end of ends) {
         while (unread.length < end - offset) unread = Buffer.concat([unread, (await chunks.next()).value]);
         const start = offset === 0 && startsWithMark(unread) ? MARK.length : 0;
-        if (end <= cutStart) kept.push(withoutDelimiter(unread.subarray(start, end - offset), dialect), ending);
-        if (end >= cutEnd) [cutStart, cutEnd] = (await cuts.next()).value ?? NO_CUT;
+        if (end <= skipStart) kept.push(withoutDelimiter(unread.subarray(start, end - offset), dialect), ending);
+        if (end >= skipEnd) [skipStart, skipEnd] = (await superseded.next()).value ?? NO_RANGE;
         unread = unread.subarray(end - offset);
         offset = end;
       }
       if (kept.length > 0) yield Buffer.concat(kept);
     }
   } finally {
-    await Promise.all([cuts.return(undefined), chunks.return(undefined), records.close()]);
+    await Promise.all([superseded.return(undefined), chunks.return(undefined), records.close()]);
   }
 }
 

@@ -9,15 +9,16 @@ import { type FileField, storedTypeOf, type TypedFile, toColumn } from '../../fo
 import { Zone } from '../../formats/typed/zone';
 import type { TypedFormat } from '../../job/format';
 import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
-import { NOWHERE, type Part } from './copy-text';
+import { DISCARDING_SINK, type FileToCopy } from './copy-text';
 
 const CHUNK_BYTES = 2 ** 20;
 
-class Valve extends ForwardingSink {
+/** Sends rows to the encoder, or nowhere while superseded ones pass. */
+class SwitchingSink extends ForwardingSink {
   declare next: RowSink;
 
   override dateTime(column: number, value: DateTime): void {
-    if (value.isAmbiguous && value.offset === undefined && this.next !== NOWHERE) {
+    if (value.isAmbiguous && value.offset === undefined && this.next !== DISCARDING_SINK) {
       throw new ValueError(
         column,
         'the value is in an hour that the clocks repeat, and the other files hold only wall clocks. Import those again.',
@@ -27,9 +28,9 @@ class Valve extends ForwardingSink {
   }
 }
 
-/** Joins Parquet or Avro files that are to have one schema, less the cuts. What the job would choose has no say. */
-export async function* copyTyped(parts: Part[], jobFormat: TypedFormat): AsyncGenerator<Buffer> {
-  const [first] = parts as [Part];
+/** Joins Parquet or Avro files that are to have one schema, less the superseded rows. The job's own types do not apply. */
+export async function* copyTyped(parts: FileToCopy[], jobFormat: TypedFormat): AsyncGenerator<Buffer> {
+  const [first] = parts as [FileToCopy];
   const { schema } = (await openTypedFile(first.file)) as TypedFile;
   const wanted = first.change && 'fields' in first.change ? first.change.fields : schema.fields;
   const fields = wanted.map((field) => ({ ...field, stored: storedTypeOf(field, first.file.name) }));
@@ -39,23 +40,23 @@ export async function* copyTyped(parts: Part[], jobFormat: TypedFormat): AsyncGe
   const format = { ...jobFormat, epochZone: undefined };
   const layout = chooseLayout(format, columns, { existing });
   const encoder = await openEncoder({ format, columns, columnTypes: {}, layout });
-  const valve = new Valve(encoder.sink);
+  const switching = new SwitchingSink(encoder.sink);
   const isFull = (): boolean => encoder.pendingBytes >= CHUNK_BYTES;
 
   async function* feed(stream: RecordStream, sink: RowSink, upTo: number): AsyncGenerator<Buffer> {
-    valve.next = sink;
+    switching.next = sink;
     while (stream.rows < upTo && (await stream.read(() => stream.rows >= upTo || isFull()))) {
       if (isFull()) yield encoder.take();
     }
   }
 
-  for (const { file, cuts } of parts) {
+  for (const { file, superseded } of parts) {
     const decoder = new TypedDecoder(withFields((await openTypedFile(file)) as TypedFile, fields), new Zone('UTC'));
-    const stream = decoder.open(file, { start: 0, end: file.bytes }, columns, valve);
+    const stream = decoder.open(file, { start: 0, end: file.bytes }, columns, switching);
     try {
-      for await (const [start, end] of cuts) {
+      for await (const [start, end] of superseded) {
         yield* feed(stream, encoder.sink, start);
-        yield* feed(stream, NOWHERE, end);
+        yield* feed(stream, DISCARDING_SINK, end);
       }
       yield* feed(stream, encoder.sink, Number.POSITIVE_INFINITY);
     } finally {
@@ -66,7 +67,7 @@ export async function* copyTyped(parts: Part[], jobFormat: TypedFormat): AsyncGe
   yield encoder.take();
 }
 
-/** Shows a file as having these fields. Those that it lacks are NULL. */
+/** Lets a file be read as if it had these fields. Those that it lacks are NULL. */
 function withFields(file: TypedFile, fields: FileField[]): TypedFile {
   const own = counterparts(fields, file.schema.fields);
   // A float is passed on as the double that it is. Converted like other types, it would go by its shortest digits.

@@ -17,12 +17,11 @@ export const AMBIGUOUS_KEY =
 export class KeySink implements RowSink {
   readonly key = new OutputBuffer();
   readonly #rank = new OutputBuffer();
-  /** Those that a text file gives the key's times. They stay out of `key`, so that a time without one can be found. */
+  /** The `-04:00` of a key like `01:30:00-04:00`. It stays out of `key`, so that an old row's bare `01:30:00` is noticed. */
   #offsets = '';
 
   constructor(
     private readonly keyColumns: Column[],
-    /** A text that stands for NULL too, where the columns' types are unknown. */
     private readonly otherNull?: Buffer,
   ) {}
 

@@ -11,10 +11,10 @@ import { checkStaged } from '../../lake/target';
 import type { Change } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store-rules';
 import type { WorkerContext } from '../worker-context';
-import { chooseRules } from './choose-rules';
 import { mergeFiles } from './merge-files';
 import { loadOutcome, saveOutcome } from './outcome';
 import { type Directory, readDirectory } from './read-directory';
+import { directoryRules } from './rules';
 
 export async function checkMergeJob(access: Access, input: unknown): Promise<CheckedMergeJob> {
   const job = parseMergeJob(input);
@@ -39,7 +39,7 @@ export async function previewMerge(access: Access, input: unknown, signal: Abort
   const target = await openTarget(access, job);
   await chooseApproach(target, job);
   const [newer, older] = await readSources(access, job, signal);
-  const { format, columns, key } = chooseRules(job, newer, older);
+  const { format, columns, key } = directoryRules(job, newer, older);
   return {
     dir: target.url,
     format: format.type,
@@ -59,7 +59,7 @@ export async function mergeDirectories(
 ): Promise<Merged> {
   const target = await openTarget(access, job, claim);
   const [newer, older] = await readSources(access, job, signal);
-  const rules = chooseRules(job, newer, older);
+  const rules = directoryRules(job, newer, older);
   const inputs = [older, newer].flatMap((side) => side.files.map((file) => ({ file, isNew: side === newer })));
   const merge = { rules, inputs, target, claim: claim.number, destination: job.destination, parallelism };
   const merged = await mergeFiles(threads, merge, signal);

@@ -12,14 +12,14 @@ import type { DataFile } from '../../lake/data-files';
 import type { ImportTarget } from '../../lake/target';
 import { SharedProgress } from '../shared-progress';
 import type { Threads } from '../worker-context';
-import { findLosers, losersPath, spoolPath } from './find-losers';
-import { KeyFilter } from './key-filter';
 import type { MergedFile } from './outcome';
-import { type Candidate, planFiles } from './plan-files';
-import type { MergeRules, Scanned } from './scan-keys';
+import { type FileToPlace, planFiles } from './plan-files';
+import type { MergeRules } from './rules';
+import { KeyFilter, type ScannedFile } from './scan-keys';
+import { findSupersededRows, spoolPath, supersededPath } from './superseded-rows';
 import type { MergeSource } from './write-merged-file';
 
-export interface Input {
+export interface MergeInput {
   file: DataFile;
   isNew: boolean;
   /** Its name in the target, if it is there already. */
@@ -31,7 +31,7 @@ export interface Input {
 export interface Merge {
   rules: MergeRules;
   /** Among new rows that tie, a later file's wins. */
-  inputs: Input[];
+  inputs: MergeInput[];
   target: ImportTarget;
   claim: number;
   destination: Pick<CheckedImportJob['destination'], 'replication' | 'blockSize'>;
@@ -45,31 +45,31 @@ export interface MergedFiles {
   replaced: number;
 }
 
-type Judged = Input & Scanned & Candidate & MergeSource;
+type ComparedFile = MergeInput & ScannedFile & FileToPlace & MergeSource;
 
 /** Stages the files that change when each key keeps only its newest row. Every attempt writes files of its own. */
 export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSignal): Promise<MergedFiles> {
   const folder = await mkdtemp(join(tmpdir(), 'decant-merge-'));
   return withStaging(threads, merge, merge.rules.format, async (write) => {
-    const judged = await judge(threads, merge, folder, signal);
-    refuseUnlikeTypes(judged.filter(({ rows, lost }) => lost < rows));
-    const plan = planFiles(judged);
+    const compared = await compareKeys(threads, merge, folder, signal);
+    refuseUnlikeTypes(compared.filter(({ rows, superseded }) => superseded < rows));
+    const plan = planFiles(compared);
     const files = await mapConcurrent(
       plan,
       async (sources, stop) => {
         const [only] = sources;
-        if (sources.length === 1 && only?.staged && only.lost === 0 && !only.change) return only.staged;
-        const rows = sources.reduce((sum, each) => sum + each.rows - each.lost, 0);
+        if (sources.length === 1 && only?.staged && only.superseded === 0 && !only.change) return only.staged;
+        const rows = sources.reduce((sum, each) => sum + each.rows - each.superseded, 0);
         return { ...(await write(sources, stop)), rows };
       },
       { limit: merge.parallelism, signal },
     );
     const copied = new Set(plan.flat());
-    const leaving = judged.filter((each) => copied.has(each) || each.lost === each.rows);
+    const leaving = compared.filter((each) => copied.has(each) || each.superseded === each.rows);
     return {
       files,
       retire: leaving.flatMap(({ inTarget }) => inTarget ?? []),
-      replaced: judged.reduce((sum, { isNew, lost }) => sum + (isNew ? 0 : lost), 0),
+      replaced: compared.reduce((sum, { isNew, superseded }) => sum + (isNew ? 0 : superseded), 0),
     };
   }).finally(() => rm(folder, { recursive: true, force: true }));
 }
@@ -101,12 +101,17 @@ export async function withStaging<T>(
   }
 }
 
-/** Finds the rows that each file loses, from the keys alone. */
-async function judge(threads: Threads, merge: Merge, folder: string, signal: AbortSignal): Promise<Judged[]> {
+/** Finds each file's superseded rows, from the keys alone. */
+async function compareKeys(
+  threads: Threads,
+  merge: Merge,
+  folder: string,
+  signal: AbortSignal,
+): Promise<ComparedFile[]> {
   const { rules, inputs, parallelism } = merge;
   const filter = new KeyFilter().memory;
   const numbered = inputs.map((input, number) => ({ ...input, number }));
-  const scan = (isNew: boolean): Promise<(Input & Scanned & { number: number })[]> => {
+  const scan = (isNew: boolean): Promise<(MergeInput & ScannedFile & { number: number })[]> => {
     const side = numbered.filter((input) => input.isNew === isNew);
     return mapConcurrent(
       side,
@@ -119,19 +124,19 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
     );
   };
 
-  // The new keys fill the filter that the old ones pass through.
+  // The new files come first, since their keys fill the filter that the old ones are tested against.
   const newer = await scan(true);
   const older = await scan(false);
-  const losers = newer.length > 0 ? await findLosers(folder, older.length > 0, rules.key, signal) : undefined;
+  const counts = newer.length > 0 ? await findSupersededRows(folder, older.length > 0, rules.key, signal) : undefined;
   const conform = planChanges(rules, [...newer, ...older]);
   return [...older, ...newer].map((each) => {
-    const lost = losers?.get(each.number) ?? 0;
+    const superseded = counts?.get(each.number) ?? 0;
     const change = conform(each);
     return {
       ...each,
       change,
-      lost,
-      losers: lost > 0 ? losersPath(folder, each.number) : undefined,
+      superseded,
+      supersededList: superseded > 0 ? supersededPath(folder, each.number) : undefined,
       bytes: each.file.bytes,
       shape: JSON.stringify({ ...each.schema, ...(change && 'fields' in change && change) }),
       isInPlace: each.inTarget !== undefined && !change,
@@ -140,7 +145,7 @@ async function judge(threads: Threads, merge: Merge, folder: string, signal: Abo
 }
 
 /** What each file needs so that all have one schema. A reader such as DuckDB takes it from any one of them. */
-function planChanges({ columns }: MergeRules, files: Scanned[]): (file: Scanned) => MergeSource['change'] {
+function planChanges({ columns }: MergeRules, files: ScannedFile[]): (file: ScannedFile) => MergeSource['change'] {
   const schemas = distinctSchemas(files.map(({ schema }) => schema));
   const all = allFields(schemas);
   const widest = files.reduce((most, { rows, width = 0 }) => Math.max(most, rows > 0 ? width : 0), 0);
@@ -152,8 +157,8 @@ function planChanges({ columns }: MergeRules, files: Scanned[]): (file: Scanned)
   };
 }
 
-/** No reader could use files that disagree even so, as Sqoop's milliseconds do with a date. */
-function refuseUnlikeTypes(files: Judged[]): void {
+/** No wider type joins a date that Sqoop stored as milliseconds with one that is stored as a date. */
+function refuseUnlikeTypes(files: ComparedFile[]): void {
   const first: { type: string; label: string }[] = [];
   for (const { file, schema, change } of files) {
     const fields = change && 'fields' in change ? change.fields : (schema?.fields ?? []);

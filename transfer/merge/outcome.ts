@@ -30,14 +30,14 @@ const outcomeSchema = z.object({
     .optional(),
 });
 
-export type Outcome = z.output<typeof outcomeSchema>;
+export type MergeOutcome = z.output<typeof outcomeSchema>;
 /** In the run's folder of staged files. */
-export type MergedFile = Outcome['files'][number];
+export type MergedFile = MergeOutcome['files'][number];
 
 export async function saveOutcome(
   target: ImportTarget,
   claim: number,
-  { replaced, ...outcome }: Outcome & Pick<Merged, 'replaced'>,
+  { replaced, ...outcome }: MergeOutcome & Pick<Merged, 'replaced'>,
 ): Promise<Merged> {
   const attempt = randomUUID();
   await target.store.write(pathOf(target, claim, attempt), [toJsonFile(outcome)]);
@@ -46,7 +46,7 @@ export async function saveOutcome(
 }
 
 /** Fails if the target is no longer as the merge found it. */
-export async function loadOutcome(target: ImportTarget, claim: number, { attempt }: Merged): Promise<Outcome> {
+export async function loadOutcome(target: ImportTarget, claim: number, { attempt }: Merged): Promise<MergeOutcome> {
   const outcome = await readJsonFile(target.store, pathOf(target, claim, attempt), outcomeSchema, 'Run it again.');
   if (outcome.found) await refuseChanges(target, outcome.found);
   return outcome;

@@ -2,22 +2,22 @@ const SMALL_BYTES = 32 * 2 ** 20;
 /** So many small files may stand unchanged, which spares most merges the work of joining them. */
 const SMALL_FILES_TOLERATED = 8;
 
-export interface Candidate {
+export interface FileToPlace {
   bytes: number;
   /** Files with the same shape have the same columns, and can be joined. */
   shape: string;
-  /** The rows that it has, and those of them that it loses. */
+  /** The rows that it has, and those of them that a newer row replaces. */
   rows: number;
-  lost: number;
+  superseded: number;
   /** Whether it is in the target already, with the columns and types that it should have. */
   isInPlace: boolean;
 }
 
 /** The files to publish, each as the candidates whose rows it gets. A candidate in none stays, or has no row left. */
-export function planFiles<T extends Candidate>(candidates: T[]): T[][] {
-  const surviving = candidates.filter(({ rows, lost }) => rows > lost);
+export function planFiles<T extends FileToPlace>(candidates: T[]): T[][] {
+  const surviving = candidates.filter(({ rows, superseded }) => rows > superseded);
   const isSmall = ({ bytes }: T): boolean => bytes < SMALL_BYTES;
-  const canStay = ({ isInPlace, lost }: T): boolean => isInPlace && lost === 0;
+  const canStay = ({ isInPlace, superseded }: T): boolean => isInPlace && superseded === 0;
   const isCrowded = surviving.filter((each) => canStay(each) && isSmall(each)).length >= SMALL_FILES_TOLERATED;
 
   const files: T[][] = [];

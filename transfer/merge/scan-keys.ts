@@ -7,26 +7,14 @@ import type { FileSchema } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { Format } from '../../job/format';
 import { type DataFile, openDataFile } from '../../lake/data-files';
-import { LocalStore } from '../../stores/local/local-store';
+import { localStore } from '../../stores/open-store';
 import type { SharedProgress } from '../shared-progress';
-import { KeyFilter } from './key-filter';
 import { KeySink } from './key-sink';
+import type { MergeRules } from './rules';
 
+const HASH_BITS = 27;
 const SPOOL_CHARACTERS = 2 ** 19;
-
-/** What the files hold, and how their rows are matched. */
-export interface MergeRules {
-  format: Format;
-  /** Of the widest file. */
-  columns: Column[];
-  key: Column[];
-  /** Decides between new rows with one key. Without it, or in a tie, the last one wins. */
-  rank?: Column;
-  /** See `KeySink`. */
-  otherNull?: string;
-}
 
 interface ScanTask {
   rules: MergeRules;
@@ -38,7 +26,7 @@ interface ScanTask {
   spool: string;
 }
 
-export interface Scanned {
+export interface ScannedFile {
   rows: number;
   /** Of Parquet or Avro. */
   schema?: FileSchema;
@@ -47,10 +35,10 @@ export interface Scanned {
 }
 
 /**
- * Spools a line `key,rank,file,start,end` for each new row, and for each old row that the filter cannot clear.
+ * Spools a line `key,rank,file,start,end` for each new row, and for each old row whose key may be among the new.
  * The start and end count bytes of text, or rows of Parquet and Avro.
  */
-export async function scanKeys(task: ScanTask, _gauge: SharedProgress, signal: AbortSignal): Promise<Scanned> {
+export async function scanKeys(task: ScanTask, _gauge: SharedProgress, signal: AbortSignal): Promise<ScannedFile> {
   const { rules, number, isNew } = task;
   const filter = new KeyFilter(task.filter);
   const sink = new KeySink(rules.key, rules.otherNull === undefined ? undefined : Buffer.from(rules.otherNull));
@@ -80,7 +68,7 @@ export async function scanKeys(task: ScanTask, _gauge: SharedProgress, signal: A
     }
   }
 
-  await new LocalStore().write(task.spool, spooled(), { signal });
+  await localStore.write(task.spool, spooled(), { signal });
   return { rows: stream.rows, ...contents };
 }
 
@@ -89,7 +77,7 @@ async function openKeys(
   { format, columns }: MergeRules,
   wanted: Column[],
   sink: KeySink,
-): Promise<{ stream: RecordStream } & Omit<Scanned, 'rows'>> {
+): Promise<{ stream: RecordStream } & Omit<ScannedFile, 'rows'>> {
   const typed = await openTypedFile(file);
   const type = typed?.type ?? 'text';
   if (type !== format.type && file.bytes > 0) {
@@ -115,4 +103,33 @@ function refuseMissing(file: InputFile, column: Column | undefined): void {
   if (!column) return;
   const message = `${file.name} has no column ${column.name}, so its rows cannot be matched. Merge by a key that all files have.`;
   throw new DecantError('BadValue', message);
+}
+
+/**
+ * One bit for each hash of a new key, shared between threads, so that most old rows need not go to DuckDB.
+ * Its size is fixed: more keys only let more rows through.
+ */
+export class KeyFilter {
+  readonly #words: Int32Array;
+
+  constructor(readonly memory = new SharedArrayBuffer(2 ** HASH_BITS / 8)) {
+    this.#words = new Int32Array(memory);
+  }
+
+  add(bytes: Buffer, length: number): void {
+    const bit = hash(bytes, length);
+    Atomics.or(this.#words, bit >>> 5, 1 << (bit & 31));
+  }
+
+  mayHold(bytes: Buffer, length: number): boolean {
+    const bit = hash(bytes, length);
+    return ((this.#words[bit >>> 5] as number) & (1 << (bit & 31))) !== 0;
+  }
+}
+
+/** FNV-1a. */
+function hash(bytes: Buffer, length: number): number {
+  let value = 0x811c9dc5;
+  for (let at = 0; at < length; at++) value = Math.imul(value ^ (bytes[at] as number), 0x01000193);
+  return value >>> (32 - HASH_BITS);
 }

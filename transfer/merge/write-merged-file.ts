@@ -7,14 +7,14 @@ import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import type { WriteOptions } from '../../stores/store';
 import type { SharedProgress } from '../shared-progress';
-import { copyText, type Part } from './copy-text';
+import { copyText, type FileToCopy } from './copy-text';
 import { copyTyped } from './copy-typed';
-import { readLosers } from './find-losers';
+import { readSuperseded } from './superseded-rows';
 
-export interface MergeSource extends Pick<Part, 'change'> {
+export interface MergeSource extends Pick<FileToCopy, 'change'> {
   file: DataFile;
-  /** The local list of the rows that it loses, if it loses any. */
-  losers?: string;
+  /** The local file that lists its superseded rows, if it has any. */
+  supersededList?: string;
 }
 
 interface WriteTask {
@@ -31,9 +31,9 @@ export async function writeMergedFile(
   _gauge: SharedProgress,
   signal: AbortSignal,
 ): Promise<{ bytes: number; crc32: number }> {
-  const parts = sources.map(({ file: source, losers, change }) => ({
+  const parts = sources.map(({ file: source, supersededList, change }) => ({
     file: openDataFile(source, signal),
-    cuts: readLosers(losers),
+    superseded: readSuperseded(supersededList),
     change,
   }));
   const content = format.type === 'text' ? copyText(parts, format) : copyTyped(parts, format);

@@ -7,10 +7,10 @@ import { parseMergeJob } from '../../../job/merge-job';
 import { dataFilesIn, listDataFiles, refuseChanges } from '../../../lake/data-files';
 import { openTarget } from '../../../lake/registry';
 import { copyText } from '../../../transfer/merge/copy-text';
-import type { Cut } from '../../../transfer/merge/find-losers';
 import { KeySink } from '../../../transfer/merge/key-sink';
 import { mergeFiles } from '../../../transfer/merge/merge-files';
 import { planFiles } from '../../../transfer/merge/plan-files';
+import type { RowRange } from '../../../transfer/merge/superseded-rows';
 import { threadTasks } from '../../../transfer/thread-tasks';
 import type { Threads } from '../../../transfer/worker-context';
 import { ConfiguredAccess } from '../../../workers/config/access';
@@ -73,35 +73,35 @@ test.each([
   ),
 );
 
-async function copied(text: string, chunkBytes: number, cuts: Cut[]) {
+async function copied(text: string, chunkBytes: number, superseded: RowRange[]) {
   const bytes = Buffer.from(text);
   async function* read() {
     for (let at = 0; at < bytes.length; at += chunkBytes) yield bytes.subarray(at, at + chunkBytes);
   }
   async function* listed() {
-    yield* cuts;
+    yield* superseded;
   }
   const chunks = [];
-  for await (const chunk of copyText([{ file: { name: 'f', bytes: bytes.length, read }, cuts: listed() }], '\n'))
+  for await (const chunk of copyText([{ file: { name: 'f', bytes: bytes.length, read }, superseded: listed() }], '\n'))
     chunks.push(chunk);
   return Buffer.concat(chunks).toString();
 }
 
-test('cuts may fall anywhere among the chunks', () =>
+test('superseded records may fall anywhere among the chunks', () =>
   fc.assert(
     fc.asyncProperty(
       fc.array(fc.tuple(fc.nat(12), fc.boolean())),
       fc.integer({ min: 1, max: 20 }),
       async (rows, chunkBytes) => {
         let [text, kept] = ['', ''];
-        const cuts: Cut[] = [];
+        const superseded: RowRange[] = [];
         for (const [i, [length, isLost]] of rows.entries()) {
           const line = `${String(i).repeat(length)}\n`;
-          if (isLost) cuts.push([text.length, text.length + line.length]);
+          if (isLost) superseded.push([text.length, text.length + line.length]);
           else kept += line;
           text += line;
         }
-        expect(await copied(text, chunkBytes, cuts)).toBe(kept);
+        expect(await copied(text, chunkBytes, superseded)).toBe(kept);
       },
     ),
     { seed: SEED, numRuns: 300 },
@@ -128,7 +128,7 @@ test.each([
 });
 
 test('small files do not pile up, and a large one that loses no row is never rewritten', () => {
-  const large = { bytes: 2 ** 30, shape: '', rows: 1, lost: 0, isInPlace: true };
+  const large = { bytes: 2 ** 30, shape: '', rows: 1, superseded: 0, isInPlace: true };
   let files = [large];
   for (let merge = 0; merge < 1000; merge++) {
     const plan = planFiles([...files, { ...large, bytes: 20_000, isInPlace: false }]);

@@ -106,7 +106,9 @@ describe('a plain integer in a column of times', () => {
     expect((await decodeFile(file, COLUMNS, SHANGHAI)).rows).toEqual(ROWS);
     await expect(valuesOf(file, 'at', 'timestamp')).rejects.toThrow('`format.epochZone`');
 
-    const copy = await buffer(copyTyped([{ file, cuts: (async function* () {})() }], formatSchema.parse({ type })));
+    const copy = await buffer(
+      copyTyped([{ file, superseded: (async function* () {})() }], formatSchema.parse({ type })),
+    );
     expect((await decodeFile(inputFile(copy), COLUMNS, SHANGHAI)).rows).toEqual(ROWS);
   });
 
@@ -151,7 +153,7 @@ describe('a plain integer in a column of times', () => {
     const stored = [column('at', 'datetime'), column('n', 'integer', { bits: 64 })];
     const { bytes } = await encodeFile({ type, types: 'sqoop' }, stored, [['1970-01-20 00:00:00', 1709978400]]);
     const copy = await buffer(
-      copyTyped([{ file: inputFile(bytes), cuts: (async function* () {})() }], formatSchema.parse({ type })),
+      copyTyped([{ file: inputFile(bytes), superseded: (async function* () {})() }], formatSchema.parse({ type })),
     );
     for (const file of [inputFile(bytes), inputFile(copy)]) {
       expect(await valuesOf(file, 'at', 'datetime')).toEqual(['1970-01-20 00:00:00']);

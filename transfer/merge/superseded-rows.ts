@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import type { Column } from '../../job/columns';
 import { DecantError, messageOf } from '../../job/errors';
-import { LocalStore } from '../../stores/local/local-store';
+import { localStore } from '../../stores/open-store';
 import { AMBIGUOUS_KEY } from './key-sink';
 
 const MEMORY_LIMIT = '512MB';
@@ -14,7 +14,7 @@ const INTERRUPT_EVERY_MS = 100;
 
 export const spoolPath = (folder: string, isNew: boolean, file: number): string =>
   `${folder}/${isNew ? 'new' : 'old'}-${file}.csv`;
-export const losersPath = (folder: string, file: number): string => `${folder}/lost-${file}.csv`;
+export const supersededPath = (folder: string, file: number): string => `${folder}/superseded-${file}.csv`;
 
 const quote = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
@@ -22,7 +22,7 @@ const quote = (text: string): string => `'${text.replaceAll("'", "''")}'`;
  * Reads the spooled keys in `folder`, and lists there, for each file that has any, the rows that a newer one replaces.
  * Gives their number by file. DuckDB works on threads of its own, and spills into the same folder.
  */
-export async function findLosers(
+export async function findSupersededRows(
   folder: string,
   hasOld: boolean,
   key: Column[],
@@ -41,7 +41,7 @@ export async function findLosers(
   const watch = setInterval(() => signal.aborted && connection.interrupt(), INTERRUPT_EVERY_MS);
   try {
     if (hasOld && key.some(({ kind }) => kind === 'timestamp')) await refuseBareTimes(connection, folder);
-    return await listLosers(connection, folder, hasOld, signal);
+    return await listSuperseded(connection, folder, hasOld, signal);
   } catch (error) {
     signal.throwIfAborted();
     if (!/No space left|max_temp_directory_size/.test(messageOf(error))) throw error;
@@ -69,38 +69,39 @@ async function refuseBareTimes(connection: DuckDBConnection, folder: string): Pr
   if (found.getRows().length > 0) throw new DecantError('BadValue', `In a new row, ${AMBIGUOUS_KEY}`);
 }
 
-async function listLosers(
+async function listSuperseded(
   connection: DuckDBConnection,
   folder: string,
   hasOld: boolean,
   signal: AbortSignal,
 ): Promise<Map<number, number>> {
   const replaced = `UNION ALL SELECT file, start, stop FROM ${spooled(folder, 'old')} o SEMI JOIN ${spooled(folder, 'new')} n USING (key)`;
-  await connection.run(`CREATE TABLE lost AS
+  await connection.run(`CREATE TABLE superseded AS
     SELECT file, start, stop FROM (
       SELECT *, row_number() OVER (PARTITION BY key ORDER BY rank DESC NULLS LAST, file DESC, start DESC) AS place
       FROM ${spooled(folder, 'new')}
     ) WHERE place > 1 ${hasOld ? replaced : ''}
     ORDER BY file, start`);
 
-  const counts = (await connection.runAndReadAll('SELECT file, count(*) FROM lost GROUP BY file')).getRows();
-  const losers = new Map(counts.map(([file, count]) => [Number(file), Number(count)]));
-  for (const file of losers.keys()) {
+  const counts = (await connection.runAndReadAll('SELECT file, count(*) FROM superseded GROUP BY file')).getRows();
+  const byFile = new Map(counts.map(([file, count]) => [Number(file), Number(count)]));
+  for (const file of byFile.keys()) {
     signal.throwIfAborted();
-    await connection.run(`COPY (SELECT start, stop FROM lost WHERE file = ${file} ORDER BY start)
-      TO ${quote(losersPath(folder, file))} (HEADER false)`);
+    await connection.run(`COPY (SELECT start, stop FROM superseded WHERE file = ${file} ORDER BY start)
+      TO ${quote(supersededPath(folder, file))} (HEADER false)`);
   }
-  return losers;
+  return byFile;
 }
 
-export type Cut = [start: number, end: number];
+/** Bytes of text, or rows of Parquet and Avro. */
+export type RowRange = [start: number, end: number];
 
 /** In ascending order. */
-export async function* readLosers(path: string | undefined): AsyncGenerator<Cut> {
+export async function* readSuperseded(path: string | undefined): AsyncGenerator<RowRange> {
   if (path === undefined) return;
-  const input = Readable.from(new LocalStore().read(path));
+  const input = Readable.from(localStore.read(path));
   try {
-    for await (const line of createInterface({ input })) yield line.split(',').map(Number) as Cut;
+    for await (const line of createInterface({ input })) yield line.split(',').map(Number) as RowRange;
   } finally {
     input.destroy();
   }

@@ -1,0 +1,131 @@
+// What a merge's files hold, and how their rows are matched.
+
+import { isDeepStrictEqual } from 'node:util';
+import { planCasts } from '../../formats/rules/cast-plan';
+import { resolveDialect } from '../../formats/text/dialect';
+import { type Column, columnNamed, UNKNOWN_TYPE } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import { type Format, formatSchema } from '../../job/format';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Incremental } from '../../job/incremental';
+import type { CheckedMergeJob } from '../../job/merge-job';
+import type { CommitRecord } from '../../stores/journal/records';
+import type { Directory } from './read-directory';
+
+export interface MergeRules {
+  format: Format;
+  /** Of the widest file. */
+  columns: Column[];
+  key: Column[];
+  /** Decides between new rows with one key. Without it, or in a tie, the last one wins. */
+  rank?: Column;
+  /** A text that stands for NULL too, where the columns' types are unknown. */
+  otherNull?: string;
+}
+
+export interface ImportedRows {
+  columns: Column[];
+  isKeyUnique?: boolean;
+}
+
+/** Says before any row is read what would stop the merge. `recorded` is the format of the files in the target. */
+export function checkMerge(job: CheckedImportJob, source: ImportedRows, recorded: CommitRecord['format']): void {
+  importRules(job, source);
+  if (!recorded || isSameSyntax(recorded, job.format)) return;
+  throw new DecantError(
+    'Refused',
+    'The files already loaded have another format or other delimiters, so new rows cannot be merged into them. ' +
+      "Give the earlier runs' format, or load into a new `destination.dir`.",
+  );
+}
+
+export function importRules({ format, columnTypes, incremental }: CheckedImportJob, source: ImportedRows): MergeRules {
+  const { mergeKey = [], column } = incremental as Incremental;
+  const { columns } = planCasts(source.columns, columnTypes, format);
+  const key = findKeyColumns(columns, mergeKey, 'incremental.mergeKey');
+  const rank = columnNamed(columns, column) ?? columnNamed(columns, column.split('.').at(-1) as string);
+  if (!rank && !source.isKeyUnique) {
+    const message = `Only ${column} can tell which of two rows with one \`incremental.mergeKey\` is newer. Add it to \`source.columns\`.`;
+    throw new DecantError('InvalidJob', message, 'source.columns');
+  }
+  return { format, columns, key, rank: rank && !key.includes(rank) ? rank : undefined };
+}
+
+/** How to read two directories as one: by the job's format and columns, or else by their own records and schemas. */
+export function directoryRules(job: CheckedMergeJob, newer: Directory, older: Directory): MergeRules {
+  const format = chooseFormat(job, newer, older);
+  if (format.type !== 'text') {
+    const columns = (newer.columns ?? older.columns) as Column[];
+    // Instants and wall clocks can be matched only as wall clocks.
+    const key = findKeyColumns(columns, job.source.key, 'source.key').map((column) => {
+      const twin = columnNamed(older.columns ?? [], column.name);
+      return column.kind === 'timestamp' && twin ? twin : column;
+    });
+    return { format, columns, key };
+  }
+  const columns = chooseColumns(job, newer, older);
+  const key = findKeyColumns(columns, job.source.key, 'source.key');
+  const isUntyped = key.some(({ sourceType }) => sourceType === UNKNOWN_TYPE);
+  return { format, columns, key, otherNull: isUntyped ? format.nullOther : undefined };
+}
+
+function chooseFormat(job: CheckedMergeJob, newer: Directory, older: Directory): Format {
+  if (newer.format && older.format && !isSameSyntax(newer.format, older.format)) {
+    const message = `${newer.url} and ${older.url} differ in their format, delimiters or markers for NULL. Import both alike.`;
+    throw new DecantError('Refused', message);
+  }
+  const known = newer.format ?? older.format;
+  if (known && known.type !== 'text') return known;
+  const given = Object.fromEntries(Object.entries(job.format).filter(([, value]) => value !== undefined));
+  return formatSchema.parse({ ...known, ...given, compression: newer.compression ?? older.compression });
+}
+
+function chooseColumns({ source }: CheckedMergeJob, newer: Directory, older: Directory): Column[] {
+  const [wide = [], narrow = []] = [newer.columns ?? [], older.columns ?? []].sort((a, b) => b.length - a.length);
+  if (source.columns) {
+    const untyped = { kind: 'text', sourceType: UNKNOWN_TYPE, nullable: true, unsigned: false } as const;
+    return source.columns.map((name) => columnNamed(wide, name) ?? { ...untyped, name });
+  }
+  if (wide.length === 0) {
+    const message =
+      "Text files do not name their columns, and Decant has no record of writing these. It does not read Sqoop's " +
+      'generated class, so give the names in `source.columns`, and any delimiters, such as `format.delimiters.field`.';
+    throw new DecantError('InvalidJob', message, 'source.columns');
+  }
+  const moved = narrow.find(({ name }, i) => name.toLowerCase() !== wide[i]?.name.toLowerCase());
+  if (moved) {
+    const message = `${newer.url} and ${older.url} do not have column ${moved.name} in the same place. Import both with the same columns, adding any new ones last.`;
+    throw new DecantError('Refused', message);
+  }
+  return wide;
+}
+
+function findKeyColumns(columns: Column[], key: string[], field: string): Column[] {
+  const found = key.map((name) => {
+    const column = columnNamed(columns, name);
+    if (column) return column;
+    const message = `\`${field}\` names ${name}, which is not among the columns: ${columns.map((each) => each.name).join(', ')}.`;
+    throw new DecantError('InvalidJob', message, field);
+  });
+  return [...new Set(found)];
+}
+
+/** Whether records in one format can be copied, as they are, into a file of the other. */
+function isSameSyntax(one: Format, other: Format): boolean {
+  return isDeepStrictEqual(syntaxOf(one), syntaxOf(other));
+}
+
+function syntaxOf(format: Format): unknown {
+  if (format.type !== 'text') return format.type;
+  const {
+    field,
+    record,
+    enclosure,
+    escape: escaper,
+    spelling,
+    nullText,
+    nullOther,
+    booleanWords,
+  } = resolveDialect(format);
+  return [field, record, enclosure, escaper, spelling, nullText.text, nullOther.text, booleanWords];
+}
