@@ -1,6 +1,7 @@
 import type { Clock, DateTime } from '../job/row-sink';
 
 export const DAY_SECONDS = 86_400;
+export const PER_SECOND = { seconds: 1, millis: 1e3, micros: 1e6, nanos: 1e9 };
 /** Of 1970-01-01, in the count of days that INT96 uses. */
 export const EPOCH_JULIAN_DAY = 2_440_588;
 /** 1582-10-15, the first day of the Gregorian calendar. */

@@ -1,18 +1,12 @@
 // Naming the row at fault, in the same words for every database.
-import { spellOffset } from '../bytes/spelling/temporal';
+import { spellDateTime, spellOffset, spellTime } from '../bytes/spelling/temporal';
 import { MAX_ROW_BYTES } from '../job/columns';
 import { DecantError } from '../job/errors';
-import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../job/row-sink';
+import { type DateTime, type RowSink, type Time, ValueError } from '../job/row-sink';
 
 /** With room for a row's numbers, dates and length prefixes, which do not count as its data. */
 export const MAX_WIRE_ROW_BYTES = MAX_ROW_BYTES + 512 * 1024;
 const SHOWN_BYTES = 64;
-
-const pad = (value: number, width = 2): string => String(value).padStart(width, '0');
-
-function clockText({ hour, minute, second, microsecond }: Clock): string {
-  return `${pad(hour)}:${pad(minute)}:${pad(second)}${microsecond ? `.${pad(microsecond, 6)}` : ''}`;
-}
 
 /** One row as an error message would show it, and the sizes of its strings. */
 export class RowSummary implements RowSink {
@@ -36,13 +30,13 @@ export class RowSummary implements RowSink {
   }
 
   dateTime(column: number, value: DateTime): void {
-    const text = `${pad(value.year, 4)}-${pad(value.month)}-${pad(value.day)} ${clockText(value)}`;
+    const text = spellDateTime(value, value.microsecond && 6);
     const zone = value.isAmbiguous && value.offset !== undefined ? spellOffset(value.offset) : '';
     this.values[column] = (text + zone).replace(/ 00:00:00$/, '');
   }
 
   time(column: number, value: Time): void {
-    this.values[column] = `${value.negative ? '-' : ''}${clockText(value)}`;
+    this.values[column] = spellTime(value, value.microsecond && 6);
   }
 
   text(column: number, bytes: Buffer, start: number, end: number): void {

@@ -2,11 +2,11 @@ import type { Column } from '../job/columns';
 import { DecantError } from '../job/errors';
 import type { Layout } from '../job/layout';
 import { openAvro } from './avro/avro-file';
-import { MAGIC as AVRO_MAGIC } from './avro/schema';
+import { AVRO_MAGIC } from './avro/schema';
 import type { InputFile } from './decoder';
 import { DamageReporter, readRange } from './input-file';
-import { MAGIC as PARQUET_MAGIC } from './parquet/schema';
-import { storedTypeOf, type TypedFile, toColumn } from './typed/typed-file';
+import { PARQUET_MAGIC } from './parquet/schema';
+import { columnOfField, requireStoredType, type TypedFile } from './typed/typed-file';
 
 const AVRO_KEYS_WITHIN = 4096;
 const SEQUENCE_MAGIC = Buffer.from('SEQ\x06');
@@ -51,11 +51,11 @@ export interface FileContents {
 }
 
 /** What a Parquet or Avro file holds, or undefined for text. A nested field is an error. */
-export async function readContents(file: InputFile): Promise<FileContents | undefined> {
+export async function readTypedContents(file: InputFile): Promise<FileContents | undefined> {
   const typed = await openTypedFile(file);
   if (typed === undefined) return undefined;
-  const fields = typed.schema.fields.map((field) => ({ ...field, stored: storedTypeOf(field, file.name) }));
-  const columns = fields.map((field) => toColumn(field, field.stored));
+  const fields = typed.schema.fields.map((field) => ({ ...field, stored: requireStoredType(field, file.name) }));
+  const columns = fields.map((field) => columnOfField(field, field.stored));
   return { type: typed.type, columns, layout: { ...typed.schema, fields } };
 }
 

@@ -1,5 +1,5 @@
 import type { Clock, DateTime, Time } from '../../job/row-sink';
-import type { OutputBuffer } from '../output-buffer';
+import { OutputBuffer } from '../output-buffer';
 import { COLON, MINUS, POINT, SPACE } from './ascii';
 import { putDigits, writeDigits, writeInteger } from './exact';
 
@@ -50,4 +50,41 @@ function writeFraction(out: OutputBuffer, microsecond: number, leastDigits: numb
   if (digits === 0) return;
   out.byte(POINT);
   writeDigits(out, fraction, digits);
+}
+
+/** For the functions below, which give a string. */
+const scratch = new OutputBuffer();
+
+export function spellDate(value: DateTime): string {
+  writeDate(scratch, value);
+  return takeText();
+}
+
+export function spellTime(value: Time, leastDigits = 0): string {
+  return spellClock(writeTime, value, leastDigits);
+}
+
+export function spellDateTime(value: DateTime, leastDigits: number): string {
+  return spellClock(writeDateTime, value, leastDigits);
+}
+
+/** With nine digits after the point, if the value has nanoseconds. */
+function spellClock<Value extends Clock>(
+  write: (out: OutputBuffer, value: Value, digits: number) => void,
+  value: Value,
+  leastDigits: number,
+): string {
+  const nanoseconds = Math.round(value.microsecond * 1000) % 1000;
+  if (nanoseconds === 0) write(scratch, value, leastDigits);
+  else {
+    write(scratch, { ...value, microsecond: Math.floor(value.microsecond) }, 6);
+    scratch.ascii(String(nanoseconds).padStart(3, '0'));
+  }
+  return takeText();
+}
+
+function takeText(): string {
+  const text = scratch.bytes.toString('latin1', 0, scratch.length);
+  scratch.clear();
+  return text;
 }

@@ -1,12 +1,11 @@
 import { crc32, inflateRawSync } from 'node:zlib';
 import { decompress as unzstd } from 'fzstd';
-import { asBuffer, unsnappyBlock } from '../compression/blocks';
-import { runProgram } from '../compression/programs';
+import { asBuffer, runProgram, unsnappyBlock } from '../compression/blocks';
 import type { FileRange, InputFile } from '../decoder';
 import { ChunkReader, checkLength, MAX_BLOCK_BYTES, readRange } from '../input-file';
-import { readTypes } from '../typed/file-notes';
+import { readNotes } from '../typed/file-notes';
 import {
-  type Batch,
+  type ColumnBatch,
   describeFields,
   type FileField,
   SPARK_VERSION_KEY,
@@ -15,8 +14,8 @@ import {
 } from '../typed/typed-file';
 import type { Raw } from '../typed/value-type';
 import { ByteCursor, MAX_LONG_BYTES } from './byte-cursor';
-import { readSchema, type ValueReader } from './read-schema';
-import { CODEC_KEY, MAGIC, PROLEPTIC_KEY, SCHEMA_KEY, SYNC_BYTES, ZONE_KEY } from './schema';
+import { type AvroReader, readAvroSchema } from './read-schema';
+import { AVRO_MAGIC, CODEC_KEY, PROLEPTIC_AVRO_KEY, SCHEMA_KEY, SYNC_BYTES } from './schema';
 
 const USUAL_HEADER_BYTES = 16 * 1024;
 const BATCH_ROWS = 4096;
@@ -48,16 +47,14 @@ export async function openAvro(file: InputFile): Promise<TypedFile> {
   const codec = metadata.get(CODEC_KEY) ?? 'null';
   const unpack = CODECS.get(codec);
   if (!unpack) throw new Error(`its codec, ${codec}, is not among ${[...CODECS.keys()].join(', ')}`);
-  const julian = metadata.get(PROLEPTIC_KEY) === 'false' || sparkWasJulian(metadata, 'DateTime');
+  const julian = metadata.get(PROLEPTIC_AVRO_KEY) === 'false' || sparkWasJulian(metadata, 'DateTime');
   const definition = JSON.parse(metadata.get(SCHEMA_KEY) ?? '{}');
-  const record = readSchema(definition, julian);
+  const record = readAvroSchema(definition, julian);
   const { fields: all, types } = describeFields(record.fields, metadata);
-  const zone = metadata.get(ZONE_KEY);
   const byDecant = record.fields.every(({ columnName }) => columnName !== undefined);
-  const noted = readTypes(definition, metadata, byDecant && zone !== undefined);
 
   return {
-    schema: { name: record.name, fields: all, zone, ...noted },
+    schema: { name: record.name, fields: all, ...readNotes(definition, metadata, byDecant) },
     types,
     bySpark: metadata.has(SPARK_VERSION_KEY),
 
@@ -81,7 +78,7 @@ export async function openAvro(file: InputFile): Promise<TypedFile> {
       return rows;
     },
 
-    async *batches(range: FileRange, fields: FileField[], skip: number): AsyncGenerator<Batch> {
+    async *batches(range: FileRange, fields: FileField[], skip: number): AsyncGenerator<ColumnBatch> {
       const places = fields.map((field) => all.indexOf(field));
       let toSkip = skip;
       for await (const { rows, packed } of readBlocks(file, header, range)) {
@@ -102,7 +99,7 @@ async function readHeader(file: InputFile): Promise<Header> {
     const cursor = new ByteCursor(await readRange(file, 0, length));
     const metadata = new Map<string, string>();
     try {
-      cursor.fixed(MAGIC.length);
+      cursor.fixed(AVRO_MAGIC.length);
       cursor.items(() => metadata.set(String(cursor.bytes()), String(cursor.bytes())));
       return { metadata, sync: cursor.fixed(SYNC_BYTES), end: cursor.at };
     } catch (error) {
@@ -147,16 +144,16 @@ async function* readBlocks(file: InputFile, header: Header, range: FileRange): A
 
 function* readRecords(
   cursor: ByteCursor,
-  readers: ValueReader[],
+  readers: AvroReader[],
   places: number[],
   blockRows: number,
   skip: number,
-): Generator<Batch> {
+): Generator<ColumnBatch> {
   for (let done = 0; done < blockRows; ) {
     const rows = Math.min(BATCH_ROWS, (done < skip ? skip : blockRows) - done);
     const all = readers.map((): Raw[] => []);
     for (let row = 0; row < rows; row++) {
-      for (let place = 0; place < readers.length; place++) all[place]?.push((readers[place] as ValueReader)(cursor));
+      for (let place = 0; place < readers.length; place++) all[place]?.push((readers[place] as AvroReader)(cursor));
     }
     if (done >= skip) yield { rows, columns: places.map((place) => all[place] as Raw[]) };
     done += rows;

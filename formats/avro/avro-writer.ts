@@ -2,21 +2,20 @@ import { randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { PendingBytes } from '../../bytes/spare-buffers';
-import type { Layout } from '../../job/layout';
+import type { Layout, StoredType } from '../../job/layout';
 import { COMPRESS_BLOCK } from '../compression/blocks';
 import { decimalBytes, putUnits } from '../typed/decimals';
-import { INSTANTS_KEY, noteInstants, noteTypes } from '../typed/file-notes';
-import type { ValueWriter, Whole } from '../typed/value-type';
+import { notesOf } from '../typed/file-notes';
+import type { FieldEncoder, ValueWriter, Whole } from '../typed/value-type';
 import {
+  AVRO_CODECS,
+  AVRO_MAGIC,
   type BlockCodec,
   CODEC_KEY,
-  CODEC_NAMES,
-  MAGIC,
-  PROLEPTIC_KEY,
+  PROLEPTIC_AVRO_KEY,
   SCHEMA_KEY,
   SYNC_BYTES,
   toAvroSchema,
-  ZONE_KEY,
 } from './schema';
 
 const BLOCK_BYTES = 1024 * 1024;
@@ -24,30 +23,26 @@ const BLOCK_BYTES = 1024 * 1024;
 const [NULL, PRESENT] = [0, 2];
 
 export class AvroWriter implements ValueWriter {
+  readonly fields: FieldEncoder[];
   readonly #file = new PendingBytes();
   readonly #block = new OutputBuffer();
   readonly #sync = randomBytes(SYNC_BYTES);
-  readonly #decimalBytes: number[];
   #rows = 0;
 
   constructor(
     layout: Layout,
     private readonly codec: BlockCodec,
   ) {
-    this.#decimalBytes = layout.fields.map(({ stored }) =>
-      stored.type === 'decimal' ? decimalBytes(stored.precision) : 0,
-    );
-    const instants = noteInstants(layout);
+    const widthOf = (stored: StoredType): number => (stored.type === 'decimal' ? decimalBytes(stored.precision) : 0);
+    this.fields = layout.fields.map(({ stored }) => new AvroField(this.#block, widthOf(stored)));
     const metadata = Object.entries({
       [SCHEMA_KEY]: JSON.stringify(toAvroSchema(layout)),
-      [CODEC_KEY]: CODEC_NAMES[codec],
-      [PROLEPTIC_KEY]: 'true',
-      ...(layout.zone !== undefined && { [ZONE_KEY]: layout.zone }),
-      ...(instants && { [INSTANTS_KEY]: instants }),
-      ...noteTypes(layout),
+      [CODEC_KEY]: AVRO_CODECS[codec],
+      [PROLEPTIC_AVRO_KEY]: 'true',
+      ...notesOf(layout),
     });
     const header = this.#block;
-    header.append(MAGIC);
+    header.append(AVRO_MAGIC);
     writeLong(header, metadata.length);
     for (const text of metadata.flat().map((each) => Buffer.from(each))) writeBytes(header, text, 0, text.length);
     writeLong(header, 0);
@@ -63,48 +58,6 @@ export class AvroWriter implements ValueWriter {
     return this.#file.take();
   }
 
-  null(): void {
-    this.#block.byte(NULL);
-  }
-
-  boolean(_column: number, value: number): void {
-    this.#present().byte(value);
-  }
-
-  int32(_column: number, value: number): void {
-    writeLong(this.#present(), value);
-  }
-
-  int64(_column: number, value: Whole): void {
-    writeLong(this.#present(), value);
-  }
-
-  int96(): void {
-    throw new Error('Avro has no INT96.');
-  }
-
-  float(_column: number, value: number): void {
-    const out = this.#present();
-    out.length = out.reserve(4).writeFloatLE(value, out.length);
-  }
-
-  double(_column: number, value: number): void {
-    const out = this.#present();
-    out.length = out.reserve(8).writeDoubleLE(value, out.length);
-  }
-
-  decimal(column: number, units: Whole): void {
-    const out = this.#present();
-    const length = this.#decimalBytes[column] as number;
-    writeLong(out, length);
-    putUnits(out.reserve(length), out.length, length, units);
-    out.length += length;
-  }
-
-  bytes(_column: number, bytes: Buffer, start: number, end: number): void {
-    writeBytes(this.#present(), bytes, start, end);
-  }
-
   endRow(): void {
     this.#rows++;
     if (this.#block.length >= BLOCK_BYTES) this.#endBlock();
@@ -112,11 +65,6 @@ export class AvroWriter implements ValueWriter {
 
   finish(): void {
     if (this.#rows > 0) this.#endBlock();
-  }
-
-  #present(): OutputBuffer {
-    this.#block.byte(PRESENT);
-    return this.#block;
   }
 
   #endBlock(): void {
@@ -135,6 +83,61 @@ export class AvroWriter implements ValueWriter {
   #moveToFile(): void {
     this.#file.add(this.#block.bytes.subarray(0, this.#block.length));
     this.#block.clear();
+  }
+}
+
+class AvroField implements FieldEncoder {
+  constructor(
+    private readonly block: OutputBuffer,
+    /** Of a decimal. */
+    private readonly width: number,
+  ) {}
+
+  null(): void {
+    this.block.byte(NULL);
+  }
+
+  boolean(value: number): void {
+    this.#present().byte(value);
+  }
+
+  int32(value: number): void {
+    writeLong(this.#present(), value);
+  }
+
+  int64(value: Whole): void {
+    writeLong(this.#present(), value);
+  }
+
+  int96(): void {
+    throw new Error('Avro has no INT96.');
+  }
+
+  float(value: number): void {
+    const out = this.#present();
+    out.length = out.reserve(4).writeFloatLE(value, out.length);
+  }
+
+  double(value: number): void {
+    const out = this.#present();
+    out.length = out.reserve(8).writeDoubleLE(value, out.length);
+  }
+
+  decimal(units: Whole): void {
+    const out = this.#present();
+    const length = this.width;
+    writeLong(out, length);
+    putUnits(out.reserve(length), out.length, length, units);
+    out.length += length;
+  }
+
+  bytes(bytes: Buffer, start: number, end: number): void {
+    writeBytes(this.#present(), bytes, start, end);
+  }
+
+  #present(): OutputBuffer {
+    this.block.byte(PRESENT);
+    return this.block;
   }
 }
 

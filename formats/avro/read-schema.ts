@@ -19,17 +19,17 @@ interface Definition {
   scale?: number;
 }
 
-export type ValueReader = (cursor: ByteCursor) => Raw;
+export type AvroReader = (cursor: ByteCursor) => Raw;
 
 interface Compiled {
-  read: ValueReader;
+  read: AvroReader;
   type: ValueType;
 }
 
 interface AvroRecord {
   name: string;
   fields: ReadField[];
-  readers: ValueReader[];
+  readers: AvroReader[];
 }
 
 const NULL: Compiled = { read: () => null, type: { type: 'string' } };
@@ -57,7 +57,7 @@ const BIG_DECIMAL: Compiled = {
 };
 
 /** `julian` says that the writer counted old days in the Julian calendar. */
-export function readSchema(record: Definition, julian: boolean): AvroRecord {
+export function readAvroSchema(record: Definition, julian: boolean): AvroRecord {
   if (!record.fields) throw new Error('its values are not records');
   const { fields } = new Compiler(julian).record(record, '');
   return {
@@ -77,7 +77,7 @@ class Compiler {
   /** A record is named before its fields are compiled, since they may refer to it. */
   record(schema: Definition, namespace: string): Compiled & { fields: Compiled[] } {
     const fields: (Compiled & { name: string })[] = [];
-    const read: ValueReader = (cursor) => fields.map((field) => field.read(cursor));
+    const read: AvroReader = (cursor) => fields.map((field) => field.read(cursor));
     const name = fullName(schema, namespace);
     const record = { read, type: { type: 'record' as const, fields }, fields };
     this.#named.set(name, record);

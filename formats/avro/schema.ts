@@ -1,14 +1,13 @@
 import type { Layout, StoredType } from '../../job/layout';
 
-export const MAGIC = Buffer.from('Obj\x01');
+export const AVRO_MAGIC = Buffer.from('Obj\x01');
 export const SYNC_BYTES = 16;
 export const SCHEMA_KEY = 'avro.schema';
 export const CODEC_KEY = 'avro.codec';
-/** Hive's keys. Without the first, it reads old dates as Julian. */
-export const PROLEPTIC_KEY = 'writer.proleptic';
-export const ZONE_KEY = 'writer.time.zone';
-export const CODEC_NAMES = { none: 'null', deflate: 'deflate', snappy: 'snappy', zstd: 'zstandard', bzip2: 'bzip2' };
-export type BlockCodec = keyof typeof CODEC_NAMES;
+/** Without this key, Hive reads old dates as Julian. */
+export const PROLEPTIC_AVRO_KEY = 'writer.proleptic';
+export const AVRO_CODECS = { none: 'null', deflate: 'deflate', snappy: 'snappy', zstd: 'zstandard', bzip2: 'bzip2' };
+export type BlockCodec = keyof typeof AVRO_CODECS;
 
 /** Every field is a union with null first, and knows its column's name, as in Sqoop's files. */
 export function toAvroSchema({ name, fields }: Layout): object {

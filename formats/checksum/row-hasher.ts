@@ -1,6 +1,7 @@
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
 import { blankTimestamp, instantOf, UTC_CLOCK } from '../../bytes/zone-clock';
 import type { Column } from '../../job/columns';
+import { formatChecksum, type Tally } from '../../job/proof';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { READERS } from '../text/read/row-feeder';
 
@@ -209,5 +210,23 @@ class Hash {
   /** Spreads the last words over all the bits, without which the sums of similar rows could cancel. */
   finish(): this {
     return this.word(0).word(0).word(0);
+  }
+}
+
+/** Counts rows and adds up their hashes. In a sum, unlike an XOR, a row that is there twice does not vanish. */
+export class RunningTally {
+  #rows = 0;
+  #high = 0;
+  #low = 0;
+
+  readonly add: OnRow = ({ high, low }) => {
+    const sum = this.#low + (low >>> 0);
+    this.#low = sum >>> 0;
+    this.#high = (this.#high + high + Number(sum >= 2 ** 32)) | 0;
+    this.#rows++;
+  };
+
+  get total(): Tally {
+    return { rows: this.#rows, checksum: formatChecksum((BigInt(this.#high) << 32n) + BigInt(this.#low)) };
   }
 }

@@ -1,9 +1,8 @@
 import { finished } from 'node:stream/promises';
 import { createDeflate, createGzip } from 'node:zlib';
 import type { Codec } from '../../job/format';
-import { COMPRESS_BLOCK, loadCodec } from './blocks';
+import { COMPRESS_BLOCK, type Filter, loadCodec, startProgram } from './blocks';
 import { midLineBlocks } from './line-ends';
-import { type Filter, startProgram } from './programs';
 
 /** Hadoop's readers tell a text file's codec by these. */
 export const SUFFIXES: Record<Codec, string> = {

@@ -4,8 +4,7 @@ import { Decompress } from 'fzstd';
 import { DecantError, messageOf } from '../../job/errors';
 import type { InputFile } from '../decoder';
 import { ChunkReader, checkLength, DamageReporter } from '../input-file';
-import { asBuffer, unsnappyBlock } from './blocks';
-import { type Program, startProgram } from './programs';
+import { asBuffer, type Program, startProgram, unsnappyBlock } from './blocks';
 
 type Codec = (chunks: AsyncIterable<Buffer>, fileName: string) => AsyncIterable<Buffer>;
 

@@ -6,18 +6,24 @@ import { copyValue } from '../../bytes/output-buffer';
 import { PendingBytes, recycle } from '../../bytes/spare-buffers';
 import { COMPRESS_BLOCK } from '../compression/blocks';
 import { putUnits } from '../typed/decimals';
-import type { Whole } from '../typed/value-type';
+import type { FieldEncoder, Whole } from '../typed/value-type';
 
 export const PAGE_ROWS = 16_384;
-export const CODEC_NAMES = { none: 'UNCOMPRESSED', snappy: 'SNAPPY', gzip: 'GZIP', zstd: 'ZSTD' } as const;
-export type PageCodec = keyof typeof CODEC_NAMES;
+export const PARQUET_CODECS = { none: 'UNCOMPRESSED', snappy: 'SNAPPY', gzip: 'GZIP', zstd: 'ZSTD' } as const;
+export type PageCodec = keyof typeof PARQUET_CODECS;
 
 /** Values start this far into the buffer, so that the page's list of NULLs can be put before them without a copy. */
 const VALUES_START = 8 + PAGE_ROWS / 8;
 const [DATA_PAGE, PLAIN, RLE] = [0, 0, 3];
 
+/** Of the page that is being filled, in all columns together. */
+export interface PageSize {
+  rows: number;
+  bytes: number;
+}
+
 /** Collects one column's values as plain version 1 pages, the form that every reader knows. */
-export class ColumnWriter {
+export class ColumnWriter implements FieldEncoder {
   #bytes = Buffer.allocUnsafeSlow(VALUES_START + 4096);
   #view = new DataView(this.#bytes.buffer);
   #end = VALUES_START;
@@ -35,9 +41,11 @@ export class ColumnWriter {
   constructor(
     private readonly element: SchemaElement,
     private readonly codec: PageCodec,
+    private readonly size: PageSize,
   ) {}
 
-  null(row: number): void {
+  null(): void {
+    const row = this.size.rows;
     this.#present[row >> 3] = (this.#present[row >> 3] as number) & ~(1 << (row & 7));
     this.#pageNulls++;
   }
@@ -87,10 +95,12 @@ export class ColumnWriter {
     const at = this.#claim(4 + end - start);
     this.#view.setUint32(at, end - start, true);
     copyValue(source, start, end, this.#bytes, this.#view, at + 4);
+    this.size.bytes += end - start;
   }
 
   /** Returns the page's size before compression. */
-  endPage(rows: number): number {
+  endPage(): number {
+    const { rows } = this.size;
     const page = this.#bytes.subarray(this.#prependLevels(rows), this.#end);
     const packed = COMPRESS_BLOCK[this.codec](page);
     const header = new ByteWriter(64);
@@ -127,7 +137,7 @@ export class ColumnWriter {
         type: this.element.type as ParquetType,
         encodings: ['PLAIN', 'RLE'],
         path_in_schema: [this.element.name],
-        codec: CODEC_NAMES[this.codec] satisfies CompressionCodec,
+        codec: PARQUET_CODECS[this.codec] satisfies CompressionCodec,
         num_values: BigInt(rows),
         total_uncompressed_size: BigInt(this.#rawBytes),
         total_compressed_size: BigInt(file.offset - start),

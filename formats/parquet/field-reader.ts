@@ -1,7 +1,7 @@
 // Parquet stores each leaf of a nested field as a column. An entry's definition level says how much of the path to its
 // leaf is present, and its repetition level which list it continues: 0 starts a row.
 import type { Raw } from '../typed/value-type';
-import type { Leaf, Page, PageReader } from './page-reader';
+import type { DataPage, Leaf, PageReader } from './page-reader';
 
 export interface FieldPlan {
   leaves: Leaf[];
@@ -41,7 +41,7 @@ export function openField({ assemble }: FieldPlan, pages: PageReader[]): FieldRe
 }
 
 export class LeafCursor {
-  #page: Page = { values: [], definitions: [], repetitions: [] };
+  #page: DataPage = { values: [], definitions: [], repetitions: [] };
   #at = 0;
   /** Of which every entry is at hand. */
   #rows = 0;
@@ -84,7 +84,7 @@ export class LeafCursor {
     return this.#rows;
   }
 
-  #joinedWith({ values, definitions, repetitions }: Page): Page {
+  #joinedWith({ values, definitions, repetitions }: DataPage): DataPage {
     return {
       values: this.#page.values.slice(this.#at).concat(values),
       definitions: this.#page.definitions.slice(this.#at).concat(definitions),
@@ -93,7 +93,7 @@ export class LeafCursor {
   }
 }
 
-function wholeRows({ values, repetitions }: Page): number {
+function wholeRows({ values, repetitions }: DataPage): number {
   if (repetitions.length === 0) return values.length;
   if (repetitions[0] !== 0) throw new Error('a column starts inside a row');
   return repetitions.reduce((rows, level) => rows + Number(level === 0), -1);

@@ -14,11 +14,10 @@ import type {
   ParquetType,
   SchemaElement,
 } from 'hyparquet/src/types.js';
-import { compressors } from 'hyparquet-compressors';
-import { unsnappyBlock } from '../compression/blocks';
+import { compressors, decompressLz4Raw } from 'hyparquet-compressors';
+import { asBuffer, unsnappyBlock } from '../compression/blocks';
 import { ChunkReader, checkLength } from '../input-file';
 import type { Raw } from '../typed/value-type';
-import { unpackHadoopLz4 } from './hadoop-lz4';
 import { unsignedBits } from './schema';
 
 const USUAL_HEADER_BYTES = 1024;
@@ -44,7 +43,7 @@ export interface Leaf {
 }
 
 /** One of each for every entry, with NULLs in their places. Levels that can only be 0 are left out. */
-export interface Page {
+export interface DataPage {
   values: Raw[];
   definitions: number[];
   repetitions: number[];
@@ -69,7 +68,7 @@ export class PageReader {
   }
 
   /** The next page of values, or undefined after the last. */
-  async read(): Promise<Page | undefined> {
+  async read(): Promise<DataPage | undefined> {
     while (!(await this.#reader.atEnd())) {
       const header = await this.#readHeader();
       await this.beforePage?.(header.uncompressed_page_size);
@@ -84,7 +83,7 @@ export class PageReader {
     return undefined;
   }
 
-  #readV1(header: DataPageHeader, bytes: Uint8Array): Page {
+  #readV1(header: DataPageHeader, bytes: Uint8Array): DataPage {
     const { definition, repetition } = this.leaf;
     if (
       (definition && header.definition_level_encoding !== 'RLE') ||
@@ -99,7 +98,7 @@ export class PageReader {
   }
 
   /** Its levels are never compressed. */
-  #readV2(header: DataPageHeaderV2, packed: Buffer, size: number): Page {
+  #readV2(header: DataPageHeaderV2, packed: Buffer, size: number): DataPage {
     const { num_values: count, repetition_levels_byte_length: first, definition_levels_byte_length: second } = header;
     const repetitions = readLevels(readerOf(packed), this.leaf.repetition, count, first);
     const definitions = readLevels(readerOf(packed.subarray(first)), this.leaf.definition, count, second);
@@ -191,4 +190,48 @@ function readLevels(reader: DataReader, highest: number, count: number, length?:
 function toInt96(bytes: Uint8Array): bigint {
   const { view } = readerOf(bytes);
   return (BigInt(view.getInt32(8, true)) << 64n) | view.getBigUint64(0, true);
+}
+
+/**
+ * Hadoop's framing: a block's length, then as many compressed pieces as make it up, each after its own length. The
+ * library expects one piece to a block, which fails for a value above 256 KiB.
+ */
+function unpackHadoopLz4(page: Uint8Array, length: number): Uint8Array {
+  const bytes = asBuffer(page);
+  // Early versions of Arrow wrote no framing.
+  if (bytes.length < 8 || bytes.readUInt32BE() > length) return decompressLz4Raw(page, length);
+  const pieces: Uint8Array[] = [];
+  for (let at = 0, leftInBlock = 0, left = length; left > 0; ) {
+    const count = bytes.readUInt32BE(at);
+    at += 4;
+    if (leftInBlock === 0) leftInBlock = count;
+    else {
+      const piece = bytes.subarray(at, at + count);
+      const size = unpackedLength(piece);
+      if (size > Math.min(left, leftInBlock)) throw new Error('a block is longer than it says');
+      pieces.push(decompressLz4Raw(piece, size));
+      at += count;
+      leftInBlock -= size;
+      left -= size;
+    }
+  }
+  return Buffer.concat(pieces);
+}
+
+/** Each sequence is a token with two lengths, literal bytes and, unless it is the last, the offset of a match. */
+function unpackedLength(piece: Buffer): number {
+  let [at, length] = [0, 0];
+  const extend = (start: number): number => {
+    let sum = start;
+    for (let more = start === 15; more; more = piece[at++] === 255) sum += piece.readUInt8(at);
+    return sum;
+  };
+  for (;;) {
+    const token = piece.readUInt8(at++);
+    const literals = extend(token >> 4);
+    at += literals + 2;
+    length += literals;
+    if (at > piece.length) return length;
+    length += extend(token & 15) + 4;
+  }
 }

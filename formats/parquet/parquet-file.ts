@@ -2,10 +2,10 @@ import { parquetMetadataAsync, parquetSchema } from 'hyparquet/src/metadata.js';
 import type { ColumnMetaData, RowGroup } from 'hyparquet/src/types.js';
 import type { FileRange, InputFile } from '../decoder';
 import { checkLength, readRange } from '../input-file';
-import type { Batch, FileField, TypedFile } from '../typed/typed-file';
+import type { ColumnBatch, FileField, TypedFile } from '../typed/typed-file';
 import { type FieldPlan, type FieldReader, openField } from './field-reader';
 import { type Leaf, PageReader } from './page-reader';
-import { readSchema } from './read-schema';
+import { readParquetSchema } from './read-schema';
 
 /** Shared among a row group's columns. A group that is no larger costs the store one request. */
 const READ_AHEAD_BYTES = 32 * 1024 * 1024;
@@ -22,7 +22,7 @@ export async function openParquet(file: InputFile): Promise<TypedFile> {
     (await readRange(file, start, start + checkLength(end - start))).buffer;
   const options = { initialFetchSize: FOOTER_GUESS_BYTES, geoparquet: false };
   const metadata = await parquetMetadataAsync({ byteLength: file.bytes, slice }, options);
-  const { schema, types, bySpark, plans } = readSchema(parquetSchema(metadata), metadata);
+  const { schema, types, bySpark, plans } = readParquetSchema(parquetSchema(metadata), metadata);
   const groups = metadata.row_groups.filter((group) => group.num_rows > 0).map(toGroup);
 
   return {
@@ -44,7 +44,7 @@ export async function openParquet(file: InputFile): Promise<TypedFile> {
 
     rowsBefore: async (offset) => groups.reduce((sum, { start, rows }) => (start < offset ? sum + rows : sum), 0),
 
-    async *batches(range: FileRange, fields: FileField[], skip: number): AsyncGenerator<Batch> {
+    async *batches(range: FileRange, fields: FileField[], skip: number): AsyncGenerator<ColumnBatch> {
       const wanted = fields.map((field) => plans[schema.fields.indexOf(field)] as FieldPlan);
       let toSkip = skip;
       for (const group of groups.filter(({ start }) => start >= range.start && start < range.end)) {
@@ -96,7 +96,7 @@ async function openFields(file: InputFile, group: Group, plans: FieldPlan[]): Pr
   return plans.map((plan) => openField(plan, plan.leaves.map(openLeaf)));
 }
 
-async function* readGroup(readers: FieldReader[], groupRows: number, skip: number): AsyncGenerator<Batch> {
+async function* readGroup(readers: FieldReader[], groupRows: number, skip: number): AsyncGenerator<ColumnBatch> {
   for (let done = 0; done < groupRows; ) {
     let rows = (done < skip ? skip : groupRows) - done;
     for (const reader of readers) rows = Math.min(rows, await reader.available());

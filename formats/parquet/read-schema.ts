@@ -1,12 +1,12 @@
 import type { FileMetaData, SchemaElement, SchemaTree } from 'hyparquet/src/types.js';
 import type { TimeUnit } from '../../job/layout';
-import { type OriginSchema, readTypes } from '../typed/file-notes';
+import { type OriginSchema, readNotes } from '../typed/file-notes';
 import { describeFields, type ReadField, SPARK_VERSION_KEY, sparkWasJulian, type TypedFile } from '../typed/typed-file';
 import type { ScalarType, Timestamp } from '../typed/value-type';
 import { ARROW_KEY, type ArrowType, readArrowTypes } from './arrow-schema';
 import type { FieldPlan } from './field-reader';
 import { FieldPlanner } from './plan-field';
-import { COLUMN_NAMES_KEY, PROLEPTIC_KEY, unsignedBits, ZONE_KEY } from './schema';
+import { COLUMN_NAMES_KEY, PROLEPTIC_KEY, unsignedBits } from './schema';
 
 /** Sqoop's files carry the Avro schema that they were made from. */
 const NAME_KEYS = [COLUMN_NAMES_KEY, 'parquet.avro.schema', 'avro.schema'];
@@ -20,7 +20,7 @@ interface Conventions {
 }
 
 /** With one plan for each field, in order. */
-export function readSchema(
+export function readParquetSchema(
   root: SchemaTree,
   { key_value_metadata = [], created_by: writer = '' }: FileMetaData,
 ): Pick<TypedFile, 'schema' | 'types' | 'bySpark'> & { plans: FieldPlan[] } {
@@ -46,9 +46,8 @@ export function readSchema(
     }),
   );
   const { fields, types } = describeFields(found, metadata);
-  const zone = metadata.get(ZONE_KEY);
-  const noted = readTypes(origin, metadata, writer.startsWith('decant ') && zone !== undefined);
-  return { schema: { name, fields, zone, ...noted }, types, bySpark: conventions.bySpark, plans };
+  const noted = readNotes(origin, metadata, writer.startsWith('decant '));
+  return { schema: { name, fields, ...noted }, types, bySpark: conventions.bySpark, plans };
 }
 
 function conventionsOf(rootName: string, writer: string, metadata: Map<string, string>): Conventions {

@@ -1,13 +1,12 @@
 import type { KeyValue, SchemaElement } from 'hyparquet/src/types.js';
 import type { Layout, StoredType } from '../../job/layout';
 import { decimalBytes } from '../typed/decimals';
-import { INSTANTS_KEY, noteInstants, noteTypes } from '../typed/file-notes';
+import { notesOf } from '../typed/file-notes';
 
-export const MAGIC = Buffer.from('PAR1');
+export const PARQUET_MAGIC = Buffer.from('PAR1');
 
-/** Hive's keys. Without the first, it reads old dates as Julian. */
+/** Without this key, Hive reads old dates as Julian. */
 export const PROLEPTIC_KEY = 'writer.date.proleptic';
-export const ZONE_KEY = 'writer.time.zone';
 /** Spark's key, present where INT96 days are Julian. */
 const JULIAN_INT96_KEY = 'org.apache.spark.legacyINT96';
 
@@ -22,20 +21,16 @@ export function toSchemaElement(name: string, stored: StoredType): SchemaElement
 }
 
 export function toKeyValues(layout: Layout): KeyValue[] {
-  const { fields, zone } = layout;
-  const instants = noteInstants(layout);
+  const { fields } = layout;
   const types = fields.map(({ stored }) => stored);
   const int96 = types.filter((each) => each.type === 'timestamp').find(({ unit }) => unit === 'int96');
-  const statedZone = int96 && !int96.instant ? 'UTC' : zone;
   const renamed = fields.flatMap(({ name, columnName }) => (columnName ? [{ name, columnName }] : []));
-  return [
-    ...(renamed.length > 0 ? [{ key: COLUMN_NAMES_KEY, value: JSON.stringify({ fields: renamed }) }] : []),
-    { key: PROLEPTIC_KEY, value: String(!types.some((each) => each.type === 'date' && each.julian)) },
-    ...(statedZone === undefined ? [] : [{ key: ZONE_KEY, value: statedZone }]),
-    ...(instants ? [{ key: INSTANTS_KEY, value: instants }] : []),
-    ...Object.entries(noteTypes(layout)).map(([key, value]) => ({ key, value })),
-    ...(int96?.julian ? [{ key: JULIAN_INT96_KEY, value: '' }] : []),
-  ];
+  return Object.entries({
+    ...(renamed.length > 0 && { [COLUMN_NAMES_KEY]: JSON.stringify({ fields: renamed }) }),
+    [PROLEPTIC_KEY]: String(!types.some((each) => each.type === 'date' && each.julian)),
+    ...notesOf(int96 && !int96.instant ? { ...layout, zone: 'UTC' } : layout),
+    ...(int96?.julian && { [JULIAN_INT96_KEY]: '' }),
+  }).map(([key, value]) => ({ key, value }));
 }
 
 /** The width of an unsigned integer, whose bits the file holds as if they were signed. */

@@ -1,11 +1,13 @@
+import { secondsOf } from '../../bytes/calendar';
 import { shortestFloat } from '../../bytes/spelling/shortest-digits';
 import type { Cast } from '../../job/import-job';
-import type { Clock, DateTime, RowSink, Time } from '../../job/row-sink';
+import type { DateTime, RowSink, Time } from '../../job/row-sink';
+import { splitNumber, withoutExponent } from '../text/values/numbers';
 
-export type Outcome = 'exact' | 'lossy' | 'out of range' | 'unparsable';
+export type CastOutcome = 'exact' | 'lossy' | 'out of range' | 'unparsable';
 
 /** Reads a value from its text and, if it can, gives it to the sink as another type. */
-type Conversion = (text: string, sink: RowSink, column: number) => Outcome;
+type Conversion = (text: string, sink: RowSink, column: number) => CastOutcome;
 
 /** `units` times ten to the power of minus `scale`. */
 interface Decimal {
@@ -13,7 +15,6 @@ interface Decimal {
   scale: number;
 }
 
-const NUMBER = /^([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([-+]?\d{1,3}))?$/i;
 const DATE_TIME = /^(\d{4})-(\d\d?)-(\d\d?)(?:[ T](.+))?$/;
 const TIME = /^(-?)(\d{1,3}):([0-5]?\d):([0-5]?\d)(?:\.(\d{1,6})(\d*))?$/;
 const TRUE = /^(true|t|yes|y)$/i;
@@ -57,19 +58,19 @@ function toFloating(
   };
 }
 
-function toDecimal(text: string, sink: RowSink, column: number): Outcome {
-  const number = parseNumber(text);
-  if (number === undefined) return 'unparsable';
-  const { units, scale } = number;
-  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
-  const plain = scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-  const bytes = Buffer.from(units < 0n ? `-${plain}` : plain);
+function toDecimal(text: string, sink: RowSink, column: number): CastOutcome {
+  const parts = splitNumber(text);
+  if (parts === undefined) return 'unparsable';
+  const { sign, whole, fraction } = withoutExponent(parts);
+  const bytes = Buffer.from(
+    `${/[1-9]/.test(whole + fraction) ? sign : ''}${whole || '0'}${fraction && `.${fraction}`}`,
+  );
   sink.decimal(column, bytes, 0, bytes.length);
   return 'exact';
 }
 
 /** As in JDBC, a number is true from 1 up, and at -1. */
-function toBoolean(text: string, sink: RowSink, column: number): Outcome {
+function toBoolean(text: string, sink: RowSink, column: number): CastOutcome {
   const number = parseNumber(text.replace(TRUE, '1').replace(FALSE, '0'));
   if (number === undefined) return 'unparsable';
   const whole = wholePart(number);
@@ -78,14 +79,14 @@ function toBoolean(text: string, sink: RowSink, column: number): Outcome {
   return compare(number, { units: BigInt(flag), scale: 0 });
 }
 
-function toDate(text: string, sink: RowSink, column: number): Outcome {
+function toDate(text: string, sink: RowSink, column: number): CastOutcome {
   const value = parseDateTime(text);
   if (value === undefined) return 'unparsable';
   sink.dateTime(column, { ...value, hour: 0, minute: 0, second: 0, microsecond: 0 });
-  return isMidnight(value) && !value.cut ? 'exact' : 'lossy';
+  return secondsOf(value) + value.microsecond === 0 && !value.cut ? 'exact' : 'lossy';
 }
 
-function toDateTime(text: string, sink: RowSink, column: number): Outcome {
+function toDateTime(text: string, sink: RowSink, column: number): CastOutcome {
   const isTime = TIME.test(text);
   const value = parseDateTime(isTime ? `1970-01-01 ${text}` : text);
   if (value === undefined) return isTime ? 'out of range' : 'unparsable';
@@ -93,7 +94,7 @@ function toDateTime(text: string, sink: RowSink, column: number): Outcome {
   return value.cut ? 'lossy' : 'exact';
 }
 
-function toTime(text: string, sink: RowSink, column: number): Outcome {
+function toTime(text: string, sink: RowSink, column: number): CastOutcome {
   const dated = parseDateTime(text);
   const value = dated ?? parseTime(text);
   if (value === undefined) return 'unparsable';
@@ -102,19 +103,16 @@ function toTime(text: string, sink: RowSink, column: number): Outcome {
 }
 
 function parseNumber(text: string): Decimal | undefined {
-  const match = NUMBER.exec(text);
-  if (match === null) return undefined;
-  const [, sign, whole, fraction = '', exponent = '0'] = match;
-  const units = BigInt(`${sign}${whole}${fraction}`);
-  const scale = fraction.length - Number(exponent);
-  return scale < 0 ? { units: units * tenTo(-scale), scale: 0 } : { units, scale };
+  const parts = splitNumber(text);
+  const plain = parts && withoutExponent(parts);
+  return plain && { units: BigInt(`${plain.sign}0${plain.whole}${plain.fraction}`), scale: plain.fraction.length };
 }
 
 function wholePart({ units, scale }: Decimal): bigint {
   return units / tenTo(scale);
 }
 
-function compare(before: Decimal, after: Decimal): Outcome {
+function compare(before: Decimal, after: Decimal): CastOutcome {
   return before.units * tenTo(after.scale) === after.units * tenTo(before.scale) ? 'exact' : 'lossy';
 }
 
@@ -146,8 +144,4 @@ function parseDateTime(text: string): (DateTime & Time & { cut: boolean }) | und
   // A month or day of zero is valid in MySQL. Month zero is December here, which has every day.
   const lastDay = new Date(Date.UTC(year, month, 0)).getUTCDate();
   return month > 12 || day > lastDay ? undefined : { year, month, day, ...time };
-}
-
-function isMidnight({ hour, minute, second, microsecond }: Clock): boolean {
-  return hour + minute + second + microsecond === 0;
 }

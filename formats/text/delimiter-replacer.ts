@@ -1,7 +1,7 @@
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { DecantError } from '../../job/errors';
 import { type Character, CharacterSet, characterOf, nameOf } from './characters';
-import { type Dialect, separatorsOf } from './dialect';
+import { separatorsOf, type TextDialect } from './dialect';
 
 /** Hive's line breaks and field delimiter, which go whatever the dialect. */
 const ALWAYS_REPLACED = ['\n', '\r', '\x01'];
@@ -13,7 +13,7 @@ export class DelimiterReplacer {
   readonly #delimiters: CharacterSet<Character>;
   readonly #replacement: Buffer;
 
-  constructor(dialect: Dialect, replacement: string) {
+  constructor(dialect: TextDialect, replacement: string) {
     const unprotected = dialect.enclosure === undefined && dialect.escape === undefined ? separatorsOf(dialect) : [];
     const clash = unprotected.find((text) => replacement.includes(text));
     if (clash !== undefined) {

@@ -8,7 +8,7 @@ export interface NullMarker {
 }
 
 /** A text format with every default settled: all that a writer and a reader must agree on. */
-export interface Dialect extends Delimiters {
+export interface TextDialect extends Delimiters {
   /**
    * - `default`: RFC 4180, except that a quote past a value's first character needs no enclosing.
    * - `delimited`: the job's own delimiters. Enclosing a value does not tell it from NULL.
@@ -47,7 +47,7 @@ export type DialectFormat = Pick<
   'delimiters' | 'spelling' | 'nullText' | 'nullOther' | 'trueText' | 'falseText'
 >;
 
-export function resolveDialect(format: DialectFormat): Dialect {
+export function resolveDialect(format: DialectFormat): TextDialect {
   if (format.spelling === 'postgres') return resolveCsv(format);
   const delimiters = format.delimiters ?? DEFAULT_DELIMITERS;
   checkDelimiters(delimiters);
@@ -64,7 +64,7 @@ export function resolveDialect(format: DialectFormat): Dialect {
   };
 }
 
-function resolveCsv(format: DialectFormat): Dialect {
+function resolveCsv(format: DialectFormat): TextDialect {
   const { delimiters: given = DEFAULT_DELIMITERS, trueText = 'TRUE', falseText = 'FALSE' } = format;
   const { enclosure = '"', escape: escaper = enclosure } = given;
   const delimiters = { ...given, enclosure, escape: escaper };
@@ -84,7 +84,7 @@ export function addsOffsets(format: DialectFormat): boolean {
 }
 
 /** Whether the two characters of `MYSQL_NULL`, with no escape among them, are NULL beside this marker. */
-export function takesMysqlNull(dialect: Dialect, marker: NullMarker): boolean {
+export function takesMysqlNull(dialect: TextDialect, marker: NullMarker): boolean {
   return dialect.spelling === 'mysqldump' && !marker.chosen && dialect.escape !== '\\';
 }
 
@@ -93,7 +93,7 @@ export function separatorsOf({ field, record }: Delimiters): string[] {
   return record === '\n' ? [field, record, '\r'] : [field, record];
 }
 
-function styleOf({ delimiters, spelling }: DialectFormat): Dialect['style'] {
+function styleOf({ delimiters, spelling }: DialectFormat): TextDialect['style'] {
   if (spelling === 'postgres') return 'csv';
   if (delimiters === undefined) return 'default';
   const roles = Object.keys(MYSQL_DELIMITERS) as (keyof Delimiters)[];

@@ -4,7 +4,7 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { ValueError } from '../../job/row-sink';
 import { type Character, CharacterSet, characterOf, nameOf, startsWith } from './characters';
-import { BYTE_ORDER_MARK, type Dialect, MYSQL_ESCAPES, MYSQL_NULL, separatorsOf, takesMysqlNull } from './dialect';
+import { BYTE_ORDER_MARK, MYSQL_ESCAPES, MYSQL_NULL, separatorsOf, type TextDialect, takesMysqlNull } from './dialect';
 
 const BOM = Buffer.from(BYTE_ORDER_MARK);
 /** Alone on a line, this ends the data for PostgreSQL's COPY. */
@@ -14,14 +14,14 @@ const ENCLOSE_OR_ESCAPE = '`format.delimiters.enclosure` or `format.delimiters.e
 /** Encloses and escapes values so that they read back exactly, and refuses those that would not. */
 export class FieldWriter {
   readonly #out: OutputBuffer;
-  readonly #dialect: Dialect;
+  readonly #dialect: TextDialect;
   readonly #specials: CharacterSet<Special>;
   readonly #plain: PlainCopier;
   readonly #enclosure: Buffer;
   /** The texts that a reader takes for NULL, or asks about. */
   readonly #nulls: Buffer[];
 
-  constructor(out: OutputBuffer, dialect: Dialect, isOnlyField = false) {
+  constructor(out: OutputBuffer, dialect: TextDialect, isOnlyField = false) {
     this.#out = out;
     this.#dialect = dialect;
     this.#specials = specialCharactersOf(dialect);
@@ -149,25 +149,25 @@ export interface Special extends Character {
   enclosed: Buffer | undefined;
 }
 
-function specialCharactersOf(dialect: Dialect): CharacterSet<Special> {
+function specialCharactersOf(dialect: TextDialect): CharacterSet<Special> {
   return new CharacterSet(
     dialect.style === 'values' ? mysqlSpecials(dialect) : [...protectors(dialect), ...separators(dialect)],
   );
 }
 
-function mysqlSpecials({ field }: Dialect): Special[] {
+function mysqlSpecials({ field }: TextDialect): Special[] {
   const escaped = Object.entries(MYSQL_ESCAPES).map(([text, letter]) => special(text, `\\${letter}`, `\\${letter}`));
   return [special(field, undefined, field), ...escaped];
 }
 
 /** An enclosure protects separators. Only a dialect that has none escapes them. */
-function separators(dialect: Dialect): Special[] {
+function separators(dialect: TextDialect): Special[] {
   const escaper = dialect.enclosure === undefined ? dialect.escape : undefined;
   return separatorsOf(dialect).map((text) => special(text, escaper === undefined ? undefined : escaper + text, text));
 }
 
 /** The enclosure and the escape themselves. */
-function protectors({ style, enclosure, escape: escaper }: Dialect): Special[] {
+function protectors({ style, enclosure, escape: escaper }: TextDialect): Special[] {
   if (escaper === undefined) return enclosure === undefined ? [] : [special(enclosure, enclosure, undefined)];
   if (escaper === enclosure) return [special(escaper, style === 'default' ? escaper : undefined, escaper + escaper)];
   if (style === 'csv' && enclosure) {
@@ -187,16 +187,16 @@ function special(text: string, bare: string | undefined, enclosed: string | unde
 }
 
 /** Each of an input's files asks for them, and a writer costs more to make than a small file does to read. */
-const known = new WeakMap<Dialect, [text: Buffer, other: Buffer]>();
+const known = new WeakMap<TextDialect, [text: Buffer, other: Buffer]>();
 
 /** The bytes that stand for NULL in each column, enclosed and escaped like any value. */
-export function nullFieldsOf(dialect: Dialect, columns: readonly Column[]): Buffer[] {
+export function nullFieldsOf(dialect: TextDialect, columns: readonly Column[]): Buffer[] {
   const [text, other] = known.get(dialect) ?? [nullField(dialect, 'nullText'), nullField(dialect, 'nullOther')];
   known.set(dialect, [text, other]);
   return columns.map(({ kind }) => (kind === 'text' ? text : other));
 }
 
-function nullField(dialect: Dialect, name: 'nullText' | 'nullOther'): Buffer {
+function nullField(dialect: TextDialect, name: 'nullText' | 'nullOther'): Buffer {
   const out = new OutputBuffer();
   const marker = Buffer.from(dialect[name].text);
   const refused = new FieldWriter(out, dialect.style === 'csv' ? { ...dialect, encloseAll: false } : dialect).write(

@@ -1,12 +1,17 @@
 import { isUtf8 } from 'node:buffer';
 import { shortestFloat } from '../../bytes/spelling/shortest-digits';
+import { spellDate, spellDateTime, spellTime } from '../../bytes/spelling/temporal';
 import type { Column } from '../../job/columns';
 import { type DateTime, type Time, ValueError } from '../../job/row-sink';
 import { asBuffer } from '../compression/blocks';
 import { spellUnits, type Units } from './decimals';
-import { spellDate, spellDateTime, spellTime, spellUuid } from './spelling';
 import { isTrueInstant, TimeReader, type TimeRules } from './time-reader';
 import { type Raw, readFloat16, readInterval, type Timestamp, type ValueType } from './value-type';
+
+export function spellUuid(bytes: Uint8Array): string {
+  const hex = asBuffer(bytes).toString('hex');
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+}
 
 /** Turns the nested values of one column into JSON. */
 export class JsonSpeller {

@@ -1,12 +1,11 @@
-import { DAY_SECONDS, EPOCH_JULIAN_DAY, setClock, setDate } from '../../bytes/calendar';
+import { DAY_SECONDS, EPOCH_JULIAN_DAY, PER_SECOND, setClock, setDate } from '../../bytes/calendar';
 import { blankTimestamp, type ZoneClock } from '../../bytes/zone-clock';
 import type { ColumnKind } from '../../job/columns';
 import type { InputFormat } from '../../job/format';
 import type { TimeUnit } from '../../job/layout';
-import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
-import { PER_SECOND } from './time-writer';
+import { type RowSink, type Time, ValueError } from '../../job/row-sink';
 import type { Timestamp } from './value-type';
-import { ZONE_ADVICE, type Zone } from './zone';
+import { EPOCH_ZONE_ADVICE, type Zone } from './zone';
 
 /** What the file and the job say about times. */
 export interface TimeRules extends Pick<InputFormat, 'epochUnit'> {
@@ -31,17 +30,8 @@ const [FIRST_SECOND, LAST_SECOND] = [-62_200_000_000, 253_500_000_000];
 
 /** Turns stored counts into dates and times. */
 export class TimeReader {
-  readonly #value: DateTime & Time = {
-    negative: false,
-    year: 0,
-    month: 0,
-    day: 0,
-    hour: 0,
-    minute: 0,
-    second: 0,
-    microsecond: 0,
-    offset: undefined,
-  };
+  readonly #value = blankTimestamp();
+  readonly #time: Time = { negative: false, hour: 0, minute: 0, second: 0, microsecond: 0 };
   readonly #shown = blankTimestamp();
   #seconds = 0;
   #microsecond = 0;
@@ -111,7 +101,7 @@ export class TimeReader {
   /** Any guess would shift every time by hours, and nothing would show it. */
   #zoneFor(column: number): Zone {
     if (this.rules.zone) return this.rules.zone;
-    const message = `the value is an instant, and the file does not say which zone's clock it was taken from. ${ZONE_ADVICE}`;
+    const message = `the value is an instant, and the file does not say which zone's clock it was taken from. ${EPOCH_ZONE_ADVICE}`;
     throw new ValueError(column, message, 'format.epochZone');
   }
 
@@ -142,9 +132,9 @@ export class TimeReader {
   #giveTime(column: number, seconds: number): void {
     const microseconds = Math.abs(seconds * 1e6 + this.#microsecond);
     if (microseconds >= 1000 * 3600e6) throw new ValueError(column, 'the value is too large for a time. Correct it.');
-    this.#value.negative = seconds < 0;
-    setClock(this.#value, Math.floor(microseconds / 1e6), microseconds % 1e6);
-    this.sink.time(column, this.#value);
+    this.#time.negative = seconds < 0;
+    setClock(this.#time, Math.floor(microseconds / 1e6), microseconds % 1e6);
+    this.sink.time(column, this.#time);
   }
 }
 

@@ -5,7 +5,7 @@ import { type RowSink, ValueError } from '../../job/row-sink';
 import type { Decoder, FileRange, InputFile, ReadPosition, RecordStream } from '../decoder';
 import { matchFields } from './names';
 import type { TimeRules } from './time-reader';
-import type { Batch, FileField, TypedFile } from './typed-file';
+import type { ColumnBatch, FileField, TypedFile } from './typed-file';
 import { feederOf, type ValueFeeder } from './value-feeders';
 import type { Raw } from './value-type';
 import { Zone } from './zone';
@@ -91,12 +91,12 @@ function unreadable(file: InputFile, { name }: FileField): never {
 class TypedStream implements RecordStream {
   rows = 0;
   line = 0;
-  readonly #batches: AsyncIterator<Batch>;
-  #batch: Batch = { rows: 0, columns: [] };
+  readonly #batches: AsyncIterator<ColumnBatch>;
+  #batch: ColumnBatch = { rows: 0, columns: [] };
   #next = 0;
 
   constructor(
-    batches: AsyncIterable<Batch>,
+    batches: AsyncIterable<ColumnBatch>,
     private readonly feeders: ValueFeeder[],
     private readonly sink: RowSink,
     private readonly skipped: number,

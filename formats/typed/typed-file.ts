@@ -14,7 +14,7 @@ export interface FileSchema extends Omit<Layout, 'fields'> {
 }
 
 /** Some rows, column by column. */
-export interface Batch {
+export interface ColumnBatch {
   rows: number;
   columns: ArrayLike<Raw>[];
 }
@@ -29,7 +29,7 @@ export interface TypedFile {
   cutPoints(count: number): Promise<number[]>;
   rowsBefore(offset: number): Promise<number>;
   /** The given fields of a range's rows, less the first `skip` rows. */
-  batches(range: FileRange, fields: FileField[], skip: number): AsyncIterable<Batch>;
+  batches(range: FileRange, fields: FileField[], skip: number): AsyncIterable<ColumnBatch>;
 }
 
 export type ReadField = Omit<FileField, 'stored'> & { type?: ValueType };
@@ -49,14 +49,14 @@ export function describeFields(
   return { fields, types };
 }
 
-export function storedTypeOf({ name, stored }: FileField, fileName: string): StoredType {
+export function requireStoredType({ name, stored }: FileField, fileName: string): StoredType {
   if (stored) return stored;
   const message = `${fileName}: field ${name} is nested, or of another type that Decant does not write. Write it as a string, or leave it out.`;
   throw new DecantError('BadValue', message);
 }
 
 /** The column that carries a field's values as they are. */
-export function toColumn(field: FileField, stored: StoredType): Column {
+export function columnOfField(field: FileField, stored: StoredType): Column {
   const column = {
     name: field.columnName ?? field.name,
     sourceType: describeType(stored),

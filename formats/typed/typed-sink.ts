@@ -1,17 +1,18 @@
+import { DAY_SECONDS, PER_SECOND, secondsOf, toEpochDay } from '../../bytes/calendar';
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeDecimal, writeInteger } from '../../bytes/spelling/exact';
+import { spellDate } from '../../bytes/spelling/temporal';
 import { type Column, type ColumnKind, DATED_KINDS, WHOLE_KINDS } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Cast } from '../../job/import-job';
 import type { Layout, StoredType } from '../../job/layout';
 import type { Altered } from '../../job/result';
-import type { DateTime, RowSink, Time } from '../../job/row-sink';
+import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { canCast } from '../rules/cast-plan';
 import { type CastPolicy, CastSink, refuseLosses } from '../rules/cast-sink';
 import { describeType, isJavaMillis } from './choose-layout';
 import { toUnits } from './decimals';
-import { TimeWriter } from './time-writer';
-import type { ValueWriter } from './value-type';
+import type { FieldEncoder, ValueWriter } from './value-type';
 import { Zone } from './zone';
 
 /** The kinds that each stored type takes as they come, and the cast that any other needs first. */
@@ -38,7 +39,7 @@ export function createTypedSink(out: ValueWriter, columns: Column[], layout: Lay
     const remedy = kind === 'boolean' ? 'add tinyInt1isBit=false to the JDBC URL' : 'give the column a wider type';
     return `It is stored as ${describeType(stored)}. Correct the value, or ${remedy} and import into a new directory.`;
   });
-  const sink = new TypedSink(out, types, policy, new TimeWriter(out, new Zone(layout.zone), policy, altered));
+  const sink = new TypedSink(out, types, policy, new Zone(layout.zone), altered);
   return casts.some((cast) => cast !== undefined) ? new CastSink(sink, columns, casts, policy) : sink;
 }
 
@@ -61,21 +62,22 @@ class TypedSink implements RowSink {
     private readonly out: ValueWriter,
     private readonly types: StoredType[],
     private readonly policy: CastPolicy,
-    private readonly times: TimeWriter,
+    private readonly zone: Zone,
+    private readonly altered: Altered,
   ) {
     this.#limits = Float64Array.from(types, (stored) => (stored.type === 'integer' ? 2 ** (stored.bits - 1) : 0));
   }
 
   null(column: number): void {
-    this.out.null(column);
+    this.#field(column).null();
   }
 
   integer(column: number, value: number | bigint): void {
     const limit = this.#limits[column] as number;
     if (limit === 0) this.#integerAsOther(column, value);
     else if (value >= limit || value < -limit) throw this.policy.refusal(column, `${value} is out of range`);
-    else if (limit > 2 ** 31) this.out.int64(column, value);
-    else this.out.int32(column, Number(value));
+    else if (limit > 2 ** 31) this.#field(column).int64(value);
+    else this.#field(column).int32(Number(value));
   }
 
   decimal(column: number, bytes: Buffer, start: number, end: number): void {
@@ -83,36 +85,60 @@ class TypedSink implements RowSink {
     if (stored.type === 'decimal') {
       const units = toUnits(bytes, start, end, stored.precision, stored.scale);
       if (units === undefined) throw this.policy.refusal(column, 'has too many digits');
-      this.out.decimal(column, units);
+      this.#field(column).decimal(units);
     } else {
       this.#spelt.clear();
       writeDecimal(this.#spelt, bytes, start, end);
-      this.out.bytes(column, this.#spelt.bytes, 0, this.#spelt.length);
+      this.#field(column).bytes(this.#spelt.bytes, 0, this.#spelt.length);
     }
   }
 
   float(column: number, value: number): void {
-    this.out.float(column, value);
+    this.#field(column).float(value);
   }
 
   double(column: number, value: number): void {
-    this.out.double(column, value);
+    this.#field(column).double(value);
   }
 
   dateTime(column: number, value: DateTime): void {
-    this.times.dateTime(column, value, this.types[column] as StoredType);
+    const stored = this.types[column] as StoredType;
+    const julian = stored.type === 'integer' || (stored as { julian?: boolean }).julian === true;
+    const day = toEpochDay(value, julian);
+    if (Number.isNaN(day)) throw notADate(column, value);
+    const clock = secondsOf(value);
+    const wall = day * DAY_SECONDS + clock;
+
+    if (stored.type === 'timestamp') {
+      let seconds = wall;
+      if (stored.fromSource) seconds -= value.offset ?? 0;
+      else if (stored.instant) seconds = this.#instant(column, wall, julian);
+      if (stored.unit === 'int96') this.#int96(column, seconds, value.microsecond);
+      else this.#count(column, seconds, value.microsecond, PER_SECOND[stored.unit]);
+    } else if (stored.type === 'date') {
+      if (clock + value.microsecond > 0) this.policy.lost(column);
+      this.#field(column).int32(day);
+    } else this.#javaMillis(column, wall, value.microsecond);
   }
 
   time(column: number, value: Time): void {
-    this.times.time(column, value, this.types[column] as StoredType);
+    const stored = this.types[column] as StoredType;
+    const seconds = secondsOf(value);
+    if (stored.type !== 'time') {
+      const sign = value.negative ? -1 : 1;
+      this.#javaMillis(column, sign * seconds, sign * value.microsecond);
+    } else if (value.negative || seconds >= DAY_SECONDS) throw this.policy.refusal(column, 'is not a time of day');
+    else if (stored.unit !== 'millis') this.#count(column, seconds, value.microsecond, PER_SECOND[stored.unit]);
+    else if (value.microsecond % 1000 !== 0) this.policy.lost(column);
+    else this.#field(column).int32(seconds * 1000 + value.microsecond / 1000);
   }
 
   text(column: number, bytes: Buffer, start: number, end: number): void {
-    this.out.bytes(column, bytes, start, end);
+    this.#field(column).bytes(bytes, start, end);
   }
 
   binary(column: number, bytes: Buffer, start: number, end: number): void {
-    this.out.bytes(column, bytes, start, end);
+    this.#field(column).bytes(bytes, start, end);
   }
 
   endRow(): void {
@@ -123,13 +149,52 @@ class TypedSink implements RowSink {
     const { type } = this.types[column] as StoredType;
     if (type === 'boolean') {
       if (value !== 0 && value !== 1) throw this.policy.refusal(column, `${value} is neither true (1) nor false (0)`);
-      this.out.boolean(column, value);
+      this.#field(column).boolean(value);
       return;
     }
     const spelt = this.#spelt;
     spelt.clear();
     writeInteger(spelt, value);
     if (type === 'decimal') this.decimal(column, spelt.bytes, 0, spelt.length);
-    else this.out.bytes(column, spelt.bytes, 0, spelt.length);
+    else this.#field(column).bytes(spelt.bytes, 0, spelt.length);
   }
+
+  #field(column: number): FieldEncoder {
+    return this.out.fields[column] as FieldEncoder;
+  }
+
+  #javaMillis(column: number, wall: number, microsecond: number): void {
+    if (microsecond % 1000 !== 0) this.altered.microseconds = (this.altered.microseconds ?? 0) + 1;
+    this.#field(column).int64(this.#instant(column, wall, true) * 1000 + Math.trunc(microsecond / 1000));
+  }
+
+  #count(column: number, seconds: number, microsecond: number, perSecond: number): void {
+    const fraction = (microsecond * perSecond) / 1e6;
+    if (!Number.isInteger(fraction)) this.policy.lost(column);
+    const whole = seconds * perSecond;
+    if (Math.abs(whole) + fraction <= Number.MAX_SAFE_INTEGER) {
+      this.#field(column).int64(whole + fraction);
+      return;
+    }
+    const count = BigInt(seconds) * BigInt(perSecond) + BigInt(fraction);
+    if (BigInt.asIntN(64, count) !== count) throw this.policy.refusal(column, 'is out of range');
+    this.#field(column).int64(count);
+  }
+
+  #int96(column: number, seconds: number, microsecond: number): void {
+    const day = Math.floor(seconds / DAY_SECONDS);
+    this.#field(column).int96(day, (seconds - day * DAY_SECONDS) * 1e9 + microsecond * 1000);
+  }
+
+  #instant(column: number, wall: number, oldJava: boolean): number {
+    const instant = this.zone.toInstant(wall, oldJava);
+    if (Number.isNaN(instant))
+      throw this.policy.refusal(column, `is a time that the clocks of ${this.zone.name} skipped`);
+    return instant;
+  }
+}
+
+function notADate(column: number, value: DateTime): ValueError {
+  const advice = 'Correct it, or write the column as text with `columnTypes`.';
+  return new ValueError(column, `${spellDate(value)} is not a day of the calendar. ${advice}`, 'columnTypes');
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { DAY_SECONDS } from '../../bytes/calendar';
-import { spellOffset } from '../../bytes/spelling/temporal';
+import { spellDate, spellDateTime, spellOffset, spellTime } from '../../bytes/spelling/temporal';
 import { UTC, ZoneClock } from '../../bytes/zone-clock';
 import { type Column, type ColumnKind, TEMPORAL_KINDS } from '../../job/columns';
 import type { StoredType, TimeUnit } from '../../job/layout';
@@ -11,10 +11,9 @@ import { ForwardingSink } from '../rules/forwarding-sink';
 import { READERS } from '../text/read/row-feeder';
 import type { ClockRules } from '../text/values/reader';
 import { spellUnits, type Units } from './decimals';
-import { JsonSpeller } from './json-speller';
-import { spellDate, spellDateTime, spellTime, spellUuid } from './spelling';
+import { JsonSpeller, spellUuid } from './json-speller';
 import { isTrueInstant, TimeReader, type TimeRules } from './time-reader';
-import { toColumn } from './typed-file';
+import { columnOfField } from './typed-file';
 import {
   isNested,
   narrow,
@@ -90,7 +89,7 @@ export function feederOf(type: ValueType, slot: Slot): ValueFeeder {
 
 function storedFeeder(stored: StoredType, slot: Slot): ValueFeeder {
   const { index, rules } = slot;
-  const sink = sinkFor(toColumn({ name: slot.column.name }, stored), slot);
+  const sink = sinkFor(columnOfField({ name: slot.column.name }, stored), slot);
   const times = new TimeReader(sink, rules);
   switch (stored.type) {
     case 'boolean':

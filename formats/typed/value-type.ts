@@ -80,18 +80,22 @@ export type Whole = number | bigint;
 
 /** A typed file's writer. It is given each row's values in order, already checked against their stored types. */
 export interface ValueWriter {
-  null(column: number): void;
-  boolean(column: number, value: number): void;
-  int32(column: number, value: number): void;
-  int64(column: number, value: Whole): void;
-  /** Days since 1970, and nanoseconds into the day. */
-  int96(column: number, day: number, nanoseconds: number): void;
-  float(column: number, value: number): void;
-  double(column: number, value: number): void;
-  /** The digits, without their point. */
-  decimal(column: number, units: Whole): void;
-  bytes(column: number, bytes: Buffer, start: number, end: number): void;
+  readonly fields: FieldEncoder[];
   endRow(): void;
+}
+
+export interface FieldEncoder {
+  null(): void;
+  boolean(value: number): void;
+  int32(value: number): void;
+  int64(value: Whole): void;
+  /** Days since 1970, and nanoseconds into the day. */
+  int96(day: number, nanoseconds: number): void;
+  float(value: number): void;
+  double(value: number): void;
+  /** The digits, without their point. */
+  decimal(units: Whole): void;
+  bytes(bytes: Buffer, start: number, end: number): void;
 }
 
 export function narrow(value: bigint): Whole {

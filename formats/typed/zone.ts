@@ -6,7 +6,7 @@ const YEAR_1900 = -2_208_988_800;
 const RECENT_WINTER_AND_SUMMER = [1_704_067_200, 1_719_792_000];
 const CACHED_DAYS = 100_000;
 
-export const ZONE_ADVICE =
+export const EPOCH_ZONE_ADVICE =
   'Give the zone as `format.epochZone`: UTC or Asia/Shanghai, say. For the files of Sqoop, Spark or Hive it is that ' +
   'of the JVM that wrote them.';
 

@@ -3,7 +3,7 @@ import { openTypedFile } from '../../formats/open-typed-file';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { chooseLayout, isJavaMillis, needsZone } from '../../formats/typed/choose-layout';
 import { widerType } from '../../formats/typed/common-schema';
-import { ZONE_ADVICE } from '../../formats/typed/zone';
+import { EPOCH_ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { TypedFormat } from '../../job/format';
@@ -45,7 +45,7 @@ export async function planLayout(
   const widensFiles = !isDeepStrictEqual(fields, kept.fields) || undefined;
   const zoned = layout.fields.find(({ stored }, index) => needsZone(stored, written[index] as Column));
   if (!zoned || (layout.zone ?? format.epochZone) !== undefined) return { layout, widensFiles };
-  const message = `${zoned.name} is stored as an instant, and the newest file in ${destination.dir} does not say in which zone. ${ZONE_ADVICE}`;
+  const message = `${zoned.name} is stored as an instant, and the newest file in ${destination.dir} does not say in which zone. ${EPOCH_ZONE_ADVICE}`;
   throw new DecantError('InvalidJob', message, 'format.epochZone');
 }
 

@@ -3,7 +3,7 @@ import { describeSelect } from '../../databases/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { needsZone } from '../../formats/typed/choose-layout';
 import { matchFields } from '../../formats/typed/names';
-import { ZONE_ADVICE } from '../../formats/typed/zone';
+import { EPOCH_ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { displayName, storedTypeOf, type TablePlan } from '../../job/hive-table';
@@ -100,7 +100,8 @@ function withEpochZone(plan: TablePlan, job: CheckedImportJob, columns: Column[]
     plan.create !== undefined || format.types === 'sqoop' || retyped.some((each) => sameName(each, name));
   const foreign = zoned.find((column) => !isOwnChoice(column));
   if (!foreign) return { ...plan, format: { ...format, epochZone: 'UTC' } };
-  const advice = job.format.type === 'parquet' ? ZONE_ADVICE : `${ZONE_ADVICE} That needs \`format.type: parquet\`.`;
+  const advice =
+    job.format.type === 'parquet' ? EPOCH_ZONE_ADVICE : `${EPOCH_ZONE_ADVICE} That needs \`format.type: parquet\`.`;
   const message = `${displayName(plan.name)} stores ${foreign.name} as an instant, and does not say in which zone. ${advice}`;
   throw new DecantError('InvalidJob', message, 'format.epochZone');
 }

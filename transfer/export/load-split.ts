@@ -2,7 +2,6 @@ import type { Login } from '../../databases/database';
 import type { TableWriter } from '../../databases/table-writer';
 import type { PlannedRun } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
-import type { AllowedPiece, Piece } from '../../lake/source';
 import { Ledger } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
 import { runSplit } from '../run-split';
@@ -11,7 +10,7 @@ import type { WorkerContext } from '../worker-context';
 import { explainSize } from './check-size';
 import { withLedger, withWriter, writerDatabase } from './destination';
 import { type Load, loadPieces } from './load-pieces';
-import { allowPieces } from './piece-reader';
+import { type AllowedPiece, allowPieces, type Piece } from './piece-reader';
 
 interface StagingTask {
   run: PlannedRun;

@@ -1,5 +1,5 @@
 import type { InputFile } from '../../formats/decoder';
-import { BYTE_ORDER_MARK, type Dialect, resolveDialect } from '../../formats/text/dialect';
+import { BYTE_ORDER_MARK, resolveDialect, type TextDialect } from '../../formats/text/dialect';
 import { nullFieldsOf } from '../../formats/text/field-writer';
 import { Content } from '../../formats/text/read/content';
 import { DelimitedDecoder } from '../../formats/text/read/delimited-decoder';
@@ -115,7 +115,7 @@ async function* paddedRecords(
 }
 
 /** A file's last record may have none, and a line may end in CR LF. */
-function withoutDelimiter(record: Buffer, { record: delimiter, escape: escaper, enclosure }: Dialect): Buffer {
+function withoutDelimiter(record: Buffer, { record: delimiter, escape: escaper, enclosure }: TextDialect): Buffer {
   const endsWith = (text: string, end: number): boolean =>
     record.subarray(Math.max(0, end - Buffer.byteLength(text)), end).toString() === text;
   const strip = (text: string, end: number): number => {

@@ -5,7 +5,7 @@ import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { chooseLayout } from '../../formats/typed/choose-layout';
 import { counterparts } from '../../formats/typed/common-schema';
 import { TypedDecoder } from '../../formats/typed/typed-decoder';
-import { type FileField, storedTypeOf, type TypedFile, toColumn } from '../../formats/typed/typed-file';
+import { columnOfField, type FileField, requireStoredType, type TypedFile } from '../../formats/typed/typed-file';
 import { Zone } from '../../formats/typed/zone';
 import type { TypedFormat } from '../../job/format';
 import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
@@ -33,8 +33,8 @@ export async function* copyTyped(parts: FileToCopy[], jobFormat: TypedFormat): A
   const [first] = parts as [FileToCopy];
   const { schema } = (await openTypedFile(first.file)) as TypedFile;
   const wanted = first.change && 'fields' in first.change ? first.change.fields : schema.fields;
-  const fields = wanted.map((field) => ({ ...field, stored: storedTypeOf(field, first.file.name) }));
-  const columns = fields.map((field) => toColumn(field, field.stored));
+  const fields = wanted.map((field) => ({ ...field, stored: requireStoredType(field, first.file.name) }));
+  const columns = fields.map((field) => columnOfField(field, field.stored));
   const existing = { ...schema, fields };
   // In UTC, no two instants share a wall clock.
   const format = { ...jobFormat, epochZone: undefined };

@@ -1,5 +1,5 @@
 import { SUFFIXES } from '../../formats/compression/compress';
-import { readContents } from '../../formats/open-typed-file';
+import { readTypedContents } from '../../formats/open-typed-file';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';
@@ -39,7 +39,7 @@ export async function readDirectory(
 
   const last = files.findLast(({ bytes }) => bytes > 0);
   if (!last) return found;
-  const contents = await readContents(openDataFile(last, signal));
+  const contents = await readTypedContents(openDataFile(last, signal));
   if (contents) {
     const format = commit?.format?.type === contents.type ? commit.format : formatSchema.parse({ type: contents.type });
     return { ...found, format, columns: contents.columns };

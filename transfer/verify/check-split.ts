@@ -1,7 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { type FileShape, FileValues } from '../../formats/checksum/file-values';
-import { RowHasher } from '../../formats/checksum/row-hasher';
-import { RunningTally } from '../../formats/checksum/tally';
+import { RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import type { InputFile } from '../../formats/decoder';
 import { DecantError } from '../../job/errors';
 import { describeTally, isSameTally, type Tally } from '../../job/proof';

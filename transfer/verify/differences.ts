@@ -1,6 +1,5 @@
 import { RowSummary } from '../../databases/row-summary';
-import { type HashedColumn, RowHasher } from '../../formats/checksum/row-hasher';
-import { RunningTally } from '../../formats/checksum/tally';
+import { type HashedColumn, RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { TeeSink } from '../../formats/checksum/tee-sink';
 import { isSameTally, sumTallies, type Tally } from '../../job/proof';
 import type { RowSink } from '../../job/row-sink';

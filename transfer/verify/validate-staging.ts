@@ -1,13 +1,11 @@
 import type { Login } from '../../databases/database';
 import type { StagedValues, TableWriter } from '../../databases/table-writer';
-import { RowHasher } from '../../formats/checksum/row-hasher';
-import { RunningTally } from '../../formats/checksum/tally';
+import { RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import type { PlannedRun } from '../../job/export-steps';
 import { describeTally, isSameTally, type ProofActivities, type Tally } from '../../job/proof';
-import type { AllowedPiece, Piece } from '../../lake/source';
 import { withLedger, withWriter, writerDatabase } from '../export/destination';
-import { allowPieces, PieceReaders } from '../export/piece-reader';
+import { type AllowedPiece, allowPieces, type Piece, PieceReaders } from '../export/piece-reader';
 import { withRounding } from '../export/rounding-sink';
 import { Splits } from '../ledger/splits';
 import { SharedProgress } from '../shared-progress';

@@ -1,4 +1,6 @@
+import { ZERO } from '../../../bytes/spelling/ascii';
 import { blankTimestamp, UTC, ZoneClock } from '../../../bytes/zone-clock';
+import { narrow } from '../../../formats/typed/value-type';
 import type { Column } from '../../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../job/row-sink';
 import { FieldFlag, FieldType, isBinary, type WireColumn } from './protocol';
@@ -263,10 +265,6 @@ function readBits(
 }
 
 function isDigits(bytes: Buffer, start: number, end: number): boolean {
-  for (let at = start; at < end; at++) if ((bytes[at] as number) < 0x30 || (bytes[at] as number) > 0x39) return false;
+  for (let at = start; at < end; at++) if (((bytes[at] as number) - ZERO) >>> 0 > 9) return false;
   return true;
-}
-
-function narrow(value: bigint): number | bigint {
-  return value <= Number.MAX_SAFE_INTEGER ? Number(value) : value;
 }

@@ -3,12 +3,10 @@ import type { InputFormat } from '../../../job/format';
 import type { RowSink } from '../../../job/row-sink';
 import type { Decoder, FileRange, InputFile, ReadPosition, RecordStream } from '../../decoder';
 import { Content, resolveEncoding } from './content';
-import { cutText } from './cut';
 import { guessForeignFormat } from './explain';
 import { type InputDialect, type Origin, originOf, resolveInputDialect, type TextInputFormat } from './input-dialect';
-import { MalformedRecord } from './record-parser';
-import { Syntax } from './syntax';
-import { TextFile } from './text-file';
+import { TextSyntax } from './syntax';
+import { cutText, TextFile } from './text-file';
 import { TextStream } from './text-stream';
 
 const SAMPLE_RECORDS = 1000;
@@ -23,7 +21,7 @@ export interface FirstRecord {
 /** Reads delimited text. */
 export class DelimitedDecoder implements Decoder {
   readonly #encoding: string;
-  readonly #rules = new Map<Origin, [InputDialect, Syntax]>();
+  readonly #rules = new Map<Origin, [InputDialect, TextSyntax]>();
 
   constructor(
     private readonly format: InputFormat,
@@ -65,25 +63,18 @@ export class DelimitedDecoder implements Decoder {
   /** Undefined if there is none, or if it is not in this dialect. */
   async firstRecord(file: InputFile): Promise<FirstRecord | undefined> {
     const text = this.#asText(file);
-    const reader = text.reader();
-    reader.isHex = () => true;
     let first: FirstRecord | undefined;
-    try {
-      if (!(await reader.nextFilled())) return undefined;
+    await text.survey(async (reader) => {
+      if (!(await reader.nextFilled())) return;
       const fields = reader.samples();
-      if (fields.length === 1 && guessForeignFormat(fields, text.dialect) !== undefined) return undefined;
+      if (fields.length === 1 && guessForeignFormat(fields, text.dialect) !== undefined) return;
       first = { fields, mayEndInDelimiter: false };
-      for (let seen = 1; reader.count === fields.length && reader.isEmpty(fields.length - 1); seen++) {
-        if (seen === SAMPLE_RECORDS || !(await reader.nextFilled())) return { fields, mayEndInDelimiter: true };
+      for (let seen = 1; !first.mayEndInDelimiter && reader.count === fields.length; seen++) {
+        if (!reader.isEmpty(fields.length - 1)) return;
+        first.mayEndInDelimiter = seen === SAMPLE_RECORDS || !(await reader.nextFilled());
       }
-      return first;
-    } catch (error) {
-      // Reading the rows meets the fault again, and can name its column.
-      if (error instanceof MalformedRecord) return first;
-      throw error;
-    } finally {
-      await reader.close();
-    }
+    });
+    return first;
   }
 
   describe(file: InputFile, range: FileRange, line: number): Promise<string> {
@@ -95,11 +86,11 @@ export class DelimitedDecoder implements Decoder {
     return new TextFile(new Content(file, this.#encoding, dialect.record), dialect, syntax, this.format.header);
   }
 
-  #rulesFor(origin: Origin): [InputDialect, Syntax] {
+  #rulesFor(origin: Origin): [InputDialect, TextSyntax] {
     if (!this.#rules.has(origin)) {
       const dialect = resolveInputDialect(this.format, origin, this.hiveNull);
-      this.#rules.set(origin, [dialect, new Syntax(dialect)]);
+      this.#rules.set(origin, [dialect, new TextSyntax(dialect)]);
     }
-    return this.#rules.get(origin) as [InputDialect, Syntax];
+    return this.#rules.get(origin) as [InputDialect, TextSyntax];
   }
 }

@@ -1,5 +1,5 @@
 import type { Delimiters, InputFormat } from '../../../job/format';
-import { type Dialect, type DialectFormat, MYSQL_NULL, resolveDialect } from '../dialect';
+import { type DialectFormat, MYSQL_NULL, resolveDialect, type TextDialect } from '../dialect';
 
 export type DialectName = NonNullable<InputFormat['dialect']>;
 
@@ -7,7 +7,7 @@ export type DialectName = NonNullable<InputFormat['dialect']>;
 export type Origin = 'recorded' | 'import' | 'spark' | 'csv' | 'unknown';
 
 /** A dialect, with what only a reader needs to know. */
-export interface InputDialect extends Dialect {
+export interface InputDialect extends TextDialect {
   /** The program that wrote the text, if the job or a journal says. Without one, what programs read differently stops the run. */
   name?: DialectName;
   origin: Origin;

@@ -66,14 +66,14 @@ export class RecordParser {
   line = 0;
   /** The line ends that have been passed. */
   lines: number;
-  readonly #syntax: syntaxes.Syntax;
+  readonly #syntax: syntaxes.TextSyntax;
   #state = BEFORE_FIELD;
   #inRecord = false;
   #recordStart = 0;
   #at = 0;
 
   /** A text of `mostBytes` has room for only so many fields, which makes a small file cheap. */
-  constructor(syntax: syntaxes.Syntax, offset: number, lines: number, mostBytes: number) {
+  constructor(syntax: syntaxes.TextSyntax, offset: number, lines: number, mostBytes: number) {
     const fields = Math.min(MAX_FIELDS, mostBytes + 2);
     this.starts = new Int32Array(fields);
     this.ends = new Int32Array(fields);

@@ -3,7 +3,7 @@ import { isCompressed } from '../../compression/decompress';
 import { startsWith } from '../characters';
 import type { Content } from './content';
 import { Form, MalformedRecord, RecordParser } from './record-parser';
-import type { Syntax } from './syntax';
+import type { TextSyntax } from './syntax';
 
 /** Characters for each byte of a binary value: `00 ff `. */
 const HEX_WIDTH = 3;
@@ -17,7 +17,7 @@ export class RecordReader extends RecordParser {
 
   constructor(
     private readonly content: Content,
-    syntax: Syntax,
+    syntax: TextSyntax,
     start: number,
     end: number,
     lines = 0,

@@ -28,7 +28,7 @@ interface Mark extends Character {
 }
 
 /** A dialect as tables of bytes. */
-export class Syntax {
+export class TextSyntax {
   /** The role of each byte. */
   readonly roles = new Uint8Array(256);
   /** What each byte stands for after the escape. */

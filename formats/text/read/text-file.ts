@@ -5,7 +5,7 @@ import { explainMalformed, explainUndecodable, guessForeignHeader, TITLE_ADVICE 
 import type { InputDialect } from './input-dialect';
 import { Form, MalformedRecord } from './record-parser';
 import { RecordReader } from './record-reader';
-import { CR, LF, RETURN, type Syntax } from './syntax';
+import { CR, LF, RETURN, type TextSyntax } from './syntax';
 
 export interface Header {
   /** Less any empty ones at the end, which only delimiters after the last field make. */
@@ -21,7 +21,7 @@ export class TextFile {
   constructor(
     readonly content: Content,
     readonly dialect: InputDialect,
-    readonly syntax: Syntax,
+    readonly syntax: TextSyntax,
     readonly hasHeader: boolean,
   ) {}
 
@@ -61,13 +61,18 @@ export class TextFile {
 
   /** How many fields the first row has. */
   async firstWidth(header: Header | undefined): Promise<number> {
-    const reader = this.reader(header?.end);
+    return (await this.survey(async (reader) => ((await reader.nextFilled()) ? reader.count : 0), header?.end)) ?? 0;
+  }
+
+  /** Looks at records whose columns are unknown. It gives up at a malformed one, which the row reader then explains. */
+  async survey<T>(look: (reader: RecordReader) => Promise<T>, start = 0): Promise<T | undefined> {
+    const reader = this.reader(start);
+    // The limit is then that of the row that is largest on disk.
     reader.isHex = () => true;
     try {
-      return (await reader.nextFilled()) ? reader.count : 0;
+      return await look(reader);
     } catch (error) {
-      // The reader of the first range reports it.
-      if (error instanceof MalformedRecord) return 0;
+      if (error instanceof MalformedRecord) return undefined;
       throw error;
     } finally {
       await reader.close();
@@ -98,4 +103,60 @@ export class TextFile {
     }
     return roles[CR] === RETURN && carried.at(-1) === CR ? lines + 1 : lines;
   }
+}
+
+/** Up to `count` ranges of about equal size. */
+export async function cutText(file: TextFile, count: number): Promise<FileRange[]> {
+  const { bytes } = file;
+  if (count <= 1 || bytes === 0 || !(await file.content.isSeekable())) return [{ start: 0, end: bytes }];
+  const rowsStart = (await file.header())?.end ?? 0;
+  const aims = Array.from({ length: count - 1 }, (_, index) =>
+    Math.max(rowsStart, Math.ceil((bytes * (index + 1)) / count)),
+  );
+  const cuts = await (file.syntax.enclosure === undefined ? probe(file, aims) : scan(file, aims));
+  const starts = [0, ...cuts.filter((cut) => cut < bytes)];
+  return starts.map((start, index) => ({ start, end: starts[index + 1] ?? bytes }));
+}
+
+/** With no enclosure, a record delimiter that follows anything but the escape ends a record, whatever came before. */
+async function probe(file: TextFile, aims: number[]): Promise<number[]> {
+  const cuts: number[] = [];
+  for (const aim of aims) {
+    if (aim >= (cuts.at(-1) ?? 0)) cuts.push(await nextCertainEnd(file, aim));
+  }
+  return cuts;
+}
+
+async function nextCertainEnd({ content, syntax, bytes: fileBytes }: TextFile, aim: number): Promise<number> {
+  const { record, escape: escaper = Buffer.alloc(0) } = syntax;
+  if (aim >= fileBytes) return fileBytes;
+  let offset = aim;
+  let carried = Buffer.alloc(0);
+  for await (const chunk of content.file.read(aim)) {
+    const bytes = Buffer.concat([carried, chunk]);
+    for (let at = bytes.indexOf(record, escaper.length); at >= 0; at = bytes.indexOf(record, at + 1)) {
+      const escaped = escaper.length > 0 && escaper.equals(bytes.subarray(at - escaper.length, at));
+      if (!escaped) return offset + at + record.length;
+    }
+    carried = bytes.subarray(-(escaper.length + record.length));
+    offset += bytes.length - carried.length;
+  }
+  return fileBytes;
+}
+
+/** Only all that precedes a line break tells whether it is inside an enclosure. */
+async function scan(file: TextFile, aims: number[]): Promise<number[]> {
+  const cuts: number[] = [];
+  await file.survey(async (reader) => {
+    for (const aim of aims) {
+      if (aim <= (cuts.at(-1) ?? 0)) continue;
+      for (let whole = false; !whole || reader.offset < aim; ) {
+        reader.skipPlainRecords(aim - 1);
+        whole = reader.next();
+        if (!whole && !(await reader.fill())) return;
+      }
+      cuts.push(reader.offset);
+    }
+  });
+  return cuts;
 }

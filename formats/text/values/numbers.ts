@@ -58,7 +58,7 @@ export const readDecimal: ValueReader = (sink, index, column, bytes, start, end)
     return floating ? sink.double(index, Number(text)) : sink.text(index, bytes, start, end);
   }
   const plain = column.takesPrinted && MONEY.test(text) ? text.replace(/[$,]/g, '') : text;
-  const parts = partsOf(floating ? plain.replace(TYPE_LETTER, '') : plain);
+  const parts = splitNumber(floating ? plain.replace(TYPE_LETTER, '') : plain);
   if (parts === undefined) throw notANumber(index, text, 'is not a number.');
   const { sign, whole, fraction, exponent } = floating ? parts : withoutExponent(parts);
   const digits = Buffer.from(
@@ -89,7 +89,7 @@ function unusualInteger(index: number, { kind, bits }: Column, text: string): nu
     if (YES.test(text)) return 1;
     if (NO.test(text)) return 0;
   }
-  const parts = partsOf(kind === 'year' ? text.replace(NEW_YEARS_DAY, '') : text);
+  const parts = splitNumber(kind === 'year' ? text.replace(NEW_YEARS_DAY, '') : text);
   if (parts === undefined) {
     throw notANumber(index, text, kind === 'boolean' ? 'is neither true nor false.' : 'is not a whole number.');
   }
@@ -124,14 +124,14 @@ interface Parts {
   exponent: number;
 }
 
-function partsOf(text: string): Parts | undefined {
+export function splitNumber(text: string): Parts | undefined {
   const match = NUMBER.exec(text);
   if (match === null) return undefined;
   const [, sign, whole = '', fraction = '', exponent = '0'] = match;
   return { sign: sign === '-' ? '-' : '', whole, fraction, exponent: Number(exponent) };
 }
 
-function withoutExponent({ sign, whole, fraction, exponent }: Parts): Parts {
+export function withoutExponent({ sign, whole, fraction, exponent }: Parts): Parts {
   const point = whole.length + exponent;
   const digits = '0'.repeat(Math.max(0, -point)) + (whole + fraction).padEnd(point, '0');
   const split = Math.max(0, point);

@@ -1,4 +1,5 @@
 import * as ascii from '../../../bytes/spelling/ascii';
+import { blankTimestamp } from '../../../bytes/zone-clock';
 import type { Column } from '../../../job/columns';
 import type { DateTime, Time } from '../../../job/row-sink';
 import { type ClockRules, refusal, spellingOf, type ValueReader } from './reader';
@@ -24,20 +25,7 @@ const PRINTED_DATE = /^(\d{4,7})-\d\d-\d\d( \d\d:\d\d:\d\d(?:\.(\d+))?([-+][\d:]
 const IMPORTS_OFFSET = / [\d:]{8}\.\d+[-+]\d\d:/;
 
 /** Lent to the sink for each value in turn. */
-const value: DateTime & Time = {
-  negative: false,
-  year: 0,
-  month: 0,
-  day: 0,
-  hour: 0,
-  minute: 0,
-  second: 0,
-  microsecond: 0,
-  offset: undefined,
-  isAmbiguous: false,
-  isSpelt: true,
-  showsZone: false,
-};
+const value: DateTime & Time = Object.assign(blankTimestamp(), { negative: false, isSpelt: true, showsZone: false });
 
 /** Dates, datetimes and timestamps. */
 export const readDateTime: ValueReader = (sink, index, column, bytes, start, end, rules) => {

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RowHasher } from '../../../formats/checksum/row-hasher';
-import { RunningTally } from '../../../formats/checksum/tally';
+import { RowHasher, RunningTally } from '../../../formats/checksum/row-hasher';
 import { READERS } from '../../../formats/text/read/row-feeder';
 import type { ColumnKind } from '../../../job/columns';
 import { sumTallies } from '../../../job/proof';

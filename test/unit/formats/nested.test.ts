@@ -1,7 +1,7 @@
 import { parquetSchema, type SchemaElement } from 'hyparquet';
 import { describe, expect, test } from 'vitest';
 import { openField } from '../../../formats/parquet/field-reader';
-import type { Page, PageReader } from '../../../formats/parquet/page-reader';
+import type { DataPage, PageReader } from '../../../formats/parquet/page-reader';
 import { FieldPlanner } from '../../../formats/parquet/plan-field';
 import { column, decodeFile, decodeInSteps, duck, written } from './typed';
 
@@ -68,7 +68,7 @@ describe('older layouts', () => {
   });
 
   test('a row goes on over pages', async () => {
-    const pages: Page[] = [
+    const pages: DataPage[] = [
       { values: [1, 2, 3], definitions: [1, 1, 1], repetitions: [0, 0, 1] },
       { values: [4], definitions: [1], repetitions: [1] },
       { values: [5, null, 6], definitions: [1, 0, 1], repetitions: [1, 0, 0] },

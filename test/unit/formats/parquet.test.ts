@@ -4,7 +4,7 @@ import { ByteWriter } from 'hyparquet-writer';
 import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
 import { describe, expect, test } from 'vitest';
 import { setDate, toEpochDay } from '../../../bytes/calendar';
-import { readContents } from '../../../formats/open-typed-file';
+import { readTypedContents } from '../../../formats/open-typed-file';
 import { PageReader } from '../../../formats/parquet/page-reader';
 import type { ColumnKind } from '../../../job/columns';
 import type { StoredType } from '../../../job/layout';
@@ -320,11 +320,11 @@ describe('reading', () => {
 
   test.each(['parquet', 'avro'])("a %s file's own columns and layout copy it exactly", async (type) => {
     const first = inputFile((await encodeFile({ type }, EDGE_COLUMNS, EDGE_ROWS)).bytes);
-    const contents = await readContents(first);
+    const contents = await readTypedContents(first);
     if (!contents) throw new Error('Taken for text.');
     const { rows } = await decodeFile(first, contents.columns);
     const copy = inputFile((await encodeFile({ type }, contents.columns, rows, { layout: contents.layout })).bytes);
-    expect(await readContents(copy)).toEqual(contents);
+    expect(await readTypedContents(copy)).toEqual(contents);
     expect((await decodeFile(copy, EDGE_COLUMNS)).rows).toEqual(EDGE_ROWS);
   });
 });
