@@ -8,7 +8,7 @@ import { usageError } from './usage-error';
 const USAGE = `Usage: decant COMMAND [flags]
 
   import             Copy a table or query from a database into a directory or a Hive table.
-  import-all-tables  Import every table and view of a database.
+  import-all-tables  Import every table of a database.
   export             Copy files or a Hive table into a database table, all or nothing.
   create-hive-table  Create a Hive table like a database table.
   verify             Compare an import's directory with its table or query.
@@ -16,7 +16,7 @@ const USAGE = `Usage: decant COMMAND [flags]
   job                Save an import or export, and run it by hand or on a schedule.
   merge              Lay one directory's rows over another's.
   eval               Run one SQL statement, and print its result.
-  list-tables        Name a database's tables and views.
+  list-tables        Name a database's tables.
   list-databases     Name a server's databases.
   check              Say whether a Sqoop command line can run, connecting to nothing.
   status             Show how far a run has come.

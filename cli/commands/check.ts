@@ -1,5 +1,5 @@
 import { DecantError } from '../../job/errors';
-import { type Disposition, spell } from '../flags/flag';
+import { type Disposition, spellFlag } from '../flags/flag';
 import type { FlagName } from '../flags/flag-table';
 import { explainAbsence, flagsOf, type ToolName, toolInName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';
@@ -14,47 +14,8 @@ import { UsageError, usageError } from '../usage-error';
 
 const USAGE = 'Usage: decant check [--json] -- TOOL [flags]';
 
-export function runCheck(args: string[]): void {
-  const start = args.findIndex((token) => !['--json', '--help', '--'].includes(token));
-  const own = start < 0 ? args : args.slice(0, start);
-  if (own.includes('--help')) {
-    console.log(
-      `${USAGE}\n\nSays whether a Sqoop command line can run, and how it would differ. It connects to nothing.`,
-    );
-    return;
-  }
-  if (start < 0) throw usageError(`Give a command line to check. ${USAGE}`);
-
-  // Whose home a relative path is in changes no verdict, so a check needs no Kerberos ticket.
-  process.env.HADOOP_USER_NAME ||= 'anybody';
-  const verdict = checkLine(withoutProgram(args.slice(start)));
-  console.log(own.includes('--json') ? JSON.stringify(verdict) : describe(verdict));
-  if (verdict.refusal) throw usageError(`The line cannot run. ${verdict.refusal}`);
-}
-
-/** A line may be pasted whole, from `sqoop` or `/usr/bin/sqoop-import` on. */
-function withoutProgram([first = '', ...rest]: string[]): string[] {
-  const tool = toolInName(first);
-  return tool.length > 0 || /(^|\/)(sqoop|decant)$/.test(first) ? [...tool, ...rest] : [first, ...rest];
-}
-
-function describe({ flags, differences, notes, refusal }: Verdict): string {
-  const width = Math.max(0, ...flags.map(({ flag }) => flag.length));
-  const section = (title: string, lines: string[]): string[] =>
-    lines.length > 0 ? [[`${title}:`, ...lines].join('\n  ')] : [];
-  return [
-    ...section(
-      'Flags',
-      flags.map(({ flag, status, reason = '' }) => `${flag.padEnd(width)}  ${status.padEnd(8)}  ${reason}`.trimEnd()),
-    ),
-    ...section('Differences from Sqoop', differences),
-    ...section('Notes', notes),
-    ...(refusal ? [] : ['The line can run.']),
-  ].join('\n\n');
-}
-
 /** It holds no value from the line, since any may be a password. */
-export interface Verdict {
+export interface LineCheck {
   flags: { flag: string; status: Disposition; reason?: string }[];
   differences: string[];
   notes: string[];
@@ -84,52 +45,52 @@ const ADDRESSES = [
 ] as const;
 
 /** Judges a Sqoop command line, from its tool's name on. */
-export function checkLine([tool = '', ...args]: string[]): Verdict {
-  const verdict: Verdict = { flags: [], differences: [], notes: [] };
+export function checkLine([tool = '', ...args]: string[]): LineCheck {
+  const result: LineCheck = { flags: [], differences: [], notes: [] };
   try {
     const absence = explainAbsence(tool);
-    if (absence) verdict.notes.push(absence);
-    else if (tool === 'job') checkJob(args, verdict);
+    if (absence) result.notes.push(absence);
+    else if (tool === 'job') checkJob(args, result);
     else if (Object.hasOwn(PARSERS, tool))
-      checkTool(tool as ToolName, args, PARSERS[tool as ToolName] as Parse, verdict);
+      checkTool(tool as ToolName, args, PARSERS[tool as ToolName] as Parse, result);
     else if (tool !== 'help' && tool !== 'version') {
       throw usageError(`${/^[a-z][a-z-]*$/.test(tool) ? tool : 'The first argument'} is not one of Sqoop's tools.`);
     }
-    return verdict;
+    return result;
   } catch (error) {
     if (!(error instanceof DecantError)) throw error;
     // A flag that is honoured as a rule may be refused for its value, or for the flags beside it.
     const culprit = error instanceof UsageError ? error.flag : undefined;
-    const flags = verdict.flags.map((each) =>
+    const flags = result.flags.map((each) =>
       each.flag === culprit && each.status !== 'refused' ? { flag: each.flag, status: 'refused' as const } : each,
     );
-    return { ...verdict, flags, refusal: error.message };
+    return { ...result, flags, refusal: error.message };
   }
 }
 
-function checkTool(tool: ToolName, args: string[], parse: Parse, verdict: Verdict): void {
+function checkTool(tool: ToolName, args: string[], parse: Parse, result: LineCheck): void {
   const line = new CommandLine(tool, args);
   for (const [name, flag] of flagsOf(tool)) {
     if (!line.has(name)) continue;
     const isOverridden = line.has(flag.unless as FlagName);
     const status = isOverridden ? 'ignored' : flag.disposition;
     const reason = isOverridden ? `--${flag.unless} overrides it.` : flag.about;
-    verdict.flags.push({ flag: spell(name, flag), status, ...(status !== 'honoured' && { reason }) });
+    result.flags.push({ flag: spellFlag(name, flag), status, ...(status !== 'honoured' && { reason }) });
   }
   const parsed = line.has('help') ? undefined : parse(args);
   if (!parsed) return;
-  verdict.differences.push(...differencesOf(tool, line));
-  addWarnings(parsed, verdict);
+  result.differences.push(...differencesOf(tool, line));
+  addWarnings(parsed, result);
   for (const { needs, flag, variable } of ADDRESSES) {
     const isNeeded = needs.some((name) => name === tool || line.has(name as FlagName));
     if (isNeeded && !line.has(flag) && !process.env[variable]) {
-      verdict.notes.push(`Where the line runs, it needs --${flag}, ${variable} or a worker that has the address.`);
+      result.notes.push(`Where the line runs, it needs --${flag}, ${variable} or a worker that has the address.`);
     }
   }
 }
 
 /** A flag that is honoured as a rule may have no effect on this line. */
-function addWarnings({ warnings, ignored }: Warnings, { flags, notes }: Verdict): void {
+function addWarnings({ warnings, ignored }: Warnings, { flags, notes }: LineCheck): void {
   for (const each of flags) {
     const reason = ignored[each.flag];
     if (reason && each.status === 'honoured') Object.assign(each, { status: 'ignored', reason });
@@ -137,25 +98,25 @@ function addWarnings({ warnings, ignored }: Warnings, { flags, notes }: Verdict)
   notes.push(...warnings.filter((warning) => !Object.values(ignored).includes(warning)));
 }
 
-function checkJob(args: string[], verdict: Verdict): void {
+function checkJob(args: string[], result: LineCheck): void {
   const line = parseJobLine(args);
   if (line === 'help') return;
-  verdict.flags.push(...line.flags.map((name) => ({ flag: `--${name}`, status: 'honoured' as const })));
-  for (const each of verdict.flags.filter(({ flag }) => flag.startsWith('--meta-'))) {
+  result.flags.push(...line.flags.map((name) => ({ flag: `--${name}`, status: 'honoured' as const })));
+  for (const each of result.flags.filter(({ flag }) => flag.startsWith('--meta-'))) {
     Object.assign(each, { status: 'ignored', reason: 'Saved jobs are kept in Temporal.' });
   }
   if (line.action === 'create') {
     if (Object.hasOwn(SAVABLE, line.tool ?? ''))
-      checkTool(line.tool as SavableName, line.args, () => defineJob(line), verdict);
+      checkTool(line.tool as SavableName, line.args, () => defineJob(line), result);
     else defineJob(line);
   } else if (line.action !== 'list') {
-    verdict.notes.push("The saved job is not looked up. One from Sqoop's metastore must be created again in Decant.");
-    checkOverrides(line, verdict);
+    result.notes.push("The saved job is not looked up. One from Sqoop's metastore must be created again in Decant.");
+    checkOverrides(line, result);
   }
 }
 
 /** The job's tool is not known from here, so these flags pass if any tool that can be saved takes them. */
-function checkOverrides({ action, args }: JobLine, verdict: Verdict): void {
+function checkOverrides({ action, args }: JobLine, result: LineCheck): void {
   if (action !== 'exec' && action !== 'backfill') return;
   const takes = (tool: ToolName): boolean => {
     try {
@@ -166,5 +127,44 @@ function checkOverrides({ action, args }: JobLine, verdict: Verdict): void {
     }
   };
   const tool = (Object.keys(SAVABLE) as SavableName[]).find(takes) ?? 'import';
-  checkTool(tool, args, () => void new CommandLine(tool, args).applyDispositions(), verdict);
+  checkTool(tool, args, () => void new CommandLine(tool, args).applyDispositions(), result);
+}
+
+export function runCheck(args: string[]): void {
+  const start = args.findIndex((token) => !['--json', '--help', '--'].includes(token));
+  const own = start < 0 ? args : args.slice(0, start);
+  if (own.includes('--help')) {
+    console.log(
+      `${USAGE}\n\nSays whether a Sqoop command line can run, and how it would differ. It connects to nothing.`,
+    );
+    return;
+  }
+  if (start < 0) throw usageError(`Give a command line to check. ${USAGE}`);
+
+  // A relative path needs some user's home. Any will do here, so a check needs no Kerberos ticket.
+  process.env.HADOOP_USER_NAME ||= 'anybody';
+  const result = checkLine(withoutProgram(args.slice(start)));
+  console.log(own.includes('--json') ? JSON.stringify(result) : describe(result));
+  if (result.refusal) throw usageError(`The line cannot run. ${result.refusal}`);
+}
+
+/** A line may be pasted whole, from `sqoop` or `/usr/bin/sqoop-import` on. */
+function withoutProgram([first = '', ...rest]: string[]): string[] {
+  const tool = toolInName(first);
+  return tool.length > 0 || /(^|\/)(sqoop|decant)$/.test(first) ? [...tool, ...rest] : [first, ...rest];
+}
+
+function describe({ flags, differences, notes, refusal }: LineCheck): string {
+  const width = Math.max(0, ...flags.map(({ flag }) => flag.length));
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length > 0 ? [[`${title}:`, ...lines].join('\n  ')] : [];
+  return [
+    ...section(
+      'Flags',
+      flags.map(({ flag, status, reason = '' }) => `${flag.padEnd(width)}  ${status.padEnd(8)}  ${reason}`.trimEnd()),
+    ),
+    ...section('Differences from Sqoop', differences),
+    ...section('Notes', notes),
+    ...(refusal ? [] : ['The line can run.']),
+  ].join('\n\n');
 }

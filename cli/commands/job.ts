@@ -11,7 +11,7 @@ import { lineForRun } from '../saved-jobs/line-for-run';
 import { formatTime, showJob } from '../saved-jobs/show-job';
 import type { ExportLine } from '../translate/export-line';
 import type { ImportAllLine, ImportLine } from '../translate/import-line';
-import { readLastValue } from '../translate/incremental';
+import { unquoteLastValue } from '../translate/incremental';
 import { usageError } from '../usage-error';
 import { runExportLine } from './export';
 import { runImportLine } from './import';
@@ -73,7 +73,7 @@ async function act(client: Client, store: JobStore, { action, name, args, lastVa
 function withReset(saved: SavedJob, typed: string): SavedJob {
   const { incremental } = saved.job;
   if (!incremental) throw usageError(`${saved.name} is not an incremental import, so it has no last value.`);
-  const reset = { to: readLastValue(typed) ?? '', at: new Date().toISOString() };
+  const reset = { to: unquoteLastValue(typed) ?? '', at: new Date().toISOString() };
   const fault = incrementalSchema.shape.reset.safeParse(reset).error?.issues[0];
   if (fault) throw usageError(`--set-last-value ${fault.message}.`);
   return { ...saved, job: { ...saved.job, incremental: { ...incremental, reset } } };

@@ -6,7 +6,7 @@ import { interruption } from '../exit';
 import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';
 import { accessOf, type OwnWorker, ownWorkerConfig } from '../run/own-worker';
-import type { Outcome } from '../run/run-transfer';
+import type { TransferOutcome } from '../run/run-transfer';
 import { withNameHint } from '../translate/connector';
 import type { FileLine, TransferLine } from '../translate/transfer-line';
 
@@ -87,7 +87,7 @@ async function runWorkflow(
   workflowType: string,
   command: AnyCommand,
   display: ProgressDisplay,
-): Promise<Outcome<Warned>> {
+): Promise<TransferOutcome<Warned>> {
   const { job, login, run } = command.line;
   if (run.taskQueue && login?.username !== undefined) {
     display.warn(["With --task-queue, the worker logs in with its own account. This command's is not sent."]);

@@ -24,8 +24,10 @@ export const GROUPS = {
     'metadata-transaction-isolation-level': ignored('level', 'It does not apply to rows.'),
     'oracle-escaping-disabled': ignored('boolean', 'It applies to Oracle alone.'),
   } },
-  connector: { title: 'PostgreSQL', flags: {
-    schema: honoured('name', "The schema of the tables, in its exact case. By default the search path, or the URL's currentSchema.", { afterDashes: true, fields: ['source.schema', 'destination.schema'] }),
+  schema: { title: 'Schemas', flags: {
+    schema: honoured('name', "PostgreSQL's schema, in its exact case. By default the search path, or the URL's currentSchema.", { afterDashes: true, fields: ['source.schema', 'destination.schema'] }),
+  } },
+  csv: { title: "PostgreSQL's --direct", flags: {
     'boolean-true-string': honoured('word', 'With --direct, stands for true. TRUE by default.', { afterDashes: true, fields: ['format.trueText'] }),
     'boolean-false-string': honoured('word', 'With --direct, stands for false. FALSE by default.', { afterDashes: true, fields: ['format.falseText'] }),
   } },

@@ -45,12 +45,12 @@ export function ignoredWithout(needed: string, value?: string): Flag {
   return ignored(value, `It has no effect without --${needed}.`, { warn: true });
 }
 
-export function spell(name: string, flag: Flag): string {
+export function spellFlag(name: string, flag: Flag): string {
   return `${flag.oneDash ? '-' : '--'}${name}`;
 }
 
 /** Such as `-m, --num-mappers <n>`. */
 export function synopsis(name: string, flag: Flag): string {
   const before = flag.afterDashes ? '-- ' : flag.letter ? `-${flag.letter}, ` : '';
-  return `${before}${spell(name, flag)}${flag.value ? ` <${flag.value}>` : ''}`;
+  return `${before}${spellFlag(name, flag)}${flag.value ? ` <${flag.value}>` : ''}`;
 }

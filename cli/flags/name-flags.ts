@@ -1,5 +1,5 @@
 import { renameFields } from '../../job/errors';
-import { spell } from './flag';
+import { spellFlag } from './flag';
 import { PROPERTIES } from './flag-table';
 import { flagsOf, type ToolName } from './tools';
 
@@ -23,7 +23,7 @@ function flagsByField(tool: ToolName): Map<string, string[]> {
   flags.set('incremental.reset', ['decant job NAME --set-last-value']);
   flags.set('destination.mode: upsert', ['--update-key with --update-mode allowinsert']);
   for (const [name, flag] of flagsOf(tool)) {
-    for (const field of flag.fields ?? []) flags.set(field, [...(flags.get(field) ?? []), spell(name, flag)]);
+    for (const field of flag.fields ?? []) flags.set(field, [...(flags.get(field) ?? []), spellFlag(name, flag)]);
   }
   return flags;
 }

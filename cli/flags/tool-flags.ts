@@ -29,7 +29,8 @@ export const TOOL_GROUPS = {
     'accumulo-table': oneTable('name'),
   } },
   statement: { title: 'What to run', flags: {
-    query: honoured('sql', 'One statement of any kind.', { letter: 'e' }),
+    query: honoured('sql', 'One statement of any kind. PostgreSQL takes several.', { letter: 'e' }),
+    schema: ignored('name', 'Name the schema in the SQL, or as currentSchema in the URL.', { afterDashes: true, warn: true }),
   } },
   inspection: { title: 'Running', flags: {
     'options-file': honoured('file', 'Read arguments from a file, one to a line.'),

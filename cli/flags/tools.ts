@@ -11,10 +11,20 @@ interface Tool {
   overriding?: GroupName;
 }
 
-const LOGIN_GROUPS = ['connection', 'connector'] as const;
-const TABLE_GROUPS = ['source', 'splits', 'destination', 'files', 'output', 'input', 'hiveServer', 'hive'] as const;
+const LOGIN_GROUPS = ['connection', 'schema'] as const;
+const TABLE_GROUPS = [
+  'source',
+  'splits',
+  'destination',
+  'files',
+  'output',
+  'csv',
+  'input',
+  'hiveServer',
+  'hive',
+] as const;
 const ONE_TABLE_GROUPS = ['incremental', 'hcatalogImport', 'hbase', 'hbaseImport', 'accumulo'] as const;
-const EXPORT_GROUPS = ['exportSource', 'exportDestination', 'exportInput', 'exportOutput'] as const;
+const EXPORT_GROUPS = ['exportSource', 'exportDestination', 'exportInput', 'exportOutput', 'csv'] as const;
 const RUN_GROUPS = ['dates', 'validation', 'run', 'hadoop', 'codegen'] as const;
 
 export const TOOLS = {
@@ -44,7 +54,7 @@ export const TOOLS = {
     groups: [...LOGIN_GROUPS, 'rollback'],
   },
   'import-all-tables': {
-    about: 'Imports every table and view of a database, each by itself.',
+    about: 'Imports every table that list-tables prints, each by itself.',
     usage: 'decant import-all-tables --connect <jdbc-url> [--warehouse-dir <path>] [flags]',
     groups: [...LOGIN_GROUPS, ...TABLE_GROUPS, 'allTables', ...RUN_GROUPS],
     overriding: 'allTables',
@@ -52,17 +62,17 @@ export const TOOLS = {
   eval: {
     about: 'Runs one SQL statement, prints any result, and commits.',
     usage: 'decant eval --connect <jdbc-url> --query <sql> [flags]',
-    groups: [...LOGIN_GROUPS, 'statement', 'inspection', 'hadoop'],
+    groups: ['connection', 'statement', 'inspection', 'hadoop'],
   },
   'list-tables': {
-    about: "Prints the names of a database's tables and views.",
+    about: "Prints the names of a database's tables, and with MySQL of its views.",
     usage: 'decant list-tables --connect <jdbc-url> [flags]',
     groups: [...LOGIN_GROUPS, 'inspection', 'hadoop'],
   },
   'list-databases': {
     about: "Prints the names of a server's databases.",
     usage: 'decant list-databases --connect <jdbc-url> [flags]',
-    groups: [...LOGIN_GROUPS, 'inspection', 'hadoop'],
+    groups: ['connection', 'inspection', 'hadoop'],
   },
 } satisfies Record<string, Tool>;
 

@@ -1,4 +1,4 @@
-import { type Disposition, spell, synopsis } from '../flags/flag';
+import { type Disposition, spellFlag, synopsis } from '../flags/flag';
 import { flagsOf, groupsOf, TOOLS, type ToolName } from '../flags/tools';
 
 const WIDTH = 100;
@@ -13,7 +13,7 @@ export function toolHelp(tool: ToolName): string {
   });
   const list = (disposition: Disposition): string => {
     const flags = [...flagsOf(tool)].filter(([, flag]) => flag.disposition === disposition);
-    return hang('', flags.map(([name, flag]) => spell(name, flag)).join(' '), 2);
+    return hang('', flags.map(([name, flag]) => spellFlag(name, flag)).join(' '), 2);
   };
   return [
     `Usage: ${TOOLS[tool].usage}`,

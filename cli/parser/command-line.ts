@@ -1,4 +1,4 @@
-import { type Flag, spell } from '../flags/flag';
+import { type Flag, spellFlag } from '../flags/flag';
 import { type FlagName, GROUPS } from '../flags/flag-table';
 import { flagsOf, type ToolFlags, type ToolName } from '../flags/tools';
 import { flagError, usageError } from '../usage-error';
@@ -87,7 +87,7 @@ export class CommandLine {
       if (!this.has(name)) continue;
       if (flag.warn) this.ignore([name], `is ignored. ${flag.about}`);
       if (flag.disposition === 'refused' && !this.has(flag.unless as FlagName)) {
-        refusals.push(`${spell(name, flag)} cannot be used. ${flag.about}`);
+        refusals.push(`${spellFlag(name, flag)} cannot be used. ${flag.about}`);
       }
     }
     if (refusals.length > 0) throw usageError(refusals.join('\n'));
@@ -115,7 +115,7 @@ export class CommandLine {
   }
 
   #spell(name: FlagName): string {
-    return spell(name, this.#flags.get(name) as Flag);
+    return spellFlag(name, this.#flags.get(name) as Flag);
   }
 
   #match(token: string): Match | undefined {
@@ -131,7 +131,7 @@ export class CommandLine {
   }
 
   #takeValue({ name, flag, attached }: Match, tokens: Iterator<string, undefined>): string {
-    const spelt = spell(name, flag);
+    const spelt = spellFlag(name, flag);
     if (!flag.value) {
       if (attached !== undefined) throw flagError(spelt, 'takes no value. Give it alone, or leave it out.');
       return '';

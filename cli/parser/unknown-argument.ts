@@ -1,4 +1,4 @@
-import { type Flag, spell } from '../flags/flag';
+import { type Flag, spellFlag } from '../flags/flag';
 import type { FlagName } from '../flags/flag-table';
 import { flagsOf, type ToolFlags, type ToolName } from '../flags/tools';
 
@@ -10,7 +10,7 @@ const MAX_FLAG_LENGTH = 64;
  */
 export function describeUnknown(token: string, previous: FlagName | undefined, tool: ToolName): string {
   const flags = flagsOf(tool);
-  const spelt = (name: FlagName): string => spell(name, flags.get(name) as Flag);
+  const spelt = (name: FlagName): string => spellFlag(name, flags.get(name) as Flag);
   const place = previous ? `after ${spelt(previous)}` : `after "${tool}"`;
   const [, dashes, word = '', rest = ''] = /^(\p{Pd}+)([A-Za-z][\w-]*)(.*)$/su.exec(token) ?? [];
   if (!dashes) {

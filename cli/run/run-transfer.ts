@@ -13,7 +13,7 @@ import { acknowledge, askDestination } from './outcome';
 import type { OwnWorker } from './own-worker';
 import { type StartedRun, startRun, type Transfer } from './start-run';
 
-export type Outcome<Result> =
+export type TransferOutcome<Result> =
   { detached: true; workflowId: string } | { detached: false; result: Result; failure?: string };
 
 /** Runs a workflow for a command: on a worker of its own if it has one, or else on the workers of a queue. */
@@ -22,7 +22,7 @@ export async function runTransfer<Result>(
   options: RunOptions,
   ownWorker: OwnWorker | undefined,
   display: ProgressDisplay,
-): Promise<Outcome<Result>> {
+): Promise<TransferOutcome<Result>> {
   const target = await findTemporal();
   const client = await connectClient(target);
   const interrupted = interruption(() => log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.'));
@@ -42,7 +42,7 @@ export async function runTransfer<Result>(
   const serving = ownWorker ? [serve(target, run, transfer, ownWorker, options.verbose)] : [];
 
   /** Waits for the run. If it was picked up and has to be started over, gives the reason in place of an outcome. */
-  async function finish(): Promise<Outcome<Result> | string> {
+  async function finish(): Promise<TransferOutcome<Result> | string> {
     let outcome: Result & Receipted;
     try {
       const following = followRun<Result & Receipted>(client, run.handle, display, Boolean(ownWorker), interrupted);

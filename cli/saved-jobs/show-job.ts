@@ -86,7 +86,7 @@ async function findLastValue(saved: SavedJob, runs: PastRun[]): Promise<string |
 
 const SHOWN_RUNS = 10;
 
-export interface PastRun {
+interface PastRun {
   workflowId: string;
   startTime: Date;
   scheduled: boolean;
@@ -95,7 +95,7 @@ export interface PastRun {
 }
 
 /** Newest first, as far as Temporal still retains them. */
-export async function lastRuns(client: Client, { name, memo, schedule: { action } }: SavedJob): Promise<PastRun[]> {
+async function lastRuns(client: Client, { name, memo, schedule: { action } }: SavedJob): Promise<PastRun[]> {
   const own = memo ? `WorkflowId STARTS_WITH '${action.workflowId}-'` : `TemporalScheduledById = '${name}'`;
   const query = `${own} AND WorkflowType = '${action.workflowType}' AND ExecutionStatus != 'ContinuedAsNew'`;
   const runs: WorkflowExecutionInfo[] = [];
@@ -124,7 +124,7 @@ const MODES = { append: 'AppendRows', lastmodified: 'DateLastModified' };
 type Properties = Record<string, string | number | boolean | undefined>;
 
 /** A job under the keys by which `sqoop job --show` prints it, which scripts look for. */
-export function sqoopProperties(job: ImportJob | ImportAllJob | ExportJob, flags: Flags): Properties {
+function sqoopProperties(job: ImportJob | ImportAllJob | ExportJob, flags: Flags): Properties {
   return {
     ...('database' in job.source ? importProperties(job as ImportJob) : exportProperties(job as ExportJob)),
     'db.username': flags.username?.[0],

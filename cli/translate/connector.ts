@@ -2,7 +2,8 @@
 
 import { parseJdbcUrl } from '../../databases/drivers';
 import { aroundTemplates } from '../../job/run-date';
-import { type FlagName, flagsIn } from '../flags/flag-table';
+import type { FlagName } from '../flags/flag-table';
+import { flagsOf } from '../flags/tools';
 import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
 
@@ -92,14 +93,14 @@ function parseSqlName(typed: string): { schema?: string; name: string } | undefi
 }
 
 /** The schema that `-- --schema` names. It also settles the other arguments after `--`, where there are schemas. */
-export function readSchema(line: CommandLine): string | undefined {
+export function readSchemaFlag(line: CommandLine): string | undefined {
   if (!connectorOf(line).hasSchemas) {
     line.ignore(['schema'], 'is ignored, as in Sqoop. The URL names the database, which has no schemas.');
     return undefined;
   }
   // To pass over a misspelt --schema would be to use another schema's table.
   if (line.extra.some((token) => token !== '--verbose')) {
-    const known = flagsIn('connector').map((flag) => `--${flag}`);
+    const known = [...flagsOf(line.tool)].filter(([, flag]) => flag.afterDashes).map(([name]) => `--${name}`);
     throw usageError(`An argument after "--" is none of ${known.join(', ')}. Correct it or remove it.`);
   }
   return line.get('schema') || undefined;
@@ -108,7 +109,7 @@ export function readSchema(line: CommandLine): string | undefined {
 /** A table or procedure, and its schema. */
 export function readTableName(line: CommandLine, flag: FlagName): { schema?: string; name?: string } {
   const typed = line.get(flag);
-  const schema = readSchema(line);
+  const schema = readSchemaFlag(line);
   if (!typed || !foldsNames(line)) return { schema, name: readName(line, flag) };
   const read = parseSqlName(typed);
   if (!read) throw usageError(`With --driver, --${flag} must be a name or schema.name as in SQL. Or remove --driver.`);
@@ -124,7 +125,7 @@ export function foldColumn(line: CommandLine, typed: string): string {
   return read && !read.schema ? read.name : typed;
 }
 
-export function readColumns(line: CommandLine, flag: FlagName): string[] | undefined {
+export function readColumnNames(line: CommandLine, flag: FlagName): string[] | undefined {
   return readNames(line, flag)?.map((name) => foldColumn(line, name));
 }
 
@@ -145,8 +146,9 @@ function withoutBackticks(name: string): string {
 
 /** Adds what to try to a message that says that the line's table is missing. */
 export function withNameHint(message: string, url?: string, table?: string): string {
-  const isMissing = table && message.includes(table) && /does not exist/.test(message) && !/\bcolumn "/.test(message);
-  if (!isMissing || !url || !CONNECTORS[parseJdbcUrl(url).driver]?.hasSchemas) return message;
+  if (!url || !table || !CONNECTORS[parseJdbcUrl(url).driver]?.hasSchemas) return message;
+  const missing = /(?:relation "|\b[Tt]able "?)(.+?)"? does not exist/.exec(message)?.[1];
+  if (missing !== table && !missing?.endsWith(`.${table}`)) return message;
   const [, schema, name] = /^([^.]+)\.([^.]+)$/.exec(table) ?? [];
   const hint = schema
     ? `For a table in the schema ${schema}, give --table ${name} and end the line with -- --schema ${schema}.`

@@ -33,7 +33,9 @@ function readDirect(line: CommandLine, obstacles: FlagName[]): Direct {
   const hasDirectManager = line.get('connection-manager')?.includes('.Direct');
   const otherConnector = hasDirectManager ? [] : (['connection-manager', 'driver'] as const);
   const obstacle = [...otherConnector, ...obstacles].find((name) => line.has(name));
-  if (obstacle) line.ignore(['direct'], `is ignored beside --${obstacle}, as in Sqoop.`);
+  // Sqoop's direct import from PostgreSQL writes text, whatever type of file was asked for.
+  const isAsInSqoop = direct?.spelling !== 'postgres' || !obstacle?.startsWith('as-');
+  if (obstacle) line.ignore(['direct'], `is ignored beside --${obstacle}${isAsInSqoop ? ', as in Sqoop' : ''}.`);
   const isDirect = !obstacle && (line.has('direct') || (hasDirectManager && direct?.isImpliedByManager));
   if (!isDirect || direct?.spelling !== 'postgres') {
     line.ignore(['boolean-true-string', 'boolean-false-string'], "is ignored. Only PostgreSQL's --direct reads it.");

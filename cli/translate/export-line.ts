@@ -2,7 +2,7 @@ import { type ExportJob, type ExportMode, parseExportJob } from '../../job/expor
 import { nameFlags } from '../flags/name-flags';
 import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
-import { readColumns, readTableName } from './connector';
+import { readColumnNames, readTableName } from './connector';
 import { readDirectExport } from './direct';
 import { readHBaseSource } from './hbase';
 import { readHiveSource } from './hive';
@@ -59,8 +59,8 @@ function readDestination(line: CommandLine, database: string): ExportJob['destin
     schema,
     [line.has('call') ? 'procedure' : 'table']: name,
     mode: readMode(line),
-    columns: readColumns(line, 'columns'),
-    key: readColumns(line, 'update-key'),
+    columns: readColumnNames(line, 'columns'),
+    key: readColumnNames(line, 'update-key'),
     where: line.get('replace-where')?.trim(),
     stagingTable: staging.name,
     clearStagingTable: line.isOn('clear-staging-table'),

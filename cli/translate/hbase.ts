@@ -10,20 +10,19 @@ import { readNames } from './connector';
 import type { RunOptions } from './shared-flags';
 
 const TRANSFORMER = 'sqoop.hbase.insert.put.transformer.class';
-const IMPORT_RIVALS = ['hive-import', 'hcatalog-table', 'as-parquetfile', 'as-avrodatafile', 'direct'] as const;
+const NOT_WITH_HBASE = ['hive-import', 'hcatalog-table', 'as-parquetfile', 'as-avrodatafile', 'direct'] as const;
 const FILE_FLAGS = ['target-dir', 'warehouse-dir', 'delete-target-dir', 'compress', 'compression-codec'] as const;
 
 /** The gateway that the line or the environment names. */
 export function readHBaseLogin(line: CommandLine): HBaseConfig | undefined {
+  const passwordIn = (url: string): string | undefined => HBASE.parseUrl(url, 'hbase.url').password;
   const typed = line.get('hbase-url');
   // A saved job keeps its flags in Temporal.
-  if (typed && HBASE.parseUrl(typed, 'hbase.url').password) {
+  if (typed && passwordIn(typed)) {
     throw flagError('--hbase-url', 'must not hold a password. Put it in DECANT_HBASE_PASSWORD.');
   }
   const url = typed ?? process.env.DECANT_HBASE_URL;
-  return url
-    ? { url, password: HBASE.parseUrl(url, 'hbase.url').password ?? process.env.DECANT_HBASE_PASSWORD }
-    : undefined;
+  return url ? { url, password: passwordIn(url) ?? process.env.DECANT_HBASE_PASSWORD } : undefined;
 }
 
 /** A line needs no gateway to be valid, and needs one only to run on the command's own worker. */
@@ -39,7 +38,7 @@ export function readHBaseDestination(
   line: CommandLine,
   properties: HadoopConfig,
 ): ImportJob['destination'] | undefined {
-  const table = readTable(line, IMPORT_RIVALS, [...FILE_FLAGS, ...flagsIn('output')]);
+  const table = readTable(line, NOT_WITH_HBASE, [...FILE_FLAGS, ...flagsIn('output')]);
   if (!table) return undefined;
   if (!/^$|\.ToStringPutTransformer$/.test(properties[TRANSFORMER] ?? '')) {
     throw usageError(`The property ${TRANSFORMER} is not supported, since Decant runs no Java. Remove it.`);
@@ -49,11 +48,15 @@ export function readHBaseDestination(
 }
 
 export function readHBaseSource(line: CommandLine): HBaseTable | undefined {
-  const idle = ['header', 'encoding', 'direct', ...flagsIn('exportInput'), ...flagsIn('exportOutput')] as const;
-  return readTable(line, ['export-dir', 'hcatalog-table'], idle);
+  const ignored = ['header', 'encoding', 'direct', ...flagsIn('exportInput'), ...flagsIn('exportOutput')] as const;
+  return readTable(line, ['export-dir', 'hcatalog-table'], ignored);
 }
 
-function readTable(line: CommandLine, rivals: readonly FlagName[], idle: readonly FlagName[]): HBaseTable | undefined {
+function readTable(
+  line: CommandLine,
+  refused: readonly FlagName[],
+  ignored: readonly FlagName[],
+): HBaseTable | undefined {
   const table = line.get('hbase-table');
   const family = line.get('column-family');
   line.refuseWithout('column-family', 'hbase-table');
@@ -63,7 +66,7 @@ function readTable(line: CommandLine, rivals: readonly FlagName[], idle: readonl
     line.ignore(['hbase-row-key', 'hbase-create-table'], 'is ignored. It has no effect without --hbase-table.');
     return undefined;
   }
-  for (const rival of rivals) line.refuseTogether('hbase-table', rival);
-  line.ignore(idle, 'is ignored. It applies to files, and not to HBase.');
+  for (const flag of refused) line.refuseTogether('hbase-table', flag);
+  line.ignore(ignored, 'is ignored. It applies to files, and not to HBase.');
   return { table, family, rowKey: readNames(line, 'hbase-row-key') };
 }

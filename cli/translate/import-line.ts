@@ -4,7 +4,7 @@ import { type Cast, type ImportJob, parseImportJob } from '../../job/import-job'
 import { CommandLine } from '../parser/command-line';
 import { readFileSettings, refuseOutputProperties } from '../parser/hadoop-arguments';
 import { flagError, usageError } from '../usage-error';
-import { foldColumn, readColumns, readName, readNames, readTableName } from './connector';
+import { foldColumn, readColumnNames, readName, readNames, readTableName } from './connector';
 import { type Direct, readDirectImport } from './direct';
 import { readFormat } from './file-format';
 import { readHBaseDestination } from './hbase';
@@ -102,13 +102,13 @@ function readSource(line: CommandLine, database: string, direct: Direct): Import
     database,
     schema,
     table,
-    columns: readColumns(line, 'columns'),
+    columns: readColumnNames(line, 'columns'),
     where: query === undefined ? unlessBlank(line.get('where')) : undefined,
     query,
     timeZone: line.get('time-zone') ?? direct?.timeZone,
     isolation: line.has('relaxed-isolation') ? 'read-uncommitted' : undefined,
     consistent: line.isOn('consistent'),
-    ...(line.has('allow-row-security') && { allowRowSecurity: true }),
+    allowRowSecurity: line.isOn('allow-row-security'),
   };
 }
 
@@ -175,7 +175,7 @@ export const JAVA_TYPES = new Map<string, Cast>([
 ]);
 
 /** Reads the value of --map-column-java. */
-export function parseColumnTypes(list: string): Record<string, Cast> {
+function parseColumnTypes(list: string): Record<string, Cast> {
   const entries = list.split(',').filter((entry) => entry.trim() !== '');
   return Object.fromEntries(entries.map(parseEntry));
 }

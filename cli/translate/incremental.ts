@@ -20,7 +20,7 @@ export function readIncremental(line: CommandLine): ImportJob['incremental'] {
   return {
     mode,
     column: foldColumn(line, column),
-    lastValue: readLastValue(line.get('last-value') ?? ''),
+    lastValue: unquoteLastValue(line.get('last-value') ?? ''),
     oneOff: true,
     lookbackSeconds: lookback === undefined ? undefined : parseDuration(lookback, '--lookback'),
     mergeKey: readMergeKey(line, mode),
@@ -28,7 +28,7 @@ export function readIncremental(line: CommandLine): ImportJob['incremental'] {
 }
 
 /** Sqoop pastes the value into SQL, so people quote it. It prints `null` when there is none. */
-export function readLastValue(typed: string): string | undefined {
+export function unquoteLastValue(typed: string): string | undefined {
   const value = typed.replace(/^[\s']+|[\s']+$/g, '');
   return value === '' || value.toLowerCase() === 'null' ? undefined : value;
 }

@@ -5,7 +5,7 @@ import { type MergeJob, parseMergeJob } from '../../job/merge-job';
 import type { CommandLine } from '../parser/command-line';
 import { readFileSettings } from '../parser/hadoop-arguments';
 import { flagError, usageError } from '../usage-error';
-import { readNames, readSchema, readTableName } from './connector';
+import { readNames, readSchemaFlag, readTableName } from './connector';
 import { readLimits } from './shared-flags';
 import { readInputFormat } from './text-format';
 import {
@@ -30,7 +30,6 @@ interface RollbackTarget {
 export function parseEvalLine(args: string[]): TransferLine<string> {
   return parseTransferLine('eval', args, (line) => {
     refuseExtra(line);
-    line.ignore(['schema'], 'is ignored, as in Sqoop. Name the schema in the SQL, or as currentSchema in the URL.');
     const sql = line.get('query');
     if (!sql?.trim()) throw flagError('--query', 'is required, as in --query "SELECT 1".');
     if (/^\s*LOAD\s+(DATA|XML)\s+(\w+\s+)?LOCAL\b/i.test(sql)) {
@@ -42,12 +41,12 @@ export function parseEvalLine(args: string[]): TransferLine<string> {
 
 export function parseListingLine(tool: ListingTool, args: string[]): TransferLine<{ schema?: string }> {
   return parseTransferLine(tool, args, (line, { database }) => {
-    const schema = readSchema(line);
+    const schema = tool === 'list-tables' ? readSchemaFlag(line) : undefined;
     if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored.');
     if (tool === 'list-tables' && !parseJdbcUrl(database).database) {
       throw flagError('--connect', 'names no database. End it with one, as in jdbc:mysql://host:3306/shop.');
     }
-    return tool === 'list-tables' ? { schema } : {};
+    return { schema };
   });
 }
 

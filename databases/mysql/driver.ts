@@ -13,7 +13,7 @@ import { tableOf } from './probe';
 import { tokenise } from './query/tokens';
 import { mySqlReading } from './reading';
 import { prepareSelect } from './row-stream';
-import { runStatement } from './run-statement';
+import { runMySqlStatement } from './run-statement';
 import { identifyServer } from './same-server';
 import { mysqlLoad } from './server-load';
 import { ServerThread } from './server-thread';
@@ -27,7 +27,7 @@ export const mysql: Driver<MySqlLogin> = {
   name: 'MySQL',
   schemes: ['mysql', 'mariadb'],
   parseUrl: parseMySqlUrl,
-  runStatement,
+  runStatement: runMySqlStatement,
   loginForJob(configured, asked, field) {
     if (asked.sessionVariables !== undefined && asked.sessionVariables !== configured.sessionVariables) {
       const message = `The sessionVariables in \`${field}\` differ from the worker's. Set them in its configuration.`;

@@ -20,7 +20,7 @@ const BINARY_CHARSET = 63;
 /** The server gives a text column's length in bytes of utf8mb4. */
 const BYTES_PER_CHARACTER = 4;
 
-export const runStatement: RunStatement<MySqlLogin> = async (database, sql, signal, receive) => {
+export const runMySqlStatement: RunStatement<MySqlLogin> = async (database, sql, signal, receive) => {
   // The statement may write.
   const isChoice = database.otherHosts || database.isSrv;
   const writer = isChoice ? await unless('Unavailable', connectToWriter(database, signal)) : undefined;

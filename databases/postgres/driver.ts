@@ -6,7 +6,7 @@ import { openPostgresIncrement } from './incremental/incremental-source';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
 import { PostgresReading } from './reading';
 import { prepareCopy } from './row-stream';
-import { runStatement } from './run-statement';
+import { runPostgresStatement } from './run-statement';
 import { postgresLoad } from './server-load';
 import { type PostgresSession, withPostgresSession } from './session';
 import { PostgresSplitting } from './splitting';
@@ -15,7 +15,7 @@ export const postgres: Driver<PostgresLogin> = {
   name: 'PostgreSQL',
   schemes: ['postgresql'],
   parseUrl: parsePostgresUrl,
-  runStatement,
+  runStatement: runPostgresStatement,
   loginForJob(configured, asked, field) {
     if (asked.settings.length > 0 && JSON.stringify(asked.settings) !== JSON.stringify(configured.settings)) {
       const message = `The options in \`${field}\` differ from the worker's. Set them in its configuration.`;

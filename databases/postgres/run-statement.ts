@@ -28,7 +28,7 @@ const WIDTHS: [oids: number[], width: (modifier: number) => number][] = [
 ];
 
 /** As in Sqoop, `sql` may be several statements. They share one transaction, and the count is that of the first. */
-export const runStatement: RunStatement<PostgresLogin> = (login, sql, signal, receive) => {
+export const runPostgresStatement: RunStatement<PostgresLogin> = (login, sql, signal, receive) => {
   signal.throwIfAborted();
   const untilCommit = new AbortController();
   const abort = (): void => untilCommit.abort(signal.reason);
