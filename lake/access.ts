@@ -1,5 +1,5 @@
 // What a worker's configuration lets a job reach. `workers/config/access.ts` implements it.
-import type { MySqlLogin } from '../databases/mysql/jdbc-url';
+import type { Login } from '../databases/database';
 import type { BackOffLimits } from '../job/back-off';
 import type { HadoopConfig } from '../stores/hadoop/config';
 import type { Location } from '../stores/location';
@@ -9,7 +9,7 @@ export interface ConfiguredDatabase {
   /** Its key in the worker's configuration. */
   name: string;
   backOff: BackOffLimits;
-  login: MySqlLogin;
+  login: Login;
   /** Runs `work` once the worker may open one more connection to this database. */
   withConnectionSlot<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T>;
   /** As above, with as many of `wanted` as are free by then. To wait for all could deadlock. */

@@ -11,7 +11,7 @@ import { copySplit } from '../../transfer/import/copy-split';
 import { probe } from '../../transfer/import/probe';
 import { abortImport, publishImport } from '../../transfer/import/publish';
 import { WITHOUT_WORKFLOW, withStepContext } from '../../transfer/step-context';
-import { threadTasks } from '../../transfer/thread-tasks';
+import { threadTasks } from '../../transfer/worker-context';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { useDatabase } from '../support/databases';
 import { HBASE_URL, HDFS_URL, HIVE_URL } from '../support/services';

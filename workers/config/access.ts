@@ -18,8 +18,7 @@ import { ConnectionSlots } from './connection-slots';
 /** Well below a server's default limit, which is 151 connections in MySQL and 100 in PostgreSQL. */
 const DEFAULT_MAX_CONNECTIONS = 16;
 
-interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'backOff'> {
-  login: Login;
+interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'backOff' | 'login'> {
   slots: ConnectionSlots;
 }
 
@@ -78,7 +77,7 @@ export class ConfiguredAccess implements Access {
     return {
       name: known.name,
       backOff: known.backOff,
-      login: login as ConfiguredDatabase['login'],
+      login,
       withConnectionSlot: (signal, work) => known.slots.use(signal, work),
       withConnectionSlots: (wanted, signal, work) => known.slots.useUpTo(wanted, signal, work),
     };

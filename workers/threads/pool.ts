@@ -3,8 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { endTurnOf } from '../../bytes/large-rows';
 import { DecantError, type ErrorCode, messageOf } from '../../job/errors';
 import type { SharedProgress } from '../../transfer/shared-progress';
-import type { ThreadTasks } from '../../transfer/thread-tasks';
-import type { Threads } from '../../transfer/worker-context';
+import type { Threads, ThreadTasks } from '../../transfer/worker-context';
 import { builtFile } from '../built-files';
 
 export type ToThread =

@@ -1,7 +1,7 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import { DecantError } from '../../job/errors';
 import { SharedProgress } from '../../transfer/shared-progress';
-import { threadTasks } from '../../transfer/thread-tasks';
+import { threadTasks } from '../../transfer/worker-context';
 import type { FromThread, ToThread } from './pool';
 
 const port = parentPort as MessagePort;
