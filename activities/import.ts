@@ -1,6 +1,6 @@
 import type { CatalogActivities } from '../job/import-all-steps';
 import type { ImportActivities } from '../job/import-steps';
-import type { MergeActivities } from '../job/merge-steps';
+import type { MergeActivities } from '../job/merge-job';
 import type { ProofActivities } from '../job/proof';
 import { Pages } from '../lake/pages';
 import { openTarget } from '../lake/registry';

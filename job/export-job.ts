@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import { backOff } from './back-off';
-import { database, limits, schema, text, validate } from './fields';
+import { database, limits, parseWith, schema, text, validate } from './fields';
 import { inputFormatSchema } from './format';
 import { hbaseTableSchema } from './hbase';
 import { hiveSourceSchema } from './hive-source';
-import { parseWith } from './parse';
 import { checkTemplates, runDateFields } from './run-date';
 
 const MODES = ['insert', 'update', 'upsert', 'replace', 'replace-where', 'call'] as const;

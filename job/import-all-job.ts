@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { text } from './fields';
+import { parseWith, text } from './fields';
 import { hiveDestinationSchema } from './hive-job';
 import { tableJob } from './import-all-steps';
 import { destinationSchema, importJobSchema, parseImportJob } from './import-job';
-import { parseWith } from './parse';
 import { MAX_TABLE_JOB_BYTES, refuseAbove } from './payloads';
 
 const {

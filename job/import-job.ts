@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { backOff } from './back-off';
-import { database, limits, schema, text, validate } from './fields';
+import { database, limits, parseWith, schema, text, validate } from './fields';
 import { formatSchema } from './format';
 import { checkHBaseJob, hbaseDestinationSchema } from './hbase';
 import { checkHiveJob, hiveDestinationSchema } from './hive-job';
 import { incrementalSchema } from './incremental';
-import { parseWith } from './parse';
 import { checkTemplates, runDateFields } from './run-date';
 
 export const MAX_SPLITS = 100_000;

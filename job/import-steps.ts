@@ -6,7 +6,7 @@ import type { CellPlan } from './hbase';
 import type { TablePlan } from './hive-table';
 import type { CheckedImportJob } from './import-job';
 import type { Layout } from './layout';
-import type { Merged } from './merge-steps';
+import type { Merged } from './merge-job';
 import type { Owner, RunIdentity } from './owner';
 import { shortHash } from './payloads';
 import type { Receipt } from './receipts';

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { limits, text } from './fields';
+import type { Column } from './columns';
+import { limits, parseWith, text } from './fields';
 import { textFormatSchema } from './format';
 import { destinationSchema } from './import-job';
-import { parseWith } from './parse';
+import type { ClaimedRun, FinishedPage, PublishedFiles } from './import-steps';
 
 export const mergeJobSchema = z.strictObject({
   source: z.strictObject({
@@ -50,4 +51,25 @@ export interface MergePlan {
   newerFiles: number;
   olderFiles: number;
   warnings: string[];
+}
+
+/** The files that a merge has staged. */
+export interface Merged extends Pick<MergeResult, 'rows' | 'bytes' | 'files' | 'replaced'> {
+  /** Names the winning attempt's list of files, which stays in the journal so that no payload grows with it. */
+  attempt: string;
+}
+
+/** All that these take and give is stored in histories. */
+export interface MergeActivities {
+  /** Also widens the files of an import that only appends. Undefined if the new files can be published as they are. */
+  decantMergeIncrement(
+    run: ClaimedRun,
+    lastPage: FinishedPage,
+    source: { columns: Column[]; isKeyUnique?: boolean },
+    parallelism: number,
+  ): Promise<Merged | undefined>;
+  decantCheckMerge(job: unknown): Promise<CheckedMergeJob>;
+  decantPreviewMerge(job: unknown): Promise<MergePlan>;
+  decantMergeDirectories(run: ClaimedRun<CheckedMergeJob>, parallelism: number): Promise<Merged>;
+  decantPublishMerge(run: ClaimedRun<CheckedMergeJob>, merged: Merged): Promise<PublishedFiles>;
 }

@@ -5,7 +5,7 @@ import { distinctSchemas, widenFields } from '../../formats/typed/common-schema'
 import type { Format } from '../../job/format';
 import type { ClaimedRun, FinishedPage } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
-import type { Merged } from '../../job/merge-steps';
+import type { Merged } from '../../job/merge-job';
 import { dataFilesIn, listDataFiles, openDataFile } from '../../lake/data-files';
 import { Pages } from '../../lake/pages';
 import { destinationOf, openTarget } from '../../lake/registry';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { formatSchema } from '../../job/format';
-import type { Merged } from '../../job/merge-steps';
+import type { Merged } from '../../job/merge-job';
 import { sumTotals } from '../../job/result';
 import { refuseChanges } from '../../lake/data-files';
 import type { ImportTarget } from '../../lake/target';

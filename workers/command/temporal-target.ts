@@ -7,8 +7,8 @@ import { tomlLoadClientConfigProfile } from '@temporalio/envconfig/lib/envconfig
 import { DecantError, messageOf } from '../../job/errors';
 import { EncryptingCodec } from '../local-server/encrypting-codec';
 import { RunGuard } from '../local-server/guard';
-import { readCodec } from '../local-server/key';
 import { isLocalServerAt, keepLocalServerAt, type LocalServer, startLocalServer } from '../local-server/server';
+import { readCodec } from '../local-server/state-files';
 import { upgradeDatabase } from '../local-server/upgrade';
 import { missingCodec, remoteCodec } from '../remote-codec';
 

@@ -3,7 +3,7 @@ import { parse, YAMLParseError } from 'yaml';
 import { z } from 'zod';
 import { backOffSchema } from '../../job/back-off';
 import { DecantError, messageOf } from '../../job/errors';
-import { parseWith } from '../../job/parse';
+import { parseWith } from '../../job/fields';
 
 const loginFields = {
   url: z.string(),

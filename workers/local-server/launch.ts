@@ -6,9 +6,8 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { DecantError } from '../../job/errors';
 import { builtFile } from '../built-files';
-import { createKey, writeUnencrypted } from './key';
 import type { HeldLease, Lease } from './lease';
-import { createFile, readJson, replaceFile } from './state-files';
+import { createFile, createKey, readJson, replaceFile, writeUnencrypted } from './state-files';
 
 export const HOST = '127.0.0.1';
 

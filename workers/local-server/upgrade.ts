@@ -10,9 +10,8 @@ import { msNumberToTs } from '@temporalio/common/lib/time';
 import { DecantError, messageOf } from '../../job/errors';
 import { digestOf, isEncrypted, NO_OWNER, ownerOf } from './encrypting-codec';
 import { GRPC_NOT_FOUND, RunGuard, type ScheduleName } from './guard';
-import { createKey, readCodec, readUnencrypted, type Unencrypted, writeUnencrypted } from './key';
 import { type HeldLease, isLive, newestLease, takeLeaseAfter } from './lease';
-import { replaceFile } from './state-files';
+import { createKey, readCodec, readUnencrypted, replaceFile, type Unencrypted, writeUnencrypted } from './state-files';
 
 type NewSchedule = Parameters<WorkflowService['createSchedule']>[0];
 

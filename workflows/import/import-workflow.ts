@@ -11,7 +11,7 @@ import {
   type StagedFile,
   splitOf,
 } from '../../job/import-steps';
-import type { MergeActivities, Merged } from '../../job/merge-steps';
+import type { MergeActivities, Merged } from '../../job/merge-job';
 import type { ProofActivities, Tally } from '../../job/proof';
 import { type ImportPlan, type ImportResult, sumTotals, type Totals } from '../../job/result';
 import { joinLocks, type TableLock } from '../../job/table-locks';

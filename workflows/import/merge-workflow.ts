@@ -1,6 +1,5 @@
 import type { Claim, ClaimedRun, ImportActivities } from '../../job/import-steps';
-import type { CheckedMergeJob, MergeJob, MergePlan, MergeResult } from '../../job/merge-job';
-import type { MergeActivities, Merged } from '../../job/merge-steps';
+import type { CheckedMergeJob, MergeActivities, Merged, MergeJob, MergePlan, MergeResult } from '../../job/merge-job';
 import type { RunIdentity } from '../../job/owner';
 import { Controller } from '../control/controller';
 import { Execution } from '../control/execution';

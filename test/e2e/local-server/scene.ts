@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { expect } from 'vitest';
-import { readCodec } from '../../../workers/local-server/key';
+import { readCodec } from '../../../workers/local-server/state-files';
 import { decant, type Running, startDecant, until } from '../../support/decant';
 import { createTestDatabase } from '../../support/mysql';
 
