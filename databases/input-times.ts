@@ -33,7 +33,7 @@ export class TimeConverter {
     if (isSpeltInstant) this.#checkOffset(index, value);
     if (this.target.columns[index]?.kind === 'timestamp') return this.#toTimestamp(index, value);
     if (isSpeltInstant) return this.#toClock(index, value);
-    if (value.isAmbiguous) this.#loseInstant(index);
+    if (value.isAmbiguous) this.#noteAmbiguous(index);
     return value;
   }
 
@@ -52,13 +52,13 @@ export class TimeConverter {
     const instant = instantOf(value);
     const shown = this.#input?.show(instant, value.microsecond, this.#value);
     if (shown === undefined || (shown.offset !== value.offset && !this.target.zoneIsChosen))
-      throw zoneless(index, value);
+      throw offsetLost(index, value);
     const hasRules = this.target.zones?.input.changes.length === 0 || (instant >= 0 && instant < 2 ** 31);
     if (shown.offset !== value.offset && !hasRules) {
       const message = `The server knows its zones only from 1970 to 2038. Give \`${FIELD}\` as an offset, such as +08:00.`;
       throw new ValueError(index, message, FIELD);
     }
-    if (shown.isAmbiguous) this.#loseInstant(index);
+    if (shown.isAmbiguous) this.#noteAmbiguous(index);
     return shown;
   }
 
@@ -78,19 +78,19 @@ export class TimeConverter {
       }
       instant -= placed.offset as number;
       isGuess = placed.isAmbiguous === true;
-      if (isGuess) this.#loseInstant(index);
+      if (isGuess) this.#noteAmbiguous(index);
     }
     // A procedure gets a wall clock, however its arguments were staged.
     if (!this.inUtc || this.target.parameters) {
       const shown = this.#session.show(instant, value.microsecond, this.#value);
-      if (shown.isAmbiguous && !isGuess) throw unnameable(index, this.target);
+      if (shown.isAmbiguous && !isGuess) throw repeatedHour(index, this.target);
       if (!this.inUtc) return shown;
     }
     return UTC_CLOCK.show(instant, value.microsecond, this.#value);
   }
 
-  /** For a wall clock that two instants share. */
-  #loseInstant(index: number): void {
+  /** Counts a time in an hour that the clocks repeat, or refuses it in a key. */
+  #noteAmbiguous(index: number): void {
     const { match, columns } = this.target;
     if (match?.columns.includes(columns[index]?.name as string)) {
       throw new ValueError(
@@ -122,12 +122,12 @@ function foreignOffset(index: number): ValueError {
   return new ValueError(index, message, FIELD);
 }
 
-function zoneless(index: number, { offset = 0 }: DateTime): ValueError {
+function offsetLost(index: number, { offset = 0 }: DateTime): ValueError {
   const message = `The value's offset is not that of the zone in which the files' times are read, and a DATETIME keeps none. Give \`${FIELD}: ${spellOffset(offset)}\` to store its clock as it is, or another zone to store the clock of that.`;
   return new ValueError(index, message, FIELD);
 }
 
-function unnameable(index: number, { parameters }: TargetTable): ValueError {
+function repeatedHour(index: number, { parameters }: TargetTable): ValueError {
   const account = parameters ? '' : ', or export with an account that may create tables';
   const message = `The value is in an hour that the server repeats, and the session cannot say which of the two it means. Give the import and this export the zone +00:00 (\`${FIELD}\`)${account}.`;
   return new ValueError(index, message, FIELD);

@@ -195,6 +195,8 @@ export interface TargetChanges {
   apply(staged: StagedRows, count: number): Promise<RowChanges>;
   /** Before the first part of `commitEvery`: fails at the first staged row that the target would refuse as it is now. */
   checkConstraints(staged: StagedRows, trial: Trial): Promise<void>;
+  /** Whether `directly` updates with a statement for each line, which is slow where the key has no index. */
+  readonly directlyByLine?: boolean;
   /** Runs the one transaction of an account that has no ledger. The server must end it if the worker freezes. */
   directly<T>(
     target: TargetTable,

@@ -60,14 +60,14 @@ export function adoptColumns(
 ): { target: TargetTable; staging: Staging } {
   const columns = target.columns.map((column) => {
     if (column.generated) return column;
-    const twin = findColumn(declared, column.name);
-    if (!twin || twin.column.generated) throw unfitStaging(table, `has no column ${column.name} that can be written`);
-    if (shapeOf(twin.column) !== shapeOf(column)) {
-      const types = `${twin.column.sourceType}, where ${target.name} has ${column.sourceType}`;
+    const its = findColumn(declared, column.name);
+    if (!its || its.column.generated) throw unfitStaging(table, `has no column ${column.name} that can be written`);
+    if (shapeOf(its.column) !== shapeOf(column)) {
+      const types = `${its.column.sourceType}, where ${target.name} has ${column.sourceType}`;
       throw unfitStaging(table, `has ${column.name} as ${types}`);
     }
     // Its own counter would invent ids that are not the target's.
-    return { ...column, nullable: column.nullable && twin.column.nullable && !twin.autoIncrement };
+    return { ...column, nullable: column.nullable && its.column.nullable && !its.autoIncrement };
   });
   const exported = new Set(columns.map(({ name }) => findColumn(declared, name)));
   const unfilled = declared.filter((each) => each.required && !exported.has(each));

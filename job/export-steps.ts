@@ -12,7 +12,7 @@ export interface ExportRun extends RunIdentity {
   job: CheckedExportJob;
   /** Stands in for `source.dir`, once Hive has copied `source.hive` there. */
   scratchDir?: string;
-  /** Its claim has found the primary. */
+  /** The claim is made, so the run has found the primary once. */
   hasBegun?: boolean;
 }
 
@@ -103,7 +103,7 @@ export interface PartlyPublished {
   orMore?: true;
 }
 
-/** The server's end of a connection. */
+/** How one connection finds another on the server, to end it. Each database fills in what it needs. */
 export interface ThreadAddress {
   id: number;
   client: string;

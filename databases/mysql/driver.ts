@@ -4,7 +4,7 @@ import type { Catalog, Connection, Dialect, Driver, ResultField } from '../datab
 import { listDatabases, listTables, surveyTables } from './catalog';
 import { isStoredBit, toColumn } from './columns';
 import { readComments } from './comments';
-import { readColumns } from './export/target/columns';
+import { showColumns } from './export/target/columns';
 import { openMySqlWriter } from './export/writer';
 import { hostsOf, isSilent } from './hosts';
 import { openMySqlIncrement } from './incremental/incremental-source';
@@ -91,7 +91,7 @@ function catalogOf(session: Session): Catalog {
     readIndexes: (table) => readIndexes(session, table),
     readComments: (table) => readComments(session, table),
     readHiddenColumns: async (table) =>
-      (await readColumns(session, table)).flatMap(({ column, hidesData }) => (hidesData ? column.name : [])),
+      (await showColumns(session, table)).flatMap(({ column, hidesData }) => (hidesData ? column.name : [])),
     estimate: async (sql, table) => ({
       rows: await estimateRows(session, sql),
       rowBytes: table && (await estimateRowBytes(session, table)),

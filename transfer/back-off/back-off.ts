@@ -29,7 +29,8 @@ export class BackOff {
 
   constructor(
     private readonly findOverload: FindOverload,
-    private readonly progress: SharedProgress,
+    /** Of the split that `over` holds back, if there is one. */
+    private readonly progress: SharedProgress | undefined,
     /** A reader keeps no writer from a row, and so can afford to be patient. */
     private readonly isReader: boolean,
     private readonly onChange: (before: Overload | undefined, now: Overload | undefined) => void,
@@ -86,7 +87,7 @@ export class BackOff {
   #set(overload: Overload | undefined): void {
     const before = this.#overload;
     this.#overload = overload;
-    this.progress.held = overload !== undefined;
+    if (this.progress) this.progress.held = overload !== undefined;
     if (before?.cause !== overload?.cause) this.onChange(before, overload);
   }
 }

@@ -13,7 +13,7 @@ import { stepContext } from '../step-context';
 import { checkSize } from './check-size';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
 import { checkInput } from './input';
-import { type Load, loadPieces } from './load-pieces';
+import { loadPieces, type PieceLoad } from './load-pieces';
 import { allowPieces } from './piece-reader';
 import { lineLocator } from './publish';
 import { applyStaged, refuseEmpty } from './publisher';
@@ -63,7 +63,7 @@ function inOneTransaction(
 
     function inputFor(into: TargetTable): DirectInput {
       const load: DirectInput['load'] = async (loader, check) => {
-        const commit: Load['commit'] = (_, __, write) => write();
+        const commit: PieceLoad['commit'] = (_, __, write) => write();
         const all = { session, format: job.format, target: into, loader, pieces, check, commit };
         totals = await loadPieces(all, START, progress, signal);
         refuseEmpty(job.destination, totals.rows);

@@ -19,7 +19,7 @@ const LONGEST_BATCH_MS = 1000;
 
 export type LoadCursor = SplitCursor<ReadPosition>;
 
-export interface Load {
+export interface PieceLoad {
   session: WriterSession;
   format: InputFormat;
   target: TargetTable;
@@ -39,7 +39,7 @@ type Origins = { piece: AllowedPiece; firstRow: number }[];
  * many small files.
  */
 export async function loadPieces(
-  load: Load,
+  load: PieceLoad,
   start: LoadCursor,
   progress: SharedProgress,
   signal: AbortSignal,
@@ -124,7 +124,7 @@ export async function loadPieces(
 }
 
 function send(
-  { session, target, loader, commit, check }: Load,
+  { session, target, loader, commit, check }: PieceLoad,
   readers: PieceReaders,
   batch: Batch,
   origins: Origins,

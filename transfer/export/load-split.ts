@@ -9,7 +9,7 @@ import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { explainSize } from './check-size';
 import { withLedger, withWriter, writerDatabase } from './destination';
-import { type Load, loadPieces } from './load-pieces';
+import { loadPieces, type PieceLoad } from './load-pieces';
 import { type AllowedPiece, allowPieces, type Piece } from './piece-reader';
 
 interface StagingTask {
@@ -53,7 +53,7 @@ export function loadStaging(
   async function loadFromCursor(ledger: Ledger): Promise<Totals> {
     const splits = new Splits(ledger, plan);
     const loader = await ledger.writer.staging.createLoader(target, plan.staging);
-    const commit: Load['commit'] = (from, to, write) => splits.advance(split, from, to, write);
+    const commit: PieceLoad['commit'] = (from, to, write) => splits.advance(split, from, to, write);
     const load = { session: ledger.session, format: job.format, target, loader, pieces, commit };
     const { rows, bytes, altered } = await loadPieces(load, await splits.cursorOf(split), progress, signal);
     return { rows, bytes, altered };

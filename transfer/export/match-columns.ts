@@ -79,9 +79,9 @@ function chooseByName(
   if (extras) warnings.push(`These fields are no columns of ${name}, and are left out: ${extras}.`);
 
   // HCatalog makes no exception for an auto-increment column.
-  const isSpare = ({ column, invisible, autoIncrement }: DeclaredColumn): boolean | undefined =>
+  const isOptional = ({ column, invisible, autoIncrement }: DeclaredColumn): boolean | undefined =>
     !isListed && (column.generated || invisible || (autoIncrement && origin !== 'hive'));
-  const lacking = wanted.filter((each, index) => matched[index] === undefined && !isSpare(each));
+  const lacking = wanted.filter((each, index) => matched[index] === undefined && !isOptional(each));
   if (lacking.length > 0) {
     const message =
       `The input has no field for ${lacking.map(({ column }) => column.name).join(', ')} of ${name}. List the ` +
@@ -130,17 +130,16 @@ export function chooseMatch(
   const isUnique = uniqueKeys.some((index) => within(index.columns, columns));
 
   // Sqoop's upsert goes by the whole unique key, whatever is named. Part of one would merge rows that the table keeps apart.
-  const wider = uniqueKeys.find(
-    (index) => within(columns, index.columns) && index.columns.every((name) => findColumn(written, name)),
-  );
+  const names = written.map(({ column }) => column.name);
+  const wider = uniqueKeys.find((index) => within(columns, index.columns) && within(index.columns, names));
   if (mode === 'upsert' && !isUnique && wider) {
     columns = wider.columns;
     warnings.push(
       `\`destination.key\` is part of a unique key, so rows are matched by all of it: ${columns.join(', ')}.`,
     );
   }
-  const leads = indexes.some((index) => within(columns, index.columns.slice(0, columns.length)));
-  return { columns, indexed: isUnique || leads };
+  const startsIndex = indexes.some((index) => within(columns, index.columns.slice(0, columns.length)));
+  return { columns, indexed: isUnique || startsIndex };
 }
 
 function findAll(field: string, names: string[], among: DeclaredColumn[], absence: string): DeclaredColumn[] {

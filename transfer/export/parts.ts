@@ -75,7 +75,7 @@ async function publishPart(
   most: number,
 ): Promise<PublishedRows | undefined> {
   const { ledger } = publisher;
-  // The lock waits for another attempt's part, whose commit may be on its way.
+  // The lock waits for an earlier attempt that may still be committing a part.
   const before = await ledger.read<PartsProgress>(PARTS, 'FOR UPDATE');
   if (!before) throw superseded(ledger);
   const { part, count, last } = await staged.after(before.after).first(most);

@@ -117,12 +117,18 @@ async function checkLeftOut(writer: TableWriter, leftOut: DeclaredColumn[], hasT
 }
 
 /** For a key that no index finds: one scan of the table is acceptable, but not one for each part or line. */
-function checkScans({ destination, sql }: TableWriter, target: TargetTable, key: string[], warnings: string[]): void {
+function checkScans(
+  { destination, sql, changes }: TableWriter,
+  target: TargetTable,
+  key: string[],
+  warnings: string[],
+): void {
   const index = `CREATE INDEX by_key ON ${sql.quoteTable(target.name)} (${key.map(sql.quoteName).join(', ')})`;
   const lack = 'No index finds rows by `destination.key`';
   if (destination.commitEvery) {
     const message = `${lack}, so each part of \`destination.commitEvery\` would scan and lock all of ${target.name}. Add one: ${index}`;
     throw new DecantError('Refused', message, 'destination.commitEvery');
   }
-  if (target.method === 'direct') warnings.push(`${lack}, so each line scans the table. This would help: ${index}`);
+  if (target.method === 'direct' && changes.directlyByLine)
+    warnings.push(`${lack}, so each line scans the table. This would help: ${index}`);
 }

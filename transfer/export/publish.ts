@@ -10,7 +10,6 @@ import { findPublished, recordCommit, settle } from '../ledger/outcome';
 import { exchangeReceipt } from '../ledger/receipts';
 import { Splits } from '../ledger/splits';
 import { UnfinishedExport } from '../ledger/unfinished';
-import { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
 import { withLedger, writerDatabase } from './destination';
 import { checkInput } from './input';
@@ -74,13 +73,13 @@ export function lineLocator(
   };
 }
 
-/** No lock is held then, so a wait may be long. Only the first is announced, since a run keeps few warnings. */
+/** No lock is held between parts, so a wait may be long. Only the first is announced, since a run keeps few warnings. */
 function backOffBetweenParts(access: Access, run: ExportRun, signal: AbortSignal): () => Promise<void> {
   const database = writerDatabase(access, run);
   const findOverload = overloadFinder(access, database, true, run.job.backOff);
   if (!findOverload) return async () => undefined;
   let isAnnounced = false;
-  const backOff = new BackOff(findOverload, new SharedProgress(), false, (before, now) => {
+  const backOff = new BackOff(findOverload, undefined, false, (before, now) => {
     stepContext().countBackOff(database.name, before, now);
     if (!now || isAnnounced) return;
     isAnnounced = true;
@@ -89,7 +88,10 @@ function backOffBetweenParts(access: Access, run: ExportRun, signal: AbortSignal
   return () => backOff.waitUntilClear(signal).finally(() => backOff.release());
 }
 
-/** An unfinished export is known by its source. Links stay, since one may have been moved to a corrected input. */
+/**
+ * An unfinished export is found by its source, so `/in` and `/in/` must be spelt alike. Links are not resolved, since
+ * one may now point to a corrected input.
+ */
 async function inOneSpelling(access: Access, source: CheckedExportJob['source']): Promise<CheckedExportJob['source']> {
   if (!source.dir) return source;
   const { hadoop } = await access.place(source.dir, 'source.dir');

@@ -7,7 +7,7 @@ import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '
 
 const NUMBER = /^([+-]?)(\d*)\.?(\d*)(?:e([+-]?\d+))?$/i;
 
-/** Rounds in front of `sink` if the job asks for it. The servers would not agree: MariaDB cuts times, and MySQL rounds. */
+/** Rounds in front of `sink` if the job asks for it. Servers differ: some cut what others round. */
 export function withRounding(sink: RowSink, { round, columns }: TargetTable, altered: Altered = {}): RowSink {
   return round ? new RoundingSink(sink, columns, altered) : sink;
 }

@@ -23,7 +23,7 @@ export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
   return rowsOf(ledger, key).remove([RECEIPT]);
 }
 
-/** The step before a commit. Gives what an earlier try published if that is these very rows, or else leaves a receipt. */
+/** The step before a commit. If an earlier run published these very rows, gives its result. Otherwise leaves a receipt. */
 export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<PublishedRows | undefined> {
   const { owner, receiptKey, result } = run;
   if (receiptKey === undefined || !result) return undefined;

@@ -8,7 +8,7 @@ import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { setTimeZone } from '../zone-rules';
 import { loadsInUtc } from './load/input-zone';
-import { isChar, readColumns } from './target/columns';
+import { isChar, showColumns } from './target/columns';
 
 /** MariaDB takes these in many spellings, and gives back its own. */
 const RESPELT_BY_SERVER = /^(uuid|inet[46])/;
@@ -19,7 +19,7 @@ export async function describeStagedValues(
   staging: Staging,
 ): Promise<StagedValues> {
   // A copy of the target's definition has already put its own ids in the place of NULL.
-  const counter = (await readColumns(session, staging.table)).find(({ autoIncrement }) => autoIncrement)?.column.name;
+  const counter = (await showColumns(session, staging.table)).find(({ autoIncrement }) => autoIncrement)?.column.name;
   return {
     columns: target.columns.map((column) => ({ ...asStaged(column), fillsNull: column.name === counter })),
     asLoaded: (sink) => new ConvertingSink(sink, new TimeConverter(target, loadsInUtc(target, staging), {})),

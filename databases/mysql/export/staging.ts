@@ -5,7 +5,7 @@ import { quoteName } from '../sql';
 import { needsOwnZone } from './load/input-zone';
 import { isBit, isChar, labelsOf, paddedLength } from './target/columns';
 import { requireGroupKey } from './target/method';
-import { readCounter, readTable } from './target/table';
+import { readCounter, readMySqlTable } from './target/table';
 import { writeExclusively } from './writer-session';
 
 const FIELD = 'destination.stagingTable';
@@ -45,7 +45,7 @@ export async function adoptStaging(
   target: TargetTable,
   table: string,
 ): Promise<{ target: TargetTable; staging: Staging }> {
-  const given = await readTable(session, table, FIELD);
+  const given = await readMySqlTable(session, table, FIELD);
   await requireGroupKey(session, given, FIELD);
   if (!given.transactional) throw unfitStaging(table, `is a ${given.engine} table, which cannot roll back`);
   return adoptColumns(target, table, given.columns, { shapeOf, fillerOf });

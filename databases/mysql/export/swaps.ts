@@ -11,7 +11,7 @@ import { keepingInstants } from './load/input-zone';
 import { inserter, insertStatement } from './publish/add-rows';
 import { carryCounter, createCopy } from './staging';
 import { findTies } from './target/method';
-import { hasTable, listTables, readTable } from './target/table';
+import { hasTable, listTablesLike, readMySqlTable } from './target/table';
 import { inTransaction, writeExclusively } from './writer-session';
 
 const FIELD = 'destination.table';
@@ -58,8 +58,8 @@ async function fillCopy(session: Session, copy: string, staged: StagedRows, coun
 async function swapBack(session: Session, table: string): Promise<void> {
   const previous = previousTableOf(table);
   const refuse = (problem: string): DecantError => new DecantError('Refused', `Cannot roll back: ${problem}.`, FIELD);
-  const ties = await findTies(session, await readTable(session, table, FIELD));
-  if ((await listTables(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
+  const ties = await findTies(session, await readMySqlTable(session, table, FIELD));
+  if ((await listTablesLike(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
     throw refuse(`an export has replaced ${table} and has yet to finish. Let it, or run it again`);
   }
   if (!(await hasTable(session, previous))) {

@@ -8,7 +8,7 @@ import type { Session } from '../session';
 import { explainRejection, tryRows } from './faults';
 import { describeLockHolders } from './lock-holders';
 import { isTooLarge } from './size-limit';
-import { listTables } from './target/table';
+import { listTablesLike } from './target/table';
 
 /** A row that changed after the snapshot, a deadlock, and a conflict with another member of a group. */
 const CONFLICTS = [1020, 1213, 3101];
@@ -52,7 +52,7 @@ export function writerSession(session: Session, target: string): WriterSession {
         await new ServerThread(session.login, address).kill();
       }
     },
-    listTables: (prefix) => listTables(session, prefix),
+    listTables: (prefix) => listTablesLike(session, prefix),
   };
 }
 

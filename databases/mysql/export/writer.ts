@@ -15,10 +15,10 @@ import { meterTransaction } from './size-limit';
 import { describeStagedValues, readBack } from './staged-values';
 import { adoptStaging, createStaging } from './staging';
 import { tableSwaps } from './swaps';
-import { readColumns, readParameters } from './target/columns';
+import { readParameters, showColumns } from './target/columns';
 import { findTies, inspectTarget } from './target/method';
 import { readPrivileges, STAGING_PRIVILEGES } from './target/privileges';
-import { hasBeforeTriggers, hasOwnValues, readTable } from './target/table';
+import { hasBeforeTriggers, hasOwnValues, readMySqlTable } from './target/table';
 import { writerSession } from './writer-session';
 import { writerSql } from './writer-sql';
 
@@ -51,13 +51,14 @@ export async function openMySqlWriter(
     },
     changes: {
       async guard({ digest, method }) {
-        const table = await readTable(session, name, 'destination.table');
+        const table = await readMySqlTable(session, name, 'destination.table');
         return table.digest === digest && !(method === 'swap' && (await findTies(session, table)));
       },
       findRepeatedKey: (staged, only) => findRepeatedStagedKey(session, staged, only),
       dropOverridden: (staged, most) => deleteOverridden(session, staged, most),
       apply: (staged, count) => applyRows(session, staged, count),
       checkConstraints: (staged, trial) => checkConstraints(session, staged, trial),
+      directlyByLine: true,
       directly: (target, permit, signal, work) => writeDirectly(session, destination, target, permit, signal, work),
     },
     swaps: tableSwaps(session, name),
@@ -68,7 +69,7 @@ function targetFacts(session: Session, destination: ExportDestination): TargetFa
   const name = targetName(destination);
   return {
     readColumns: () =>
-      destination.procedure ? readParameters(session, name) : blame('destination.table', readColumns(session, name)),
+      destination.procedure ? readParameters(session, name) : blame('destination.table', showColumns(session, name)),
     async whyNoLedger() {
       const missing = (await readPrivileges(session))(STAGING_PRIVILEGES);
       if (missing.length === 0) return undefined;

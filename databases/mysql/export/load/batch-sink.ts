@@ -12,7 +12,7 @@ import { Batch } from '../../../row-batch';
 import type { LoadSink } from '../../../table-writer';
 import { LINES_PER_PIECE } from '../../../work-tables';
 import { isBit, isChar, labelsOf, paddedLength } from '../target/columns';
-import type { Syntax } from './syntax';
+import type { BatchSyntax } from './syntax';
 
 const { SPACE, MINUS, POINT, ZERO } = ascii;
 const NINE = ZERO + 9;
@@ -57,13 +57,13 @@ export class BatchSink implements LoadSink {
   readonly altered: Altered = {};
   origin = { piece: 0, stream: { line: 0 } };
   readonly #fields: Field[];
-  readonly #syntax: Syntax;
+  readonly #syntax: BatchSyntax;
   readonly #plain: PlainCopier;
   readonly #numbered: boolean;
   readonly #tail: string;
   readonly #times: TimeConverter;
 
-  constructor({ target, inUtc, fillers, numbered }: RowLayout, syntax: Syntax) {
+  constructor({ target, inUtc, fillers, numbered }: RowLayout, syntax: BatchSyntax) {
     const { columns } = target;
     const { rowStart, separator, quote } = syntax;
     const first = columns.findIndex(({ generated }) => !generated);
@@ -276,7 +276,7 @@ function checkFraction(index: number, { tick, column }: Field, { microsecond }: 
 /** The server would take a number for a position, and overlook case, accents and trailing spaces. */
 function checkLabels(index: number, { sourceType }: TargetColumn, labels: Set<string>, value: string): void {
   const given = sourceType.startsWith('enum') ? [value] : value === '' ? [] : value.split(',');
-  const stranger = given.find((it) => !labels.has(it) && !labels.has(it.replace(/[\u{10000}-\u{10ffff}]/gu, '?')));
-  if (stranger === undefined) return;
-  throw new ValueError(index, `${JSON.stringify(stranger.slice(0, 80))} is not one of the column's labels.`);
+  const unknown = given.find((it) => !labels.has(it) && !labels.has(it.replace(/[\u{10000}-\u{10ffff}]/gu, '?')));
+  if (unknown === undefined) return;
+  throw new ValueError(index, `${JSON.stringify(unknown.slice(0, 80))} is not one of the column's labels.`);
 }

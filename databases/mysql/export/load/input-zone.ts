@@ -4,8 +4,8 @@ import type { Session } from '../../session';
 import { inTimeZone, withSetting } from '../../zone-rules';
 
 /**
- * Only a session in UTC can name every instant, but NOW() moves with the session's zone. So rows for a target that
- * computes values go through a staging table of their own, unless the server's zone serves as well as UTC.
+ * TIMESTAMP values are loaded in UTC, where no hour repeats. But a DEFAULT NOW() must use the server's zone. So a target
+ * that computes values cannot be loaded as a copy, unless the files are in the server's zone and that repeats no hour.
  */
 export function needsOwnZone(target: TargetTable): boolean {
   return target.computes && (target.inputZone !== undefined || hasAmbiguousClocks(target));

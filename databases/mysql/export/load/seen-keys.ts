@@ -46,17 +46,17 @@ export class SeenKeys {
 
     for (const other of this.#otherKeys) {
       const own = literalsOf(other.columns);
-      const earlier = own.includes('NULL') ? undefined : this.#swap([key, other.name], digestOf(own));
+      const earlier = own.includes('NULL') ? undefined : this.#note([key, other.name], digestOf(own));
       if (earlier === undefined || earlier === digestOf(own)) continue;
       const shared = this.#key.map((name, index) => [name, literals[index]?.replace(/^'|'$/g, '')]);
       throw distinctRows(Object.fromEntries(shared), other);
     }
-    const isRepeat = this.#swap([key], '') !== undefined;
+    const isRepeat = this.#note([key], '') !== undefined;
     if (isRepeat && this.#counter && values.get(this.#counter) === '0') throw repeatedZero(this.#counter);
     return isRepeat;
   }
 
-  /** The table's own spelling, if it has the key. */
+  /** The key as the table spells it, if a row has it. */
   async #storedKey(literals: string[]): Promise<unknown> {
     const names = this.#key.map(quoteName);
     const [row] = await this.session.query(
@@ -66,8 +66,8 @@ export class SeenKeys {
     return row?.spelling;
   }
 
-  /** Returns the value before. */
-  #swap(subject: unknown[], value: string): string | undefined {
+  /** Notes a value for `subject`, and returns the one that it had before. */
+  #note(subject: unknown[], value: string): string | undefined {
     const id = digestOf(subject);
     const earlier = this.#pending.get(id) ?? this.#shardOf(id).get(id);
     this.#pending.set(id, value);

@@ -1,7 +1,7 @@
 import type { TargetColumn } from '../../../../job/export-steps';
 
 /** How a batch spells its rows. */
-export interface Syntax {
+export interface BatchSyntax {
   rowStart: string;
   separator: string;
   rowEnd: string;
@@ -14,7 +14,7 @@ export interface Syntax {
   escapes: Uint8Array;
 }
 
-export const INFILE: Syntax = {
+export const INFILE: BatchSyntax = {
   rowStart: '',
   separator: '\t',
   rowEnd: '\n',
@@ -29,7 +29,7 @@ export const INFILE_CLAUSES =
   "CHARACTER SET utf8mb4 FIELDS TERMINATED BY X'09' ENCLOSED BY '' ESCAPED BY X'5c' LINES TERMINATED BY X'0a'";
 
 /** `(1,'a'),(2,NULL),` */
-export function valuesSyntax(backslashEscapes: boolean): Syntax {
+export function valuesSyntax(backslashEscapes: boolean): BatchSyntax {
   const escapes = escapeTable({ "'": "'", ...(backslashEscapes && { '\\': '\\' }) });
   return { rowStart: '(', separator: ',', rowEnd: '),', null: 'NULL', quote: "'", hexStart: "X'", escapes };
 }

@@ -15,7 +15,7 @@ import { addRows, inserter } from './add-rows';
 
 const POSITIONS_AT_ONCE = 10_000;
 const FOUND_AT_ONCE = 200_000;
-/** The statistics of a table that has just been filled can talk the optimiser into a scan for each row. */
+/** A table that has just been filled has no statistics yet, and the optimiser might scan it for each row. */
 const BY_KEY = `FORCE INDEX (${KEY_INDEX})`;
 
 export function applyRows(session: Session, staged: StagedRows, count: number): Promise<RowChanges> {
@@ -62,7 +62,7 @@ export function deleteOverridden(session: Session, staged: StagedRows, most?: nu
   );
 }
 
-/** Each search for `rows` is a scan of the table, so it serves many transactions. */
+/** Each search for `rows` scans the table, so one search finds enough for many transactions. */
 async function dropInParts({ writer: { session }, table }: StagedRows, rows: string, most: number): Promise<number> {
   let dropped = 0;
   let found: Row[] = [];

@@ -11,7 +11,7 @@ import { qualify } from '../../table-facts';
 import { writeExactly } from '../faults';
 import { keepingInstants, withZeroDates } from '../load/input-zone';
 import { createCopy } from '../staging';
-import { readColumns } from '../target/columns';
+import { showColumns } from '../target/columns';
 import { type ForeignKey, readKeysFrom } from '../target/foreign-keys';
 import { hasBeforeTriggers } from '../target/table';
 import { inTransaction } from '../writer-session';
@@ -26,7 +26,7 @@ export async function checkConstraints(session: Session, staged: StagedRows, tri
   const { target, writer } = staged;
   const { mode } = writer.destination;
   const events = { insert: ['INSERT'], update: ['UPDATE'] }[mode as string] ?? ['INSERT', 'UPDATE'];
-  // A trigger may put a row right.
+  // A BEFORE trigger may change a row so that it passes.
   if (mode === 'call' || (await hasBeforeTriggers(session, target.name, events))) return;
 
   const written = writtenNames(target);
@@ -130,7 +130,7 @@ async function tryInCopy(session: Session, staged: StagedRows, trial: Trial): Pr
 
   if (match) {
     const assigned = writtenNames(target).filter((name) => !match.includes(name));
-    const declared = await readColumns(session, target.name);
+    const declared = await showColumns(session, target.name);
     const names = declared.flatMap(({ column }) => (column.generated ? [] : column.name));
     const values = names.map((name) => `${assigned.includes(name) ? 's' : 't'}.${quoteName(name)}`);
     await fill(({ table, condition }) =>

@@ -15,7 +15,7 @@ import { readPrivileges } from '../target/privileges';
  * deleted may come back, and a row may come before its parent in the same table. No delete cascades meanwhile.
  */
 export class References {
-  /** For each key whose check is put off, the values that had no parent even before. */
+  /** For each key whose check is deferred, the values that had no parent even before. */
   readonly #orphans = new Map<ForeignKey, Set<string>>();
 
   constructor(
@@ -26,8 +26,9 @@ export class References {
   async whileDeleting<T>(work: () => Promise<T>): Promise<T> {
     const { session } = this;
     const keys = await readKeysTo(session, this.target.name);
-    if (keys.length > 0 || (await readPrivileges(session))(['SELECT']).length === 0) return this.#putOff(keys, work);
-    // Grants on single tables may hide a child. A trial lets its key forbid the delete, and undoes any cascade.
+    if (keys.length > 0 || (await readPrivileges(session))(['SELECT']).length === 0) return this.#deferring(keys, work);
+    // With grants on single tables, the account may not see a child table. So the delete is first tried with the
+    // server's checks on: a RESTRICT key fails it, and the rollback undoes any cascade.
     await session.write('SAVEPOINT decant_trial');
     await work();
     await session.write('ROLLBACK TO SAVEPOINT decant_trial');
@@ -36,7 +37,7 @@ export class References {
 
   async whileInserting<T>(work: () => Promise<T>): Promise<T> {
     const keys = await readKeysFrom(this.session, this.target.name);
-    return this.#putOff(keys.some(({ selfReferring }) => selfReferring) ? keys : [], work);
+    return this.#deferring(keys.some(({ selfReferring }) => selfReferring) ? keys : [], work);
   }
 
   async check(staged?: StagedRows): Promise<void> {
@@ -56,7 +57,7 @@ export class References {
     }
   }
 
-  async #putOff<T>(keys: ForeignKey[], work: () => Promise<T>): Promise<T> {
+  async #deferring<T>(keys: ForeignKey[], work: () => Promise<T>): Promise<T> {
     if (keys.length === 0) return work();
     for (const key of keys) {
       this.#orphans.set(key, new Set((await this.#findOrphans(key)).map((row) => JSON.stringify(row))));

@@ -21,7 +21,7 @@ const KINDS: [RegExp, ColumnKind][] = [
   ),
 ];
 
-export async function readColumns(session: Session, table: string): Promise<MySqlColumn[]> {
+export async function showColumns(session: Session, table: string): Promise<MySqlColumn[]> {
   const rows = await session.query(`SHOW FULL COLUMNS FROM ${quoteName(table)}`);
   return rows.map((row) => {
     const extra = row.Extra ?? '';

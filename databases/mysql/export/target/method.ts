@@ -7,7 +7,7 @@ import type { Session } from '../../session';
 import { isInGroup } from '../size-limit';
 import { readKeysFrom, readKeysTo } from './foreign-keys';
 import { readPrivileges, STAGING_PRIVILEGES, seesAllConnections } from './privileges';
-import { hasTable, type MySqlTable, readTable, readVariables } from './table';
+import { hasTable, type MySqlTable, readMySqlTable, readVariables } from './table';
 
 /** Reads the target, and decides whether a replace will swap it. */
 export async function inspectTarget(
@@ -16,7 +16,7 @@ export async function inspectTarget(
   warnings: string[],
 ): Promise<TargetDefinition> {
   const { mode, keepPrevious, noSwap } = destination;
-  const table = await readTable(session, targetName(destination), 'destination.table');
+  const table = await readMySqlTable(session, targetName(destination), 'destination.table');
   await requireGroupKey(session, table, 'destination.table');
   if (mode !== 'replace') return requireRollback(table, 'Only `destination.mode: replace` can serve');
 

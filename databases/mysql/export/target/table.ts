@@ -7,7 +7,7 @@ import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
 import { showIndexes } from '../../table-facts';
-import { type MySqlColumn, readColumns } from './columns';
+import { type MySqlColumn, showColumns } from './columns';
 
 const COUNTER = /(?<=^\).*) AUTO_INCREMENT=(\d+)/m;
 
@@ -20,8 +20,8 @@ export interface MySqlTable extends TargetDefinition {
 }
 
 /** `field` is the job field that names the table. */
-export async function readTable(session: Session, name: string, field: string): Promise<MySqlTable> {
-  const columns = await blame(field, readColumns(session, name));
+export async function readMySqlTable(session: Session, name: string, field: string): Promise<MySqlTable> {
+  const columns = await blame(field, showColumns(session, name));
   const [facts] = await session.query(
     `SELECT t.ENGINE AS engine, e.TRANSACTIONS AS transactions,
        (SELECT COUNT(*) FROM information_schema.TRIGGERS
@@ -76,7 +76,7 @@ export async function hasOwnValues(
   return found.length > 0;
 }
 
-export async function listTables(session: Session, prefix: string): Promise<string[]> {
+export async function listTablesLike(session: Session, prefix: string): Promise<string[]> {
   const rows = await session.query(
     `SELECT TABLE_NAME AS name FROM information_schema.TABLES
      WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE ${quoteText(`${prefix.replace(/[|%_]/g, '|$&')}%`)} ESCAPE '|'`,
@@ -85,7 +85,7 @@ export async function listTables(session: Session, prefix: string): Promise<stri
 }
 
 export async function hasTable(session: Session, table: string): Promise<boolean> {
-  return (await listTables(session, table)).some((name) => name.toLowerCase() === table.toLowerCase());
+  return (await listTablesLike(session, table)).some((name) => name.toLowerCase() === table.toLowerCase());
 }
 
 /** Those of the named server variables that this server has. */
