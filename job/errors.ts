@@ -68,8 +68,8 @@ const PLAIN_BACKTICK = '`\u2060';
  * Keeps a user's text in a message or a warning from being read as a job field, such as a column named `validate`.
  * The mark is in the text, so it survives threads, Temporal and being quoted in another message. Other text is unchanged.
  */
-export function verbatim(text: string): string {
-  return text.replace(BACKTICK_OF_FIELD, PLAIN_BACKTICK);
+export function verbatim(text: unknown): string {
+  return String(text).replace(BACKTICK_OF_FIELD, PLAIN_BACKTICK);
 }
 
 /** Puts other words in place of the job fields that a message names, and removes the marks of `verbatim`. */
