@@ -1,15 +1,12 @@
 import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive-source';
 import type { ProofActivities } from '../job/proof';
-import { probeHiveSource } from '../lake/hive/export/probe';
-import { dropScratchTables, fillScratch } from '../lake/hive/export/scratch';
 import { claimTable } from '../transfer/export/claim';
 import { exportDirectly, revokePermit } from '../transfer/export/export-directly';
 import { loadSplit } from '../transfer/export/load-split';
 import { planExport, previewExport } from '../transfer/export/plan';
 import { publishTable, settleExport } from '../transfer/export/publish';
-import { checkExport } from '../transfer/export/survey';
-import { stepContext } from '../transfer/step-context';
+import { checkExport, releaseSnapshot, selectSnapshot, takeSnapshot } from '../transfer/export/survey';
 import { validateStaging } from '../transfer/verify/validate-staging';
 import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity, publishActivity } from './activity';
@@ -32,13 +29,11 @@ export function createExportActivities(
     ),
     decantRevokeLeave: activity((signal, run, thread) => revokePermit(access, run, thread, signal)),
 
-    decantProbeHiveSource: openingActivity(async (signal, { job }) => {
-      const { selection, warnings } = await probeHiveSource(access, job, signal);
+    decantProbeHiveSource: openingActivity(async (signal, run) => {
+      const { selection, warnings } = await selectSnapshot(access, run, signal);
       return { selection, warnings };
     }),
-    decantFillScratch: activity((signal, run, selection) =>
-      fillScratch(access, run, selection, stepContext().ownerJudge(), signal),
-    ),
-    decantDropScratch: activity((signal, run, selection) => dropScratchTables(access, run, selection, signal)),
+    decantFillScratch: activity((signal, run, selection) => takeSnapshot(access, run, selection, signal)),
+    decantDropScratch: activity((signal, run, selection) => releaseSnapshot(access, run, selection, signal)),
   };
 }

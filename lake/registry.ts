@@ -6,16 +6,30 @@ import type { CommitRecord } from '../stores/journal/records';
 import type { Access, Service } from './access';
 import type { Destination, DestinationKind, WrittenFiles } from './destination';
 import { directory } from './directory/destination';
+import { directorySource } from './directory/export/source';
 import { hbaseTable } from './hbase/destination';
+import { hbaseSource } from './hbase/source';
 import { hiveTable } from './hive/destination';
+import { hiveSource } from './hive/export/source';
+import type { ExportSource, Piece } from './source';
 
 /** By the field of a job's `destination` that chooses it. A job may give `dir` beside another, so that comes last. */
 const DESTINATIONS = { hive: hiveTable, hbase: hbaseTable, dir: directory };
+
+const SOURCES = { hive: hiveSource(directorySource), hbase: hbaseSource, dir: directorySource };
 
 export const SERVICES: Service[] = Object.values(DESTINATIONS).flatMap(({ service }) => service ?? []);
 
 export function destinationOf({ destination }: { destination: object }): DestinationKind {
   return Object.entries(DESTINATIONS).find(([field]) => Reflect.get(destination, field))?.[1] ?? directory;
+}
+
+export function sourceOf({ source }: { source: object }): ExportSource {
+  return Object.entries(SOURCES).find(([field]) => Reflect.get(source, field))?.[1] ?? directorySource;
+}
+
+export function sourceOfPiece(piece: Piece): ExportSource {
+  return Object.values(SOURCES).find(({ pieceField }) => pieceField in piece) as ExportSource;
 }
 
 export function openTarget(

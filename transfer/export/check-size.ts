@@ -5,7 +5,8 @@ import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportDestination, TargetTable } from '../../job/export-steps';
 import { formatCount } from '../../job/units';
 import type { Access } from '../../lake/access';
-import { allowPiece, type Piece, PieceReaders } from './piece-reader';
+import type { Piece } from '../../lake/source';
+import { allowPiece, PieceReaders } from './piece-reader';
 
 /**
  * Refuses an export whose one transaction is sure to be above the server's limit. A file's size does not tell, so this

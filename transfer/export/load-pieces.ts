@@ -7,9 +7,10 @@ import type { DecantError } from '../../job/errors';
 import type { TargetTable } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
 import { sumTotals } from '../../job/result';
+import type { AllowedPiece, PieceReader } from '../../lake/source';
 import type { SplitCursor } from '../ledger/splits';
 import type { SharedProgress } from '../shared-progress';
-import { type AllowedPiece, type PieceReader, PieceReaders } from './piece-reader';
+import { PieceReaders } from './piece-reader';
 import { withRounding } from './rounding-sink';
 
 /** Under a speed limit, so that rows flow evenly and a pause loses little. */

@@ -2,6 +2,7 @@ import type { Login } from '../../databases/database';
 import type { TableWriter } from '../../databases/table-writer';
 import type { PlannedRun } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
+import type { AllowedPiece, Piece } from '../../lake/source';
 import { Ledger } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
 import { runSplit } from '../run-split';
@@ -10,7 +11,7 @@ import type { WorkerContext } from '../worker-context';
 import { explainSize } from './check-size';
 import { withLedger, withWriter, writerDatabase } from './destination';
 import { loadPieces, type PieceLoad } from './load-pieces';
-import { type AllowedPiece, allowPieces, type Piece } from './piece-reader';
+import { allowPieces } from './piece-reader';
 
 interface StagingTask {
   run: PlannedRun;

@@ -3,12 +3,13 @@ import type { ExportPlan } from '../../job/export-result';
 import type { ExportRun, LoadPlan } from '../../job/export-steps';
 import type { ProbedTarget } from '../../job/export-target';
 import type { Access } from '../../lake/access';
-import { probeHiveSource } from '../../lake/hive/export/probe';
+import { sourceOf } from '../../lake/registry';
+import type { Survey } from '../../lake/source';
 import { checkHeld, refuseRows, takeStaging } from '../ledger/claim';
 import { Splits } from '../ledger/splits';
 import { checkSize } from './check-size';
 import { withDestination, withLedger } from './destination';
-import { checkExport, type Survey, survey } from './survey';
+import { checkExport, selectSnapshot, survey } from './survey';
 
 /** Makes the staging table, and keeps the splits in the ledger, so that no payload grows with the number of files. */
 export function planExport(
@@ -40,9 +41,10 @@ export function planExport(
 export async function previewExport(access: Access, input: unknown, signal: AbortSignal): Promise<ExportPlan> {
   const job = await checkExport(access, input);
   const { stagingTable, clearStagingTable } = job.destination;
-  const ofHive = job.source.hive && (await probeHiveSource(access, job, signal));
+  // A preview takes no snapshot, and so cannot count its pieces.
+  const selected = sourceOf(job).snapshots && (await selectSnapshot(access, { job }, signal));
   return withDestination(access, { job }, signal, async (writer) => {
-    const found: ProbedTarget & Partial<Survey> = ofHive ?? (await survey(access, { job }, writer, signal));
+    const found: ProbedTarget & Partial<Survey> = selected ?? (await survey(access, { job }, writer, signal));
     const { target, splits, files, bytes, warnings } = found;
     if (splits) await checkSize(access, job, writer, { target, splits }, signal);
     if (stagingTable) await writer.staging.adopt(target, stagingTable);

@@ -9,7 +9,6 @@ import type { Selection } from '../../../job/hive-source';
 import { displayName, type HiveTableName } from '../../../job/hive-table';
 import type { IsAlive } from '../../../job/owner';
 import { listVisible } from '../../../stores/store';
-import { destinationDatabase } from '../../../transfer/export/destination';
 import type { Access, Place } from '../../access';
 import { createTable } from '../client/ddl';
 import { type HiveSession, withHive } from '../client/session';
@@ -123,7 +122,7 @@ async function drop(session: HiveSession, table: HiveTableName): Promise<void> {
 
 /** A run judges only the leftovers of exports to its own target, since others may belong to another Temporal. */
 function targetPrefix(access: Access, { job }: ExportRun): string {
-  const { host, port, database } = destinationDatabase(access, job).login;
+  const { host, port, database } = access.database(job.destination.database, 'destination.database').login;
   return `decant_export_${digest([host, port, database, targetName(job.destination)])}_`;
 }
 

@@ -1,10 +1,10 @@
 // The signs that an input's files are not simply all of its rows: a writer that is still at work, a file beside its own
 // copy, or a table format whose log says which files count.
 import { posix } from 'node:path';
-import { DecantError, unless } from '../../job/errors';
-import { SUCCESS_FILE } from '../../stores/journal/work-folder';
-import { HIVE_TRANSACTION_FOLDER } from '../../stores/nested-datasets';
-import { type Entry, isHidden, type Store } from '../../stores/store';
+import { DecantError, unless } from '../../../job/errors';
+import { SUCCESS_FILE } from '../../../stores/journal/work-folder';
+import { HIVE_TRANSACTION_FOLDER } from '../../../stores/nested-datasets';
+import { type Entry, isHidden, type Store } from '../../../stores/store';
 import { tableFolderOf } from './partition-folders';
 
 /** As `hdfs dfs -put`, Flume, Flink, rclone, WinSCP, lftp and browsers name a file until it is whole. */
@@ -28,7 +28,7 @@ const FORMATS_BY_FILE: [path: RegExp, format: string][] = [
 ];
 
 /** The paths that an input names or holds, and what was seen on the way to them. */
-export interface Found {
+export interface SeenPaths {
   /** As the job gives it, which may be a glob. */
   pattern: string;
   paths: Set<string>;
@@ -37,7 +37,7 @@ export interface Found {
   urlOf(path: string): string;
 }
 
-export async function refuseTableFormats({ paths, listings, store, urlOf }: Found): Promise<void> {
+export async function refuseTableFormats({ paths, listings, store, urlOf }: SeenPaths): Promise<void> {
   const refusal = (
     path: string,
     format: string,
@@ -76,7 +76,7 @@ export async function refuseTableFormats({ paths, listings, store, urlOf }: Foun
   }
 }
 
-export function refuseUnfinished({ pattern, paths, listings, urlOf }: Found): void {
+export function refuseUnfinished({ pattern, paths, listings, urlOf }: SeenPaths): void {
   for (const path of paths) {
     // Whoever spells the suffix out means those files.
     const suffix = UNFINISHED_SUFFIX.exec(path)?.[0];

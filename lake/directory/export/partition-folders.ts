@@ -1,13 +1,13 @@
 // Hive, Spark, PyArrow and DuckDB leave a partition's columns out of its files, and name folders by them: `dt=2024-03-09`.
 
-import { ForwardingSink } from '../../formats/rules/forwarding-sink';
-import { READERS } from '../../formats/text/read/row-feeder';
-import type { Column } from '../../job/columns';
-import { DecantError } from '../../job/errors';
-import type { TargetTable } from '../../job/export-steps';
-import { NULL_PARTITION, valueOfFolder } from '../../job/hive-table';
-import { type RowSink, ValueError } from '../../job/row-sink';
-import { HIVE_UNION_FOLDER } from '../../stores/nested-datasets';
+import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
+import { READERS } from '../../../formats/text/read/row-feeder';
+import type { Column } from '../../../job/columns';
+import { DecantError } from '../../../job/errors';
+import type { TargetTable } from '../../../job/export-steps';
+import { NULL_PARTITION, valueOfFolder } from '../../../job/hive-table';
+import { type RowSink, ValueError } from '../../../job/row-sink';
+import { HIVE_UNION_FOLDER } from '../../../stores/nested-datasets';
 
 /** Tez also gives each branch of a UNION ALL a folder. */
 export function isPartitionFolder(name: string): boolean {

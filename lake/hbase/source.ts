@@ -1,21 +1,39 @@
+import type { ReadPosition, RecordStream } from '../../formats/decoder';
+import { CellFeeder, describeRow } from '../../formats/hbase/cell-feeder';
+import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { CheckedExportJob } from '../../job/export-job';
 import { type ExportDestination, type TargetTable, writtenColumns } from '../../job/export-steps';
 import { findColumn, type TargetProbe } from '../../job/export-target';
-import type { HBaseTable, KeyPart } from '../../job/hbase';
-import type { Survey } from '../../transfer/export/survey';
+import type { HBaseTable, KeyPart, Region } from '../../job/hbase';
 import type { Access } from '../access';
-import { Gateway, HBASE } from './client/gateway';
+import type { ExportInput, ExportSource, Piece, PieceReader, Survey } from '../source';
+import { Gateway, HBASE, type HBaseLogin } from './client/gateway';
 import { type ScannedRow, scanRange } from './client/scan';
 import { findMissing, readRegions } from './client/schema';
 
 const KEY_FIELD = 'source.hbase.rowKey';
 const SAMPLE_ROWS = 100;
 
-/** Probes the target, and makes a split of each region. It changes nothing. */
-export async function surveyTable(
+interface RegionPiece extends Piece {
+  region: Region;
+}
+
+/** A table has no snapshot to compare with, so nothing checks that it is unchanged. Each row is read as it stands. */
+export const hbaseSource: ExportSource = {
+  service: HBASE,
+  plan: surveyTable,
+  pieceField: 'region',
+  allow: async (access, piece) => ({ ...piece, login: access.login(HBASE) }),
+  open: (_format, columns, signal) => (piece) => {
+    const { region, login } = piece as RegionPiece & { login: HBaseLogin };
+    return readRegion(new Gateway(login, signal), region, columns);
+  },
+};
+
+/** Makes a split of each region. */
+async function surveyTable(
   access: Access,
-  { source, destination }: CheckedExportJob,
+  { job: { source, destination } }: ExportInput,
   probe: TargetProbe,
   signal: AbortSignal,
 ): Promise<Survey> {
@@ -33,11 +51,8 @@ export async function surveyTable(
   const qualifiers = [...new Set(sample.flatMap(({ cells }) => [...cells.keys()]))];
   if (sample.length > 0) warnings.push(...compareNames(qualifiers, key, destination, target));
 
-  const pieces = (await readRegions(gateway, table)).map((range, number) => ({
-    number,
-    region: { ...range, table, key },
-  }));
-  const splits = target.method === 'direct' ? [pieces] : pieces.map((piece) => [piece]);
+  const regions = await readRegions(gateway, table);
+  const splits = regions.map((range, number): RegionPiece[] => [{ number, region: { ...range, table, key } }]);
   return { target, warnings, splits, files: 0, bytes: 0 };
 }
 
@@ -87,4 +102,55 @@ function compareNames(
       `These columns have no cell in the first rows, and are NULL wherever they have none: ${lacking.join(', ')}.`,
     );
   return warnings;
+}
+
+/** Its `offset` counts bytes, and its `line` rows. */
+interface RegionCursor extends ReadPosition {
+  /** The last row's key, in base64. */
+  after?: string;
+}
+
+function readRegion(gateway: Gateway, region: Region, columns: Column[]): PieceReader {
+  const { table } = region;
+  let cursor: RegionCursor = { offset: 0, line: 0 };
+
+  return {
+    open(sink, from = cursor): RecordStream {
+      cursor = from;
+      const feeder = new CellFeeder(table.table, region.key, columns, sink);
+      const rows = scanRange(gateway, table, region, cursor.after ? Buffer.from(cursor.after, 'base64') : undefined);
+      return {
+        get rows(): number {
+          return cursor.line - from.line;
+        },
+        get line(): number {
+          return cursor.line;
+        },
+        get cursor(): ReadPosition {
+          return cursor;
+        },
+        async read(enough): Promise<boolean> {
+          do {
+            const { value: row } = await rows.next();
+            if (!row) return false;
+            feeder.feed(row.key, row.cells);
+            cursor = { offset: cursor.offset + row.bytes, line: cursor.line + 1, after: row.key.toString('base64') };
+          } while (!enough());
+          return true;
+        },
+        async close(): Promise<void> {
+          await rows.return();
+        },
+      };
+    },
+    bytesRead: () => cursor.offset,
+    async locate(line): Promise<string> {
+      let passed = 0;
+      for await (const { key } of scanRange(gateway, table, region)) {
+        if (passed++ === line) return describeRow(table.table, key);
+      }
+      return `HBase table ${table.table}, a row that has since been deleted`;
+    },
+    async check(): Promise<void> {},
+  };
 }

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { DecantError } from '../../job/errors';
-import type { CheckedExportJob } from '../../job/export-job';
-import { displayName, loadSchema } from '../../job/hive-table';
-import { mapConcurrent } from '../../job/map-concurrent';
-import type { Access } from '../../lake/access';
-import { findLastImport } from '../../lake/target';
-import type { CommitRecord } from '../../stores/journal/records';
-import { SUCCESS_FILE } from '../../stores/journal/work-folder';
-import { locationUrl } from '../../stores/location';
-import { type Input, inputChanged, type ListedFile, listInput } from './input';
+import { DecantError } from '../../../job/errors';
+import type { CheckedExportJob } from '../../../job/export-job';
+import { displayName, loadSchema } from '../../../job/hive-table';
+import { mapConcurrent } from '../../../job/map-concurrent';
+import type { CommitRecord } from '../../../stores/journal/records';
+import { SUCCESS_FILE } from '../../../stores/journal/work-folder';
+import { locationUrl } from '../../../stores/location';
+import type { Access } from '../../access';
+import type { ExportInput } from '../../source';
+import { findLastImport } from '../../target';
 import { unfinished } from './input-signs';
+import { inputChanged, type ListedFile, listInput } from './list-input';
 import { tableFolderOf } from './partition-folders';
 
 /** What the commit of a Hive text table says to whoever reads its files. */
@@ -35,7 +36,7 @@ export async function findInputCommit(access: Access, dir: string): Promise<Comm
 }
 
 /** Fails if an import was in the middle of publishing any of it. */
-export async function listWholeInput(access: Access, input: Input): Promise<ListedFile[]> {
+export async function listWholeInput(access: Access, input: ExportInput): Promise<ListedFile[]> {
   const { files, dirs } = await listInput(access, input);
   if (!input.job.source.dir) return files;
   await refuseOpenFiles(access, files);
@@ -112,4 +113,16 @@ export async function markHiveText(
 
 function tableOf(file: ListedFile): string {
   return `${tableFolderOf(directoryOf(file).slice(0, -1))}/`;
+}
+
+/** The zone in which an import wrote these files' TIMESTAMP values, if it recorded one. */
+export async function findInputZone(access: Access, files: ListedFile[]): Promise<string | undefined> {
+  const dirsByZone = new Map<string | undefined, string>();
+  for (const dir of new Set(files.map(directoryOf))) {
+    dirsByZone.set((await findInputCommit(access, dir))?.timeZone, dir);
+  }
+  if (dirsByZone.size <= 1) return [...dirsByZone.keys()][0];
+  const found = [...dirsByZone].map(([zone, dir]) => `${dir} is in ${zone ?? "the server's"}`).join(', and ');
+  const message = `The input's TIMESTAMP values are in different zones: ${found}. Export each by itself, or give \`destination.timeZone\`.`;
+  throw new DecantError('Refused', message, 'destination.timeZone');
 }

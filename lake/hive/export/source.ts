@@ -1,9 +1,62 @@
+import { matchFields } from '../../../formats/typed/names';
 import { DecantError } from '../../../job/errors';
+import type { CheckedExportJob } from '../../../job/export-job';
 import type { TargetColumn } from '../../../job/export-steps';
+import type { ProbedTarget, TargetProbe } from '../../../job/export-target';
 import type { HiveSource, Selection } from '../../../job/hive-source';
 import { displayName, type HiveColumn, type HiveTableName, NULL_PARTITION } from '../../../job/hive-table';
+import type { Access } from '../../access';
+import { type ExportSource, namedFields } from '../../source';
+import { withHive } from '../client/session';
 import { quoteName, quoteText } from '../client/sql';
-import type { TableDefinition } from '../client/table';
+import { databaseLocation, describeTable, type TableDefinition } from '../client/table';
+import { HIVE } from '../client/url';
+import { dropScratchTables, fillScratch, placeScratch, SOURCE_FIELD } from './scratch';
+
+/** Hive copies the rows into a scratch table, whose folder is then read by `files`. */
+export function hiveSource(files: ExportSource): ExportSource {
+  return {
+    ...files,
+    service: HIVE,
+    snapshots: { select: selectRows, take: fillScratch, release: dropScratchTables },
+    plan: (access, input, target, signal) =>
+      files.plan(access, { ...input, label: `Hive's ${input.job.source.hive?.table}` }, target, signal),
+  };
+}
+
+async function selectRows(
+  access: Access,
+  job: CheckedExportJob,
+  probe: TargetProbe['probe'],
+  signal: AbortSignal,
+): Promise<ProbedTarget & { selection: Selection }> {
+  const source = job.source.hive as HiveSource;
+  const login = access.login(HIVE, SOURCE_FIELD);
+  const name = { database: (source.database ?? login.database).toLowerCase(), table: source.table.toLowerCase() };
+  const table = await withHive(login, signal, async (session) => {
+    await placeScratch(access, await databaseLocation(session, name.database));
+    const found = await describeTable(session, name);
+    if (!found) {
+      const message = `Hive has no table or view ${displayName(name)}. Check \`${SOURCE_FIELD}\`.`;
+      throw new DecantError('NotFound', message, SOURCE_FIELD);
+    }
+    return found;
+  });
+  const conditions = selectPartitions(name, table, source);
+
+  const all = [...table.columns, ...table.partitionKeys];
+  const fields = namedFields(
+    all.map((column) => column.name),
+    'hive',
+  );
+  const { target, warnings } = await probe(fields);
+  const matched = matchFields(
+    target.columns.map((column) => column.name),
+    all,
+  );
+  const columns = target.columns.map((into, index) => selectColumn(name, table, matched[index] as HiveColumn, into));
+  return { target, warnings, selection: { name, columns, conditions } };
+}
 
 const COMPLEX = /^(array|map|struct|uniontype)</;
 /** Hive's Parquet writer keeps these exactly. It shifts old dates and times, which therefore travel as their text. */
@@ -11,7 +64,7 @@ const KEPT = /^(boolean|(tiny|small|big)?int|float|double|decimal\(.*|binary)$/;
 const TEXTUAL = /^(string|varchar|char)\b/;
 
 /** How a column of the table reaches the scratch table with its values unchanged. */
-export function selectColumn(
+function selectColumn(
   name: HiveTableName,
   table: TableDefinition,
   column: HiveColumn,
@@ -20,7 +73,7 @@ export function selectColumn(
   const { type } = column;
   if (COMPLEX.test(type)) {
     const message =
-      `Column ${column.name} of ${displayName(name)} has the type ${type}, which no MySQL column can hold. Export a ` +
+      `Column ${column.name} of ${displayName(name)} has the type ${type}, which an export cannot carry. Export a ` +
       'view that turns it into text, or leave it out of `destination.columns`.';
     throw new DecantError('InvalidJob', message, 'destination.columns');
   }
@@ -40,7 +93,7 @@ export function selectColumn(
 }
 
 /** A view has no keys as a rule, and Hive passes a condition on its columns down to those of its tables. */
-export function selectPartitions(name: HiveTableName, table: TableDefinition, { partition }: HiveSource): string[] {
+function selectPartitions(name: HiveTableName, table: TableDefinition, { partition }: HiveSource): string[] {
   const keys = [...table.partitionKeys, ...(table.tableType.endsWith('VIEW') ? table.columns : [])];
   return Object.entries(partition).map(([asked, value]) => {
     const key = keys.find((each) => each.name === asked.toLowerCase());

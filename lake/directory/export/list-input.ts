@@ -1,25 +1,22 @@
 import { posix } from 'node:path';
-import { LargeRowTurn } from '../../bytes/large-rows';
-import type { FileRange, InputFile } from '../../formats/decoder';
-import { DamageReporter, readRange } from '../../formats/input-file';
-import { DecantError } from '../../job/errors';
-import type { ExportRun } from '../../job/export-steps';
-import { mapConcurrent } from '../../job/map-concurrent';
-import type { Access } from '../../lake/access';
-import { expandGlob } from '../../stores/glob';
-import type { HadoopConfig } from '../../stores/hadoop/config';
-import { type Location, locationUrl } from '../../stores/location';
-import { openStore } from '../../stores/open-store';
-import { type Entry, isHidden, type Store } from '../../stores/store';
+import { LargeRowTurn } from '../../../bytes/large-rows';
+import type { InputFile } from '../../../formats/decoder';
+import { DamageReporter, readRange } from '../../../formats/input-file';
+import { DecantError } from '../../../job/errors';
+import { mapConcurrent } from '../../../job/map-concurrent';
+import { expandGlob } from '../../../stores/glob';
+import type { HadoopConfig } from '../../../stores/hadoop/config';
+import { type Location, locationUrl } from '../../../stores/location';
+import { openStore } from '../../../stores/open-store';
+import { type Entry, isHidden, type Store } from '../../../stores/store';
+import type { Access } from '../../access';
+import type { ExportInput } from '../../source';
 import { refuseTableFormats, refuseUnfinished } from './input-signs';
 import { isPartitionFolder } from './partition-folders';
-import type { Piece } from './piece-reader';
 
 const FIELD = 'source.dir';
 /** A file of up to this size is read once, and whole. */
 const SMALL_FILE_BYTES = 256 * 1024;
-
-export type Input = Pick<ExportRun, 'job' | 'scratchDir'>;
 
 /** A file as the listing found it. */
 export interface ListedFile {
@@ -33,26 +30,20 @@ export interface ListedFile {
   hiveNull?: string;
 }
 
-export interface FilePiece extends FileRange {
-  file: ListedFile;
-  /** Its place in the order of the whole input. */
-  number: number;
-}
-
 /** With what a thread needs to open it, once the worker's configuration has allowed that. */
 export interface AllowedFile extends ListedFile {
   location: Location;
   hadoop: HadoopConfig;
 }
 
-export interface Listing {
+interface Listing {
   /** In the order of their names. */
   files: ListedFile[];
   /** The URLs of the directories that the input names and of their partitions, empty ones too. Each ends in a slash. */
   dirs: string[];
 }
 
-export async function listInput(access: Access, { job: { source }, scratchDir }: Input): Promise<Listing> {
+export async function listInput(access: Access, { job: { source }, scratchDir, label }: ExportInput): Promise<Listing> {
   const { location } = await access.place((scratchDir ?? source.dir) as string, FIELD);
   const urlOf = (path: string): string => locationUrl({ ...location, path });
   // Any directory on the way may be a link that leads out of the worker's stores.
@@ -102,7 +93,7 @@ export async function listInput(access: Access, { job: { source }, scratchDir }:
   const files = [...found]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([path, { bytes, modified, version }], index) => {
-      const name = source.hive && `Hive's ${source.hive.table}, part ${index + 1}`;
+      const name = label && `${label}, part ${index + 1}`;
       return { url: urlOf(path), bytes, modified, version, name };
     });
   return { files, dirs: dirs.map((dir) => urlOf(dir).replace(/\/?$/, '/')) };
@@ -133,30 +124,6 @@ function readAhead(file: InputFile): InputFile {
       yield (await whole).subarray(start, end);
     },
   };
-}
-
-export async function checkFile(file: AllowedFile): Promise<void> {
-  requireSame(file, await openStore(file.location, file.hadoop).stat(file.location.path));
-}
-
-/** Fails if the input is no longer just the files that were listed. A new one shows that it was not complete. */
-export async function checkInput(access: Access, input: Input, pieces: Piece[]): Promise<void> {
-  if (input.job.source.hbase) return;
-  const planned = (pieces as FilePiece[]).map(({ file }) => file);
-  const listed = await listInput(access, input).catch((error: unknown) => {
-    throw error instanceof DecantError && error.code === 'NotFound' ? inputChanged('The input was removed') : error;
-  });
-  const files = new Map(listed.files.map((file) => [file.url, file]));
-  for (const file of planned) requireSame(file, files.get(file.url));
-  for (const file of planned) files.delete(file.url);
-  const [newcomer] = files.keys();
-  if (newcomer) throw inputChanged(`${newcomer} appeared`);
-}
-
-function requireSame(planned: ListedFile, found: Pick<Entry, 'bytes' | 'modified' | 'version'> | undefined): void {
-  if (found?.bytes === planned.bytes && found.modified === planned.modified && found.version === planned.version)
-    return;
-  throw inputChanged(`${planned.url} ${found ? 'changed' : 'was removed'}`);
 }
 
 export function inputChanged(what: string): DecantError {

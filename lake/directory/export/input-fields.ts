@@ -1,15 +1,15 @@
 // Which fields an input has, and which columns its partition folders fill instead.
 import { isDeepStrictEqual } from 'node:util';
-import { DelimitedDecoder, type FirstRecord } from '../../formats/text/read/delimited-decoder';
-import { matchFields } from '../../formats/typed/names';
-import type { Column } from '../../job/columns';
-import { DecantError } from '../../job/errors';
-import type { CheckedExportJob } from '../../job/export-job';
-import type { FieldNames, FieldPositions, ProbedTarget, TargetProbe } from '../../job/export-target';
-import { valueOfFolder } from '../../job/hive-table';
-import type { Access } from '../../lake/access';
-import { allowFile, type ListedFile, toInputFile } from './input';
+import { DelimitedDecoder, type FirstRecord } from '../../../formats/text/read/delimited-decoder';
+import type { Column } from '../../../job/columns';
+import { DecantError } from '../../../job/errors';
+import type { CheckedExportJob } from '../../../job/export-job';
+import type { FieldNames, FieldPositions, ProbedTarget, TargetProbe } from '../../../job/export-target';
+import { valueOfFolder } from '../../../job/hive-table';
+import type { Access } from '../../access';
+import { namedFields } from '../../source';
 import { findEditedFile, findInputColumns } from './input-commit';
+import { allowFile, type ListedFile, toInputFile } from './list-input';
 import { partitionsOf, withFolderColumns } from './partition-folders';
 
 /** The input's first record, and its file. */
@@ -79,15 +79,6 @@ function holdsWholeRows(
     `The lines of ${url} end in a delimiter, so they may lack ${key}, or have an empty ${wanted.at(-1)}. If the ` +
     `folder should fill ${key}, give \`destination.columns\` as ${[...others, key]}. If not, rename the folder.`;
   throw new DecantError('InvalidJob', message, 'destination.columns');
-}
-
-export function namedFields(names: string[], origin: FieldNames['origin']): FieldNames {
-  const fields = names.map((name) => ({ name }));
-  const inHeader = (column: string): string | undefined =>
-    names.find((name) => name.toLowerCase() === column.toLowerCase());
-  const match = (columns: string[]): (string | undefined)[] =>
-    origin === 'header' ? columns.map(inHeader) : matchFields(columns, fields).map((field) => field?.name);
-  return { names, origin, match };
 }
 
 /** The names of the columns that the input should fill. */
