@@ -1,5 +1,5 @@
 import type { ExportActivities } from '../job/export-steps';
-import type { HiveExportActivities } from '../job/hive-source';
+import type { HiveExportActivities } from '../job/hive';
 import type { ProofActivities } from '../job/proof';
 import { claimTable } from '../transfer/export/claim';
 import { exportDirectly, revokePermit } from '../transfer/export/export-directly';

@@ -4,7 +4,7 @@ import { Context } from '@temporalio/activity';
 import { CONTROL } from '../job/control';
 import { DecantError, messageOf } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';
-import type { Probe } from '../job/import-steps';
+import type { Probe, Shape } from '../job/import-steps';
 import { jsonBytes, type Reference } from '../job/payloads';
 import { ownWorkflow } from './own-workflow';
 
@@ -33,9 +33,10 @@ export function packProbe(probe: Probe, job: CheckedImportJob): Probe {
     ...holder,
     ...Object.fromEntries(names.map((name) => [name, packIfLarge(holder[name], job)])),
   });
+  const ofDestination = Object.keys(probe.shape ?? {}).filter((name) => name !== 'addedColumns') as (keyof Shape)[];
   return {
     ...packFields(probe, 'statement'),
-    shape: probe.shape && packFields(probe.shape, 'layout', 'table', 'cells'),
+    shape: probe.shape && packFields(probe.shape, ...ofDestination),
     increment: probe.increment && packFields(probe.increment, 'planning', 'newest'),
   };
 }

@@ -2,17 +2,14 @@ import { OutputBuffer } from '../bytes/output-buffer';
 import { repeatsTimes } from '../bytes/zone-clock';
 import type { Column } from '../job/columns';
 import type { Format, TextFormat } from '../job/format';
-import type { CellPlan } from '../job/hbase';
-import type { TablePlan } from '../job/hive-table';
 import type { Cast } from '../job/import-job';
 import type { Layout } from '../job/layout';
 import type { Altered } from '../job/result';
 import { AvroWriter } from './avro/avro-writer';
+import type { FileShape } from './checksum/file-values';
 import { loadCodec } from './compression/blocks';
 import { compress, SUFFIXES } from './compression/compress';
 import { bufferedFile, type Encoder, type FileWriter, type Tap } from './encoder';
-import { cellWriter } from './hbase/cell-sink';
-import { tableFile } from './hive/table-files';
 import { ParquetWriter } from './parquet/parquet-writer';
 import { planCasts } from './rules/cast-plan';
 import { CastSink, countLosses } from './rules/cast-sink';
@@ -29,13 +26,21 @@ export interface EncoderOptions {
   columnTypes: Record<string, Cast>;
   /** For Parquet and Avro: one field for each column, in order. By default, what `chooseLayout` gives. */
   layout?: Layout;
-  /** For a Hive table, whose own format then takes the place of `format`'s. */
-  table?: TablePlan;
-  /** For an HBase table, which takes rows of cells in place of a file. */
-  cells?: CellPlan;
+  table?: TableEncoding;
   /** The columns by which the rows will be merged. */
   mergeKey?: string[];
   tap?: Tap;
+}
+
+/** For a destination that is not plain files, and encodes rows in its own way. */
+export interface TableEncoding {
+  /** Of what it writes, in place of the job's. */
+  format: Format;
+  /** The columns by which it tells rows apart. */
+  key?: string[];
+  writer(columns: Column[], altered: Altered, tap?: Tap): FileWriter;
+  /** How to read its files back. Fails if they cannot be. */
+  shape?(columns: Column[]): FileShape;
 }
 
 /** Fails at once for a format, a cast or a codec that cannot work with these columns on this machine. */
@@ -51,20 +56,18 @@ export function createEncoder({
   columnTypes,
   layout: given,
   table,
-  cells,
   mergeKey,
   tap,
 }: EncoderOptions): Encoder {
   const altered: Altered = {};
-  const isFile = !table && !cells;
+  const isFile = !table;
   const plan = planCasts(columns, columnTypes, isFile ? format : undefined);
   // mysqldump keeps zero dates as they are.
   const rule =
     columns[0]?.zeroDates ?? (format.type === 'text' && format.spelling === 'mysqldump' ? undefined : 'null');
   const layout = isFile && format.type !== 'text' ? (given ?? chooseLayout(format, plan.columns)) : undefined;
   function chooseWriter(): FileWriter {
-    if (table) return tableFile(table, format, plan.columns, altered, tap);
-    if (cells) return cellWriter(cells, plan.columns, altered);
+    if (table) return table.writer(plan.columns, altered, tap);
     if (format.type === 'text') return textFile(format, plan.columns, altered);
     return typedFile(format, plan.columns, layout as Layout, altered);
   }
@@ -76,7 +79,7 @@ export function createEncoder({
     sink = withZeroDateRule(new CastSink(sink, columns, plan.casts, countLosses(altered)), columns, rule, altered);
   }
   const hasOffsets = isFile && format.type === 'text' && addsOffsets(format);
-  const key = cells?.key.map(({ name }) => name) ?? mergeKey;
+  const key = table?.key ?? mergeKey;
   const ambiguities = columns.map(({ name, zone }, index): AmbiguityRule => {
     const isKept = !plan.casts[index] && (hasOffsets || isSourceInstant(layout?.fields[index]?.stored));
     if (isKept || !zone || !repeatsTimes(zone)) return undefined;
@@ -121,4 +124,10 @@ function typedFile(
       ? new ParquetWriter(layout, format.compression)
       : new AvroWriter(layout, format.compression);
   return { file, values: createTypedSink(file, columns, layout, altered) };
+}
+
+/** Of the files that an encoder with these options writes. Fails for those that the decoder could not read back. */
+export function shapeOf({ format, columns, columnTypes, layout, table }: EncoderOptions): FileShape {
+  const cast = planCasts(columns, columnTypes, table ? undefined : format).columns;
+  return table?.shape?.(cast) ?? { format, columns: cast, layout };
 }

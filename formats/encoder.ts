@@ -1,7 +1,6 @@
 import type { OutputBuffer } from '../bytes/output-buffer';
 import type { Altered } from '../job/result';
 import type { RowSink } from '../job/row-sink';
-import type { SortedPartition } from './hive/partition-sorter';
 
 /** Turns the rows of one split into the bytes of one file. Text comes out uncompressed: see `compressFile`. */
 export interface Encoder {
@@ -39,5 +38,13 @@ export function bufferedFile(out: OutputBuffer): FileWriter['file'] {
   };
 }
 
-/** Stands in front of a format's sink, behind the casts, the rule for zero dates and a Hive table's rules. */
+/** Stands in front of a format's sink, behind the casts, the rule for zero dates and a table's own rules. */
 export type Tap = (file: RowSink) => RowSink;
+
+export interface SortedPartition {
+  /** Of the keys that rows give. */
+  values: string[];
+  rows: number;
+  /** Where its rows lie among all the bytes that were taken. */
+  ranges: [start: number, length: number][];
+}

@@ -3,7 +3,7 @@ import { backOff } from './back-off';
 import { database, limits, parseWith, schema, text, validate } from './fields';
 import { inputFormatSchema } from './format';
 import { hbaseTableSchema } from './hbase';
-import { hiveSourceSchema } from './hive-source';
+import { hiveSourceSchema } from './hive';
 import { checkTemplates, runDateFields } from './run-date';
 
 const MODES = ['insert', 'update', 'upsert', 'replace', 'replace-where', 'call'] as const;

@@ -1,4 +1,4 @@
-// HBase tables in jobs and between steps. Histories store this: add only optional fields.
+// HBase tables in jobs.
 import { z } from 'zod';
 import { text } from './fields';
 
@@ -19,37 +19,6 @@ export const hbaseDestinationSchema = hbaseTableSchema.extend({
 
 export type HBaseTable = z.output<typeof hbaseTableSchema>;
 export type HBaseDestination = z.output<typeof hbaseDestinationSchema>;
-
-/** One column of a row key. Only text can hold the separator. */
-export interface KeyPart {
-  name: string;
-  isText: boolean;
-}
-
-/** How the rows of an import become cells. */
-export interface CellPlan {
-  key: KeyPart[];
-  keyCells: boolean;
-  warnings: string[];
-}
-
-export interface CellRow {
-  key: string;
-  /** By qualifier. At least one has a value, and a null one is to be deleted. */
-  cells: [string, string | null][];
-}
-
-/** The rows from one key up to another, both in base64. An empty one is an open end. */
-export interface KeyRange {
-  startKey: string;
-  endKey: string;
-}
-
-/** A part of an export's input. */
-export interface Region extends KeyRange {
-  table: HBaseTable;
-  key: KeyPart[];
-}
 
 interface CellJob {
   destination: { dir?: string; ifExists?: string; hive?: object; hbase?: object };

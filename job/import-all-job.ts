@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { parseWith, text } from './fields';
-import { hiveDestinationSchema } from './hive-job';
+import { hiveDestinationSchema } from './hive';
 import { tableJob } from './import-all-steps';
 import { destinationSchema, importJobSchema, parseImportJob } from './import-job';
 import { MAX_TABLE_JOB_BYTES, refuseAbove } from './payloads';

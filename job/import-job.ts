@@ -3,7 +3,7 @@ import { backOff } from './back-off';
 import { database, limits, parseWith, schema, text, validate } from './fields';
 import { formatSchema } from './format';
 import { checkHBaseJob, hbaseDestinationSchema } from './hbase';
-import { checkHiveJob, hiveDestinationSchema } from './hive-job';
+import { checkHiveJob, hiveDestinationSchema } from './hive';
 import { incrementalSchema } from './incremental';
 import { checkTemplates, runDateFields } from './run-date';
 

@@ -2,8 +2,6 @@
 
 import type { Column } from './columns';
 import type { Cursor } from './cursor';
-import type { CellPlan } from './hbase';
-import type { TablePlan } from './hive-table';
 import type { CheckedImportJob } from './import-job';
 import type { Layout } from './layout';
 import type { Merged } from './merge-job';
@@ -55,17 +53,13 @@ export interface Probe {
   increment?: Increment;
 }
 
-/** How the destination wants its rows written. The workflow only carries it from the probe to the later steps. */
+/** How the destination wants its rows written. It may add fields of its own, at which nobody else looks. */
 export interface Shape {
   /** For Parquet and Avro files. */
   layout?: Layout;
   /** Whether the layout has a wider type than the directory's older files, which must be converted. */
   widensFiles?: boolean;
   addedColumns?: string[];
-  /** For Hive. */
-  table?: TablePlan;
-  /** For HBase. */
-  cells?: CellPlan;
   warnings?: string[];
 }
 

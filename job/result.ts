@@ -1,5 +1,4 @@
 import type { Column } from './columns';
-import type { HiveColumn, TablePlan } from './hive-table';
 import type { Snapshot, Tally } from './proof';
 
 /** How many values each rule changed. A rule that changed nothing is absent. */
@@ -57,14 +56,19 @@ export interface ImportResult extends Totals {
 export interface ImportPlan {
   dir: string;
   /** The Hive table to load, with the column that each of `columns` fills. */
-  table?: { name: string; isNew: boolean; replaces: boolean; columns: HiveColumn[] };
+  table?: {
+    name: string;
+    isNew: boolean;
+    replaces: boolean;
+    columns: { name: string; type: string; comment?: string }[];
+  };
   columns: Column[];
   estimatedRows: number;
   splitCount: number;
   /** The conditions of the first splits. */
   splits: string[];
   /** A new directory by one rename, a swap of the whole directory, file by file, or as a table needs. */
-  publishMethod: 'create' | 'swap' | 'files' | 'puts' | TablePlan['route'];
+  publishMethod: 'create' | 'swap' | 'files' | 'puts' | 'direct' | 'convert' | 'insert';
   warnings: string[];
 }
 

@@ -1,6 +1,7 @@
 // What an import needs of the place that its rows go to. Each folder beside this file implements it, and `registry.ts`
 // lists them.
 import type { Connection } from '../databases/database';
+import type { TableEncoding } from '../formats/create-encoder';
 import type { Partitioned } from '../formats/encoder';
 import type { Column } from '../job/columns';
 import type { Cursor } from '../job/cursor';
@@ -21,6 +22,8 @@ export interface DestinationKind {
   service?: Service;
   /** A run passes no `site` until its claim has chosen one. `signal` stops all that the destination does from then on. */
   open(access: Access, job: DirectoryJob, site: Site | undefined, signal: AbortSignal): Promise<Destination>;
+  /** Absent if it takes plain files in the job's format. `shape` is what `plan` gave. */
+  encoding?(shape: Shape, job: CheckedImportJob): TableEncoding;
   /** Runs on a thread. */
   writeSplit(split: SplitInput, output: SplitOutput, signal: AbortSignal): Promise<unknown>;
   /** What `writeSplit` needs of the worker's configuration, which a thread does not have. */
@@ -41,7 +44,7 @@ export interface DestinationKind {
 export interface Destination extends ImportTarget {
   /** Fails if the job may not touch what is there. */
   check?(): Promise<unknown>;
-  /** Decides how rows are written. Whatever would stop them is found here, and nothing is changed. */
+  /** Decides how rows are written, in fields that it adds to the shape. It changes nothing, and finds what would fail. */
   plan(request: PlanRequest): Promise<Shape>;
   /** The last step before rows are read, once the job is known to be sound. A preview only checks. */
   prepare?(isPreview: boolean): Promise<void>;

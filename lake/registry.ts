@@ -1,6 +1,9 @@
 // The one file that knows each kind of destination and of an export's source.
 
-import type { DirectoryJob, Site } from '../job/import-steps';
+import type { EncoderOptions } from '../formats/create-encoder';
+import type { Column } from '../job/columns';
+import type { CheckedImportJob } from '../job/import-job';
+import type { DirectoryJob, Shape, Site } from '../job/import-steps';
 import type { Journal } from '../stores/journal/journal';
 import type { CommitRecord } from '../stores/journal/records';
 import type { Access, Service } from './access';
@@ -39,6 +42,13 @@ export function openTarget(
   signal: AbortSignal = new AbortController().signal,
 ): Promise<Destination> {
   return destinationOf(job).open(access, job, site, signal);
+}
+
+/** How to encode a job's rows, once its destination has planned their `shape`. */
+export function encoderOptions(job: CheckedImportJob, columns: Column[], shape: Shape = {}): EncoderOptions {
+  const { format, columnTypes, incremental } = job;
+  const table = destinationOf(job).encoding?.(shape, job);
+  return { format, columnTypes, columns, layout: shape.layout, table, mergeKey: incremental?.mergeKey };
 }
 
 /** The files of any commit in a journal, which jobs of several kinds may share. */

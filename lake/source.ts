@@ -6,7 +6,7 @@ import type { CheckedExportJob } from '../job/export-job';
 import type { ExportRun, TargetColumn } from '../job/export-steps';
 import type { FieldNames, ProbedTarget, TargetProbe } from '../job/export-target';
 import type { InputFormat } from '../job/format';
-import type { Selection } from '../job/hive-source';
+import type { Selection } from '../job/hive';
 import type { IsAlive } from '../job/owner';
 import type { RowSink } from '../job/row-sink';
 import type { Access, Service } from './access';

@@ -1,4 +1,4 @@
-import type { HiveSource } from '../../job/hive-source';
+import type { HiveSource } from '../../job/hive';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Access } from '../../lake/access';
 import { findDatabasePath, findTablePaths } from '../../lake/registry';

@@ -3,9 +3,10 @@ import { allOf } from '../../databases/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { CellPlan, HBaseDestination } from '../../job/hbase';
+import type { HBaseDestination } from '../../job/hbase';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { SourceToPlan } from '../destination';
+import type { CellPlan } from './cell-sink';
 
 const FIELD = 'destination.hbase.rowKey';
 const SHOWN_CHARACTERS = 60;

@@ -1,7 +1,6 @@
 // Rows go straight into the table, each in place of the one with its key. Only the cursor waits for the commit, so a
 // run that fails is made good by the next.
 import { createHash } from 'node:crypto';
-import { readCellRows } from '../../formats/hbase/cell-sink';
 import { DecantError } from '../../job/errors';
 import type { HBaseDestination } from '../../job/hbase';
 import type { DirectoryJob } from '../../job/import-steps';
@@ -9,6 +8,7 @@ import { Journal } from '../../stores/journal/journal';
 import type { Access } from '../access';
 import type { DestinationKind, SplitInput, SplitOutput } from '../destination';
 import type { ImportTarget } from '../target';
+import { type CellPlan, cellEncoding, readCellRows } from './cell-sink';
 import { chooseKey } from './choose-key';
 import { Gateway, HBASE, type HBaseLogin } from './client/gateway';
 import { putRows } from './client/put';
@@ -33,6 +33,7 @@ export const hbaseTable: DestinationKind = {
     };
   },
   loginForSplits: (access) => access.login(HBASE),
+  encoding: (shape, job) => cellEncoding((shape as { cells: CellPlan }).cells, job.format),
   writeSplit: putSplit,
   replacesOwnRows: () => true,
 };

@@ -1,18 +1,25 @@
 import type { ReadPosition, RecordStream } from '../../formats/decoder';
-import { CellFeeder, describeRow } from '../../formats/hbase/cell-feeder';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type ExportDestination, type TargetTable, writtenColumns } from '../../job/export-steps';
 import { findColumn, type TargetProbe } from '../../job/export-target';
-import type { HBaseTable, KeyPart, Region } from '../../job/hbase';
+import type { HBaseTable } from '../../job/hbase';
 import type { Access } from '../access';
 import type { ExportInput, ExportSource, Piece, PieceReader, Survey } from '../source';
+import { CellFeeder, describeRow } from './cell-feeder';
 import { Gateway, HBASE, type HBaseLogin } from './client/gateway';
-import { type ScannedRow, scanRange } from './client/scan';
+import { type KeyRange, type ScannedRow, scanRange } from './client/scan';
 import { findMissing, readRegions } from './client/schema';
+import type { RowKeyPart } from './row-key';
 
 const KEY_FIELD = 'source.hbase.rowKey';
 const SAMPLE_ROWS = 100;
+
+/** The ledger stores this: add only optional fields. */
+interface Region extends KeyRange {
+  table: HBaseTable;
+  key: RowKeyPart[];
+}
 
 interface RegionPiece extends Piece {
   region: Region;
@@ -56,7 +63,7 @@ async function surveyTable(
   return { target, warnings, splits, files: 0, bytes: 0 };
 }
 
-async function chooseKey(probe: TargetProbe, { rowKey }: HBaseTable, target: TargetTable): Promise<KeyPart[]> {
+async function chooseKey(probe: TargetProbe, { rowKey }: HBaseTable, target: TargetTable): Promise<RowKeyPart[]> {
   const refuse = (problem: string): DecantError =>
     new DecantError('InvalidJob', `${problem} Name the columns that the row key holds in \`${KEY_FIELD}\`.`, KEY_FIELD);
   const names = rowKey ?? target.uniqueKeys.find(({ isPrimary }) => isPrimary)?.columns;
@@ -72,7 +79,7 @@ async function chooseKey(probe: TargetProbe, { rowKey }: HBaseTable, target: Tar
 /** HBase has no list of its qualifiers, so the first rows stand in for one. Returns warnings. */
 function compareNames(
   qualifiers: string[],
-  key: KeyPart[],
+  key: RowKeyPart[],
   { columns }: ExportDestination,
   target: TargetTable,
 ): string[] {

@@ -1,5 +1,4 @@
 import { DecantError } from '../../job/errors';
-import { displayName, type HiveLoad } from '../../job/hive-table';
 import type { DirectoryJob } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { publisherFor } from '../../stores/journal/journal';
@@ -19,6 +18,7 @@ import { sameName } from './match-columns';
 import { movePartitionFiles } from './move-files';
 import { clauseOf } from './partitions';
 import { type TableChange, tableChangeOf } from './table-change';
+import { displayName, type HiveLoad } from './table-plan';
 import { type ApplyContext, dropTable, loadFiles } from './timed-attempts';
 
 /** Those of one statement appear together, but a thousand are more than a metastore's database takes. */

@@ -5,7 +5,6 @@ import { Readable } from 'node:stream';
 import { compress, SUFFIXES } from '../../formats/compression/compress';
 import { DecantError, unless } from '../../job/errors';
 import type { Codec } from '../../job/format';
-import { displayName, EXACT_DIALECT, replacesRows, type TablePlan } from '../../job/hive-table';
 import { canWriteOrCreate } from '../../stores/journal/placement';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import type { Place } from '../access';
@@ -18,6 +17,7 @@ import { ANY_PARTITION, authorize, type TableDefinition } from './client/table';
 import { toHiveUrl } from './locate';
 import { hiveMayNotMove } from './move-files';
 import { trustsStatistics } from './plan-moves';
+import { displayName, EXACT_DIALECT, replacesRows, type TablePlan } from './table-plan';
 
 const LINE = 'decant';
 

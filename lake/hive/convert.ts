@@ -1,16 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { DecantError, unless } from '../../job/errors';
 import type { Codec, Format } from '../../job/format';
-import {
-  displayName,
-  dynamicKeys,
-  type HiveTableName,
-  type NewTable,
-  storedTypeOf,
-  type TablePlan,
-  valueOfFolder,
-} from '../../job/hive-table';
 import { listVisible } from '../../stores/store';
+import { valueOfFolder } from '../partition-names';
 import { createTable, createTemporaryTable, storageLike } from './client/ddl';
 import { INSERT_SETTINGS, insertInto, scratchName, selectStaged } from './client/load-sql';
 import { type HiveSession, withHive } from './client/session';
@@ -21,6 +13,14 @@ import { TABLE_FIELD, toHiveUrl } from './locate';
 import { moveStaged } from './move-files';
 import { allValues } from './partitions';
 import type { PartitionFile, PendingCommit } from './plan-moves';
+import {
+  displayName,
+  dynamicKeys,
+  type HiveTableName,
+  type NewTable,
+  storedTypeOfHive,
+  type TablePlan,
+} from './table-plan';
 
 const HADOOP_CODECS: Partial<Record<Codec, string>> = {
   gzip: 'org.apache.hadoop.io.compress.GzipCodec',
@@ -114,7 +114,7 @@ async function withScratch(
 
 /** Some of Hive's writers change values without a word, so what one wrote is read back and compared by checksum. */
 async function refuseChanges(session: HiveSession, plan: TablePlan, before: string, after: string): Promise<void> {
-  const columns = plan.columns.filter(({ type }) => storedTypeOf(type));
+  const columns = plan.columns.filter(({ type }) => storedTypeOfHive(type));
   const sums = columns.map(({ name, type }) => {
     const text = type === 'binary' ? `hex(${quoteName(name)})` : `CAST(${quoteName(name)} AS string)`;
     return `sum(crc32(${text}) + 1)`;

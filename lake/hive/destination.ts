@@ -1,6 +1,4 @@
 import { posix } from 'node:path';
-import { sortsRows } from '../../formats/hive/table-files';
-import { displayName, type HiveColumn, planOf, rowColumns, type TablePlan } from '../../job/hive-table';
 import type { DirectoryJob, Site } from '../../job/import-steps';
 import type { ImportPlan } from '../../job/result';
 import { Journal } from '../../stores/journal/journal';
@@ -11,11 +9,13 @@ import type { DestinationKind } from '../destination';
 import type { ImportTarget } from '../target';
 import { applyTableChange } from './apply';
 import { HIVE } from './client/url';
+import { sortsRows, tableEncoding } from './encode/table-files';
 import { hasAnyRow, hiveOf, isTableEmpty, locateTable, TABLE_FIELD } from './locate';
 import { createEmptyTable } from './new-table';
 import { planTableCommit } from './plan-commit';
 import { findOldRows, planTable } from './plan-table';
 import { type TableChange, tableChangeOf } from './table-change';
+import { displayName, type HiveColumn, planOf, rowColumns, type TablePlan } from './table-plan';
 import { readManifest, writePartitions } from './write-partitions';
 
 export const hiveTable: DestinationKind = {
@@ -36,6 +36,7 @@ export const hiveTable: DestinationKind = {
       },
     };
   },
+  encoding: (shape, job) => tableEncoding(planOf(shape), job.format),
   writeSplit: ({ file }, { chunks, partitioned, store, writeFile }) =>
     partitioned ? writePartitions(chunks, partitioned, store, file.path, writeFile) : writeFile(file.path, chunks),
   listWritten(commit) {

@@ -1,5 +1,4 @@
 import { DecantError, unless } from '../../job/errors';
-import { displayName, type HiveTableName, replacesRows, type TablePlan } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob } from '../../job/import-steps';
 import { canWriteOrCreate } from '../../stores/journal/placement';
@@ -13,6 +12,7 @@ import type { TableDefinition } from './client/table';
 import { type FoundTable, fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
 import { hiveMayNotMove } from './move-files';
 import { findPartitions, fixedValues } from './partitions';
+import { displayName, type HiveTableName, replacesRows, type TablePlan } from './table-plan';
 
 const CLEAR_FIELD = 'destination.hive.clearDir';
 

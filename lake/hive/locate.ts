@@ -1,17 +1,18 @@
 import { homedir } from 'node:os';
 import { DecantError, unless } from '../../job/errors';
-import { type HiveDestination, splitStorage } from '../../job/hive-job';
-import { displayName, type HiveLoad, type HiveTableName } from '../../job/hive-table';
+import type { HiveDestination } from '../../job/hive';
 import type { DirectoryJob, Site } from '../../job/import-steps';
 import { hdfsHome } from '../../stores/hadoop/hdfs-user';
 import { choosePlacement, journalFolder } from '../../stores/journal/placement';
 import { type Location, locationUrl } from '../../stores/location';
 import type { Access, Place } from '../access';
+import { splitStorage } from './client/ddl';
 import { type HiveSession, withHive } from './client/session';
 import { quoteName, quoteTable, quoteText } from './client/sql';
 import { refuseUnloadable } from './client/storage';
 import { databaseLocation, describeTable, isTransactional, type TableDefinition } from './client/table';
 import { HIVE, type HiveLogin } from './client/url';
+import { displayName, type HiveLoad, type HiveTableName } from './table-plan';
 
 export const TABLE_FIELD = 'destination.hive.table';
 

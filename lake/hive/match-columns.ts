@@ -1,8 +1,8 @@
 import { matchFields } from '../../formats/typed/names';
 import { isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { HiveDestination } from '../../job/hive-job';
-import { displayName, type HiveColumn, type HiveLoad, rowColumns } from '../../job/hive-table';
+import type { HiveDestination } from '../../job/hive';
+import { displayName, type HiveColumn, type HiveLoad, rowColumns } from './table-plan';
 
 export interface ColumnMatch {
   /** For each source column, the name of the table's that it fills. */

@@ -2,7 +2,6 @@
 // delete, which a retry could repeat. So there Decant always moves the files itself.
 import { posix } from 'node:path';
 import { DecantError } from '../../job/errors';
-import { displayName, type HiveTableName } from '../../job/hive-table';
 import { publisherFor } from '../../stores/journal/journal';
 import { choosePlacement, journalFolder } from '../../stores/journal/placement';
 import { renameFiles } from '../../stores/journal/rename-publisher';
@@ -13,6 +12,7 @@ import type { Access, Place } from '../access';
 import { TABLE_FIELD } from './locate';
 import type { PendingCommit } from './plan-moves';
 import type { PartitionChange } from './table-change';
+import { displayName, type HiveTableName } from './table-plan';
 
 /** Within a work folder. On S3 it is a copy, and the original goes with the folder. False if there is no such file. */
 export async function moveStaged(store: Store, from: string, to: string): Promise<boolean> {

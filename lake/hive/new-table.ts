@@ -4,7 +4,17 @@ import { chooseLayout } from '../../formats/typed/choose-layout';
 import type { Column } from '../../job/columns';
 import { DecantError, unless } from '../../job/errors';
 import type { Format, TextFormat } from '../../job/format';
-import { splitStorage } from '../../job/hive-job';
+import type { CheckedImportJob } from '../../job/import-job';
+import type { Access } from '../access';
+import type { SourceToPlan } from '../destination';
+import { createTable, createTemporaryTable, splitStorage, textFormat } from './client/ddl';
+import { scratchName } from './client/load-sql';
+import { type HiveSession, withHive } from './client/session';
+import { storedAs } from './client/storage';
+import { authorize, describeTable, needsManagedTables, type TableDefinition } from './client/table';
+import { HIVE } from './client/url';
+import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
+import { requireColumn, sameName } from './match-columns';
 import {
   displayName,
   EXACT_DIALECT,
@@ -13,18 +23,7 @@ import {
   type HiveTableName,
   hiveTypeOf,
   type NewTable,
-} from '../../job/hive-table';
-import type { CheckedImportJob } from '../../job/import-job';
-import type { Access } from '../access';
-import type { SourceToPlan } from '../destination';
-import { createTable, createTemporaryTable, textFormat } from './client/ddl';
-import { scratchName } from './client/load-sql';
-import { type HiveSession, withHive } from './client/session';
-import { storedAs } from './client/storage';
-import { authorize, describeTable, needsManagedTables, type TableDefinition } from './client/table';
-import { HIVE } from './client/url';
-import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
-import { requireColumn, sameName } from './match-columns';
+} from './table-plan';
 
 /** What the metastore has room for. */
 const COMMENT_CHARACTERS = 256;

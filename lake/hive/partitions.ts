@@ -1,11 +1,12 @@
 import { DecantError } from '../../job/errors';
-import { displayName, dynamicKeys, type HiveLoad, partitionFolder, type TablePlan } from '../../job/hive-table';
 import { locationUrl } from '../../stores/location';
 import type { Place } from '../access';
+import { partitionFolder } from '../partition-names';
 import type { HiveSession } from './client/session';
 import { partitionClause } from './client/sql';
 import { layoutOf } from './client/storage';
 import { describePartition, listPartitions, type PartitionDefinition, type TableDefinition } from './client/table';
+import { displayName, dynamicKeys, type HiveLoad, type TablePlan } from './table-plan';
 
 /** A partition, or the whole of a table that has none. */
 export interface FoundPartition {

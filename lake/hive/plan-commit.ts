@@ -1,8 +1,5 @@
-import { tooManyPartitions } from '../../formats/hive/partition-sorter';
-import { sortsRows } from '../../formats/hive/table-files';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
-import { displayName, loadSchema, MAX_PARTITIONS, planOf, replacesRows, type TablePlan } from '../../job/hive-table';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { type Entry, listVisible } from '../../stores/store';
 import type { Access } from '../access';
@@ -13,11 +10,14 @@ import { fingerprintOf } from './client/storage';
 import { describeTable, listPartitions, type TableDefinition } from './client/table';
 import { HIVE } from './client/url';
 import { convert } from './convert';
+import { tooManyPartitions } from './encode/partition-sorter';
+import { sortsRows } from './encode/table-files';
 import { TABLE_FIELD } from './locate';
 import { moveStaged } from './move-files';
 import { allValues, findPartitions, fixedValues, isCovered, namedPartition, overlaps } from './partitions';
 import { type PartitionFile, type PendingCommit, planMoves } from './plan-moves';
 import type { PartitionChange, TableChange } from './table-change';
+import { displayName, loadSchema, MAX_PARTITIONS, planOf, replacesRows, type TablePlan } from './table-plan';
 import { readManifest } from './write-partitions';
 
 /** Puts the staged files into the table's format, and says where they go and what Hive must be told. */

@@ -1,8 +1,19 @@
 // Decides which of a table's columns each of the source's fills, what becomes of the old rows, and who writes the files.
 
-import { spellPartitionValue } from '../../formats/hive/table-rules';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';
+import type { CheckedImportJob } from '../../job/import-job';
+import { CREATED_BY } from './client/ddl';
+import type { TableDefinition } from './client/description';
+import type { HiveSession } from './client/session';
+import { canWriteDirectly, fingerprintOf, storedAs, textDialectOf, writerDialectOf } from './client/storage';
+import { listPartitions } from './client/table';
+import { spellPartitionValue } from './encode/table-rules';
+import { type FoundTable, hiveOf, refuseExisting } from './locate';
+import { type LoadHistory, matchColumns, requireColumn, sameName } from './match-columns';
+import { checkColumns, designTable } from './new-table';
+import { isCovered, namedPartition, overlaps } from './partitions';
+import { retypeColumns } from './retype-columns';
 import {
   displayName,
   dynamicKeys,
@@ -12,18 +23,7 @@ import {
   type HiveLoad,
   rowColumns,
   type TablePlan,
-} from '../../job/hive-table';
-import type { CheckedImportJob } from '../../job/import-job';
-import { CREATED_BY } from './client/ddl';
-import type { TableDefinition } from './client/description';
-import type { HiveSession } from './client/session';
-import { canWriteDirectly, fingerprintOf, storedAs, textDialectOf, writerDialectOf } from './client/storage';
-import { listPartitions } from './client/table';
-import { type FoundTable, hiveOf, refuseExisting } from './locate';
-import { type LoadHistory, matchColumns, requireColumn, sameName } from './match-columns';
-import { checkColumns, designTable } from './new-table';
-import { isCovered, namedPartition, overlaps } from './partitions';
-import { retypeColumns } from './retype-columns';
+} from './table-plan';
 
 /** The source, in Hive's types. */
 export interface SourceTable {

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { DecantError, unless } from '../../job/errors';
 import type { Format } from '../../job/format';
-import { displayName, replacesRows, type TablePlan } from '../../job/hive-table';
 import { JOURNALS } from '../../stores/journal/placement';
 import type { FileMoves } from '../../stores/journal/records';
 import { restageFor, type WorkFolder } from '../../stores/journal/work-folder';
@@ -14,6 +13,7 @@ import { checkOverwrite, reachPartition, refuseDroppedFiles } from './folders';
 import { prepareOnOtherStore, prepareOnSameStore } from './move-files';
 import type { FoundPartition } from './partitions';
 import type { PartitionChange } from './table-change';
+import { displayName, replacesRows, type TablePlan } from './table-plan';
 
 /** Hive's word for a number of rows that nobody has counted. */
 const UNKNOWN_ROWS = -1;

@@ -6,7 +6,6 @@ import { matchFields } from '../../formats/typed/names';
 import { EPOCH_ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import { displayName, storedTypeOf, type TablePlan } from '../../job/hive-table';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob, Shape } from '../../job/import-steps';
 import { locationUrl } from '../../stores/location';
@@ -25,6 +24,7 @@ import { isCovered } from './partitions';
 import { fixKeys, planLoad, type SourceTable } from './plan-load';
 import { textType } from './retype-columns';
 import { tableChangeOf } from './table-change';
+import { displayName, storedTypeOfHive, type TablePlan } from './table-plan';
 
 /** Decides how the source's rows become the table's. Whatever would stop them is found here, and nothing is changed. */
 export async function planTable(
@@ -32,7 +32,7 @@ export async function planTable(
   { journal }: ImportTarget,
   request: PlanRequest,
   signal: AbortSignal,
-): Promise<Shape> {
+): Promise<Shape & { table: TablePlan }> {
   const { job, claim, lastCommit } = request;
   const written = planCasts(request.columns, job.columnTypes).columns;
   const source = await request.withSource((connection) => describeSource(connection, request, written));
@@ -90,7 +90,7 @@ function withEpochZone(plan: TablePlan, job: CheckedImportJob, columns: Column[]
   if (format.type !== 'parquet' || format.epochZone !== undefined) return plan;
   const zoned = columns.filter((column, index) => {
     const target = plan.columns[plan.slots[index] as number];
-    const stored = target && storedTypeOf(target.type);
+    const stored = target && storedTypeOfHive(target.type);
     return stored && needsZone(stored, column);
   });
   if (zoned.length === 0) return plan;

@@ -1,9 +1,9 @@
 import { widerType } from '../../formats/typed/common-schema';
-import { type FilledColumn, type HiveLoad, hiveTypeOf, storedTypeOf } from '../../job/hive-table';
 import { CREATED_BY, TEXT_SERDE } from './client/ddl';
 import { storedAs } from './client/storage';
 import type { TableDefinition } from './client/table';
 import { sameName } from './match-columns';
+import { type FilledColumn, type HiveLoad, hiveTypeOf, storedTypeOfHive } from './table-plan';
 
 const MAX_CHARACTERS = { char: 255, varchar: 65_535 };
 /** Pairs of types that are not alike, and that every metastore accepts all the same. */
@@ -72,7 +72,7 @@ function readsOldFiles({ sd }: TableDefinition, before: string, wider: string, h
 
 /** Undefined if the two are not alike. */
 function widerHiveType(own: string, wanted: string): string | undefined {
-  const [mine, theirs] = [storedTypeOf(own), storedTypeOf(wanted)];
+  const [mine, theirs] = [storedTypeOfHive(own), storedTypeOfHive(wanted)];
   if (!mine || !theirs) return undefined;
   if (mine.type === 'string') {
     const [room, needed] = [charactersOf(own), charactersOf(wanted)];

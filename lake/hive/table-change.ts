@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DecantError } from '../../job/errors';
-import { loadSchema, newTableSchema } from '../../job/hive-table';
 import { type CommitRecord, fileMovesSchema } from '../../stores/journal/records';
+import { loadSchema, newTableSchema } from './table-plan';
 
 const partitionSchema = fileMovesSchema.extend({
   /** Empty for a table with no partitions. */

@@ -3,7 +3,6 @@
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError } from '../../job/errors';
-import { displayName, type HiveLoad, type HiveTableName, replacesRows } from '../../job/hive-table';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, type Entry } from '../../stores/store';
@@ -15,6 +14,7 @@ import { ANY_PARTITION, describeTable } from './client/table';
 import { handOverFolder } from './move-files';
 import { clauseOf } from './partitions';
 import type { PartitionChange } from './table-change';
+import { displayName, type HiveLoad, type HiveTableName, replacesRows } from './table-plan';
 
 /** Each attempt has this much longer than the last, so that a slow statement gets through in the end. */
 const ATTEMPT_SECONDS = 60;

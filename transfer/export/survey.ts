@@ -5,7 +5,7 @@ import { createDecoder } from '../../formats/create-decoder';
 import { type CheckedExportJob, parseExportJob } from '../../job/export-job';
 import type { ExportRun } from '../../job/export-steps';
 import type { TargetProbe } from '../../job/export-target';
-import type { Selection } from '../../job/hive-source';
+import type { Selection } from '../../job/hive';
 import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { sourceOf } from '../../lake/registry';

@@ -1,14 +1,13 @@
 import type { Connection } from '../../databases/database';
 import { statementFor } from '../../databases/statements';
-import { shapeOf } from '../../formats/checksum/file-shape';
-import { openEncoder } from '../../formats/create-encoder';
+import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import { type Column, isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, Probe } from '../../job/import-steps';
 import type { Access } from '../../lake/access';
 import type { SourceToPlan } from '../../lake/destination';
-import { openTarget } from '../../lake/registry';
+import { encoderOptions, openTarget } from '../../lake/registry';
 import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
@@ -64,7 +63,7 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
     retyped: retypedColumns(columns, recorded),
   });
   // A format that cannot hold these columns says so now, before any row is read.
-  const options = { format: job.format, columnTypes: job.columnTypes, columns, ...shape };
+  const options = encoderOptions(job, columns, shape);
   await openEncoder(options);
   if (job.validate) shapeOf(options);
   await destination.prepare?.(!claim);

@@ -4,16 +4,15 @@ import { recycle } from '../../bytes/spare-buffers';
 import type { Connection, Login } from '../../databases/database';
 import { addressOf } from '../../databases/jdbc-url';
 import { statementFor } from '../../databases/statements';
-import { shapeOf } from '../../formats/checksum/file-shape';
 import { FileValues } from '../../formats/checksum/file-values';
 import { RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { TeeSink } from '../../formats/checksum/tee-sink';
-import { compressFile, type EncoderOptions, openEncoder } from '../../formats/create-encoder';
+import { compressFile, type EncoderOptions, openEncoder, shapeOf } from '../../formats/create-encoder';
 import type { Tap } from '../../formats/encoder';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { digestColumns, type Split, type StagedFile } from '../../job/import-steps';
-import { destinationOf } from '../../lake/registry';
+import { destinationOf, encoderOptions } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
@@ -65,14 +64,7 @@ export async function copyRows(
   if (digestColumns(select.columns) !== split.columnsDigest) {
     throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
   }
-  const { format, columnTypes, destination } = job;
-  const options = {
-    format,
-    columnTypes,
-    columns: select.columns,
-    mergeKey: job.incremental?.mergeKey,
-    ...split.shape,
-  };
+  const options = encoderOptions(job, select.columns, split.shape);
   const tally = job.validate ? new RunningTally() : undefined;
   const encoder = await openEncoder({ ...options, tap: tally && tapInto(tally, options) });
   const stream = select.start(encoder.sink);
@@ -97,13 +89,13 @@ export async function copyRows(
     const before = stored.bytes;
     stored.crc32 = 0;
     async function* measured(): AsyncIterable<Buffer> {
-      for await (const chunk of compressFile(chunks, split.shape?.table?.format ?? format)) {
+      for await (const chunk of compressFile(chunks, (options.table ?? job).format)) {
         stored.bytes += chunk.length;
         stored.crc32 = crc32(chunk, stored.crc32);
         yield chunk;
       }
     }
-    const { replication, blockSize } = destination;
+    const { replication, blockSize } = job.destination;
     await store.write(path, measured(), { signal, replication, blockSize, onWritten: recycle });
     return { bytes: stored.bytes - before, crc32: stored.crc32 };
   }

@@ -1,11 +1,10 @@
-import { shapeOf } from '../../formats/checksum/file-shape';
-import { fileSuffix } from '../../formats/create-encoder';
+import { fileSuffix, shapeOf } from '../../formats/create-encoder';
 import type { ClaimedRun, FinishedPage, Probe } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { sumTallies, type Tally } from '../../job/proof';
 import type { DataFile } from '../../lake/data-files';
 import { Pages } from '../../lake/pages';
-import { openTarget } from '../../lake/registry';
+import { encoderOptions, openTarget } from '../../lake/registry';
 import { locationUrl } from '../../stores/location';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
@@ -26,7 +25,7 @@ export async function validateFiles(
   const { staged } = journal.workFolder(claim.number);
   const splits = await new Pages(journal, claim.number).allFiles(lastPage);
   const lengths = new Map((await store.list(staged)).map(({ name, bytes }) => [name, bytes]));
-  const shape = shapeOf({ ...job, columns: probe.columns, ...probe.shape });
+  const shape = shapeOf(encoderOptions(job, probe.columns, probe.shape));
 
   function locate({ staged: name, crc32 }: { staged: string; crc32: number }): DataFile & { crc32: number } {
     const file = { ...location, path: `${staged}/${name}` };

@@ -1,8 +1,7 @@
 import type { Connection, ResultField } from '../../databases/database';
 import { describeSelect } from '../../databases/statements';
-import { shapeOf } from '../../formats/checksum/file-shape';
 import { FileValues } from '../../formats/checksum/file-values';
-import { openEncoder } from '../../formats/create-encoder';
+import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Altered } from '../../job/result';

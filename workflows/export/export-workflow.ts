@@ -11,7 +11,7 @@ import {
   type PlannedRun,
   type PublishedRows,
 } from '../../job/export-steps';
-import type { HiveExportActivities, Selection } from '../../job/hive-source';
+import type { HiveExportActivities, Selection } from '../../job/hive';
 import type { ProofActivities, Tally } from '../../job/proof';
 import { NOT_KNOWN } from '../../job/receipts';
 import { Controller } from '../control/controller';

@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { DecantError } from '../../../job/errors';
 import type { CheckedExportJob } from '../../../job/export-job';
-import { displayName, loadSchema } from '../../../job/hive-table';
 import { mapConcurrent } from '../../../job/map-concurrent';
 import type { CommitRecord } from '../../../stores/journal/records';
 import { SUCCESS_FILE } from '../../../stores/journal/work-folder';
@@ -16,7 +15,10 @@ import { tableFolderOf } from './partition-folders';
 
 /** What the commit of a Hive text table says to whoever reads its files. */
 const hiveTextSchema = z.object({
-  hive: z.object({ load: loadSchema, dialect: z.object({ escape: z.number().optional(), nullText: z.string() }) }),
+  hive: z.object({
+    load: z.object({ name: z.object({ database: z.string(), table: z.string() }) }),
+    dialect: z.object({ escape: z.number().optional(), nullText: z.string() }),
+  }),
 });
 
 export function directoryOf({ url }: ListedFile): string {
@@ -103,7 +105,7 @@ export async function markHiveText(
     const isReadable = dialect.nullText === `${escaper}N` || !dialect.nullText.includes(escaper);
     if (!isReadable || format.delimiters?.escape !== escaper) {
       const otherwise = isReadable ? `, or give its escape character, ${escaper}, in \`format.delimiters.escape\`` : '';
-      const message = `${dir} belongs to Hive's ${displayName(load.name)}, whose text has escapes that would be read as data. Name the table in \`source.hive.table\`${otherwise}.`;
+      const message = `${dir} belongs to Hive's ${load.name.database}.${load.name.table}, whose text has escapes that would be read as data. Name the table in \`source.hive.table\`${otherwise}.`;
       throw new DecantError('Refused', message, 'format.delimiters.escape');
     }
     markers.set(dir, dialect.nullText);

@@ -5,9 +5,9 @@ import { READERS } from '../../../formats/text/read/row-feeder';
 import type { Column } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import type { TargetTable } from '../../../job/export-steps';
-import { NULL_PARTITION, valueOfFolder } from '../../../job/hive-table';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import { HIVE_UNION_FOLDER } from '../../../stores/nested-datasets';
+import { NULL_PARTITION, valueOfFolder } from '../../partition-names';
 
 /** Tez also gives each branch of a UNION ALL a folder. */
 export function isPartitionFolder(name: string): boolean {

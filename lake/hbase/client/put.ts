@@ -1,5 +1,5 @@
 import { DecantError, unless } from '../../../job/errors';
-import type { CellRow, HBaseTable } from '../../../job/hbase';
+import type { HBaseTable } from '../../../job/hbase';
 import { type CellSet, type Gateway, tablePath } from './gateway';
 import { readRows, type ScannedRow, scanOnce } from './scan';
 
@@ -79,4 +79,10 @@ async function deleteCell(
 
 function encode(text: string): string {
   return Buffer.from(text).toString('base64');
+}
+
+export interface CellRow {
+  key: string;
+  /** By qualifier. At least one has a value, and a null one is to be deleted. */
+  cells: [string, string | null][];
 }

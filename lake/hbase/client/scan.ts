@@ -1,5 +1,5 @@
 import { DecantError } from '../../../job/errors';
-import type { HBaseTable, KeyRange } from '../../../job/hbase';
+import type { HBaseTable } from '../../../job/hbase';
 import { type CellSet, type Gateway, tablePath } from './gateway';
 
 const FIRST_PAGE_ROWS = 100;
@@ -162,4 +162,10 @@ function toScannedRow({ key, Cell }: CellSet['Row'][number]): ScannedRow {
     row.bytes += value.length;
   }
   return row;
+}
+
+/** The rows from one key up to another, both in base64. An empty one is an open end. */
+export interface KeyRange {
+  startKey: string;
+  endKey: string;
 }

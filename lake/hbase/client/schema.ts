@@ -1,6 +1,7 @@
 import { DecantError } from '../../../job/errors';
-import type { HBaseTable, KeyRange } from '../../../job/hbase';
+import type { HBaseTable } from '../../../job/hbase';
 import { type Gateway, tablePath } from './gateway';
+import type { KeyRange } from './scan';
 
 /** Says what is missing, if the table or its family is. */
 export async function findMissing(gateway: Gateway, { table, family }: HBaseTable): Promise<string | undefined> {

@@ -1,5 +1,5 @@
 import { DecantError } from '../../../job/errors';
-import type { HiveColumn, HiveDialect, HiveLoad, HiveTableName, NewTable } from '../../../job/hive-table';
+import type { HiveColumn, HiveDialect, HiveLoad, HiveTableName, NewTable } from '../table-plan';
 import type { HiveSession } from './session';
 import { propertyList, quoteName, quoteTable, quoteText } from './sql';
 import type { TableDefinition } from './table';
@@ -107,4 +107,26 @@ export async function allowAnyType(session: HiveSession): Promise<void> {
     const message = `Hive will not give a column the unlike type that it now has in the source. Drop the table, and run the import again. ${error.message}`;
     throw new DecantError('Refused', message);
   }
+}
+
+interface StorageClauses {
+  /** CLUSTERED BY, ROW FORMAT and STORED AS. */
+  format: string;
+  location?: string;
+  /** What stands between the parentheses of TBLPROPERTIES. */
+  properties?: string;
+  transactional: boolean;
+}
+
+export function splitStorage(storage = ''): StorageClauses {
+  const whole = storage.trim().replace(/;$/, '');
+  const properties = /\bTBLPROPERTIES\s*\((.*)\)\s*$/is.exec(whole);
+  const rest = whole.slice(0, properties?.index);
+  const location = /\bLOCATION\s*(['"])(.*)\1\s*$/is.exec(rest);
+  return {
+    format: rest.slice(0, location?.index).trim(),
+    location: location?.[2],
+    properties: properties?.[1],
+    transactional: /['"]transactional['"]\s*=\s*['"]true['"]/i.test(properties?.[1] ?? ''),
+  };
 }

@@ -1,6 +1,6 @@
 // Reads what DESCRIBE prints. Hive can print JSON instead, but only by a setting that authorization forbids.
 
-import type { HiveColumn } from '../../../job/hive-table';
+import type { HiveColumn } from '../table-plan';
 import type { HiveRow } from './session';
 
 type Properties = Record<string, string>;

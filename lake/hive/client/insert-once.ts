@@ -1,5 +1,5 @@
 import { DecantError, messageOf } from '../../../job/errors';
-import { type HiveLoad, replacesRows } from '../../../job/hive-table';
+import { type HiveLoad, replacesRows } from '../table-plan';
 import { INSERT_SETTINGS, insertInto, selectStaged } from './load-sql';
 import type { HiveSession } from './session';
 import { quoteTable } from './sql';

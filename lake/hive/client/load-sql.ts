@@ -9,7 +9,7 @@ import {
   type HiveTableName,
   MAX_PARTITIONS,
   rowColumns,
-} from '../../../job/hive-table';
+} from '../table-plan';
 import { createTemporaryTable, textFormat } from './ddl';
 import type { HiveSession } from './session';
 import { partitionClause, quoteName, quoteTable, quoteText } from './sql';

@@ -1,4 +1,4 @@
-import type { HiveTableName } from '../../../job/hive-table';
+import type { HiveTableName } from '../table-plan';
 
 export function quoteName(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;

@@ -7,7 +7,7 @@ import {
   type HiveTableName,
   type TablePlan,
   type WriterDialect,
-} from '../../../job/hive-table';
+} from '../table-plan';
 import { TEXT_SERDE } from './ddl';
 import type { Storage, TableDefinition } from './table';
 

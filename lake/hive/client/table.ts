@@ -1,5 +1,6 @@
 import { DecantError, unless } from '../../../job/errors';
-import { type HiveTableName, NULL_PARTITION, valueOfFolder } from '../../../job/hive-table';
+import { NULL_PARTITION, valueOfFolder } from '../../partition-names';
+import type { HiveTableName } from '../table-plan';
 import { type PartitionDefinition, readDescription, type TableDefinition } from './description';
 import type { HiveSession } from './session';
 import { partitionClause, quoteName, quoteTable } from './sql';

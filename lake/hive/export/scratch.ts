@@ -5,8 +5,6 @@ import { createHash, randomBytes } from 'node:crypto';
 import { DecantError, unless } from '../../../job/errors';
 import type { ExportRun } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
-import type { Selection } from '../../../job/hive-source';
-import { displayName, type HiveTableName } from '../../../job/hive-table';
 import type { IsAlive } from '../../../job/owner';
 import { listVisible } from '../../../stores/store';
 import type { Access, Place } from '../../access';
@@ -15,6 +13,7 @@ import { type HiveSession, withHive } from '../client/session';
 import { propertyList, quoteTable } from '../client/sql';
 import { describeTable, listHiveTables, needsManagedTables } from '../client/table';
 import { HIVE } from '../client/url';
+import { displayName, type HiveColumn, type HiveTableName } from '../table-plan';
 
 export const SOURCE_FIELD = 'source.hive.table';
 const OWNER = 'decant.owner';
@@ -34,11 +33,19 @@ const FILL_SETTINGS = {
   'hive.merge.mapfiles': 'false',
 };
 
+/** The query whose rows are exported. Histories store it: add only optional fields. */
+export interface HiveSelection {
+  name: HiveTableName;
+  /** Each has its type in the scratch table, and the expression that fills it. */
+  columns: (HiveColumn & { value: string })[];
+  conditions: string[];
+}
+
 /** Each attempt fills a table of its own, so that a stale one cannot touch the files that are being read. */
 export function fillScratch(
   access: Access,
   run: ExportRun,
-  { name, columns, conditions }: Selection,
+  { name, columns, conditions }: HiveSelection,
   isAlive: IsAlive,
   signal: AbortSignal,
 ): Promise<{ dir: string; warnings: string[] }> {
@@ -73,7 +80,7 @@ export function fillScratch(
 export function dropScratchTables(
   access: Access,
   run: ExportRun,
-  { name }: Selection,
+  { name }: HiveSelection,
   signal: AbortSignal,
 ): Promise<void> {
   return withHive(access.login(HIVE, SOURCE_FIELD), signal, async (session) => {

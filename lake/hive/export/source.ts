@@ -3,15 +3,16 @@ import { DecantError } from '../../../job/errors';
 import type { CheckedExportJob } from '../../../job/export-job';
 import type { TargetColumn } from '../../../job/export-steps';
 import type { ProbedTarget, TargetProbe } from '../../../job/export-target';
-import type { HiveSource, Selection } from '../../../job/hive-source';
-import { displayName, type HiveColumn, type HiveTableName, NULL_PARTITION } from '../../../job/hive-table';
+import type { HiveSource } from '../../../job/hive';
 import type { Access } from '../../access';
+import { NULL_PARTITION } from '../../partition-names';
 import { type ExportSource, namedFields } from '../../source';
 import { withHive } from '../client/session';
 import { quoteName, quoteText } from '../client/sql';
 import { databaseLocation, describeTable, type TableDefinition } from '../client/table';
 import { HIVE } from '../client/url';
-import { dropScratchTables, fillScratch, placeScratch, SOURCE_FIELD } from './scratch';
+import { displayName, type HiveColumn, type HiveTableName } from '../table-plan';
+import { dropScratchTables, fillScratch, type HiveSelection, placeScratch, SOURCE_FIELD } from './scratch';
 
 /** Hive copies the rows into a scratch table, whose folder is then read by `files`. */
 export function hiveSource(files: ExportSource): ExportSource {
@@ -29,7 +30,7 @@ async function selectRows(
   job: CheckedExportJob,
   probe: TargetProbe['probe'],
   signal: AbortSignal,
-): Promise<ProbedTarget & { selection: Selection }> {
+): Promise<ProbedTarget & { selection: HiveSelection }> {
   const source = job.source.hive as HiveSource;
   const login = access.login(HIVE, SOURCE_FIELD);
   const name = { database: (source.database ?? login.database).toLowerCase(), table: source.table.toLowerCase() };
@@ -69,7 +70,7 @@ function selectColumn(
   table: TableDefinition,
   column: HiveColumn,
   into: TargetColumn,
-): Selection['columns'][number] {
+): HiveSelection['columns'][number] {
   const { type } = column;
   if (COMPLEX.test(type)) {
     const message =
@@ -78,7 +79,7 @@ function selectColumn(
     throw new DecantError('InvalidJob', message, 'destination.columns');
   }
   const own = quoteName(column.name);
-  const carry = (value: string, carrier: string): Selection['columns'][number] => ({
+  const carry = (value: string, carrier: string): HiveSelection['columns'][number] => ({
     name: column.name,
     type: carrier,
     value,

@@ -1,13 +1,13 @@
 // PostgreSQL's values on their way from the socket into a file, with no worker between.
+
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { Connection } from '../../../databases/database';
 import { postgres } from '../../../databases/postgres/driver';
-import { shapeOf } from '../../../formats/checksum/file-shape';
 import { FileValues } from '../../../formats/checksum/file-values';
 import { RowHasher, RunningTally } from '../../../formats/checksum/row-hasher';
-import { openEncoder } from '../../../formats/create-encoder';
+import { openEncoder, shapeOf } from '../../../formats/create-encoder';
 import { chooseLayout } from '../../../formats/typed/choose-layout';
 import { formatSchema } from '../../../job/format';
 import { SourceTally } from '../../../transfer/verify/source-tally';

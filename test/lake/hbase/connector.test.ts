@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { joinKey, splitKey } from '../../../formats/hbase/row-key';
 import { Gateway } from '../../../lake/hbase/client/gateway';
 import { putRows } from '../../../lake/hbase/client/put';
 import { scanRange } from '../../../lake/hbase/client/scan';
+import { joinKey, splitKey } from '../../../lake/hbase/row-key';
 import { HBASE_URL } from '../../support/services';
 import { asHBase12, isScannerRead, put, readTable, rest, startProxy, Tables } from './support';
 

@@ -3,20 +3,28 @@ import { writeDecimal, writeHex, writeInteger } from '../../bytes/spelling/exact
 import { writeJavaDouble } from '../../bytes/spelling/floating';
 import { shortestFloat } from '../../bytes/spelling/shortest-digits';
 import { writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
+import type { TableEncoding } from '../../formats/create-encoder';
+import { bufferedFile } from '../../formats/encoder';
+import { spellBoolean } from '../../formats/text/text-sink';
 import type { Column } from '../../job/columns';
-import type { CellPlan, CellRow } from '../../job/hbase';
+import type { Format } from '../../job/format';
 import type { Altered } from '../../job/result';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
-import { bufferedFile, type FileWriter } from '../encoder';
-import { spellBoolean } from '../text/text-sink';
-import { joinKey } from './row-key';
+import type { CellRow } from './client/put';
+import { joinKey, type RowKeyPart } from './row-key';
 
 const MAX_KEY_BYTES = 32_767;
 
 /** Writes each row as a line of JSON, for `readCellRows`. */
-export function cellWriter(plan: CellPlan, columns: Column[], altered: Altered): FileWriter {
-  const out = new OutputBuffer();
-  return { file: bufferedFile(out), values: new CellSink(out, plan, columns, altered) };
+export function cellEncoding(plan: CellPlan, format: Format): TableEncoding {
+  return {
+    format,
+    key: plan.key.map(({ name }) => name),
+    writer(columns, altered) {
+      const out = new OutputBuffer();
+      return { file: bufferedFile(out), values: new CellSink(out, plan, columns, altered) };
+    },
+  };
 }
 
 /** Spells values as text files do. */
@@ -111,7 +119,7 @@ class CellSink implements RowSink {
   }
 }
 
-/** `chunk` holds whole lines of a `cellWriter`. */
+/** `chunk` holds whole lines of a `cellEncoding`. */
 export function readCellRows(chunk: Buffer): CellRow[] {
   const lines = chunk.toString().split('\n');
   return lines.slice(0, -1).map((line) => JSON.parse(line));
@@ -120,4 +128,11 @@ export function readCellRows(chunk: Buffer): CellRow[] {
 function badKey(column: number, fault: string): ValueError {
   const field = 'destination.hbase.rowKey';
   return new ValueError(column, `a row key ${fault}. Leave the row out, or give other columns as \`${field}\`.`, field);
+}
+
+/** How the rows of an import become cells. Histories store this: add only optional fields. */
+export interface CellPlan {
+  key: RowKeyPart[];
+  keyCells: boolean;
+  warnings: string[];
 }

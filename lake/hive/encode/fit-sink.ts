@@ -1,19 +1,20 @@
-import { DAY_SECONDS, secondsOf, toEpochDay } from '../../bytes/calendar';
-import { OutputBuffer } from '../../bytes/output-buffer';
-import { SPACE } from '../../bytes/spelling/ascii';
-import { writeInteger } from '../../bytes/spelling/exact';
-import { type Column, type ColumnKind, DATED_KINDS, TEMPORAL_KINDS, WHOLE_KINDS } from '../../job/columns';
-import { DecantError } from '../../job/errors';
-import { type HiveColumn, NULL_PARTITION, partitionFolder, storedTypeOf, type TablePlan } from '../../job/hive-table';
-import type { Cast } from '../../job/import-job';
-import type { StoredType } from '../../job/layout';
-import type { Altered } from '../../job/result';
-import type { DateTime, RowSink } from '../../job/row-sink';
-import { canCast } from '../rules/cast-plan';
-import { type CastPolicy, CastSink, refuseLosses } from '../rules/cast-sink';
-import { ForwardingSink } from '../rules/forwarding-sink';
-import { toUnits } from '../typed/decimals';
-import { Zone } from '../typed/zone';
+import { DAY_SECONDS, secondsOf, toEpochDay } from '../../../bytes/calendar';
+import { OutputBuffer } from '../../../bytes/output-buffer';
+import { SPACE } from '../../../bytes/spelling/ascii';
+import { writeInteger } from '../../../bytes/spelling/exact';
+import { canCast } from '../../../formats/rules/cast-plan';
+import { type CastPolicy, CastSink, refuseLosses } from '../../../formats/rules/cast-sink';
+import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
+import { toUnits } from '../../../formats/typed/decimals';
+import { Zone } from '../../../formats/typed/zone';
+import { type Column, type ColumnKind, DATED_KINDS, TEMPORAL_KINDS, WHOLE_KINDS } from '../../../job/columns';
+import { DecantError } from '../../../job/errors';
+import type { Cast } from '../../../job/import-job';
+import type { StoredType } from '../../../job/layout';
+import type { Altered } from '../../../job/result';
+import type { DateTime, RowSink } from '../../../job/row-sink';
+import { NULL_PARTITION, partitionFolder } from '../../partition-names';
+import { type HiveColumn, storedTypeOfHive, type TablePlan } from '../table-plan';
 
 const TRUE = Buffer.from('true');
 const FALSE = Buffer.from('false');
@@ -55,7 +56,7 @@ export function fitToTable(next: RowSink, columns: Column[], slots: Slot[], writ
 function castFor({ name, kind, sourceType }: Column, slot: Slot, { route, storedAs }: Writer): Cast | undefined {
   // Sqoop's Parquet tables hold times as milliseconds.
   const holdsMillis = slot.type === 'bigint' && !slot.isKey && route === 'direct' && storedAs === 'parquet';
-  const stored = storedTypeOf(slot.type);
+  const stored = storedTypeOfHive(slot.type);
   const [kinds, cast] = (stored && INTAKE[stored.type]) ?? [[]];
   if (kinds.includes(kind) || (holdsMillis && TEMPORAL_KINDS.includes(kind))) return undefined;
   if (cast !== undefined && canCast(kind, cast)) return cast;
@@ -79,7 +80,7 @@ class FitSink extends ForwardingSink {
   ) {
     super(next);
     this.#zone = writer.oldJavaZone === undefined ? undefined : new Zone(writer.oldJavaZone);
-    this.#types = slots.map(({ type }) => storedTypeOf(type) as StoredType);
+    this.#types = slots.map(({ type }) => storedTypeOfHive(type) as StoredType);
     this.#limits = this.#types.map((stored, index) =>
       stored.type === 'integer'
         ? 2 ** (stored.bits - 1)

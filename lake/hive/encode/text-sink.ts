@@ -1,12 +1,12 @@
-import { OutputBuffer } from '../../bytes/output-buffer';
-import { writeDecimal, writeInteger } from '../../bytes/spelling/exact';
-import { writeJavaDouble } from '../../bytes/spelling/floating';
-import { shortestFloat } from '../../bytes/spelling/shortest-digits';
-import { writeDate, writeDateTime } from '../../bytes/spelling/temporal';
-import type { HiveColumn, HiveDialect } from '../../job/hive-table';
-import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
-import { characterOf, nameOf, startsWith } from './characters';
-import { BYTE_ORDER_MARK } from './dialect';
+import { OutputBuffer } from '../../../bytes/output-buffer';
+import { writeDecimal, writeInteger } from '../../../bytes/spelling/exact';
+import { writeJavaDouble } from '../../../bytes/spelling/floating';
+import { shortestFloat } from '../../../bytes/spelling/shortest-digits';
+import { writeDate, writeDateTime } from '../../../bytes/spelling/temporal';
+import { characterOf, nameOf, startsWith } from '../../../formats/text/characters';
+import { BYTE_ORDER_MARK } from '../../../formats/text/dialect';
+import { type DateTime, type RowSink, ValueError } from '../../../job/row-sink';
+import type { HiveColumn, HiveDialect } from '../table-plan';
 
 const LF = 0x0a;
 const CR = 0x0d;

@@ -1,4 +1,4 @@
-import type { DateTime, RowSink, Time } from '../../job/row-sink';
+import type { DateTime, RowSink, Time } from '../../../job/row-sink';
 
 /** Sends each source column to its slot. Slots from `width` up are partition keys, and those with no source are NULL. */
 export class RouteSink implements RowSink {

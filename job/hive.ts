@@ -1,6 +1,11 @@
+// Hive tables in jobs, and the steps of an export from one.
 import { z } from 'zod';
+import type { ExportRun } from './export-steps';
 import { text } from './fields';
-import { hiveTypeSchema } from './hive-table';
+
+const hiveTypeSchema = z
+  .string()
+  .regex(/^[a-z ]+(?:\(\s*\d+\s*(?:,\s*\d+\s*)?\))?$/i, 'must be a Hive type such as STRING or DECIMAL(10,2)');
 
 export const hiveDestinationSchema = z.strictObject({
   table: text.refine((name) => !name.includes('/'), { error: ({ input }) => `cannot be ${input}, which has a slash` }),
@@ -55,24 +60,20 @@ export function checkHiveJob({ destination, format, incremental }: TableJob, con
   }
 }
 
-export interface StorageClauses {
-  /** CLUSTERED BY, ROW FORMAT and STORED AS. */
-  format: string;
-  location?: string;
-  /** What stands between the parentheses of TBLPROPERTIES. */
-  properties?: string;
-  transactional: boolean;
-}
+export const hiveSourceSchema = z.strictObject({
+  table: text.describe('A table or a view.'),
+  database: text.optional().describe("By default, the one in the worker's Hive URL."),
+  partition: z.record(text, text).default({}).describe('Read only the partitions whose keys have these values.'),
+});
 
-export function splitStorage(storage = ''): StorageClauses {
-  const whole = storage.trim().replace(/;$/, '');
-  const properties = /\bTBLPROPERTIES\s*\((.*)\)\s*$/is.exec(whole);
-  const rest = whole.slice(0, properties?.index);
-  const location = /\bLOCATION\s*(['"])(.*)\1\s*$/is.exec(rest);
-  return {
-    format: rest.slice(0, location?.index).trim(),
-    location: location?.[2],
-    properties: properties?.[1],
-    transactional: /['"]transactional['"]\s*=\s*['"]true['"]/i.test(properties?.[1] ?? ''),
-  };
+export type HiveSource = z.output<typeof hiveSourceSchema>;
+
+/** What a snapshot is taken of. Histories store it, and only its source looks inside. */
+export type Selection = object;
+
+export interface HiveExportActivities {
+  decantProbeHiveSource(run: ExportRun): Promise<{ selection: Selection; warnings: string[] }>;
+  /** Has Hive copy the rows into a new scratch table, and gives a `source.dir` for its files. */
+  decantFillScratch(run: ExportRun, selection: Selection): Promise<{ dir: string; warnings: string[] }>;
+  decantDropScratch(run: ExportRun, selection: Selection): Promise<void>;
 }

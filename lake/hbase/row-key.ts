@@ -1,19 +1,17 @@
-import type { KeyPart } from '../../job/hbase';
-
 const SEPARATOR = '_';
 
 /**
  * Joins values with `_`. Where two parts are text, an `_` inside one could be read in two ways, so such a key has a
  * backslash before each `_` and `\` of its values. It has more `_` than a plain key, so the two kinds never meet.
  */
-export function joinKey(key: KeyPart[], values: string[]): { text: string; isEscaped: boolean } {
+export function joinKey(key: RowKeyPart[], values: string[]): { text: string; isEscaped: boolean } {
   const isEscaped = countText(key) > 1 && values.some((value) => value.includes(SEPARATOR));
   const parts = isEscaped ? values.map((value) => value.replace(/[_\\]/g, '\\$&')) : values;
   return { text: parts.join(SEPARATOR), isEscaped };
 }
 
 /** Undoes `joinKey`. Undefined for a key that it cannot have made. */
-export function splitKey(key: KeyPart[], text: string): string[] | undefined {
+export function splitKey(key: RowKeyPart[], text: string): string[] | undefined {
   if (key.length === 1) return [text];
   const parts = text.split(SEPARATOR);
   const surplus = parts.length - key.length;
@@ -28,6 +26,12 @@ export function splitKey(key: KeyPart[], text: string): string[] | undefined {
   return values.length === key.length && joinKey(key, values).text === text ? values : undefined;
 }
 
-function countText(key: KeyPart[]): number {
+function countText(key: RowKeyPart[]): number {
   return key.filter(({ isText }) => isText).length;
+}
+
+/** One column of a row key. Only text can hold the separator. */
+export interface RowKeyPart {
+  name: string;
+  isText: boolean;
 }

@@ -1,10 +1,9 @@
 import { isUtf8 } from 'node:buffer';
+import { READERS } from '../../formats/text/read/row-feeder';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { KeyPart } from '../../job/hbase';
 import { type RowSink, ValueError } from '../../job/row-sink';
-import { READERS } from '../text/read/row-feeder';
-import { splitKey } from './row-key';
+import { type RowKeyPart, splitKey } from './row-key';
 
 type Cells = ReadonlyMap<string, Buffer>;
 
@@ -15,7 +14,7 @@ const SHOWN_KEY_BYTES = 200;
 export class CellFeeder {
   constructor(
     private readonly table: string,
-    private readonly key: KeyPart[],
+    private readonly key: RowKeyPart[],
     private readonly columns: Column[],
     private readonly sink: RowSink,
   ) {}

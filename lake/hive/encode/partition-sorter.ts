@@ -1,21 +1,14 @@
-import type { OutputBuffer } from '../../bytes/output-buffer';
-import { DecantError } from '../../job/errors';
-import { MAX_PARTITIONS } from '../../job/hive-table';
-import type { RowSink } from '../../job/row-sink';
-import { ForwardingSink } from '../rules/forwarding-sink';
-import type { KeySink } from './key-sink';
+import type { OutputBuffer } from '../../../bytes/output-buffer';
+import type { SortedPartition } from '../../../formats/encoder';
+import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
+import { DecantError } from '../../../job/errors';
+import type { RowSink } from '../../../job/row-sink';
+import { MAX_PARTITIONS } from '../table-plan';
+import type { PartitionKeySink } from './key-sink';
 
 /** Rows gather until either limit is passed, which bounds a split's memory whatever the number of partitions. */
 const BATCH_BYTES = 16 * 2 ** 20;
 const BATCH_ROWS = 500_000;
-
-export interface SortedPartition {
-  /** Of the keys that rows give. */
-  values: string[];
-  rows: number;
-  /** Where its rows lie among all the bytes that were taken. */
-  ranges: [start: number, length: number][];
-}
 
 export function tooManyPartitions(): DecantError {
   const message = `The rows belong to more than ${MAX_PARTITIONS} partitions. Check the partition columns, or load them in several runs.`;
@@ -35,7 +28,7 @@ export class PartitionSorter extends ForwardingSink {
   constructor(
     next: RowSink,
     private readonly out: OutputBuffer,
-    private readonly keys: KeySink,
+    private readonly keys: PartitionKeySink,
   ) {
     super(next);
   }

@@ -1,15 +1,15 @@
-import { OutputBuffer } from '../../bytes/output-buffer';
-import { writeInteger } from '../../bytes/spelling/exact';
-import { writeJavaDouble } from '../../bytes/spelling/floating';
-import { shortestFloat } from '../../bytes/spelling/shortest-digits';
-import { writeDate, writeDateTime } from '../../bytes/spelling/temporal';
-import { storedTypeOf, type WriterDialect } from '../../job/hive-table';
-import type { StoredType } from '../../job/layout';
-import type { DateTime, RowSink } from '../../job/row-sink';
-import { ForwardingSink } from '../rules/forwarding-sink';
-import { holdsDelimiter, readsAsNull, refuseMarks } from '../text/hive-sink';
-import { spellUnits, toUnits } from '../typed/decimals';
+import { OutputBuffer } from '../../../bytes/output-buffer';
+import { writeInteger } from '../../../bytes/spelling/exact';
+import { writeJavaDouble } from '../../../bytes/spelling/floating';
+import { shortestFloat } from '../../../bytes/spelling/shortest-digits';
+import { writeDate, writeDateTime } from '../../../bytes/spelling/temporal';
+import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
+import { spellUnits, toUnits } from '../../../formats/typed/decimals';
+import type { StoredType } from '../../../job/layout';
+import type { DateTime, RowSink } from '../../../job/row-sink';
+import { storedTypeOfHive, type WriterDialect } from '../table-plan';
 import type { Slot } from './fit-sink';
+import { holdsDelimiter, readsAsNull, refuseMarks } from './text-sink';
 
 const LF = 0x0a;
 const CR = 0x0d;
@@ -31,7 +31,7 @@ export class TextTableSink extends ForwardingSink {
     private readonly nullIsChosen: boolean,
   ) {
     super(next);
-    this.#types = slots.map(({ type }) => storedTypeOf(type));
+    this.#types = slots.map(({ type }) => storedTypeOfHive(type));
     const marker = Buffer.from(dialect.nullText);
     this.#null = dialect.escape !== undefined && marker.includes(dialect.escape) ? undefined : marker;
   }

@@ -1,12 +1,9 @@
 // A Hive table as the steps of an import know it. Histories and commit records store this: add only optional fields.
 
 import { z } from 'zod';
-import type { Format } from './format';
-import type { StoredType } from './layout';
-
-export const hiveTypeSchema = z
-  .string()
-  .regex(/^[a-z ]+(?:\(\s*\d+\s*(?:,\s*\d+\s*)?\))?$/i, 'must be a Hive type such as STRING or DECIMAL(10,2)');
+import type { Format } from '../../job/format';
+import type { Shape } from '../../job/import-steps';
+import type { StoredType } from '../../job/layout';
 
 const tableNameSchema = z.object({ database: z.string(), table: z.string() });
 const hiveColumnSchema = z.object({ name: z.string(), type: z.string(), comment: z.string().optional() });
@@ -91,7 +88,6 @@ export interface TablePlan extends HiveLoad {
   warnings: string[];
 }
 
-export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 export const MAX_PARTITIONS = 10_000;
 
 /** Carries every value. New text tables and staged files have it. */
@@ -117,8 +113,8 @@ export function rowColumns(load: Pick<HiveLoad, 'columns' | 'keys'>): HiveColumn
 
 const INTEGERS = { tinyint: 8, smallint: 16, int: 32, bigint: 64 } as const;
 
-/** Undefined for a type that no MySQL value fits, such as a map. */
-export function storedTypeOf(hiveType: string): StoredType | undefined {
+/** Undefined for a type that no source's value fits, such as a map. */
+export function storedTypeOfHive(hiveType: string): StoredType | undefined {
   const [name = '', first, second] = hiveType.split(/[(,)]/);
   if (name in INTEGERS) return { type: 'integer', bits: INTEGERS[name as keyof typeof INTEGERS] };
   switch (name) {
@@ -147,21 +143,6 @@ export function hiveTypeOf(stored: StoredType): string {
   return Object.entries(INTEGERS).find(([, bits]) => bits === stored.bits)?.[0] as string;
 }
 
-/** Such as `day=a%2Fb`, as Hive names it. */
-export function partitionFolder(key: string, value: string): string {
-  const escaped = (part: string): string =>
-    part.replace(/[^ -~\u0080-\uffff]|["#%'*/:=?\\{[\]^]/g, (character) => {
-      return `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
-    });
-  return `${escaped(key)}=${escaped(value)}`;
-}
-
-export function valueOfFolder(folder: string): string {
-  return folder
-    .replace(/^[^=]*=/, '')
-    .replace(/(%[\dA-F]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
-}
-
-export function planOf(shape: { table?: TablePlan } | undefined): TablePlan {
-  return shape?.table as TablePlan;
+export function planOf(shape: Shape | undefined): TablePlan {
+  return (shape as { table: TablePlan }).table;
 }

@@ -1,5 +1,5 @@
-import type { OutputBuffer } from '../../bytes/output-buffer';
-import type { DateTime, RowSink, Time } from '../../job/row-sink';
+import type { OutputBuffer } from '../../../bytes/output-buffer';
+import type { DateTime, RowSink, Time } from '../../../job/row-sink';
 
 const CALLS = [
   'null',
@@ -22,7 +22,7 @@ const MOMENT_BYTES = 12;
 type Call = (typeof CALLS)[number];
 
 /** Records calls as bytes, so that rows can wait on disk for the one Parquet writer that memory allows. */
-export class TapeSink implements RowSink {
+export class RowSpool implements RowSink {
   constructor(private readonly out: OutputBuffer) {}
 
   null(column: number): void {
@@ -98,26 +98,26 @@ export class TapeSink implements RowSink {
   }
 }
 
-export function replay(tape: Buffer, sink: RowSink): void {
+export function replaySpool(spooled: Buffer, sink: RowSink): void {
   const moment = { year: 0, month: 0, day: 0, negative: false, hour: 0, minute: 0, second: 0, microsecond: 0 };
-  for (let at = 0; at < tape.length; ) {
-    const call = CALLS[tape[at] as number] as Call;
-    const column = tape.readUInt16LE(at + 1);
+  for (let at = 0; at < spooled.length; ) {
+    const call = CALLS[spooled[at] as number] as Call;
+    const column = spooled.readUInt16LE(at + 1);
     const start = at + HEADER_BYTES;
-    at = start + tape.readUInt32LE(at + 3);
+    at = start + spooled.readUInt32LE(at + 3);
 
     if (call === 'endRow') sink.endRow();
     else if (call === 'null') sink.null(column);
-    else if (call === 'bigint') sink.integer(column, tape.readBigInt64LE(start));
-    else if (call === 'decimal' || call === 'text' || call === 'binary') sink[call](column, tape, start, at);
-    else if (call === 'dateTime' || call === 'time') sink[call](column, readMoment(tape, start, moment));
-    else sink[call](column, tape.readDoubleLE(start));
+    else if (call === 'bigint') sink.integer(column, spooled.readBigInt64LE(start));
+    else if (call === 'decimal' || call === 'text' || call === 'binary') sink[call](column, spooled, start, at);
+    else if (call === 'dateTime' || call === 'time') sink[call](column, readMoment(spooled, start, moment));
+    else sink[call](column, spooled.readDoubleLE(start));
   }
 }
 
-function readMoment(tape: Buffer, at: number, into: DateTime & Time): DateTime & Time {
-  const head = tape.readUInt32LE(at);
-  const clock = tape.readUInt32LE(at + 4);
+function readMoment(spooled: Buffer, at: number, into: DateTime & Time): DateTime & Time {
+  const head = spooled.readUInt32LE(at);
+  const clock = spooled.readUInt32LE(at + 4);
   into.year = head >> 9;
   into.month = (head >> 5) & 15;
   into.day = head & 31;
@@ -125,6 +125,6 @@ function readMoment(tape: Buffer, at: number, into: DateTime & Time): DateTime &
   into.hour = clock >> 12;
   into.minute = (clock >> 6) & 63;
   into.second = clock & 63;
-  into.microsecond = tape.readUInt32LE(at + 8);
+  into.microsecond = spooled.readUInt32LE(at + 8);
   return into;
 }

@@ -1,16 +1,16 @@
-import { OutputBuffer } from '../../bytes/output-buffer';
-import type { Column } from '../../job/columns';
-import { DecantError } from '../../job/errors';
-import { type Format, formatSchema, type TextFormat } from '../../job/format';
-import { EXACT_DIALECT, type HiveColumn, rowColumns, type TablePlan } from '../../job/hive-table';
-import type { Altered } from '../../job/result';
-import { type RowSink, ValueError } from '../../job/row-sink';
-import { DelimiterReplacer } from '../text/delimiter-replacer';
-import { resolveDialect } from '../text/dialect';
+import { OutputBuffer } from '../../../bytes/output-buffer';
+import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
+import { DelimiterReplacer, ReplacingSink } from '../../../formats/text/delimiter-replacer';
+import { resolveDialect } from '../../../formats/text/dialect';
+import type { Column } from '../../../job/columns';
+import { DecantError } from '../../../job/errors';
+import { type Format, formatSchema, type TextFormat } from '../../../job/format';
+import type { Altered } from '../../../job/result';
+import { type RowSink, ValueError } from '../../../job/row-sink';
+import { EXACT_DIALECT, type HiveColumn, rowColumns, type TablePlan } from '../table-plan';
 import { fitToTable, type Slot } from './fit-sink';
-import { KeySink } from './key-sink';
-import { type NullRule, NullRuleSink, ReplacingSink } from './substitutes';
-import { TapeSink } from './tape';
+import { PartitionKeySink } from './key-sink';
+import { RowSpool } from './row-spool';
 import { TextTableSink } from './text-table-sink';
 
 const TEXT: Column = { name: '', kind: 'text', sourceType: 'text', nullable: true, unsigned: false };
@@ -60,12 +60,12 @@ function substituteFor(marker: string | undefined, slot: Slot, plan: TablePlan):
   const { nullText } = plan.tableDialect ?? plan.dialect;
   if (marker === undefined || marker === nullText || marker === EXACT_DIALECT.nullText) return undefined;
   if (slot.type === 'boolean' && !/^(true|false)$/i.test(marker)) return undefined;
-  return faultOf(marker, slot, plan, new TapeSink(new OutputBuffer())) ? undefined : Buffer.from(marker);
+  return faultOf(marker, slot, plan, new RowSpool(new OutputBuffer())) ? undefined : Buffer.from(marker);
 }
 
 /** A fixed partition value as Hive spells it: `07` is `7` for an integer key. */
 export function spellPartitionValue(key: HiveColumn, value: string): string {
-  const keys = new KeySink([key]);
+  const keys = new PartitionKeySink([key]);
   const fault = faultOf(value, { ...key, isKey: true }, { route: 'direct', storedAs: 'text' }, keys);
   if (!fault) return keys.values[0] as string;
   const field = 'destination.hive.partition';
@@ -85,5 +85,26 @@ function faultOf(
   } catch (error) {
     if (error instanceof ValueError) return error;
     throw error;
+  }
+}
+
+/** What becomes of NULL in a column: itself, a text that stands in for it, or a refusal. */
+type NullRule = undefined | Buffer | 'merge key';
+
+class NullRuleSink extends ForwardingSink {
+  constructor(
+    next: RowSink,
+    private readonly rules: NullRule[],
+    /** Reads text as the type of any column. */
+    private readonly fromText: RowSink,
+  ) {
+    super(next);
+  }
+
+  override null(column: number): void {
+    const rule = this.rules[column];
+    if (rule === undefined) this.next.null(column);
+    else if (rule !== 'merge key') this.fromText.text(column, rule, 0, rule.length);
+    else throw new ValueError(column, 'the merge key is NULL. Give it a value, or merge by another key.');
   }
 }

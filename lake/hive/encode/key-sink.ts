@@ -1,14 +1,15 @@
-import { OutputBuffer } from '../../bytes/output-buffer';
-import { writeDate } from '../../bytes/spelling/temporal';
-import { DecantError } from '../../job/errors';
-import { type HiveColumn, NULL_PARTITION } from '../../job/hive-table';
-import type { DateTime, RowSink } from '../../job/row-sink';
+import { OutputBuffer } from '../../../bytes/output-buffer';
+import { writeDate } from '../../../bytes/spelling/temporal';
+import { DecantError } from '../../../job/errors';
+import type { DateTime, RowSink } from '../../../job/row-sink';
+import { NULL_PARTITION } from '../../partition-names';
+import type { HiveColumn } from '../table-plan';
 
 /** A value of any other type has several spellings, and so no one folder. */
 const KEY_TYPES = /^(string|varchar.*|(tiny|small|big)?int|date|boolean)$/;
 
 /** Spells a row's partition values as Hive does. */
-export class KeySink implements RowSink {
+export class PartitionKeySink implements RowSink {
   readonly values: string[];
   readonly #spelt = new OutputBuffer();
 

@@ -1,0 +1,126 @@
+import { OutputBuffer } from '../../../bytes/output-buffer';
+import type { FileShape } from '../../../formats/checksum/file-values';
+import type { TableEncoding } from '../../../formats/create-encoder';
+import { bufferedFile, type FileWriter, type Tap } from '../../../formats/encoder';
+import { ParquetWriter } from '../../../formats/parquet/parquet-writer';
+import { createTypedSink } from '../../../formats/typed/typed-sink';
+import { type Column, TEMPORAL_KINDS } from '../../../job/columns';
+import { DecantError } from '../../../job/errors';
+import { type Format, formatSchema, type ParquetFormat } from '../../../job/format';
+import type { Layout, StoredType } from '../../../job/layout';
+import type { Altered } from '../../../job/result';
+import type { RowSink } from '../../../job/row-sink';
+import { dynamicKeys, type HiveColumn, rowColumns, storedTypeOfHive, type TablePlan } from '../table-plan';
+import { PartitionKeySink } from './key-sink';
+import { PartitionSorter } from './partition-sorter';
+import { RouteSink } from './route-sink';
+import { RowSpool, replaySpool } from './row-spool';
+import { withTableRules } from './table-rules';
+import { HiveTextSink } from './text-sink';
+
+const BACKSLASH = 0x5c;
+
+/** Whether a split writes a file for each partition that it meets. */
+export function sortsRows(plan: TablePlan): boolean {
+  return plan.route === 'direct' && dynamicKeys(plan).length > 0;
+}
+
+/** Hive sorts the rows that it converts, so for it the keys are columns like any other. */
+function fileColumns(plan: TablePlan): HiveColumn[] {
+  return sortsRows(plan) ? plan.columns : rowColumns(plan);
+}
+
+export function tableEncoding(plan: TablePlan, job: Format): TableEncoding {
+  return {
+    format: plan.format,
+    writer: (columns, altered, tap) => tableFile(plan, job, columns, altered, tap),
+    shape: (columns) => shapeOfFiles(plan, columns),
+  };
+}
+
+function tableFile(plan: TablePlan, job: Format, columns: Column[], altered: Altered, tap?: Tap): FileWriter {
+  const out = new OutputBuffer();
+  const keys = new PartitionKeySink(dynamicKeys(plan));
+  const written = fileColumns(plan);
+  const route = (row: RowSink): RowSink =>
+    withTableRules(new RouteSink(plan.slots, written.length, tap?.(row) ?? row, keys), columns, plan, job, altered);
+  const text = (): RowSink =>
+    new HiveTextSink(out, {
+      dialect: plan.dialect,
+      columns: written,
+      sources: written.map((_, slot) => plan.slots.indexOf(slot)),
+      nullIsChosen: job.type === 'text' && job.nullText === plan.dialect.nullText,
+    });
+
+  const { format } = plan;
+  if (!sortsRows(plan)) {
+    if (format.type !== 'parquet') return { values: route(text()), file: bufferedFile(out) };
+    const { values, file } = parquetFile(plan, format, altered);
+    return { values: route(values), file };
+  }
+
+  const sorter = new PartitionSorter(format.type === 'parquet' ? new RowSpool(out) : text(), out, keys);
+  async function* toFile(ranges: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    if (format.type !== 'parquet') return yield* ranges;
+    const { values, file } = parquetFile(plan, format, altered);
+    for await (const spooled of ranges) {
+      replaySpool(spooled, values);
+      if (file.pendingBytes > 0) yield file.take();
+    }
+    file.finish();
+    yield file.take();
+  }
+  return { values: route(sorter), file: sorter, partitioned: { partitions: () => sorter.partitions, toFile } };
+}
+
+/** Has the table's columns in its order, since Impala matches them by position. */
+function parquetSchema(plan: TablePlan, format: ParquetFormat): { layout: Layout; columns: Column[] } {
+  // Hive reads a column that a file lacks as NULL, which serves for the types that Decant cannot write.
+  const fields = plan.columns.map(({ name, type }, slot) => {
+    const stored: StoredType | undefined = storedTypeOfHive(type);
+    if (!stored) return { name: `_unused_${slot}`, stored: { type: 'boolean' } as const };
+    const julian = plan.oldJavaZone !== undefined;
+    if (stored.type === 'date') return { name, stored: { ...stored, julian } };
+    const isInt96 = stored.type === 'timestamp' && plan.int96;
+    return { name, stored: isInt96 ? { ...stored, unit: 'int96' as const, julian } : stored };
+  });
+  const layout = { name: 'hive_schema', fields, zone: format.epochZone };
+  const columns = fields.map(({ name, stored: { type } }): Column => {
+    return { name, kind: type === 'string' ? 'text' : type, sourceType: type, nullable: true, unsigned: false };
+  });
+  return { layout, columns };
+}
+
+function parquetFile(plan: TablePlan, format: ParquetFormat, altered: Altered): FileWriter {
+  const { layout, columns } = parquetSchema(plan, format);
+  const file = new ParquetWriter(layout, format.compression);
+  return { file, values: createTypedSink(file, columns, layout, altered) };
+}
+
+function shapeOfFiles(table: TablePlan, cast: Column[]): FileShape {
+  if (table.format.type !== 'parquet') return hiveText(table);
+
+  const schema = parquetSchema(table, table.format);
+  const withTimes = schema.columns.map((column, slot) => {
+    const { kind } = cast[table.slots.indexOf(slot)] ?? column;
+    // Sqoop's tables hold times as milliseconds.
+    return column.kind === 'integer' && TEMPORAL_KINDS.includes(kind) ? { ...column, kind } : column;
+  });
+  return { format: table.format, columns: withTimes, layout: schema.layout };
+}
+
+function hiveText(table: TablePlan): FileShape {
+  const { field, escape: escaper, nullText } = table.dialect;
+  if (field >= 0x80 || (escaper ?? BACKSLASH) !== BACKSLASH) {
+    const message = '`validate` cannot read back a text table whose delimiter is not ASCII, or whose escape is not \\.';
+    throw new DecantError('Refused', message, 'validate');
+  }
+  const columns = fileColumns(table).map(({ name, type }): Column => {
+    const stored = storedTypeOfHive(type)?.type ?? 'string';
+    const kind = stored === 'string' || stored === 'binary' ? 'text' : stored;
+    return { name, kind, sourceType: type, nullable: true, unsigned: false };
+  });
+  const delimiters = { field: String.fromCharCode(field), escape: escaper && String.fromCharCode(escaper) };
+  const format = formatSchema.parse({ ...table.format, delimiters, nullText, nullOther: nullText });
+  return { format, columns, hasBase64: true };
+}
