@@ -109,7 +109,7 @@ export class StagedRows {
     if (this.numbered) return this.blamePosition(await this.#positionAt(this.range.after, index), reason);
     const { session, sql } = this.writer;
     const [row] = await session.query(
-      `SELECT ${this.#namingColumns().map(sql.quoteName)} FROM ${this.#slice(index, index + 1).table}`,
+      `SELECT ${this.namingColumns().map(sql.quoteName)} FROM ${this.#slice(index, index + 1).table}`,
     );
     return badRow(session, this.target, `The row with ${describeValues(row ?? {})}`, reason);
   }
@@ -157,7 +157,7 @@ export class StagedRows {
   #slice(from: number, to: number, count?: number): StagedClauses {
     const { sql } = this.writer;
     const names = writtenNames(this.target);
-    const order = [...new Set([...this.#namingColumns(), ...names])].map((name) => sql.sortable(name));
+    const order = [...new Set([...this.namingColumns(), ...names])].map((name) => sql.sortable(name));
     const limit = to - from === count ? `LIMIT ${NO_LIMIT}` : `ORDER BY ${order} LIMIT ${to - from} OFFSET ${from}`;
     const isPlain = to - from === count && this.target.match?.indexed !== false;
     const table = isPlain ? this.table : `(SELECT ${names.map(sql.quoteName)} FROM ${this.table} ${limit})`;
@@ -165,7 +165,7 @@ export class StagedRows {
   }
 
   /** The columns by which a message names a row that has no position. */
-  #namingColumns(): string[] {
+  namingColumns(): string[] {
     const names = writtenNames(this.target);
     const key = this.target.uniqueKeys.find(({ columns }) => columns.every((name) => names.includes(name)));
     return this.target.match?.columns ?? key?.columns ?? names.slice(0, SHOWN_VALUES);

@@ -134,8 +134,8 @@ export interface TransactionMeter extends RowSink {
 }
 
 export interface StagingTables {
-  /** A table that survives a crash of the server. A `numbered` one has POSITION and the written columns. */
-  create(target: TargetTable, table: string): Promise<Staging>;
+  /** A `numbered` table has POSITION and the written columns. If a crash of the server can empty it, `apply` counts. */
+  create(target: TargetTable, table: string, inputBytes: number): Promise<Staging>;
   /** Checks that values pass through a user's own table unchanged. `adoptColumns` does what is common. */
   adopt(target: TargetTable, table: string): Promise<{ target: TargetTable; staging: Staging }>;
   createLoader(target: TargetTable, staging: Staging): Promise<Loader>;

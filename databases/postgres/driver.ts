@@ -2,6 +2,7 @@ import { DecantError } from '../../job/errors';
 import type { Connection, Driver } from '../database';
 import { PostgresCatalog } from './catalog';
 import { describeColumns } from './columns';
+import { openPostgresWriter } from './export/writer';
 import { openPostgresIncrement } from './incremental/incremental-source';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
 import { PostgresReading } from './reading';
@@ -40,5 +41,6 @@ function connectionOf(session: PostgresSession): Connection {
     describe: (sql) => describeColumns(session, sql),
     prepareSelect: (sql, gate) => prepareCopy(session, sql, gate),
     identifyServer: async () => session.server,
+    writer: (destination) => openPostgresWriter(session, destination),
   };
 }

@@ -352,7 +352,7 @@ function assignment(name: string, value: string): string {
 }
 
 /** The server reads `+08:00` as POSIX does, as eight hours west, and everyone else means east. */
-function asPostgresZone(zone: string): string {
+export function asPostgresZone(zone: string): string {
   const [, sign, hours = '', minutes = '00'] = /^(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?$/i.exec(zone) ?? [];
   return sign ? `<${sign}${hours.padStart(2, '0')}${minutes}>${sign === '+' ? '-' : '+'}${hours}:${minutes}` : zone;
 }

@@ -26,7 +26,7 @@ export function planExport(
       await checkHeld(ledger);
       const tables = stagingTable
         ? await writer.staging.adopt(target, stagingTable)
-        : { target, staging: await writer.staging.create(target, ledger.newTableName()) };
+        : { target, staging: await writer.staging.create(target, ledger.newTableName(), bytes) };
       if (stagingTable) await takeStaging(ledger, stagingTable);
 
       const plan = { ...tables, id: randomBytes(4).toString('hex'), splitCount: splits.length, bytes };

@@ -1,0 +1,68 @@
+import type { PostgresSession } from '../session';
+import { quoteName } from '../sql';
+import type { Relation } from './relation';
+
+export interface PostgresForeignKey {
+  name: string;
+  /** Both as SQL names them. */
+  child: string;
+  parent: string;
+  /** The child's columns, and the parent's that they refer to. */
+  from: string[];
+  to: string[];
+  /** Whether the server only asks that each child has a parent when a statement ends, as under NO ACTION. */
+  isPassive: boolean;
+  /** Whether a change to a parent changes its children, as under CASCADE or SET NULL. */
+  cascades: boolean;
+  /** Whether its parent is the target itself, rather than a table under it. */
+  isToTarget: boolean;
+  isSelfReferring: boolean;
+  /** Whether the account sees every row of the other table. */
+  isReadable: boolean;
+}
+
+/** The keys that refer to the target's rows. A partition has a copy of each key that refers to its table. */
+export function readKeysToTarget(session: PostgresSession, relation: Relation): Promise<PostgresForeignKey[]> {
+  return readKeys(session, relation, 'confrelid', 'conrelid', relation.family);
+}
+
+/** The keys by which the target refers to its parents. */
+export function readKeysFromTarget(session: PostgresSession, relation: Relation): Promise<PostgresForeignKey[]> {
+  return readKeys(session, relation, 'conrelid', 'confrelid', [relation.oid]);
+}
+
+async function readKeys(
+  session: PostgresSession,
+  { oid }: Relation,
+  near: string,
+  far: string,
+  tables: string[],
+): Promise<PostgresForeignKey[]> {
+  const names = (table: string, numbers: string): string =>
+    `(SELECT json_agg(attname ORDER BY place) FROM unnest(${numbers}) WITH ORDINALITY k (number, place)
+      JOIN pg_attribute ON attrelid = ${table} AND attnum = number)`;
+  const rows = await session.query(
+    `SELECT json_build_object('name', conname, 'child', conrelid::regclass, 'parent', confrelid::regclass,
+       'from', ${names('conrelid', 'conkey')}, 'to', ${names('confrelid', 'confkey')},
+       'isPassive', confdeltype = 'a', 'cascades', confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'),
+       'isToTarget', confrelid = ${oid},
+       'isSelfReferring', coalesce(pg_partition_root(conrelid), conrelid) = coalesce(pg_partition_root(confrelid), confrelid),
+       'isReadable', has_table_privilege(${far}, 'SELECT') AND NOT row_security_active(${far})
+         AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = ${far}), 'USAGE')) AS key
+     FROM pg_constraint c WHERE contype = 'f' AND ${near} IN (${tables})
+       AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = c.conparentid AND p.${near} IN (${tables}))
+     ORDER BY conname`,
+  );
+  return rows.map(({ key }) => JSON.parse(key as string));
+}
+
+/** Whether the row `child` refers to the row `parent`, by their aliases. */
+export function refersTo({ from, to }: PostgresForeignKey, child: string, parent: string): string {
+  return from
+    .map((name, place) => `${child}.${quoteName(name)} = ${parent}.${quoteName(to[place] as string)}`)
+    .join(' AND ');
+}
+
+export function lacksParent({ name, parent, from }: PostgresForeignKey): { reason: string; columns: string[] } {
+  return { reason: `The row has no parent in ${parent}, by the foreign key ${name}`, columns: from };
+}

@@ -1,0 +1,177 @@
+// A replace deletes and inserts in one transaction. A swap would leave views, grants and foreign keys with the old
+// table, and after a TRUNCATE a reader with an older snapshot sees no rows at all.
+import { DecantError } from '../../../job/errors';
+import { describeValues } from '../../bad-rows';
+import { markAsCopying, unlessRefused } from '../../statements';
+import { POSITION } from '../../work-tables';
+import { quoteName, quoteText } from '../sql';
+import { applyInOrder, chunkOf, refuseByKey, refuseDuplicate, refuseFirst, swallowed } from './blame';
+import { lacksParent, type PostgresForeignKey, readKeysToTarget, refersTo } from './foreign-keys';
+import { OUTSIDE_SLICE, type RowWriter } from './row-writer';
+import type { RowFault } from './writer-session';
+
+/** Returns how many rows were deleted. Nobody else may write to the target meanwhile. */
+export async function replaceRows(writer: RowWriter): Promise<number> {
+  const { session, relation, staged } = writer;
+  if (relation.isInherited && !relation.reroutes) await refuseInheritedRows(writer);
+  const keys = await readKeysToTarget(session.server, relation);
+  if (keys.length > 0) return replaceParents(writer, keys);
+
+  const deleted = await writer.blameWhere(
+    session.write(markAsCopying(`DELETE FROM ${relation.quoted} WHERE ${writer.where}`)),
+  );
+  if (!writer.isPlain && (await writer.countSlice()) > 0) throw keptRows(relation.name);
+  await writer.insert(undefined, staged.writer.destination.where || relation.kind === 'v' ? 0 : undefined);
+  return deleted;
+}
+
+/** The new rows would all go to the table itself. */
+async function refuseInheritedRows({ session, relation, where }: RowWriter): Promise<void> {
+  const [row] = await session.query(
+    `SELECT tableoid::regclass AS child FROM ${relation.quoted} WHERE tableoid <> ${relation.oid} AND ${where} LIMIT 1`,
+  );
+  if (!row) return;
+  throw new DecantError(
+    'Refused',
+    `${row.child} inherits from ${relation.name}, so a replace would delete its rows too. Export to each table by ` +
+      `itself, and give ${relation.name} \`destination.where\` as tableoid = ${quoteText(relation.quoted).slice(1)}::regclass.`,
+    'destination.table',
+  );
+}
+
+/**
+ * Replaces rows that foreign keys refer to, in one statement, since the server checks them when each one ends. A key
+ * such as CASCADE acts on every delete, so for its sake a row that comes back is updated in place.
+ */
+async function replaceParents(writer: RowWriter, keys: PostgresForeignKey[]): Promise<number> {
+  const { session, relation, count, written } = writer;
+  const active = keys.filter(({ isPassive }) => !isPassive);
+  const indirect = active.find(({ isToTarget, cascades }) => !isToTarget && cascades);
+  if (indirect) {
+    const message = `The foreign key ${indirect.name} of ${indirect.child} would cascade a delete from ${indirect.parent}, which is under ${relation.name}. Export to ${indirect.parent} itself.`;
+    throw new DecantError('Refused', message, 'destination.table');
+  }
+  const own = keys.filter(({ isToTarget }) => isToTarget);
+  const kept = own.find(({ isPassive, to }) => !isPassive && to.every((name) => written.includes(name)))?.to;
+  for (const key of own) await refuseOrphans(writer, key, key.isPassive && !key.cascades ? [] : kept);
+  if (kept) await writer.refuseNewIdentities(kept);
+
+  const deleted = await writer.countSlice();
+  let changed = 0;
+  const fault = await session.findFault(async () => {
+    changed = Number((await session.query(markAsCopying(replaceStatement(writer, kept))))[0]?.changed);
+  });
+  if (fault) await blameFault(writer, fault);
+  const found = await writer.countSlice();
+  if (kept && changed !== count) await explainShortUpdate(writer, kept);
+  if (found > count) throw keptRows(relation.name);
+  if (found < count) await explainShortSlice(writer);
+  if (!kept && changed !== count && !relation.reroutes) throw keptRows(relation.name);
+  return deleted;
+}
+
+function replaceStatement(writer: RowWriter, kept?: string[]): string {
+  const { relation, staged, where, written } = writer;
+  const table = relation.quoted;
+  const chunk = chunkOf(staged, writer.count);
+  const sameKey = (row: string): string =>
+    (kept ?? []).map((name) => `${row}.${quoteName(name)} = s.${quoteName(name)}`).join(' AND ');
+  const isGone = kept ? `NOT EXISTS (SELECT FROM ${chunk.table} WHERE ${sameKey(table)})` : 'TRUE';
+  // The table gets no alias, since the job's condition may call it by its name.
+  const steps = [`DELETE FROM ${table} WHERE ${where} AND ${isGone}`];
+  // The server runs a step when its result is first needed.
+  const afterLast = (): string => `(SELECT count(*) FROM _decant_${steps.length - 1}) >= 0`;
+  let isNew = 'TRUE';
+  if (kept) {
+    const copied = writer.assignable(kept).map((name) => `${quoteName(name)} = s.${quoteName(name)}`);
+    const unwritten = relation.columns.filter(({ column }) => !written.includes(column.name));
+    const assignments = [...copied, ...unwritten.map(({ column }) => `${quoteName(column.name)} = DEFAULT`)];
+    const old = `(SELECT ${kept.map(quoteName)} FROM ${table} WHERE ${where}) o`;
+    const isOld = `EXISTS (SELECT FROM ${old} WHERE ${sameKey('o')})`;
+    const matches = `FROM ${chunk.table} WHERE ${isOld} AND ${afterLast()}`;
+    if (assignments.length > 0) steps.push(`UPDATE ${table} SET ${assignments} ${matches} AND ${sameKey(table)}`);
+    isNew = `NOT ${isOld}`;
+  }
+  steps.push(...writer.insertStatements(chunk, `${isNew} AND ${afterLast()}`));
+  const counts = steps.slice(1).map((_, place) => `(SELECT count(*) FROM _decant_${place + 1})`);
+  return `WITH ${steps.map((step, place) => `_decant_${place} AS (${step} RETURNING 1)`)} SELECT ${counts.join(' + ')} AS changed`;
+}
+
+/** A row with children must come back with the values that they refer to, and with the `kept` ones that find it. */
+async function refuseOrphans(writer: RowWriter, key: PostgresForeignKey, kept: string[] = []): Promise<void> {
+  const { session, relation, staged, where, written } = writer;
+  // The server refuses an orphan by itself.
+  if (!key.isReadable && !key.cascades) return;
+  const names = [...new Set([...key.to, ...kept])];
+  const old = (list: unknown): string => `(SELECT ${list} FROM ${relation.quoted} WHERE ${where})`;
+  const comesBack = names.every((name) => written.includes(name))
+    ? `EXISTS (SELECT FROM ${staged.table} s WHERE ${writer.sameKey(names)})`
+    : 'FALSE';
+  const stays = key.isSelfReferring
+    ? `NOT EXISTS (SELECT FROM ${old('tableoid AS part, ctid AS place')} o WHERE part = c.tableoid AND place = c.ctid)`
+    : 'TRUE';
+  const hasChild = key.isReadable
+    ? `EXISTS (SELECT FROM ${key.child} c WHERE ${refersTo(key, 'c', 't')} AND ${stays})`
+    : 'TRUE';
+  const lost = `${old(names.map(quoteName))} t WHERE NOT ${comesBack}`;
+  const [row] = await writer.blameWhere(
+    session.query(`SELECT ${key.to.map(quoteName)} FROM ${lost} AND ${hasChild} LIMIT 1`),
+  );
+  if (row)
+    throw orphans(
+      key,
+      describeValues(Object.fromEntries(key.from.map((name, at) => [name, row[key.to[at] as string] ?? null]))),
+    );
+  if (key.isSelfReferring && key.cascades && kept.length > 0 && key.from.every((name) => written.includes(name))) {
+    const test = `EXISTS (SELECT FROM (SELECT * FROM ${lost}) p WHERE ${refersTo(key, 's', 'p')})`;
+    await refuseFirst(session, staged, test, lacksParent(key));
+  }
+}
+
+function orphans({ name, child, parent, isReadable }: PostgresForeignKey, values: string): DecantError {
+  const remedy = isReadable
+    ? 'remove those rows first'
+    : `let this account read all of ${child}, so that it can see whether there are any`;
+  return new DecantError(
+    'BadValue',
+    `Rows of ${child} with ${values} would have no parent in ${parent} (foreign key ${name}), and an export never ` +
+      `lets a delete cascade. Add the parent to the input, or ${remedy}.`,
+  );
+}
+
+/** The server checks a row's own values before it looks for a conflict, so a trial of inserts finds a bad one. */
+async function blameFault(writer: RowWriter, fault: RowFault): Promise<never> {
+  const { session, staged, count } = writer;
+  if (!fault.fields?.detail?.includes(')=(')) {
+    await applyInOrder(session, staged, count, async (chunk) => {
+      for (const sql of writer.insertStatements(chunk, 'TRUE')) await session.write(`${sql} ON CONFLICT DO NOTHING`);
+    });
+  }
+  return refuseByKey(session, staged, fault);
+}
+
+async function explainShortUpdate(writer: RowWriter, kept: string[]): Promise<void> {
+  const { session, staged } = writer;
+  const names = kept.map(quoteName);
+  const isRepeat = staged.numbered
+    ? `EXISTS (SELECT FROM ${staged.table} t WHERE ${writer.sameKey(kept)} AND t.${POSITION} < s.${POSITION})`
+    : `(${names}) IN (SELECT ${names} FROM ${staged.table} GROUP BY ${names} HAVING count(*) > 1)`;
+  await refuseDuplicate(session, staged, isRepeat, kept);
+  await writer.refuseSkippedUpdates(kept);
+}
+
+/** The condition may name columns that the staged rows lack. */
+async function explainShortSlice({ session, staged, relation, where }: RowWriter): Promise<never> {
+  const isOutside = `${where} IS NOT TRUE`;
+  const fault = {
+    reason: staged.writer.destination.where ? OUTSIDE_SLICE : swallowed(relation.name).message,
+    columns: [],
+  };
+  await unlessRefused(session.server.atomically(() => refuseFirst(session, staged, isOutside, fault)));
+  return refuseByKey(session, staged, fault);
+}
+
+function keptRows(table: string): DecantError {
+  const message = `A trigger or rule of ${table} keeps rows that the export deletes, so old and new rows would be mixed. Disable it, or export in another mode.`;
+  return new DecantError('Refused', message, 'destination.table');
+}
