@@ -21,7 +21,7 @@ export interface PostgresForeignKey {
   isReadable: boolean;
 }
 
-/** The keys that refer to the target's rows. A partition has a copy of each key that refers to its table. */
+/** The keys that refer to the target's rows, first those to a primary key. A partition has copies of its table's. */
 export function readKeysToTarget(session: PostgresSession, relation: Relation): Promise<PostgresForeignKey[]> {
   return readKeys(session, relation, 'confrelid', 'conrelid', relation.family);
 }
@@ -51,7 +51,7 @@ async function readKeys(
          AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = ${far}), 'USAGE')) AS key
      FROM pg_constraint c WHERE contype = 'f' AND ${near} IN (${tables})
        AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = c.conparentid AND p.${near} IN (${tables}))
-     ORDER BY conname`,
+     ORDER BY (SELECT indisprimary FROM pg_index WHERE indexrelid = conindid) DESC, conname`,
   );
   return rows.map(({ key }) => JSON.parse(key as string));
 }

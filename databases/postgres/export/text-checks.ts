@@ -216,18 +216,23 @@ function splitParts(literal: string, { form, inner }: NestedType): (string | und
   const text = isArray ? trimmed.slice(trimmed.indexOf('{')) : trimmed.slice(form === 'record' ? 1 : 0);
   const separators = isArray ? `{}${inner[0]?.delimiter}` : form === 'record' ? ',)' : '{}[](),';
   const parts: (string | undefined)[] = [];
-  let [part, isQuoted, isInQuotes] = ['', false, false];
+  /** `length` leaves out the bare spaces at the end, which only a record keeps. */
+  let [part, length, isQuoted, isInQuotes] = ['', 0, false, false];
   for (let at = 0; at < text.length; at++) {
     const character = text[at] as string;
-    if (character === '\\' || (isInQuotes && !isArray && character === '"' && text[at + 1] === '"')) part += text[++at];
-    else if (character === '"') [isQuoted, isInQuotes] = [true, !isInQuotes];
-    else if (isInQuotes) part += character;
-    else if (separators.includes(character)) {
-      const bare = form === 'record' ? part : part.trim();
-      const isMissing = bare === '' || (isArray && /^null$/i.test(bare)) || (form === 'multirange' && bare === 'empty');
-      parts.push(isQuoted ? part : isMissing ? undefined : bare);
-      [part, isQuoted] = ['', false];
-    } else if (form === 'record' || character !== ' ' || (part !== '' && !isQuoted)) part += character;
+    if (character === '\\' || (isInQuotes && !isArray && character === '"' && text[at + 1] === '"')) {
+      part += text[++at];
+      length = part.length;
+    } else if (character === '"') [isQuoted, isInQuotes] = [true, !isInQuotes];
+    else if (!isInQuotes && separators.includes(character)) {
+      const value = part.slice(0, length);
+      const isWord = isArray ? /^null$/i.test(value) : form === 'multirange' && value === 'empty';
+      parts.push(!isQuoted && (value === '' || isWord) ? undefined : value);
+      [part, length, isQuoted] = ['', 0, false];
+    } else if (isInQuotes || form === 'record' || character > ' ') {
+      part += character;
+      length = part.length;
+    } else if (part !== '') part += character;
   }
   return parts;
 }
