@@ -129,11 +129,14 @@ export class PostgresReading implements Reading {
     const added = locked.filter(({ id }) => !known.has(id));
     const planned = added.length > 0 ? await this.#plannedTables(statement) : undefined;
     for (const table of added) {
-      const isAttached = planned?.has(JSON.stringify([table.schema, table.table]));
-      if (isAttached ? await this.#mayHaveRows(table) : table.isNewerThanSnapshot === 't') {
-        const message = `${table.table} was ${isAttached ? 'attached to the source' : 'replaced'} while it was being read. Run the import again.`;
-        throw new DecantError('Unavailable', message);
-      }
+      const isPlanned = planned?.has(JSON.stringify([table.schema, table.table]));
+      // An empty partition changes nothing. Any other table has taken the place of one, as when two schemas swap names.
+      const isHarmless = isPlanned
+        ? known.has(table.root) && !(await this.#mayHaveRows(table))
+        : table.isNewerThanSnapshot === 'f';
+      if (isHarmless) continue;
+      const message = `${table.table} was attached or replaced while the source was being read. Run the import again.`;
+      throw new DecantError('Unavailable', message);
     }
     this.#tables = locked;
   }

@@ -1,8 +1,9 @@
 // Each kind of run once, on a version of MySQL that the other tests do not meet.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { linesIn } from '../database/contract/imports';
 import { numbers, range } from '../database/mysql/import/source';
-import { EVERY_TYPE, linesIn, useScene } from '../database/mysql/proof/scene';
+import { EVERY_TYPE, useScene } from '../database/mysql/proof/scene';
 import { createTestDatabase } from '../support/mysql';
 
 const { db, newDir, start, runImport } = useScene();

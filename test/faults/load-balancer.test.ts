@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { expect, type TestContext, test } from 'vitest';
+import { linesIn } from '../database/contract/imports';
 import { numbers, range } from '../database/mysql/import/source';
-import { linesIn } from '../database/mysql/proof/scene';
 import { tempDir } from '../support/decant';
 import { createTestDatabase } from '../support/mysql';
 import { startWorker } from '../support/worker';

@@ -8,8 +8,8 @@ import { ServerError } from '../../databases/mysql/errors';
 import { parseMySqlUrl } from '../../databases/mysql/jdbc-url';
 import { withSession } from '../../databases/mysql/session';
 import { inTimeZone } from '../../databases/mysql/zone-rules';
+import { linesIn } from '../database/contract/imports';
 import { numbers, range, useSource } from '../database/mysql/import/source';
-import { linesIn } from '../database/mysql/proof/scene';
 import { decant, tempDir } from '../support/decant';
 import { startPrivateMariaDb } from './support/private-mariadb';
 

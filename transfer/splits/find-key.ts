@@ -117,8 +117,11 @@ async function behindResultColumn(
   const name = quoteName(field.column.name);
   const expression = expressionNamed(outline, canonical(tokenise(name)));
   if (expression) return [textOf(query, expression)];
-  const table = field.qualifier ?? field.origin?.table;
-  return table ? [`${quoteName(table)}.${name}`, name] : [];
+  // It comes from a `*`, or from one such as `o.*`.
+  const stars = outline.items
+    .filter((item) => item.at(-1)?.text === '*')
+    .map((item) => textOf(query, item.slice(0, -1)));
+  return (field.qualifier ? [`${quoteName(field.qualifier)}.`] : stars).map((prefix) => prefix + name);
 }
 
 /** The index of the name that `written` means: as it is spelt, or as the server reads it, or else in any case. */

@@ -18,7 +18,11 @@ interface Account {
   password?: string;
 }
 
-export function connectAs<T>({ url, username, password }: Account, work: (each: Connection) => Promise<T>, options = {}) {
+export function connectAs<T>(
+  { url, username, password }: Account,
+  work: (each: Connection) => Promise<T>,
+  options = {},
+) {
   return withConnection({ ...parseJdbcUrl(url), username, password }, options, new AbortController().signal, work);
 }
 

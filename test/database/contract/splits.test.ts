@@ -14,7 +14,7 @@ describe.each(DATABASE_KINDS)('on %s', (kind) => {
   beforeAll(() =>
     db.query(`CREATE TABLE t (id INT PRIMARY KEY, k INT, c INT, day DATE, note VARCHAR(9), "Order No" INT);
       INSERT INTO t SELECT n, NULLIF(n, 5), NULLIF(n % 13, 0), DATE '2024-01-01' + ${kind === 'mysql' ? 'INTERVAL n DAY' : 'n'},
-        'it''s' || n % 9, n FROM ${series(200)};
+        'it''s' || (n % 9), n FROM ${series(200)};
       CREATE INDEX by_k ON t (k, c);
       CREATE TABLE c (id INT PRIMARY KEY, name VARCHAR(9)); INSERT INTO c SELECT n, 'c' || n FROM ${series(10)};
       CREATE TABLE pairs (a INT, id INT, PRIMARY KEY (a, id)); INSERT INTO pairs SELECT 1, id FROM t;

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { linesIn } from '../contract/imports';
 import { useExports } from './export/harness';
-import { linesIn } from './proof/scene';
 
 const e = useExports();
 

@@ -14,8 +14,8 @@ import { createTestDatabase, type TestDatabase } from '../../support/mysql';
 import { HBASE_URL, MYSQL_URL } from '../../support/services';
 import { startWorker, type TestWorker } from '../../support/worker';
 import { duck } from '../../unit/formats/typed';
+import { linesIn, partFiles } from '../contract/imports';
 import { inSession } from './import/source';
-import { linesIn, partFiles } from './proof/scene';
 
 /** Every quarter of an hour from 23:00 UTC. At 01:00, Berlin's clocks went back from three to two. */
 const INSTANTS = Array.from({ length: 16 }, (_, n) => Date.parse('2024-10-26T23:00Z') / 1000 + n * 900);

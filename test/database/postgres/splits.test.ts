@@ -15,7 +15,8 @@ async function planWhole(source: object, parallelism: number, split: object = {}
 }
 
 describe('a key of any type', () => {
-  const among = (...values: string[]) => `(ARRAY[${values.map((value) => `$v$${value}$v$`)}])[1 + n % ${values.length}]`;
+  const among = (...values: string[]) =>
+    `(ARRAY[${values.map((value) => `$v$${value}$v$`)}])[1 + n % ${values.length}]`;
   const WORDS = among('', ' ', 'a', 'A', 'a ', 'á', 'B', 'b', "it's", '\\', 'ß', 'ss', '東', '😀', 'NULL', '{"', 'a,b');
   const FLOATS = among('NaN', 'Infinity', '-Infinity', '0', '-0', '0.1', '16777217', '1e-30', '3.4e38');
   const DAYS = ['infinity', '-infinity', '0044-03-15 BC', '12345-01-01', '1582-10-10', '1800-01-01', '2024-02-29'];
@@ -165,7 +166,7 @@ describe('a source', () => {
   });
 
   test.each([
-    ["SELECT id2 AS id, id2 IS DISTINCT FROM 3 AS odd FROM \"Mixed\" WHERE 'a' || id2 <> $$ OR $$ AND $CONDITIONS", 4],
+    ['SELECT id2 AS id, id2 IS DISTINCT FROM 3 AS odd FROM "Mixed" WHERE \'a\' || id2 <> $$ OR $$ AND $CONDITIONS', 4],
     ['SELECT id2 AS id FROM "Mixed" WHERE tags && tags AND tags @> ARRAY[id2, id2] AND $CONDITIONS', 4],
     ['SELECT mode() WITHIN GROUP (ORDER BY id2) AS id FROM "Mixed" WHERE $CONDITIONS GROUP BY id2', 4],
     ['SELECT DISTINCT ON (id2) id2 AS id, id2 FROM "Mixed" WHERE $CONDITIONS', 1],

@@ -1,12 +1,8 @@
 import { afterAll, beforeAll } from 'vitest';
-import { connectionOf } from '../../../../databases/mysql/driver';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { type Session, withSession } from '../../../../databases/mysql/session';
-import { statementFor } from '../../../../databases/statements';
-import { parseImportJob } from '../../../../job/import-job';
-import { probeSource } from '../../../../transfer/source/probe-source';
-import { planSplits } from '../../../../transfer/splits/plan-splits';
 import { createTestDatabase, type TestDatabase } from '../../../support/mysql';
+import { plan as planAs } from '../../contract/imports';
 
 export interface Source extends TestDatabase {
   isMariaDb: boolean;
@@ -38,29 +34,7 @@ export function inSession<T>(db: TestDatabase, work: (session: Session) => Promi
   return withSession({ ...parseMySqlUrl(db.url), username: 'root' }, options, new AbortController().signal, work);
 }
 
-/** Plans a job, and gives each split's statement. */
-export function plan(db: TestDatabase, source: object, parallelism: number, split: object = {}) {
-  const destination = { dir: '/unused' };
-  const job = parseImportJob({ source: { database: db.url, ...source }, destination, parallelism, split });
-  const work = async (session: Session) => {
-    const probe = await probeSource(connectionOf(session), job.source);
-    const { conditions, warnings } = await planSplits(connectionOf(session), job, probe);
-    return { conditions, warnings, statements: conditions.map((each) => statementFor(probe.statement, each)) };
-  };
-  return inSession(db, work, job.source);
-}
+export const plan = (db: TestDatabase, source: object, parallelism: number, split?: object) =>
+  planAs({ url: db.url, username: 'root' }, source, parallelism, split);
 
-/** The `id` column of each split, read through the driver's public API. */
-export async function idsBySplit(db: TestDatabase, { statements }: { statements: string[] }): Promise<number[][]> {
-  const splits = [];
-  for (const sql of statements) splits.push((await db.query(sql)).map(({ id }) => Number(id)));
-  return splits;
-}
-
-export function sorted(splits: number[][]): number[] {
-  return splits.flat().sort((a, b) => a - b);
-}
-
-export function range(from: number, to: number): number[] {
-  return Array.from({ length: to - from + 1 }, (_, i) => from + i);
-}
+export { idsBySplit, range, sorted } from '../../contract/imports';

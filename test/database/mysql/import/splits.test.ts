@@ -15,9 +15,7 @@ beforeAll(async () => {
     INSERT INTO t SELECT n, NULLIF(n, 5), '2024-01-01' + INTERVAL n DAY, SEC_TO_TIME(n * 60 - 30000), n / 7,
       CONCAT('it''s', n), n, n / 100, '2024-01-01 00:00:00.5' + INTERVAL n SECOND FROM ${numbers(1000)};
     ANALYZE TABLE t;
-    CREATE TABLE keyless AS SELECT id FROM t;
-    CREATE TABLE nothing (id INT PRIMARY KEY);
-    CREATE VIEW seen AS SELECT id, k FROM t`);
+    CREATE TABLE keyless AS SELECT id FROM t`);
 });
 
 describe('balance', () => {
@@ -54,11 +52,6 @@ describe('balance', () => {
     expect(await largestOverMean(source, 3)).toBeLessThanOrEqual(1.5);
   });
 
-  test('a composite key whose first column has one value', async () => {
-    await db.query(`CREATE TABLE pairs (a INT, b INT, PRIMARY KEY (a, b)) SELECT 1 AS a, id AS b FROM t`);
-    expect(await largestOverMean({ table: 'pairs' }, 4)).toBe(1);
-  });
-
   test.each(['id', 'k'])('every range of %s uses the index, the one with the NULLs included', async (by) => {
     for (const sql of (await plan(db, SNAPSHOT, 20, { by })).statements) {
       expect((await db.query(`EXPLAIN FORMAT=TRADITIONAL ${sql}`))[0]?.type, sql).toBe('range');
@@ -66,88 +59,35 @@ describe('balance', () => {
   });
 });
 
-describe('sources', () => {
-  test.each([{ table: 'keyless', consistent: true }, { table: 'seen' }])(
-    '$table, with no primary key, is one split unless a column is named',
-    async (source) => {
-      const whole = await plan(db, source, 4);
-      expect(whole.warnings).toEqual([expect.stringMatching(/one connection.*no primary key/)]);
-      expect((await idsBySplit(db, whole)).map((ids) => ids.length)).toEqual([1000]);
-      const split = await idsBySplit(db, await plan(db, source, 4, { by: 'id' }));
-      expect(split.map((ids) => ids.length)).toEqual([250, 250, 250, 250]);
-    },
-  );
-
-  test('an empty table is one split', async () => {
-    expect(await idsBySplit(db, await plan(db, { table: 'nothing' }, 4))).toEqual([[]]);
-  });
-
-  test('a filter with OR and a comment stays whole', async () => {
-    const planned = await plan(db, { ...T, where: 'id < 3 OR id > 996 -- both ends' }, 3);
-    expect(sorted(await idsBySplit(db, planned))).toEqual([0, 1, 2, 997, 998, 999]);
-    await expect(plan(db, { ...T, where: 'id < 3) OR (id > 996' }, 3)).rejects.toThrow('closes a parenthesis');
-  });
-
-  test('only ranges of a column with no index earn a warning', async () => {
-    expect((await plan(db, T, 2)).warnings).toEqual([]);
-    expect((await plan(db, T, 2, { by: 'day' })).warnings).toEqual([]);
-    expect((await plan(db, SNAPSHOT, 2, { by: 'day' })).warnings).toEqual([
-      expect.stringContaining('CREATE INDEX `by_day` ON `t` (`day`)'),
-    ]);
-  });
-
-  test('a split value that differs between connections gives one split', async () => {
-    expect((await plan(db, T, 4, { by: 'FLOOR(RAND() * 4)' })).conditions).toHaveLength(1);
-  });
+test('a table with no primary key is one split, unless a column is named', async () => {
+  const source = { table: 'keyless', consistent: true };
+  const whole = await plan(db, source, 4);
+  expect(whole.warnings).toEqual([expect.stringMatching(/one connection.*no primary key/)]);
+  expect((await idsBySplit(db, whole)).map((ids) => ids.length)).toEqual([1000]);
+  const split = await idsBySplit(db, await plan(db, source, 4, { by: 'id' }));
+  expect(split.map((ids) => ids.length)).toEqual([250, 250, 250, 250]);
 });
 
 describe('a boundary query', () => {
-  test.each([1, 4])('keeps both of its bounds and nothing outside them, in %i splits', async (parallelism) => {
-    const splits = await idsBySplit(db, await plan(db, T, parallelism, { boundaryQuery: 'SELECT 20, 99;' }));
-    expect(splits).toHaveLength(parallelism);
-    expect(sorted(splits)).toEqual(range(20, 99));
-  });
-
   test.each(['day', 'clock', 'f', 'name', 'bits', 'price', 'at'])('of MIN and MAX of %s is exact', async (by) => {
     const boundaryQuery = `SELECT MIN(${by}), MAX(${by}) FROM t WHERE id BETWEEN 991 AND 997`;
     expect(sorted(await idsBySplit(db, await plan(db, T, 3, { by, boundaryQuery })))).toEqual(range(991, 997));
   });
 
   test.each([
-    ['SELECT 7, 7', [7]],
-    ["SELECT '7', '9' -- as text", [7, 8, 9]],
+    ['SELECT 7, 7 # twice', [7]],
     ...inNewerSql(['WITH b AS (SELECT 7 AS low) SELECT low, low + 1 FROM b', [7, 8]]),
-    ['SELECT 9, 7', []],
-    ['SELECT NULL, NULL', [5]],
-    ['SELECT NULL, 1', [0, 1, 5]],
   ])('%s', async (boundaryQuery, ids) => {
     expect(sorted(await idsBySplit(db, await plan(db, T, 3, { by: 'k', boundaryQuery })))).toEqual(ids);
   });
 
-  test.each(['SELECT MIN(k), MAX(k) FROM t', 'SELECT -1, 5000'])(
-    '%s, which filters no value, keeps NULL',
-    async (sql) => {
-      const planned = await plan(db, T, 3, { by: 'k', boundaryQuery: sql });
-      expect(sorted(await idsBySplit(db, planned))).toEqual(range(0, 999));
-      expect(planned.warnings).toEqual([]);
-    },
-  );
-
-  test.each([
-    ['SELECT 1', 'gives 1 column'],
-    ['SELECT id, id FROM t', 'gives several rows'],
-    ['SELECT id, id FROM nothing', 'gives no row'],
-    ['SELECT ?, 2', 'has a ?'],
-    ['SELEC 1, 2', 'Check `split.boundaryQuery`'],
-  ])('%s is refused', async (boundaryQuery, message) => {
-    await expect(plan(db, T, 2, { boundaryQuery })).rejects.toThrow(message);
+  test('with a ? is refused', async () => {
+    await expect(plan(db, T, 2, { boundaryQuery: 'SELECT ?, 2' })).rejects.toThrow('has a ?');
   });
 });
 
 describe('a limit on the key range', () => {
   test.each([
-    ['id', 30],
-    ['day', 30 * 86_400],
     ['clock', 30 * 60],
     ['at', 30],
   ])('leaves no split of %s wider', async (by, maxKeyRange) => {
@@ -164,10 +104,5 @@ describe('a limit on the key range', () => {
       (0, NULL), (1, '0000-00-00'), (2, '2023-02-31'), (3, '2023-02-20'), (4, '2023-03-09'), (5, '2023-00-01')`);
     const planned = await plan(db, { table: 'odd', consistent: true }, 3, { by: 'day', maxKeyRange: 86_400 });
     expect(sorted(await idsBySplit(db, planned))).toEqual(range(0, 5));
-  });
-
-  test('is refused for text, and where it would make too many splits', async () => {
-    await expect(plan(db, T, 2, { by: 'name', maxKeyRange: 5 })).rejects.toThrow('applies only to');
-    await expect(plan(db, T, 2, { by: 'id * 1000', maxKeyRange: 1 })).rejects.toThrow('more than 100000 splits');
   });
 });

@@ -2,8 +2,9 @@ import { createConnection } from 'mysql2/promise';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { closeGate, connectionsTo } from '../../../faults/support/gate';
 import { until } from '../../../support/decant';
+import { linesIn, partFiles } from '../../contract/imports';
 import { numbers } from '../import/source';
-import { linesIn, partFiles, useScene } from './scene';
+import { useScene } from './scene';
 
 const ACCOUNTS = 1200;
 const TOTAL = ACCOUNTS * 1000;

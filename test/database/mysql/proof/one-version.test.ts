@@ -4,8 +4,9 @@ import type { Progress } from '../../../../job/control';
 import { closeGate, connectionsTo } from '../../../faults/support/gate';
 import { until } from '../../../support/decant';
 import { createTestDatabase } from '../../../support/mysql';
+import { linesIn } from '../../contract/imports';
 import { numbers, range } from '../import/source';
-import { linesIn, useScene } from './scene';
+import { useScene } from './scene';
 
 const { db, startImport } = useScene();
 const ROWS = 90;

@@ -1,9 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll, beforeAll } from 'vitest';
-import { startWorker, type TestWorker } from '../../../support/worker';
+import { afterAll } from 'vitest';
+import { useImports } from '../../contract/imports';
 import { useSource } from '../import/source';
 
 /**
@@ -12,66 +9,21 @@ import { useSource } from '../import/source';
  */
 export function useScene() {
   const db = useSource();
-  const root = realpathSync(mkdtempSync(join(tmpdir(), 'decant-proof-')));
-  let worker: TestWorker;
   const [locker, reader] = ['l', 'r'].map((letter) => `decant_${letter}${randomUUID().slice(0, 8)}`);
-
-  beforeAll(async () => {
+  afterAll(() => db.query(`DROP USER ${locker}, ${reader}`));
+  const imports = useImports(async () => {
     const { url, name } = db;
     await db.query(`CREATE USER ${locker}, ${reader}; GRANT SELECT ON ${name}.* TO ${reader};
       GRANT SELECT, EXECUTE, LOCK TABLES ON ${name}.* TO ${locker}; GRANT REPLICATION CLIENT ON *.* TO ${locker}`);
-    worker = await startWorker({
-      databases: {
-        root: { url, username: 'root' },
-        locker: { url, username: locker },
-        reader: { url, username: reader },
-        scarce: { url, username: locker, maxConnections: 3 },
-        single: { url, username: locker, maxConnections: 1 },
-      },
-      stores: [`file://${root}`],
-    });
+    return {
+      root: { url, username: 'root' },
+      locker: { url, username: locker },
+      reader: { url, username: reader },
+      scarce: { url, username: locker, maxConnections: 3 },
+      single: { url, username: locker, maxConnections: 1 },
+    };
   });
-
-  afterAll(async () => {
-    await worker?.stop();
-    await db.query(`DROP USER ${locker}, ${reader}`);
-    rmSync(root, { recursive: true, force: true });
-  });
-
-  const newDir = () => join(root, randomUUID(), 'out');
-
-  async function start(workflowType: string, job: object) {
-    const { client, taskQueue } = worker;
-    const handle = await client.workflow.start(workflowType, { taskQueue, workflowId: randomUUID(), args: [job] });
-    return { handle, result: () => handle.result().catch((error) => Promise.reject(error.cause ?? error)) };
-  }
-
-  async function startImport(source: object, rest: object = {}, dir = newDir()) {
-    const job = { source: { database: 'root', ...source }, destination: { dir: `file://${dir}` }, ...rest };
-    return { dir, ...(await start('ImportWorkflow', job)) };
-  }
-
-  return {
-    db,
-    newDir,
-    start,
-    startImport,
-    async runImport(source: object, rest?: object, dir?: string) {
-      const run = await startImport(source, rest, dir);
-      return { ...(await run.result()), dir: run.dir };
-    },
-  };
-}
-
-export function partFiles(dir: string): string[] {
-  return readdirSync(dir)
-    .filter((name) => name.startsWith('part-'))
-    .sort()
-    .map((name) => join(dir, name));
-}
-
-export function linesIn(dir: string): string[] {
-  return partFiles(dir).flatMap((path) => readFileSync(path, 'utf8').split('\n').slice(0, -1));
+  return { db, ...imports };
 }
 
 /** Every type, with its extremes, its zero, NULL, and the values that a format's rules change. */

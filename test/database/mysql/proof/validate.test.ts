@@ -3,8 +3,9 @@ import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { closeGate } from '../../../faults/support/gate';
 import { until } from '../../../support/decant';
+import { linesIn } from '../../contract/imports';
 import { numbers } from '../import/source';
-import { EVERY_TYPE, linesIn, useScene } from './scene';
+import { EVERY_TYPE, useScene } from './scene';
 
 const { db, newDir, start, startImport, runImport } = useScene();
 
@@ -145,32 +146,5 @@ describe('an export', () => {
       validated: { rows: 2 },
       warnings: [expect.stringContaining('leaves out column id')],
     });
-  });
-
-  test.each([
-    ['one changed byte', "UPDATE $ SET name = 'name8' WHERE id = 1"],
-    ['one missing row', 'DELETE FROM $ WHERE id = 1'],
-    ['one doubled row', "INSERT INTO $ (_decant_position, id, name) VALUES (-1, 1, 'name1')"],
-  ])('publishes nothing after %s in the staging table', async (_, damage) => {
-    await db.query('DROP TABLE IF EXISTS target; CREATE TABLE target (id INT, name VARCHAR(20))');
-    const content = Array.from({ length: 1000 }, (_, i) => `${i + 1},name${i + 1}\n`).join('');
-    const { handle, result } = await startExport(content, { table: 'target' }, { rowsPerSecond: 8, parallelism: 1 });
-    const staging = await until('a staged row', async () => {
-      const names = (await db.query('SHOW TABLES')).map((row) => String(Object.values(row)[0]));
-      const name = names.find((each) => /^_decant_[\da-f]{10}_/.test(each));
-      return name && (await db.query(`SELECT 1 FROM ${name} WHERE id = 1`)).length > 0 && name;
-    });
-    await db.query(damage.replace('$', String(staging)));
-    await handle.signal('throttle', { rowsPerSecond: 0 });
-    await expect(result()).rejects.toMatchObject({
-      type: 'Mismatch',
-      message: expect.stringContaining('has 1000 rows'),
-    });
-    expect(await db.query('SELECT * FROM target')).toEqual([]);
-  });
-
-  test('is refused for an account that cannot stage', async () => {
-    const run = await startExport('1000,a\n', { database: 'reader', table: 'item' });
-    await expect(run.result()).rejects.toThrow(/`validate` reads a staging table back.*CREATE/);
   });
 });
