@@ -16,14 +16,10 @@ export interface Splitting {
    * key identifies them. If `key` is the first of the columns, it is given as it is `written`.
    */
   findRowKey(key: SplitKey, statement: string): Promise<string[]>;
-  /** Runs a user's query of two columns, and gives at most two of its rows. `sql` is the query with its columns named `low` and `high`. */
-  readBounds(query: string): Promise<{ sql: string; rows: Bound[][] }>;
-  /** How the keys are spread, by what the server knows without reading the rows. Undefined if that is too little. */
-  estimateSpread(key: SplitKey, splits: number, estimatedRows: number): Promise<KeySpread | undefined>;
-  /** A FROM clause that reads only a `share` of the rows, where that saves time. */
-  sampleTable?(key: SplitKey, splits: number): Promise<{ from: string; share: number } | undefined>;
-  /** Drops the cuts at which the server's comparisons would lose or repeat rows. That only joins two ranges. */
-  keepSafeCuts?(parts: KeyPart[], cuts: Cut[]): Promise<Cut[]>;
+  /** Up to two rows of a boundary query, as literals or undefined for NULL. `sql` names its columns `low` and `high`. */
+  readBounds(query: string): Promise<{ sql: string; rows: (string | undefined)[][] }>;
+  /** How the keys are spread, if that can be found without reading all rows. `sample` reads those of a FROM clause. */
+  estimateSpread(key: SplitKey, wanted: SpreadRequest): Promise<KeySpread | undefined>;
   /** Up to `splits` conditions on where a table's rows are stored. An update moves a row, so they need one snapshot. */
   divideStorage?(table: string, splits: number, connections: number): Promise<string[] | undefined>;
 }
@@ -37,6 +33,8 @@ export interface Rows {
 /** What a source is split by, and where its values can be read without running the job's own statement. */
 export interface SplitKey extends Rows {
   parts: [KeyPart, ...KeyPart[]];
+  /** Whether a query groups its rows, so that no other key would give the same result. */
+  isGrouped?: boolean;
   /** The rest is of the first part. */
   field: ResultField;
   nullable: boolean;
@@ -60,24 +58,31 @@ export interface KeyPart {
   print(sampled: string): string;
   /** Undefined for a value that is not safe to cut at. */
   literal(printed: string): string | undefined;
+  /** SQL for a literal's value in the key's type and collation, if the literal does not carry them. */
+  typed?(literal: string): string;
+  /** The condition that ranges can meet at a literal, where only the server can tell. */
+  isSafeCut?(literal: string): string;
 }
-
-/** A literal, or undefined for NULL. */
-export type Bound = string | undefined;
 
 /** The last key of a range: a literal for each leading part of the key. Empty stands for NULL, which the first range takes. */
 export type Cut = string[];
 
 /** One bar of a histogram of keys. */
-export interface Bucket {
+export interface KeyBucket {
   /** Undefined where it is not safe to cut. */
   end?: Cut;
   rows: number;
 }
 
+export interface SpreadRequest {
+  splits: number;
+  estimatedRows: number;
+  sample(from: string): Promise<KeySpread>;
+}
+
 export interface KeySpread {
   /** The NULLs, and then the keys in order. Their rows count only in proportion to each other. */
-  buckets: Bucket[];
+  buckets: KeyBucket[];
   rows: number;
 }
 

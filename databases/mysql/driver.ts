@@ -9,19 +9,17 @@ import { openMySqlWriter } from './export/writer';
 import { hostsOf, isSilent } from './hosts';
 import { openMySqlIncrement } from './incremental/incremental-source';
 import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
-import { tableOf } from './probe';
-import { tokenise } from './query/tokens';
 import { mySqlReading } from './reading';
 import { prepareSelect } from './row-stream';
 import { runMySqlStatement } from './run-statement';
-import { identifyServer } from './same-server';
 import { mysqlLoad } from './server-load';
 import { ServerThread } from './server-thread';
 import { type Session, withSession } from './session';
-import { wasAlteredSince } from './source-tables';
+import { identifyServer, wasAlteredSince } from './source-tables';
 import { mySqlSplitting } from './splits/splitting';
 import { quoteName, quoteText, spell } from './sql';
-import { estimateRowBytes, estimateRows, readIndexes } from './table-facts';
+import { estimateRowBytes, estimateRows, readIndexes, tableOf } from './table-facts';
+import { tokenise } from './tokens';
 
 export const mysql: Driver<MySqlLogin> = {
   name: 'MySQL',
@@ -51,7 +49,7 @@ export const mysql: Driver<MySqlLogin> = {
 
 export function connectionOf(session: Session): Connection {
   const { tinyIntAsBoolean } = session.login;
-  const connection: Connection = {
+  return {
     dialect: dialectOf(session),
     catalog: catalogOf(session),
     load: mysqlLoad(session),
@@ -67,14 +65,6 @@ export function connectionOf(session: Session): Connection {
     identifyServer: () => identifyServer(session),
     writer: (destination) => openMySqlWriter(session, dialectOf(session), destination),
   };
-  return Object.assign(connection, { session });
-}
-
-/** For the parts of the engine that still call MySQL's own functions. */
-export function sessionOf(connection: Connection): Session {
-  const { session } = connection as { session?: Session };
-  if (!session) throw new DecantError('Refused', 'This works only with MySQL and MariaDB.');
-  return session;
 }
 
 function dialectOf({ backslashEscapes }: Session): Dialect {

@@ -3,9 +3,9 @@ import type { FieldPacket } from 'mysql2';
 import { canonical, findVolatile, splitAt, type Token, textOf } from '../sql-tokens';
 import { markAsCopying } from '../statements';
 import { ServerError } from './errors';
-import { tokenise } from './query/tokens';
 import type { Session } from './session';
 import { quoteName } from './sql';
+import { tokenise } from './tokens';
 
 const SET_OPERATIONS = ['UNION', 'INTERSECT', 'EXCEPT', 'MINUS'];
 const SELECT_WORDS =

@@ -1,10 +1,12 @@
+// MySQL has no way to share a snapshot, so readers start theirs while a lock holds writers back.
+import { unless } from '../../job/errors';
 import type { BinlogPosition } from '../../job/proof';
 import type { Row, TableName } from '../database';
 import type { HeldWrites, Reading } from '../reading';
 import { LOCK_WAIT_TIMEOUT, ServerError } from './errors';
-import { hasApplied, readGtids } from './same-server';
 import type { Session } from './session';
 import { findTables, findWatchedTables, lockDefinitions, readVersion, withDefinitionsLocked } from './source-tables';
+import { quoteText } from './sql';
 import { qualify } from './table-facts';
 
 /** Writers queue behind a lock that is being waited for. */
@@ -113,4 +115,20 @@ function showStatus(session: Session): Promise<Row[]> {
     if (!(error instanceof ServerError && error.errno === SYNTAX_ERROR)) throw error;
     return session.query('SHOW MASTER STATUS');
   });
+}
+
+/** The GTIDs of all that the server holds. Undefined if it can take a write that they do not show. */
+async function readGtids(session: Session): Promise<string | undefined> {
+  const gtids = session.isMariaDb
+    ? 'IF(@@log_bin OR @@read_only, @@gtid_current_pos, NULL)'
+    : "IF(@@gtid_mode = 'ON' AND (@@log_bin OR @@read_only), @@GLOBAL.gtid_executed, NULL)";
+  const [row] = (await unless('BadSql', session.query(`SELECT ${gtids} AS gtids`))) ?? [];
+  return row?.gtids || undefined;
+}
+
+async function hasApplied(session: Session, gtids: string): Promise<boolean> {
+  const test = session.isMariaDb
+    ? `MASTER_GTID_WAIT(${quoteText(gtids)}, 0) = 0`
+    : `GTID_SUBSET(${quoteText(gtids)}, @@GLOBAL.gtid_executed)`;
+  return (await session.query(`SELECT ${test} AS applied`))[0]?.applied === '1';
 }

@@ -2,11 +2,10 @@
 import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { TableName } from '../database';
 import { fingerprint, statementFor } from '../statements';
-import { tokenise } from './query/tokens';
-import { identifyServer } from './same-server';
 import type { Session } from './session';
 import { quoteText } from './sql';
 import { isTable } from './table-facts';
+import { tokenise } from './tokens';
 
 const MICROSECONDS = 1e6;
 const CLOCK = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
@@ -18,6 +17,11 @@ interface SourceTables {
   tables: (TableName & { engine: string | null; isView: boolean; keepsNoSnapshots: boolean })[];
   /** A stored function could read any table. */
   callsFunction: boolean;
+}
+
+export async function identifyServer(session: Session): Promise<number> {
+  const [row] = await session.query("SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir) AS server");
+  return fingerprint(row?.server);
 }
 
 export async function findTables(session: Session, sql: string): Promise<SourceTables> {

@@ -1,7 +1,12 @@
+import type { FieldPacket } from 'mysql2';
 import type { Index, Row, TableName } from '../database';
 import { unlessRefused } from '../statements';
 import type { Session } from './session';
 import { quoteName, quoteText } from './sql';
+
+export function tableOf({ schema, orgTable }: FieldPacket): TableName | undefined {
+  return schema && orgTable ? { schema, table: orgTable } : undefined;
+}
 
 export function qualify({ schema, table }: TableName): string {
   return `${quoteName(schema)}.${quoteName(table)}`;
@@ -11,7 +16,6 @@ export function isTable({ schema, table }: TableName): string {
   return `TABLE_SCHEMA = ${quoteText(schema)} AND TABLE_NAME = ${quoteText(table)}`;
 }
 
-/** The indexes that can serve a range, with the primary key first. A view has none. */
 export async function readIndexes(session: Session, table: TableName): Promise<Index[]> {
   return (await unlessRefused(showIndexes(session, qualify(table), (type) => type === 'BTREE'))) ?? [];
 }

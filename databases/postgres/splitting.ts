@@ -2,13 +2,14 @@
 import { DecantError } from '../../job/errors';
 import type { Catalog, ResultField, Row, TableName } from '../database';
 import {
-  type Bucket,
   KEY_PREFIX_LENGTH,
+  type KeyBucket,
   type KeyPart,
   type KeySpread,
   type Rows,
   type SplitKey,
   type Splitting,
+  type SpreadRequest,
 } from '../splitting';
 import { blame, qualifiedName, unlessRefused } from '../statements';
 import { PostgresCatalog } from './catalog';
@@ -84,8 +85,12 @@ export class PostgresSplitting implements Splitting {
     return { sql, rows: rows.map((row) => [literal(row.low, row.low_type), literal(row.high, row.high_type)]) };
   }
 
+  async estimateSpread(key: SplitKey, wanted: SpreadRequest): Promise<KeySpread | undefined> {
+    return (await this.#spreadByStatistics(key, wanted)) ?? this.#spreadBySample(key, wanted);
+  }
+
   /** From what ANALYZE has left: a histogram, and beside it the most common values and the share of NULLs. */
-  async estimateSpread(key: SplitKey, splits: number, estimatedRows: number): Promise<KeySpread | undefined> {
+  async #spreadByStatistics(key: SplitKey, { splits, estimatedRows }: SpreadRequest): Promise<KeySpread | undefined> {
     const { origin } = key.field;
     const statistics = origin && key.filter === undefined && (await this.#readStatistics(origin, origin.column));
     if (!statistics) return undefined;
@@ -107,7 +112,7 @@ export class PostgresSplitting implements Splitting {
        FROM (VALUES ${[`((SELECT ${part.sql} FROM ${key.from} LIMIT 0), 0)`, ...values]}) AS known (value, share)
        WHERE value IS NOT NULL GROUP BY value ORDER BY value`,
     );
-    const toBucket = ({ printed, share }: Row): Bucket => {
+    const toBucket = ({ printed, share }: Row): KeyBucket => {
       const literal = part.literal(printed as string);
       return { end: literal === undefined ? undefined : [literal], rows: Number(share) };
     };
@@ -117,12 +122,15 @@ export class PostgresSplitting implements Splitting {
     };
   }
 
-  async sampleTable({ from }: SplitKey, splits: number): Promise<{ from: string; share: number } | undefined> {
+  async #spreadBySample({ from }: SplitKey, { splits, sample }: SpreadRequest): Promise<KeySpread | undefined> {
     const table = this.#isOneTable(from) && (await this.#tableBehind(from));
     const pages = (table && (await this.#countPages(qualifiedName(this.session.dialect, table)))) || [];
     const wanted = Math.max(MIN_SAMPLED_PAGES, splits * SAMPLED_PAGES_PER_SPLIT);
     const share = wanted / pages.reduce((sum, count) => sum + count, 0);
-    return share < 0.5 ? { from: `${from} TABLESAMPLE SYSTEM (${share * 100})`, share } : undefined;
+    if (share >= 0.5) return undefined;
+    const { buckets, rows } = await sample(`${from} TABLESAMPLE SYSTEM (${share * 100})`);
+    // A filter may have left only the rows of a few pages.
+    return rows < wanted ? undefined : { buckets, rows: Math.round(rows / share) };
   }
 
   /** Each partition counts its pages from zero, so a range takes the same pages of all of them. */
@@ -156,7 +164,7 @@ export class PostgresSplitting implements Splitting {
       const message = `\`split.by\` has the type ${type?.typname}, which has no useful order. Name another column.`;
       throw new DecantError('InvalidJob', message, 'split.by');
     });
-    return toKeyPart(written, type?.typname as string, type?.typtype === 'c' || type?.typtype === 'p');
+    return toKeyPart(written, from, type?.typname as string, type?.typtype === 'c' || type?.typtype === 'p');
   }
 
   async #isReadInOrder({ sql }: KeyPart, from: string): Promise<boolean> {
@@ -229,7 +237,7 @@ interface Statistics {
   bounds: string[];
 }
 
-function toKeyPart(written: string, type: string, isRecord: boolean): KeyPart {
+function toKeyPart(written: string, from: string, type: string, isRecord: boolean): KeyPart {
   // A record with a NULL in it is neither NULL nor NOT NULL, and a reg type compares with no literal of its own.
   const sql = isRecord || type.startsWith('reg') ? `(${written}::text)` : written;
   const scale = SCALES[type] ?? 'other';
@@ -241,8 +249,9 @@ function toKeyPart(written: string, type: string, isRecord: boolean): KeyPart {
     isRealDate: /date|stamp/.test(scale) ? `${sql} BETWEEN '0001-01-02' AND '9999-12-30'` : undefined,
     print: (sampled) => `concat(${sampled})`,
     literal: (printed) => (printed.length > MAX_LITERAL_LENGTH ? undefined : quoteText(printed)),
+    typed: (literal) => `COALESCE((SELECT ${sql} FROM ${from} LIMIT 0), ${literal})`,
   };
-  if (scale === 'integer') return { ...part, literal: (digits) => digits };
+  if (scale === 'integer') return { ...part, literal: (digits) => digits, typed: undefined };
   if (scale !== 'timestamp') return part;
   // In UTC, whose wall clock is always in order.
   return {

@@ -17,7 +17,8 @@ const WHERE_DATABASES_DIFFER = [
   'database/mysql/{round-trip,server-thread,incremental/window}',
   'database/mysql/import/{moving-rows,values,query,splits}',
   'database/mysql/export/{modes,privileges,round,typed-columns}',
-  'database/mysql/proof/{consistent,one-version,verify}',
+  'database/mysql/proof/{consistent,one-version}',
+  'database/contract/{splits,verify}',
 ];
 
 const SERVERS: Server[] = [

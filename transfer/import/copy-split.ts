@@ -17,22 +17,16 @@ export async function copySplit(
   const { journal, store, location, hadoop } = await openTarget(access, job, claim);
   const name = `${Number(split.number)}-${randomUUID()}`;
   const file = { ...location, path: `${journal.workFolder(claim.number).staged}/${name}` };
+  const destinationLogin = destinationOf(job).loginForSplits?.(access);
+  const task = { job, split, login: database.login, file, hadoop, destinationLogin };
 
   const progress = new SharedProgress();
   progress.rowsPerSecond = split.rowsPerSecond ?? 0;
   const running = { number: split.number, direction: 'import', database, backOff: job.backOff, progress } as const;
   try {
-    const written = await runSplit(access, running, signal, (stop) => {
-      const task = {
-        job,
-        split,
-        login: database.login,
-        file,
-        hadoop,
-        destinationLogin: destinationOf(job).loginForSplits?.(access),
-      };
-      return threads.run('writeSplitFile', task, progress, stop);
-    });
+    const written = await runSplit(access, running, signal, (stop) =>
+      threads.run('writeSplitFile', task, progress, stop),
+    );
     return { ...written, split: split.number, name };
   } catch (error) {
     // On a full disk, this is what makes room for the record of the abort.

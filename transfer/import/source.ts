@@ -1,7 +1,5 @@
 import type { Connection, ConnectOptions, Login } from '../../databases/database';
 import { driverOf, withConnection } from '../../databases/drivers';
-import { sessionOf } from '../../databases/mysql/driver';
-import type { Session } from '../../databases/mysql/session';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Access, ConfiguredDatabase } from '../../lake/access';
 
@@ -58,13 +56,4 @@ async function listHosts(login: Login): Promise<Login[]> {
   const { otherHosts = [], ...first } = login;
   if (!hasSeveralHosts(login)) return [first];
   return driverOf(login).listLiveHosts?.(login) ?? [first, ...otherHosts.map((address) => ({ ...first, ...address }))];
-}
-
-export function withMySqlSource<T>(
-  access: Access,
-  job: CheckedImportJob,
-  signal: AbortSignal,
-  work: (session: Session) => Promise<T>,
-): Promise<T> {
-  return withSource(access, job, signal, (connection) => work(sessionOf(connection)));
 }

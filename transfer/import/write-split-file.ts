@@ -125,7 +125,7 @@ export async function requireServer(
 ): Promise<void> {
   if (!job.incremental || split.server === undefined) return;
   const isSame = (await connection.identifyServer()) === split.server;
-  // A snapshot has started by now, perhaps before another server had caught up.
+  // A consistent snapshot may have started before another server had caught up.
   const position = job.source.consistent && !isSame ? undefined : split.increment?.gtids;
   if (position === undefined ? isSame : await connection.reading.hasApplied(position, isSame)) return;
   const mayPass = position !== undefined || hasSeveralHosts(login);

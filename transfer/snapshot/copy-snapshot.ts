@@ -50,9 +50,7 @@ export async function copySnapshot(
   whole.rowsPerSecond = plan.rowsPerSecond ?? 0;
   /** A connection beside the readers, for the lock. */
   const spare = holdsWrites ? 1 : 0;
-  let held = holdsWrites
-    ? readAlone('the worker had only one connection to spare')
-    : { lock: 'none' as const, warnings: [] };
+  let held: HeldWrites = { lock: 'none', warnings: [] };
 
   async function startReaders(readers: number, hasSpare: boolean, stop: AbortSignal): Promise<void> {
     async function start(count: number): Promise<void> {
@@ -60,7 +58,8 @@ export async function copySnapshot(
       await shared.reach('started', count, stop);
     }
     await shared.reach('connected', readers, stop);
-    if (holdsWrites && hasSpare) {
+    if (holdsWrites && !hasSpare) held = readAlone('the worker had only one connection to spare');
+    else if (holdsWrites) {
       const outcome = await withConnectionTo(probe.server, login, {}, stop, async (connection) => {
         shared.isChosenServer(await connection.identifyServer());
         return connection.reading.holdWrites?.(sql, () => start(readers));
@@ -88,13 +87,8 @@ export async function copySnapshot(
 
   try {
     const connections = Math.min(plan.parallelism, conditions.length) + spare;
-    const { backOff } = job;
-    await runSplit(
-      access,
-      { number: 0, direction: 'import', database, backOff, progress: whole, connections },
-      signal,
-      copy,
-    );
+    const running = { number: 0, direction: 'import', database, backOff: job.backOff, progress: whole } as const;
+    await runSplit(access, { ...running, connections }, signal, copy);
   } catch (error) {
     const left = await store.list(folder.path).catch(() => []);
     for (const { name } of left.filter((entry) => entry.name.includes(snapshotId))) {

@@ -14,18 +14,13 @@ export interface PlannedSource extends Pick<CheckedImportJob, 'source' | 'split'
   filter?: string;
 }
 
-export interface FoundKey extends SplitKey {
-  /** Whether a query groups its rows, so that no other key would give the same result. */
-  isGrouped?: boolean;
-}
-
 /** Why a source cannot be split by a key. */
 export interface NoKey {
   obstacle: string;
 }
 
 /** The key that the job names, or else the table's primary key. */
-export function findKey(connection: Connection, planned: PlannedSource): Promise<FoundKey | NoKey> {
+export function findKey(connection: Connection, planned: PlannedSource): Promise<SplitKey | NoKey> {
   const { query } = planned.source;
   return query === undefined ? findTableKey(connection, planned) : findQueryKey(connection, query, planned);
 }
@@ -37,8 +32,8 @@ export function findKey(connection: Connection, planned: PlannedSource): Promise
 export async function findSteadyKey(
   connection: Connection,
   { split, statement }: PlannedSource,
-  named: FoundKey,
-): Promise<FoundKey | NoKey> {
+  named: SplitKey,
+): Promise<SplitKey | NoKey> {
   if (split.by === undefined) return named;
   const columns = await connection.splitting.findRowKey(named, statementFor(statement));
   if (columns.length === 0) return noRowKey("no primary key identifies the source's rows");
@@ -56,7 +51,7 @@ function narrow({ from, filter }: Rows, planned: PlannedSource): Rows {
   return { from, filter: planned.filter === undefined ? filter : allOf(filter, planned.filter) };
 }
 
-async function findTableKey(connection: Connection, planned: PlannedSource): Promise<FoundKey | NoKey> {
+async function findTableKey(connection: Connection, planned: PlannedSource): Promise<SplitKey | NoKey> {
   const { dialect, splitting } = connection;
   const { source, split } = planned;
   const table = source.table as string;
@@ -76,7 +71,7 @@ async function findTableKey(connection: Connection, planned: PlannedSource): Pro
   return describeKey(connection, primary, rows);
 }
 
-async function findQueryKey(connection: Connection, query: string, planned: PlannedSource): Promise<FoundKey | NoKey> {
+async function findQueryKey(connection: Connection, query: string, planned: PlannedSource): Promise<SplitKey | NoKey> {
   const { tokenise } = connection.dialect;
   const { by } = planned.split;
   if (by === undefined) return { obstacle: 'the query has no `split.by`' };
@@ -112,7 +107,7 @@ async function behindResultColumn(
   const { quoteName, tokenise } = connection.dialect;
   const fields = await describeSelect(connection, statementFor(statement), 'source.query');
   const names = fields.map(({ column }) => column.name);
-  const field = fields[findColumn(connection.dialect, names, split.by as string)];
+  const field = fields[indexOfName(connection.dialect, names, split.by as string)];
   if (!field) return [];
   const name = quoteName(field.column.name);
   const expression = expressionNamed(outline, canonical(tokenise(name)));
@@ -125,7 +120,7 @@ async function behindResultColumn(
 }
 
 /** The index of the name that `written` means: as it is spelt, or as the server reads it, or else in any case. */
-export function findColumn({ quoteName, tokenise }: Dialect, names: string[], written: string): number {
+export function indexOfName({ quoteName, tokenise }: Dialect, names: string[], written: string): number {
   const asRead = canonical(tokenise(written));
   const tests = [
     (name: string): boolean => name === written,
@@ -140,7 +135,7 @@ async function columnNamed(connection: Connection, written: string, { from }: Ro
   const all = await unlessRefused(connection.describe(`SELECT * FROM ${from}`));
   const names = all?.fields.map(({ column }) => column.name) ?? [];
   try {
-    return [connection.dialect.quoteName(names[findColumn(connection.dialect, names, written)] ?? written)];
+    return [connection.dialect.quoteName(names[indexOfName(connection.dialect, names, written)] ?? written)];
   } catch {
     // It is too long for a name.
     return [];

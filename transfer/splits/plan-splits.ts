@@ -1,13 +1,13 @@
 // Divides a source into splits: conditions of which every row meets exactly one.
 import type { Connection } from '../../databases/database';
-import type { SplitKey } from '../../databases/splitting';
+import type { KeySpread, SplitKey } from '../../databases/splitting';
 import { allOf, blame, statementFor, unlessRefused } from '../../databases/statements';
 import { type CheckedImportJob, MAX_SPLITS } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import { type Bounds, boundsOf } from './boundary-query';
 import { findKey, findSteadyKey, type NoKey, type PlannedSource } from './find-key';
 import { limitKeyRange } from './limit-key-range';
-import { chooseCuts, measureSpread, rangeConditions } from './ranges';
+import { chooseCuts, keepSafeCuts, rangeConditions, sampleKeys } from './ranges';
 
 export interface SplitPlan {
   /** One for each split, in key order. */
@@ -55,11 +55,7 @@ export async function wholeStatement(connection: Connection, job: CheckedImportJ
 
 function toRequest(job: CheckedImportJob, probe: Probe): Request {
   const { planning, delivered } = probe.increment ?? {};
-  const {
-    statement = probe.statement,
-    filter,
-    isOneSplit,
-  }: { statement?: string[]; filter?: string; isOneSplit?: boolean } = planning ?? {};
+  const { statement = probe.statement, filter, isOneSplit } = planning ?? {};
   const isSmall = delivered !== undefined && probe.estimatedRows < SMALL_INCREMENT_ROWS;
   const split = isOneSplit ? { ...job.split, filesPerConnection: 1, maxKeyRange: undefined } : job.split;
   return { ...job, probe, statement, filter, split, parallelism: isSmall || isOneSplit ? 1 : job.parallelism };
@@ -117,13 +113,15 @@ async function divideByKey(
     maxKeyRange && replaced && (await limitKeyRange(connection, { ...replaced, filter: key.filter }, [], maxKeyRange));
   const countFor = (rows: number): number =>
     Math.max(countSplits(request, rows * estimatedRowBytes), limited ? limited.length + 1 : 1);
-  const spread = await blame('split.by', measureSpread(connection, key, countFor(estimatedRows), estimatedRows));
+  const splits = countFor(estimatedRows);
+  const sample = (from: string): Promise<KeySpread> => sampleKeys(connection, { ...key, from }, splits);
+  const estimate = connection.splitting.estimateSpread(key, { splits, estimatedRows, sample });
+  const spread = (await blame('split.by', estimate)) ?? (await blame('split.by', sample(key.from)));
 
   let cuts = chooseCuts(spread.buckets, countFor(spread.rows));
   if (maxKeyRange && !limited) cuts = await limitKeyRange(connection, key, cuts, maxKeyRange);
-  cuts = (await connection.splitting.keepSafeCuts?.(key.parts, cuts)) ?? cuts;
   return {
-    conditions: rangeConditions(connection.splitting, key, cuts),
+    conditions: rangeConditions(connection.splitting, key, await keepSafeCuts(connection, key, cuts)),
     estimatedRows: spread.rows,
     warnings: key.isIndexed ? [] : [noIndexWarning(connection, key)],
   };

@@ -1,34 +1,15 @@
 // From how a key's values are spread to the conditions of its ranges.
-import type { Connection } from '../../databases/database';
-import type { Bucket, Cut, KeySpread, SplitKey, Splitting } from '../../databases/splitting';
+import type { Connection, Row } from '../../databases/database';
+import type { Cut, KeyBucket, KeySpread, SplitKey, Splitting } from '../../databases/splitting';
 import { allOf } from '../../databases/statements';
 
 const MIN_SAMPLE = 10_000;
 const MAX_SAMPLE = 500_000;
 const SAMPLES_PER_SPLIT = 50;
-/** A table is sampled by the page, and fewer rows than this may all come from a few pages. */
-const MIN_ROWS_OF_PAGES = 2000;
-
-/** In the cheapest way that will do: from statistics, from a part of the table, or from all rows. */
-export async function measureSpread(
-  connection: Connection,
-  key: SplitKey,
-  splits: number,
-  estimatedRows: number,
-): Promise<KeySpread> {
-  const estimate = await connection.splitting.estimateSpread(key, splits, estimatedRows);
-  if (estimate) return estimate;
-  const part = await connection.splitting.sampleTable?.(key, splits);
-  if (part) {
-    const { buckets, rows } = await sampleKeys(connection, { ...key, from: part.from }, splits);
-    const isEnough = rows >= Math.max(MIN_ROWS_OF_PAGES, splits * SAMPLES_PER_SPLIT);
-    if (isEnough) return { buckets, rows: Math.round(rows / part.share) };
-  }
-  return sampleKeys(connection, key, splits);
-}
+const TESTS_PER_STATEMENT = 200;
 
 /** Draws keys evenly in one scan, and has the server put them in order. A small source is drawn whole. */
-async function sampleKeys({ query, splitting }: Connection, key: SplitKey, splits: number): Promise<KeySpread> {
+export async function sampleKeys({ query, splitting }: Connection, key: SplitKey, splits: number): Promise<KeySpread> {
   const size = Math.min(MAX_SAMPLE, Math.max(MIN_SAMPLE, splits * SAMPLES_PER_SPLIT));
   const names = key.parts.map((_, i) => `decant_key_${i}`);
   const drawn = key.parts.map(({ sample }, i) => `${sample} AS ${names[i]}`);
@@ -41,7 +22,7 @@ async function sampleKeys({ query, splitting }: Connection, key: SplitKey, split
   );
 
   const values = rows.filter(({ is_null }) => !is_null);
-  const buckets: Bucket[] = values.length < rows.length ? [{ end: [], rows: rows.length - values.length }] : [];
+  const buckets: KeyBucket[] = values.length < rows.length ? [{ end: [], rows: rows.length - values.length }] : [];
   for (const row of values) {
     const literals = key.parts.map(({ literal }, i) => literal(String(row[`printed_${i}`])));
     const end = literals.includes(undefined) ? undefined : (literals as Cut);
@@ -55,7 +36,7 @@ async function sampleKeys({ query, splitting }: Connection, key: SplitKey, split
 }
 
 /** Chooses up to `count - 1` cuts, each as near as the buckets allow to an equal share of the rows that remain. */
-export function chooseCuts(buckets: Bucket[], count: number): Cut[] {
+export function chooseCuts(buckets: KeyBucket[], count: number): Cut[] {
   const cuts: Cut[] = [];
   let remaining = buckets.reduce((sum, { rows }) => sum + rows, 0);
   let held = 0;
@@ -69,6 +50,33 @@ export function chooseCuts(buckets: Bucket[], count: number): Cut[] {
     held = 0;
   }
   return cuts;
+}
+
+/** Keeps the cuts that the server itself finds safe and strictly ascending. Dropping one only joins two ranges. */
+export async function keepSafeCuts(connection: Connection, { parts }: SplitKey, candidates: Cut[]): Promise<Cut[]> {
+  let cuts = await keep(connection, candidates, (cut) => cut.flatMap((value, i) => parts[i]?.isSafeCut?.(value) ?? []));
+  const typed = (cut: Cut): string[] => cut.map((value, i) => parts[i]?.typed?.(value) ?? value);
+  // ORDER BY and < can disagree, as on long strings, and a collation can find two spellings equal.
+  for (let before = Number.POSITIVE_INFINITY; cuts.length < before; ) {
+    before = cuts.length;
+    cuts = await keep(connection, cuts, (cut, previous) =>
+      previous?.length ? [`(${typed(previous)}) < (${cut})`] : [],
+    );
+  }
+  return cuts;
+}
+
+async function keep(
+  { query }: Connection,
+  cuts: Cut[],
+  testsFor: (cut: Cut, previous?: Cut) => string[],
+): Promise<Cut[]> {
+  const tests = cuts.map((cut, i) => `CASE WHEN ${allOf(...testsFor(cut, cuts[i - 1]))} THEN 1 END AS t${i}`);
+  const passed: Row = {};
+  for (let at = 0; at < tests.length; at += TESTS_PER_STATEMENT) {
+    Object.assign(passed, ...(await query(`SELECT ${tests.slice(at, at + TESTS_PER_STATEMENT)}`)));
+  }
+  return cuts.filter((_, i) => passed[`t${i}`]);
 }
 
 /**

@@ -6,7 +6,6 @@ import { DecantError } from '../../job/errors';
 import { describeTally, isSameTally, type Tally } from '../../job/proof';
 import { type DataFile, openDataFile } from '../../lake/data-files';
 import type { SharedProgress } from '../shared-progress';
-import { mismatch } from './mismatch';
 
 interface SplitCheck {
   /** For messages. */
@@ -47,4 +46,8 @@ async function crcOf(file: InputFile): Promise<number> {
   let crc = 0;
   for await (const chunk of file.read()) crc = crc32(chunk, crc);
   return crc;
+}
+
+export function mismatch(finding: string): DecantError {
+  return new DecantError('Mismatch', `Validation failed: ${finding}. Nothing was published. Run the job again.`);
 }

@@ -8,7 +8,7 @@ import { encoderOptions, openTarget } from '../../lake/registry';
 import { locationUrl } from '../../stores/location';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
-import { mismatch } from './mismatch';
+import { mismatch } from './check-split';
 
 /** Compares every staged file with what its split read from the source. */
 export async function validateFiles(

@@ -11,7 +11,7 @@ import { withRounding } from '../export/rounding-sink';
 import { Splits } from '../ledger/splits';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
-import { mismatch } from './mismatch';
+import { mismatch } from './check-split';
 
 interface StagingCheck {
   run: PlannedRun;

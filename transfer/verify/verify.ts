@@ -12,7 +12,7 @@ import { withSource } from '../import/source';
 import { orderColumns } from '../incremental/schema-drift';
 import { readDirectory } from '../merge/read-directory';
 import { probeSource } from '../source/probe-source';
-import { findColumn } from '../splits/find-key';
+import { indexOfName } from '../splits/find-key';
 import { wholeStatement } from '../splits/plan-splits';
 import { type Comparison, compareSides } from './differences';
 
@@ -118,7 +118,7 @@ async function chooseComparisonKey(connection: Connection, sql: string, job: Che
     first?.origin && (await connection.catalog.readIndexes(first.origin)).find(({ isPrimary }) => isPrimary);
   const tableOf = (field?: ResultField): string | undefined => field?.qualifier ?? field?.origin?.table;
   const names = fields.map(({ column }) => column.name);
-  const named = (written: string): number => findColumn(connection.dialect, names, written);
+  const named = (written: string): number => indexOfName(connection.dialect, names, written);
   const candidates = [
     job.incremental?.mergeKey?.map(named),
     primary?.columns.map((name) =>

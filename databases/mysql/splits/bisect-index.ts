@@ -1,4 +1,4 @@
-import { type Bucket, type KeySpread, readKeyExtent, type SplitKey } from '../../splitting';
+import { type KeyBucket, type KeySpread, readKeyExtent, type SplitKey, type SpreadRequest } from '../../splitting';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { estimateRows, qualify } from '../table-facts';
@@ -17,9 +17,9 @@ interface Span {
 export async function estimateByIndex(
   session: Session,
   key: SplitKey,
-  splits: number,
-  rows: number,
+  wanted: SpreadRequest,
 ): Promise<KeySpread | undefined> {
+  const { splits, estimatedRows: rows } = wanted;
   if (!key.index || key.parts[0].scale !== 'integer' || rows / splits < MIN_ROWS_TO_BISECT) return undefined;
   const buckets = await bisectIndex(session, key, splits);
   const total = buckets.reduce((sum, bucket) => sum + bucket.rows, 0);
@@ -34,7 +34,7 @@ export async function estimateByIndex(
  * Maps an integer index by halving its fuller spans, on the optimiser's estimates. The cost follows the number of
  * splits, not of rows. Spans shrink to the keys that exist, so a wide gap costs one step.
  */
-async function bisectIndex(session: Session, key: SplitKey, splits: number): Promise<Bucket[]> {
+async function bisectIndex(session: Session, key: SplitKey, splits: number): Promise<KeyBucket[]> {
   const { table, name, column } = key.index as NonNullable<SplitKey['index']>;
   const value = quoteName(column);
   // Not FORCE INDEX, under which MySQL skips the estimate.

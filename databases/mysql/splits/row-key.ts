@@ -3,11 +3,10 @@ import type { FieldPacket } from 'mysql2';
 import type { Rows } from '../../splitting';
 import { allOf, unlessRefused } from '../../statements';
 import { hasFlag } from '../columns';
-import { tableOf } from '../probe';
-import { tokenise } from '../query/tokens';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import { explain, readIndexes } from '../table-facts';
+import { explain, readIndexes, tableOf } from '../table-facts';
+import { tokenise } from '../tokens';
 import { FieldFlag } from '../wire/protocol';
 
 /** A join that repeats a table's rows mostly does so among the first of them, which saves reading the rest. */

@@ -2,13 +2,12 @@ import type { FieldPacket } from 'mysql2';
 import type { Rows, SplitKey, Splitting } from '../../splitting';
 import { blame } from '../../statements';
 import { toColumn } from '../columns';
-import { tableOf } from '../probe';
-import { tokenise } from '../query/tokens';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import { readIndexes } from '../table-facts';
+import { readIndexes, tableOf } from '../table-facts';
+import { tokenise } from '../tokens';
 import { estimateByIndex } from './bisect-index';
-import { boundLiteral, keepSafeCuts, toKeyPart } from './key-part';
+import { boundLiteral, toKeyPart } from './key-part';
 import { findRowKey, isInPrimaryKey, isSameColumn, steadyColumns } from './row-key';
 
 export function mySqlSplitting(session: Session): Splitting {
@@ -25,8 +24,7 @@ export function mySqlSplitting(session: Session): Splitting {
       return columns.map(({ sql, field }) => (isSameColumn(field, named) ? written : sql));
     },
     readBounds: (query) => readBounds(session, query),
-    estimateSpread: (key, splits, rows) => estimateByIndex(session, key, splits, rows),
-    keepSafeCuts: (parts, cuts) => keepSafeCuts(session, parts, cuts),
+    estimateSpread: (key, wanted) => estimateByIndex(session, key, wanted),
   };
 }
 

@@ -61,16 +61,23 @@ describe('a key of any type', () => {
       CREATE TABLE analysed AS TABLE keys; ANALYZE analysed`),
   );
 
-  test.each(KEYS.map(([type], i) => [type, `k${i}`]))('%s, with statistics and without', async (_, by) => {
+  test.each(KEYS.map(([type], i) => [type, `k${i}`]))('%s, with statistics and without', async (type, by) => {
     for (const table of ['keys', 'analysed']) {
       const source = { table, columns: ['id'], consistent: true, timeZone: 'America/New_York' };
       expect((await planWhole(source, 12, { by })).sizes.length).toBeGreaterThan(1);
     }
     // MIN and MAX take only some types.
     const end = (order: string) => `(SELECT ${by} FROM keys WHERE ${by}::text IS NOT NULL ORDER BY 1 ${order} LIMIT 1)`;
-    if (/^(pair|regclass)$/.test(_)) return;
+    if (/^(pair|regclass)$/.test(type)) return;
     const boundaryQuery = `SELECT ${end('ASC')}, ${end('DESC')}`;
     await planWhole({ table: 'keys', columns: ['id'], consistent: true }, 3, { by, boundaryQuery });
+  });
+
+  test('whose operators are not on the search path, so that it sorts in one order and compares in another', async () => {
+    await db.query(`CREATE SCHEMA apart; CREATE EXTENSION citext SCHEMA apart;
+      CREATE TABLE cased (id int, k apart.citext COLLATE "C" PRIMARY KEY);
+      INSERT INTO cased SELECT n, chr(65 + n / 5 + n % 2 * 32) || n FROM generate_series(1, ${ROWS}) n`);
+    expect((await planWhole({ table: 'cased' }, 13)).sizes.length).toBeGreaterThan(1);
   });
 
   test('but one with no order', async () => {

@@ -1,6 +1,4 @@
-import { type Token, tokeniseWith } from '../../sql-tokens';
-
-export { findVolatile } from '../../sql-tokens';
+import { type Token, tokeniseWith } from '../sql-tokens';
 
 const SYNONYMS = new Map([
   ['&&', 'AND'],

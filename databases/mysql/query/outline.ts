@@ -1,1 +1,0 @@
-export { PLACEHOLDER } from '../../sql-tokens';
