@@ -1,6 +1,6 @@
 import { OutputBuffer } from '../bytes/output-buffer';
 import { repeatsTimes } from '../bytes/zone-clock';
-import type { Column } from '../job/columns';
+import { type Column, columnNamed } from '../job/columns';
 import type { Format, TextFormat } from '../job/format';
 import type { Cast } from '../job/import-job';
 import type { Layout } from '../job/layout';
@@ -79,11 +79,11 @@ export function createEncoder({
     sink = withZeroDateRule(new CastSink(sink, columns, plan.casts, countLosses(altered)), columns, rule, altered);
   }
   const hasOffsets = isFile && format.type === 'text' && addsOffsets(format);
-  const key = table?.key ?? mergeKey;
+  const key = (table?.key ?? mergeKey)?.map((part) => columnNamed(columns, part)?.name);
   const ambiguities = columns.map(({ name, zone }, index): AmbiguityRule => {
     const isKept = !plan.casts[index] && (hasOffsets || isSourceInstant(layout?.fields[index]?.stored));
     if (isKept || !zone || !repeatsTimes(zone)) return undefined;
-    return key?.some((part) => part.replaceAll('`', '').toLowerCase() === name.toLowerCase()) ? 'refuse' : 'count';
+    return key?.includes(name) ? 'refuse' : 'count';
   });
   const takesAsPrinted = plan.casts.map((cast) => cast === 'text');
   return {

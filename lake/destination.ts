@@ -32,6 +32,8 @@ export interface DestinationKind {
   listWritten?(commit: CommitRecord): WrittenFiles;
   /** Whether a second run of the job replaces the first one's rows, whatever `ifExists` says. */
   replacesOwnRows?(job: DirectoryJob): boolean;
+  /** Whether readers see rows as the splits write them, so that those of a lost attempt stay. */
+  writesInPlace?: boolean;
   /** Whether it applies `incremental.mergeKey` as it commits, so that no merge step is needed. */
   mergesItself?: boolean;
   /** Whether `Item` and `item` would be one table. */

@@ -54,7 +54,8 @@ export function encoderOptions(job: CheckedImportJob, columns: Column[], shape: 
 /** The files of any commit in a journal, which jobs of several kinds may share. */
 export function listWritten(journal: Journal, commit: CommitRecord): WrittenFiles {
   const kind = Object.values(DESTINATIONS).find(({ service }) => service?.name === commit.appliedBy);
-  return kind?.listWritten?.(commit) ?? { folders: [{ files: commit.files, target: commit.target ?? journal.target }] };
+  const { files, target = journal.target } = commit;
+  return kind?.listWritten?.(commit) ?? { folders: [{ files, target }] };
 }
 
 // For the tools and flags that are about one kind by their nature, such as `merge`, `verify` and --hs2-url.

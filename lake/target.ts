@@ -6,19 +6,25 @@ import { journalFolder, type Placement } from '../stores/journal/placement';
 import type { CommitRecord } from '../stores/journal/records';
 import { SUCCESS_FILE } from '../stores/journal/work-folder';
 import { locationUrl } from '../stores/location';
-import { type Entry, isObjectStore, type Store } from '../stores/store';
+import { type Entry, isObjectStore, listVisible, type Store } from '../stores/store';
 import type { Place } from './access';
 
-/** Where an import's rows and journal are. */
+/** Where an import's rows and journal are. Its `location` is the folder of its files or, if it has none, its journal's. */
 export interface ImportTarget extends Place {
   url: string;
+  /** The path of the directory or partition that the job writes. Absent if the rows are not kept in files. */
+  writtenDir?: string;
   placement: Placement;
   journal: Journal;
   journalDir?: string;
   /** Whether the journal is that of another directory, which stays the same from run to run. */
-  hasSharedJournal: boolean;
+  hasSharedJournal?: boolean;
   /** Whether it is a table, which is known by its name and not by its folder. */
   isTable?: boolean;
+}
+
+export async function listTargetFiles({ store, location, writtenDir }: ImportTarget): Promise<Entry[]> {
+  return writtenDir === undefined ? [] : listVisible(store, location.path);
 }
 
 /** The last commit to the directory, unless another program has since put its own files there. */

@@ -1,8 +1,5 @@
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { DecantError } from '../../job/errors';
-import type { Altered } from '../../job/result';
-import type { RowSink } from '../../job/row-sink';
-import { ForwardingSink } from '../rules/forwarding-sink';
 import { type Character, CharacterSet, characterOf, nameOf } from './characters';
 import { separatorsOf, type TextDialect } from './dialect';
 
@@ -45,25 +42,5 @@ export class DelimiterReplacer {
     if (copied === start) return false;
     result.copy(bytes, copied, end);
     return true;
-  }
-}
-
-/** Applies `format.replaceDelimiters`. */
-export class ReplacingSink extends ForwardingSink {
-  constructor(
-    next: RowSink,
-    private readonly replacer: DelimiterReplacer,
-    private readonly altered: Altered,
-  ) {
-    super(next);
-  }
-
-  override text(column: number, bytes: Buffer, start: number, end: number): void {
-    if (!this.replacer.replace(bytes, start, end)) {
-      this.next.text(column, bytes, start, end);
-      return;
-    }
-    this.altered.delimiters = (this.altered.delimiters ?? 0) + 1;
-    this.next.text(column, this.replacer.result.bytes, 0, this.replacer.result.length);
   }
 }

@@ -70,6 +70,7 @@ async function openDirectory(access: Access, job: DirectoryJob, site?: Site): Pr
   return {
     ...place,
     url,
+    writtenDir: location.path,
     placement: chosen,
     hasSharedJournal,
     journal: new Journal(store, location.path, folder, { checkTarget, inheritsFrom }),

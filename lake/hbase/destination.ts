@@ -35,6 +35,7 @@ export const hbaseTable: DestinationKind = {
   loginForSplits: (access) => access.login(HBASE),
   encoding: (shape, job) => cellEncoding((shape as { cells: CellPlan }).cells, job.format),
   writeSplit: putSplit,
+  writesInPlace: true,
   replacesOwnRows: () => true,
 };
 
@@ -46,19 +47,10 @@ function openJournal(access: Access, job: DirectoryJob, { table, family, rowKey 
   const home = access.homeFolder('_hbase');
   const identity = JSON.stringify([access.login(HBASE).url, table, family, rowKey, job.source?.columns]);
   const name = `${table.replace(':', '.').slice(0, 100)}-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`;
-  const folder = `${home.location.path}/${name}`;
-  // Never created: it stands for the table in the journal, whose commits move no file.
-  const location = { ...home.location, path: `${folder}/table` };
-  const journal = new Journal(home.store, location.path, folder);
-  return {
-    ...home,
-    location,
-    url: `hbase:${table}`,
-    placement: 'inside',
-    journal,
-    hasSharedJournal: false,
-    isTable: true,
-  };
+  const location = { ...home.location, path: `${home.location.path}/${name}` };
+  const url = `hbase:${table}`;
+  const journal = new Journal(home.store, url, location.path);
+  return { ...home, location, url, placement: 'inside', journal, isTable: true };
 }
 
 /** Makes sure that the table and its family exist or, in a preview, that the run would create them. */

@@ -6,6 +6,7 @@ import { journalFolder, refuseLeavingCursors } from '../../stores/journal/placem
 import { locationUrl } from '../../stores/location';
 import type { Access } from '../access';
 import type { DestinationKind } from '../destination';
+import { partitionFolder } from '../partition-names';
 import type { ImportTarget } from '../target';
 import { applyTableChange } from './apply';
 import { HIVE } from './client/url';
@@ -71,7 +72,11 @@ async function openJournal(
     checkTarget: (path) => access.place(locationUrl({ ...location, path }), TABLE_FIELD),
     applier: { name: HIVE.name, apply: (commit, work) => applyTableChange(access, job, place, commit, work, signal) },
   });
-  return { ...place, url: dir, placement, journalDir, journal, hasSharedJournal: false, isTable: true };
+  const partition = Object.entries(hiveOf(job).partition).map(([key, value]) =>
+    partitionFolder(key.toLowerCase(), value),
+  );
+  const writtenDir = posix.join(location.path, ...partition);
+  return { ...place, url: dir, writtenDir, placement, journalDir, journal, isTable: true };
 }
 
 function describePlan(plan: TablePlan): Pick<ImportPlan, 'publishMethod' | 'table'> {

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
 import { DecantError } from '../../job/errors';
 import { isSameOwner, type Owner } from '../../job/owner';
 import { NOT_KNOWN } from '../../job/receipts';
@@ -36,6 +37,7 @@ export class Journal {
 
   constructor(
     readonly store: Store,
+    /** The directory's path, or just a name if commits move no files. */
     readonly target: string,
     readonly folder: string,
     private readonly hooks: JournalHooks = {},
@@ -128,7 +130,8 @@ export class Journal {
   }
 
   async #hasFiles(): Promise<boolean> {
-    return (await this.store.list(this.target)).some(({ name }) => name !== JOURNALS);
+    const entries = posix.isAbsolute(this.target) ? await this.store.list(this.target) : [];
+    return entries.some(({ name }) => name !== JOURNALS);
   }
 
   async #propose(writer: Owner, claim: number, decide: () => Promise<Change>): Promise<void> {

@@ -1,9 +1,9 @@
 import { DecantError, unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Access } from '../../lake/access';
-import type { ImportTarget } from '../../lake/target';
+import { type ImportTarget, listTargetFiles } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
-import { type Entry, listVisible } from '../../stores/store';
+import type { Entry } from '../../stores/store';
 import { sourceDigest } from '../incremental/recorded-cursors';
 import { sourceDatabase } from './source';
 
@@ -26,8 +26,8 @@ export async function inspectDestination(
   job: CheckedImportJob,
   target: ImportTarget,
 ): Promise<Contents> {
-  const { store, location, journal, hasSharedJournal } = target;
-  const entries = await unless('AccessDenied', listVisible(store, location.path));
+  const { location, journal, hasSharedJournal } = target;
+  const entries = await unless('AccessDenied', listTargetFiles(target));
   if (entries?.length === 0) return { entries, isOwn: true };
   const commit = await journal.lastCommit();
   if (!commit || commit.target !== (hasSharedJournal ? location.path : undefined)) return { entries, isOwn: false };

@@ -6,8 +6,7 @@ import { type Incremental, replacesByKey } from '../../job/incremental';
 import type { Access } from '../../lake/access';
 import type { Destination } from '../../lake/destination';
 import { openTarget } from '../../lake/registry';
-import type { ImportTarget } from '../../lake/target';
-import { isHidden } from '../../stores/store';
+import { type ImportTarget, listTargetFiles } from '../../lake/target';
 import { isWithin } from '../../stores/store-rules';
 import { isSameLastValue } from './last-value';
 import { describeLoad, findHoldings, type Holdings } from './loads';
@@ -94,7 +93,7 @@ async function continueCursor({ job, target }: StartRequest, cursor: Cursor): Pr
   if (oneOff && name === undefined) {
     return (await holdsRows(target)) ? continuing('No `incremental.lastValue` was given') : { warnings: [] };
   }
-  const isMissing = hasFixedDir(job) && !(await target.store.stat(target.location.path));
+  const isMissing = hasFixedDir(target, job) && !(await target.store.stat(target.location.path));
   return continuing(
     isMissing ? '`destination.dir` is missing, but only `incremental.reset` loads its rows again' : undefined,
   );
@@ -103,17 +102,17 @@ async function continueCursor({ job, target }: StartRequest, cursor: Cursor): Pr
 /** Consumers may move a job's files away, so an empty directory means a fresh start only to a job that is new too. */
 async function startsOver(target: ImportTarget, job: CheckedImportJob, { jobCreatedAt }: Cursor): Promise<boolean> {
   const createdAt = job.incremental?.createdAt;
-  if (createdAt === undefined || !hasFixedDir(job)) return false;
+  if (createdAt === undefined || !hasFixedDir(target, job)) return false;
   const isNewer = jobCreatedAt === undefined || Date.parse(createdAt) > Date.parse(jobCreatedAt);
   return isNewer && !(await holdsRows(target));
 }
 
-function hasFixedDir({ destination: { hive, hbase }, incremental }: CheckedImportJob): boolean {
-  return !hive && !hbase && incremental?.journalDir === undefined;
+function hasFixedDir({ isTable }: ImportTarget, { incremental }: CheckedImportJob): boolean {
+  return !isTable && incremental?.journalDir === undefined;
 }
 
-async function holdsRows({ store, location }: ImportTarget): Promise<boolean> {
-  return (await store.list(location.path)).some(({ name }) => !isHidden(name));
+async function holdsRows(target: ImportTarget): Promise<boolean> {
+  return (await listTargetFiles(target)).length > 0;
 }
 
 async function startAbove(request: StartRequest, value: string | undefined, cursor?: Cursor): Promise<LoadStart> {
@@ -176,6 +175,6 @@ function inDestination(target: ImportTarget, job: CheckedImportJob, place: strin
   const { location, journal } = target;
   const fixedPart = posix.dirname(posix.dirname(journal.folder));
   const isDated = journalDir?.includes('{{date') && isWithin(location.path, fixedPart);
-  const root = isDated ? fixedPart : job.destination.hive && name !== undefined ? location.path : undefined;
+  const root = isDated ? fixedPart : target.isTable && name !== undefined ? location.path : undefined;
   return (load) => isWithin(posix.resolve(journal.folder, load.place), root ?? posix.resolve(journal.folder, place));
 }

@@ -7,7 +7,6 @@ import { unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { subtract, toInterval, toSpan, union } from '../../job/spans';
-import { partitionFolder } from '../../lake/partition-names';
 import { listWritten } from '../../lake/registry';
 import type { ImportTarget } from '../../lake/target';
 import type { Journal } from '../../stores/journal/journal';
@@ -22,6 +21,8 @@ const SAMPLED_FILES = 20;
 const MAX_RANGES = 50;
 /** The size recorded for a file whose name a later commit has used again. */
 const REPLACED = -1;
+/** The place recorded for rows that are not in files. */
+const NO_FOLDER = 'table';
 
 type Files = NonNullable<Load['files']>;
 
@@ -34,14 +35,13 @@ export interface Holdings {
 
 /** Where a run puts its rows, and what selects them. */
 export function describeLoad(
-  { location, journal }: ImportTarget,
+  { writtenDir, journal }: ImportTarget,
   job: CheckedImportJob,
 ): Pick<Load, 'place' | 'filter'> {
   const { table, where, query } = job.source;
-  const keys = Object.entries(job.destination.hive?.partition ?? {});
-  const path = posix.join(location.path, ...keys.map(([key, value]) => partitionFolder(key.toLowerCase(), value)));
   const filter = createHash('sha256').update(JSON.stringify([table, where, query]));
-  return { place: posix.relative(journal.folder, path), filter: filter.digest('hex').slice(0, 16) };
+  const place = writtenDir === undefined ? NO_FOLDER : posix.relative(journal.folder, writtenDir);
+  return { place, filter: filter.digest('hex').slice(0, 16) };
 }
 
 /** The cursors of a commit, each with the files of all its loads. */

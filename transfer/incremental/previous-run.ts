@@ -33,7 +33,7 @@ export async function findPreviousRun(
   const { access, job, target, key } = request;
   let latest: PreviousRun | undefined;
   let borrowed = borrow(request, value, request.cursors, target.journal.folder);
-  for await (const commits of job.destination.hbase ? [] : nearbyCommits(access, target)) {
+  for await (const commits of target.writtenDir === undefined ? [] : nearbyCommits(access, target)) {
     for (const { folder, commit } of commits) {
       const cursor = findCursor(commit.cursors, key);
       if (keepsRows && !isFurther(cursor, own)) continue;

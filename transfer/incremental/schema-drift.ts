@@ -1,20 +1,19 @@
 import { type Column, columnNamed, UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { ImportTarget } from '../../lake/target';
+import { type ImportTarget, listTargetFiles } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
-import { isHidden } from '../../stores/store';
 
 /** The source's columns at the directory's last load, if new files have to agree with them. */
 export async function recordedColumns(
-  { store, location }: ImportTarget,
+  target: ImportTarget,
   commit: CommitRecord | undefined,
   continuesCursor: boolean,
 ): Promise<Column[]> {
   if (!commit?.columns.length) return [];
   const columns = commit.columns as unknown as Column[];
   if (continuesCursor) return columns;
-  const entries = (await store.list(location.path)).filter(({ name }) => !isHidden(name));
+  const entries = await listTargetFiles(target);
   const own = new Set(commit.files.map(({ name }) => name));
   // The record says nothing of a directory that another program has emptied and filled since.
   const isRefilled =

@@ -4,6 +4,7 @@ import type { KeySpread, SplitKey } from '../../databases/splitting';
 import { allOf, blame, statementFor, unlessRefused } from '../../databases/statements';
 import { type CheckedImportJob, MAX_SPLITS } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
+import { destinationOf } from '../../lake/registry';
 import { type Bounds, boundsOf } from './boundary-query';
 import { findKey, findSteadyKey, type NoKey, type PlannedSource } from './find-key';
 import { limitKeyRange } from './limit-key-range';
@@ -83,9 +84,10 @@ async function divide(
   return plan ? { ...plan, needsSnapshot: plan.conditions.length > 1 } : steady;
 }
 
-/** Only where that holds no writer back. HBase stages nothing, so the rows of a snapshot that was lost would stay. */
+/** Only where that holds no writer back. Without staging, the rows of a snapshot that was lost would stay. */
 async function canShareSnapshot({ reading }: Connection, { destination, statement }: Request): Promise<boolean> {
-  return !!reading.sharing && !destination.hbase && !(await reading.whyNoSnapshot(statementFor(statement)));
+  const isStaged = !destinationOf({ destination }).writesInPlace;
+  return !!reading.sharing && isStaged && !(await reading.whyNoSnapshot(statementFor(statement)));
 }
 
 async function divideByStorage(connection: Connection, request: Request): Promise<SplitPlan | undefined> {

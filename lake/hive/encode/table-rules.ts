@@ -1,6 +1,7 @@
 import { OutputBuffer } from '../../../bytes/output-buffer';
 import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
-import { DelimiterReplacer, ReplacingSink } from '../../../formats/text/delimiter-replacer';
+import { ReplacingSink } from '../../../formats/rules/replacing-sink';
+import { DelimiterReplacer } from '../../../formats/text/delimiter-replacer';
 import { resolveDialect } from '../../../formats/text/dialect';
 import type { Column } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
