@@ -16,13 +16,14 @@ export async function checkSize(
   access: Access,
   { destination, format }: CheckedExportJob,
   writer: TableWriter,
-  { target, splits }: { target: TargetTable; splits: Piece[][] },
+  target: TargetTable,
+  pieces: Piece[],
   signal: AbortSignal,
 ): Promise<void> {
   const meter = destination.commitEvery ? undefined : await writer.target.meterTransaction?.(target);
   if (!meter) return;
   const readers = new PieceReaders(format, target.columns, signal);
-  for (const piece of splits.flat()) {
+  for (const piece of pieces) {
     const stream = readers.of(await allowPiece(access, piece)).open(meter);
     await stream.read(() => meter.findExceeded() !== undefined).finally(() => stream.close());
     const limit = meter.findExceeded();

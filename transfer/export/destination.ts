@@ -5,13 +5,11 @@ import type { TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportDestination, ExportRun } from '../../job/export-steps';
-import type { TargetProbe } from '../../job/export-target';
 import type { Access, ConfiguredDatabase } from '../../lake/access';
 import { Ledger } from '../ledger/ledger';
 import { stepContext } from '../step-context';
 import { explainSize } from './check-size';
 import { describeLockWait } from './lock-waits';
-import { targetProbe } from './probe-target';
 
 export function destinationDatabase(access: Access, job: CheckedExportJob): ConfiguredDatabase {
   return access.database(job.destination.database, 'destination.database');
@@ -62,15 +60,6 @@ export function withDestination<T>(
   return destinationDatabase(access, run.job).withConnectionSlot(signal, () =>
     withJobWriter(access, run, signal, work),
   );
-}
-
-export function withTargetProbe<T>(
-  access: Access,
-  run: Writing,
-  signal: AbortSignal,
-  work: (probe: TargetProbe) => Promise<T>,
-): Promise<T> {
-  return withDestination(access, run, signal, (writer) => work(targetProbe(writer)));
 }
 
 export function withLedger<T>(

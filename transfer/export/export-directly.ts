@@ -10,7 +10,6 @@ import { START } from '../ledger/splits';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
-import { checkSize } from './check-size';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
 import { loadPieces, type PieceLoad } from './load-pieces';
 import { allowPieces, checkInput } from './piece-reader';
@@ -44,7 +43,7 @@ function inOneTransaction(
   progress: SharedProgress,
   cancelled: AbortSignal,
 ): Promise<Totals & PublishedRows> {
-  const { job, scratchDir } = run;
+  const { job } = run;
   // A cancel stops everything but the commit, which would then have no known outcome.
   const stopper = new AbortController();
   const { signal } = stopper;
@@ -54,8 +53,7 @@ function inOneTransaction(
 
   return withJobWriter(access, run, signal, async (writer) => {
     const { session } = writer;
-    const { target, splits, warnings } = await survey(access, { job, scratchDir }, writer, signal);
-    await checkSize(access, job, writer, { target, splits }, signal);
+    const { target, splits, warnings } = await survey(access, run, writer, signal);
     const pieces = await allowPieces(access, splits.flat());
     const locate = lineLocator(access, job, target, pieces, signal);
     let totals: Totals = START;
@@ -80,7 +78,7 @@ function inOneTransaction(
       const changes = await (job.destination.stagingTable
         ? applyThroughGiven(writer, target, job.destination.stagingTable, inputFor)
         : direct.apply(inputFor(target)));
-      await checkInput(access, { job, scratchDir }, pieces);
+      await checkInput(access, run, pieces);
       cancelled.removeEventListener('abort', stop);
       if (direct.commitsItself)
         warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);

@@ -7,7 +7,6 @@ import { sourceOf } from '../../lake/registry';
 import type { Survey } from '../../lake/source';
 import { checkHeld, refuseRows, takeStaging } from '../ledger/claim';
 import { Splits } from '../ledger/splits';
-import { checkSize } from './check-size';
 import { withDestination, withLedger } from './destination';
 import { checkExport, selectSnapshot, survey } from './survey';
 
@@ -22,7 +21,6 @@ export function planExport(
     ledger.attempt('plan', async () => {
       const { writer } = ledger;
       const { target, splits, bytes, warnings } = await survey(access, run, writer, signal);
-      await checkSize(access, run.job, writer, { target, splits }, signal);
       await checkHeld(ledger);
       const tables = stagingTable
         ? await writer.staging.adopt(target, stagingTable)
@@ -46,7 +44,6 @@ export async function previewExport(access: Access, input: unknown, signal: Abor
   return withDestination(access, { job }, signal, async (writer) => {
     const found: ProbedTarget & Partial<Survey> = selected ?? (await survey(access, { job }, writer, signal));
     const { target, splits, files, bytes, warnings } = found;
-    if (splits) await checkSize(access, job, writer, { target, splits }, signal);
     if (stagingTable) await writer.staging.adopt(target, stagingTable);
     if (stagingTable && !clearStagingTable) await refuseRows(writer, stagingTable);
     return {

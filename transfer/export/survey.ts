@@ -11,7 +11,8 @@ import type { Access } from '../../lake/access';
 import { sourceOf } from '../../lake/registry';
 import type { ExportInput, Snapshots, Survey } from '../../lake/source';
 import { stepContext } from '../step-context';
-import { destinationDatabase, withTargetProbe } from './destination';
+import { checkSize } from './check-size';
+import { destinationDatabase, withDestination } from './destination';
 import { targetProbe, withZones } from './probe-target';
 
 /** An activity rather than workflow code, so that a stricter schema in a later release cannot break a replay. */
@@ -25,7 +26,7 @@ export async function checkExport(access: Access, input: unknown, nominalTime = 
   return job;
 }
 
-/** Lists and cuts the input, and probes the target. It changes nothing. */
+/** Lists and cuts the input, probes the target, and checks that the rows fit in a transaction. It changes nothing. */
 export async function survey(
   access: Access,
   run: ExportInput,
@@ -34,7 +35,9 @@ export async function survey(
 ): Promise<Survey> {
   const found = await sourceOf(run.job).plan(access, run, targetProbe(writer), signal);
   const splits = found.target.method === 'direct' ? [found.splits.flat()] : found.splits;
-  return { ...found, splits, target: await withZones(writer, found.target) };
+  const target = await withZones(writer, found.target);
+  await checkSize(access, run.job, writer, target, splits.flat(), signal);
+  return { ...found, splits, target };
 }
 
 /** The three steps for a source that is read from a snapshot. */
@@ -44,7 +47,7 @@ export function selectSnapshot(
   signal: AbortSignal,
 ): ReturnType<Snapshots['select']> {
   const probe: TargetProbe['probe'] = (fields) =>
-    withTargetProbe(access, run, signal, (target) => target.probe(fields));
+    withDestination(access, run, signal, (writer) => targetProbe(writer).probe(fields));
   return snapshotsOf(run.job).select(access, run.job, probe, signal);
 }
 
