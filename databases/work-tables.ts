@@ -40,7 +40,7 @@ export async function countRows({ session, sql }: TableWriter, table: string): P
   return Number(row?.n);
 }
 
-export async function dropTable({ session, sql }: TableWriter, table: string): Promise<void> {
+export async function dropWorkTable({ session, sql }: TableWriter, table: string): Promise<void> {
   await session.write(`DROP TABLE IF EXISTS ${sql.quoteTable(table)}`);
 }
 

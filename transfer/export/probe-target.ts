@@ -1,4 +1,4 @@
-import { blame, parenthesise } from '../../databases/statements';
+import { blame, enclose } from '../../databases/statements';
 import type { TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { ExportMethod } from '../../job/export-result';
@@ -90,7 +90,7 @@ async function chooseMethod({ destination, target }: TableWriter, warnings: stri
 /** Has the server judge `destination.where` before any row is loaded. */
 async function checkSlice({ destination, session, sql }: TableWriter): Promise<void> {
   if (!destination.where) return;
-  const slice = `${sql.quoteTable(targetName(destination))} WHERE ${parenthesise(destination.where)}`;
+  const slice = `${sql.quoteTable(targetName(destination))} WHERE ${enclose(sql, destination.where, 'destination.where')}`;
   await blame('destination.where', session.query(`SELECT 1 FROM ${slice} LIMIT 0`));
 }
 

@@ -1,5 +1,5 @@
 import type { TableWriter } from '../../databases/table-writer';
-import { dropTable, OLD_SUFFIX, workPrefix } from '../../databases/work-tables';
+import { dropWorkTable, OLD_SUFFIX, workPrefix } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import { type IsAlive, isSameOwner, type Owner } from '../../job/owner';
 import { type Ledger, superseded } from './ledger';
@@ -79,7 +79,7 @@ async function dropStaleTables(ledger: Ledger): Promise<void> {
   // Checked after the listing, so that the list holds no table of a run that has taken over since.
   await checkHeld(ledger);
   for (const table of tables.filter((name) => !name.startsWith(ledger.tablePrefix) && !name.endsWith(OLD_SUFFIX))) {
-    await dropTable(ledger.writer, table);
+    await dropWorkTable(ledger.writer, table);
   }
 }
 

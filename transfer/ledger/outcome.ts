@@ -1,7 +1,7 @@
 // A run has one outcome row. A commit, an abort and a takeover all try to insert it, and the first one decides.
 import { inParts } from '../../databases/staged-rows';
 import type { TableWriter } from '../../databases/table-writer';
-import { dropTable, tableExists } from '../../databases/work-tables';
+import { dropWorkTable, tableExists } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { PartlyPublished, PublishedRows } from '../../job/export-steps';
 import { isSameOwner, type Owner } from '../../job/owner';
@@ -49,7 +49,7 @@ export async function settle(ledger: Ledger): Promise<Outcome> {
     // With no cursors, no batch commits and no publish starts. With no staging tables, no swap or part succeeds.
     await session.transaction(async () => ledger.remove((await ledger.readAll(CURSORS)).keys()));
     for (const table of await session.listTables(ledger.tablePrefix)) {
-      if (table !== oldTable) await dropTable(writer, table);
+      if (table !== oldTable) await dropWorkTable(writer, table);
     }
     await ledger.add({ [OUTCOME]: { published: await findSwap(ledger), partly: await findParts(ledger) } });
     const outcome = (await ledger.read<Outcome>(OUTCOME)) as Outcome;
@@ -72,7 +72,7 @@ async function findParts(ledger: Ledger): Promise<PartlyPublished | undefined> {
 async function retireOldTable(ledger: Ledger, keepAs: string | undefined): Promise<void> {
   const { writer, oldTable } = ledger;
   if (!(await tableExists(writer, oldTable))) return;
-  await (keepAs ? writer.swaps?.keep(oldTable, keepAs, ledger.newTableName()) : dropTable(writer, oldTable));
+  await (keepAs ? writer.swaps?.keep(oldTable, keepAs, ledger.newTableName()) : dropWorkTable(writer, oldTable));
 }
 
 function release(ledger: Ledger): Promise<void> {

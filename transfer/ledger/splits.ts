@@ -59,10 +59,11 @@ export class Splits<Piece> {
     const { table } = this.plan.staging;
     const found = await countRows(this.ledger.writer, table);
     if (found === rows && cursors.every(({ done }) => done)) return rows;
+    const orCrash = found < rows ? ', or a crash of the server has emptied it' : '';
     const problem =
       found === rows
         ? 'lacks rows that were loaded, as when a failover loses the last commits'
-        : `holds ${found} rows where ${rows} were loaded, so something else writes to it`;
+        : `holds ${found} rows where ${rows} were loaded, so something else writes to it${orCrash}`;
     throw new DecantError(
       'Refused',
       `The staging table ${table} ${problem}. Nothing was published; run the export again.`,

@@ -283,6 +283,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       [{ table, columns: ['n'] }, /needs a value for id/],
       [{ table, mode: 'update', key: ['id', 'n'] }, /nothing to update/],
       [{ table, mode: 'replace-where', where: 'absent = 1' }, /`destination.where`/],
+      [{ table, mode: 'replace-where', where: `1 = 1); DROP TABLE ${table}; SELECT (1` }, /closes a parenthesis/],
       [{ mode: 'call', procedure: 'absent' }, /no .*procedure.* absent/],
     ];
     for (const [destination, message] of refusals) await expect(e.run('1,1\n', destination)).rejects.toThrow(message);
