@@ -69,6 +69,6 @@ export function cover(intervals: Interval[], limit: number): Interval[] {
   return union([...apart, ...gaps.slice(limit - 1)]);
 }
 
-export function overlaps(intervals: Interval[], others: Interval[]): boolean {
+export function intersects(intervals: Interval[], others: Interval[]): boolean {
   return intersect(intervals, others).length > 0;
 }

@@ -3,6 +3,7 @@ import { test } from 'vitest';
 import { linesIn } from '../database/mysql/incremental/loads';
 import { tempDir } from '../support/decant';
 import { startWorker } from '../support/worker';
+import { startPrivatePostgres } from './support/private-postgres';
 import { startReplicaPair } from './support/private-servers';
 
 test('a late commit arrives once from a replica, also one that stands still for longer than the lookback', {
@@ -47,4 +48,43 @@ test('a late commit arrives once from a replica, also one that stands still for 
   await catchUp();
   t.expect(await runAll()).toEqual(['1,2', '1,2']);
   t.expect(await runAll()).toEqual(['1,2', '1,2']);
+});
+
+test('on PostgreSQL, a transaction is followed as it is prepared, on a standby and past a failover', async (t) => {
+  const settings = ['--max-prepared-transactions=2'];
+  const primary = await startPrivatePostgres(t, settings);
+  const standby = await startPrivatePostgres(t, settings, { primary: primary.port });
+  const on = (server: typeof primary, text: string) => server.connected(undefined, (sql) => sql(text));
+  await on(primary, 'CREATE TABLE item (id serial PRIMARY KEY); CREATE USER reader; GRANT SELECT ON item TO reader');
+  const dir = tempDir(t);
+  const worker = await startWorker({
+    databases: { primary: { url: primary.url, username: 'reader' }, standby: { url: standby.url, username: 'reader' } },
+    stores: [`file://${dir}`],
+  });
+  t.onTestFinished(() => worker.stop());
+
+  const load = (database: string) =>
+    worker.run('ImportWorkflow', {
+      source: { database, table: 'item' },
+      destination: { dir: `file://${dir}/item`, ifExists: 'append' },
+      incremental: { mode: 'append', column: 'id', name: 'item', lookbackSeconds: 0 },
+      parallelism: 1,
+    });
+  async function addAndLoad(database: string) {
+    const [row] = await on(primary, 'INSERT INTO item DEFAULT VALUES RETURNING id');
+    await t.expect.poll(() => on(standby, 'SELECT max(id) AS id FROM item')).toEqual([row]);
+    await load(database);
+  }
+
+  await primary.connected(undefined, async (slow) => {
+    await slow('BEGIN; SAVEPOINT s; INSERT INTO item DEFAULT VALUES');
+    await addAndLoad('primary');
+    await slow("PREPARE TRANSACTION 'slow'");
+  });
+  for (const database of ['primary', 'standby', 'standby']) await addAndLoad(database);
+  await on(standby, 'SELECT pg_promote()');
+  await load('standby');
+  await on(standby, "COMMIT PREPARED 'slow'");
+  await load('standby');
+  t.expect(linesIn(`${dir}/item`)).toEqual(['1', '2', '3', '4', '5']);
 });

@@ -28,29 +28,11 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
   }
 
   const { source, found, recorded, continues } = await withSource(access, job, signal, async (connection) => {
-    const whole = await probeSource(connection, job.source);
-    if (!target || !job.incremental) {
-      const before = (target ? await recordedColumns(target, lastCommit, false) : []).map((column, index) => {
-        const name = whole.columns[index]?.name ?? '';
-        const isRenamed = job.format.type === 'text' && isSameExpression(column.name, name, job.source.query);
-        return isRenamed ? { ...column, name } : column;
-      });
-      refuseDrift(job, whole.columns, before);
-      return {
-        source: whole,
-        recorded: before,
-        continues: false,
-        found: await keepOrder(connection, job, whole, before),
-      };
-    }
-    const increment = await probeIncrement(connection, whole, {
-      access,
-      login,
-      job,
-      target,
-      lastCommit,
-    });
-    return { source: whole, ...increment };
+    const source = await probeSource(connection, job.source);
+    const request = target && { access, login, job, target, lastCommit };
+    if (request && job.incremental) return { source, ...(await probeIncrement(connection, source, request)) };
+    const recorded = target ? await recordedColumns(target, lastCommit, false) : [];
+    return { source, continues: false, ...(await followColumns(connection, job, source, recorded)) };
   });
   const { columns } = found;
   const refreshed = fullRefresh && findCursor(lastCommit?.cursors, cursorKey(job, login));
@@ -71,17 +53,23 @@ export async function probe(access: Access, job: CheckedImportJob, signal: Abort
 }
 
 /** Keeps each field of appended files where it was. Parquet and Avro name theirs, so a query's order can stand. */
-async function keepOrder(
+async function followColumns(
   connection: Connection,
-  { source, format }: CheckedImportJob,
+  job: CheckedImportJob,
   whole: Probe,
-  recorded: Column[],
-): Promise<Probe> {
+  before: Column[],
+): Promise<{ found: Probe; recorded: Column[] }> {
+  const { source, format } = job;
+  const recorded = before.map((column, index) => {
+    const name = whole.columns[index]?.name ?? '';
+    return format.type === 'text' && isSameExpression(column.name, name, source.query) ? { ...column, name } : column;
+  });
+  refuseDrift(job, whole.columns, recorded);
   const order = orderColumns(whole.columns, recorded);
-  if (order.every((column, index) => column === whole.columns[index])) return whole;
   const columns = order.map(({ name }) => name);
-  if (source.query === undefined) return probeSource(connection, { ...source, columns });
-  if (format.type !== 'text') return whole;
+  if (order.every((column, index) => column === whole.columns[index])) return { found: whole, recorded };
+  if (source.query === undefined) return { found: await probeSource(connection, { ...source, columns }), recorded };
+  if (format.type !== 'text') return { found: whole, recorded };
   const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
   throw new DecantError('Refused', message, 'source.query');
 }

@@ -4,7 +4,7 @@ import type { Destination } from '../../lake/destination';
 import { Pages } from '../../lake/pages';
 import { openTarget } from '../../lake/registry';
 import type { Change } from '../../stores/journal/records';
-import { cursorsToCommit } from '../incremental/commit-cursor';
+import { cursorsToCommit } from '../incremental/recorded-cursors';
 import { loadOutcome } from '../merge/outcome';
 import { inspectDestination, originToCommit, refuseOthersRows } from './full-refresh';
 import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';

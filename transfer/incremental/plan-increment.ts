@@ -63,7 +63,9 @@ export async function planIncrement(
   const statement = await selectRows(run, order);
   const fields = await describeSelect(connection, statementFor(statement), CHECK_FIELD);
   const { keepFrom, marks } = digestsToKeep(run);
-  const { file, crc32 = 0 } = point.cursor?.delivered ?? {};
+  const reuse = { keepFrom, isRekeyed: digests.newDigest !== undefined };
+  const delivered = point.cursor?.delivered;
+  const filter = await planningFilter(run, probe);
   const mergeKey = job.incremental?.mergeKey;
   const isNewest = source?.highest === undefined ? undefined : rows.scale.above(rows.column, source.highest - 1n);
   return {
@@ -71,19 +73,9 @@ export async function planIncrement(
     columns: fields.slice(0, -1).map(({ column }) => column),
     estimatedRows: (await connection.catalog.estimate(statementFor(statement), undefined)).rows,
     increment: {
-      delivered:
-        file === undefined
-          ? undefined
-          : { path: `${start.folder}/${file}`, crc32, keepFrom, isRekeyed: digests.newDigest !== undefined },
-      planning: {
-        statement: probe.statement,
-        filter: await planningFilter(run, probe),
-        isOneSplit: needsOneSplit(run),
-      },
-      newest:
-        isNewest === undefined
-          ? undefined
-          : { sql: `SELECT 1 FROM ${rows.from} WHERE ${isNewest} LIMIT 1`, watched, version },
+      delivered: delivered && { path: `${start.folder}/${delivered.file}`, crc32: delivered.crc32, ...reuse },
+      planning: { statement: probe.statement, filter, isOneSplit: needsOneSplit(run) },
+      newest: isNewest ? { sql: `SELECT 1 FROM ${rows.from} WHERE ${isNewest} LIMIT 1`, watched, version } : undefined,
       isKeyUnique: mergeKey && holdsPrimaryKey(rows, mergeKey),
       warnings: warningsOf(run),
     },
@@ -102,13 +94,8 @@ async function planRun(rows: CheckedSource, job: CheckedImportJob, probe: Probe,
   await checkSource({ job, start, rows, point, source, ranges });
 
   const digests = await planDigests(rows, job, probe, point);
-  const watch = {
-    lookbackSeconds: incremental.lookbackSeconds,
-    identity: digests.columns,
-    isolation: job.source.isolation,
-  };
   const next = source
-    ? await blame(CHECK_FIELD, nextWindow(rows, point, source, ranges, watch))
+    ? await blame(CHECK_FIELD, nextWindow(rows, job, point, source, ranges, digests.columns))
     : { window: point.window, clipped: false };
   const unmarked = await planUnmarked(rows, digests.oldDigest, cursor, {
     isWanted: ranges.some(({ after }) => after === undefined) ? !cursor || goesBack : !cursor && !source,
@@ -197,11 +184,8 @@ function unseenHighest({ point: { cursor, goesBack }, source }: Run): bigint | u
 
 /** Which of the last run's digests go into the next list, even if this run does not meet their rows. */
 function digestsToKeep(run: Run): Partial<ReturnType<typeof keepDigests>> {
-  const {
-    point: { cursor, goesBack },
-    digests,
-    unmarked,
-  } = run;
+  const { digests, unmarked } = run;
+  const { cursor, goesBack } = run.point;
   if (!cursor || digests.newDigest || goesBack) return {};
   if (cursor.isKeyed && digests.isKeyed && unmarked.count <= FEW_UNMARKED_ROWS) {
     return keepDigests(cursor, run.next.window.map(toSpan));

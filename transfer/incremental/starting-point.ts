@@ -2,7 +2,7 @@
 import type { Cursor } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { Incremental } from '../../job/incremental';
-import { type Interval, intersect, overlaps, subtract, toInterval, union } from '../../job/spans';
+import { type Interval, intersect, intersects, subtract, toInterval, union } from '../../job/spans';
 import { CHECK_FIELD, type CheckedSource } from './checked-rows';
 import type { LoadStart } from './choose-start';
 import { hasColumns } from './identity';
@@ -87,9 +87,9 @@ function rerunFrom(
   const { window, heldAhead } = continueFrom(cursor);
   const position = BigInt(cursor.position as string);
   const after = held.at(-1)?.upTo ?? seed;
-  const isUseful = after !== undefined && (held.length > 0 || overlaps(window, [{ upTo: after }]));
+  const isUseful = after !== undefined && (held.length > 0 || intersects(window, [{ upTo: after }]));
   const holdsNewest =
-    loads.some(({ state }) => state === 'present') && !overlaps(lacking, [{ after: position - 1n, upTo: position }]);
+    loads.some(({ state }) => state === 'present') && !intersects(lacking, [{ after: position - 1n, upTo: position }]);
   return {
     cursor: isUseful || lacking.length === 0 ? cursor : undefined,
     after,
@@ -119,7 +119,7 @@ async function describesSource(
   // If another filter has loaded the same ids, the cursor has no digests of those rows, and would take them for late ones.
   const rangesOf = ({ loads = [] }: Cursor): Interval[] => loads.flatMap(({ ranges }) => ranges.map(toInterval));
   const isShared = others.some(
-    (other) => other.source !== cursor.source && overlaps(rangesOf(other), rangesOf(cursor)),
+    (other) => other.source !== cursor.source && intersects(rangesOf(other), rangesOf(cursor)),
   );
   return !isShared && hasSampledRow(rows, cursor);
 }
@@ -132,7 +132,7 @@ function refuseDoubt(
   seed: string,
   { lastValue }: Cursor,
 ): void {
-  const repeated = loads.filter(({ spans }) => overlaps(spans, lacking));
+  const repeated = loads.filter(({ spans }) => intersects(spans, lacking));
   const present = loads.filter(({ state }) => state === 'present');
   const wasNeverLoaded =
     subtract(
@@ -144,7 +144,7 @@ function refuseDoubt(
     unknownFile &&
       (wasNeverLoaded || repeated.some(({ at }) => unknownFile.modified >= at)) &&
       `${unknownFile.name} may hold some of them`,
-    present.some(({ extra }) => extra && overlaps([toInterval(extra)], lacking)) &&
+    present.some(({ extra }) => extra && intersects([toInterval(extra)], lacking)) &&
       "some of them arrived late, in a later run's files",
     present.length > 0 &&
       repeated.some(({ state, extra }) => state === 'gone' && extra) &&

@@ -1,7 +1,8 @@
 // A row can commit after the cursor has passed its check value. The window is the values that runs read again for such rows.
-import type { OpenWriteSearch, ServerClock } from '../../databases/incremental';
+import type { ServerClock } from '../../databases/incremental';
 import { DAY, floorDivide, SECOND, within } from '../../databases/ticks';
 import type { Cursor } from '../../job/cursor';
+import type { CheckedImportJob } from '../../job/import-job';
 import type { Incremental } from '../../job/incremental';
 import { type Interval, intersect, isEmptyInterval, subtract, union } from '../../job/spans';
 import { type CheckedSource, findValue } from './checked-rows';
@@ -63,14 +64,13 @@ const isMarked = ({ database, column }: CheckedSource): string[] => [
  */
 export async function nextWindow(
   rows: CheckedSource,
+  job: CheckedImportJob,
   { window: old, cursor }: StartingPoint,
   source: SourceState,
   ranges: Interval[],
-  {
-    lookbackSeconds,
-    ...search
-  }: Pick<Incremental, 'lookbackSeconds'> & Pick<OpenWriteSearch, 'identity' | 'isolation'>,
+  identity: string[],
 ): Promise<NextWindow> {
+  const { lookbackSeconds } = job.incremental as Incremental;
   const { fresh, highest = 0n } = source;
   const { window, clipped, full } = rows.scale.isTime
     ? { window: recentTimes(rows, old, source, lookbackSeconds), clipped: false, full: [] }
@@ -80,7 +80,8 @@ export async function nextWindow(
   const lastDays = rows.scale.isTime ? [{ after: highest - 2n * DAY, upTo: fresh.upTo }] : [];
   const [recent = fresh] = union([...old.filter(({ until }) => until !== WHILE_OPEN), ...ranges]);
   const open = await rows.database.findOpenWrites?.({
-    ...search,
+    identity,
+    isolation: job.source.isolation,
     closing,
     updatable: intersect(closing, [...old, ...lastDays]),
     recentAfter: recent.after,

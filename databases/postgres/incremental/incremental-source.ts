@@ -56,7 +56,11 @@ export function openPostgresIncrement(session: PostgresSession, rows: CheckedRow
     },
     readNextId: () => readNextId(session, rows),
     async findOpenWrites(search) {
-      return findOpenWrites(session, scale, search, !scale.isTime && (await mayBeCached(session, rows)));
+      const table = field.origin ? oidOf(field.origin) : 'NULL';
+      return findOpenWrites(session, scale, search, {
+        table,
+        mayBeCached: !scale.isTime && (await mayBeCached(session, rows)),
+      });
     },
   };
 }

@@ -38,22 +38,30 @@ interface Writer {
   /** For messages. */
   label?: string;
   hasWritten?: boolean;
+  /** It has not written, and is a backup or has a role that may not write the table. */
+  isReader?: boolean;
   /** As a check value. Only its own role and members of pg_read_all_stats see it. */
   start?: bigint;
+}
+
+interface WrittenTable {
+  /** SQL for the oid of the table or view that has the check column, or NULL. */
+  table: string;
+  mayBeCached: boolean;
+  longWaitMs?: number;
 }
 
 export async function findOpenWrites(
   session: PostgresSession,
   scale: Scale,
   { closing, recentAfter, state, findCutoff }: OpenWriteSearch,
-  mayBeCached: boolean,
-  longWaitMs = LONG_WAIT_MS,
+  { table, mayBeCached, longWaitMs = LONG_WAIT_MS }: WrittenTable,
 ): Promise<OpenWrites> {
   const known = stateSchema
     .parse(state ?? [])
     .map(({ after, ...writer }): Writer => ({ ...writer, after: after === undefined ? undefined : BigInt(after) }));
   const list = async (earlier: Writer[]): Promise<Writer[]> => [
-    ...(session.isStandby ? await listOnStandby(session, earlier) : await listOnPrimary(session, scale)),
+    ...(session.isStandby ? await listOnStandby(session, earlier) : await listOnPrimary(session, scale, table)),
     ...(mayBeCached ? [{ kind: 'cache', id: '' } as const] : []),
   ];
   let writers = (await list(known)).map((writer, _, open) => ({
@@ -85,8 +93,9 @@ export async function findOpenWrites(
   const cutoff = reach().length > 0 ? await findCutoff(reach()) : undefined;
   if (cutoff !== undefined) {
     // Too many rows to remember. The older ones can be given up only if no transaction may write among them.
-    const isInTheWay = ({ after, start, hasWritten = false }: Writer): boolean =>
-      (after === undefined || after < cutoff) && (scale.isTime ? start === undefined || start <= cutoff : hasWritten);
+    const isInTheWay = ({ after, start, hasWritten = false, isReader }: Writer): boolean =>
+      (after === undefined || after < cutoff) &&
+      (scale.isTime ? !isReader && (start === undefined || start <= cutoff) : hasWritten);
     await waitFor(isInTheWay, longWaitMs);
     refuseWriters(writers.filter(isInTheWay), scale);
     writers = writers.map((each) =>
@@ -115,23 +124,26 @@ function earlierForms(writer: Writer, earlier: Writer[], open: Writer[]): Writer
   return earlier.filter((each) => canBecome(each) && !open.some((other) => isSame(each, other)));
 }
 
-async function listOnPrimary(session: PostgresSession, scale: Scale): Promise<Writer[]> {
+async function listOnPrimary(session: PostgresSession, scale: Scale, table: string): Promise<Writer[]> {
   // Autovacuum has no user. `nextval` locks its sequence as an INSERT locks its table.
   const sessions = await session.query(
     `SELECT virtualtransaction AS id, pid, bool_or(locktype = 'relation' AND mode <> 'AccessShareLock') AS wrote,
-       ${scale.isTime ? scale.exact(`min(xact_start)::${TIME_TYPES[scale.name]}`) : 'NULL'} AS start
+       ${scale.isTime ? scale.exact(`min(xact_start)::${TIME_TYPES[scale.name]}`) : 'NULL'} AS start,
+       application_name = 'pg_dump' OR EXISTS (SELECT FROM pg_class t WHERE t.oid = ${table} AND relkind IN ('r', 'p')
+         AND NOT has_any_column_privilege(usesysid, t.oid, 'INSERT, UPDATE')) AS reads
      FROM pg_locks JOIN pg_stat_activity USING (pid)
      WHERE datname = current_database() AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
-     GROUP BY virtualtransaction, pid HAVING bool_or(locktype = 'virtualxid')`,
+     GROUP BY virtualtransaction, pid, usesysid, application_name HAVING bool_or(locktype = 'virtualxid')`,
   );
   // Asked second, so that a transaction that is prepared in between is in one of the two lists.
   const prepared = await session.query(
     'SELECT transaction AS id, gid FROM pg_prepared_xacts WHERE database = current_database()',
   );
   return [
-    ...sessions.map(({ id, pid, wrote, start }): Writer => {
+    ...sessions.map(({ id, pid, wrote, start, reads }): Writer => {
       const began = start ? scale.toTicks(start) : undefined;
-      return { kind: 'session', id: id as string, label: `process ${pid}`, hasWritten: wrote === 't', start: began };
+      const facts = { hasWritten: wrote === 't', isReader: wrote === 'f' && reads === 't', start: began };
+      return { kind: 'session', id: id as string, label: `process ${pid}`, ...facts };
     }),
     ...prepared.map(
       ({ id, gid }): Writer => ({ kind: 'prepared', id: id as string, label: `prepared as ${gid}`, hasWritten: true }),

@@ -60,16 +60,25 @@ test('an id that a session has cached arrives long after higher ones', async () 
 });
 
 test('a run that has too many rows to watch stops for a transaction that may write among the older ones', async () => {
-  await sql('CREATE SEQUENCE drawn');
+  await sql('CREATE SEQUENCE drawn; CREATE TABLE drawn_into (id int)');
   const search = (scale, username: string) => {
     const login = { ...parseJdbcUrl(database().url), username, password: username } as PostgresLogin;
     const closing = [{ upTo: 1000n }];
     const asked = { closing, updatable: [], identity: [], isolation: 'read-committed' as const };
     return withPostgresSession(login, {}, new AbortController().signal, async (session) => {
-      return (await findOpenWrites(session, scale, { ...asked, findCutoff: async () => 900n }, false, 0)).intervals;
+      return (
+        await findOpenWrites(
+          session,
+          scale,
+          { ...asked, findCutoff: async () => 900n },
+          { table: "'drawn_into'::regclass", mayBeCached: false, longWaitMs: 0 },
+        )
+      ).intervals;
     });
   };
   const [numbers, times] = [fixedPoint(0), timestampScale('timestamp')];
+  await begin('SET LOCAL application_name = pg_dump');
+  expect(await search(times, account())).toEqual([{ after: 900n, upTo: 1000n }]);
   await begin('SELECT 1');
   expect(await search(numbers, account())).toEqual([{ after: 900n, upTo: 1000n }]);
   expect(await search(times, 'postgres')).toEqual([{ after: 900n, upTo: 1000n }]);

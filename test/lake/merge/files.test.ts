@@ -8,8 +8,7 @@ import { dataFilesIn, listDataFiles, refuseChanges } from '../../../lake/data-fi
 import { openTarget } from '../../../lake/registry';
 import { copyText } from '../../../transfer/merge/copy-text';
 import { KeySink } from '../../../transfer/merge/key-sink';
-import { mergeFiles } from '../../../transfer/merge/merge-files';
-import { planFiles } from '../../../transfer/merge/plan-files';
+import { mergeFiles, planFiles } from '../../../transfer/merge/merge-files';
 import type { RowRange } from '../../../transfer/merge/superseded-rows';
 import type { Threads } from '../../../transfer/worker-context';
 import { threadTasks } from '../../../transfer/worker-context';
