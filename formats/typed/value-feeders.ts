@@ -81,10 +81,17 @@ export function feederOf(type: ValueType, slot: Slot): ValueFeeder {
     case 'integer':
       return (TEMPORAL_KINDS.includes(kind) && countFeeder(type.bits, slot)) || storedFeeder(type, slot);
     case 'string':
+      if (kind === 'binary' && slot.column.takesPrinted) return via({ type: 'binary' }, fromPrintedBytes);
       return storedFeeder(kind === 'binary' ? { type: 'binary' } : type, slot);
     default:
       return storedFeeder(type, slot);
   }
+}
+
+/** PostgreSQL prints bytes as `\x00ff`, and an import writes that for a column that is mapped to text. */
+function fromPrintedBytes(stored: Uint8Array): Uint8Array {
+  const hex = stored[0] === 0x5c ? /^\\x([\da-f]*)$/.exec(asBuffer(stored).toString('latin1'))?.[1] : undefined;
+  return hex === undefined || hex.length % 2 === 1 ? stored : Buffer.from(hex, 'hex');
 }
 
 function storedFeeder(stored: StoredType, slot: Slot): ValueFeeder {
