@@ -99,10 +99,12 @@ export async function applyInOrder(
   async function applyHalves(rows: StagedRows, total: number, whole: RowFault): Promise<void> {
     if (total <= 1) {
       await refuseFirst(session, rows, 'TRUE', whole);
-      await refuseByKey(session, staged, whole);
+      throw lostStagedRows(staged);
     }
     const first = await rows.first(Math.floor(total / 2));
-    for (const half of [first, await rows.after(first.last).first(total - first.count)]) {
+    const second = await rows.after(first.last).first(total - first.count);
+    if (first.count + second.count < total) throw lostStagedRows(staged);
+    for (const half of [first, second]) {
       const found = await session.findFault(() => statement(chunkOf(half.part, half.count)));
       if (!found) continue;
       const isOtherFault = found.fields?.code === FOREIGN_KEY_VIOLATION && whole.fields?.code !== FOREIGN_KEY_VIOLATION;
@@ -113,6 +115,11 @@ export async function applyInOrder(
   let skippedFor: RowFault | undefined;
   await applyHalves(staged, count, fault);
   if (skippedFor) await refuseByKey(session, staged, skippedFor);
+}
+
+function lostStagedRows({ target }: StagedRows): DecantError {
+  const message = `Rows that were staged for ${target.name} are gone, as after a crash of the server. Run the export again.`;
+  return new DecantError('Refused', message);
 }
 
 export function swallowed(table: string): Rejection {

@@ -67,7 +67,7 @@ export async function readRelation(session: PostgresSession, quoted: string, fie
   );
   const facts = row as Record<string, string>;
   const { oid, relname: name, relkind: kind } = facts as Record<'oid' | 'relname' | 'relkind', string>;
-  if (!'rpv'.includes(kind) && kind !== 'f') {
+  if (!'rpvf'.includes(kind)) {
     throw new DecantError('Refused', `${name} is not a table or a plain view. Name one in \`${field}\`.`, field);
   }
   const columns = await readColumns(session, oid, kind === 'v');

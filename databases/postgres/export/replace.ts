@@ -44,13 +44,15 @@ async function refuseInheritedRows({ session, relation, where }: RowWriter): Pro
  * such as CASCADE acts on every delete, so for its sake a row that comes back is updated in place.
  */
 async function replaceParents(writer: RowWriter, keys: PostgresForeignKey[]): Promise<number> {
-  const { session, relation, count, written } = writer;
+  const { session, relation, staged, count, written } = writer;
   const active = keys.filter(({ isPassive }) => !isPassive);
   const indirect = active.find(({ isToTarget, cascades }) => !isToTarget && cascades);
   if (indirect) {
     const message = `The foreign key ${indirect.name} of ${indirect.child} would cascade a delete from ${indirect.parent}, which is under ${relation.name}. Export to ${indirect.parent} itself.`;
     throw new DecantError('Refused', message, 'destination.table');
   }
+  // The planner knows nothing of a table that has just been filled.
+  if (staged.numbered) await session.write(`ANALYZE ${staged.table}`);
   const own = keys.filter(({ isToTarget }) => isToTarget);
   const kept = own.find(({ isPassive, to }) => !isPassive && to.every((name) => written.includes(name)))?.to;
   for (const key of own) await refuseOrphans(writer, key, key.isPassive && !key.cascades ? [] : kept);

@@ -2,7 +2,7 @@
 import { type TargetTable, writtenNames } from '../../../job/export-steps';
 import { Rejection } from '../../bad-rows';
 import type { StagedRows } from '../../staged-rows';
-import { blame, markAsCopying, parenthesise } from '../../statements';
+import { blame, enclose, markAsCopying } from '../../statements';
 import { POSITION } from '../../work-tables';
 import { quoteName } from '../sql';
 import { applyInOrder, type Chunk, refuseFirst, swallowed } from './blame';
@@ -27,7 +27,7 @@ export class RowWriter {
   ) {
     this.target = staged.target;
     this.written = writtenNames(staged.target);
-    this.where = parenthesise(staged.writer.destination.where ?? 'TRUE');
+    this.where = enclose(staged.writer.sql, staged.writer.destination.where ?? 'TRUE', 'destination.where');
   }
 
   /** Whether the target is sure to do just what a statement says. */
@@ -56,16 +56,18 @@ export class RowWriter {
   /** One statement, and a second for the rows that the server is to number. */
   insertStatements({ table, condition }: Chunk, filter: string, into = this.relation.quoted): string[] {
     const { written, unnumbered, relation, staged } = this;
-    // A sort is slow, and matters only where the server adds something, such as an id.
-    const isOrdered = staged.numbered && (!this.isPlain || relation.columns.length > written.length);
+    // A sort is slow. It matters where the server adds something, such as an id. It also ends a filter's search of the
+    // target before the first insert, since a plan that was made for an empty table would scan each new row again.
+    const isOrdered = filter !== 'TRUE' || !this.isPlain || relation.columns.length > written.length;
+    const order = `ORDER BY s.${staged.numbered ? POSITION : 'ctid'}`;
     const insert = (names: string[], test: string, ordered: boolean): string =>
       `INSERT INTO ${into} ${names.length > 0 ? `(${names.map(quoteName)})` : ''} OVERRIDING SYSTEM VALUE
        SELECT ${names.map((name) => `s.${quoteName(name)}`)} FROM ${table} WHERE ${condition} AND ${filter} AND ${test}
-       ${ordered ? `ORDER BY s.${POSITION}` : ''}`;
+       ${ordered ? order : ''}`;
     if (unnumbered === undefined) return [insert(written, 'TRUE', isOrdered)];
     const others = written.filter((name) => name !== unnumbered);
     const id = `s.${quoteName(unnumbered)}`;
-    return [insert(written, `${id} IS NOT NULL`, isOrdered), insert(others, `${id} IS NULL`, staged.numbered)];
+    return [insert(written, `${id} IS NOT NULL`, isOrdered), insert(others, `${id} IS NULL`, true)];
   }
 
   /** Gives the server's count. */

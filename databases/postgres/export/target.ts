@@ -96,8 +96,10 @@ export class PostgresTarget implements TargetFacts {
       throw new DecantError('Refused', message, FIELD);
     }
     await this.refuseHiddenRows(relation);
-    // This checks the privilege, that a view can be written, and that a published table has a replica identity.
-    if (this.replaces) await blame(FIELD, this.session.query(`EXPLAIN DELETE FROM ${this.quoted}`));
+    // These check the privilege, that a view can be written, and that a published table has a replica identity.
+    const explain = (sql: string): Promise<unknown> => blame(FIELD, this.session.query(`EXPLAIN ${sql}`));
+    if (this.replaces) await explain(`DELETE FROM ${this.quoted}`);
+    if (this.destination.mode !== 'update') await explain(`INSERT INTO ${this.quoted} SELECT WHERE FALSE`);
     const indexes = await new PostgresCatalog(this.session).readIndexes({ schema: this.schema, table: name });
     return { columns, indexes, hasTriggers: relation.hasTriggers || relation.hasRules, transactional: true, digest };
   }

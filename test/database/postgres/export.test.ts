@@ -139,6 +139,13 @@ describe('a short result is refused', () => {
       await db.query(`TRUNCATE ${relname}`);
     }
     expect(await refusal('1\n', { table: 'lossy', ...REPLACE }, { beforePublish })).toContain('Nothing was published');
+    // Behind PgBouncer, a crash may pass unnoticed between the count and the insert.
+    await trigger(
+      'lossy',
+      'BEFORE DELETE',
+      "EXECUTE (SELECT 'DELETE FROM ' || relname FROM pg_class WHERE relname ~ '^_decant_[0-9a-f]{10}_'); RETURN OLD",
+    );
+    expect(await refusal('1\n2\n', { table: 'lossy', ...REPLACE })).toContain('are gone');
   });
 });
 
@@ -184,6 +191,16 @@ test('an upsert takes the row that another session inserts meanwhile', async () 
     expect(await running).toMatchObject({ updated: 1, inserted: 1 });
     expect(await rows(table)).toEqual(['1|1', '2|2']);
   }
+});
+
+test('an upsert into a table that the planner takes for empty does not scan it for each line', async () => {
+  await db.query('CREATE TABLE vacant (id int, n int)');
+  await db.query('VACUUM ANALYZE vacant');
+  // Five billion comparisons would not end within the test.
+  const input = Array.from({ length: 100_000 }, (_, id) => `${id},0\n`).join('');
+  expect(await run(input, { table: 'vacant', ...UPSERT }, await roleFor('vacant'))).toMatchObject({
+    inserted: 100_000,
+  });
 });
 
 test('an update goes in the order of its lines where that frees a unique value', async () => {
@@ -266,6 +283,8 @@ test('an account that may only insert can export', async () => {
   const role = await roleFor('inbox', 'INSERT (id)');
   await run('1\n', { table: 'inbox', columns: ['id'] }, role);
   expect(await refusal('2\n1\n', { table: 'inbox', columns: ['id'] }, role)).toMatch(/line 2, column id: duplicate/);
+  await db.query(`REVOKE TEMPORARY ON DATABASE ${db.name} FROM PUBLIC`);
+  expect(await refusal('2\n', { table: 'inbox', columns: ['id'] }, role)).toContain('GRANT TEMPORARY ON DATABASE');
 });
 
 test('it works through PgBouncer, with a ledger and without', async (context) => {
