@@ -10,8 +10,8 @@ import { loadSplit } from '../../../transfer/export/load-split';
 import { planExport } from '../../../transfer/export/plan';
 import { publishTable, settleExport } from '../../../transfer/export/publish';
 import { checkExport } from '../../../transfer/export/survey';
-import { threadTasks } from '../../../transfer/thread-tasks';
 import { validateStaging } from '../../../transfer/verify/validate-staging';
+import { threadTasks } from '../../../transfer/worker-context';
 import { ConfiguredAccess } from '../../../workers/config/access';
 import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
 

@@ -1,7 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { postgres } from '../../../databases/postgres/driver';
-import { shapeOf } from '../../../formats/checksum/file-shape';
-import { openEncoder } from '../../../formats/create-encoder';
+import { openEncoder, shapeOf } from '../../../formats/create-encoder';
 import { chooseLayout } from '../../../formats/typed/choose-layout';
 import { formatSchema } from '../../../job/format';
 import { useExportSteps } from './export-steps';
