@@ -11,7 +11,7 @@ export function usualBuffer(): Buffer {
   return spares.pop() ?? Buffer.allocUnsafeSlow(USUAL_CAPACITY);
 }
 
-/** The start of a buffer that its owner gives up. One of another size than the usual can come back to `ownPool`. */
+/** Hands out a buffer's first bytes. `recycle` later returns the buffer to `ownPool`, or to the shared one. */
 export function chunkOf(home: Buffer, length: number, ownPool?: Buffer[]): Buffer {
   const chunk = home.subarray(0, length);
   const pool = ownPool ?? (home.length === USUAL_CAPACITY ? spares : undefined);
@@ -19,7 +19,7 @@ export function chunkOf(home: Buffer, length: number, ownPool?: Buffer[]): Buffe
   return chunk;
 }
 
-/** Says that nobody will read a chunk again. Any but the very object that `chunkOf` gave is ignored. */
+/** Lets a chunk's buffer be reused. It ignores any object that `chunkOf` did not return. */
 export function recycle(chunk: Buffer): void {
   const loan = loans.get(chunk);
   if (loan && loans.delete(chunk) && loan.pool.length < MOST_SPARES) loan.pool.push(loan.home);

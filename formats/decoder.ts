@@ -7,7 +7,7 @@ export interface InputFile {
   name: string;
   bytes: number;
   read(start?: number, end?: number): AsyncIterable<Buffer>;
-  /** A reader says how many of its bytes it is about to hold at once, and 0 when it ends. It may be made to wait. */
+  /** Called with the bytes that a reader is about to keep in memory, and 0 at its end. It waits while memory is short. */
   hold?(bytes: number): Promise<void>;
 }
 

@@ -1,7 +1,7 @@
 /**
  * Takes rows value by value, so that a database can feed a format with no object for each row.
  *
- * Each row is one call for every column, in order, and then `endRow`. Byte ranges are lent for the call alone.
+ * Each row is one call for every column, in order, and then `endRow`. Byte ranges are valid only during the call.
  * A sink that cannot take a value throws a `ValueError`.
  */
 export interface RowSink {
@@ -23,7 +23,7 @@ export interface RowSink {
   endRow(): void;
 }
 
-/** Lent for one call: the source reuses the object. */
+/** Valid only during the call, since the source reuses the object. */
 export interface Clock {
   hour: number;
   minute: number;
@@ -39,9 +39,9 @@ export interface DateTime extends Clock {
   offset?: number;
   /** Whether only an offset can tell which instant it is, as in the hour that repeats when the clocks go back. */
   isAmbiguous?: boolean;
-  /** Whether it was read from text, in which only some of a column's values have their offset. */
+  /** Whether it comes from a text file, where one value may have an offset and the next none. */
   isSpelt?: boolean;
-  /** Whether an import spelt its offset, which is then that of the zone in which the file's other times are written. */
+  /** Whether an import wrote its offset. The file's times without an offset are then in the same zone. */
   showsZone?: boolean;
 }
 

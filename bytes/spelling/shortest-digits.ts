@@ -75,7 +75,7 @@ export function copyIfShortest(out: OutputBuffer, bytes: Buffer, start: number, 
   return same;
 }
 
-/** Takes the digits for granted. The whole part is kept apart, so that rounding rarely reaches the last bit. */
+/** Does not check the digits. The whole part is kept apart, so that rounding rarely reaches the last bit. */
 function guessFraction(bytes: Buffer, start: number, end: number): number {
   const negative = bytes[start] === MINUS;
   let at = negative ? start + 1 : start;

@@ -16,7 +16,7 @@ const KEPT_SECONDS = 600;
 const UNKNOWN_ZONE = 1298;
 
 const constantOffsets = new Map<string, string | undefined>();
-/** Spares a thread's next split the search. */
+/** Cached, so that a thread's next split need not search again. */
 let latest: { key: string; rules: ZoneRules } | undefined;
 
 /**
@@ -84,7 +84,7 @@ function constantOffset(name: string): string | undefined {
   return constantOffsets.get(name);
 }
 
-/** Narrows each stretch of time whose ends differ in their offset down to its last second before the change. */
+/** Finds intervals whose ends have different offsets, and narrows each to the second before the change. */
 async function findChanges(session: Session): Promise<Row[]> {
   let starts = multiples(FIRST_STEP * FIRST_PARTS, ALL_SECONDS);
   for (let span = FIRST_STEP * FIRST_PARTS, step = FIRST_STEP; ; span = step, step = Math.ceil(step / LATER_PARTS)) {

@@ -40,7 +40,7 @@ export class CopyReader {
     return this.#body?.length ?? 0;
   }
 
-  /** The chunk is lent for the call alone. True once the server is ready for another statement. */
+  /** The chunk is valid only during the call. True once the server is ready for another statement. */
   push(chunk: Buffer): boolean {
     const view = viewOfAll(chunk);
     let at = 0;

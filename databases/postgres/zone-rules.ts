@@ -9,7 +9,7 @@ const LAST_SECOND = Date.UTC(LAST_LISTED_YEAR + 1, 0) / 1000;
 const STEP = 2 ** 18;
 const KEPT_MS = 600_000;
 
-/** Spares a thread's next split the search. */
+/** Cached, so that a thread's next split need not search again. */
 let latest: { key: string; rules: ZoneRules } | undefined;
 
 /** Learns the session's zone by asking for its offset at chosen instants, since the worker's own rules may differ. */

@@ -72,7 +72,7 @@ export async function openAvro(file: InputFile): Promise<TypedFile> {
 
     async rowsBefore(offset: number): Promise<number> {
       let rows = 0;
-      // The split that asks may have the turn at large rows already, and would wait for itself.
+      // The caller may already hold the worker's turn for large rows, and would then wait for itself.
       const unheld = { ...file, hold: undefined };
       for await (const block of readBlocks(unheld, header, { start: 0, end: offset })) rows += block.rows;
       return rows;

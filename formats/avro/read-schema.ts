@@ -139,7 +139,7 @@ class Compiler {
     if (logicalType === 'date') return { type: 'date', julian: this.julian };
     const [, local, kind, unit] = /^(local-)?(time|timestamp)-(millis|micros|nanos)$/.exec(logicalType) ?? [];
     if (kind === 'time') return { type: 'time', unit: unit as TimeUnit };
-    // Timestamps with no zone came after Java's old calendar had gone.
+    // Local timestamps are newer than Java's old calendar, so they are never Julian.
     return kind
       ? { type: 'timestamp', unit: unit as TimeUnit, instant: !local, julian: this.julian && !local }
       : undefined;

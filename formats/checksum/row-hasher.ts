@@ -16,11 +16,11 @@ export interface HashedColumn extends Column {
   instants?: 'all' | 'ambiguous';
   /** As in MySQL, a float has no more digits than its scale, and zero has no sign. */
   roundedToScale?: boolean;
-  /** Gives the one spelling of a text that has several. */
+  /** Normalises a text that the server may store in another spelling. */
   respell?(text: string): string;
 }
 
-/** Gets the hash of each row, lent for the call. */
+/** Gets the hash of each row, which is valid only during the call. */
 export type OnRow = (hash: Hash) => void;
 
 /** For each column: whether it has a value, and the two halves of that value's hash. */
@@ -98,7 +98,7 @@ export class RowHasher implements RowSink {
     const isShifted = given.offset && (instants === 'all' || (instants && given.isAmbiguous));
     const value = isShifted ? UTC_CLOCK.show(instantOf(given), given.microsecond, this.#inUtc) : given;
     this.#value.reset().word(value.year * 10_000 + value.month * 100 + value.day);
-    // Or it could pass for a wall clock of another hour.
+    // Otherwise it could hash like a wall clock of another hour.
     if (isShifted && instants !== 'all') this.#value.word(-1);
     this.#value.whole(this.#microseconds(column, value));
     this.#add(column);

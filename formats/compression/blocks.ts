@@ -37,7 +37,7 @@ export function asBuffer(bytes: Uint8Array): Buffer {
 
 // The JavaScript implementations of bzip2 and LZO are slow or under the GPL, so the system's programs do the work.
 
-/** Something that runs beside this thread: one of zlib's streams, or a program. */
+/** A compressor that runs outside this thread: one of zlib's streams, or a program. */
 export interface Filter {
   input: Writable;
   output: Readable;

@@ -88,7 +88,7 @@ async function openFields(file: InputFile, group: Group, plans: FieldPlan[]): Pr
     else for (let at = start; at < end; at += step) yield await readRange(file, at, Math.min(end, at + step));
   }
 
-  // Ordinary pages are no reason to wait. A column's dictionary stays in memory until the group ends.
+  // Only an unusually large page waits for memory. A column's dictionary stays in memory until the group ends.
   const beforePage = (bytes: number): Promise<void> | undefined =>
     bytes > READ_AHEAD_BYTES ? file.hold?.(bytes) : undefined;
   const openLeaf = (leaf: Leaf): PageReader =>

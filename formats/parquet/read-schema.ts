@@ -52,7 +52,7 @@ export function readParquetSchema(
 
 function conventionsOf(rootName: string, writer: string, metadata: Map<string, string>): Conventions {
   const byHive = rootName === 'hive_schema';
-  // Decant's files have the name of those that they join, and always state their calendar.
+  // Decant copies the root's name from the files that it appends to, but unlike Spark always states its calendar.
   const bySpark = metadata.has(SPARK_VERSION_KEY) || (rootName === 'spark_schema' && !metadata.has(PROLEPTIC_KEY));
   const byOldSpark = bySpark && !metadata.has(SPARK_VERSION_KEY);
   const julianInstants = byOldSpark || sparkWasJulian(metadata, 'DateTime');

@@ -65,7 +65,7 @@ function findColumn(columns: readonly Column[], name: string): Column {
   throw invalid(`names ${name}, which is not among the imported columns: ${names}.`);
 }
 
-/** A boolean column may hold any number, so even its own type changes it. */
+/** MySQL's TINYINT(1) may hold any number, so a cast to boolean still changes it. */
 function changesNothing({ kind }: Column, cast: Cast | undefined): boolean {
   return (cast === kind && kind !== 'boolean') || (cast === 'datetime' && kind === 'timestamp');
 }

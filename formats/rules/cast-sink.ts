@@ -31,7 +31,7 @@ export function countLosses(altered: Altered): CastPolicy {
   };
 }
 
-/** Nobody asked for these casts, so a loss stops the run. `context` says what made the column's cast necessary. */
+/** For casts that the destination's types force: a loss stops the run. `context` says which type. */
 export function refuseLosses(context: (column: number) => string): CastPolicy {
   const refusal = (column: number, fault: string): ValueError =>
     new ValueError(column, `the value ${fault}. ${context(column)}`);

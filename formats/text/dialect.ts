@@ -83,7 +83,7 @@ export function addsOffsets(format: DialectFormat): boolean {
   return styleOf(format) === 'default';
 }
 
-/** Whether the two characters of `MYSQL_NULL`, with no escape among them, are NULL beside this marker. */
+/** Whether a literal `\N` is NULL too, as well as this marker. */
 export function takesMysqlNull(dialect: TextDialect, marker: NullMarker): boolean {
   return dialect.spelling === 'mysqldump' && !marker.chosen && dialect.escape !== '\\';
 }

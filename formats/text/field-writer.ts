@@ -166,7 +166,7 @@ function separators(dialect: TextDialect): Special[] {
   return separatorsOf(dialect).map((text) => special(text, escaper === undefined ? undefined : escaper + text, text));
 }
 
-/** The enclosure and the escape themselves. */
+/** How the enclosure and the escape themselves are written in a value. */
 function protectors({ style, enclosure, escape: escaper }: TextDialect): Special[] {
   if (escaper === undefined) return enclosure === undefined ? [] : [special(enclosure, enclosure, undefined)];
   if (escaper === enclosure) return [special(escaper, style === 'default' ? escaper : undefined, escaper + escaper)];

@@ -10,14 +10,14 @@ const STRING: StoredType = { type: 'string' };
 const INT32: StoredType = { type: 'integer', bits: 32 };
 const INT64: StoredType = { type: 'integer', bits: 64 };
 
-interface Precedent {
+interface LayoutOptions {
   table?: string;
   /** Of files or a table that are already there. A column that it has keeps its name and type. */
   existing?: Layout;
 }
 
 /** One field for each column, in order. `columns` are those that the format sees, after any casts. */
-export function chooseLayout(format: TypedFormat, columns: Column[], { table, existing }: Precedent = {}): Layout {
+export function chooseLayout(format: TypedFormat, columns: Column[], { table, existing }: LayoutOptions = {}): Layout {
   const names = columns.map(({ name }) => name);
   const kept = matchFields(names, existing?.fields ?? []);
   const taken = new Set(kept.map((field) => field?.name.toLowerCase()));
@@ -37,7 +37,7 @@ export function chooseLayout(format: TypedFormat, columns: Column[], { table, ex
   const holdsMillis = ({ stored }: StoredField, index: number): boolean =>
     isJavaMillis(stored, columns[index] as Column);
   const sqoopTypes = (existing ? existing.sqoopTypes : format.types === 'sqoop') || fields.some(holdsMillis);
-  // A merge reads times as integers, so only the existing files can tell for their own fields.
+  // A merge sees Sqoop's times as plain integers, so only the existing files' note says which fields are numbers.
   const isKnown = !existing?.sqoopTypes || existing.numbers !== undefined;
   const isNumber = (field: StoredField, index: number): boolean | undefined =>
     field.stored.type === 'integer' &&
@@ -57,12 +57,12 @@ export function isJavaMillis(stored: StoredType, { kind }: Column): boolean {
   return stored.type === 'integer' && stored.bits === 64 && TEMPORAL_KINDS.includes(kind);
 }
 
-/** Whether only a zone relates the stored value to the column's. */
+/** Whether a time zone is needed to convert between the stored value and the column's. */
 export function needsZone(stored: StoredType, column: Column): boolean {
   return isJavaMillis(stored, column) || (stored.type === 'timestamp' && stored.instant === true && !stored.fromSource);
 }
 
-/** Only a zone makes an instant of any value but a timestamp. The new rows bring their own source's zone. */
+/** A field keeps its source's own instants only if a timestamp fills it, and then takes the zone of the new rows. */
 function forColumn(stored: StoredType, { kind }: Column): StoredType {
   if (stored.type !== 'timestamp' || !stored.fromSource) return stored;
   return { ...stored, fromSource: kind === 'timestamp', sourceZone: undefined };

@@ -12,13 +12,13 @@ export interface TimeRules extends Pick<InputFormat, 'epochUnit'> {
   zone?: Zone;
   /** Whether the file's instants stand for wall clocks in that zone. */
   holdsClocks: boolean;
-  /** Whether the file vouches that an integer is Sqoop's milliseconds. */
+  /** Whether the file's metadata says that an integer is Sqoop's milliseconds. */
   isMillis: boolean;
   /** Whether the sink may be given a fraction of a microsecond. */
   passesNanoseconds: boolean;
 }
 
-/** Whether a value means a moment, whatever the zone. */
+/** Whether a value is a point in time, and not a wall clock that its writer converted in some zone. */
 export function isTrueInstant({ instant, fromClock }: Timestamp, { holdsClocks }: TimeRules): boolean {
   return instant === true && !fromClock && !holdsClocks;
 }
@@ -98,7 +98,7 @@ export class TimeReader {
     }
   }
 
-  /** Any guess would shift every time by hours, and nothing would show it. */
+  /** There is no default, since a wrong zone would silently shift every time by hours. */
   #zoneFor(column: number): Zone {
     if (this.rules.zone) return this.rules.zone;
     const message = `the value is an instant, and the file does not say which zone's clock it was taken from. ${EPOCH_ZONE_ADVICE}`;

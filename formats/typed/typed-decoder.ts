@@ -65,7 +65,7 @@ export class TypedDecoder implements Decoder {
     return `${file.name}, row ${(await this.typed.rowsBefore(range.start)) + line}`;
   }
 
-  /** Sqoop exports a number to a column of times as milliseconds too, but there it may well count something else. */
+  /** Sqoop reads any integer as milliseconds for a column of times, though a plain number may count something else. */
   #unitOf({ name }: FileField): Pick<TimeRules, 'epochUnit' | 'isMillis'> {
     const { sqoopTypes, numbers } = this.typed.schema;
     if (!this.format) return { epochUnit: 'sqoop', isMillis: true };

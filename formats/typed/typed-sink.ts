@@ -16,7 +16,7 @@ import type { FieldEncoder, ValueWriter } from './value-type';
 import { Zone } from './zone';
 
 /** The kinds that each stored type takes as they come, and the cast that any other needs first. */
-const INTAKE: Record<StoredType['type'], { kinds: readonly ColumnKind[]; cast?: Cast }> = {
+const ACCEPTED: Record<StoredType['type'], { kinds: readonly ColumnKind[]; cast?: Cast }> = {
   boolean: { kinds: WHOLE_KINDS, cast: 'boolean' },
   integer: { kinds: WHOLE_KINDS, cast: 'int64' },
   decimal: { kinds: [...WHOLE_KINDS, 'decimal'], cast: 'decimal' },
@@ -44,7 +44,7 @@ export function createTypedSink(out: ValueWriter, columns: Column[], layout: Lay
 }
 
 function castFor(column: Column, stored: StoredType): Cast | undefined {
-  const { kinds, cast } = INTAKE[stored.type];
+  const { kinds, cast } = ACCEPTED[stored.type];
   if (kinds.includes(column.kind) || isJavaMillis(stored, column)) return undefined;
   if (cast !== undefined && canCast(column.kind, cast)) return cast;
   throw new DecantError(

@@ -190,7 +190,7 @@ function jsonFeeder(type: ValueType, slot: Slot): ValueFeeder {
   };
 }
 
-/** A field that is NULL throughout, or a union's unused branch, stops nothing. */
+/** Fails only when a value arrives, so an all-NULL field or a union's unused branch still loads. */
 function refusing({ index }: Slot, fault: string, field?: string): ValueFeeder {
   return () => {
     throw new ValueError(index, `the value ${fault}`, field);

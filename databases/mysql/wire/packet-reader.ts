@@ -3,7 +3,7 @@ const HEADER_BYTES = 4;
 const FULL_PACKET = 0xffffff;
 
 export interface PayloadHandler {
-  /** The range is lent for the call alone. */
+  /** The range is valid only during the call. */
   payload(bytes: Buffer, start: number, end: number): void;
   /** Gets the start of a payload that is over the limit, before the rest has arrived. */
   tooLarge(beginning: Buffer): never;
@@ -29,7 +29,7 @@ export class PacketReader {
     return this.#payloadBytes;
   }
 
-  /** The chunk is lent for the call alone. */
+  /** The chunk is valid only during the call. */
   push(chunk: Buffer): void {
     let at = 0;
     while (at < chunk.length) {

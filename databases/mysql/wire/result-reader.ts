@@ -87,7 +87,7 @@ export class ResultReader implements PayloadHandler {
     return this.fields.length + (this.gate ? 1 : 0);
   }
 
-  /** From the row's end backwards, since they are needed before the columns that they tell of. Gives their start. */
+  /** Reads the extra columns from the row's end, since their timestamps need them first. Returns where they start. */
   #readInstants(decoder: RowDecoder, bytes: Buffer, start: number, end: number): number {
     const first = this.#firstInstant;
     let at = end;

@@ -22,7 +22,7 @@ enum Layout {
   Time,
   Decimal,
   Text,
-  /** Watched for the marks that stand for bytes that the server could not convert. */
+  /** Checked for the `?` or U+FFFD that the server sends for bytes that it cannot convert. */
   LegacyText,
   Binary,
   Bits,

@@ -1,7 +1,7 @@
 import { MAX_ROW_BYTES } from '../../../job/columns';
 import { formatCount } from '../../../job/units';
 import { characterOf, nameOf } from '../characters';
-import { type InputDialect, isUnvouched } from './input-dialect';
+import { type InputDialect, isWriterUnknown } from './input-dialect';
 import { MAX_FIELDS, type Malformation, type MalformedRecord } from './record-parser';
 
 export const TITLE_ADVICE = 'If that is a title, remove the lines above the header.';
@@ -66,7 +66,7 @@ export function isDelimiterNote(fields: string[], { field }: InputDialect): bool
 
 /** Whether a file's first texts show a writer that quotes them all, as R does, where the job knows no enclosure. */
 export function seemQuoted(texts: string[], dialect: InputDialect): boolean {
-  if (dialect.enclosure !== undefined || !isUnvouched(dialect)) return false;
+  if (dialect.enclosure !== undefined || !isWriterUnknown(dialect)) return false;
   const filled = texts.filter((text) => !['', 'NA', dialect.nullText.text].includes(text));
   // One value may just be a quotation, which is likelier in the files of Hive and Sqoop.
   return filled.length > (dialect.origin === 'csv' ? 0 : 1) && filled.every((text) => /^".*"$/s.test(text));

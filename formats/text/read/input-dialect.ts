@@ -3,7 +3,7 @@ import { type DialectFormat, MYSQL_NULL, resolveDialect, type TextDialect } from
 
 export type DialectName = NonNullable<InputFormat['dialect']>;
 
-/** What the name of a file says of its writer. With `recorded`, the format itself is known to be the writer's. */
+/** The program that a file's name suggests. `recorded` means that a commit record gives the file's exact format. */
 export type Origin = 'recorded' | 'import' | 'spark' | 'csv' | 'unknown';
 
 /** A dialect, with what only a reader needs to know. */
@@ -15,7 +15,7 @@ export interface InputDialect extends TextDialect {
   unescapedNull?: string;
   /** Whether the job named the record delimiter. */
   recordIsChosen: boolean;
-  /** An import's markers, which the job gave without saying that they are NULL. */
+  /** What an import's null flags gave, on an export. Such a value may or may not be NULL, and so stops the run. */
   doubtfulNullText?: string;
   doubtfulNullOther?: string;
 }
@@ -55,12 +55,12 @@ export function resolveInputDialect(format: TextInputFormat, origin: Origin, hiv
   return { ...dialect, name, origin, unescapedNull, recordIsChosen, doubtfulNullText, doubtfulNullOther };
 }
 
-/** Whether the text may come from a program that means something else by it than the job's flags do. */
-export function isUnvouched({ name, origin, style }: InputDialect): boolean {
+/** Whether neither the job nor a commit record names the program that wrote the text, so `\N` and the like are unclear. */
+export function isWriterUnknown({ name, origin, style }: InputDialect): boolean {
   return name === undefined && origin !== 'recorded' && style !== 'csv';
 }
 
-export function seemsSparks({ name, origin }: InputDialect): boolean {
+export function looksLikeSpark({ name, origin }: InputDialect): boolean {
   return name === undefined && origin === 'spark';
 }
 

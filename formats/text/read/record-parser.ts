@@ -234,9 +234,9 @@ export class RecordParser {
 
   /** Whether the escape character here is one, and not text. */
   #escapes(field: number, at: number, width: number, isEnclosed: boolean): boolean {
-    const { escapesLittle, doubtsBareEscapes } = this.#syntax;
+    const { escapesOnlyMarks, doubtsBareEscapes } = this.#syntax;
     if (doubtsBareEscapes && !isEnclosed) throw this.#malformed('doubtful escape', field, at);
-    if (!escapesLittle) return true;
+    if (!escapesOnlyMarks) return true;
     const role = this.#roleAt(at + width);
     return isEnclosed && (role === ESCAPE || role === ENCLOSURE);
   }

@@ -10,7 +10,7 @@ import { readDecimal, readInteger, wordReader } from '../values/numbers';
 import type { ClockRules, ValueReader } from '../values/reader';
 import { readDateTime, readTime } from '../values/temporal';
 import { explainUndecodable } from './explain';
-import { type InputDialect, isUnvouched, seemsSparks } from './input-dialect';
+import { type InputDialect, isWriterUnknown, looksLikeSpark } from './input-dialect';
 import { Form, type RecordParser } from './record-parser';
 
 const SPACE = 0x20;
@@ -73,7 +73,7 @@ export class RowFeeder {
         column,
         field: fields[index] as number,
         read,
-        // Bytes may well spell the word that the mysql client prints.
+        // The mysql client's word NULL is not the default here, since binary data could hold those letters.
         marker: bytesOf(read === readBytes && !marker.chosen ? dialect.nullText : marker, dialect),
         nullIfEnclosed: isNullIfEnclosed(dialect, column, marker, written[index] as string),
         takesMysqlNull: takesMysqlNull(dialect, marker),
@@ -139,7 +139,7 @@ function readerOf(column: Column, { name, booleanWords }: InputDialect): Slot['r
   return booleanWords && kind === 'boolean' ? wordReader(booleanWords) : READERS[kind];
 }
 
-/** Undefined where only an escaped N is NULL: what reads as `\N` once it is unescaped was written as text. */
+/** The marker to compare unescaped values with. There is none for an escaped N, since `\\N` in a file is text. */
 function bytesOf({ text }: NullMarker, { unescapedNull, escape: escaper }: InputDialect): Buffer | undefined {
   return text === unescapedNull && text === `${escaper}N` ? undefined : Buffer.from(text);
 }
@@ -161,7 +161,7 @@ function isNull(slot: Slot, form: number, bytes: Buffer, start: number, end: num
   return slot.takesMysqlNull && length === MYSQL_NULL_BYTES.length && startsWith(bytes, start, end, MYSQL_NULL_BYTES);
 }
 
-/** How many letters spell a value of a bit field. The first needs seven bits. */
+/** The length at which letters, such as NULL, could be a bit field's own bytes. The first letter needs seven bits. */
 function lettersThatFit({ bits: width = 1 }: Column): number | undefined {
   return width % 8 === 0 || width % 8 === 7 ? Math.ceil(width / 8) : undefined;
 }
@@ -195,25 +195,25 @@ const SAMPLE_BYTES = 4096;
 
 export interface Doubt {
   message: string;
-  /** The job field that settles it. */
+  /** The job field with which the user says what was meant. */
   field: string;
-  /** Whether an enclosure settles it too. */
+  /** Whether it applies only to a value that is not enclosed. */
   isBare?: boolean;
 }
 
-/** The values of one column that their writer may have meant as NULL, or as enclosed, where the job reads them as they are. */
+/** Finds values that the job would load as plain text, though their writer may have meant NULL, or quoted text. */
 class Doubts {
   /** A bit for each byte, modulo 32, that such a value can start with. It rules out most values with one shift. */
   readonly starts: number;
   readonly #markers: { bytes: Buffer; doubt: Doubt }[];
-  readonly #isSparks: boolean;
+  readonly #looksLikeSpark: boolean;
   readonly #doubtsQuotes: boolean;
 
   constructor(dialect: InputDialect, isText: boolean) {
     const markers = isText ? textMarkers(dialect) : otherMarkers(dialect);
     this.#markers = markers.map(([text, doubt]) => ({ bytes: Buffer.from(text), doubt }));
-    this.#isSparks = seemsSparks(dialect);
-    const mayBeEnclosed = this.#isSparks || (isUnvouched(dialect) && dialect.origin === 'csv');
+    this.#looksLikeSpark = looksLikeSpark(dialect);
+    const mayBeEnclosed = this.#looksLikeSpark || (isWriterUnknown(dialect) && dialect.origin === 'csv');
     this.#doubtsQuotes = isText && mayBeEnclosed && dialect.enclosure === undefined;
     this.starts = this.#markers.reduce(
       (bits, { bytes: [first] }) => (first === undefined ? -1 : bits | (1 << first)),
@@ -226,7 +226,7 @@ class Doubts {
       if (marker.bytes.length === end - start && startsWith(bytes, start, end, marker.bytes)) return marker.doubt;
     }
     if (!this.#doubtsQuotes || start === end || bytes[start] !== QUOTE) return undefined;
-    if (this.#isSparks) return SPARKS_QUOTES;
+    if (this.#looksLikeSpark) return SPARKS_QUOTES;
     return end - start <= SAMPLE_BYTES && ENCLOSED_QUOTE.test(bytes.toString('latin1', start, end))
       ? CSV_QUOTES
       : undefined;
@@ -261,14 +261,14 @@ function textMarkers(dialect: InputDialect): [string, Doubt][] {
       "the value is NULL as mysql --batch prints it, and text as INTO OUTFILE writes it. Give `format.nullText: NULL` for the first, or `format.nullText: '\\\\N'` for the second.",
     );
   }
-  if (!isUnvouched(dialect)) return markers;
+  if (!isWriterUnknown(dialect)) return markers;
   if (dialect.escape !== '\\' && !takesMysqlNull(dialect, nullText)) {
     add(
       MYSQL_NULL,
       "the value \\N is NULL as Hive and MySQL write it. Give `format.nullText: '\\\\N'`, or their `format.dialect`. If it is text, give `format.nullText: null`.",
     );
   }
-  if (seemsSparks(dialect)) markers.push(['', SPARKS_NULL]);
+  if (looksLikeSpark(dialect)) markers.push(['', SPARKS_NULL]);
   return markers;
 }
 

@@ -1,6 +1,6 @@
 import { type Character, CharacterSet, characterOf } from '../characters';
 import { BYTE_ORDER_MARK, MYSQL_ESCAPES } from '../dialect';
-import { type InputDialect, isUnvouched, seemsSparks } from './input-dialect';
+import { type InputDialect, isWriterUnknown, looksLikeSpark } from './input-dialect';
 
 export const ORDINARY = 0;
 export const FIELD = 1;
@@ -27,7 +27,7 @@ interface Mark extends Character {
   role: number;
 }
 
-/** A dialect as tables of bytes. */
+/** A dialect as lookup tables for the parser. */
 export class TextSyntax {
   /** The role of each byte. */
   readonly roles = new Uint8Array(256);
@@ -36,7 +36,7 @@ export class TextSyntax {
   /** 1 for each byte whose meaning after the escape depends on the program that wrote it. */
   readonly doubtfulEscapes = new Uint8Array(256);
   /** Whether the escape is one only inside an enclosure, and before itself or the enclosure, as for Spark and PostgreSQL. */
-  readonly escapesLittle: boolean;
+  readonly escapesOnlyMarks: boolean;
   /** Whether the file seems to be Spark's, in which an escape outside an enclosure would be text. */
   readonly doubtsBareEscapes: boolean;
   readonly marks: CharacterSet<Mark>;
@@ -62,18 +62,18 @@ export class TextSyntax {
     this.record = Buffer.from(record);
     this.enclosure = enclosure === undefined ? undefined : Buffer.from(enclosure);
     this.escape = escaper === undefined ? undefined : Buffer.from(escaper);
-    this.escapesLittle = name === 'spark' || dialect.style === 'csv';
-    this.doubtsBareEscapes = seemsSparks(dialect) && escaper === '\\';
+    this.escapesOnlyMarks = name === 'spark' || dialect.style === 'csv';
+    this.doubtsBareEscapes = looksLikeSpark(dialect) && escaper === '\\';
     if (escaper === '\\' || dialect.unescapedNull !== undefined) this.#addSequences(dialect);
   }
 
   #addSequences(dialect: InputDialect): void {
-    const isMysqls = dialect.name === 'mysql' || dialect.spelling === 'mysqldump';
-    for (const [text, letter] of Object.entries(isMysqls ? LOAD_DATA_ESCAPES : LINE_BREAK_ESCAPES)) {
+    const isMysql = dialect.name === 'mysql' || dialect.spelling === 'mysqldump';
+    for (const [text, letter] of Object.entries(isMysql ? LOAD_DATA_ESCAPES : LINE_BREAK_ESCAPES)) {
       const byte = letter.charCodeAt(0);
       if (this.roles[byte] === ORDINARY) this.unescaped[byte] = text.charCodeAt(0);
     }
-    if (isMysqls || !isUnvouched(dialect)) return;
+    if (isMysql || !isWriterUnknown(dialect)) return;
     // An import escapes only marks. Hive and MySQL agree on line breaks and control characters, but Spark, whose files
     // have double quotes, means the backslash itself.
     this.doubtfulEscapes.fill(1);
@@ -87,5 +87,5 @@ function doubtfulText(dialect: InputDialect): string | undefined {
   // MySQL leaves CR as it is, so this is the end of a line from Windows, or of a value from there.
   if (dialect.name === 'mysql') return dialect.recordIsChosen ? undefined : '\r\n';
   // Inside quotes, Spark means one backslash by these.
-  return seemsSparks(dialect) && (dialect.style === 'default' || dialect.escape === undefined) ? '\\\\' : undefined;
+  return looksLikeSpark(dialect) && (dialect.style === 'default' || dialect.escape === undefined) ? '\\\\' : undefined;
 }

@@ -24,7 +24,7 @@ const PRINTED_DATE = /^(\d{4,7})-\d\d-\d\d( \d\d:\d\d:\d\d(?:\.(\d+))?([-+][\d:]
 /** How an import spells a time in an hour that repeats. */
 const IMPORTS_OFFSET = / [\d:]{8}\.\d+[-+]\d\d:/;
 
-/** Lent to the sink for each value in turn. */
+/** Reused for every value. */
 const value: DateTime & Time = Object.assign(blankTimestamp(), { negative: false, isSpelt: true, showsZone: false });
 
 /** Dates, datetimes and timestamps. */
@@ -38,7 +38,7 @@ export const readDateTime: ValueReader = (sink, index, column, bytes, start, end
       if (column.takesPrinted && isFarDate(text, column)) return sink.text(index, bytes, start, end);
       takeUnusualDateTime(index, text, rules);
     }
-    // Midnight is a date in its own zone alone.
+    // A date has no zone. Moving its midnight to another zone would change the day.
     if (kind === 'date') value.offset = undefined;
     value.isAmbiguous = value.offset !== undefined;
     value.showsZone = rules?.isImported === true && IMPORTS_OFFSET.test(bytes.toString('latin1', start, end));

@@ -1,12 +1,11 @@
 // Random tables of every type go out to files and back, and the server says whether they are the same.
-import { realpathSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { tempDir } from '../../support/decant';
 import { type Dice, dice } from '../../support/dice';
 import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
 import { startWorker, type TestWorker } from '../../support/worker';
 
-const SEED = Number(process.env.SEED ?? 1);
+const SEED = Number(process.env.ROUND_TRIP_SEED ?? 1);
 const ROWS = 150;
 
 /** A type, how to draw a value's text, and the values that only the server's own text can hold. */
@@ -73,7 +72,7 @@ function typesOf({ below, pick }: Dice): Type[] {
   ];
 }
 
-const root = realpathSync(tempDir());
+const root = tempDir({ onTestFinished: afterAll });
 let db: PostgresDatabase;
 let worker: TestWorker;
 
