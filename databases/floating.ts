@@ -1,3 +1,4 @@
+import { shortestFloat } from '../bytes/spelling/shortest-digits';
 import type { TargetColumn } from '../job/export-steps';
 import { ValueError } from '../job/row-sink';
 
@@ -35,7 +36,9 @@ export function keepsDigits(text: string, stored: number): boolean {
   if (String(stored) === text) return true;
   const digits = significantDigits(text);
   if (digits === '' || digits.length > MAX_DIGITS) return digits === '';
-  return [stored.toExponential(digits.length - 1), String(stored)].some((it) => significantDigits(it) === digits);
+  const isSame = (printed: string | number): boolean => significantDigits(String(printed)) === digits;
+  // An import rounds a float's last digit to even, and `toExponential` rounds it up.
+  return isSame(stored.toExponential(digits.length - 1)) || isSame(stored) || isSame(shortestFloat(stored));
 }
 
 export function significantDigits(text: string): string {

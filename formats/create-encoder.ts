@@ -1,7 +1,7 @@
 import { OutputBuffer } from '../bytes/output-buffer';
 import { repeatsTimes } from '../bytes/zone-clock';
 import { type Column, columnNamed } from '../job/columns';
-import type { Format, TextFormat } from '../job/format';
+import type { Format } from '../job/format';
 import type { Cast } from '../job/import-job';
 import type { Layout } from '../job/layout';
 import type { Altered } from '../job/result';
@@ -50,42 +50,30 @@ export async function openEncoder(options: EncoderOptions): Promise<Encoder> {
 }
 
 /** As `openEncoder`, for a codec that has been loaded or needs no loading. */
-export function createEncoder({
-  format,
-  columns,
-  columnTypes,
-  layout: given,
-  table,
-  mergeKey,
-  tap,
-}: EncoderOptions): Encoder {
+export function createEncoder(options: EncoderOptions): Encoder {
+  const { format, columns, columnTypes, table, tap } = options;
   const altered: Altered = {};
-  const isFile = !table;
-  const plan = planCasts(columns, columnTypes, isFile ? format : undefined);
-  // mysqldump keeps zero dates as they are.
-  const rule =
-    columns[0]?.zeroDates ?? (format.type === 'text' && format.spelling === 'mysqldump' ? undefined : 'null');
-  const layout = isFile && format.type !== 'text' ? (given ?? chooseLayout(format, plan.columns)) : undefined;
-  function chooseWriter(): FileWriter {
-    if (table) return table.writer(plan.columns, altered, tap);
-    if (format.type === 'text') return textFile(format, plan.columns, altered);
-    return typedFile(format, plan.columns, layout as Layout, altered);
-  }
-  const { file, values, partitioned } = chooseWriter();
+  const { casts, columns: written } = planCasts(columns, columnTypes, table ? undefined : format);
+  const layout = table || format.type === 'text' ? undefined : (options.layout ?? chooseLayout(format, written));
+  const { file, values, partitioned } =
+    table?.writer(written, altered, tap) ?? fileWriter(format, written, layout, altered);
 
-  let sink = withZeroDateRule(tap && !table ? tap(values) : values, plan.columns, rule, altered);
-  if (plan.casts.some((cast) => cast !== undefined)) {
+  // mysqldump keeps zero dates as they are.
+  const keepsZeroDates = format.type === 'text' && format.spelling === 'mysqldump';
+  const rule = columns[0]?.zeroDates ?? (keepsZeroDates ? undefined : 'null');
+  let sink = withZeroDateRule(tap && !table ? tap(values) : values, written, rule, altered);
+  if (casts.some((cast) => cast !== undefined)) {
     // The rule stands on both sides, since a cast can turn a zero date into text, or text into a zero date.
-    sink = withZeroDateRule(new CastSink(sink, columns, plan.casts, countLosses(altered)), columns, rule, altered);
+    sink = withZeroDateRule(new CastSink(sink, columns, casts, countLosses(altered)), columns, rule, altered);
   }
-  const hasOffsets = isFile && format.type === 'text' && addsOffsets(format);
-  const key = (table?.key ?? mergeKey)?.map((part) => columnNamed(columns, part)?.name);
-  const ambiguities = columns.map(({ name, zone }, index): AmbiguityRule => {
-    const isKept = !plan.casts[index] && (hasOffsets || isSourceInstant(layout?.fields[index]?.stored));
-    if (isKept || !zone || !repeatsTimes(zone)) return undefined;
-    return key?.includes(name) ? 'refuse' : 'count';
+  const hasOffsets = !table && format.type === 'text' && addsOffsets(format);
+  const key = (table?.key ?? options.mergeKey)?.map((name) => columnNamed(columns, name));
+  const ambiguities = columns.map((column, index): AmbiguityRule => {
+    const isKept = !casts[index] && (hasOffsets || isSourceInstant(layout?.fields[index]?.stored));
+    if (isKept || !column.zone || !repeatsTimes(column.zone)) return undefined;
+    return key?.includes(column) ? 'refuse' : 'count';
   });
-  const takesAsPrinted = plan.casts.map((cast) => cast === 'text');
+  const takesAsPrinted = casts.map((cast) => cast === 'text');
   return {
     sink: Object.assign(withAmbiguityRules(sink, ambiguities, altered), { takesAsPrinted }),
     altered,
@@ -107,18 +95,12 @@ export function fileSuffix(format: Format): string {
   return format.type === 'text' ? SUFFIXES[format.compression] : `.${format.type}`;
 }
 
-function textFile(format: TextFormat, columns: Column[], altered: Altered): FileWriter {
-  const out = new OutputBuffer();
-  return { file: bufferedFile(out), values: new TextSink(out, format, columns, altered) };
-}
-
-function typedFile(
-  format: Exclude<Format, TextFormat>,
-  columns: Column[],
-  given: Layout,
-  altered: Altered,
-): FileWriter {
-  const layout = { ...withSourceZone(given, columns), zone: given.zone ?? format.epochZone };
+function fileWriter(format: Format, columns: Column[], given: Layout | undefined, altered: Altered): FileWriter {
+  if (format.type === 'text') {
+    const out = new OutputBuffer();
+    return { file: bufferedFile(out), values: new TextSink(out, format, columns, altered) };
+  }
+  const layout = { ...withSourceZone(given as Layout, columns), zone: given?.zone ?? format.epochZone };
   const file =
     format.type === 'parquet'
       ? new ParquetWriter(layout, format.compression)

@@ -98,7 +98,9 @@ export async function markHiveText(
   if (source.dir === undefined) return files;
   const markers = new Map<string, string>();
   for (const dir of new Set(files.map(tableOf))) {
-    const { load, dialect } = hiveTextSchema.safeParse(await findInputCommit(access, dir)).data?.hive ?? {};
+    const commit = await findInputCommit(access, dir);
+    const { load, dialect } = hiveTextSchema.safeParse(commit).data?.hive ?? {};
+    if (!load) refuseUnnamedCsv(dir, commit, format);
     if (!load || dialect?.escape === undefined) continue;
     const escaper = String.fromCharCode(dialect.escape);
     // Unescaped, any other marker that holds the escape looks like a value.
@@ -111,6 +113,14 @@ export async function markHiveText(
     markers.set(dir, dialect.nullText);
   }
   return files.map((file) => ({ ...file, hiveNull: markers.get(tableOf(file)) }));
+}
+
+/** In PostgreSQL's CSV an empty field is NULL, and any other reading would load it as empty text. */
+function refuseUnnamedCsv(dir: string, commit: CommitRecord | undefined, format: CheckedExportJob['format']): void {
+  const written = commit?.format as { spelling?: string } | undefined;
+  if (written?.spelling !== 'postgres' || format.spelling === 'postgres' || format.nullText !== undefined) return;
+  const message = `${dir} was imported as PostgreSQL's CSV. Give \`format.spelling: postgres\`, or its marker for NULL as \`format.nullText\`.`;
+  throw new DecantError('Refused', message, 'format.spelling');
 }
 
 function tableOf(file: ListedFile): string {

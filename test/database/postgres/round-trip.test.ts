@@ -130,7 +130,16 @@ test.each(FORMATS.map((format, index) => [format, SEED * 10 + index] as const))(
       validate: true,
     });
     const destination = { database: 'db', table: copy, timeZone };
-    const exported = await worker.run('ExportWorkflow', { source: { dir }, destination, validate: true });
+    if (format.spelling) {
+      // Its empty fields would load as empty text.
+      await expect(worker.run('ExportWorkflow', { source: { dir }, destination })).rejects.toThrow(/format\.spelling/);
+    }
+    const exported = await worker.run('ExportWorkflow', {
+      source: { dir },
+      destination,
+      format: { spelling: format.spelling },
+      validate: true,
+    });
     expect([imported.altered, exported.altered]).toEqual([{}, {}]);
 
     // The sum of each column says where a difference is, and that of the rows sees values that have changed places.
