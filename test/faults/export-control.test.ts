@@ -3,7 +3,6 @@ import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { decant, until } from '../support/decant';
 import { exportScene, type Scene } from './support/export-scene';
-import { connectionsTo } from './support/gate';
 import { progressWhen } from './support/runs';
 
 type Send = (
@@ -50,7 +49,8 @@ describe.for(Object.entries(SENDERS))('from %s', { concurrent: true }, ([, send]
     // A row that was loaded again would lose this mark.
     const [staging] = (await scene.leftovers()).filter((name) => name.startsWith('_decant_'));
     await scene.db.query(`UPDATE ${staging} SET name = UPPER(name)`);
-    const count = async () => (await scene.db.query(`SELECT 1 FROM ${staging} WHERE BINARY name LIKE 'NEW%'`)).length;
+    const count = async () =>
+      (await scene.db.query(`SELECT name FROM ${staging}`)).filter(({ name }) => name.startsWith('NEW')).length;
 
     await first.stop();
     await scene.queue.serve();
@@ -81,10 +81,10 @@ test.concurrent('without CREATE, a pause rolls back and a resume starts over', a
   const scene = await exportScene(t, { free: ['withoutCreate'] });
   await scene.queue.serve();
   await scene.start(CRAWL);
-  const [{ run }] = scene.lanes;
+  const [{ run, trap }] = scene.lanes;
   await progressWhen(run, ({ rows }) => rows > 0);
   await run.signal('pause');
-  await until('the connection to close', async () => (await connectionsTo(scene.db, "USER <> 'root'")).length === 0);
+  await until('the connection to close', () => trap.connections() === 0);
 
   await run.signal('throttle', { rowsPerSecond: 0 });
   await run.signal('resume');

@@ -1,6 +1,8 @@
 import { test } from 'vitest';
 import { type Cast, exportScene, type Lane } from './support/export-scene';
 import { startPrivateMariaDb } from './support/private-mariadb';
+import { startPrivatePostgres } from './support/private-postgres';
+import { byDatabase } from './support/tested-database';
 
 /** With no ledger, a run that loses touch during its commit can only say so. It never tries a second time. */
 function endAfterLostContact({ mode, moment }: Lane): string {
@@ -60,7 +62,7 @@ test('a frozen worker keeps its locks from nobody, and changes nothing when it w
 }, 240_000);
 
 test('the database crashes and comes back', async (t) => {
-  const server = await startPrivateMariaDb(t);
+  const server = await byDatabase(startPrivateMariaDb, startPrivatePostgres)(t);
   const cast: Cast = {
     inBatch: ['update', 'withoutCreate'],
     afterBatchCommit: ['replaceWhere', 'replace'],

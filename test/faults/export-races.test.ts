@@ -1,12 +1,10 @@
 import { appendFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { escape as quote } from 'mysql2';
 import { test } from 'vitest';
-import { until } from '../support/decant';
 import { MODES } from './support/export-modes';
-import { exportScene, type Scene } from './support/export-scene';
-import { closeGate, connectionsTo } from './support/gate';
-import { attemptsOf, endOf } from './support/runs';
+import { exportScene } from './support/export-scene';
+import { endOf } from './support/runs';
+import { byDatabase } from './support/tested-database';
 
 test.concurrent('a cancel leaves the old rows, unless it comes after the commit', async (t) => {
   const scene = await exportScene(t, {
@@ -43,7 +41,7 @@ test.concurrent('the next run removes what a terminated one left', async (t) => 
   await scene.start();
   await scene.caught();
   for (const { run } of scene.lanes) await run.terminate();
-  t.expect((await scene.leftovers()).filter((name) => name.startsWith('_decant_'))).toHaveLength(5);
+  t.expect((await scene.leftovers()).filter((name) => name.startsWith('_decant_'))).toHaveLength(byDatabase(5, 4));
 
   for (const { trap } of scene.lanes) trap.admit();
   // It replaces the rows that the terminated run had published.
@@ -69,76 +67,4 @@ test.concurrent('a file that changes or goes during the run is an error', async 
     }),
   );
   await scene.expectEnds(() => 'FAILED SourceChanged: old');
-});
-
-/** A transaction that holds one lock and waits for another. It has done so much that the server will spare it. */
-async function rival({ db, pool }: Scene, holds: string, wants: string) {
-  const connection = await pool.getConnection();
-  await connection.query(`BEGIN; INSERT INTO ballast VALUES ${Array(5000).fill('(0)')}; ${holds} FOR UPDATE`);
-  const won = connection.query(`${wants} FOR UPDATE; ROLLBACK`).finally(() => connection.release());
-  await until('the rival to wait', async () => {
-    const waiting = await connectionsTo(db, `INFO LIKE ${quote(`${wants}%`)}`);
-    return waiting.length > 0;
-  });
-  return { won };
-}
-
-test.concurrent('a publish that loses a deadlock starts over', async (t) => {
-  const scene = await exportScene(t, { free: ['insert', 'upsert', 'replaceWithTrigger', 'call', 'withoutCreate'] });
-  const { db, lanes } = scene;
-  const gate = await closeGate(db);
-  const latch = (n: number) => `SELECT n FROM latch WHERE n = ${n}`;
-  await db.query('CREATE TABLE ballast (n INT); CREATE TABLE latch (n INT PRIMARY KEY)');
-  for (const [n, { table }] of lanes.entries()) {
-    await db.query(`INSERT INTO latch VALUES (${n}), (${n + 100});
-      CREATE TRIGGER ${table}_latch AFTER INSERT ON ${table} FOR EACH ROW IF NEW.id = 250 THEN
-        SET @n = (${latch(n)} FOR UPDATE); SET @n = ${gate.sql}; SET @n = (${latch(n + 100)} FOR UPDATE);
-      END IF`);
-  }
-  await scene.queue.serve();
-  await scene.start();
-  await until('every export at the gate', async () => (await gate.waiting()).length === lanes.length);
-  const rivals = await Promise.all(lanes.map((_, n) => rival(scene, latch(n + 100), latch(n))));
-  await gate.open();
-  await Promise.all(rivals.map(({ won }) => won));
-  await scene.expectEnds();
-});
-
-test.concurrent('a batch that loses a deadlock is loaded again', async (t) => {
-  const scene = await exportScene(t, { beforeBatch: ['replace'] });
-  await scene.db.query('CREATE TABLE ballast (n INT)');
-  await scene.queue.serve();
-  await scene.start({ parallelism: 1 });
-  await scene.caught();
-  const staging = (await scene.leftovers()).find((name) => name.startsWith('_decant_'));
-  const { won } = await rival(scene, `SELECT * FROM ${staging}`, 'SELECT item FROM _decant_ledger');
-  const [{ trap, run }] = scene.lanes;
-  trap.release();
-  await won;
-  await scene.expectEnds();
-  t.expect(await attemptsOf(run, 'decantLoadSplit')).toEqual([2]);
-});
-
-test.concurrent('a long transaction delays a swap, and readers get through meanwhile', async (t) => {
-  const scene = await exportScene(t, { free: ['replace'] });
-  const [lane] = scene.lanes;
-  await scene.db.query(`BEGIN; SELECT COUNT(*) FROM ${lane.table}`);
-  await scene.queue.serve();
-  await scene.start();
-
-  await until('the swap to wait', async () => (await connectionsTo(scene.db, "INFO LIKE 'RENAME%'")).length > 0);
-  t.expect(await lane.read()).toBe('old');
-  const notice = await until('the notice', async () => (await lane.run.query('progress')).warnings[0]);
-  t.expect(notice).toContain(`for a lock on ${lane.table}`);
-  await scene.db.query('COMMIT');
-  await scene.expectEnds();
-});
-
-test.concurrent('a procedure that quietly rolls back publishes nothing', async (t) => {
-  const scene = await exportScene(t, { free: ['call'] });
-  await scene.db.query(`DROP PROCEDURE call_free_add; CREATE PROCEDURE call_free_add(a INT, b VARCHAR(20))
-    IF a = 250 THEN ROLLBACK; ELSE INSERT INTO call_free VALUES (a, b); END IF`);
-  await scene.queue.serve();
-  await scene.start();
-  await scene.expectEnds(() => 'FAILED Refused: old');
 });

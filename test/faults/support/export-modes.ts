@@ -1,4 +1,5 @@
 import type { Moment } from './statement-trap';
+import { byDatabase } from './tested-database';
 
 const rows = (from: number, to: number, word: string) =>
   Array.from({ length: to - from + 1 }, (_, index) => `${from + index},${word} ${from + index}`);
@@ -8,6 +9,7 @@ const NEW = rows(101, 500, 'new');
 /** Each line twice running, so that no retry can get away with dropping what looks like a repeat. */
 const DOUBLED = NEW.slice(0, 200).flatMap((line) => [line, line]);
 const UNTOUCHED = OLD.slice(0, 100);
+const ADD_ROW = 'INSERT INTO $t VALUES (a, b)';
 
 export interface Mode {
   /** `$t` stands for the table's name. */
@@ -29,7 +31,7 @@ const insert: Mode = {
 };
 const replace: Mode = {
   destination: { table: '$t', mode: 'replace' },
-  method: 'swap',
+  method: byDatabase('swap', 'transaction'),
   input: DOUBLED,
   outcome: DOUBLED,
   counts: { inserted: 400, deleted: 200 },
@@ -46,7 +48,7 @@ const update: Mode = {
 const throughGivenTable = (mode: Mode): Mode => ({
   ...mode,
   destination: { ...mode.destination, stagingTable: '$t_stage' },
-  prepare: 'CREATE TABLE $t_stage LIKE $t',
+  prepare: 'CREATE TABLE $t_stage (LIKE $t)',
 });
 
 export const MODES = {
@@ -62,7 +64,11 @@ export const MODES = {
   replaceWithTrigger: {
     ...replace,
     method: 'transaction',
-    prepare: 'CREATE TRIGGER $t_tie BEFORE INSERT ON $t FOR EACH ROW SET NEW.id = NEW.id',
+    prepare: byDatabase(
+      'CREATE TRIGGER $t_tie BEFORE INSERT ON $t FOR EACH ROW SET NEW.id = NEW.id',
+      `CREATE FUNCTION $t_tie() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+      CREATE TRIGGER tie BEFORE INSERT ON $t FOR EACH ROW EXECUTE FUNCTION $t_tie()`,
+    ),
   },
   replaceWhere: {
     ...insert,
@@ -73,7 +79,7 @@ export const MODES = {
   call: {
     ...insert,
     destination: { procedure: '$t_add', mode: 'call' },
-    prepare: 'CREATE PROCEDURE $t_add(a INT, b VARCHAR(20)) INSERT INTO $t VALUES (a, b)',
+    prepare: `CREATE PROCEDURE $t_add(a INT, b VARCHAR(20)) ${byDatabase(ADD_ROW, `LANGUAGE sql AS '${ADD_ROW}'`)}`,
     counts: {},
   },
   givenInsert: throughGivenTable(insert),
@@ -83,10 +89,10 @@ export const MODES = {
 
 export type ModeName = keyof typeof MODES;
 
-const ledgerRow = (item: string) =>
-  new RegExp(`INSERT IGNORE INTO _decant_ledger .*'${Buffer.from(item).toString('hex')}'`);
-const COMMIT = /COMMIT$/;
-const LOAD = /decant \*\/ LOAD DATA/;
+const spelt = (item: string) => byDatabase(Buffer.from(item).toString('hex'), item);
+const ledgerRow = (item: string, end = "'") => new RegExp(`INTO \\W?_decant_ledger.*'${spelt(item)}${end}`);
+const COMMIT = /COMMIT\W?$/;
+const LOAD = /decant \*\/ (LOAD DATA|COPY)/;
 const RENAME = /RENAME TABLE/;
 
 /** The points of a run at which a fault can be made to strike. */
@@ -94,7 +100,7 @@ export function momentsOf({ method }: Mode) {
   const commit = { transaction: [ledgerRow('outcome'), COMMIT], swap: [RENAME], direct: [COMMIT] }[method];
   return {
     claimed: ['after', ledgerRow('claim')],
-    planned: ['after', /INSERT IGNORE INTO _decant_ledger .*'706965636573/],
+    planned: ['after', ledgerRow('pieces', '')],
     beforeBatch: ['before', LOAD],
     inBatch: ['after', LOAD, LOAD],
     beforeBatchCommit: ['before', LOAD, LOAD, COMMIT],
@@ -102,7 +108,7 @@ export function momentsOf({ method }: Mode) {
     beforePublish: ['before', ...commit],
     afterPublish: ['after', ...commit],
     cleaningUp: ['after', /DROP TABLE/],
-    releasing: ['before', /DELETE FROM _decant_ledger .*'636c61696d'/, COMMIT],
+    releasing: ['before', new RegExp(`DELETE FROM \\W?_decant_ledger.*'${spelt('claim')}'`), COMMIT],
   } satisfies Record<string, Moment>;
 }
 

@@ -1,15 +1,15 @@
-import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import { createPool, type RowDataPacket } from 'mysql2/promise';
+import { Pool } from 'pg';
 import type { TestContext } from 'vitest';
 import { tempDir } from '../../support/decant';
-import { createTestDatabase } from '../../support/mysql';
 import { MODES, type Mode, type ModeName, type MomentName, momentsOf, OLD } from './export-modes';
 import { endOf, freshQueue } from './runs';
 import { setTrap } from './statement-trap';
+import { ADMIN, byDatabase, createTestedDatabase, IS_POSTGRES, portOf, throughPort } from './tested-database';
 
 /** Exports to be caught at each moment, or at none. */
 export type Cast = Partial<Record<MomentName | 'free', ModeName[]>>;
@@ -22,31 +22,36 @@ const ROWS_PER_SECOND = 800;
 
 /**
  * One database and one task queue for many exports at once. Each has a lane: a table, its input, and a trap on its way
- * to the server. A reader polls every table's checksum from the start. `serverUrl` is that of a private server.
+ * to the server. A reader polls every table's rows from the start. `serverUrl` is that of a private server.
  */
 export async function exportScene(test: TestContext, cast: Cast, serverUrl?: string) {
-  const db = await createTestDatabase(serverUrl);
-  const port = Number(new URL(db.url.replace('jdbc:', '')).port);
-  // A pool, since it outlives a restart of the server.
-  const pool = createPool({ host: '127.0.0.1', port, user: 'root', database: db.name, multipleStatements: true });
-  const query = async (sql: string) => (await pool.query<RowDataPacket[]>(sql))[0];
+  const db = await createTestedDatabase(serverUrl);
+  const port = portOf(db.url);
+  const { pool, query } = openPool(port, db.name);
+  // This account may insert and create nothing, so it keeps no ledger.
+  await db.query(
+    byDatabase(
+      `CREATE USER ${db.name}@localhost; GRANT SELECT, INSERT ON ${db.name}.* TO ${db.name}@localhost`,
+      `CREATE USER ${db.name} PASSWORD 'word'; REVOKE CREATE ON SCHEMA public FROM public;
+       ALTER DEFAULT PRIVILEGES GRANT SELECT, INSERT ON TABLES TO ${db.name}`,
+    ),
+  );
   test.onTestFinished(async () => {
     await pool.end();
     if (serverUrl) return;
-    await db.query(`DROP USER ${db.name}@localhost`);
+    await db.query(byDatabase(`DROP USER ${db.name}@localhost`, `DROP OWNED BY ${db.name}; DROP USER ${db.name}`));
     await db.drop();
   });
-  await db.query(`CREATE USER ${db.name}@localhost; GRANT SELECT, INSERT ON ${db.name}.* TO ${db.name}@localhost`);
   const root = tempDir(test);
   const config = { databases: {} as Record<string, object>, stores: [`file://${root}`] };
   const queue = freshQueue(test, config);
 
   async function prepareLane(moment: keyof Cast, modeName: ModeName) {
     const mode: Mode = MODES[modeName];
-    const table = `${modeName}_${moment}`;
+    const table = byDatabase(`${modeName}_${moment}`, `${modeName}_${moment}`.toLowerCase());
     const named = (text: string) => text.replaceAll('$t', table);
     await db.query(`CREATE TABLE ${table} (id INT ${mode.keyed ? 'PRIMARY KEY' : ''}, name VARCHAR(20))`);
-    await db.query(`INSERT INTO ${table} VALUES ?`, [OLD.map((line) => line.split(','))]);
+    await db.query(`INSERT INTO ${table} VALUES ${OLD.map((line) => `(${line.replace(',', ",'")}')`)}`);
     if (mode.prepare) await db.query(named(mode.prepare));
 
     const dir = join(root, table);
@@ -55,11 +60,14 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
     writeFileSync(join(dir, 'b'), `${mode.input.slice(200).join('\n')}\n`);
 
     const trap = await setTrap(test, port, moment === 'free' ? undefined : momentsOf(mode)[moment]);
-    const url = `jdbc:mysql://127.0.0.1:${trap.port}/${db.name}?useSSL=false`;
-    config.databases[table] = { url, username: mode.method === 'direct' ? db.name : 'root' };
+    const url = throughPort(db.url, trap.port);
+    config.databases[table] =
+      mode.method === 'direct'
+        ? { url, username: db.name, password: byDatabase(undefined, 'word') }
+        : { url, username: ADMIN };
     const destination = { database: table, ...JSON.parse(named(JSON.stringify(mode.destination))) };
     const job = { source: { dir: `file://${dir}` }, destination, parallelism: 2, rowsPerSecond: ROWS_PER_SECOND };
-    const states = { [checksumOf(OLD)]: 'old', [checksumOf(mode.outcome)]: 'new' };
+    const states = { [inOrder(OLD)]: 'old', [inOrder(mode.outcome)]: 'new' };
     /** Each state that the reader has seen, in order. */
     const seen: string[] = [];
 
@@ -75,10 +83,8 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
         lane.run = await queue.start('ExportWorkflow', { ...job, ...limits });
       },
       async read() {
-        const [{ sum }] = await query(
-          `SELECT MD5(GROUP_CONCAT(id, ',', name ORDER BY BINARY CONCAT(id, ',', name) SEPARATOR ';')) AS sum FROM ${table}`,
-        );
-        return states[sum] ?? `neither: ${sum}`;
+        const lines = (await query(`SELECT id, name FROM ${table}`)).map(({ id, name }) => `${id},${name}`);
+        return states[inOrder(lines)] ?? `neither: ${lines.length} rows`;
       },
     };
     return lane;
@@ -92,7 +98,9 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
   async function look() {
     for (const { read, seen } of lanes) {
       // Only a lost server excuses the reader. A missing table is a state like any other.
-      const state = await read().catch((error) => (error.sqlMessage ? error.sqlMessage : undefined));
+      const state = await read().catch(
+        (error) => error.sqlMessage ?? (/^42/.test(error.code) ? error.message : undefined),
+      );
       if (state && state !== seen.at(-1)) seen.push(state);
     }
   }
@@ -113,9 +121,13 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
    */
   async function leftovers() {
     const found: string[] = [];
-    for (const table of (await query('SHOW TABLES')).map((row) => String(Object.values(row)[0]))) {
+    for (const table of (
+      await query(byDatabase('SHOW TABLES', "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"))
+    ).map((row) => String(Object.values(row)[0]))) {
       if (table === '_decant_ledger') {
-        const rows = await query(`SELECT target, item FROM ${table} WHERE item NOT REGEXP '^(outcome|thread/)'`);
+        const rows = await query(
+          `SELECT target, item FROM ${table} WHERE item NOT LIKE 'outcome%' AND item NOT LIKE 'thread/%'`,
+        );
         found.push(...rows.map(({ target, item }) => `${target}: ${item}`));
       } else if (table.startsWith('_decant_')) found.push(table);
       else if (table.endsWith('_stage') && (await query(`SELECT 1 FROM ${table}`)).length > 0) found.push(table);
@@ -149,6 +161,15 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
   };
 }
 
-function checksumOf(lines: string[]): string {
-  return createHash('md5').update(lines.toSorted().join(';')).digest('hex');
+const inOrder = (lines: string[]) => lines.toSorted().join(';');
+
+/** A pool, since it outlives a restart of the server. */
+function openPool(port: number, database: string) {
+  const login = { host: '127.0.0.1', port, user: ADMIN, database };
+  if (IS_POSTGRES) {
+    const pool = new Pool(login).on('error', () => undefined);
+    return { pool, query: async (sql: string) => (await pool.query(sql)).rows };
+  }
+  const pool = createPool({ ...login, multipleStatements: true });
+  return { pool, query: async (sql: string) => (await pool.query<RowDataPacket[]>(sql))[0] };
 }
