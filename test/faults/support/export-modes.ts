@@ -90,7 +90,7 @@ export const MODES = {
 export type ModeName = keyof typeof MODES;
 
 const spelt = (item: string) => byDatabase(Buffer.from(item).toString('hex'), item);
-const ledgerRow = (item: string, end = "'") => new RegExp(`INTO \\W?_decant_ledger.*'${spelt(item)}${end}`);
+const ledgerRow = (item: string, end = "'") => new RegExp(`INTO \\S*_decant_ledger.*'${spelt(item)}${end}`);
 const COMMIT = /COMMIT\W?$/;
 const LOAD = /decant \*\/ (LOAD DATA|COPY)/;
 const RENAME = /RENAME TABLE/;
@@ -108,7 +108,7 @@ export function momentsOf({ method }: Mode) {
     beforePublish: ['before', ...commit],
     afterPublish: ['after', ...commit],
     cleaningUp: ['after', /DROP TABLE/],
-    releasing: ['before', new RegExp(`DELETE FROM \\W?_decant_ledger.*'${spelt('claim')}'`), COMMIT],
+    releasing: ['before', new RegExp(`DELETE FROM \\S*_decant_ledger.*'${spelt('claim')}'`), COMMIT],
   } satisfies Record<string, Moment>;
 }
 
