@@ -8,8 +8,8 @@ export interface PostgresDatabase {
   url: string;
   /** Runs one or more statements, always in the same session, and gives the last one's rows as the server prints them. */
   query<Row = Record<string, string | null>>(sql: string, values?: unknown[]): Promise<Row[]>;
-  /** Another session, which `drop` closes. */
-  connect(user?: string, password?: string): Promise<Pick<PostgresDatabase, 'query'>>;
+  /** Another session, perhaps at a pooler's or a standby's `port`, which `drop` closes. */
+  connect(user?: string, password?: string, port?: number): Promise<Pick<PostgresDatabase, 'query'>>;
   /** A role with no rights yet, whose password is its name. `drop` removes it. */
   createRole(): Promise<string>;
   drop(): Promise<void>;
@@ -22,9 +22,9 @@ export async function createPostgresDatabase(url = POSTGRES_URL): Promise<Postgr
   const clients: Client[] = [];
   const roles: string[] = [];
 
-  async function open(database: string, user = 'postgres', password = user) {
+  async function open(database: string, user = 'postgres', password = user, port = Number(server.port)) {
     const types = { getTypeParser: () => String };
-    const client = new Client({ host: server.hostname, port: Number(server.port), database, user, password, types });
+    const client = new Client({ host: server.hostname, port, database, user, password, types });
     // A test may end the session on purpose. Its next query then fails.
     client.on('error', () => undefined);
     await client.connect();
@@ -43,7 +43,7 @@ export async function createPostgresDatabase(url = POSTGRES_URL): Promise<Postgr
     name,
     url: `jdbc:postgresql://${server.host}/${name}`,
     query,
-    connect: (user, password) => open(name, user, password),
+    connect: (...login) => open(name, ...login),
     async createRole() {
       const role = `${name}_${roles.length}`;
       roles.push(role);
