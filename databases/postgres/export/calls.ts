@@ -3,12 +3,11 @@ import { DecantError } from '../../../job/errors';
 import type { Row } from '../../database';
 import type { StagedRows } from '../../staged-rows';
 import { POSITION } from '../../work-tables';
-import { toPostgresColumn } from '../columns';
 import { hasState, PostgresError } from '../errors';
 import type { PostgresSession } from '../session';
 import { quoteName, quoteText } from '../sql';
 import type { TypedColumn } from './relation';
-import { type NestedType, readTypes, type TypeReference } from './types';
+import { type NestedType, readTypes, type TypeReference, toWrittenColumn } from './types';
 
 const FIELD = 'destination.procedure';
 const ENDED_TRANSACTION = '2D000';
@@ -61,7 +60,7 @@ export async function readRoutine(session: PostgresSession, name: string, fields
   const columns = inputs.map(({ name, definition }, place) => {
     const type = types[place] as NestedType;
     // The server skips a call of a STRICT function that has a NULL.
-    return { column: toPostgresColumn(name, type, row.proisstrict !== 't'), type, definition, required: true };
+    return { column: toWrittenColumn(name, type, row.proisstrict !== 't'), type, definition, required: true };
   });
   const isProcedure = row.prokind === 'p';
   return { schema: row.nspname as string, name: row.proname as string, isProcedure, parameters, columns };

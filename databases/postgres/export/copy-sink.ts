@@ -11,7 +11,7 @@ import { TimeConverter } from '../../input-times';
 import { Batch } from '../../row-batch';
 import type { LoadSink } from '../../table-writer';
 import { LINES_PER_PIECE } from '../../work-tables';
-import { checkFor, numericScale, showValue, splitNumber, type TextCheck } from './text-checks';
+import { numericScale, quoteValue, type TextCheck, textCheckFor, toScientific } from './text-checks';
 import type { NestedType } from './types';
 
 const { SPACE, MINUS, POINT, ZERO } = ascii;
@@ -77,7 +77,7 @@ export class CopySink implements LoadSink {
         column,
         type,
         dropped: column.generated === true,
-        check: checkFor(type, rules),
+        check: textCheckFor(type, rules),
         cutsSpaces: type.name === 'varchar' || type.name === 'bpchar',
         plainScale: type.name !== 'numeric' ? -1 : type.modifier < 0 ? 2 ** 30 : numericScale(type),
         tick: 10 ** (6 - (column.scale ?? 0)),
@@ -240,7 +240,7 @@ export class CopySink implements LoadSink {
 
 function check(index: number, field: Field, text: string): void {
   const fault = field.check?.(text);
-  if (fault) throw new ValueError(index, `The value ${showValue(text)} ${fault}`);
+  if (fault) throw new ValueError(index, `The value ${quoteValue(text)} ${fault}`);
 }
 
 function checkFraction(index: number, { tick, column }: Field, { microsecond }: Clock): void {
@@ -251,7 +251,7 @@ function checkFraction(index: number, { tick, column }: Field, { microsecond }: 
 
 /** `money` takes no exponent, and only the point of the server's locale. */
 function asMoney(index: number, text: string, { moneyPoint, moneyScale = 0 }: NestedType): string {
-  const number = splitNumber(text);
+  const number = toScientific(text);
   if (!number || number.power > MONEY_DIGITS) throw new ValueError(index, `${text} is out of range for money.`);
   const { sign, digits, power } = number;
   if (-power > moneyScale) {

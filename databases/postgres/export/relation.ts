@@ -4,10 +4,9 @@ import type { DeclaredColumn } from '../../../job/export-target';
 import type { Row } from '../../database';
 import { blame } from '../../statements';
 import { shortHash } from '../../work-tables';
-import { toPostgresColumn } from '../columns';
 import type { PostgresSession } from '../session';
 import { quoteText } from '../sql';
-import { type NestedType, readTypes, type TypeReference } from './types';
+import { type NestedType, readTypes, type TypeReference, toWrittenColumn } from './types';
 
 export interface TypedColumn extends DeclaredColumn {
   type: NestedType;
@@ -114,7 +113,7 @@ function toTypedColumn(row: Row, type: NestedType, autoIncrement: boolean): Type
   const generated = row.generated === 't';
   const nullable = row.attnotnull !== 't' || autoIncrement || generated;
   return {
-    column: { ...toPostgresColumn(row.attname as string, type, nullable), generated },
+    column: { ...toWrittenColumn(row.attname as string, type, nullable), generated },
     type,
     definition: row.definition as string,
     autoIncrement,

@@ -31,7 +31,7 @@ const TIMES: Record<string, [pattern: string, example: string]> = {
 };
 
 /** Undefined for a type that takes text exactly or not at all. */
-export function checkFor(type: NestedType, rules: CheckRules): TextCheck | undefined {
+export function textCheckFor(type: NestedType, rules: CheckRules): TextCheck | undefined {
   const { name, modifier, declared } = type;
   if (type.form) return nestedCheck(type, rules);
   if (name in TIMES) return timeCheck(type, rules);
@@ -61,7 +61,7 @@ export function checkFor(type: NestedType, rules: CheckRules): TextCheck | undef
   }
 }
 
-export function showValue(text: string): string {
+export function quoteValue(text: string): string {
   return JSON.stringify(text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text);
 }
 
@@ -84,7 +84,7 @@ function checkFraction(digits: string, scale: number, type: NestedType, rules: C
 }
 
 /** A number as its digits, without zeros at either end, times a power of ten. Undefined for any other text. */
-export function splitNumber(text: string): { sign: string; digits: string; power: number } | undefined {
+export function toScientific(text: string): { sign: string; digits: string; power: number } | undefined {
   const [matched, sign = '', whole = '', fraction = '', exponent = '0'] = NUMBER.exec(text) ?? [];
   if (matched === undefined) return undefined;
   const digits = significantDigits(text);
@@ -100,7 +100,7 @@ export function numericScale({ modifier }: NestedType): number {
 function numericCheck(type: NestedType, rules: CheckRules): TextCheck {
   const scale = numericScale(type);
   return (text) => {
-    const number = splitNumber(text);
+    const number = toScientific(text);
     if (!number) return NOT_FINITE.test(text) ? undefined : 'is not a number.';
     if (number.digits === '' || -number.power <= scale) return undefined;
     return scale < 0 ? `is no multiple of ${10 ** -scale}, which ${type.declared} requires.` : tooFine(type, rules);
@@ -180,7 +180,7 @@ function findRepeatedJsonKey(text: string): string | undefined {
     else if (character === '}') open.pop();
     else if (character === ':') {
       const key = readJsonString(text.slice(start, end));
-      if (open.at(-1)?.has(key)) return `has the key ${showValue(key)} twice, and jsonb would keep only the last.`;
+      if (open.at(-1)?.has(key)) return `has the key ${quoteValue(key)} twice, and jsonb would keep only the last.`;
       open.at(-1)?.add(key);
     }
   }
@@ -197,12 +197,12 @@ function readJsonString(quoted: string): string {
 }
 
 function nestedCheck(type: NestedType, rules: CheckRules): TextCheck | undefined {
-  const checks = type.inner.map((inner) => checkFor(inner, rules));
+  const checks = type.inner.map((inner) => textCheckFor(inner, rules));
   if (checks.every((check) => check === undefined)) return undefined;
   return (text) => {
     for (const [place, part] of splitParts(text, type).entries()) {
       const fault = part === undefined ? undefined : checks[type.form === 'record' ? place : 0]?.(part);
-      if (fault) return `holds ${showValue(part as string)}, which ${fault}`;
+      if (fault) return `holds ${quoteValue(part as string)}, which ${fault}`;
     }
     return undefined;
   };

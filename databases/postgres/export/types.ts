@@ -1,6 +1,7 @@
 // A column's type, down to the types of its elements, since the server rounds and cuts those too.
+import type { Column } from '../../../job/columns';
 import type { Row } from '../../database';
-import type { PostgresType } from '../columns';
+import { type PostgresType, toPostgresColumn } from '../columns';
 import type { PostgresSession } from '../session';
 
 export interface NestedType extends PostgresType {
@@ -54,4 +55,10 @@ function toType(row: Row, inner: NestedType[]): NestedType {
     delimiter: row.typdelim as string,
     isEnum: row.typtype === 'e',
   };
+}
+
+/** As an import has it, except that bytes too may come as the server prints them. */
+export function toWrittenColumn(name: string, type: NestedType, nullable: boolean): Column {
+  const column = toPostgresColumn(name, type, nullable);
+  return column.kind === 'binary' ? { ...column, takesPrinted: true } : column;
 }
