@@ -14,5 +14,4 @@ export function openStore(location: Location, hadoop: HadoopConfig): Store {
 }
 
 // The command checks a line's S3 properties before it starts a worker.
-export { bearsOnS3 } from './s3/properties';
-export { readS3Settings } from './s3/settings';
+export { bearsOnS3, readS3Settings } from './s3/settings';

@@ -9,10 +9,9 @@ import type { Access } from '../access';
 import type { DestinationKind, SplitInput, SplitOutput } from '../destination';
 import type { ImportTarget } from '../target';
 import { type CellPlan, cellEncoding, readCellRows } from './cell-sink';
-import { chooseKey } from './choose-key';
-import { Gateway, HBASE, type HBaseLogin } from './client/gateway';
+import { createFamily, findMissing, Gateway, HBASE, type HBaseLogin, requireNamespace } from './client/gateway';
 import { putRows } from './client/put';
-import { createFamily, findMissing, requireNamespace } from './client/schema';
+import { chooseKey } from './row-key';
 
 const ROWS_AT_ONCE = 2000;
 

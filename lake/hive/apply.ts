@@ -1,25 +1,26 @@
+import { posix } from 'node:path';
 import { DecantError } from '../../job/errors';
 import type { DirectoryJob } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { publisherFor } from '../../stores/journal/journal';
+import { renameFiles } from '../../stores/journal/publisher';
 import type { CommitRecord } from '../../stores/journal/records';
-import type { WorkFolder } from '../../stores/journal/work-folder';
+import { WorkFolder } from '../../stores/journal/work-folder';
+import { locationUrl } from '../../stores/location';
 import { findNestedDataset } from '../../stores/nested-datasets';
-import { isObjectStore, type Store } from '../../stores/store';
+import { asFileSystem, isObjectStore, type Store } from '../../stores/store';
 import type { Access, Place } from '../access';
 import { allowAnyType, alterColumns, CREATED_BY, createTable, NO_STATISTICS } from './client/ddl';
-import { type InsertRecord, insertOnce } from './client/insert-once';
+import { type InsertRecord, insertOnce } from './client/load-sql';
 import { type HiveSession, withHive } from './client/session';
 import { quoteName, quoteTable } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
 import { HIVE } from './client/url';
 import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
 import { sameName } from './match-columns';
-import { movePartitionFiles } from './move-files';
 import { clauseOf } from './partitions';
-import { type TableChange, tableChangeOf } from './table-change';
-import { displayName, type HiveLoad } from './table-plan';
-import { type ApplyContext, dropTable, loadFiles } from './timed-attempts';
+import { displayName, type HiveLoad, type PartitionChange, type TableChange, tableChangeOf } from './table-plan';
+import { type ApplyContext, dropTable, handOverFolder, loadFiles } from './timed-attempts';
 
 /** Those of one statement appear together, but a thousand are more than a metastore's database takes. */
 const PARTITIONS_AT_ONCE = 100;
@@ -56,7 +57,7 @@ export async function applyTableChange(
       await registerPartitions(session, change);
       if (change.inserts) await insertInput(session, place, work, change.load, commit);
     });
-    if (change.clearDir !== undefined) await clear(access, change.clearDir);
+    if (change.clearDir !== undefined) await clearScratchDir(access, change.clearDir);
   } catch (error) {
     if (!(error instanceof DecantError)) throw error;
     const remedy = `The load of ${displayName(name)} is committed, and the next run finishes it first. To abandon it, delete ${work.path}.`;
@@ -132,8 +133,40 @@ function isPending(store: Store, work: WorkFolder, folder: string): Promise<bool
   return publisherFor(store).isPending({ target: work.path, work, moves });
 }
 
-async function clear(access: Access, dir: string): Promise<void> {
+async function clearScratchDir(access: Access, dir: string): Promise<void> {
   const { store, location } = await access.place(dir, 'destination.hive.clearDir');
   // It has stopped being a scratch directory if others have written below it since the run began.
   if (!(await findNestedDataset(store, location.path))) await store.remove(location.path);
+}
+
+async function movePartitionFiles(
+  access: Access,
+  table: Place,
+  work: WorkFolder,
+  partition: PartitionChange,
+): Promise<void> {
+  const { target, far } = partition;
+  if (target !== undefined) {
+    return moveInto(await access.place(locationUrl({ ...table.location, path: target }), TABLE_FIELD), work, partition);
+  }
+  if (!far) return renameFiles(asFileSystem(table.store), handOverFolder(work, partition), work, partition);
+
+  const place = await access.place(far.url, TABLE_FIELD);
+  const { store, location } = await access.place(`${far.url}/${far.work}`, TABLE_FIELD);
+  const [publisher, farWork] = [publisherFor(store), new WorkFolder(location.path)];
+  const farMoves = { target: place.location.path, work: farWork, moves: partition };
+  if (await publisher.isPending(farMoves)) await moveInto(place, farWork, partition);
+  await publisher.discard(farWork);
+}
+
+async function moveInto({ store, location }: Place, work: WorkFolder, moves: PartitionChange): Promise<void> {
+  const target = location.path;
+  if (isObjectStore(store)) {
+    await publisherFor(store).publish({ target, work, moves });
+    // A folder ends with its last object, and Hive cannot always read a table that has none.
+    if (moves.files.length === 0) await store.makeDirectory(target);
+    return;
+  }
+  if (moves.method !== 'files') await store.makeDirectory(posix.dirname(target));
+  await renameFiles(asFileSystem(store), target, work, moves);
 }

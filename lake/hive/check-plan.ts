@@ -9,13 +9,12 @@ import { canWriteOrCreate } from '../../stores/journal/placement';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import type { Place } from '../access';
 import { allowAnyType, alterColumns, createTemporaryTable, NO_STATISTICS, textFormat } from './client/ddl';
-import { TRANSACTION_SETTINGS } from './client/insert-once';
-import { INSERT_SETTINGS, nameList, scratchName } from './client/load-sql';
+import { INSERT_SETTINGS, nameList, scratchName, TRANSACTION_SETTINGS } from './client/load-sql';
 import type { HiveSession } from './client/session';
 import { quoteTable, quoteText } from './client/sql';
 import { ANY_PARTITION, authorize, type TableDefinition } from './client/table';
+import { hiveMayNotMove } from './folders';
 import { toHiveUrl } from './locate';
-import { hiveMayNotMove } from './move-files';
 import { trustsStatistics } from './plan-moves';
 import { displayName, EXACT_DIALECT, replacesRows, type TablePlan } from './table-plan';
 

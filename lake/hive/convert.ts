@@ -10,9 +10,8 @@ import { quoteName, quoteTable } from './client/sql';
 import { listHiveTables, type TableDefinition } from './client/table';
 import { HIVE } from './client/url';
 import { TABLE_FIELD, toHiveUrl } from './locate';
-import { moveStaged } from './move-files';
 import { allValues } from './partitions';
-import type { PartitionFile, PendingCommit } from './plan-moves';
+import { moveStaged, type PartitionFile, type PendingCommit } from './plan-moves';
 import {
   displayName,
   dynamicKeys,

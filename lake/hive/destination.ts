@@ -15,8 +15,15 @@ import { hasAnyRow, hiveOf, isTableEmpty, locateTable, TABLE_FIELD } from './loc
 import { createEmptyTable } from './new-table';
 import { planTableCommit } from './plan-commit';
 import { findOldRows, planTable } from './plan-table';
-import { type TableChange, tableChangeOf } from './table-change';
-import { displayName, type HiveColumn, planOf, rowColumns, type TablePlan } from './table-plan';
+import {
+  displayName,
+  type HiveColumn,
+  planOf,
+  rowColumns,
+  type TableChange,
+  type TablePlan,
+  tableChangeOf,
+} from './table-plan';
 import { readManifest, writePartitions } from './write-partitions';
 
 export const hiveTable: DestinationKind = {

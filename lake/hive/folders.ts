@@ -10,7 +10,6 @@ import type { Access, Place } from '../access';
 import type { HiveSession } from './client/session';
 import type { TableDefinition } from './client/table';
 import { type FoundTable, fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
-import { hiveMayNotMove } from './move-files';
 import { findPartitions, fixedValues } from './partitions';
 import { displayName, type HiveTableName, replacesRows, type TablePlan } from './table-plan';
 
@@ -129,4 +128,9 @@ export async function reachPartition(
   if ((!isOnSameStore || isObjectStore(place.store)) && (plan.hiveMoves || !isOpen))
     throw hiveMayNotMove(plan.name, url);
   return { place, isOnSameStore, isOpen };
+}
+
+export function hiveMayNotMove(table: HiveTableName, url: string): DecantError {
+  const message = `Only Hive could put files in ${url}, and it would copy them, so its retry could load rows twice. Let this account write there, and run as the owner of ${displayName(table)}.`;
+  return new DecantError('AccessDenied', message, TABLE_FIELD);
 }

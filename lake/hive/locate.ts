@@ -38,10 +38,19 @@ export function toHiveUrl({ s3Scheme = 's3' }: Pick<HiveLoad, 's3Scheme'>, locat
   return locationUrl(location).replace(/^s3:/, `${s3Scheme}:`);
 }
 
-export async function findTable(session: HiveSession, login: HiveLogin, job: DirectoryJob): Promise<FoundTable> {
-  const found = await lookUpTable(session, login, job);
-  if (found.transactional) await checkTransactions(session, found.name);
-  return found;
+/** Runs `work` in a session of its own, with the job's table as Hive has it now. */
+export function withTable<T>(
+  access: Access,
+  job: DirectoryJob,
+  signal: AbortSignal,
+  work: (found: FoundTable, session: HiveSession) => T | Promise<T>,
+): Promise<T> {
+  const login = access.login(HIVE, TABLE_FIELD);
+  return withHive(login, signal, async (session) => {
+    const found = await lookUpTable(session, login, job);
+    if (found.transactional) await checkTransactions(session, found.name);
+    return work(found, session);
+  });
 }
 
 /** A load is made exactly once by INSERT OVERWRITE in a transaction, which Hive 2 lacks. */
@@ -78,9 +87,7 @@ async function lookUpTable(session: HiveSession, login: HiveLogin, job: Director
 
 /** Whether Hive finds no row in the table, or in the partitions that the job names. */
 export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<boolean> {
-  const login = access.login(HIVE, TABLE_FIELD);
-  return withHive(login, signal, async (session) => {
-    const { name, existing } = await findTable(session, login, job);
+  return withTable(access, job, signal, async ({ name, existing }, session) => {
     if (!existing) return false;
     const keys = Object.entries(hiveOf(job).partition).map(([key, value]) => `${quoteName(key)} = ${quoteText(value)}`);
     const rows = await session.run(`SELECT 1 FROM ${quoteTable(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
@@ -106,8 +113,7 @@ export function refuseExisting(job: DirectoryJob, { name, existing }: FoundTable
  * It stands by the table's folder. Where that is closed to the run, or is Hive's alone, it is in the user's home.
  */
 export async function locateTable(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<Required<Site>> {
-  const login = access.login(HIVE, TABLE_FIELD);
-  const { name, dir, transactional } = await withHive(login, signal, (session) => findTable(session, login, job));
+  const { name, dir, transactional } = await withTable(access, job, signal, (found) => found);
   const place = await access.place(dir, TABLE_FIELD);
   const { store, location, mayUseParent } = place;
   const url = locationUrl(location);
@@ -137,8 +143,7 @@ function homeFor({ location, hadoop }: Place, name: HiveTableName): string {
 
 /** The paths that a load reaches, which a command lets its own worker use. */
 export async function findTablePaths(access: Access, job: DirectoryJob): Promise<string[]> {
-  const login = access.login(HIVE, TABLE_FIELD);
-  const { dir } = await withHive(login, new AbortController().signal, (session) => findTable(session, login, job));
+  const { dir } = await withTable(access, job, new AbortController().signal, (found) => found);
   return [dir, job.destination.dir, hiveOf(job).clearDir].filter((path) => path !== undefined);
 }
 

@@ -9,11 +9,10 @@ import type { Access } from '../access';
 import type { SourceToPlan } from '../destination';
 import { createTable, createTemporaryTable, splitStorage, textFormat } from './client/ddl';
 import { scratchName } from './client/load-sql';
-import { type HiveSession, withHive } from './client/session';
+import type { HiveSession } from './client/session';
 import { storedAs } from './client/storage';
 import { authorize, describeTable, needsManagedTables, type TableDefinition } from './client/table';
-import { HIVE } from './client/url';
-import { type FoundTable, findTable, hiveOf, refuseExisting, TABLE_FIELD } from './locate';
+import { type FoundTable, hiveOf, refuseExisting, withTable } from './locate';
 import { requireColumn, sameName } from './match-columns';
 import {
   displayName,
@@ -34,9 +33,7 @@ export async function createEmptyTable(
   signal: AbortSignal,
 ): Promise<{ table: string; created: boolean }> {
   const comments = await withSource((connection) => commentsOf(connection, job));
-  const login = access.login(HIVE, TABLE_FIELD);
-  return withHive(login, signal, async (session) => {
-    const found = await findTable(session, login, job);
+  return withTable(access, job, signal, async (found, session) => {
     refuseExisting(job, found);
     if (!found.existing) {
       const source = toHiveColumns(job, planCasts(columns, job.columnTypes).columns, comments);

@@ -13,11 +13,18 @@ import { convert } from './convert';
 import { tooManyPartitions } from './encode/partition-sorter';
 import { sortsRows } from './encode/table-files';
 import { TABLE_FIELD } from './locate';
-import { moveStaged } from './move-files';
 import { allValues, findPartitions, fixedValues, isCovered, namedPartition, overlaps } from './partitions';
-import { type PartitionFile, type PendingCommit, planMoves } from './plan-moves';
-import type { PartitionChange, TableChange } from './table-change';
-import { displayName, loadSchema, MAX_PARTITIONS, planOf, replacesRows, type TablePlan } from './table-plan';
+import { moveStaged, type PartitionFile, type PendingCommit, planMoves } from './plan-moves';
+import {
+  displayName,
+  loadSchema,
+  MAX_PARTITIONS,
+  type PartitionChange,
+  planOf,
+  replacesRows,
+  type TableChange,
+  type TablePlan,
+} from './table-plan';
 import { readManifest } from './write-partitions';
 
 /** Puts the staged files into the table's format, and says where they go and what Hive must be told. */

@@ -10,10 +10,9 @@ import { canWriteDirectly, fingerprintOf, storedAs, textDialectOf, writerDialect
 import { listPartitions } from './client/table';
 import { spellPartitionValue } from './encode/table-rules';
 import { type FoundTable, hiveOf, refuseExisting } from './locate';
-import { type LoadHistory, matchColumns, requireColumn, sameName } from './match-columns';
+import { type LoadHistory, matchColumns, requireColumn, retypeColumns, sameName } from './match-columns';
 import { checkColumns, designTable } from './new-table';
 import { isCovered, namedPartition, overlaps } from './partitions';
-import { retypeColumns } from './retype-columns';
 import {
   displayName,
   dynamicKeys,

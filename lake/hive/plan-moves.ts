@@ -1,19 +1,22 @@
+// How a partition's staged files reach its folder. On S3 or between file systems, Hive's own way is a copy and then a
+// delete, which a retry could repeat. So there Decant always moves the files itself.
+
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { DecantError, unless } from '../../job/errors';
 import type { Format } from '../../job/format';
-import { JOURNALS } from '../../stores/journal/placement';
+import { publisherFor } from '../../stores/journal/journal';
+import { choosePlacement, JOURNALS, journalFolder } from '../../stores/journal/placement';
 import type { FileMoves } from '../../stores/journal/records';
-import { restageFor, type WorkFolder } from '../../stores/journal/work-folder';
-import { asFileSystem, isObjectStore, type WriteOptions } from '../../stores/store';
-import type { Access } from '../access';
+import { makeDirectoryFor, restageFor, WorkFolder } from '../../stores/journal/work-folder';
+import { locationUrl } from '../../stores/location';
+import { asFileSystem, isObjectStore, type Store, type WriteOptions } from '../../stores/store';
+import type { Access, Place } from '../access';
 import { type ImportTarget, nextFileNumber, partName } from '../target';
 import type { TableDefinition } from './client/table';
 import { checkOverwrite, reachPartition, refuseDroppedFiles } from './folders';
-import { prepareOnOtherStore, prepareOnSameStore } from './move-files';
 import type { FoundPartition } from './partitions';
-import type { PartitionChange } from './table-change';
-import { displayName, replacesRows, type TablePlan } from './table-plan';
+import { displayName, type PartitionChange, replacesRows, type TablePlan } from './table-plan';
 
 /** Hive's word for a number of rows that nobody has counted. */
 const UNKNOWN_ROWS = -1;
@@ -125,4 +128,50 @@ function namer(taken: string[], prefix: string, format: Format): (file: Partitio
 function rowsAfter(before: string | undefined, files: PartitionFile[]): number {
   const total = files.reduce((sum, { rows }) => sum + Number(rows), Number(before) >= 0 ? Number(before) : Number.NaN);
   return Number.isNaN(total) ? UNKNOWN_ROWS : total;
+}
+
+/** Within a work folder. On S3 it is a copy, and the original goes with the folder. False if there is no such file. */
+export async function moveStaged(store: Store, from: string, to: string): Promise<boolean> {
+  if (!isObjectStore(store)) return (await asFileSystem(store).move(from, to)) === 'moved';
+  const file = await store.stat(from);
+  if (!file) return false;
+  const upload = await store.startUpload(to, 'staged');
+  const parts = await store.fillUpload(upload, { path: from, bytes: file.bytes });
+  return (await store.finishUpload(upload, parts, true)) === 'finished';
+}
+
+/** Before the commit, for a partition on the table's own file system. */
+async function prepareOnSameStore({ target, work }: PendingCommit, moves: PartitionChange): Promise<PartitionChange> {
+  await publisherFor(target.store).prepare({ target: moves.target as string, work, moves });
+  return moves;
+}
+
+/** The same for one on another. Its files are copied into a work folder there, which its next load sweeps if need be. */
+async function prepareOnOtherStore(
+  { target, work, plan }: PendingCommit,
+  { store, location, mayUseParent }: Place,
+  moves: PartitionChange,
+): Promise<PartitionChange> {
+  const publisher = publisherFor(store);
+  const parent = journalFolder(location.path, await choosePlacement(store, location.path, mayUseParent));
+  const prefix = `${encodeURIComponent(displayName(plan.name))}.run-`;
+  const claim = Number(/\d+$/.exec(work.path));
+  for (const { name } of await store.list(parent)) {
+    const isEarlier = name.startsWith(prefix) && Number.parseInt(name.slice(prefix.length), 10) < claim;
+    if (isEarlier) await publisher.discard(new WorkFolder(`${parent}/${name}`));
+  }
+
+  const far = new WorkFolder(`${parent}/${prefix}${claim}-${moves.folder}`);
+  await store.makeDirectory(parent);
+  await makeDirectoryFor(store, far.path, location.path);
+  await store.makeDirectory(far.staged);
+  for (const { staged } of moves.files) {
+    await store.write(`${far.staged}/${staged}`, target.store.read(`${work.staged}/${staged}`));
+  }
+  await publisher.prepare({ target: location.path, work: far, moves });
+  return {
+    ...moves,
+    target: undefined,
+    far: { url: locationUrl(location), work: posix.relative(location.path, far.path) },
+  };
 }

@@ -13,18 +13,14 @@ import type { Access } from '../access';
 import type { OldRows, PlanRequest } from '../destination';
 import type { ImportTarget } from '../target';
 import { checkPlan } from './check-plan';
-import { withHive } from './client/session';
 import { listPartitions } from './client/table';
-import { HIVE } from './client/url';
 import { checkFolders } from './folders';
-import { findTable, hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
-import { sameName } from './match-columns';
+import { hiveOf, TABLE_FIELD, toHiveUrl, withTable } from './locate';
+import { sameName, textType } from './match-columns';
 import { commentsOf, toHiveColumns } from './new-table';
 import { isCovered } from './partitions';
 import { fixKeys, planLoad, type SourceTable } from './plan-load';
-import { textType } from './retype-columns';
-import { tableChangeOf } from './table-change';
-import { displayName, storedTypeOfHive, type TablePlan } from './table-plan';
+import { displayName, storedTypeOfHive, type TablePlan, tableChangeOf } from './table-plan';
 
 /** Decides how the source's rows become the table's. Whatever would stop them is found here, and nothing is changed. */
 export async function planTable(
@@ -36,9 +32,7 @@ export async function planTable(
   const { job, claim, lastCommit } = request;
   const written = planCasts(request.columns, job.columnTypes).columns;
   const source = await request.withSource((connection) => describeSource(connection, request, written));
-  const login = access.login(HIVE, TABLE_FIELD);
-  const table = await withHive(login, signal, async (session) => {
-    const found = await findTable(session, login, job);
+  const table = await withTable(access, job, signal, async (found, session) => {
     const place = await access.place(found.dir, TABLE_FIELD);
     if (claim && claim.dir !== locationUrl(place.location)) {
       throw new DecantError('SourceChanged', `${displayName(found.name)} has moved since the run began. Run it again.`);
@@ -113,10 +107,8 @@ export function findOldRows(
   columns: Column[],
   signal: AbortSignal,
 ): Promise<OldRows> {
-  const login = access.login(HIVE, TABLE_FIELD);
   const hive = hiveOf(job);
-  return withHive(login, signal, async (session) => {
-    const { name, existing } = await findTable(session, login, job);
+  return withTable(access, job, signal, async ({ name, existing }, session) => {
     if (!existing) return 'none';
     const keys = fixKeys(existing, hive.partition);
     if (keys.length > 0 && !(await listPartitions(session, name)).some((values) => isCovered({ keys }, values)))

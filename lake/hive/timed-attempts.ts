@@ -11,10 +11,8 @@ import { CREATED_BY } from './client/ddl';
 import { type HiveSession, HiveTimeout } from './client/session';
 import { quoteTable, quoteText } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
-import { handOverFolder } from './move-files';
 import { clauseOf } from './partitions';
-import type { PartitionChange } from './table-change';
-import { displayName, type HiveLoad, type HiveTableName, replacesRows } from './table-plan';
+import { displayName, type HiveLoad, type HiveTableName, type PartitionChange, replacesRows } from './table-plan';
 
 /** Each attempt has this much longer than the last, so that a slow statement gets through in the end. */
 const ATTEMPT_SECONDS = 60;
@@ -121,4 +119,9 @@ async function runAttempt(
     if (error instanceof HiveTimeout && performance.now() - start >= seconds * 1000) return false;
     throw error;
   }
+}
+
+/** Where files wait for Hive to move them into a folder that is closed to the run. */
+export function handOverFolder(work: WorkFolder, { folder }: PartitionChange): string {
+  return `${work.path}/${folder}/for-hive`;
 }

@@ -14,7 +14,7 @@ const manifestSchema = z.array(
 );
 
 /** The files of one split, by the partition values that its rows gave. */
-export type Manifest = z.output<typeof manifestSchema>;
+type Manifest = z.output<typeof manifestSchema>;
 
 /**
  * Keeps a split's sorted batches on the local disk, and then writes one partition's file at a time, beside `path`.

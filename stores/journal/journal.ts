@@ -5,10 +5,15 @@ import { isSameOwner, type Owner } from '../../job/owner';
 import { NOT_KNOWN } from '../../job/receipts';
 import { asFileSystem, isObjectStore, type Store } from '../store';
 import { JOURNALS } from './placement';
-import type { FilePublisher, StagedMoves } from './publisher';
-import { RecordLog } from './record-log';
-import { type Change, type CommitRecord, type FileMoves, FORMAT_VERSION, type JournalRecord } from './records';
-import { renamePublisher } from './rename-publisher';
+import { type FilePublisher, renamePublisher, type StagedMoves } from './publisher';
+import {
+  type Change,
+  type CommitRecord,
+  type FileMoves,
+  FORMAT_VERSION,
+  type JournalRecord,
+  RecordLog,
+} from './records';
 import { UploadPublisher } from './upload-publisher';
 import { makeDirectoryFor, WorkFolder } from './work-folder';
 

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { DecantError, unless } from '../../job/errors';
 import { isObjectStore, type Store } from '../store';
-import { RecordLog } from './record-log';
+import { RecordLog } from './records';
 
 /** Hadoop's readers skip names that start with a dot. */
 export const JOURNALS = '.decant';

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import { DecantError, unless } from '../../job/errors';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { Chunks } from '../chunk-source';
 import type { HadoopConfig } from '../hadoop/config';
 import type { Entry, FinishOutcome, Marked, ObjectStore, ReadOptions, Upload, WriteOptions } from '../store';
-import { temporaryBeside } from '../store-rules';
-import { Bucket, keyOf } from './bucket';
+import { notAFile, temporaryBeside } from '../store-rules';
+import { Bucket, keyOf, SILENCE_MS } from './bucket';
 import { listDirectory, listUploads, statPath } from './listing';
-import { readObject } from './read-object';
 import * as uploads from './uploads';
-import { putIfAbsent, readMark, removeObject } from './uploads';
-import { writeObject } from './write-object';
+import { putIfAbsent, readMark, removeObject, writeObject } from './uploads';
 
 const NOTHING = Buffer.alloc(0);
+const RANGE_BYTES = 8 * 2 ** 20;
 
 /** One bucket. A directory is the keys that start with its name and a slash, among them perhaps an empty marker. */
 export class S3Store implements ObjectStore {
@@ -150,4 +150,65 @@ async function checkConditions(bucket: Bucket, dir: string, mayRemove: boolean):
   } finally {
     await removeObject(bucket, probe);
   }
+}
+
+interface Range {
+  chunks: Buffer[];
+  /** These two are the whole object's. */
+  size: number;
+  version?: string;
+}
+
+/** Takes in one range at a time, since S3 hangs up on a reader that dawdles, as a throttled export does. */
+async function* readObject(
+  bucket: Bucket,
+  path: string,
+  { signal, start = 0, end = Infinity }: ReadOptions,
+): AsyncIterable<Buffer> {
+  let version: string | undefined;
+  for (let position = start, stop = end; position < stop; ) {
+    const last = Math.min(position + RANGE_BYTES, stop) - 1;
+    const range = await fetchRange(bucket, path, `bytes=${position}-${last}`, version, signal);
+    if (!range) return;
+    ({ version } = range);
+    stop = Math.min(stop, range.size);
+    position = last + 1;
+    for (const chunk of range.chunks) {
+      yield chunk;
+      signal?.throwIfAborted();
+    }
+  }
+}
+
+/** Undefined past the end. */
+async function fetchRange(
+  bucket: Bucket,
+  path: string,
+  Range: string,
+  IfMatch: string | undefined,
+  abortSignal: AbortSignal | undefined,
+): Promise<Range | undefined> {
+  const outcome = await bucket
+    .call(
+      'read',
+      path,
+      async (s3, address): Promise<Range> => {
+        const { Body, ContentRange, ETag } = await s3.getObject({ ...address, Range, IfMatch }, { abortSignal });
+        const body = Body as IncomingMessage;
+        // The SDK's own limit ends with the headers.
+        if (!body.complete) body.setTimeout(SILENCE_MS, () => body.destroy());
+        return { chunks: await body.toArray(), size: Number(ContentRange?.split('/')[1] ?? 0), version: ETag };
+      },
+      'InvalidRange',
+      'PreconditionFailed',
+      'NoSuchKey',
+    )
+    .finally(() => abortSignal?.throwIfAborted());
+  if (typeof outcome === 'object') return outcome;
+
+  const url = bucket.url(path);
+  if (IfMatch) throw new DecantError('SourceChanged', `${url} changed while it was being read. Run again.`);
+  if (outcome === 'InvalidRange') return undefined;
+  if ((await statPath(bucket, path))?.isDirectory) throw notAFile(url);
+  throw new DecantError('NotFound', `Cannot read ${url}: it does not exist.`);
 }

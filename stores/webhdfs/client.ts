@@ -3,11 +3,10 @@ import { text } from 'node:stream/consumers';
 import { DecantError } from '../../job/errors';
 import type { ChunkSource } from '../chunk-source';
 import { startKerberos } from '../hadoop/kerberos';
-import type { NameNodes } from './addresses';
+import { type NameNodes, throughKnox } from './addresses';
 import { Decoding } from './decoding';
 import { foreignReply, isRemote, linkError, parseJson, RemoteError, replyError } from './errors';
 import { Exchange, type Method } from './exchange';
-import { throughKnox } from './knox';
 
 const DATANODE_ADVICE =
   'The NameNode chose this DataNode: check that it is running, and that this machine can reach it.';

@@ -9,7 +9,7 @@ const KEEP_ALIVE_MS = 30_000;
 
 export type Method = 'GET' | 'PUT' | 'DELETE';
 
-export interface ExchangeOptions {
+interface ExchangeOptions {
   silenceMs: number;
   signal?: AbortSignal;
   headers?: http.OutgoingHttpHeaders;

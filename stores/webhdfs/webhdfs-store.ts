@@ -6,12 +6,11 @@ import { hdfsHomes, hdfsUser } from '../hadoop/hdfs-user';
 import { type Location, locationUrl } from '../location';
 import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
 import { fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
-import { findNameNodes } from './addresses';
+import { findKnox, findNameNodes } from './addresses';
 import { type Call, HdfsLogin, WebHdfsClient } from './client';
 import { HangUp, isRemote } from './errors';
 import type { Method } from './exchange';
 import { type HttpFsCalls, hasParent, moveWithoutNesting } from './httpfs';
-import { findKnox } from './knox';
 
 interface FileStatus {
   pathSuffix: string;
@@ -27,7 +26,7 @@ interface FileStatus {
   encBit?: boolean;
 }
 
-export interface WebHdfsOptions {
+interface WebHdfsOptions {
   /** How long a server may keep a request waiting before the link counts as dead. */
   silenceMs?: number;
 }

@@ -8,8 +8,7 @@ import type { FieldNames, FieldPositions, ProbedTarget, TargetProbe } from '../.
 import type { Access } from '../../access';
 import { valueOfFolder } from '../../partition-names';
 import { namedFields } from '../../source';
-import { findEditedFile, findInputColumns } from './input-commit';
-import { allowFile, type ListedFile, toInputFile } from './list-input';
+import { allowFile, findEditedFile, findInputColumns, type ListedFile, toInputFile } from './list-input';
 import { partitionsOf, withFolderColumns } from './partition-folders';
 
 /** The input's first record, and its file. */

@@ -28,7 +28,7 @@ const FORMATS_BY_FILE: [path: RegExp, format: string][] = [
 ];
 
 /** The paths that an input names or holds, and what was seen on the way to them. */
-export interface SeenPaths {
+interface SeenPaths {
   /** As the job gives it, which may be a glob. */
   pattern: string;
   paths: Set<string>;

@@ -13,9 +13,18 @@ import { openStore } from '../../../stores/open-store';
 import type { Entry } from '../../../stores/store';
 import type { Access } from '../../access';
 import type { ExportInput, ExportSource, Piece, PieceReader, Survey } from '../../source';
-import { findInputZone, listWholeInput, markHiveText } from './input-commit';
 import { probeForFiles, wantedColumns } from './input-fields';
-import { type AllowedFile, allowFile, inputChanged, type ListedFile, listInput, toInputFile } from './list-input';
+import {
+  type AllowedFile,
+  allowFile,
+  findInputZone,
+  inputChanged,
+  type ListedFile,
+  listInput,
+  listWholeInput,
+  markHiveText,
+  toInputFile,
+} from './list-input';
 import { PartitionSink } from './partition-folders';
 
 const MIN_PIECE_BYTES = 2 ** 20;

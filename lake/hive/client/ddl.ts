@@ -15,7 +15,7 @@ export const NO_STATISTICS = { 'hive.stats.autogather': 'false' };
 const NOT_OF_FILES =
   /^(external|translated|transactional|transient|last_modified|column_stats|num[A-Z]|rawDataSize|totalSize|discover|partition\.|comment|spark\.|decant\.|sortbucketcolsprefix)/i;
 
-export function columnList(columns: readonly HiveColumn[]): string {
+function columnList(columns: readonly HiveColumn[]): string {
   const each = columns.map(
     ({ name, type, comment }) => `${quoteName(name)} ${type}${comment ? ` COMMENT ${quoteText(comment)}` : ''}`,
   );

@@ -177,7 +177,7 @@ const CODES: [RegExp, ErrorCode][] = [
 ];
 
 /** A statement that Hive turned down, in its own words less its Java classes and stack. */
-export function hiveRefusal(reply = 'no reason was given'): DecantError {
+function hiveRefusal(reply = 'no reason was given'): DecantError {
   const code = CODES.find(([pattern]) => pattern.test(reply))?.[1] ?? 'Refused';
   const reason = reply
     .replace(/\n\s*at .*/s, '')

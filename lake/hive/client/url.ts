@@ -8,7 +8,7 @@ export const HIVE: Service<HiveLogin> = { section: 'hive', name: 'Hive', parseUr
 export const PROTECTIONS = ['auth', 'auth-int', 'auth-conf'] as const;
 
 /** How a server is spoken to. What a URL leaves out, ZooKeeper may say. */
-export interface Transport {
+interface Transport {
   http?: boolean;
   httpPath?: string;
   tls?: boolean;

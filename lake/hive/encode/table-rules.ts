@@ -10,9 +10,9 @@ import type { Altered } from '../../../job/result';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import { EXACT_DIALECT, type HiveColumn, rowColumns, type TablePlan } from '../table-plan';
 import { fitToTable, type Slot } from './fit-sink';
-import { PartitionKeySink } from './key-sink';
+import { PartitionKeySink } from './partition-sorter';
 import { RowSpool } from './row-spool';
-import { TextTableSink } from './text-table-sink';
+import { TextTableSink } from './text-sink';
 
 const TEXT: Column = { name: '', kind: 'text', sourceType: 'text', nullable: true, unsigned: false };
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, type TestContext, test } from 'vitest';
-import { insertOnce } from '../../../lake/hive/client/insert-once';
+import { insertOnce } from '../../../lake/hive/client/load-sql';
 import { HiveTimeout, withHive } from '../../../lake/hive/client/session';
 import { until } from '../../support/decant';
 import { administerHdfs, listHdfs } from '../../support/hdfs';

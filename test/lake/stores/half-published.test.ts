@@ -1,7 +1,7 @@
 import { describe, test } from 'vitest';
 import { parseExportJob } from '../../../job/export-job';
 import type { Access } from '../../../lake/access';
-import { listWholeInput } from '../../../lake/directory/export/input-commit';
+import { listWholeInput } from '../../../lake/directory/export/list-input';
 import { ConfiguredAccess } from '../../../workers/config/access';
 import { ADDED, freezing, NEW, setUp } from './journal-scene';
 
