@@ -9,7 +9,6 @@ import { readJsonFile, toJsonFile } from '../stores/json-file';
 
 const PAGE_SPLITS = MAX_PARALLELISM;
 const PAGE_CHARACTERS = 200_000;
-const REMEDY = 'Run the import again.';
 
 const pageSchema = z.object({
   planId: z.string(),
@@ -45,18 +44,16 @@ export class Pages {
   }
 
   async turn({ files, ...page }: FinishedPage): Promise<Page> {
-    const { store } = this.journal;
     await this.journal.checkHeld(this.claim);
     // If the file is there, an earlier attempt wrote the same bytes.
-    await store.createExclusive(this.#path(page, 'files'), toJsonFile(files));
-    return readJsonFile(store, this.#path({ ...page, number: page.number + 1 }, 'splits'), pageSchema, REMEDY);
+    await this.journal.store.createExclusive(this.#path(page, 'files'), toJsonFile(files));
+    return this.#read(this.#path({ ...page, number: page.number + 1 }, 'splits'), pageSchema);
   }
 
   async allConditions({ planId, conditions }: Page, splitCount: number): Promise<string[]> {
     const all = [...conditions];
     for (let number = 1; all.length < splitCount; number++) {
-      const path = this.#path({ planId, number }, 'splits');
-      all.push(...(await readJsonFile(this.journal.store, path, pageSchema, REMEDY)).conditions);
+      all.push(...(await this.#read(this.#path({ planId, number }, 'splits'), pageSchema)).conditions);
     }
     return all;
   }
@@ -77,11 +74,13 @@ export class Pages {
   async allFiles({ planId, number: last, files }: FinishedPage): Promise<z.output<typeof filesSchema>> {
     const all = filesSchema.parse(files);
     for (let number = 0; number < last; number++) {
-      all.push(
-        ...(await readJsonFile(this.journal.store, this.#path({ planId, number }, 'files'), filesSchema, REMEDY)),
-      );
+      all.push(...(await this.#read(this.#path({ planId, number }, 'files'), filesSchema)));
     }
     return all.sort((a, b) => a.split - b.split);
+  }
+
+  #read<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+    return readJsonFile(this.journal.store, path, schema, 'Run the import again.');
   }
 
   #path({ planId, number }: Pick<Page, 'planId' | 'number'>, content: 'splits' | 'files'): string {

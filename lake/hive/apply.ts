@@ -19,7 +19,7 @@ import { HIVE } from './client/url';
 import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
 import { sameName } from './match-columns';
 import { clauseOf } from './partitions';
-import { displayName, type HiveLoad, type PartitionChange, type TableChange, tableChangeOf } from './table-plan';
+import { displayName, type PartitionChange, type TableChange, tableChangeOf } from './table-plan';
 import { type ApplyContext, dropTable, handOverFolder, loadFiles } from './timed-attempts';
 
 /** Those of one statement appear together, but a thousand are more than a metastore's database takes. */
@@ -55,7 +55,8 @@ export async function applyTableChange(
       if (change.create) await session.run(createTable(name, change.create, commit), NO_STATISTICS);
       for (const partition of change.partitions) await loadFiles(context, change.load, partition);
       await registerPartitions(session, change);
-      if (change.inserts) await insertInput(session, place, work, change.load, commit);
+      const input = toHiveUrl(change.load, { ...place.location, path: work.input });
+      if (change.inserts) await insertOnce(session, change.load, input, insertRecord(place.store, work, commit));
     });
     if (change.clearDir !== undefined) await clearScratchDir(access, change.clearDir);
   } catch (error) {
@@ -92,21 +93,6 @@ async function registerPartitions(session: HiveSession, { load, partitions }: Ta
     const statistics = `UPDATE STATISTICS SET ('numRows' = '${partition.statistic}')`;
     await session.run(`${alter} ${clauseOf(load, partition)} ${statistics}`, ANY_PARTITION);
   }
-}
-
-function insertInput(
-  session: HiveSession,
-  { store, location }: Place,
-  work: WorkFolder,
-  load: HiveLoad,
-  commit: string,
-): Promise<void> {
-  return insertOnce(
-    session,
-    load,
-    toHiveUrl(load, { ...location, path: work.input }),
-    insertRecord(store, work, commit),
-  );
 }
 
 /** An insert is marked done by removing the commit's folder or, where there are no folders, by adding a file. */

@@ -10,7 +10,7 @@ import type { Access, Place } from '../access';
 import type { HiveSession } from './client/session';
 import type { TableDefinition } from './client/table';
 import { type FoundTable, fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
-import { findPartitions, fixedValues } from './partitions';
+import { type FoundPartition, findPartitions, fixedValues } from './partitions';
 import { displayName, type HiveTableName, replacesRows, type TablePlan } from './table-plan';
 
 const CLEAR_FIELD = 'destination.hive.clearDir';
@@ -41,38 +41,32 @@ async function judgeClearDir(
   return { clearDir: url, overwrites: false };
 }
 
-/** Fails if to overwrite the table or partition at `url` would delete other datasets below it. */
-export async function checkOverwrite(
+/** Fails if the load would delete other datasets below a table or partition, or bring the rows of a dropped one back. */
+export async function checkPartitionFolder(
   access: Access,
   plan: TablePlan,
-  existing: TableDefinition | undefined,
-  url: string,
+  table: TableDefinition | undefined,
+  { url, existing }: FoundPartition,
 ): Promise<void> {
-  const dropsOwnPartitions =
-    plan.create && existing?.partitionKeys.length && isWithin(fromHiveUrl(url), fromHiveUrl(`${existing.sd.location}`));
-  if (!replacesRows(plan) || plan.route === 'insert' || dropsOwnPartitions) return;
-  const { store, location } = await access.place(url, TABLE_FIELD);
-  const field = plan.create?.ownsFiles === false ? 'destination.dir' : TABLE_FIELD;
-  await unless('AccessDenied', refuseNestedDatasets(store, location.path, field));
+  if (replacesRows(plan)) {
+    const dropsOwnPartitions =
+      plan.create && table?.partitionKeys.length && isWithin(fromHiveUrl(url), fromHiveUrl(`${table.sd.location}`));
+    if (plan.route === 'insert' || dropsOwnPartitions) return;
+    const { store, location } = await access.place(url, TABLE_FIELD);
+    const field = plan.create?.ownsFiles === false ? 'destination.dir' : TABLE_FIELD;
+    return unless('AccessDenied', refuseNestedDatasets(store, location.path, field));
+  }
+  // Where Hive ignores this property, a dropped partition leaves its files.
+  if (existing || plan.create || !table?.parameters['external.table.purge']) return;
+  if (!(await holdsFiles(await access.place(url, TABLE_FIELD)))) return;
+  const message = `${url} holds files, but is not a partition of ${displayName(plan.name)}. Delete them, add the partition in Hive, or give \`destination.ifExists: replace\`.`;
+  throw new DecantError('DestinationExists', message);
 }
 
 /** They would become rows of the new table, or be lost. */
 async function refuseStrayFiles(place: Place, table: HiveTableName): Promise<void> {
   if (!(await holdsFiles(place))) return;
   const message = `${locationUrl(place.location)} holds files that do not belong to ${displayName(table)}. A renamed table may use them, or a dropped one left them. Move them away, or give the new table another folder in \`destination.dir\`.`;
-  throw new DecantError('DestinationExists', message);
-}
-
-/** Where Hive ignores `external.table.purge`, a dropped partition leaves files, whose rows a load would bring back. */
-export async function refuseDroppedFiles(
-  access: Access,
-  plan: TablePlan,
-  table: TableDefinition | undefined,
-  partitionUrl: string,
-): Promise<void> {
-  if (plan.create || replacesRows(plan) || !table?.parameters['external.table.purge']) return;
-  if (!(await holdsFiles(await access.place(partitionUrl, TABLE_FIELD)))) return;
-  const message = `${partitionUrl} holds files, but is not a partition of ${displayName(plan.name)}. Delete them, add the partition in Hive, or give \`destination.ifExists: replace\`.`;
   throw new DecantError('DestinationExists', message);
 }
 
@@ -107,9 +101,7 @@ export async function checkFolders(
     fromHiveUrl(existing?.sd.location ?? '') === locationUrl(place.location);
   if (plan.create && (plan.create.ownsFiles || replaces) && !mayDelete) await refuseStrayFiles(place, plan.name);
   if (replaces && plan.keys.length === 0) await refuseRootOrHome(place);
-  if (partition) await checkOverwrite(access, { ...plan, replaces }, existing, partition.url);
-  if (partition && !partition.existing)
-    await refuseDroppedFiles(access, { ...plan, replaces }, existing, partition.url);
+  if (partition) await checkPartitionFolder(access, { ...plan, replaces }, existing, partition);
   if (partition && plan.route !== 'insert') await reachPartition(access, plan, place, partition.url);
   return { ...plan, replaces, clearDir };
 }

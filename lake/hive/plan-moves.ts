@@ -14,7 +14,7 @@ import { asFileSystem, isObjectStore, type Store, type WriteOptions } from '../.
 import type { Access, Place } from '../access';
 import { type ImportTarget, nextFileNumber, partName } from '../target';
 import type { TableDefinition } from './client/table';
-import { checkOverwrite, reachPartition, refuseDroppedFiles } from './folders';
+import { checkPartitionFolder, reachPartition } from './folders';
 import type { FoundPartition } from './partitions';
 import { displayName, type PartitionChange, replacesRows, type TablePlan } from './table-plan';
 
@@ -40,13 +40,13 @@ export interface PendingCommit {
 /** How staged files would reach a partition as it stands now. */
 export async function planMoves(
   pending: PendingCommit,
-  { values, url, existing }: FoundPartition,
+  partition: FoundPartition,
   files: PartitionFile[],
 ): Promise<PartitionChange> {
   const { access, work, plan, table } = pending;
   const { filePrefix, ...options } = pending.settings;
-  await checkOverwrite(access, plan, table, url);
-  if (!existing) await refuseDroppedFiles(access, plan, table, url);
+  const { values, url, existing } = partition;
+  await checkPartitionFolder(access, plan, table, partition);
   const replaces = replacesRows(plan);
   const { place, isOnSameStore, isOpen } = await reachPartition(access, plan, pending.target, url);
   const { store, location, mayUseParent } = place;
@@ -93,7 +93,9 @@ export async function planMoves(
     })),
     successFile: false,
   };
-  return isOurs && !isOnSameStore ? prepareOnOtherStore(pending, place, change) : prepareOnSameStore(pending, change);
+  if (isOurs && !isOnSameStore) return prepareOnOtherStore(pending, place, change);
+  await publisherFor(pending.target.store).prepare({ target: change.target as string, work, moves: change });
+  return change;
 }
 
 /** WebHDFS does not say which zone a folder is in, and a folder that cannot be seen may be in one. */
@@ -140,13 +142,7 @@ export async function moveStaged(store: Store, from: string, to: string): Promis
   return (await store.finishUpload(upload, parts, true)) === 'finished';
 }
 
-/** Before the commit, for a partition on the table's own file system. */
-async function prepareOnSameStore({ target, work }: PendingCommit, moves: PartitionChange): Promise<PartitionChange> {
-  await publisherFor(target.store).prepare({ target: moves.target as string, work, moves });
-  return moves;
-}
-
-/** The same for one on another. Its files are copied into a work folder there, which its next load sweeps if need be. */
+/** Copies the files into a work folder on the partition's own file system, which its next load sweeps if need be. */
 async function prepareOnOtherStore(
   { target, work, plan }: PendingCommit,
   { store, location, mayUseParent }: Place,

@@ -6,7 +6,7 @@ import { DISKS } from '../../faults/support/disks';
 import { uploadsBelow } from '../../support/s3';
 import { ADDED, dead, type Files, freezing, intercept, NEW, newOwner, OLD, setUp } from './journal-scene';
 
-const HEIRS = ['a retry', 'a rival'];
+const SUCCESSORS = ['a retry', 'a rival'];
 
 const CASES: [Change['method'], string, Placement, before: Files, retire: string[], incoming: Files][] = [
   ['create', 'a new directory', 'beside', {}, [], NEW],
@@ -31,11 +31,11 @@ describe.for(DISKS)('a journal on %s', { concurrent: true, timeout: 300_000 }, (
       const after = { ...Object.fromEntries(kept), ...incoming, _SUCCESS: '' };
 
       // Each stop costs a server a hundred requests, so there the two heirs take turns.
-      const stride = kind === 'local' ? 1 : HEIRS.length;
+      const stride = kind === 'local' ? 1 : SUCCESSORS.length;
 
-      test.for(HEIRS)('stopped at each operation, is ended by %s, and then harmless', async (heir, t) => {
+      test.for(SUCCESSORS)('stopped at each operation, is ended by %s, and then harmless', async (successor, t) => {
         const outcomes = new Set<boolean>();
-        for (let nth = 1 + (HEIRS.indexOf(heir) % stride); ; nth += stride) {
+        for (let nth = 1 + (SUCCESSORS.indexOf(successor) % stride); ; nth += stride) {
           const { disk, store, journal, stage, journalFiles, recordPath, leftovers } = await setUp(
             t,
             kind,
@@ -55,8 +55,8 @@ describe.for(DISKS)('a journal on %s', { concurrent: true, timeout: 300_000 }, (
           else if (!committed) t.expect(seen).toEqual(before);
           else if ('_SUCCESS' in seen) t.expect([before, after]).toContainEqual(seen);
 
-          await (heir === 'a retry' ? run.commit() : journal.claim(newOwner(), dead));
-          const published = committed || heir === 'a retry';
+          await (successor === 'a retry' ? run.commit() : journal.claim(newOwner(), dead));
+          const published = committed || successor === 'a retry';
           const expected = published ? after : before;
           t.expect(await disk.files('out'), `after operation ${nth}`).toEqual(expected);
 
@@ -150,6 +150,16 @@ describe.for(DISKS)('a journal on %s', { concurrent: true, timeout: 300_000 }, (
     await t.expect(run.abort()).rejects.toMatchObject(damaged);
     t.expect(await disk.files('out')).toEqual(OLD);
     t.expect(await leftovers()).toHaveLength(2);
+  });
+
+  test.for([{ appliedBy: 'Hive' }, { hive: {} }])("a commit with %j is left to its table's job", async (own, t) => {
+    const { disk, journal, stage } = await setUp(t, kind);
+    const { owner, claim } = await stage(NEW);
+    const refusal = /A Hive load into .* is unfinished/;
+    await t.expect(journal.commit(owner, claim, async () => own)).rejects.toThrow(refusal);
+    await t.expect(journal.claim(newOwner(), dead)).rejects.toThrow(refusal);
+    t.expect(await journal.lastCommit()).toMatchObject(own);
+    t.expect(await disk.files('out')).toEqual(OLD);
   });
 
   test('a commit that has lost a file leaves the old data in place', async (t) => {
