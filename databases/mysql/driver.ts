@@ -17,9 +17,8 @@ import { ServerThread } from './server-thread';
 import { type Session, withSession } from './session';
 import { identifyServer, wasAlteredSince } from './source-tables';
 import { mySqlSplitting } from './splits/splitting';
-import { quoteName, quoteText, spell } from './sql';
+import { quoteName, quoteText, spell, tokenise } from './sql';
 import { estimateRowBytes, estimateRows, readIndexes, tableOf } from './table-facts';
-import { tokenise } from './tokens';
 
 export const mysql: Driver<MySqlLogin> = {
   name: 'MySQL',

@@ -4,8 +4,7 @@ import { canonical, findVolatile, splitAt, type Token, textOf } from '../sql-tok
 import { markAsCopying } from '../statements';
 import { ServerError } from './errors';
 import type { Session } from './session';
-import { quoteName } from './sql';
-import { tokenise } from './tokens';
+import { quoteName, tokenise } from './sql';
 
 const SET_OPERATIONS = ['UNION', 'INTERSECT', 'EXCEPT', 'MINUS'];
 const SELECT_WORDS =

@@ -3,9 +3,8 @@ import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { TableName } from '../database';
 import { fingerprint, statementFor } from '../statements';
 import type { Session } from './session';
-import { quoteText } from './sql';
+import { quoteText, tokenise } from './sql';
 import { isTable } from './table-facts';
-import { tokenise } from './tokens';
 
 const MICROSECONDS = 1e6;
 const CLOCK = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";

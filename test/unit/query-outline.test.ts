@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { tokenise } from '../../databases/mysql/tokens';
+import { tokenise } from '../../databases/mysql/sql';
 import { outlineQuery } from '../../transfer/splits/outline';
 
 // Syntax that only one server or one sql_mode accepts. The rest runs on both, in database/import/query.test.ts.

@@ -4,9 +4,8 @@ import type { Rows } from '../../splitting';
 import { allOf, unlessRefused } from '../../statements';
 import { hasFlag } from '../columns';
 import type { Session } from '../session';
-import { quoteName } from '../sql';
+import { quoteName, tokenise } from '../sql';
 import { explain, readIndexes, tableOf } from '../table-facts';
-import { tokenise } from '../tokens';
 import { FieldFlag } from '../wire/protocol';
 
 /** A join that repeats a table's rows mostly does so among the first of them, which saves reading the rest. */
