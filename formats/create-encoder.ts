@@ -9,7 +9,7 @@ import { AvroWriter } from './avro/avro-writer';
 import type { FileShape } from './checksum/file-values';
 import { loadCodec } from './compression/blocks';
 import { compress, SUFFIXES } from './compression/compress';
-import { bufferedFile, type Encoder, type FileWriter, type Tap } from './encoder';
+import type { Encoder, FileWriter, Tap } from './encoder';
 import { ParquetWriter } from './parquet/parquet-writer';
 import { planCasts } from './rules/cast-plan';
 import { CastSink, countLosses } from './rules/cast-sink';
@@ -79,10 +79,10 @@ export function createEncoder(options: EncoderOptions): Encoder {
     altered,
     partitioned,
     get pendingBytes(): number {
-      return file.pendingBytes;
+      return file.pending.length;
     },
-    take: (): Buffer => file.take(),
-    finish: (): void => file.finish(),
+    take: (): Buffer => file.pending.take(),
+    finish: (): void => file.finish?.(),
   };
 }
 
@@ -98,7 +98,7 @@ export function fileSuffix(format: Format): string {
 function fileWriter(format: Format, columns: Column[], given: Layout | undefined, altered: Altered): FileWriter {
   if (format.type === 'text') {
     const out = new OutputBuffer();
-    return { file: bufferedFile(out), values: new TextSink(out, format, columns, altered) };
+    return { file: { pending: out }, values: new TextSink(out, format, columns, altered) };
   }
   const layout = { ...withSourceZone(given as Layout, columns), zone: given?.zone ?? format.epochZone };
   const file =

@@ -25,17 +25,7 @@ export interface Partitioned {
 /** A format's half of an encoder, without the rules that stand in front of every format. */
 export interface FileWriter extends Pick<Encoder, 'partitioned'> {
   values: RowSink;
-  file: Pick<Encoder, 'pendingBytes' | 'take' | 'finish'>;
-}
-
-export function bufferedFile(out: OutputBuffer): FileWriter['file'] {
-  return {
-    get pendingBytes(): number {
-      return out.length;
-    },
-    take: (): Buffer => out.take(),
-    finish(): void {},
-  };
+  file: { pending: Pick<OutputBuffer, 'length' | 'take'>; finish?(): void };
 }
 
 /** Stands in front of a format's sink, behind the casts, the rule for zero dates and a table's own rules. */

@@ -24,7 +24,7 @@ const [NULL, PRESENT] = [0, 2];
 
 export class AvroWriter implements ValueWriter {
   readonly fields: FieldEncoder[];
-  readonly #file = new PendingBytes();
+  readonly pending = new PendingBytes();
   readonly #block = new OutputBuffer();
   readonly #sync = randomBytes(SYNC_BYTES);
   #rows = 0;
@@ -50,14 +50,6 @@ export class AvroWriter implements ValueWriter {
     this.#moveToFile();
   }
 
-  get pendingBytes(): number {
-    return this.#file.length;
-  }
-
-  take(): Buffer {
-    return this.#file.take();
-  }
-
   endRow(): void {
     this.#rows++;
     if (this.#block.length >= BLOCK_BYTES) this.#endBlock();
@@ -76,12 +68,12 @@ export class AvroWriter implements ValueWriter {
     writeLong(this.#block, this.#rows);
     writeLong(this.#block, packed.length + checksum.length);
     this.#moveToFile();
-    for (const part of [packed, checksum, this.#sync]) this.#file.add(part);
+    for (const part of [packed, checksum, this.#sync]) this.pending.add(part);
     this.#rows = 0;
   }
 
   #moveToFile(): void {
-    this.#file.add(this.#block.bytes.subarray(0, this.#block.length));
+    this.pending.add(this.#block.bytes.subarray(0, this.#block.length));
     this.#block.clear();
   }
 }

@@ -16,7 +16,7 @@ const FIXED_VALUE_BYTES = 8;
 
 export class ParquetWriter implements ValueWriter {
   readonly fields: ColumnWriter[];
-  readonly #file = new PendingBytes();
+  readonly pending = new PendingBytes();
   readonly #elements: SchemaElement[];
   readonly #groups: RowGroup[] = [];
   readonly #page: PageSize = { rows: 0, bytes: 0 };
@@ -29,15 +29,7 @@ export class ParquetWriter implements ValueWriter {
   ) {
     this.#elements = layout.fields.map(({ name, stored }) => toSchemaElement(name, stored));
     this.fields = this.#elements.map((element) => new ColumnWriter(element, codec, this.#page));
-    this.#file.add(PARQUET_MAGIC);
-  }
-
-  get pendingBytes(): number {
-    return this.#file.length;
-  }
-
-  take(): Buffer {
-    return this.#file.take();
+    this.pending.add(PARQUET_MAGIC);
   }
 
   endRow(): void {
@@ -62,8 +54,8 @@ export class ParquetWriter implements ValueWriter {
     };
     const footer = new ByteWriter();
     writeMetadata(footer, metadata);
-    this.#file.add(footer.getBytes());
-    this.#file.add(PARQUET_MAGIC);
+    this.pending.add(footer.getBytes());
+    this.pending.add(PARQUET_MAGIC);
   }
 
   #endPages(): void {
@@ -74,13 +66,13 @@ export class ParquetWriter implements ValueWriter {
   }
 
   #endGroup(): void {
-    const start = this.#file.offset;
+    const start = this.pending.offset;
     this.#groups.push({
-      columns: this.fields.map((column) => column.endChunk(this.#file, this.#groupRows)),
+      columns: this.fields.map((column) => column.endChunk(this.pending, this.#groupRows)),
       num_rows: BigInt(this.#groupRows),
       total_byte_size: BigInt(this.#groupBytes),
       file_offset: BigInt(start),
-      total_compressed_size: BigInt(this.#file.offset - start),
+      total_compressed_size: BigInt(this.pending.offset - start),
     });
     this.#groupRows = 0;
     this.#groupBytes = 0;

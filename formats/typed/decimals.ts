@@ -1,6 +1,9 @@
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
 import { narrow, type Whole } from './value-type';
 
+/** Every power of ten that a double can hold. */
+export const POWERS = Array.from({ length: 309 }, (_, power) => Number(`1e${power}`));
+
 /** A decimal's digits with `scale` of them after the point, or undefined if it has more than the type has room for. */
 export function toUnits(
   bytes: Buffer,
@@ -25,8 +28,6 @@ export function toUnits(
   if (units >= (POWERS[precision] as number)) return undefined;
   return negative ? 0 - units : units;
 }
-
-const POWERS = Array.from({ length: 100 }, (_, power) => Number(`1e${power}`));
 
 function toWideUnits(digits: bigint, missing: number, precision: number): Whole | undefined {
   const factor = 10n ** BigInt(Math.abs(missing));

@@ -4,7 +4,7 @@ import { spellDate, spellDateTime, spellTime } from '../../bytes/spelling/tempor
 import type { Column } from '../../job/columns';
 import { type DateTime, type Time, ValueError } from '../../job/row-sink';
 import { asBuffer } from '../compression/blocks';
-import { spellUnits, type Units } from './decimals';
+import { POWERS, spellUnits, type Units } from './decimals';
 import { isTrueInstant, TimeReader, type TimeRules } from './time-reader';
 import { type Raw, readFloat16, readInterval, type Timestamp, type ValueType } from './value-type';
 
@@ -118,7 +118,6 @@ export class JsonSpeller {
 // double and then scales that, so it stores 924.0481741134331 as 924.0481741134332.
 
 const [LEAST_INTEGER, GREATEST_INTEGER] = [-(2n ** 63n), 2n ** 64n - 1n];
-const POWERS_OF_TEN = Array.from({ length: 309 }, (_, power) => Number(`1e${power}`));
 const MOST_ZEROS = 30;
 
 /** A finite double as a number that MySQL reads exactly. One in some thousands has no such spelling. */
@@ -150,8 +149,8 @@ function fits64Bits(value: bigint): boolean {
 }
 
 function scale(value: number, exponent: number): number {
-  const step = Math.min(Math.abs(exponent), POWERS_OF_TEN.length - 1);
-  const power = POWERS_OF_TEN[step] as number;
+  const step = Math.min(Math.abs(exponent), POWERS.length - 1);
+  const power = POWERS[step] as number;
   if (exponent >= 0) return value * power;
   return scale(value / power, exponent + step);
 }

@@ -4,7 +4,6 @@ import { writeJavaDouble } from '../../bytes/spelling/floating';
 import { shortestFloat } from '../../bytes/spelling/shortest-digits';
 import { writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
 import type { TableEncoding } from '../../formats/create-encoder';
-import { bufferedFile } from '../../formats/encoder';
 import { spellBoolean } from '../../formats/text/text-sink';
 import type { Column } from '../../job/columns';
 import type { Format } from '../../job/format';
@@ -22,7 +21,7 @@ export function cellEncoding(plan: CellPlan, format: Format): TableEncoding {
     key: plan.key.map(({ name }) => name),
     writer(columns, altered) {
       const out = new OutputBuffer();
-      return { file: bufferedFile(out), values: new CellSink(out, plan, columns, altered) };
+      return { file: { pending: out }, values: new CellSink(out, plan, columns, altered) };
     },
   };
 }

@@ -87,7 +87,7 @@ export class RowFeeder {
     this.emptyLineIsValue = written[0] === '' || (canBeEmpty && !encloseAll && style !== 'values');
     this.#sink = sink;
     this.#encoding = encoding;
-    this.#times = { isImported: origin === 'import', passesNanoseconds: origin !== 'recorded' };
+    this.#times = { isImported: origin === 'import' && style !== 'csv', passesNanoseconds: origin !== 'recorded' };
   }
 
   feed({ window, starts, ends, forms }: RecordParser): void {

@@ -14,7 +14,7 @@ export type ValueReader = (
 ) => void;
 
 export interface ClockRules {
-  /** Whether an import wrote the file. */
+  /** Whether an import wrote the file, with offsets only on the times that are ambiguous. */
   isImported: boolean;
   /** Whether the sink refuses or rounds a fraction of a microsecond by itself. */
   passesNanoseconds: boolean;

@@ -8,7 +8,6 @@ const { COLON, MINUS, POINT, SPACE, ZERO } = ascii;
 const LETTER_T = 0x54;
 const LETTER_Z = 0x5a;
 const PLUS = 0x2b;
-const OFFSET_LENGTH = 6;
 const DATE_LENGTH = 10;
 const CLOCK_LENGTH = 8;
 const MICROSECOND_DIGITS = 6;
@@ -55,17 +54,18 @@ function isFarDate(text: string, { kind, scale = MICROSECOND_DIGITS }: Column): 
   return /^-?infinity$/.test(text) || (fits && (year.length > 4 || era !== undefined));
 }
 
-/** `Z` or `+08:00` after a whole date and time. Returns where it starts, or else `end`. */
+/** `Z`, `+08` or `+08:00` after a whole date and time. Returns where it starts, or else `end`. */
 function takeUsualOffset(bytes: Buffer, start: number, end: number): number {
   const earliest = start + DATE_LENGTH + 1 + CLOCK_LENGTH;
   if (end > earliest && bytes[end - 1] === LETTER_Z) {
     value.offset = 0;
     return end - 1;
   }
-  const at = end - OFFSET_LENGTH;
-  if (at < earliest || bytes[at + 3] !== COLON || (bytes[at] !== PLUS && bytes[at] !== MINUS)) return end;
+  const hasMinutes = bytes[end - 3] === COLON;
+  const at = end - (hasMinutes ? 6 : 3);
+  if (at < earliest || (bytes[at] !== PLUS && bytes[at] !== MINUS)) return end;
   const hours = digitsAt(bytes, at + 1, 2);
-  const minutes = digitsAt(bytes, at + 4, 2);
+  const minutes = hasMinutes ? digitsAt(bytes, at + 4, 2) : 0;
   if ((hours | minutes) < 0 || hours > 19 || minutes > 59) return end;
   const size = hours * 3600 + minutes * 60;
   value.offset = bytes[at] === MINUS ? 0 - size : size;

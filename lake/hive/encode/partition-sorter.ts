@@ -40,7 +40,8 @@ export class PartitionSorter extends ForwardingSink {
     return [...this.#partitions.values()];
   }
 
-  get pendingBytes(): number {
+  /** How many bytes `take` would hand over. */
+  get length(): number {
     const isDue = this.#isFinished || this.out.length >= BATCH_BYTES || this.#batchRows >= BATCH_ROWS;
     return isDue ? this.out.length : 0;
   }

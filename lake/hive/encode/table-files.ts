@@ -1,7 +1,7 @@
 import { OutputBuffer } from '../../../bytes/output-buffer';
 import type { FileShape } from '../../../formats/checksum/file-values';
 import type { TableEncoding } from '../../../formats/create-encoder';
-import { bufferedFile, type FileWriter, type Tap } from '../../../formats/encoder';
+import type { FileWriter, Tap } from '../../../formats/encoder';
 import { ParquetWriter } from '../../../formats/parquet/parquet-writer';
 import { createTypedSink } from '../../../formats/typed/typed-sink';
 import { type Column, TEMPORAL_KINDS } from '../../../job/columns';
@@ -52,7 +52,7 @@ function tableFile(plan: TablePlan, job: Format, columns: Column[], altered: Alt
 
   const { format } = plan;
   if (!sortsRows(plan)) {
-    if (format.type !== 'parquet') return { values: route(text()), file: bufferedFile(out) };
+    if (format.type !== 'parquet') return { values: route(text()), file: { pending: out } };
     const { values, file } = parquetFile(plan, format, altered);
     return { values: route(values), file };
   }
@@ -63,12 +63,16 @@ function tableFile(plan: TablePlan, job: Format, columns: Column[], altered: Alt
     const { values, file } = parquetFile(plan, format, altered);
     for await (const spooled of ranges) {
       replaySpool(spooled, values);
-      if (file.pendingBytes > 0) yield file.take();
+      if (file.pending.length > 0) yield file.pending.take();
     }
-    file.finish();
-    yield file.take();
+    file.finish?.();
+    yield file.pending.take();
   }
-  return { values: route(sorter), file: sorter, partitioned: { partitions: () => sorter.partitions, toFile } };
+  return {
+    values: route(sorter),
+    file: { pending: sorter, finish: () => sorter.finish() },
+    partitioned: { partitions: () => sorter.partitions, toFile },
+  };
 }
 
 /** Has the table's columns in its order, since Impala matches them by position. */
