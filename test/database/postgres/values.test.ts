@@ -7,10 +7,10 @@ import type { Connection } from '../../../databases/database';
 import { postgres } from '../../../databases/postgres/driver';
 import { FileValues } from '../../../formats/checksum/file-values';
 import { RowHasher, RunningTally } from '../../../formats/checksum/row-hasher';
+import { TeeSink } from '../../../formats/checksum/tee-sink';
 import { openEncoder, shapeOf } from '../../../formats/create-encoder';
 import { chooseLayout } from '../../../formats/typed/choose-layout';
 import { formatSchema } from '../../../job/format';
-import { SourceTally } from '../../../transfer/verify/source-tally';
 import { tempDir } from '../../support/decant';
 import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
 import { duck, inputFile, saved } from '../../unit/formats/typed';
@@ -118,13 +118,16 @@ function read(sql: string, { columnTypes = {}, ...options }: Options = {}) {
       ...plain,
       layout: format.type === 'text' ? undefined : chooseLayout(format, shapeOf(plain).columns),
     };
-    const [sent, found] = [new SourceTally(rules), new RunningTally()];
-    const encoder = await openEncoder({ ...rules, tap: sent.tap });
+    const values = new FileValues(shapeOf(rules));
+    const [sent, found] = [new RunningTally(), new RunningTally()];
+    const encoder = await openEncoder({
+      ...rules,
+      tap: (file) => new TeeSink(file, new RowHasher(values.columns, sent.add)),
+    });
     const stream = select.start(encoder.sink);
     while (await stream.read(() => true));
     encoder.finish();
     const bytes = encoder.take();
-    const values = new FileValues(shapeOf(rules));
     await values.read(inputFile(bytes), new RowHasher(values.columns, found.add));
     expect(found.total).toEqual(sent.total);
     return bytes;
