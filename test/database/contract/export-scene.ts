@@ -18,7 +18,7 @@ export interface SceneConfig {
 const ACCOUNTS: Record<DatabaseKind, (user: string, database: string) => string> = {
   mysql: (user, database) => `CREATE USER ${user}, ${user}_owner; GRANT ALL ON ${database}.* TO ${user}_owner;
     GRANT SELECT, INSERT, UPDATE, DELETE, EXECUTE ON ${database}.* TO ${user}`,
-  postgres: (user) => `CREATE ROLE ${user} LOGIN; CREATE ROLE ${user}_owner LOGIN;
+  postgres: (user) => `CREATE USER ${user} PASSWORD '${user}'; CREATE USER ${user}_owner PASSWORD '${user}';
     REVOKE CREATE ON SCHEMA public FROM PUBLIC; GRANT CREATE ON SCHEMA public TO ${user}_owner;
     ALTER DEFAULT PRIVILEGES GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO PUBLIC;
     ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC`,
@@ -43,10 +43,11 @@ export function useExportScene<Database extends Pick<AnyDatabase, 'name' | 'url'
     db = await open(kind);
     await db.query(ACCOUNTS[kind](user, db.name));
     const url = db.url + (config.sessionVariables ? `?sessionVariables=${config.sessionVariables}` : '');
+    const password = isMySql ? undefined : user;
     worker = await startWorker({
       databases: {
-        staged: { url, username: config.asRoot ? (isMySql ? 'root' : 'postgres') : `${user}_owner` },
-        direct: { url, username: user },
+        staged: { url, username: config.asRoot ? (isMySql ? 'root' : 'postgres') : `${user}_owner`, password },
+        direct: { url, username: user, password },
       },
       hive: config.hiveUrl && { url: config.hiveUrl },
       stores: [`file://${root}`, ...(config.hiveUrl ? ['hdfs:///tmp'] : [])],
