@@ -16,19 +16,19 @@ export const OLD_SUFFIX = '_old';
 const MAX_OWN_NAME = 56;
 const FIELD = 'destination.stagingTable';
 
-export function shortHash(text: string, length: number): string {
+export function sha256Prefix(text: string, length: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, length);
 }
 
 /** Starts the name of every table that a run makes for this target. */
 export function workPrefix(target: string): string {
-  return `_decant_${shortHash(target.toLowerCase(), 10)}_`;
+  return `_decant_${sha256Prefix(target.toLowerCase(), 10)}_`;
 }
 
 /** Where `keepPrevious` keeps a replaced table. */
 export function previousTableOf(table: string): string {
   const name = `_decant_previous_${table}`;
-  return name.length <= MAX_OWN_NAME ? name : `${name.slice(0, MAX_OWN_NAME - 9)}_${shortHash(table, 8)}`;
+  return name.length <= MAX_OWN_NAME ? name : `${name.slice(0, MAX_OWN_NAME - 9)}_${sha256Prefix(table, 8)}`;
 }
 
 export async function tableExists({ session }: TableWriter, table: string): Promise<boolean> {

@@ -2,7 +2,7 @@
 // it ended. Each entry commits together with the rows that it describes.
 import { randomBytes } from 'node:crypto';
 import type { TableWriter, WriterSession } from '../../databases/table-writer';
-import { LEDGER, OLD_SUFFIX, shortHash, tableExists, workPrefix } from '../../databases/work-tables';
+import { LEDGER, OLD_SUFFIX, sha256Prefix, tableExists, workPrefix } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { ThreadAddress } from '../../job/export-steps';
 import { targetName } from '../../job/export-target';
@@ -30,7 +30,7 @@ export class Ledger {
   ) {
     this.session = writer.session;
     this.target = targetName(writer.destination);
-    this.run = owner ? shortHash(`${owner.workflowId}\n${owner.runId}`, 16) : '';
+    this.run = owner ? sha256Prefix(`${owner.workflowId}\n${owner.runId}`, 16) : '';
     this.table = writer.sql.quoteTable(LEDGER);
     this.#key = [this.#text(this.target.toLowerCase()), this.#text(this.run)];
   }

@@ -1,7 +1,7 @@
 // Each part of a publish commits together with a record of the rows so far. The record outlasts the run, and goes with
 // the last part, so a run that finds one is another try of an export that is partly published.
 import type { StagedRows } from '../../databases/staged-rows';
-import { shortHash } from '../../databases/work-tables';
+import { sha256Prefix } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';
@@ -38,7 +38,7 @@ export class UnfinishedExport {
     const names = JSON.stringify([ledger.target, mode, key]);
     const identity = (ledger.writer.sql.keepsCase ? names : names.toLowerCase()) + JSON.stringify(source);
     this.#ledger = ledger.of({ namespace: '', workflowId: 'unfinished', runId: '' });
-    this.#item = `unfinished/${shortHash(identity, 16)}`;
+    this.#item = `unfinished/${sha256Prefix(identity, 16)}`;
   }
 
   read(): Promise<FirstRows | undefined> {

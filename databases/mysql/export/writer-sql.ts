@@ -1,7 +1,7 @@
 import type { TargetTable } from '../../../job/export-steps';
 import type { Dialect } from '../../database';
 import type { WriterSql } from '../../table-writer';
-import { LEDGER, shortHash } from '../../work-tables';
+import { LEDGER, sha256Prefix } from '../../work-tables';
 import { quoteName } from '../sql';
 
 /**
@@ -40,7 +40,7 @@ export function writerSql(dialect: Dialect): WriterSql {
       return `UNHEX(LEFT(SHA2(CONCAT(${["''", ...values]}), 256), 32))`;
     },
     rowChecksum(columns) {
-      const values = columns.map((name) => `'${shortHash(name, 8)}', COALESCE(CRC32(${quoteName(name)}), '-')`);
+      const values = columns.map((name) => `'${sha256Prefix(name, 8)}', COALESCE(CRC32(${quoteName(name)}), '-')`);
       return `CAST(CONV(LEFT(SHA2(CONCAT_WS(',', ${values}), 256), 15), 16, 10) AS UNSIGNED)`;
     },
   };

@@ -3,7 +3,7 @@ import { DecantError } from '../../../job/errors';
 import type { DeclaredColumn } from '../../../job/export-target';
 import type { Row } from '../../database';
 import { blame } from '../../statements';
-import { shortHash } from '../../work-tables';
+import { sha256Prefix } from '../../work-tables';
 import type { PostgresSession } from '../session';
 import { quoteText } from '../sql';
 import { type NestedType, readTypes, type TypeReference, toWrittenColumn } from './types';
@@ -84,7 +84,7 @@ export async function readRelation(session: PostgresSession, quoted: string, fie
     reroutes: kind !== 'v' && (facts.instead === 't' || (isInherited && facts.before_insert === 't')),
     unlogged: facts.unlogged ?? undefined,
     foreign: facts.foreign ?? undefined,
-    digest: shortHash(JSON.stringify([kind, columns]), 16),
+    digest: sha256Prefix(JSON.stringify([kind, columns]), 16),
   };
 }
 

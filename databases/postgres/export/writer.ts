@@ -2,7 +2,7 @@
 import type { ExportDestination } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import type { TableWriter, WriterSql } from '../../table-writer';
-import { LEDGER, shortHash } from '../../work-tables';
+import { LEDGER, sha256Prefix } from '../../work-tables';
 import type { PostgresSession } from '../session';
 import { dialectOf, quoteName, quoteText } from '../sql';
 import { PostgresChanges } from './changes';
@@ -50,7 +50,7 @@ function writerSqlIn(schema: string): WriterSql {
     sortable: (name) => asText(name),
     rowDigest: (columns) => `substr(${hash(columns.map(quoteName))}, 1, 16)`,
     rowChecksum(columns: string[]): string {
-      const values = columns.toSorted().map((name) => `'${shortHash(name, 8)}', ${quoteName(name)}`);
+      const values = columns.toSorted().map((name) => `'${sha256Prefix(name, 8)}', ${quoteName(name)}`);
       return `('x' || left(encode(${hash(values)}, 'hex'), 15))::bit(60)::int8`;
     },
   };

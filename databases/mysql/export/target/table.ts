@@ -2,7 +2,7 @@ import { DecantError } from '../../../../job/errors';
 import type { ExportDestination } from '../../../../job/export-steps';
 import { blame, parenthesise } from '../../../statements';
 import type { TargetDefinition } from '../../../table-writer';
-import { shortHash } from '../../../work-tables';
+import { sha256Prefix } from '../../../work-tables';
 import { ServerError } from '../../errors';
 import type { Session } from '../../session';
 import { quoteName, quoteText } from '../../sql';
@@ -42,7 +42,7 @@ export async function readMySqlTable(session: Session, name: string, field: stri
     indexes: await showIndexes(session, quoteName(name), (type) => type !== 'FULLTEXT'),
     hasTriggers: facts.triggers !== '0',
     definition,
-    digest: shortHash(definition, 16),
+    digest: sha256Prefix(definition, 16),
   };
 }
 
