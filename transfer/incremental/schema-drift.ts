@@ -23,7 +23,7 @@ export async function recordedColumns(
 
 export function typeOf({ sourceType, unsigned, precision, scale }: Column): string {
   const digits = precision === undefined ? scale || undefined : `${precision},${scale}`;
-  return `${sourceType}${digits === undefined ? '' : `(${digits})`}${unsigned ? ' unsigned' : ''}`;
+  return `${sourceType}${digits === undefined || sourceType.includes('(') ? '' : `(${digits})`}${unsigned ? ' unsigned' : ''}`;
 }
 
 /** The order in which to write `current`: as before, with new columns last, so that no older field shifts. */
@@ -47,8 +47,9 @@ export function retypedColumns(current: Column[], recorded: Column[]): Column[] 
 function keepsValues(before: Column, now: Column): boolean {
   if (before.sourceType === UNKNOWN_TYPE || typeOf(before) === typeOf(now)) return true;
   const isWidened = ['integer decimal', 'float double'].includes(`${before.kind} ${now.kind}`);
+  // A float, or PostgreSQL's plain `numeric`, has no last digit.
   const scaleOf = ({ kind, scale }: Column): number =>
-    scale ?? (kind === 'float' || kind === 'double' ? Number.POSITIVE_INFINITY : 0);
+    scale ?? (['float', 'double', 'decimal'].includes(kind) ? Number.POSITIVE_INFINITY : 0);
   return (before.kind === now.kind || isWidened) && scaleOf(now) >= scaleOf(before);
 }
 

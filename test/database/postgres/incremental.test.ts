@@ -113,11 +113,13 @@ test('no setting of the session and no wider type makes a delivered row look new
   const { run, dir } = load({ table: 'Typed', timeZone: 'Asia/Tokyo' }, { column: 'At' }, ONE);
   expect(await run()).toMatchObject({ rows: 1 });
   await sql(`ALTER ROLE ${account()} SET DateStyle = German; ALTER ROLE ${account()} SET extra_float_digits = -3;
-    ALTER TABLE "Typed" ALTER n TYPE numeric(20,1), ALTER d TYPE numeric(9,4), ALTER f TYPE float8`);
+    ALTER TABLE "Typed" ALTER n TYPE numeric(20,1), ALTER d TYPE numeric, ALTER f TYPE float8`);
   const elsewhere = load({ table: 'Typed', timeZone: 'America/Lima' }, { column: 'At' }, ONE);
   expect(await elsewhere.run({}, dir)).toMatchObject({ rows: 0 });
   await sql(`INSERT INTO "Typed" SELECT "At", n, d, f, a, r, ROW("At", 2)::stay, j, b FROM "Typed"`);
   expect(await elsewhere.run({}, dir)).toMatchObject({ rows: 1 });
+  await sql('ALTER TABLE "Typed" ALTER d TYPE numeric(9,0)');
+  await expect(elsewhere.run({}, dir)).rejects.toThrow('d was numeric and is numeric(9,0).');
 });
 
 test('a typed last value in the repeated hour means its first pass, and one in the skipped hour is refused', async () => {
