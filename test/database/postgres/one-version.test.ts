@@ -118,6 +118,21 @@ describe('a reader', () => {
     });
   });
 
+  test.each([
+    ['v', RELOAD],
+    ['t', SWAP],
+    ['parted', 'TRUNCATE early'],
+  ])('finds another version of %s after "%s", and not after a DELETE', (source, change) =>
+    connectAs(reader, async ({ reading }) => {
+      const tables = await reading.findTables(statementFor(from(source)));
+      const version = await reading.readVersion(tables);
+      await other.query(`DELETE FROM ${source} WHERE id < 9`);
+      expect(await reading.readVersion(tables)).toBe(version);
+      await other.query(change);
+      expect(await reading.readVersion(tables)).not.toBe(version);
+    }),
+  );
+
   test('knows whether its server has applied a position, and stops after a failover', () =>
     connectAs(reader, async ({ reading }) => {
       const [cluster, timeline, place] = ((await reading.readPosition()) as string).split(' ');
