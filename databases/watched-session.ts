@@ -1,9 +1,25 @@
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
 import { DecantError } from '../job/errors';
 import { timeLimit } from '../job/time-limits';
 
 /** Lets bytes flow until `enough` holds, and resolves to whether there are more. */
 export type ReadMore = (enough: () => boolean) => Promise<boolean>;
+
+/** All of a thread's sockets read into this. Node's own way, a new buffer for each read, keeps the collector busy. */
+const inbox = Buffer.allocUnsafeSlow(256 * 1024);
+const diverted = new WeakSet<Socket>();
+
+/** For a client library to connect with. */
+export function createSocket(): Socket {
+  function callback(length: number): boolean {
+    const chunk = inbox.subarray(0, length);
+    // A library keeps what it is given.
+    socket.emit('data', diverted.has(socket) ? chunk : Buffer.from(chunk));
+    return true;
+  }
+  const socket = new Socket({ onread: { buffer: inbox, callback } });
+  return socket;
+}
 
 /** One connection, on which every wait ends: by a reply, a cancel, a lost connection or a link gone silent. */
 export abstract class WatchedSession {
@@ -32,7 +48,7 @@ export abstract class WatchedSession {
   protected abstract stopStatement(): Promise<void>;
   protected abstract hangUp(): void;
 
-  /** Sends a packet of the caller's own. Its reply goes to `receive`, which says whether the reply has ended. */
+  /** Sends a packet of the caller's own. Each chunk of its reply is lent to `receive`, which says whether it has ended. */
   sendRaw(packet: Buffer, receive: (chunk: Buffer) => boolean): ReadMore {
     let onChunk: (ended: boolean) => void;
     const handBack = this.divertBytes((chunk) => {
@@ -42,6 +58,7 @@ export abstract class WatchedSession {
         this.fail(error);
       }
     });
+    diverted.add(this.socket);
     this.isStatementRunning = true;
     this.socket.pause().write(packet);
 
@@ -50,6 +67,7 @@ export abstract class WatchedSession {
         onChunk = (ended) => {
           if (ended) {
             handBack();
+            diverted.delete(this.socket);
             this.isStatementRunning = false;
             resolve(false);
           } else if (enough()) {

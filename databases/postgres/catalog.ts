@@ -41,14 +41,13 @@ export class PostgresCatalog implements Catalog {
   }
 
   async readIndexes(table: TableName): Promise<Index[]> {
-    const keyColumns = this.session.version >= 110_000 ? 'indnkeyatts' : 'indnatts';
     // A parent's index says nothing of the rows of the tables that inherit from it.
     const rows = await this.session.query(
       `SELECT i.relname AS name, indisunique AS "unique", indisprimary AS "primary",
          (SELECT json_agg(coalesce(attname, '') ORDER BY place)
           FROM unnest(indkey) WITH ORDINALITY k (number, place)
             LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
-          WHERE place <= ${keyColumns}) AS columns,
+          WHERE place <= indnkeyatts) AS columns,
          t.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = indrelid) AS inherited
        FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_class t ON t.oid = indrelid
          JOIN pg_am am ON am.oid = i.relam

@@ -1,4 +1,5 @@
 // Logging in at one host.
+
 import { createPrivateKey } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
@@ -9,6 +10,7 @@ import type { ConnectionOptions } from 'node:tls';
 import type { Client } from 'pg';
 import { DecantError, messageOf } from '../../job/errors';
 import { addressOf } from '../jdbc-url';
+import { createSocket } from '../watched-session';
 import { hasState, PostgresError, translatePostgresError } from './errors';
 import type { PostgresLogin } from './jdbc-url';
 
@@ -42,6 +44,7 @@ export async function logIn(login: PostgresLogin, name: string, signal?: AbortSi
 async function handshake(login: PostgresLogin, name: string, usesTls: boolean, signal?: AbortSignal): Promise<Client> {
   const { Client } = await import('pg');
   const client = new Client({
+    stream: createSocket,
     host: login.host,
     port: login.port,
     user: login.username,

@@ -13,7 +13,7 @@ import { dialectOf, quoteName, quoteText, refuseNul } from './sql';
 
 export type Isolation = 'READ COMMITTED' | 'REPEATABLE READ';
 
-const OLDEST_VERSION = 100_000;
+const OLDEST_VERSION = 120_000;
 const VISIT_TIMEOUT_MS = 5000;
 const CANCEL_REQUEST = 80_877_102;
 
@@ -127,7 +127,7 @@ export class PostgresSession extends WatchedSession {
     this.isStandby = rows[0]?.standby === 't';
     this.server = fingerprint(rows[0]?.server);
     if (this.version < OLDEST_VERSION) {
-      throw new DecantError('Refused', `${this.serverName} is older than release 10, which Decant needs. Upgrade it.`);
+      throw new DecantError('Refused', `${this.serverName} is older than release 12, which Decant needs. Upgrade it.`);
     }
 
     const { schema, timeZone, writable, allowRowSecurity } = this.options;

@@ -5,7 +5,8 @@ import { createTestDatabase } from './mysql';
 import { createPostgresDatabase } from './postgres';
 
 export type DatabaseKind = 'mysql' | 'postgres';
-export const DATABASE_KINDS: DatabaseKind[] = ['mysql', 'postgres'];
+/** Just one where test/support/matrix.mts has put another server in its place. */
+export const DATABASE_KINDS = (process.env.DECANT_TEST_DATABASE?.split(' ') ?? ['mysql', 'postgres']) as DatabaseKind[];
 
 /** Runs standard SQL, with "names" and ||, and gives the last statement's rows as the server prints them. */
 export type Query = (sql: string) => Promise<Record<string, string | null>[]>;

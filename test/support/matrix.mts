@@ -8,7 +8,6 @@ interface Server {
   /** Those that `npm run test:compatibility` runs as well. */
   full?: string[];
   x86Only?: boolean;
-  env?: Record<string, string>;
 }
 
 /** Types, SQL and privileges. */
@@ -18,29 +17,28 @@ const WHERE_DATABASES_DIFFER = [
   'database/mysql/import/{moving-rows,values,query,splits}',
   'database/mysql/export/{modes,privileges,round,typed-columns}',
   'database/mysql/proof/{consistent,one-version}',
-  'database/contract/{splits,verify}',
+  'database/contract/{export,splits,verify}',
 ];
 
 const SERVERS: Server[] = [
   {
     name: 'mysql',
     short: [...WHERE_DATABASES_DIFFER, 'faults/export-cluster'],
-    full: ['database/mysql/**/*', 'e2e/{lake,worker}', 'faults/{export-parts,export-replica,failover}'],
+    full: ['database/{contract,mysql}/**/*', 'e2e/{lake,worker}', 'faults/{export-parts,export-replica,failover}'],
     x86Only: true,
   },
   // The files left out need invisible columns, or start replicas with the options of MySQL 8.
   {
     name: 'mysql-5.7',
     short: ['compatibility/mysql{,-5.7}'],
-    full: ['database/mysql/**/!(invisible|back-off|repeated-hour)'],
+    full: ['database/{contract,mysql}/**/!(invisible|back-off|repeated-hour)'],
     x86Only: true,
   },
-  { name: 'mysql-9', full: ['compatibility/mysql', 'database/mysql/**/*'], x86Only: true },
+  { name: 'mysql-9', full: ['compatibility/mysql', 'database/{contract,mysql}/**/*'], x86Only: true },
   {
     name: 'postgres',
     short: ['faults/{import-faults,export-crashes}'],
     full: ['faults/{import-crashes,import-control,import-command,incremental-crashes,export-control,export-races}'],
-    env: { DECANT_TEST_DATABASE: 'postgres' },
   },
   ...['12', '18'].map((release) => ({
     name: `postgres-${release}`,
@@ -65,12 +63,12 @@ const SERVERS: Server[] = [
 ];
 
 /** What `DECANT_TEST_MATRIX` asks for: `short`, `all`, or by default nothing. */
-export function chosenServers(): { name: string; services: string[]; files: string[]; env?: object }[] {
+export function chosenServers(): { name: string; services: string[]; files: string[]; env: object }[] {
   const extent = process.env.DECANT_TEST_MATRIX;
   return SERVERS.filter(({ x86Only }) => extent && (!x86Only || process.arch === 'x64'))
-    .map(({ name, services = [name], short = [], full = [], env }) => ({
+    .map(({ name, services = [name], short = [], full = [] }) => ({
       name,
-      env,
+      env: { DECANT_TEST_DATABASE: /^(mysql|postgres)/.exec(name)?.[0] ?? 'mysql postgres' },
       services,
       files: extent === 'all' ? [...short, ...full] : short,
     }))

@@ -1,6 +1,8 @@
 // Every use of a private part of mysql2 is here. That is why its version is pinned.
-import { connect, type Socket } from 'node:net';
+
+import type { Socket } from 'node:net';
 import type { Connection, FieldPacket, PrepareStatementInfo } from 'mysql2';
+import { createSocket } from '../../watched-session';
 
 export interface Prepared {
   id: number;
@@ -8,19 +10,8 @@ export interface Prepared {
   parameterCount: number;
 }
 
-/** All of a thread's sockets read into this. Node's own way, a new buffer for each read, keeps the collector busy. */
-const inbox = Buffer.allocUnsafeSlow(256 * 1024);
-const diverted = new WeakSet<Socket>();
-
 export function openSocket(host: string, port: number): Socket {
-  function callback(length: number): boolean {
-    const chunk = inbox.subarray(0, length);
-    // The driver keeps what it is given.
-    socket.emit('data', diverted.has(socket) ? chunk : Buffer.from(chunk));
-    return true;
-  }
-  const onread = { buffer: inbox, callback };
-  const socket = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000, onread });
+  const socket = createSocket().setNoDelay().setKeepAlive(true, 30_000).connect(port, host);
   // The driver gives TLS no name for an IP address, and Node would then check the certificate against "localhost".
   return Object.assign(socket, { _host: host });
 }
@@ -40,9 +31,7 @@ export function divertBytes(connection: Connection, receive: (chunk: Buffer) => 
   const driver = connection as unknown as { packetParser: { execute(chunk: Buffer): void } };
   const parser = driver.packetParser;
   driver.packetParser = { execute: receive };
-  diverted.add(socketOf(connection));
   return () => {
-    diverted.delete(socketOf(connection));
     driver.packetParser = parser;
   };
 }

@@ -139,7 +139,13 @@ const text = async (sql: string, options?: Options) => String(await read(sql, op
 function copyOut(sql: string, options: string) {
   const env = { ...process.env, PGTZ: 'UTC', PGDATESTYLE: 'ISO', PGCLIENTENCODING: 'UTF8' };
   const commands = ['-c', 'SET extra_float_digits = 3', '-c', `COPY (${sql}) TO STDOUT (FORMAT csv${options})`];
-  return String(execFileSync('psql', [db.url.slice('jdbc:'.length), '-XqU', 'postgres', ...commands], { env }));
+  return String(
+    execFileSync(
+      `${process.env.POSTGRES_PROGRAMS}/psql`,
+      [db.url.slice('jdbc:'.length), '-XqU', 'postgres', ...commands],
+      { env },
+    ),
+  );
 }
 
 describe('every type', () => {
@@ -282,7 +288,13 @@ test.each([
   try {
     const [first, second] = [euro, other].map((bytes) => `convert_from('${bytes}', '${encoding}')`);
     const create = `CREATE TABLE t (note text, id int PRIMARY KEY); INSERT INTO t VALUES (${first}, 1), (${second}, 2)`;
-    execFileSync('psql', [url.slice('jdbc:'.length), '-XqU', 'postgres', '-c', create]);
+    execFileSync(`${process.env.POSTGRES_PROGRAMS}/psql`, [
+      url.slice('jdbc:'.length),
+      '-XqU',
+      'postgres',
+      '-c',
+      create,
+    ]);
     expect(await text('SELECT note, ARRAY[note] FROM t WHERE id = 1', { url })).toBe('€,{€}\n');
     await expect(read('SELECT * FROM t ORDER BY id', { url })).rejects.toThrow(message);
   } finally {
