@@ -1,4 +1,4 @@
-import { Socket } from 'node:net';
+import { Socket, type SocketConstructorOpts } from 'node:net';
 import { DecantError } from '../job/errors';
 import { timeLimit } from '../job/time-limits';
 
@@ -17,7 +17,7 @@ export function createSocket(): Socket {
     socket.emit('data', diverted.has(socket) ? chunk : Buffer.from(chunk));
     return true;
   }
-  const socket = new Socket({ onread: { buffer: inbox, callback } });
+  const socket = new Socket({ onread: { buffer: inbox, callback } } as SocketConstructorOpts);
   return socket;
 }
 

@@ -54,7 +54,7 @@ describe.each(databases)('on $kind', (db) => {
 });
 
 test('the command exits 0 for a match, and 1 with the keys that differ', async () => {
-  const db = databases[1];
+  const db = databases.at(-1);
   const run = (lines: string[]) =>
     decant([
       'verify',
