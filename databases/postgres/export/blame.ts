@@ -14,7 +14,7 @@ export interface Chunk {
   rows: number;
 }
 
-export function chunkOf({ table, condition }: StagedRows, rows: number): Chunk {
+export function asChunk({ table, condition }: StagedRows, rows: number): Chunk {
   return { table: `${table} s`, condition, rows };
 }
 
@@ -82,7 +82,7 @@ export async function applyInOrder(
   count: number,
   statement: (chunk: Chunk) => Promise<void>,
 ): Promise<void> {
-  const fault = await session.findFault(() => statement(chunkOf(staged, count)));
+  const fault = await session.findFault(() => statement(asChunk(staged, count)));
   if (!fault) return;
   // Half of the rows would lack the parents that the other half holds.
   if (fault.fields?.code === FOREIGN_KEY_VIOLATION && fault.fields.detail?.includes(')=(')) {
@@ -105,7 +105,7 @@ export async function applyInOrder(
     const second = await rows.after(first.last).first(total - first.count);
     if (first.count + second.count < total) throw lostStagedRows(staged);
     for (const half of [first, second]) {
-      const found = await session.findFault(() => statement(chunkOf(half.part, half.count)));
+      const found = await session.findFault(() => statement(asChunk(half.part, half.count)));
       if (!found) continue;
       const isOtherFault = found.fields?.code === FOREIGN_KEY_VIOLATION && whole.fields?.code !== FOREIGN_KEY_VIOLATION;
       if (isOtherFault) skippedFor ??= whole;

@@ -10,7 +10,7 @@ import type { CommitPermit, DirectExport, DirectInput, TargetChanges, Trial } fr
 import { POSITION } from '../../work-tables';
 import { hasState, LOCK_NOT_AVAILABLE } from '../errors';
 import { quoteName } from '../sql';
-import { applyInOrder, chunkOf, refuseByKey } from './blame';
+import { applyInOrder, asChunk, refuseByKey } from './blame';
 import { callForEach } from './calls';
 import { checkAhead } from './constraints';
 import { definitionChanged, type Relation } from './relation';
@@ -161,7 +161,7 @@ export class PostgresChanges implements TargetChanges {
     const { staged, count } = writer;
     const changes = { ...NO_CHANGES };
     const fault = await this.session.findFault(async () => {
-      const all = chunkOf(staged, count);
+      const all = asChunk(staged, count);
       const isNew = `NOT ${staged.inTarget(key)}`;
       changes.updated = await writer.updateChunk(all, key);
       if (changes.updated === count) return;

@@ -5,7 +5,7 @@ import { describeValues } from '../../bad-rows';
 import { markAsCopying, unlessRefused } from '../../statements';
 import { POSITION } from '../../work-tables';
 import { quoteName, quoteText } from '../sql';
-import { applyInOrder, chunkOf, refuseByKey, refuseDuplicate, refuseFirst, swallowed } from './blame';
+import { applyInOrder, asChunk, refuseByKey, refuseDuplicate, refuseFirst, swallowed } from './blame';
 import { lacksParent, type PostgresForeignKey, readKeysToTarget, refersTo } from './foreign-keys';
 import { OUTSIDE_SLICE, type RowWriter } from './row-writer';
 import type { RowFault } from './writer-session';
@@ -75,7 +75,7 @@ async function replaceParents(writer: RowWriter, keys: PostgresForeignKey[]): Pr
 function replaceStatement(writer: RowWriter, kept?: string[]): string {
   const { relation, staged, where, written } = writer;
   const table = relation.quoted;
-  const chunk = chunkOf(staged, writer.count);
+  const chunk = asChunk(staged, writer.count);
   const sameKey = (row: string): string =>
     (kept ?? []).map((name) => `${row}.${quoteName(name)} = s.${quoteName(name)}`).join(' AND ');
   const isGone = kept ? `NOT EXISTS (SELECT FROM ${chunk.table} WHERE ${sameKey(table)})` : 'TRUE';
