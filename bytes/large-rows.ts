@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getEnvironmentData, setEnvironmentData, threadId } from 'node:worker_threads';
 
-/** Up to this much, a split holds what it likes. */
+/** A split that holds no more than this needs no turn. */
 export const LARGE_BYTES = 8 * 2 ** 20;
 const POLL_MS = 10;
 const KEY = 'decant.largeRows';

@@ -1,4 +1,4 @@
-import { chunkOf, USUAL_CAPACITY, usualBuffer } from './spare-buffers';
+import { lendChunk, USUAL_CAPACITY, usualBuffer } from './spare-buffers';
 
 /** Enough for a buffer that only ever holds one short value. */
 const FIRST_CAPACITY = 4096;
@@ -46,7 +46,7 @@ export class OutputBuffer {
 
   /** Hands over the bytes, for the caller to keep. */
   take(): Buffer {
-    const taken = chunkOf(this.bytes, this.length);
+    const taken = lendChunk(this.bytes, this.length);
     this.#taken ||= this.length > 0;
     this.#use(usualBuffer());
     this.length = 0;
@@ -81,7 +81,7 @@ let viewedBefore: Buffer | undefined;
 let viewBefore: DataView;
 
 /** Lets a loop take four bytes at a time. Values come from a chunk or a decoder's own buffer, so two views are kept. */
-export function viewOf(bytes: Buffer): DataView {
+function viewOf(bytes: Buffer): DataView {
   if (bytes === viewed) return view;
   if (bytes === viewedBefore) return viewBefore;
   viewedBefore = viewed;
@@ -102,5 +102,43 @@ export function copyValue(source: Buffer, start: number, end: number, to: Buffer
     const last = end - 4;
     for (let index = start; index < last; index += 4) toView.setInt32(index + shift, words.getInt32(index, true), true);
     toView.setInt32(last + shift, words.getInt32(last, true), true);
+  }
+}
+
+/** Copies a value and looks for special bytes in one pass, since nearly every value has none. */
+export class PlainCopier {
+  /** Not zero for any two bytes of which one is special. */
+  readonly #pairs = new Uint8Array(256 * 256);
+
+  /** `special` is not zero for each byte that is. */
+  constructor(private readonly special: Uint8Array) {
+    for (let high = 0; high < 256; high++) {
+      if (special[high] === 0) this.#pairs.set(special, high * 256);
+      else this.#pairs.fill(1, high * 256, (high + 1) * 256);
+    }
+  }
+
+  /** False, with nothing written, for a value that holds a special byte. */
+  copy(out: OutputBuffer, source: Buffer, start: number, end: number): boolean {
+    const bytes = out.reserve(end - start);
+    const shift = out.length - start;
+    if (end - start < 4) {
+      for (let index = start; index < end; index++) {
+        if (this.special[source[index] as number] !== 0) return false;
+        bytes[index + shift] = source[index] as number;
+      }
+    } else {
+      const words = viewOf(source);
+      const pairs = this.#pairs;
+      const { view } = out;
+      for (let next = start; next < end; next += 4) {
+        const index = Math.min(next, end - 4);
+        const word = words.getInt32(index, true);
+        if (((pairs[word & 0xffff] as number) | (pairs[word >>> 16] as number)) !== 0) return false;
+        view.setInt32(index + shift, word, true);
+      }
+    }
+    out.length = end + shift;
+    return true;
   }
 }

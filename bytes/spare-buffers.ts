@@ -12,14 +12,14 @@ export function usualBuffer(): Buffer {
 }
 
 /** Hands out a buffer's first bytes. `recycle` later returns the buffer to `ownPool`, or to the shared one. */
-export function chunkOf(home: Buffer, length: number, ownPool?: Buffer[]): Buffer {
+export function lendChunk(home: Buffer, length: number, ownPool?: Buffer[]): Buffer {
   const chunk = home.subarray(0, length);
   const pool = ownPool ?? (home.length === USUAL_CAPACITY ? spares : undefined);
   if (pool) loans.set(chunk, { home, pool });
   return chunk;
 }
 
-/** Lets a chunk's buffer be reused. It ignores any object that `chunkOf` did not return. */
+/** Lets a chunk's buffer be reused. It ignores any object that `lendChunk` did not return. */
 export function recycle(chunk: Buffer): void {
   const loan = loans.get(chunk);
   if (loan && loans.delete(chunk) && loan.pool.length < MOST_SPARES) loan.pool.push(loan.home);
@@ -55,7 +55,7 @@ export class PendingBytes {
   /** `recycle` lets its buffer be filled again. */
   take(): Buffer {
     const isWorthKeeping = this.length > this.#bytes.length * LEAST_FILL;
-    const taken = chunkOf(this.#bytes, this.length, isWorthKeeping ? this.#spares : undefined);
+    const taken = lendChunk(this.#bytes, this.length, isWorthKeeping ? this.#spares : undefined);
     this.#bytes = EMPTY;
     this.length = 0;
     return taken;

@@ -1,4 +1,4 @@
-import { shortestFloat } from '../bytes/spelling/shortest-digits';
+import { shortestFloat } from '../bytes/spelling/floating';
 import type { TargetColumn } from '../job/export-steps';
 import { ValueError } from '../job/row-sink';
 

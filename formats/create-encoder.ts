@@ -5,20 +5,57 @@ import type { Format } from '../job/format';
 import type { Cast } from '../job/import-job';
 import type { Layout } from '../job/layout';
 import type { Altered } from '../job/result';
+import type { RowSink } from '../job/row-sink';
 import { AvroWriter } from './avro/avro-writer';
 import type { FileShape } from './checksum/file-values';
 import { loadCodec } from './compression/blocks';
 import { compress, SUFFIXES } from './compression/compress';
-import type { Encoder, FileWriter, Tap } from './encoder';
 import { ParquetWriter } from './parquet/parquet-writer';
 import { planCasts } from './rules/cast-plan';
 import { CastSink, countLosses } from './rules/cast-sink';
-import { type AmbiguityRule, withAmbiguityRules, withZeroDateRule } from './rules/date-rules';
+import { type AmbiguityRule, withAmbiguityRules, withZeroDateRule } from './rules/value-rules';
 import { addsOffsets } from './text/dialect';
 import { TextSink } from './text/text-sink';
 import { chooseLayout } from './typed/choose-layout';
-import { isSourceInstant, withSourceZone } from './typed/file-notes';
+import { isSourceInstant, withSourceZone } from './typed/typed-file';
 import { createTypedSink } from './typed/typed-sink';
+
+/** Turns the rows of one split into the bytes of one file. Text comes out uncompressed: see `compressFile`. */
+export interface Encoder {
+  readonly sink: RowSink;
+  /** How many bytes `take` would hand over. */
+  readonly pendingBytes: number;
+  readonly altered: Altered;
+  /** Hands over the bytes so far, for the caller to keep. Called only between rows. */
+  take(): Buffer;
+  /** After the last row: makes the rest of the file pending. */
+  finish(): void;
+  readonly partitioned?: Partitioned;
+}
+
+/** What an encoder hands over for a table whose rows choose their partitions: not a file yet, but sorted batches. */
+export interface Partitioned {
+  partitions(): SortedPartition[];
+  /** Turns the ranges of one partition into the bytes of its file. */
+  toFile(ranges: AsyncIterable<Buffer>): AsyncIterable<Buffer>;
+}
+
+/** A format's half of an encoder, without the rules that apply to every format. */
+export interface FileWriter extends Pick<Encoder, 'partitioned'> {
+  values: RowSink;
+  file: { pending: Pick<OutputBuffer, 'length' | 'take'>; finish?(): void };
+}
+
+/** Wraps a format's sink, and so sees each value after the casts, the rule for zero dates and a table's own rules. */
+export type Tap = (file: RowSink) => RowSink;
+
+export interface SortedPartition {
+  /** Of the keys that rows give. */
+  values: string[];
+  rows: number;
+  /** Where its rows lie among all the bytes that were taken. */
+  ranges: [start: number, length: number][];
+}
 
 export interface EncoderOptions {
   format: Format;
@@ -63,7 +100,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
   const rule = columns[0]?.zeroDates ?? (keepsZeroDates ? undefined : 'null');
   let sink = withZeroDateRule(tap && !table ? tap(values) : values, written, rule, altered);
   if (casts.some((cast) => cast !== undefined)) {
-    // The rule stands on both sides, since a cast can turn a zero date into text, or text into a zero date.
+    // The rule applies on both sides, since a cast can turn a zero date into text, or text into a zero date.
     sink = withZeroDateRule(new CastSink(sink, columns, casts, countLosses(altered)), columns, rule, altered);
   }
   const hasOffsets = !table && format.type === 'text' && addsOffsets(format);

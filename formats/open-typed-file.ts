@@ -3,8 +3,7 @@ import { DecantError } from '../job/errors';
 import type { Layout } from '../job/layout';
 import { openAvro } from './avro/avro-file';
 import { AVRO_MAGIC } from './avro/schema';
-import type { InputFile } from './decoder';
-import { DamageReporter, readRange } from './input-file';
+import { DamageReporter, type InputFile, readRange } from './decoder';
 import { PARQUET_MAGIC } from './parquet/schema';
 import { columnOfField, requireStoredType, type TypedFile } from './typed/typed-file';
 
@@ -13,7 +12,7 @@ const SEQUENCE_MAGIC = Buffer.from('SEQ\x06');
 /** Starts a Thrift structure whose first field is a number, as Parquet's pages and footer do. No text has it. */
 const THRIFT_START = 0x15;
 
-export interface OpenedFile extends TypedFile {
+interface OpenedFile extends TypedFile {
   type: 'parquet' | 'avro';
 }
 
@@ -43,7 +42,7 @@ export async function openTypedFile(file: InputFile): Promise<OpenedFile | undef
   };
 }
 
-export interface FileContents {
+interface FileContents {
   type: OpenedFile['type'];
   /** Decoding a file as these, and encoding them with `layout`, changes no value and no type. */
   columns: Column[];

@@ -1,8 +1,7 @@
 // What an import needs of the place that its rows go to. Each folder beside this file implements it, and `registry.ts`
 // lists them.
 import type { Connection } from '../databases/database';
-import type { TableEncoding } from '../formats/create-encoder';
-import type { Partitioned } from '../formats/encoder';
+import type { Partitioned, TableEncoding } from '../formats/create-encoder';
 import type { Column } from '../job/columns';
 import type { Cursor } from '../job/cursor';
 import type { CheckedImportJob } from '../job/import-job';

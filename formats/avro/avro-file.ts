@@ -1,20 +1,18 @@
 import { crc32, inflateRawSync } from 'node:zlib';
 import { decompress as unzstd } from 'fzstd';
 import { asBuffer, runProgram, unsnappyBlock } from '../compression/blocks';
-import type { FileRange, InputFile } from '../decoder';
-import { ChunkReader, checkLength, MAX_BLOCK_BYTES, readRange } from '../input-file';
-import { readNotes } from '../typed/file-notes';
+import { ChunkReader, checkLength, type FileRange, type InputFile, MAX_BLOCK_BYTES, readRange } from '../decoder';
 import {
   type ColumnBatch,
   describeFields,
   type FileField,
+  readNotes,
   SPARK_VERSION_KEY,
   sparkWasJulian,
   type TypedFile,
 } from '../typed/typed-file';
 import type { Raw } from '../typed/value-type';
-import { ByteCursor, MAX_LONG_BYTES } from './byte-cursor';
-import { type AvroReader, readAvroSchema } from './read-schema';
+import { type AvroReader, ByteCursor, MAX_LONG_BYTES, readAvroSchema } from './read-schema';
 import { AVRO_MAGIC, CODEC_KEY, PROLEPTIC_AVRO_KEY, SCHEMA_KEY, SYNC_BYTES } from './schema';
 
 const USUAL_HEADER_BYTES = 16 * 1024;

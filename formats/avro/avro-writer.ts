@@ -5,7 +5,7 @@ import { PendingBytes } from '../../bytes/spare-buffers';
 import type { Layout, StoredType } from '../../job/layout';
 import { COMPRESS_BLOCK } from '../compression/blocks';
 import { decimalBytes, putUnits } from '../typed/decimals';
-import { notesOf } from '../typed/file-notes';
+import { notesOf } from '../typed/typed-file';
 import type { FieldEncoder, ValueWriter, Whole } from '../typed/value-type';
 import {
   AVRO_CODECS,

@@ -6,12 +6,12 @@ import { createDecoder } from '../create-decoder';
 import type { Decoder, InputFile } from '../decoder';
 import { openTypedFile } from '../open-typed-file';
 import { ForwardingSink } from '../rules/forwarding-sink';
-import { ReplacingSink } from '../rules/replacing-sink';
-import { DelimiterReplacer } from '../text/delimiter-replacer';
+import { ReplacingSink } from '../rules/value-rules';
 import { addsOffsets, resolveDialect } from '../text/dialect';
+import { DelimiterReplacer } from '../text/field-writer';
 import { DelimitedDecoder } from '../text/read/delimited-decoder';
-import { isSourceInstant } from '../typed/file-notes';
 import { TypedDecoder } from '../typed/typed-decoder';
+import { isSourceInstant } from '../typed/typed-file';
 import { Zone } from '../typed/zone';
 import type { HashedColumn } from './row-hasher';
 

@@ -2,8 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createInflate, type Gunzip } from 'node:zlib';
 import { Decompress } from 'fzstd';
 import { DecantError, messageOf } from '../../job/errors';
-import type { InputFile } from '../decoder';
-import { ChunkReader, checkLength, DamageReporter } from '../input-file';
+import { ChunkReader, checkLength, DamageReporter, type InputFile } from '../decoder';
 import { asBuffer, type Program, startProgram, unsnappyBlock } from './blocks';
 
 type Codec = (chunks: AsyncIterable<Buffer>, fileName: string) => AsyncIterable<Buffer>;
@@ -54,6 +53,8 @@ function suffixOf({ name }: InputFile): string | undefined {
 }
 
 const OUTPUT_CHUNK_BYTES = 256 * 1024;
+/** zstd can turn four bytes into 128 KiB, and the library returns all that it can make of what it is given. */
+const ZSTD_SLICE_BYTES = 4096;
 
 /** Reads every member of a gzip file. */
 async function* gunzip(chunks: AsyncIterable<Buffer>, fileName: string): AsyncGenerator<Buffer> {
@@ -100,12 +101,9 @@ function write(zlib: Gunzip, chunk: Buffer): Promise<void> {
   });
 }
 
-/** zstd can turn four bytes into 128 KiB, and the library returns all that it can make of what it is given. */
-const ZSTD_SLICE_BYTES = 4096;
-
 /** One zlib stream. */
 async function* inflate(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const zlib = createInflate({ chunkSize: 256 * 1024 });
+  const zlib = createInflate({ chunkSize: OUTPUT_CHUNK_BYTES });
   let read = 0;
   async function* counted(): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) {

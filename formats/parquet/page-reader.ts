@@ -16,7 +16,7 @@ import type {
 } from 'hyparquet/src/types.js';
 import { compressors, decompressLz4Raw } from 'hyparquet-compressors';
 import { asBuffer, unsnappyBlock } from '../compression/blocks';
-import { ChunkReader, checkLength } from '../input-file';
+import { ChunkReader, checkLength } from '../decoder';
 import type { Raw } from '../typed/value-type';
 import { unsignedBits } from './schema';
 

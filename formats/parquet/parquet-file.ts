@@ -1,7 +1,6 @@
 import { parquetMetadataAsync, parquetSchema } from 'hyparquet/src/metadata.js';
 import type { ColumnMetaData, RowGroup } from 'hyparquet/src/types.js';
-import type { FileRange, InputFile } from '../decoder';
-import { checkLength, readRange } from '../input-file';
+import { checkLength, type FileRange, type InputFile, readRange } from '../decoder';
 import type { ColumnBatch, FileField, TypedFile } from '../typed/typed-file';
 import { type FieldPlan, type FieldReader, openField } from './field-reader';
 import { type Leaf, PageReader } from './page-reader';

@@ -1,11 +1,15 @@
-import type { FileMetaData, SchemaElement, SchemaTree } from 'hyparquet/src/types.js';
+import type { FileMetaData, ParquetType, SchemaElement, SchemaTree } from 'hyparquet/src/types.js';
 import type { TimeUnit } from '../../job/layout';
-import { type OriginSchema, readNotes } from '../typed/file-notes';
-import { describeFields, type ReadField, SPARK_VERSION_KEY, sparkWasJulian, type TypedFile } from '../typed/typed-file';
+import {
+  describeFields,
+  type OriginSchema,
+  readNotes,
+  SPARK_VERSION_KEY,
+  sparkWasJulian,
+  type TypedFile,
+} from '../typed/typed-file';
 import type { ScalarType, Timestamp } from '../typed/value-type';
-import { ARROW_KEY, type ArrowType, readArrowTypes } from './arrow-schema';
-import type { FieldPlan } from './field-reader';
-import { FieldPlanner } from './plan-field';
+import { FieldPlan } from './field-reader';
 import { COLUMN_NAMES_KEY, PROLEPTIC_KEY, unsignedBits } from './schema';
 
 /** Sqoop's files carry the Avro schema that they were made from. */
@@ -34,17 +38,15 @@ export function readParquetSchema(
   let leaves = 0;
   const plans = root.children.map((node) => {
     const arrow = arrowTypes?.get(node.element.name);
-    const plan = new FieldPlanner(node, leaves, (element) => withArrowType(typeOf(element, conventions), arrow));
+    const plan = new FieldPlan(node, leaves, (element) => withArrowType(typeOf(element, conventions), arrow));
     leaves += plan.leaves.length;
     return plan;
   });
-  const found = root.children.map(
-    ({ element }, at): ReadField => ({
-      name: element.name,
-      columnName: columnNames.get(element.name),
-      type: plans[at]?.type,
-    }),
-  );
+  const found = root.children.map(({ element: { name } }, at) => ({
+    name,
+    columnName: columnNames.get(name),
+    type: plans[at]?.type,
+  }));
   const { fields, types } = describeFields(found, metadata);
   const noted = readNotes(origin, metadata, writer.startsWith('decant '));
   return { schema: { name, fields, ...noted }, types, bySpark: conventions.bySpark, plans };
@@ -118,27 +120,62 @@ function typeOf(element: SchemaElement, conventions: Conventions): ScalarType | 
       return { type: 'interval' };
     case 'BSON':
     case undefined:
-      return plainTypeOf(element, conventions);
+      if (element.type === 'INT96') return conventions.int96;
+      return PLAIN_TYPES[element.type as ParquetType] ?? { type: 'binary' };
     default:
       return undefined;
   }
 }
 
-function plainTypeOf({ type }: SchemaElement, { int96 }: Conventions): ScalarType {
-  switch (type) {
-    case 'BOOLEAN':
-      return { type: 'boolean' };
-    case 'INT32':
-      return { type: 'integer', bits: 32 };
-    case 'INT64':
-      return { type: 'integer', bits: 64 };
-    case 'INT96':
-      return int96;
-    case 'FLOAT':
-      return { type: 'float' };
-    case 'DOUBLE':
-      return { type: 'double' };
-    default:
-      return { type: 'binary' };
+/** Of a column with no annotation. Any other is binary. */
+const PLAIN_TYPES: Partial<Record<ParquetType, ScalarType>> = {
+  BOOLEAN: { type: 'boolean' },
+  INT32: { type: 'integer', bits: 32 },
+  INT64: { type: 'integer', bits: 64 },
+  FLOAT: { type: 'float' },
+  DOUBLE: { type: 'double' },
+};
+
+// Arrow's writers (PyArrow, pandas, Polars) store their own schema as a FlatBuffers message. It alone says that an
+// INT64 is a duration, and whether an INT96 has a zone. The numbers below are from Arrow's Message.fbs and Schema.fbs.
+
+const ARROW_KEY = 'ARROW:schema';
+
+const SLOT = { messageHeader: 2, schemaFields: 1, name: 0, typeTag: 2, type: 3, unit: 0, timezone: 1 };
+const TAG = { timestamp: 10, duration: 18 };
+const UNITS = ['seconds', 'millis', 'micros', 'nanos'] as const;
+const CONTINUATION = -1;
+
+type ArrowType = (ScalarType & { type: 'duration' }) | { type: 'timestamp'; hasZone: boolean };
+
+/** The top-level durations and timestamps, by name. */
+function readArrowTypes(base64: string): Map<string, ArrowType> {
+  const bytes = Buffer.from(base64, 'base64');
+  const follow = (at: number): number => at + bytes.readUInt32LE(at);
+  /** Where a table holds a field, or 0 if the field has its default. */
+  const find = (table: number, slot: number): number => {
+    const offsets = table - bytes.readInt32LE(table);
+    const offset = 4 + slot * 2 < bytes.readUInt16LE(offsets) ? bytes.readUInt16LE(offsets + 4 + slot * 2) : 0;
+    return offset && table + offset;
+  };
+  const text = (table: number, slot: number): string => {
+    const at = find(table, slot) && follow(find(table, slot));
+    return at ? bytes.toString('utf8', at + 4, at + 4 + bytes.readUInt32LE(at)) : '';
+  };
+
+  const message = follow(bytes.readInt32LE(0) === CONTINUATION ? 8 : 4);
+  const fields = follow(find(follow(find(message, SLOT.messageHeader)), SLOT.schemaFields));
+  const types = new Map<string, ArrowType>();
+  for (let index = 0; index < bytes.readUInt32LE(fields); index++) {
+    const field = follow(fields + 4 + index * 4);
+    const tag = bytes[find(field, SLOT.typeTag)];
+    if (tag !== TAG.duration && tag !== TAG.timestamp) continue;
+    const [name, type] = [text(field, SLOT.name), follow(find(field, SLOT.type))];
+    if (tag === TAG.timestamp) types.set(name, { type: 'timestamp', hasZone: text(type, SLOT.timezone) !== '' });
+    else {
+      const unit = find(type, SLOT.unit) ? UNITS[bytes.readUInt16LE(find(type, SLOT.unit))] : 'millis';
+      if (unit) types.set(name, { type: 'duration', unit });
+    }
   }
+  return types;
 }

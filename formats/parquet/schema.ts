@@ -1,7 +1,7 @@
 import type { KeyValue, SchemaElement } from 'hyparquet/src/types.js';
 import type { Layout, StoredType } from '../../job/layout';
 import { decimalBytes } from '../typed/decimals';
-import { notesOf } from '../typed/file-notes';
+import { notesOf } from '../typed/typed-file';
 
 export const PARQUET_MAGIC = Buffer.from('PAR1');
 

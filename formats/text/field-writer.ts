@@ -1,10 +1,20 @@
-import { OutputBuffer } from '../../bytes/output-buffer';
-import { PlainCopier } from '../../bytes/plain-copier';
+import { OutputBuffer, PlainCopier } from '../../bytes/output-buffer';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { ValueError } from '../../job/row-sink';
-import { type Character, CharacterSet, characterOf, nameOf, startsWith } from './characters';
-import { BYTE_ORDER_MARK, MYSQL_ESCAPES, MYSQL_NULL, separatorsOf, type TextDialect, takesMysqlNull } from './dialect';
+import {
+  BYTE_ORDER_MARK,
+  type Character,
+  CharacterSet,
+  characterOf,
+  MYSQL_ESCAPES,
+  MYSQL_NULL,
+  nameOf,
+  separatorsOf,
+  startsWith,
+  type TextDialect,
+  takesMysqlNull,
+} from './dialect';
 
 const BOM = Buffer.from(BYTE_ORDER_MARK);
 /** Alone on a line, this ends the data for PostgreSQL's COPY. */
@@ -142,7 +152,7 @@ export class FieldWriter {
 }
 
 /** A character that means something to a dialect, and what stands for it in a value. */
-export interface Special extends Character {
+interface Special extends Character {
   /** In a value with no enclosure around it. Undefined where it cannot be written there. */
   bare: Buffer | undefined;
   /** In an enclosed value. Undefined where it cannot be written there. */
@@ -199,16 +209,54 @@ export function nullFieldsOf(dialect: TextDialect, columns: readonly Column[]): 
 function nullField(dialect: TextDialect, name: 'nullText' | 'nullOther'): Buffer {
   const out = new OutputBuffer();
   const marker = Buffer.from(dialect[name].text);
-  const refused = new FieldWriter(out, dialect.style === 'csv' ? { ...dialect, encloseAll: false } : dialect).write(
-    marker,
-    0,
-    marker.length,
-    false,
-  );
+  const writer = new FieldWriter(out, dialect.style === 'csv' ? { ...dialect, encloseAll: false } : dialect);
+  const refused = writer.write(marker, 0, marker.length, false);
   if (refused === undefined) return Buffer.from(out.bytes.subarray(0, out.length));
   throw new DecantError(
     'InvalidJob',
     `The marker for NULL holds ${nameOf(refused)}, which these delimiters cannot carry. Choose another \`format.${name}\`, or set \`format.delimiters.escape\`.`,
     `format.${name}`,
   );
+}
+
+/** Hive's line breaks and field delimiter, which go whatever the dialect. */
+const ALWAYS_REPLACED = ['\n', '\r', '\x01'];
+
+/** Drops or replaces line breaks, and the delimiters that a dialect can neither enclose nor escape. */
+export class DelimiterReplacer {
+  /** The value that `replace` last changed. */
+  readonly result = new OutputBuffer();
+  readonly #delimiters: CharacterSet<Character>;
+  readonly #replacement: Buffer;
+
+  constructor(dialect: TextDialect, replacement: string) {
+    const unprotected = dialect.enclosure === undefined && dialect.escape === undefined ? separatorsOf(dialect) : [];
+    const clash = unprotected.find((text) => replacement.includes(text));
+    if (clash !== undefined) {
+      throw new DecantError(
+        'InvalidJob',
+        `\`format.replaceDelimiters\` holds ${nameOf(characterOf(clash))}, which is itself a delimiter. Choose another replacement.`,
+        'format.replaceDelimiters',
+      );
+    }
+    this.#delimiters = new CharacterSet([...ALWAYS_REPLACED, ...unprotected].map(characterOf));
+    this.#replacement = Buffer.from(replacement);
+  }
+
+  /** Returns whether the value held anything to replace. */
+  replace(bytes: Buffer, start: number, end: number): boolean {
+    const { result } = this;
+    result.clear();
+    let copied = start;
+    for (let index = start; index < end; index++) {
+      const delimiter = this.#delimiters.at(bytes, index, end);
+      if (delimiter === undefined) continue;
+      result.copy(bytes, copied, index);
+      result.append(this.#replacement);
+      copied = index + delimiter.bytes.length;
+    }
+    if (copied === start) return false;
+    result.copy(bytes, copied, end);
+    return true;
+  }
 }

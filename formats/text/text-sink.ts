@@ -1,15 +1,13 @@
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeDecimal, writeDigits, writeHex, writeInteger } from '../../bytes/spelling/exact';
-import { writeJavaDouble, writeMysqlDouble, writeMysqlFloat } from '../../bytes/spelling/floating';
-import { shortestFloat } from '../../bytes/spelling/shortest-digits';
+import { shortestFloat, writeJavaDouble, writeMysqlDouble, writeMysqlFloat } from '../../bytes/spelling/floating';
 import { spellOffset, writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
 import type { Column } from '../../job/columns';
 import type { TextFormat } from '../../job/format';
 import type { Altered } from '../../job/result';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
-import { DelimiterReplacer } from './delimiter-replacer';
 import { addsOffsets, resolveDialect } from './dialect';
-import { FieldWriter, nullFieldsOf } from './field-writer';
+import { DelimiterReplacer, FieldWriter, nullFieldsOf } from './field-writer';
 
 /** Every character of a number, time, boolean or hex string. */
 const SPELLING_ALPHABET = '0123456789abcdef -.:EtrulsNIinty';

@@ -4,7 +4,7 @@ import type { Layout, StoredField, StoredType } from '../../job/layout';
 import { cleanName, matchFields } from './names';
 
 /** Hive's and Spark's limit. */
-const MAX_DECIMAL_DIGITS = 38;
+export const MAX_DECIMAL_DIGITS = 38;
 
 const STRING: StoredType = { type: 'string' };
 const INT32: StoredType = { type: 'integer', bits: 32 };
@@ -115,14 +115,8 @@ function sqoopType(column: Column): StoredType {
       return (column.bits ?? 64) <= (column.unsigned ? 16 : 32) ? INT32 : INT64;
     case 'decimal':
       return STRING;
-    case 'bits':
-    case 'date':
-    case 'time':
-    case 'datetime':
-    case 'timestamp':
-      return INT64;
     default:
-      return exactType(column);
+      return column.kind === 'bits' || TEMPORAL_KINDS.includes(column.kind) ? INT64 : exactType(column);
   }
 }
 

@@ -1,10 +1,8 @@
 import type { StoredType } from '../../job/layout';
-import { isSourceInstant } from './file-notes';
+import { MAX_DECIMAL_DIGITS } from './choose-layout';
 import { matchFields } from './names';
-import type { FileField, FileSchema } from './typed-file';
+import { type FileField, type FileSchema, isSourceInstant } from './typed-file';
 
-/** Hive's and Spark's limit. */
-const MAX_DECIMAL_DIGITS = 38;
 const INTEGER_DIGITS = { 8: 3, 16: 5, 32: 10, 64: 19 };
 
 /** A type with room for the values of both. It is `own` if that has the room, or if the two are not alike. */

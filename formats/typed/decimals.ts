@@ -44,13 +44,8 @@ export function decimalBytes(precision: number): number {
 /** Big-endian two's complement. */
 export function putUnits(bytes: Buffer, start: number, length: number, units: Whole): void {
   if (typeof units === 'bigint') {
-    bytes.write(
-      BigInt.asUintN(length * 8, units)
-        .toString(16)
-        .padStart(length * 2, '0'),
-      start,
-      'hex',
-    );
+    const hex = BigInt.asUintN(length * 8, units).toString(16);
+    bytes.write(hex.padStart(length * 2, '0'), start, 'hex');
     return;
   }
   let low = units | 0;

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { shortestFloat } from '../../bytes/spelling/shortest-digits';
+import { shortestFloat } from '../../bytes/spelling/floating';
 import { spellDate, spellDateTime, spellTime } from '../../bytes/spelling/temporal';
 import type { Column } from '../../job/columns';
 import { type DateTime, type Time, ValueError } from '../../job/row-sink';

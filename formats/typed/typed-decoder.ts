@@ -47,12 +47,8 @@ export class TypedDecoder implements Decoder {
     };
     const feeders = fields.map((field, index) => {
       const type = types.get(field) ?? field.stored ?? unreadable(file, field);
-      return feederOf(type, {
-        index,
-        column: columns[index] as Column,
-        sink,
-        rules: { ...rules, ...this.#unitOf(field) },
-      });
+      const column = columns[index] as Column;
+      return feederOf(type, { index, column, sink, rules: { ...rules, ...this.#unitOf(field) } });
     });
     const skip = from?.line ?? 0;
     return new TypedStream(this.typed.batches(range, fields, skip), feeders, sink, skip, async (error, line) => {

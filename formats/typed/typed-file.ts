@@ -1,9 +1,8 @@
-import type { Column } from '../../job/columns';
+import type { Column, ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Layout, StoredField, StoredType } from '../../job/layout';
 import type { FileRange } from '../decoder';
 import { describeType } from './choose-layout';
-import { instantMarker } from './file-notes';
 import { type Raw, toStoredType, type ValueType } from './value-type';
 
 /** A field with no `stored` is nested, or of another type that Decant does not write. */
@@ -39,9 +38,10 @@ export function describeFields(
   metadata: Map<string, string>,
 ): { fields: FileField[]; types: TypedFile['types'] } {
   const types: TypedFile['types'] = new Map();
-  const markInstant = instantMarker(metadata);
+  const note: Note = JSON.parse(metadata.get(INSTANTS_KEY) ?? '{"fields":[]}');
   const fields = found.map(({ name, columnName, type: plain }) => {
-    const type = plain && markInstant(name, plain);
+    const isNoted = plain?.type === 'timestamp' && plain.instant && note.fields.includes(name);
+    const type = isNoted ? { ...plain, fromSource: true, sourceZone: note.zone } : plain;
     const field = { name, columnName, stored: type && toStoredType(type) };
     if (type) types.set(field, type);
     return field;
@@ -90,3 +90,67 @@ export function sparkWasJulian(metadata: Map<string, string>, values: 'DateTime'
 }
 
 export const SPARK_VERSION_KEY = 'org.apache.spark.version';
+
+// What a Parquet or Avro file's metadata says that its schema cannot.
+
+/** Hive's key. */
+const WRITER_ZONE_KEY = 'writer.time.zone';
+/** The fields that hold a source's own instants, and that source's zone. */
+const INSTANTS_KEY = 'decant.instants';
+/** Sqoop stores dates and times as plain 64-bit integers, so only these tell them from other numbers. */
+const TYPES_KEY = 'decant.types';
+const NUMBERS_KEY = 'decant.numbers';
+/** JDBC's DATE, TIME and TIMESTAMP. */
+const TIME_TYPES = ['91', '92', '93'];
+
+interface Note {
+  fields: string[];
+  zone?: ZoneRules;
+}
+
+export function isSourceInstant(stored?: ValueType): stored is StoredType & { type: 'timestamp'; fromSource: true } {
+  return stored?.type === 'timestamp' && stored.fromSource === true;
+}
+
+export function withSourceZone(layout: Layout, columns: Column[]): Layout {
+  const fields = layout.fields.map((field, index) =>
+    isSourceInstant(field.stored) ? { ...field, stored: { ...field.stored, sourceZone: columns[index]?.zone } } : field,
+  );
+  return { ...layout, fields };
+}
+
+/** What both formats say of a layout in their metadata. */
+export function notesOf({ fields, zone, sqoopTypes, numbers }: Layout): Record<string, string> {
+  const own = fields.flatMap(({ name, stored }) => (isSourceInstant(stored) ? [{ name, ...stored }] : []));
+  const note: Note = { fields: own.map(({ name }) => name), zone: own.find((each) => each.sourceZone)?.sourceZone };
+  return {
+    ...(zone !== undefined && { [WRITER_ZONE_KEY]: zone }),
+    ...(own.length > 0 && { [INSTANTS_KEY]: JSON.stringify(note) }),
+    ...(sqoopTypes !== undefined && { [TYPES_KEY]: sqoopTypes ? 'sqoop' : 'exact' }),
+    ...(sqoopTypes !== undefined && numbers && { [NUMBERS_KEY]: JSON.stringify(numbers) }),
+  };
+}
+
+/** The Avro schema of a file, which Sqoop's Parquet files carry too. */
+export interface OriginSchema {
+  doc?: string;
+  fields?: { name: string; columnName?: string; sqlType?: string }[];
+}
+
+/** A file of Decant's that lacks the note has Sqoop's types if it states their zone. */
+export function readNotes(
+  origin: OriginSchema,
+  metadata: Map<string, string>,
+  byDecant: boolean,
+): Pick<Layout, 'zone' | 'sqoopTypes' | 'numbers'> {
+  const zone = metadata.get(WRITER_ZONE_KEY);
+  if (metadata.has(TYPES_KEY)) {
+    const numbers = metadata.get(NUMBERS_KEY);
+    return { zone, sqoopTypes: metadata.get(TYPES_KEY) === 'sqoop', numbers: numbers && JSON.parse(numbers) };
+  }
+  if (origin.fields?.some((field) => 'sqlType' in field)) {
+    const numbers = origin.fields.filter(({ sqlType }) => !TIME_TYPES.includes(String(sqlType)));
+    return { zone, sqoopTypes: true, numbers: numbers.map(({ name }) => name) };
+  }
+  return { zone, sqoopTypes: (byDecant && zone !== undefined) || /^Sqoop import of /.test(origin.doc ?? '') };
+}

@@ -177,12 +177,8 @@ function intervalMillis(index: number, bytes: Uint8Array): number {
 
 function jsonFeeder(type: ValueType, slot: Slot): ValueFeeder {
   const { index, column, sink, rules } = slot;
-  if (column.kind !== 'text') {
-    return refusing(
-      slot,
-      `is of the type ${type.type}, which only a JSON or text column can hold. Make the column JSON.`,
-    );
-  }
+  const fault = `is of the type ${type.type}, which only a JSON or text column can hold. Make the column JSON.`;
+  if (column.kind !== 'text') return refusing(slot, fault);
   const json = new JsonSpeller(index, column, rules);
   return (value) => {
     const bytes = Buffer.from(json.spell(type, value));
@@ -201,10 +197,8 @@ function refusing({ index }: Slot, fault: string, field?: string): ValueFeeder {
 function sinkFor(own: Column, { index, column, sink, rules }: Slot): RowSink {
   const family = ({ kind }: Column): ColumnKind => FAMILY[kind] ?? kind;
   if (family(own) === family(column)) return sink;
-  const parsing = new ParsingSink(sink, column, own.kind, {
-    isImported: false,
-    passesNanoseconds: rules.passesNanoseconds,
-  });
+  const { passesNanoseconds } = rules;
+  const parsing = new ParsingSink(sink, column, own.kind, { isImported: false, passesNanoseconds });
   if (TEMPORAL_KINDS.includes(own.kind)) return parsing;
   const policy = refuseLosses(() => 'Correct it, or make the column binary.');
   return new CastSink(parsing, Array(index + 1).fill(own), Array(index + 1).fill('text'), policy);

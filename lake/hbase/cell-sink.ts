@@ -1,7 +1,6 @@
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeDecimal, writeHex, writeInteger } from '../../bytes/spelling/exact';
-import { writeJavaDouble } from '../../bytes/spelling/floating';
-import { shortestFloat } from '../../bytes/spelling/shortest-digits';
+import { shortestFloat, writeJavaDouble } from '../../bytes/spelling/floating';
 import { writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
 import type { TableEncoding } from '../../formats/create-encoder';
 import { spellBoolean } from '../../formats/text/text-sink';

@@ -3,7 +3,7 @@ import { open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import type { Partitioned } from '../../formats/encoder';
+import type { Partitioned } from '../../formats/create-encoder';
 import { DecantError } from '../../job/errors';
 import { nameSchema } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';

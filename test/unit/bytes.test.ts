@@ -1,10 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { OutputBuffer } from '../../bytes/output-buffer';
-import { PlainCopier } from '../../bytes/plain-copier';
+import { OutputBuffer, PlainCopier } from '../../bytes/output-buffer';
 import { PendingBytes, recycle } from '../../bytes/spare-buffers';
 import { writeDigits } from '../../bytes/spelling/exact';
-import { copyIfShortest } from '../../bytes/spelling/shortest-digits';
+import { copyIfShortest } from '../../bytes/spelling/floating';
 
 test('copies a value of any length from any offset', () => {
   const source = Buffer.from(Array.from({ length: 300 }, (_, index) => index * 7 + 1));

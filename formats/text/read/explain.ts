@@ -1,6 +1,6 @@
 import { MAX_ROW_BYTES } from '../../../job/columns';
 import { formatCount } from '../../../job/units';
-import { characterOf, nameOf } from '../characters';
+import { characterOf, nameOf } from '../dialect';
 import { type InputDialect, isWriterUnknown } from './input-dialect';
 import { MAX_FIELDS, type Malformation, type MalformedRecord } from './record-parser';
 

@@ -1,5 +1,4 @@
-import { type Character, CharacterSet, characterOf } from '../characters';
-import { BYTE_ORDER_MARK, MYSQL_ESCAPES } from '../dialect';
+import { BYTE_ORDER_MARK, type Character, CharacterSet, characterOf, MYSQL_ESCAPES } from '../dialect';
 import { type InputDialect, isWriterUnknown, looksLikeSpark } from './input-dialect';
 
 export const ORDINARY = 0;
@@ -45,7 +44,7 @@ export class TextSyntax {
   /** Undefined where the escape is the enclosure, since a doubled enclosure is read in every dialect. */
   readonly escape: Buffer | undefined;
 
-  constructor(dialect: InputDialect) {
+  constructor(readonly dialect: InputDialect) {
     const { field, record, enclosure, name } = dialect;
     const escaper = dialect.escape === enclosure ? undefined : dialect.escape;
     const texts: [string | undefined, number][] = [

@@ -1,6 +1,6 @@
 import * as ascii from '../../../bytes/spelling/ascii';
 import type { Column } from '../../../job/columns';
-import { startsWith } from '../characters';
+import { startsWith } from '../dialect';
 import { refusal, spellingOf, type ValueReader } from './reader';
 
 const { MINUS, POINT, ZERO } = ascii;

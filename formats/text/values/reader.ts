@@ -37,9 +37,6 @@ export function refusal(column: number, text: string, fault: string): ValueError
   const shown = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}...` : text;
   const message = `the value ${text === '\\N' ? text : JSON.stringify(shown)} ${fault}`;
   if (!USUAL_NULL.test(text)) return new ValueError(column, message);
-  return new ValueError(
-    column,
-    `${message} If it stands for NULL, give it as \`format.nullOther\`.`,
-    'format.nullOther',
-  );
+  const advice = 'If it stands for NULL, give it as `format.nullOther`.';
+  return new ValueError(column, `${message} ${advice}`, 'format.nullOther');
 }

@@ -2,7 +2,6 @@
 
 import { createDecoder } from '../../../formats/create-decoder';
 import type { Decoder, FileRange, InputFile, RecordStream } from '../../../formats/decoder';
-import { refuseOtherFormat } from '../../../formats/other-formats';
 import { DecantError } from '../../../job/errors';
 import type { CheckedExportJob } from '../../../job/export-job';
 import type { TargetColumn } from '../../../job/export-steps';
@@ -48,12 +47,11 @@ export const directorySource: ExportSource = {
   allow: async (access, piece: FilePiece) => ({ ...piece, file: await allowFile(access, piece.file) }),
   open(format, columns, signal) {
     const held = columns.filter(({ fromFolder }) => !fromFolder);
-    const refuseOther = (text: InputFile): Promise<void> => refuseOtherFormat(text, async () => held.length);
     const decoders = new Map<string | undefined, Decoder>();
     return (allowed) => {
       const piece = allowed as AllowedFilePiece;
       const { hiveNull } = piece.file;
-      const decoder = decoders.get(hiveNull) ?? createDecoder(format, hiveNull, refuseOther);
+      const decoder = decoders.get(hiveNull) ?? createDecoder(format, hiveNull, async () => held.length);
       decoders.set(hiveNull, decoder);
       return readFilePiece(piece, decoder, columns, held, signal);
     };
@@ -100,7 +98,7 @@ async function cutFiles(
   countColumns: () => Promise<number>,
   signal: AbortSignal,
 ): Promise<{ pieces: FilePiece[]; names: string[] }> {
-  const decoder = createDecoder(format, undefined, (file) => refuseOtherFormat(file, countColumns));
+  const decoder = createDecoder(format, undefined, countColumns);
   const look = async (file: ListedFile): Promise<InputFile> => toInputFile(await allowFile(access, file), signal);
   const first = files.find(({ bytes }) => bytes > 0);
   const hasNames = format.header || (first && (await decoder.fieldNames(await look(first))));

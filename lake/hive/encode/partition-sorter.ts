@@ -1,6 +1,6 @@
 import { OutputBuffer } from '../../../bytes/output-buffer';
 import { writeDate } from '../../../bytes/spelling/temporal';
-import type { SortedPartition } from '../../../formats/encoder';
+import type { SortedPartition } from '../../../formats/create-encoder';
 import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
 import { DecantError } from '../../../job/errors';
 import type { DateTime, RowSink } from '../../../job/row-sink';

@@ -1,7 +1,6 @@
 import { OutputBuffer } from '../../../bytes/output-buffer';
 import type { FileShape } from '../../../formats/checksum/file-values';
-import type { TableEncoding } from '../../../formats/create-encoder';
-import type { FileWriter, Tap } from '../../../formats/encoder';
+import type { FileWriter, TableEncoding, Tap } from '../../../formats/create-encoder';
 import { ParquetWriter } from '../../../formats/parquet/parquet-writer';
 import { createTypedSink } from '../../../formats/typed/typed-sink';
 import { type Column, TEMPORAL_KINDS } from '../../../job/columns';

@@ -1,8 +1,8 @@
 import { OutputBuffer } from '../../../bytes/output-buffer';
 import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
-import { ReplacingSink } from '../../../formats/rules/replacing-sink';
-import { DelimiterReplacer } from '../../../formats/text/delimiter-replacer';
+import { ReplacingSink } from '../../../formats/rules/value-rules';
 import { resolveDialect } from '../../../formats/text/dialect';
+import { DelimiterReplacer } from '../../../formats/text/field-writer';
 import type { Column } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import { type Format, formatSchema, type TextFormat } from '../../../job/format';

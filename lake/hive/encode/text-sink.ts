@@ -1,11 +1,9 @@
 import { OutputBuffer } from '../../../bytes/output-buffer';
 import { writeDecimal, writeInteger } from '../../../bytes/spelling/exact';
-import { writeJavaDouble } from '../../../bytes/spelling/floating';
-import { shortestFloat } from '../../../bytes/spelling/shortest-digits';
+import { shortestFloat, writeJavaDouble } from '../../../bytes/spelling/floating';
 import { writeDate, writeDateTime } from '../../../bytes/spelling/temporal';
 import { ForwardingSink } from '../../../formats/rules/forwarding-sink';
-import { characterOf, nameOf, startsWith } from '../../../formats/text/characters';
-import { BYTE_ORDER_MARK } from '../../../formats/text/dialect';
+import { BYTE_ORDER_MARK, characterOf, nameOf, startsWith } from '../../../formats/text/dialect';
 import { spellUnits, toUnits } from '../../../formats/typed/decimals';
 import type { StoredType } from '../../../job/layout';
 import { type DateTime, type RowSink, ValueError } from '../../../job/row-sink';

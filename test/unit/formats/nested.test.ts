@@ -1,8 +1,7 @@
 import { parquetSchema, type SchemaElement } from 'hyparquet';
 import { describe, expect, test } from 'vitest';
-import { openField } from '../../../formats/parquet/field-reader';
+import { FieldPlan, openField } from '../../../formats/parquet/field-reader';
 import type { DataPage, PageReader } from '../../../formats/parquet/page-reader';
-import { FieldPlanner } from '../../../formats/parquet/plan-field';
 import { column, decodeFile, decodeInSteps, duck, written } from './typed';
 
 const jsonOf = async (sql: string, sourceType = 'longtext') =>
@@ -54,7 +53,7 @@ describe('older layouts', () => {
   const group = (name: string): SchemaElement => ({ name, repetition_type: 'REPEATED', num_children: 1 });
   const leaf: SchemaElement = { name: 'n', type: 'INT32', repetition_type: 'REQUIRED' };
   const repeated: SchemaElement = { ...leaf, repetition_type: 'REPEATED' };
-  const plan = (schema: SchemaElement[]) => new FieldPlanner(parquetSchema({ schema }), 0, () => ({ type: 'double' }));
+  const plan = (schema: SchemaElement[]) => new FieldPlan(parquetSchema({ schema }), 0, () => ({ type: 'double' }));
 
   test.each([
     ['a bare repeated field', [repeated], 'double'],

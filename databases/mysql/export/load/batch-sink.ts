@@ -1,7 +1,7 @@
-import { PlainCopier } from '../../../../bytes/plain-copier';
+import { PlainCopier } from '../../../../bytes/output-buffer';
 import * as ascii from '../../../../bytes/spelling/ascii';
 import { writeDigits, writeInteger } from '../../../../bytes/spelling/exact';
-import { copyIfShortest } from '../../../../bytes/spelling/shortest-digits';
+import { copyIfShortest } from '../../../../bytes/spelling/floating';
 import { writeDate, writeDateTime, writeTime } from '../../../../bytes/spelling/temporal';
 import type { TargetColumn, TargetTable } from '../../../../job/export-steps';
 import type { Altered } from '../../../../job/result';

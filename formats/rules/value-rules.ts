@@ -1,6 +1,7 @@
 import type { Column, ZeroDates } from '../../job/columns';
 import type { Altered } from '../../job/result';
 import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
+import type { DelimiterReplacer } from '../text/field-writer';
 import { ForwardingSink } from './forwarding-sink';
 
 const FIRST_DAY: DateTime = { year: 1, month: 1, day: 1, hour: 0, minute: 0, second: 0, microsecond: 0 };
@@ -72,5 +73,25 @@ class AmbiguitySink extends ForwardingSink {
     if (rule === 'refuse') throw new ValueError(column, TWO_KEYS, 'source.timeZone');
     if (rule) this.altered.ambiguousTimes = (this.altered.ambiguousTimes ?? 0) + 1;
     this.next.dateTime(column, value);
+  }
+}
+
+/** Applies `format.replaceDelimiters`. */
+export class ReplacingSink extends ForwardingSink {
+  constructor(
+    next: RowSink,
+    private readonly replacer: DelimiterReplacer,
+    private readonly altered: Altered,
+  ) {
+    super(next);
+  }
+
+  override text(column: number, bytes: Buffer, start: number, end: number): void {
+    if (!this.replacer.replace(bytes, start, end)) {
+      this.next.text(column, bytes, start, end);
+      return;
+    }
+    this.altered.delimiters = (this.altered.delimiters ?? 0) + 1;
+    this.next.text(column, this.replacer.result.bytes, 0, this.replacer.result.length);
   }
 }
