@@ -8,8 +8,7 @@ import { unlessAborted } from '../stores/chunk-source';
 import { withStepContext } from '../transfer/step-context';
 import { ownWorkflow } from './own-workflow';
 import { restoreArguments } from './payloads';
-import { RunWatcher } from './run-watcher';
-import { TEMPORAL_STEP_CONTEXT } from './step-context';
+import { RunWatcher, TEMPORAL_STEP_CONTEXT } from './step-context';
 
 /** Temporal Cloud bills each heartbeat, so one is sent only this long before the worker would count as lost. */
 const HEARTBEAT_MARGIN_MS = 8000;
@@ -24,10 +23,8 @@ export function activity<Args extends unknown[], Result>(
   return async (...args) => {
     const context = Context.current();
     const { heartbeat, info, cancellationSignal: signal } = context;
-    const beat = setInterval(
-      heartbeat,
-      Math.max(LEAST_HEARTBEAT_GAP_MS, (info.heartbeatTimeoutMs ?? 0) - HEARTBEAT_MARGIN_MS),
-    );
+    const gapMs = Math.max(LEAST_HEARTBEAT_GAP_MS, (info.heartbeatTimeoutMs ?? 0) - HEARTBEAT_MARGIN_MS);
+    const beat = setInterval(heartbeat, gapMs);
     const stopWatching = RunWatcher.current().addStep(context);
     try {
       if ((args[0] as Partial<RunIdentity> | undefined)?.wasReset) throw new DecantError('Superseded', WAS_RESET);
@@ -85,17 +82,10 @@ function beingCancelled(): DecantError {
   return new DecantError('Unavailable', 'The run is being cancelled.');
 }
 
-export function toFailure(
-  { message, code, retryable, field }: DecantError,
-  nextRetryDelay?: number,
-): ApplicationFailure {
-  const failure = ApplicationFailure.create({
-    message,
-    type: code,
-    nonRetryable: !retryable,
-    details: [{ field }],
-    nextRetryDelay,
-  });
+export function toFailure(error: DecantError, nextRetryDelay?: number): ApplicationFailure {
+  const { message, code: type, retryable, field } = error;
+  const details = [{ field }];
+  const failure = ApplicationFailure.create({ message, type, nonRetryable: !retryable, details, nextRetryDelay });
   // The message is for people, and a stack trace would bury it in the Web UI and the Temporal CLI.
   failure.stack = '';
   return failure;

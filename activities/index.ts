@@ -1,28 +1,109 @@
 import { activityInfo } from '@temporalio/activity';
-import type { ControlActivities } from '../job/import-steps';
+import type { ExportActivities } from '../job/export-steps';
+import type { HiveExportActivities } from '../job/hive';
+import type { CatalogActivities } from '../job/import-all-steps';
+import type { ControlActivities, ImportActivities } from '../job/import-steps';
+import type { MergeActivities } from '../job/merge-job';
+import type { ProofActivities } from '../job/proof';
 import type { ReceiptActivities } from '../job/receipts';
+import { Pages } from '../lake/pages';
+import { openTarget } from '../lake/registry';
+import { claimTable } from '../transfer/export/claim';
+import { exportDirectly, revokePermit } from '../transfer/export/export-directly';
+import { loadSplit } from '../transfer/export/load-split';
+import { planExport, previewExport } from '../transfer/export/plan';
+import { publishTable, settleExport } from '../transfer/export/publish';
+import { checkExport, releaseSnapshot, selectSnapshot, takeSnapshot } from '../transfer/export/survey';
+import { findBoundaries } from '../transfer/import/boundary';
+import { checkImport, previewImport } from '../transfer/import/check';
+import { claimDirectory } from '../transfer/import/claim';
+import { copySplit } from '../transfer/import/copy-split';
+import { checkImportAll, planTables, wasImported } from '../transfer/import/plan-tables';
+import { probe } from '../transfer/import/probe';
+import { abortImport, publishImport } from '../transfer/import/publish';
+import { leaveReceipt } from '../transfer/import/receipts';
+import { checkMergeJob, mergeDirectories, previewMerge, publishMerge } from '../transfer/merge/merge-directories';
+import { mergeIncrement } from '../transfer/merge/merge-increment';
 import { removeReceipts } from '../transfer/receipts';
+import { copySnapshot } from '../transfer/snapshot/copy-snapshot';
+import { validateFiles } from '../transfer/verify/validate-files';
+import { validateStaging } from '../transfer/verify/validate-staging';
 import type { WorkerContext } from '../transfer/worker-context';
-import { activity, openingActivity } from './activity';
-import { createExportActivities } from './export';
-import { createImportActivities } from './import';
-import { cancelOwnWorkflow, findFirstAttempt } from './own-workflow';
+import { activity, openingActivity, publishActivity } from './activity';
+import { cancelOwnWorkflow, findFirstAttempt, readChildrenProgress } from './own-workflow';
+import { packProbe } from './payloads';
+
+type ImportSteps = ImportActivities & MergeActivities & CatalogActivities;
+type ExportSteps = ExportActivities & HiveExportActivities;
+type SharedSteps = ControlActivities & ReceiptActivities & ProofActivities;
 
 /** The names start with `decant` because a plugin's activities silently replace a host's of the same name. */
-export function createActivities(
-  context: WorkerContext,
-): ControlActivities &
-  ReceiptActivities &
-  ReturnType<typeof createImportActivities> &
-  ReturnType<typeof createExportActivities> {
+export function createActivities(context: WorkerContext): ImportSteps & ExportSteps & SharedSteps {
+  const { access } = context;
   return {
     decantCancelRun: activity(cancelOwnWorkflow),
     decantFindFirstAttempt: activity(findFirstAttempt),
     // An earlier attempt may have removed them.
     decantRemoveReceipts: openingActivity(
-      async (signal, place) => (await removeReceipts(context.access, place, signal)) || activityInfo().attempt > 1,
+      async (signal, place) => (await removeReceipts(access, place, signal)) || activityInfo().attempt > 1,
     ),
-    ...createImportActivities(context),
-    ...createExportActivities(context),
+
+    decantCheckImport: activity((_, job, nominalTime) => checkImport(access, job, nominalTime)),
+    decantPreviewImport: openingActivity((signal, job) => previewImport(access, job, signal)),
+    decantClaimDirectory: activity((signal, run) => claimDirectory(access, run, signal)),
+    decantProbeSource: openingActivity(async (signal, { job, claim }) =>
+      packProbe(await probe(access, job, signal, claim), job),
+    ),
+    decantFindBoundaries: activity((signal, run, found) => findBoundaries(access, run, found, signal)),
+    decantCopySplit: activity((signal, run, split) => copySplit(context, run, split, signal)),
+    decantTurnPage: activity(async (_, { job, claim }, page) => {
+      const { journal } = await openTarget(access, job, claim);
+      return new Pages(journal, claim.number).turn(page);
+    }),
+    decantPublishImport: publishActivity((signal, run, publication) => publishImport(access, run, publication, signal)),
+    decantAbortImport: activity((signal, run, claim) => abortImport(access, run, claim, signal)),
+
+    decantCheckMerge: activity((_, job) => checkMergeJob(access, job)),
+    decantPreviewMerge: activity((signal, job) => previewMerge(access, job, signal)),
+    decantMergeDirectories: activity((signal, run, parallelism) => mergeDirectories(context, run, parallelism, signal)),
+    decantPublishMerge: publishActivity(async (signal, run, merged) => {
+      await leaveReceipt(access, run, signal);
+      await publishMerge(access, run, merged);
+      return { files: merged.files };
+    }),
+    decantMergeIncrement: activity((signal, run, page, source, parallelism) =>
+      mergeIncrement(context, run, page, source, parallelism, signal),
+    ),
+
+    decantCheckImportAll: activity((_, job, nominalTime) => checkImportAll(access, job, nominalTime)),
+    decantPlanTables: openingActivity(async (signal, job, owner) => ({
+      ...(await planTables(access, job, signal)),
+      owner,
+    })),
+    decantWasImported: activity((signal, job, earlier) => wasImported(access, job, earlier, signal)),
+    decantReadTableProgress: activity((_, _job, children) => readChildrenProgress(children)),
+
+    decantValidateFiles: activity((signal, ...args) => validateFiles(context, ...args, signal)),
+    decantCopySnapshot: activity((signal, ...args) => copySnapshot(context, ...args, signal)),
+
+    decantCheckExport: activity((_, job, nominalTime) => checkExport(access, job, nominalTime)),
+    decantPreviewExport: openingActivity((signal, job) => previewExport(access, job, signal)),
+    decantClaimTable: openingActivity((signal, run) => claimTable(access, run, signal)),
+    decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
+    decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),
+    decantValidateStaging: activity((signal, run) => validateStaging(context, run, signal)),
+    decantPublishTable: publishActivity((signal, run) => publishTable(access, run, signal)),
+    decantSettleExport: activity((signal, run) => settleExport(access, run, signal)),
+    decantExportDirectly: publishActivity((signal, run, attempt, rate) =>
+      exportDirectly(access, run, attempt, rate, signal),
+    ),
+    decantRevokeLeave: activity((signal, run, thread) => revokePermit(access, run, thread, signal)),
+
+    decantProbeHiveSource: openingActivity(async (signal, run) => {
+      const { selection, warnings } = await selectSnapshot(access, run, signal);
+      return { selection, warnings };
+    }),
+    decantFillScratch: activity((signal, run, selection) => takeSnapshot(access, run, selection, signal)),
+    decantDropScratch: activity((signal, run, selection) => releaseSnapshot(access, run, selection, signal)),
   };
 }

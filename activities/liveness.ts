@@ -7,9 +7,9 @@ import { timeLimit } from '../job/time-limits';
 /** A poll lasts up to a minute, so a worker that is merely idle can look that old, and a little more. */
 const POLL_MARGIN_MS = 5000;
 const WORKFLOW_TASKS = 1;
-const RECENT_EVENTS = 50;
 
 type RunAddress = Pick<Owner, 'workflowId' | 'runId'>;
+type Events = NonNullable<History['events']>;
 
 export interface Poller {
   identity: string;
@@ -31,11 +31,7 @@ export async function findRun(
 }
 
 /** Newest first. */
-export async function recentEvents(
-  client: Client,
-  { workflowId, runId }: RunAddress,
-  count = RECENT_EVENTS,
-): Promise<NonNullable<History['events']>> {
+export async function recentEvents(client: Client, { workflowId, runId }: RunAddress, count: number): Promise<Events> {
   const { history } = await client.workflowService.getWorkflowExecutionHistoryReverse({
     namespace: client.options.namespace,
     execution: { workflowId, runId },

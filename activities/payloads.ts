@@ -1,11 +1,12 @@
 // Keeps the job's SQL and the columns from being repeated in the history. `workflows/control/steps.ts` is the other half.
+
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { Context } from '@temporalio/activity';
 import { CONTROL } from '../job/control';
 import { DecantError, messageOf } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';
 import type { Probe, Shape } from '../job/import-steps';
-import { jsonBytes, type Reference } from '../job/payloads';
+import { isRecord, jsonBytes, type Reference } from '../job/payloads';
 import { ownWorkflow } from './own-workflow';
 
 /** Smaller values stay readable in the Web UI. */
@@ -93,8 +94,4 @@ function sqlPieces({ source }: CheckedImportJob): string[] {
   const length = Math.max(SHORTEST_PIECE, Math.ceil(json.length / SQL_PIECES));
   // The last may be short enough to occur by chance. To search again for a piece that repeats would take seconds.
   return [...new Set(json.match(new RegExp(`.{1,${length}}`, 'gsu'))?.slice(0, -1))];
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

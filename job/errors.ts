@@ -33,8 +33,7 @@ export type ErrorCode =
  * A failure that the user can act on.
  *
  * The message says what to do next. It names job fields in backticks, alone (`split.by`) or with a value
- * (`destination.ifExists: append`), so that the command can swap in its own flags. Text from elsewhere that may hold
- * backticks, such as a server's message, a value or a quoted name, goes through `verbatim`.
+ * (`destination.ifExists: append`), so that the command can swap in its own flags.
  */
 export class DecantError extends Error {
   override readonly name = 'DecantError';
@@ -59,24 +58,11 @@ export class DecantError extends Error {
 const FIELD_START =
   '(?:source|destination|format|split|incremental|backOff|columnTypes|hive)\\.|' +
   '(?:columnTypes|parallelism|rowsPerSecond|validate|runDate|runDateZone)[`:]';
-const BACKTICK_OF_FIELD = new RegExp(`\`(?=${FIELD_START})`, 'g');
-const FIELD_MENTION = new RegExp(`${BACKTICK_OF_FIELD.source}([^\`:\\s]+)(?:: ([^\`]+))?\``, 'g');
-/** A backtick and a word joiner, which is invisible. */
-const PLAIN_BACKTICK = '`\u2060';
+const FIELD_MENTION = new RegExp(`\`(?=${FIELD_START})([^\`:\\s]+)(?:: ([^\`]+))?\``, 'g');
 
-/**
- * Keeps a user's text in a message or a warning from being read as a job field, such as a column named `validate`.
- * The mark is in the text, so it survives threads, Temporal and being quoted in another message. Other text is unchanged.
- */
-export function verbatim(text: unknown): string {
-  return String(text).replace(BACKTICK_OF_FIELD, PLAIN_BACKTICK);
-}
-
-/** Puts other words in place of the job fields that a message names, and removes the marks of `verbatim`. */
+/** Puts other words in place of the job fields that a message names. */
 export function renameFields(message: string, rename: (field: string, value?: string) => string | undefined): string {
-  return message
-    .replace(FIELD_MENTION, (mention, field: string, value?: string) => rename(field, value) ?? mention)
-    .replaceAll(PLAIN_BACKTICK, '`');
+  return message.replace(FIELD_MENTION, (mention, field: string, value?: string) => rename(field, value) ?? mention);
 }
 
 export function asInFailover(error: DecantError, mayBeFailover = true): DecantError {

@@ -1,4 +1,4 @@
-// What ExportWorkflow and its activities say to each other. All of it is stored in histories: add only optional fields.
+// The arguments and results of ExportWorkflow's activities. They are stored in histories: add only optional fields.
 import type { Column, ZoneRules } from './columns';
 import type { CheckedExportJob } from './export-job';
 import type { ExportMethod, ExportPlan, RowChanges } from './export-result';
@@ -50,7 +50,7 @@ export interface TargetTable {
   round?: boolean;
   /** A procedure's, in order. */
   parameters?: string[];
-  /** The table's definition in short, to notice a change. */
+  /** A hash of the table's definition, to notice a change. */
   digest?: string;
   /** In which the input's TIMESTAMP values are written, where the import that wrote them says so and the job does not. */
   inputZone?: string;

@@ -19,24 +19,3 @@ export const hbaseDestinationSchema = hbaseTableSchema.extend({
 
 export type HBaseTable = z.output<typeof hbaseTableSchema>;
 export type HBaseDestination = z.output<typeof hbaseDestinationSchema>;
-
-interface CellJob {
-  destination: { dir?: string; ifExists?: string; hive?: object; hbase?: object };
-  format: { type: string };
-  incremental?: { mergeKey?: string[] };
-}
-
-export function checkHBaseJob({ destination, format, incremental }: CellJob, context: z.RefinementCtx): void {
-  if (!destination.hbase) return;
-  const conflicts = {
-    'destination.dir': destination.dir,
-    'destination.hive': destination.hive,
-    'destination.ifExists': destination.ifExists !== undefined && destination.ifExists !== 'append',
-    'format.type': format.type !== 'text',
-    'incremental.mergeKey': incremental?.mergeKey,
-  };
-  for (const [field, isGiven] of Object.entries(conflicts)) {
-    const message = 'cannot be combined with `destination.hbase`, where each row replaces the one with its key';
-    if (isGiven) context.addIssue({ code: 'custom', path: field.split('.'), message });
-  }
-}

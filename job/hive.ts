@@ -28,38 +28,6 @@ export const hiveDestinationSchema = z.strictObject({
 
 export type HiveDestination = z.output<typeof hiveDestinationSchema>;
 
-interface TableJob {
-  destination: { dir?: string; ifExists?: string; fullRefresh?: boolean; hive?: HiveDestination; hbase?: object };
-  format: { type: string };
-  incremental?: object;
-}
-
-export function checkHiveJob({ destination, format, incremental }: TableJob, context: z.RefinementCtx): void {
-  const refuse = (field: string, message: string): void =>
-    context.addIssue({ code: 'custom', path: field.split('.'), message });
-  const { hive } = destination;
-  if (!hive) {
-    if (destination.dir === undefined && !destination.hbase) {
-      refuse('destination.dir', 'or `destination.hive` or `destination.hbase` is required');
-    }
-    return;
-  }
-  if (format.type === 'avro') {
-    refuse('format.type', 'cannot be avro in Hive. A table that is already stored as Avro is loaded without it');
-  }
-  if (!incremental) return;
-  if (hive.create === 'afresh') {
-    refuse('destination.hive.create', 'would drop the rows that earlier runs of an incremental load delivered');
-  }
-  if (hive.clearDir !== undefined) refuse('destination.hive.clearDir', 'cannot be combined with an incremental load');
-  if (destination.ifExists === 'replace' && !destination.fullRefresh && Object.keys(hive.partition).length === 0) {
-    refuse(
-      'destination.hive.partition',
-      "is needed to overwrite in an incremental load, or the table's history would go",
-    );
-  }
-}
-
 export const hiveSourceSchema = z.strictObject({
   table: text.describe('A table or a view.'),
   database: text.optional().describe("By default, the one in the worker's Hive URL."),

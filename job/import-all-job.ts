@@ -5,27 +5,13 @@ import { tableJob } from './import-all-steps';
 import { destinationSchema, importJobSchema, parseImportJob } from './import-job';
 import { MAX_TABLE_JOB_BYTES, refuseAbove } from './payloads';
 
-const {
-  source,
-  split,
-  destination: _destination,
-  incremental: _incremental,
-  ...forEachTable
-} = importJobSchema.in.shape;
-const {
-  table: _table,
-  columns: _columns,
-  where: _where,
-  query: _query,
-  consistent: _consistent,
-  ...database
-} = source.shape;
+const { source, split, destination: _, incremental: _incremental, ...forEachTable } = importJobSchema.in.shape;
 
 export const importAllJobSchema = z.strictObject({
-  source: z.strictObject({
-    ...database,
-    exclude: z.array(text).default([]).describe('Tables and views to leave out, in their exact case.'),
-  }),
+  source: z
+    .strictObject(source.shape)
+    .omit({ table: true, columns: true, where: true, query: true, consistent: true })
+    .extend({ exclude: z.array(text).default([]).describe('Tables and views to leave out, in their exact case.') }),
   destination: destinationSchema.extend({
     dir: text.optional().describe('The parent of the directories, each of which has the name of its table.'),
     hive: hiveDestinationSchema

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { backOff } from './back-off';
 import { database, limits, parseWith, schema, text, validate } from './fields';
 import { formatSchema } from './format';
-import { checkHBaseJob, hbaseDestinationSchema } from './hbase';
-import { checkHiveJob, hiveDestinationSchema } from './hive';
+import { hbaseDestinationSchema } from './hbase';
+import { hiveDestinationSchema } from './hive';
 import { incrementalSchema } from './incremental';
 import { checkTemplates, runDateFields } from './run-date';
 
@@ -62,18 +62,7 @@ export const destinationSchema = z.strictObject({
   blockSize: z.int().positive().optional().describe("HDFS only, in bytes. The cluster's by default."),
 });
 
-const castSchema = z.enum([
-  'text',
-  'int32',
-  'int64',
-  'float',
-  'double',
-  'boolean',
-  'decimal',
-  'date',
-  'time',
-  'datetime',
-]);
+const CASTS = ['text', 'int32', 'int64', 'float', 'double', 'boolean', 'decimal', 'date', 'time', 'datetime'] as const;
 
 const fieldsSchema = z.strictObject({
   source: sourceSchema,
@@ -93,7 +82,7 @@ const fieldsSchema = z.strictObject({
       .describe('An HBase table, in which each row replaces the one with its key.'),
   }),
   format: formatSchema.prefault({}),
-  columnTypes: z.record(z.string(), castSchema).default({}).describe('Columns to write as another type.'),
+  columnTypes: z.record(z.string(), z.enum(CASTS)).default({}).describe('Columns to write as another type.'),
   split: splitSchema.prefault({}),
   incremental: incrementalSchema.optional(),
   validate,
@@ -102,46 +91,81 @@ const fieldsSchema = z.strictObject({
   backOff,
 });
 
+type Fields = z.output<typeof fieldsSchema>;
+type Refuse = (field: string, message: string) => void;
+
 export const importJobSchema = fieldsSchema
   .superRefine(checkTemplates)
-  .superRefine(checkHiveJob)
-  .superRefine(checkHBaseJob)
-  .refine(({ validate, destination }) => !validate || !destination.hbase, {
-    path: ['validate'],
-    message: 'cannot be used with `destination.hbase`, which has no staged files',
+  .superRefine((job, context) => {
+    const refuse: Refuse = (field, message) => context.addIssue({ code: 'custom', path: field.split('.'), message });
+    for (const check of [checkHive, checkHBase, checkDestination]) check(job, refuse);
   })
-  .refine(({ source, destination }) => !source.consistent || !destination.hbase, {
-    path: ['source', 'consistent'],
-    message: 'cannot be used with `destination.hbase`, where rows of a snapshot that was lost would stay',
-  })
-  .refine(({ incremental, destination }) => !destination.fullRefresh || (incremental && !destination.hbase), {
-    path: ['destination', 'fullRefresh'],
-    message: 'needs `incremental.mode`, and a directory or a Hive table',
-  })
-  .refine(
-    ({ incremental, destination: { hive, fullRefresh, ifExists } }) =>
-      !incremental || hive || fullRefresh || ifExists !== 'replace',
-    {
-      path: ['destination', 'ifExists'],
-      message: 'cannot be `replace` in an incremental load, which would lose the rows of earlier runs',
-    },
-  )
   .transform((job) => {
-    const adds =
-      job.destination.hive !== undefined ||
-      job.destination.hbase !== undefined ||
-      job.incremental?.mode === 'append' ||
-      job.incremental?.mergeKey !== undefined;
-    const ifExists = job.destination.ifExists ?? (adds ? 'append' : 'fail');
-    return { ...job, destination: { ...job.destination, ifExists } };
+    const { destination, incremental } = job;
+    const adds = destination.hive || destination.hbase || incremental?.mode === 'append' || incremental?.mergeKey;
+    const ifExists = destination.ifExists ?? (adds ? 'append' : 'fail');
+    return { ...job, destination: { ...destination, ifExists } };
   });
 
 /** An import as people write it. */
 export type ImportJob = z.input<typeof importJobSchema>;
 /** An import that has been checked, with every default filled in. */
 export type CheckedImportJob = z.output<typeof importJobSchema>;
-export type Cast = z.output<typeof castSchema>;
+export type Cast = (typeof CASTS)[number];
 
 export function parseImportJob(input: unknown): CheckedImportJob {
   return parseWith(importJobSchema, input, 'job');
+}
+
+function checkHive({ destination, format, incremental }: Fields, refuse: Refuse): void {
+  const { hive } = destination;
+  if (!hive) return;
+  if (format.type === 'avro') {
+    refuse('format.type', 'cannot be avro in Hive. A table that is already stored as Avro is loaded without it');
+  }
+  if (!incremental) return;
+  if (hive.create === 'afresh') {
+    refuse('destination.hive.create', 'would drop the rows that earlier runs of an incremental load delivered');
+  }
+  if (hive.clearDir !== undefined) refuse('destination.hive.clearDir', 'cannot be combined with an incremental load');
+  if (destination.ifExists === 'replace' && !destination.fullRefresh && Object.keys(hive.partition).length === 0) {
+    refuse(
+      'destination.hive.partition',
+      "is needed to overwrite in an incremental load, or the table's history would go",
+    );
+  }
+}
+
+function checkHBase({ source, destination, format, incremental, validate }: Fields, refuse: Refuse): void {
+  if (!destination.hbase) return;
+  const conflicts = {
+    'destination.dir': destination.dir,
+    'destination.hive': destination.hive,
+    'destination.ifExists': destination.ifExists !== undefined && destination.ifExists !== 'append',
+    'format.type': format.type !== 'text',
+    'incremental.mergeKey': incremental?.mergeKey,
+  };
+  for (const [field, isGiven] of Object.entries(conflicts)) {
+    const message = 'cannot be combined with `destination.hbase`, where each row replaces the one with its key';
+    if (isGiven) refuse(field, message);
+  }
+  if (validate) refuse('validate', 'cannot be used with `destination.hbase`, which has no staged files');
+  if (source.consistent) {
+    const risk = 'rows of a snapshot that was lost would stay';
+    refuse('source.consistent', `cannot be used with \`destination.hbase\`, where ${risk}`);
+  }
+}
+
+function checkDestination({ destination, incremental }: Fields, refuse: Refuse): void {
+  const { dir, hive, hbase, fullRefresh, ifExists } = destination;
+  if (dir === undefined && !hive && !hbase) {
+    refuse('destination.dir', 'or `destination.hive` or `destination.hbase` is required');
+  }
+  if (fullRefresh && (!incremental || hbase)) {
+    refuse('destination.fullRefresh', 'needs `incremental.mode`, and a directory or a Hive table');
+  }
+  if (incremental && !hive && !fullRefresh && ifExists === 'replace') {
+    const risk = 'would lose the rows of earlier runs';
+    refuse('destination.ifExists', `cannot be \`replace\` in an incremental load, which ${risk}`);
+  }
 }

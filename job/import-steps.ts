@@ -1,4 +1,4 @@
-// What ImportWorkflow and its activities say to each other. All of it is stored in histories: add only optional fields.
+// The arguments and results of ImportWorkflow's activities. They are stored in histories: add only optional fields.
 
 import type { Column } from './columns';
 import type { Cursor } from './cursor';
@@ -111,7 +111,7 @@ export interface Split {
   number: number;
   statement: string[];
   condition: string;
-  /** The probed columns in short, to notice a change. */
+  /** A hash of the probed columns, to notice a change. */
   columnsDigest: string;
   shape?: Shape;
   /** This split's share of the run's limit when it starts. */

@@ -1,9 +1,9 @@
-// What the workflows and the activities that prove a copy say to each other. It is stored in histories too.
+// The arguments and results of the activities that validate a copy or read a snapshot. Histories store them.
 import type { PlannedRun } from './export-steps';
 import type { ClaimedRun, FinishedPage, Page, Probe } from './import-steps';
 import type { Totals } from './result';
 
-/** A set of rows in short. Neither their order nor the way in which they are divided among files changes it. */
+/** The count and checksum of a set of rows. Neither their order nor the way in which they are divided among files changes it. */
 export interface Tally {
   rows: number;
   /** The sum of the rows' 64-bit hashes, in hex. */

@@ -20,13 +20,14 @@ export function isEmptyInterval({ after, upTo }: Interval): boolean {
   return after !== undefined && after >= upTo;
 }
 
+const withoutEmpty = (intervals: Interval[]): Interval[] => intervals.filter((each) => !isEmptyInterval(each));
+const lower = (a: bigint, b: bigint): bigint => (a < b ? a : b);
+
 /** The same values as few intervals, in order. */
 export function union(intervals: Interval[]): Interval[] {
   const start = ({ after }: Interval): bigint | number => after ?? Number.NEGATIVE_INFINITY;
   const joined: Interval[] = [];
-  for (const next of intervals
-    .filter((each) => !isEmptyInterval(each))
-    .sort((a, b) => (start(a) < start(b) ? -1 : 1))) {
+  for (const next of withoutEmpty(intervals).sort((a, b) => (start(a) < start(b) ? -1 : 1))) {
     const last = joined.at(-1);
     if (!last || start(next) > last.upTo) joined.push({ after: next.after, upTo: next.upTo });
     else if (next.upTo > last.upTo) last.upTo = next.upTo;
@@ -34,18 +35,15 @@ export function union(intervals: Interval[]): Interval[] {
   return joined;
 }
 
-const lower = (a: bigint, b: bigint): bigint => (a < b ? a : b);
-
 /** The values of `intervals` that are in none of `holes`. */
 export function subtract(intervals: Interval[], holes: Interval[]): Interval[] {
   const cut = (each: Interval, hole: Interval): Interval[] => [
     ...(hole.after === undefined ? [] : [{ ...each, upTo: lower(hole.after, each.upTo) }]),
     { ...each, after: each.after !== undefined && each.after > hole.upTo ? each.after : hole.upTo },
   ];
-  return union(holes).reduce(
-    (rest, hole) => rest.flatMap((each) => cut(each, hole)).filter((each) => !isEmptyInterval(each)),
-    intervals.filter((each) => !isEmptyInterval(each)),
-  );
+  let rest = withoutEmpty(intervals);
+  for (const hole of union(holes)) rest = withoutEmpty(rest.flatMap((each) => cut(each, hole)));
+  return rest;
 }
 
 export function intersect(intervals: Interval[], others: Interval[]): Interval[] {
@@ -58,7 +56,7 @@ export function intersect(intervals: Interval[], others: Interval[]): Interval[]
     if (a.upTo < b.upTo) i++;
     else j++;
   }
-  return common.filter((each) => !isEmptyInterval(each));
+  return withoutEmpty(common);
 }
 
 /** At most `limit` intervals that cover the given ones. The narrowest gaps are closed. */

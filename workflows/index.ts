@@ -2,5 +2,4 @@ export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal 
 export { RemoveReceiptsWorkflow } from './control/execution';
 export { ExportWorkflow, PreviewExportWorkflow } from './export/export-workflow';
 export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import/import-all-workflow';
-export { ImportWorkflow, PreviewImportWorkflow } from './import/import-workflow';
-export { MergeWorkflow, PreviewMergeWorkflow } from './import/merge-workflow';
+export { ImportWorkflow, MergeWorkflow, PreviewImportWorkflow, PreviewMergeWorkflow } from './import/import-workflow';

@@ -5,6 +5,7 @@ import { timeLimit } from '../../job/time-limits';
 import { isRunningHere } from '../../workers/command/temporal-target';
 
 const MAX_UNATTENDED_MS = 60 * 60 * 1000;
+const RECENT_EVENTS = 50;
 
 /** The memo that a command puts on its workflow, from which a later command decides whether to pick the run up. */
 export interface CommandMemo {
@@ -97,7 +98,8 @@ async function isAttended(
 }
 
 async function lastWorkedOn(client: Client, run: WorkflowExecutionDescription): Promise<number> {
-  const lastTask = (await recentEvents(client, run)).find((event) => event.workflowTaskCompletedEventAttributes);
+  const events = await recentEvents(client, run, RECENT_EVENTS);
+  const lastTask = events.find((event) => event.workflowTaskCompletedEventAttributes);
   const times = [lastTask?.eventTime, ...(run.raw.pendingActivities ?? []).map((each) => each.lastHeartbeatTime)];
   return Math.max(run.startTime.getTime(), ...times.map((time) => Number(time?.seconds ?? 0) * 1000));
 }

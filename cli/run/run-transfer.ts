@@ -93,12 +93,11 @@ async function serve(
   { config, hadoop, checkedJob }: OwnWorker,
   verbose: boolean,
 ): Promise<never> {
-  const { createCommandWorker } = await import('../../workers/command/command-worker.js');
-  const { installRuntime } = await import('../../workers/command/create-worker.js');
+  const { createCommandWorker, installRuntime } = await import('../../workers/command/create-worker.js');
   const { logWorkerEntry, logRetries } = await import('../output/worker-log.js');
   installRuntime(verbose ? 'DEBUG' : 'WARN', verbose ? logWorkerEntry : logRetries);
 
-  const run = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob] };
-  await (await createCommandWorker(target, config, hadoop, run)).run();
+  const run = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob], config, hadoop };
+  await (await createCommandWorker(target, run)).run();
   throw new Error("The command's worker has stopped. Run the same command again to continue.");
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DecantError } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
+import { isRecord } from '../../job/payloads';
 import { undatedDir } from '../../job/run-date';
 import { CommandLine } from '../parser/command-line';
 import { givenFlags, overrideFlags, toArguments } from '../translate/job-flags';
@@ -39,8 +40,4 @@ function applyDifference(base: unknown, from: unknown, to: unknown): unknown {
   const old = isRecord(from) ? from : {};
   const fields = Object.keys({ ...base, ...to }).map((key) => [key, applyDifference(base[key], old[key], to[key])]);
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

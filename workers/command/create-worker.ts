@@ -1,3 +1,7 @@
+// The two kinds of worker that the command runs: `decant worker`, and the one that serves a single transfer.
+
+import { isDeepStrictEqual } from 'node:util';
+import type { Context } from '@temporalio/activity';
 import {
   type ActivityInterceptorsFactory,
   DefaultLogger,
@@ -10,9 +14,16 @@ import {
   type WorkerOptions,
 } from '@temporalio/worker';
 import { toFailure } from '../../activities/activity';
+import { restoreArguments } from '../../activities/payloads';
 import { DecantError, messageOf } from '../../job/errors';
+import { parseImportAllJob } from '../../job/import-all-job';
+import { tableJob } from '../../job/import-all-steps';
+import { parseImportJob } from '../../job/import-job';
+import type { HadoopConfig } from '../../stores/hadoop/config';
 import { FAILURE_CONVERTER_PATH } from '../built-files';
+import type { DecantConfig } from '../config/config';
 import type { RunGuard } from '../local-server/guard';
+import { DecantPlugin } from '../plugin';
 import { processIdentity, reach, type TemporalTarget } from './temporal-target';
 
 /** Call once, before any worker is made. The caller decides what a signal does. */
@@ -68,4 +79,72 @@ function onlyApprovedRuns(guard: RunGuard): ActivityInterceptorsFactory {
       },
     },
   });
+}
+
+interface CommandRun {
+  workflowId: string;
+  taskQueue: string;
+  /** The job as it was started, and as it is once checked. */
+  jobs: unknown[];
+  config: DecantConfig;
+  hadoop: HadoopConfig;
+}
+
+/** A worker that holds one command's password, and so runs that command's job, with its children, and no other. */
+export function createCommandWorker(target: TemporalTarget, run: CommandRun): Promise<Worker> {
+  return createWorker(target, {
+    taskQueue: run.taskQueue,
+    // Runs the workflow on this thread. Starting another would cost more than all of its tasks.
+    debugMode: true,
+    plugins: [new DecantPlugin(run.config, run.hadoop)],
+    interceptors: { activity: [onlyFor(run)] },
+  });
+}
+
+/** A value as it arrives from Temporal, with no undefined fields. */
+const viaJson = <T>(value: T): T => JSON.parse(JSON.stringify(value));
+
+function onlyFor({ workflowId, jobs }: CommandRun): ActivityInterceptorsFactory {
+  const allowed = viaJson(jobs);
+  const children = new Set<string>();
+  /** An id proves nothing, since anyone may choose it. Temporal knows who started a workflow. */
+  const isChild = async ({ client, info }: Context): Promise<boolean> => {
+    const { workflowId: id, runId } = info.workflowExecution ?? {};
+    if (!id || !runId) return false;
+    if (children.has(runId)) return true;
+    const { parentExecution } = await client.workflow.getHandle(id, runId).describe();
+    if (parentExecution?.workflowId === workflowId) children.add(runId);
+    return children.has(runId);
+  };
+  return (context) => ({
+    inbound: {
+      async execute(input, next) {
+        // The step is given the very values that are checked here.
+        const args = await restoreArguments([...input.args]);
+        // An activity's first argument, if it has one, is the job or a run that holds it.
+        const [first] = args as [{ job?: unknown }?];
+        const isFor = (matches: (own: unknown, job: unknown) => boolean): boolean =>
+          args.length === 0 || allowed.some((own) => matches(own, first?.job ?? first));
+        const isOwnRun = context.info.workflowExecution?.workflowId === workflowId;
+        if (isOwnRun ? isFor(isDeepStrictEqual) : isFor(isChildJob) && (await isChild(context)))
+          return next({ ...input, args });
+        const message = 'This task queue belongs to one decant command. Use a queue that `decant worker` serves.';
+        throw toFailure(new DecantError('NotAllowed', message));
+      },
+    },
+  });
+}
+
+/** Whether `candidate` is the import that `parent`, an import of every table, gives to one of them. */
+export function isChildJob(parent: unknown, candidate: unknown): boolean {
+  try {
+    const [all, child] = [parseImportAllJob(parent), parseImportJob(candidate)];
+    const { table } = child.source;
+    if (table === undefined || all.source.exclude.includes(table)) return false;
+    // A table's limits are its share of the run's, which a throttle changes.
+    const limits = { parallelism: child.parallelism, rowsPerSecond: child.rowsPerSecond };
+    return isDeepStrictEqual(viaJson(parseImportJob({ ...tableJob(all, table), ...limits })), viaJson(child));
+  } catch {
+    return false;
+  }
 }

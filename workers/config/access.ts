@@ -66,14 +66,8 @@ export class ConfiguredAccess implements Access {
       throw new DecantError('NotAllowed', message, field);
     }
     // A job's URL may choose among the hosts, and say how values are read. How to connect, and as whom, is for the worker alone to say.
-    const login = url
-      ? {
-          ...driverOf(url).loginForJob(known.login, url, field),
-          host: url.host,
-          port: url.port,
-          otherHosts: url.otherHosts,
-        }
-      : known.login;
+    const hosts = url && { host: url.host, port: url.port, otherHosts: url.otherHosts };
+    const login = url ? { ...driverOf(url).loginForJob(known.login, url, field), ...hosts } : known.login;
     return {
       name: known.name,
       backOff: known.backOff,

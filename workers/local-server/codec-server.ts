@@ -7,7 +7,7 @@ import { json } from 'node:stream/consumers';
 import type { Payload } from '@temporalio/common';
 import { payloadFromJson, payloadToJson } from '../remote-codec';
 import type { EncryptingCodec } from './encrypting-codec';
-import { HOST } from './launch';
+import { HOST } from './server';
 
 /** Returns the endpoint. Its path is a secret, since the Web UI can send no password to a server without TLS. */
 export async function startCodecServer(codec: EncryptingCodec, uiUrl: string): Promise<string> {

@@ -55,12 +55,8 @@ export class RunGuard {
     }
     // A refused run still runs its workflow's code, which encrypts the job anew for a child or for its next run.
     const origin = start.continuedExecutionRunId || start.parentWorkflowExecution?.runId;
-    if (
-      !isFirstUse ||
-      start.cronSchedule ||
-      start.taskQueue?.name !== taskQueue ||
-      (origin && !this.#read('run', origin))
-    ) {
+    const isRepeat = !isFirstUse || start.cronSchedule || start.taskQueue?.name !== taskQueue;
+    if (isRepeat || (origin && !this.#read('run', origin))) {
       throw refusal(
         'repeats another, as a copy, a reset or a cron does. Start the job anew, or save it with `decant job`',
       );

@@ -69,12 +69,8 @@ async function approveUnencrypted(connection: Connection, dataDir: string): Prom
   };
 
   async function addRun(client: Client, workflowId: string, runId: string): Promise<void> {
-    const execution = { workflowId, runId };
-    const { namespace } = client.options;
-    const { workflowExecutionInfo, pendingActivities } = await service.describeWorkflowExecution({
-      namespace,
-      execution,
-    });
+    const request = { namespace: client.options.namespace, execution: { workflowId, runId } };
+    const { workflowExecutionInfo, pendingActivities } = await service.describeWorkflowExecution(request);
     if (!workflowExecutionInfo?.closeTime) guard.approveRun(runId, workflowExecutionInfo?.taskQueue ?? '');
     // The same command must give the same id, to pick this run up or to finish what it left.
     const [, command] = /-([0-9a-f]{12})(?:-\d+)?$/.exec(workflowId) ?? [];

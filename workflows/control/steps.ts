@@ -12,7 +12,7 @@ import {
 } from '@temporalio/workflow';
 import { CONTROL } from '../../job/control';
 import type { ErrorCode } from '../../job/errors';
-import { INLINE_BYTES, jsonBytes, type Reference, shortHash } from '../../job/payloads';
+import { INLINE_BYTES, isRecord, jsonBytes, type Reference, shortHash } from '../../job/payloads';
 import { timeLimit } from '../../job/time-limits';
 
 function withAttempts(maximumAttempts: number): ActivityOptions {
@@ -53,7 +53,7 @@ export function proxySteps<Steps>(options: ActivityOptions): Steps {
 }
 
 function shorten(argument: unknown): unknown {
-  if (typeof argument !== 'object' || argument === null || Array.isArray(argument)) return referIfLarge(argument);
+  if (!isRecord(argument)) return referIfLarge(argument);
   return Object.fromEntries(Object.entries(argument).map(([name, field]) => [name, referIfLarge(field)]));
 }
 

@@ -1,13 +1,40 @@
-import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
-import type { ErrorCode } from '../../job/errors';
+import {
+  ApplicationFailure,
+  CancellationScope,
+  type ChildWorkflowHandle,
+  condition,
+  isCancellation,
+  rootCause,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { reportGap, type Throttle } from '../../job/control';
+import { type ErrorCode, messageOf } from '../../job/errors';
 import type { CheckedImportAllJob, ImportAllJob } from '../../job/import-all-job';
-import type { CatalogActivities, ImportAllPlan, ImportAllResult, TableOutcome } from '../../job/import-all-steps';
-import { Controller } from '../control/controller';
-import { type Continued, Execution } from '../control/execution';
-import { causeOf, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
-import { TableImports, type Worklist } from './import-all-children';
+import {
+  type CatalogActivities,
+  type ImportAllPlan,
+  type ImportAllResult,
+  type PlannedTable,
+  runSuffix,
+  type TableOutcome,
+  tableJob,
+} from '../../job/import-all-steps';
+import type { RunIdentity } from '../../job/owner';
+import type { Receipted } from '../../job/receipts';
+import { type ImportResult, sumTotals, type Totals } from '../../job/result';
+import { Controller, pauseSignal, resumeSignal, throttleSignal } from '../control/controller';
+import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
+import { COPY_RETRY, causeOf, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
+import type { ImportWorkflow } from './import-workflow';
 
 const { decantCheckImportAll, decantPlanTables } = proxySteps<CatalogActivities>(QUICK_RETRY);
+const { decantReadTableProgress } = proxySteps<CatalogActivities>({
+  startToCloseTimeout: '10 s',
+  retry: { maximumAttempts: 1 },
+});
+const { decantWasImported } = proxySteps<CatalogActivities>(COPY_RETRY);
+
 const NAMED_FAILURES = 10;
 const WAS_RESET =
   'The workflow was reset to the middle of a run, which may have imported more tables since, so it imported none. ' +
@@ -34,11 +61,8 @@ export async function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoi
     if (execution.isResetRun && work.outcomes.some((outcome) => 'error' in outcome))
       throw runFailure('Refused', WAS_RESET);
     const result = conclude(work.outcomes, control);
-    return await execution.complete(
-      checked,
-      () => result,
-      result.tables.map(({ table }) => table),
-    );
+    const tables = result.tables.map(({ table }) => table);
+    return await execution.complete(checked, () => result, tables);
   } catch (error) {
     throw causeOf(error);
   }
@@ -76,4 +100,207 @@ function conclude(outcomes: TableOutcome[], control: Controller): ImportAllResul
     'TablesFailed' satisfies ErrorCode,
     result,
   );
+}
+
+/** Each adds about ten events to the history. */
+const TABLES_PER_HISTORY = 50;
+/** To poll the tables' progress costs a timer, a step and a query for each running table. */
+const POLL_MS = { least: 2000, steady: 30_000, most: 300_000 };
+/** With `MAX_TABLES`, these keep the outcomes within a payload. */
+const EXPLAINED = { failures: 200, characters: 1000 };
+
+/** Carried through continue-as-new. */
+interface Worklist {
+  waiting: PlannedTable[];
+  outcomes: TableOutcome[];
+}
+
+/** What one table may use. With no connection, it is paused. */
+type Share = Required<Throttle>;
+
+interface Child {
+  /** Its place in the plan. */
+  number: number;
+  workflowId: string;
+  startTime: number;
+  connections: number;
+  /** The limits that it was last sent. */
+  share: Share;
+  /** Undefined until it has started. */
+  handle?: ChildWorkflowHandle<typeof ImportWorkflow>;
+}
+
+/** Runs tables as children, within the limits of the whole run, and passes its signals on to them. */
+class TableImports {
+  /** Oldest first. */
+  readonly #running = new Set<Child>();
+  /** The `runSuffix` of the unfinished run that this one finishes, which a command leaves in the memo. */
+  readonly #finishes = (workflowInfo().memo?.decant as { finishes?: string } | undefined)?.finishes;
+  readonly #begunAt = Date.now();
+  #started = 0;
+  #isPolling = false;
+
+  constructor(
+    private readonly job: CheckedImportAllJob,
+    private readonly identity: RunIdentity,
+    private readonly work: Worklist,
+    private readonly control: Controller,
+  ) {}
+
+  /** Returns early, with tables still waiting, when the history is long enough to continue as new. */
+  async run(): Promise<void> {
+    this.control.enter('copying');
+    const isOver = (): boolean => this.#running.size === 0 && this.#startsNoMore();
+    const hasChanged = (): boolean => isOver() || this.#hasRoom() || this.#changedShares().length > 0;
+    try {
+      while (!isOver()) {
+        await Promise.all(this.#changedShares().map(([child, share]) => this.#sendShare(child, share)));
+        while (this.#hasRoom()) this.#startNext();
+        if (this.control.state.paused) await condition(() => hasChanged() || !this.control.state.paused);
+        else if (!(await condition(hasChanged, this.#pollInterval()))) void this.#pollProgress();
+      }
+      await throwIfCancelled();
+    } finally {
+      // A cancellation has reached the children too. Leaving now would terminate them as they clean up.
+      await CancellationScope.nonCancellable(() => condition(() => this.#running.size === 0));
+    }
+  }
+
+  get #limits(): Share {
+    const { paused, cancelling, limits } = this.control.state;
+    return {
+      parallelism: paused || cancelling ? 0 : (limits.parallelism ?? 1),
+      rowsPerSecond: limits.rowsPerSecond ?? 0,
+    };
+  }
+
+  #startsNoMore(): boolean {
+    const isLong = this.#started >= TABLES_PER_HISTORY || workflowInfo().continueAsNewSuggested;
+    return isLong || this.work.waiting.length === 0;
+  }
+
+  /** The next table waits until this many connections are free. */
+  #nextConnections(): number {
+    return Math.min(this.work.waiting[0]?.connections ?? 0, this.#limits.parallelism);
+  }
+
+  #hasRoom(): boolean {
+    if (this.#startsNoMore() || CancellationScope.current().consideredCancelled) return false;
+    const taken = [...this.#running].reduce((sum, { connections }) => sum + connections, 0);
+    return this.#nextConnections() > 0 && taken + this.#nextConnections() <= this.#limits.parallelism;
+  }
+
+  #changedShares(): [Child, Share][] {
+    const children = [...this.#running];
+    const wanted = children.map(({ connections }) => connections);
+    return divideBudget(wanted, this.#limits, this.work.waiting.length > 0).flatMap((share, index) => {
+      const child = children[index] as Child;
+      const isSame = share.parallelism === child.share.parallelism && share.rowsPerSecond === child.share.rowsPerSecond;
+      return isSame || !child.handle ? [] : [[child, share]];
+    });
+  }
+
+  async #sendShare(child: Child, share: Share): Promise<void> {
+    const wasPaused = child.share.parallelism === 0;
+    child.share = share;
+    try {
+      if (share.parallelism === 0) return await child.handle?.signal(pauseSignal);
+      await child.handle?.signal(throttleSignal, share);
+      if (wasPaused) await child.handle?.signal(resumeSignal);
+    } catch {
+      // It has ended, or the run is cancelled. Either is seen elsewhere.
+    }
+  }
+
+  #startNext(): void {
+    const connections = this.#nextConnections();
+    const [share] = divideBudget([connections], this.#limits, true) as [Share];
+    const number = this.work.outcomes.length + this.#running.size;
+    const { table } = this.work.waiting.shift() as PlannedTable;
+    // The children of a terminated run of the same id may still be closing.
+    const suffixes = [this.#finishes, runSuffix(workflowInfo().firstExecutionRunId)].filter(Boolean).join('-');
+    const workflowId = `${workflowInfo().workflowId}/${suffixes}/${table}`;
+    const child: Child = { number, workflowId, startTime: Date.now(), connections, share };
+    this.#running.add(child);
+    this.#started++;
+    void this.control.progress
+      .measure(number, () => this.#import(table, child))
+      .then(() => this.control.enter('copying'));
+  }
+
+  /** Never fails: a table's failure is its outcome. */
+  async #import(table: string, child: Child): Promise<Totals> {
+    const { workflowId, share } = child;
+    try {
+      const job = { ...tableJob(this.job, table), ...share, rowsPerSecond: share.rowsPerSecond || undefined };
+      if (await this.#wasImported(table)) return this.#skip(table);
+      const { receiptKey, wasReset } = this.identity;
+      const memo = { decant: { receiptKey, wasReset, omitsColumns: true } satisfies StarterMemo };
+      child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { workflowId, args: [job], memo });
+      const { rows, bytes, altered, warnings, earlier }: ImportResult & Receipted = await child.handle.result();
+      if (earlier) return this.#skip(table);
+      this.control.warn(...warnings.map((warning) => `${table}: ${warning}`));
+      this.work.outcomes.push({ table, rows, bytes });
+      return { rows, bytes, altered };
+    } catch (error) {
+      const isExplained = this.work.outcomes.filter((outcome) => 'error' in outcome).length < EXPLAINED.failures;
+      this.work.outcomes.push({ table, error: isExplained ? explain(error) : 'See its workflow.' });
+      return sumTotals([]);
+    } finally {
+      this.#running.delete(child);
+    }
+  }
+
+  #skip(table: string): Totals {
+    this.work.outcomes.push({ table, rows: 0, bytes: 0, earlier: true });
+    return sumTotals([]);
+  }
+
+  async #wasImported(table: string): Promise<boolean> {
+    if (this.#finishes === undefined) return false;
+    const idPrefix = `${workflowInfo().workflowId}/${this.#finishes}`;
+    return decantWasImported(this.job, { table, idPrefix, owner: this.identity.owner });
+  }
+
+  #pollInterval(): number {
+    const age = Date.now() - ([...this.#running].at(-1)?.startTime ?? Date.now());
+    return Math.min(POLL_MS.most, Math.max(POLL_MS.least, reportGap(Date.now() - this.#begunAt, age, POLL_MS.steady)));
+  }
+
+  async #pollProgress(): Promise<void> {
+    if (this.#isPolling) return;
+    this.#isPolling = true;
+    const children = [...this.#running].map(({ number, workflowId }): [number, string] => [number, workflowId]);
+    for (const report of await decantReadTableProgress(this.job, children).catch(() => [])) {
+      this.control.progress.report(report);
+    }
+    this.#isPolling = false;
+    this.control.enter('copying');
+  }
+}
+
+function explain(error: unknown): string {
+  if (isCancellation(error)) return 'It was cancelled.';
+  const cause = (error as Error).cause;
+  const message = cause instanceof ApplicationFailure ? cause.message : (rootCause(error) ?? messageOf(error));
+  return message.slice(0, EXPLAINED.characters);
+}
+
+/**
+ * Divides a run's limits among its running tables, which ask for `wanted` connections. The oldest come first, having
+ * the most work to lose. Each connection brings an equal part of the speed limit. The part of an idle connection is
+ * shared out only when no more tables wait, so that shares seldom change.
+ */
+export function divideBudget(wanted: number[], limits: Share, areMoreWaiting: boolean): Share[] {
+  let free = limits.parallelism;
+  const granted = wanted.map((connections) => {
+    const given = Math.min(connections, free);
+    free -= given;
+    return given;
+  });
+  const sharing = limits.parallelism - (areMoreWaiting ? 0 : free);
+  return granted.map((parallelism) => ({
+    parallelism,
+    rowsPerSecond: parallelism && (limits.rowsPerSecond * parallelism) / sharing,
+  }));
 }

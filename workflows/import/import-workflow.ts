@@ -1,7 +1,12 @@
-import { log, workflowInfo } from '@temporalio/workflow';
-import type { ImportJob } from '../../job/import-job';
+// The workflows that claim a destination, stage files and publish them: an import, and a merge of two directories.
+
+import { ApplicationFailure, CancellationScope, log, workflowInfo } from '@temporalio/workflow';
+import { type ErrorCode, messageOf } from '../../job/errors';
+import type { CheckedImportJob, ImportJob } from '../../job/import-job';
 import {
+  type Claim,
   type ClaimedRun,
+  type DirectoryJob,
   type FinishedPage,
   type ImportActivities,
   type ImportRun,
@@ -11,21 +16,30 @@ import {
   type StagedFile,
   splitOf,
 } from '../../job/import-steps';
-import type { MergeActivities, Merged } from '../../job/merge-job';
+import type { CheckedMergeJob, MergeActivities, Merged, MergeJob, MergePlan, MergeResult } from '../../job/merge-job';
+import type { RunIdentity } from '../../job/owner';
 import type { ProofActivities, Tally } from '../../job/proof';
+import { NOT_KNOWN } from '../../job/receipts';
 import { type ImportPlan, type ImportResult, sumTotals, type Totals } from '../../job/result';
 import { joinLocks, type TableLock } from '../../job/table-locks';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
-import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, throwCause } from '../control/steps';
-import { abortRun, type ClaimState } from './abort-run';
+import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
   proxySteps<ImportActivities>(QUICK_RETRY);
 const { decantFindBoundaries, decantCopySplit, decantTurnPage } = proxySteps<ImportActivities>(COPY_RETRY);
-const { decantMergeIncrement } = proxySteps<MergeActivities>(COPY_RETRY);
 const { decantCopySnapshot, decantValidateFiles } = proxySteps<ProofActivities>(COPY_RETRY);
 const { decantPublishImport } = proxySteps<ImportActivities>(PUBLISH_RETRY);
+const { decantCheckMerge, decantPreviewMerge } = proxySteps<MergeActivities>(QUICK_RETRY);
+const { decantMergeIncrement, decantMergeDirectories } = proxySteps<MergeActivities>(COPY_RETRY);
+const { decantPublishMerge } = proxySteps<MergeActivities>(PUBLISH_RETRY);
+
+interface ClaimState {
+  claim?: Claim;
+  /** From here on a commit may exist. */
+  isPublishing?: boolean;
+}
 
 /** How far an import has come. */
 interface Checkpoint extends Continued, ClaimState {
@@ -57,11 +71,11 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
   const { splitCount = 0, finished: totals = sumTotals([]) } = execution.checkpoint?.control?.meter ?? {};
   const state: Checkpoint = { files: [], splitCount, totals, ...execution.checkpoint };
   const control = new Controller(state.control);
-  let checked: ImportRun['job'] | undefined;
+  let checked: CheckedImportJob | undefined;
   let published: PublishedFiles | null | undefined;
   try {
     // A continued run was given the checked job, and a failure to check it again would skip the abort.
-    checked = state.claim ? (job as ImportRun['job']) : await decantCheckImport(job, await execution.begin());
+    checked = state.claim ? (job as CheckedImportJob) : await decantCheckImport(job, await execution.begin());
     control.setDefaultLimits(checked);
     if (!state.claim) {
       const unclaimed = { job: checked, ...execution.identity };
@@ -74,9 +88,9 @@ export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): P
     published = checked && (await abortRun({ job: checked, ...execution.identity }, state, control));
     if (!published) return execution.fail(checked, causeOf(error));
   }
-  if (!published) return execution.continue(asRecurring(checked as ImportRun['job']), state, control);
+  if (!published) return execution.continue(asRecurring(checked as CheckedImportJob), state, control);
   control.enter('done');
-  const run = { job: checked as ImportRun['job'], ...execution.identity };
+  const run = { job: checked as CheckedImportJob, ...execution.identity };
   return execution.complete(checked, () => ({ ...resultOf(run, state, control), ...published }));
 }
 
@@ -208,8 +222,74 @@ async function publish(
 }
 
 /** A Schedule or cron gives every run the same last value, which can then only mean where the first one starts. */
-function asRecurring(job: ImportRun['job']): ImportRun['job'] {
+function asRecurring(job: CheckedImportJob): CheckedImportJob {
   const { cronSchedule, typedSearchAttributes } = workflowInfo();
   const recurs = cronSchedule || typedSearchAttributes.getAll().some(({ key }) => key.name === 'TemporalScheduledById');
   return recurs && job.incremental ? { ...job, incremental: { ...job.incremental, oneOff: false } } : job;
+}
+
+interface MergeState extends ClaimState {
+  merged?: Merged;
+}
+
+/** Lays one directory's rows over another's, and publishes the outcome as a third, all or nothing. */
+export async function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
+  const execution = new Execution();
+  const control = new Controller();
+  const state: MergeState = {};
+  let checked: CheckedMergeJob | undefined;
+  try {
+    await execution.begin();
+    checked = await decantCheckMerge(job);
+    control.setDefaultLimits(checked);
+    const unclaimed = { job: checked, ...execution.identity };
+    state.claim = await control.step('claiming', () => decantClaimDirectory(unclaimed));
+    const run = { job: checked, ...execution.claimedBy(state.claim.owner), claim: state.claim };
+    if (state.claim.unreported) return execution.complete(checked, () => state.claim?.unreported as MergeResult);
+    await merge(run, state, control);
+  } catch (error) {
+    const published = checked && (await abortRun({ job: checked, ...execution.identity }, state, control));
+    if (!published) return execution.fail(checked, causeOf(error));
+  }
+  control.enter('done');
+  return execution.complete(checked, () => mergeResultOf(execution.identity, state, control));
+}
+
+function mergeResultOf({ owner: { workflowId } }: RunIdentity, state: MergeState, control: Controller): MergeResult {
+  const { attempt: _, ...counts } = state.merged as Merged;
+  const { dir } = state.claim as Claim;
+  return { workflowId, dir, ...counts, altered: {}, warnings: control.progress.state.warnings };
+}
+
+/** Says on a worker what a merge would do, and changes nothing. */
+export function PreviewMergeWorkflow(job: MergeJob): Promise<MergePlan> {
+  return decantPreviewMerge(job).catch(throwCause);
+}
+
+async function merge(run: ClaimedRun<CheckedMergeJob>, state: MergeState, control: Controller): Promise<void> {
+  state.merged = await control.step('merging', () => decantMergeDirectories(run, control.parallelism));
+  await control.proceed();
+  state.isPublishing = true;
+  control.enter('publishing');
+  await decantPublishMerge({ ...run, result: mergeResultOf(run, state, control) }, state.merged);
+}
+
+/** Gives up the claim to a destination. Null unless the run had already committed. A failure to clean up is left to the next run. */
+function abortRun(
+  { job, owner, receiptKey, wasReset }: ImportRun<DirectoryJob>,
+  { claim, isPublishing }: ClaimState,
+  control: Controller,
+): Promise<PublishedFiles | null> {
+  // Once a commit may exist, only the abort can say what the outcome is.
+  const { decantAbortImport } = proxySteps<ImportActivities>(isPublishing ? PUBLISH_RETRY : QUICK_RETRY);
+  control.enter('cleaning up');
+  return CancellationScope.nonCancellable(() =>
+    decantAbortImport({ job, owner, receiptKey }, claim).catch((error: unknown) => {
+      if (!claim || !(isPublishing || wasReset)) return null;
+      const cause = causeOf(error);
+      const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : 'OutcomeUnknown';
+      const message = `${messageOf(cause)} ${NOT_KNOWN}: the rows may be committed, and the next run into ${claim.dir} then finishes publishing them.`;
+      throw runFailure(code as ErrorCode, message);
+    }),
+  );
 }

@@ -4,8 +4,8 @@ import { type ImportAllLine, parseImportAllLine } from '../../../cli/translate/i
 import { parseImportAllJob } from '../../../job/import-all-job';
 import { tableJob } from '../../../job/import-all-steps';
 import { parseImportJob } from '../../../job/import-job';
-import { isChildJob } from '../../../workers/command/child-jobs';
-import { divideBudget } from '../../../workflows/import/import-all-children';
+import { isChildJob } from '../../../workers/command/create-worker';
+import { divideBudget } from '../../../workflows/import/import-all-workflow';
 import { DB, parse } from './lines';
 
 const parseAll = (flags: string) => parseImportAllLine(`--connect ${DB} ${flags}`.split(' ')) as ImportAllLine;
