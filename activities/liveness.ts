@@ -7,6 +7,7 @@ import { timeLimit } from '../job/time-limits';
 /** A poll lasts up to a minute, so a worker that is merely idle can look that old, and a little more. */
 const POLL_MARGIN_MS = 5000;
 const WORKFLOW_TASKS = 1;
+const DEADLINE_MS = 3000;
 
 type RunAddress = Pick<Owner, 'workflowId' | 'runId'>;
 type Events = NonNullable<History['events']>;
@@ -14,6 +15,11 @@ type Events = NonNullable<History['events']>;
 export interface Poller {
   identity: string;
   lastSeen: number;
+}
+
+/** For calls that only keep a display or a running step up to date, and so must not hang. */
+export function withDeadline<T>(client: Client, calls: () => Promise<T>): Promise<T> {
+  return client.withDeadline(Date.now() + DEADLINE_MS, calls);
 }
 
 /** That run, or else the newest of the id, if Temporal knows it. */

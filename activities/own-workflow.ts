@@ -4,9 +4,7 @@ import { optionalTsToMs, tsToMs } from '@temporalio/common/lib/time';
 import { CONTROL, type Progress, type SplitReport } from '../job/control';
 import { DecantError } from '../job/errors';
 import { NOT_KNOWN } from '../job/receipts';
-import { hadCommitPermit } from './liveness';
-
-const QUERY_DEADLINE_MS = 3000;
+import { hadCommitPermit, withDeadline } from './liveness';
 
 export function ownWorkflow(): WorkflowHandle {
   const { client, info } = Context.current();
@@ -44,7 +42,7 @@ export async function findFirstAttempt(): Promise<{ runId: string; dueTime: numb
 /** For an import of all tables, since a workflow cannot query another. */
 export async function readChildrenProgress(children: [number, string][]): Promise<SplitReport[]> {
   const { client } = Context.current();
-  const answers = await client.withDeadline(Date.now() + QUERY_DEADLINE_MS, () =>
+  const answers = await withDeadline(client, () =>
     Promise.allSettled(
       children.map(async ([split, workflowId]) => {
         const { rows, bytes, backingOff } = await client.workflow

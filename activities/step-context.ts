@@ -7,7 +7,7 @@ import { CONTROL, type ControlMemo, reportGap, type SplitReport } from '../job/c
 import { DecantError, messageOf } from '../job/errors';
 import type { ThreadAddress } from '../job/export-steps';
 import type { StepContext, WatchedSplit } from '../transfer/step-context';
-import { ownerJudge } from './liveness';
+import { ownerJudge, withDeadline } from './liveness';
 import { ownWorkflow } from './own-workflow';
 
 /** A metric's label is a name from the worker's configuration or one of a few words, and never a job's own text. */
@@ -61,7 +61,6 @@ const TICK_MS = 1000;
 /** A run is described at every tick while it is young, and then less often. A pause must take effect within 5 s. */
 const YOUNG_MS = 10_000;
 const DESCRIBE_TICKS = 3;
-const DEADLINE_MS = 3000;
 /** Temporal's PENDING_ACTIVITY_STATE_STARTED. */
 const STARTED = 2;
 /** Between reports. Each costs a signal, and a query by the command that shows it. */
@@ -112,8 +111,7 @@ export class RunWatcher {
 
   async #watch(runId: string | undefined, client: Client): Promise<void> {
     // What fails can wait for the next time. A run that is really gone cancels its steps through their heartbeats.
-    const tryTo = (call: () => Promise<void>): Promise<void> =>
-      client.withDeadline(Date.now() + DEADLINE_MS, call).catch(() => undefined);
+    const tryTo = (call: () => Promise<void>): Promise<void> => withDeadline(client, call).catch(() => undefined);
     const startedAt = Date.now();
     for (let tick = 1; ; tick++) {
       await sleep(TICK_MS, undefined, { ref: false });

@@ -31,21 +31,21 @@ Run decant COMMAND --help for its flags.`;
 
 /** Each loads its code only when it runs, since Temporal's takes most of a second. */
 const COMMANDS: Record<string, (args: string[]) => Promise<void>> = {
-  import: async (args) => (await import('./commands/import.js')).runImport(args),
-  'import-all-tables': async (args) => (await import('./commands/import-all-tables.js')).runImportAll(args),
-  export: async (args) => (await import('./commands/export.js')).runExport(args),
-  'create-hive-table': async (args) => (await import('./commands/import.js')).runCreateHiveTable(args),
+  'create-hive-table': async (args) => (await import('./commands/small-tools.js')).runCreateHiveTable(args),
   verify: async (args) => (await import('./commands/verify.js')).runVerify(args),
-  rollback: async (args) => (await import('./commands/rollback.js')).runRollback(args),
+  rollback: async (args) => (await import('./commands/small-tools.js')).runRollback(args),
   job: async (args) => (await import('./commands/job.js')).runJob(args),
-  merge: async (args) => (await import('./commands/merge.js')).runMerge(args),
-  eval: async (args) => (await import('./commands/eval-and-list.js')).runEval(args),
-  'list-tables': async (args) => (await import('./commands/eval-and-list.js')).runListing('list-tables', args),
-  'list-databases': async (args) => (await import('./commands/eval-and-list.js')).runListing('list-databases', args),
+  merge: async (args) => (await import('./commands/transfer.js')).runMerge(args),
+  eval: async (args) => (await import('./commands/small-tools.js')).runEval(args),
+  'list-tables': async (args) => (await import('./commands/small-tools.js')).runListing('list-tables', args),
+  'list-databases': async (args) => (await import('./commands/small-tools.js')).runListing('list-databases', args),
   check: async (args) => (await import('./commands/check.js')).runCheck(args),
   worker: async (args) => (await import('./commands/worker.js')).runWorker(args),
   server: async (args) => (await import('./commands/server.js')).runServer(args),
 };
+for (const tool of ['import', 'import-all-tables', 'export'] as const) {
+  COMMANDS[tool] = async (args) => (await import('./commands/transfer.js')).runArguments(tool, args);
+}
 for (const action of ['status', 'pause', 'resume', 'throttle', 'cancel'] as const) {
   COMMANDS[action] = async (args) => (await import('./commands/control.js')).runControl(action, args);
 }

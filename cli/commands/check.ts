@@ -8,8 +8,7 @@ import { type JobLine, parseJobLine } from '../saved-jobs/job-line';
 import { differencesOf } from '../translate/differences';
 import { parseExportLine } from '../translate/export-line';
 import { parseCreateHiveTableLine, parseImportAllLine, parseImportLine } from '../translate/import-line';
-import { parseEvalLine, parseListingLine, parseMergeLine } from '../translate/tool-lines';
-import type { FileLine } from '../translate/transfer-line';
+import { type FileLine, parseEvalLine, parseListingLine, parseMergeLine } from '../translate/transfer-line';
 import { UsageError, usageError } from '../usage-error';
 
 const USAGE = 'Usage: decant check [--json] -- TOOL [flags]';

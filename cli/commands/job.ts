@@ -4,18 +4,13 @@ import { connectClient, findTemporal } from '../../workers/command/temporal-targ
 import { log } from '../output/log';
 import { explainFailure } from '../run/failure';
 import { backfill } from '../saved-jobs/backfill';
-import { defineJob, type JobDefinition, type Line, type SavableName } from '../saved-jobs/define-job';
+import { defineJob, type JobDefinition } from '../saved-jobs/define-job';
 import { JOB_HELP, type JobLine, parseJobLine } from '../saved-jobs/job-line';
-import { JobStore, type SavedJob } from '../saved-jobs/job-store';
-import { lineForRun } from '../saved-jobs/line-for-run';
+import { JobStore, lineForRun, type SavedJob } from '../saved-jobs/job-store';
 import { formatTime, showJob } from '../saved-jobs/show-job';
-import type { ExportLine } from '../translate/export-line';
-import type { ImportAllLine, ImportLine } from '../translate/import-line';
-import { unquoteLastValue } from '../translate/incremental';
+import { unquoteLastValue } from '../translate/import-line';
 import { usageError } from '../usage-error';
-import { runExportLine } from './export';
-import { runImportLine } from './import';
-import { runImportAllLine } from './import-all-tables';
+import { runLine } from './transfer';
 
 export async function runJob(args: string[]): Promise<void> {
   const line = parseJobLine(args);
@@ -32,11 +27,6 @@ export async function runJob(args: string[]): Promise<void> {
   } catch (error) {
     throw new Error(explainFailure(error));
   }
-}
-
-export function runSavedLine(tool: SavableName, line: Line): Promise<void> {
-  if (tool === 'export') return runExportLine(line as ExportLine);
-  return tool === 'import' ? runImportLine(line as ImportLine) : runImportAllLine(line as ImportAllLine);
 }
 
 async function create(store: JobStore, definition: JobDefinition): Promise<void> {
@@ -62,7 +52,7 @@ async function act(client: Client, store: JobStore, { action, name, args, lastVa
     log('INFO', `The next run of ${name} continues from ${saved.job.incremental?.reset?.to}.`);
   }
 
-  if (line) await (action === 'exec' ? runSavedLine(saved.tool, line) : backfill(client, saved, line, range));
+  if (line) await (action === 'exec' ? runLine(saved.tool, line) : backfill(client, saved, line, range));
   if (action === 'show') console.log(await showJob(client, saved));
   if (action === 'delete') {
     await store.delete(saved);

@@ -53,19 +53,14 @@ async function approve(name: string): Promise<void> {
   const target = await findTemporal();
   if (!target.local) throw new DecantError('Refused', 'Another Temporal is configured, and it needs no approval.');
   const client = await connectClient(target);
-  await client.schedule
-    .getHandle(name)
-    .describe()
-    .catch((error: unknown) => {
-      throw new DecantError(
-        'NotFound',
-        `The Schedule ${name} cannot be read (${messageOf(error)}). See decant job --list.`,
-      );
-    });
-  await target.local.guard.approveSchedule(client.workflowService, {
-    namespace: client.options.namespace,
-    scheduleId: name,
-  });
+  try {
+    await client.schedule.getHandle(name).describe();
+  } catch (error) {
+    const message = `The Schedule ${name} cannot be read (${messageOf(error)}). See decant job --list.`;
+    throw new DecantError('NotFound', message);
+  }
+  const { workflowService, options } = client;
+  await target.local.guard.approveSchedule(workflowService, { namespace: options.namespace, scheduleId: name });
   console.log(`Workers will run ${name}, with the job and the times that it has now.`);
 }
 

@@ -1,21 +1,138 @@
+// The commands that run a workflow: import, import-all-tables, export and merge.
+
 import type { BackOffLimits } from '../../job/back-off';
 import { messageOf } from '../../job/errors';
+import { parseExportJob } from '../../job/export-job';
+import type { ExportPlan, ExportResult } from '../../job/export-result';
+import { parseImportAllJob } from '../../job/import-all-job';
+import { type ImportAllPlan, type ImportAllResult, tableJob } from '../../job/import-all-steps';
+import { parseImportJob } from '../../job/import-job';
+import { type MergePlan, type MergeResult, parseMergeJob } from '../../job/merge-job';
+import type { ImportPlan, ImportResult } from '../../job/result';
 import type { Access } from '../../lake/access';
 import { ANY_BUCKET } from '../../workers/config/config';
 import { interruption } from '../exit';
+import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';
-import { accessOf, type OwnWorker, ownWorkerConfig } from '../run/own-worker';
+import {
+  describeExportPlan,
+  describeImportAllPlan,
+  describeImportPlan,
+  describeMergePlan,
+  reportExport,
+  reportImport,
+  reportImportAll,
+  reportMerge,
+  withRowsLeft,
+} from '../output/report';
+import { accessOf, type OwnWorker, ownWorkerConfig, scratchPaths, tablePaths } from '../run/own-worker';
 import type { TransferOutcome } from '../run/run-transfer';
+import { type Line, SAVABLE, type SavableName } from '../saved-jobs/define-job';
 import { withNameHint } from '../translate/connector';
-import type { FileLine, TransferLine } from '../translate/transfer-line';
+import { type ExportLine, nameExportFlags } from '../translate/export-line';
+import { requireHBase } from '../translate/hbase';
+import type { ImportAllLine, ImportLine } from '../translate/import-line';
+import { withRunDate } from '../translate/shared-flags';
+import { type FileLine, parseMergeLine, type TransferLine } from '../translate/transfer-line';
+
+async function runImport(undated: ImportLine): Promise<void> {
+  const line = withRunDate(undated);
+  const { job } = line;
+  const { table } = job.source;
+  const checkedJob = parseImportJob(job);
+  if (job.destination.hbase) requireHBase(line);
+  await runTransferCommand<ImportResult, ImportPlan>({
+    line,
+    checkedJob,
+    dir: job.destination.hive ? () => tablePaths(checkedJob, line.hive) : (job.destination.dir ?? []),
+    name: `import-${table ?? 'query'}`,
+    workflowType: 'ImportWorkflow',
+    beginning: table === undefined ? 'Beginning query import.' : `Beginning import of ${table}`,
+    failure: 'Import failed',
+    withFlags: (message) => nameFlags(message, 'import'),
+    table,
+    preview: async (access, signal) =>
+      (await import('../../transfer/import/check.js')).previewImport(access, job, signal),
+    reportPlan: describeImportPlan,
+    reportResult: (result) => reportImport(job, result),
+  }).catch((error: unknown) => {
+    throw job.destination.hbase && !line.run.dryRun ? new Error(withRowsLeft(messageOf(error))) : error;
+  });
+}
+
+async function runImportAll(undated: ImportAllLine): Promise<void> {
+  const line = withRunDate(undated);
+  const checkedJob = parseImportAllJob(line.job);
+  // Where Hive would put a new table tells which file system its database is on.
+  const newTable = parseImportJob(tableJob(checkedJob, 'decant_new_table'));
+  await runTransferCommand<ImportAllResult, ImportAllPlan>({
+    line,
+    checkedJob,
+    dir: checkedJob.destination.dir ?? (() => tablePaths(newTable, line.hive)),
+    name: 'import-all',
+    workflowType: 'ImportAllWorkflow',
+    beginning: 'Beginning import of all tables.',
+    failure: 'Import failed',
+    withFlags: (message) => nameFlags(message, 'import-all-tables'),
+    async preview(access, signal) {
+      const { checkImportAll, planTables } = await import('../../transfer/import/plan-tables.js');
+      return planTables(access, await checkImportAll(access, line.job), signal);
+    },
+    reportPlan: (plan) => describeImportAllPlan(plan, checkedJob.parallelism),
+    reportResult: reportImportAll,
+  });
+}
+
+async function runExport(undated: ExportLine): Promise<void> {
+  const line = withRunDate(undated);
+  const { job } = line;
+  const checkedJob = parseExportJob(job);
+  const { hive } = checkedJob.source;
+  const target = job.destination.table ?? job.destination.procedure;
+  if (job.source.hbase) requireHBase(line);
+  await runTransferCommand<ExportResult, ExportPlan>({
+    line,
+    checkedJob,
+    dir: hive ? () => scratchPaths(hive, line.hive) : (job.source.dir ?? []),
+    name: `export-${target}`,
+    workflowType: 'ExportWorkflow',
+    beginning: `Beginning export of ${target}`,
+    failure: 'Error during export',
+    withFlags: (message) => nameExportFlags(message, job),
+    table: job.destination.table,
+    preview: async (access, signal) =>
+      (await import('../../transfer/export/plan.js')).previewExport(access, job, signal),
+    reportPlan: (plan) => describeExportPlan(checkedJob, plan),
+    reportResult: (result) => reportExport(checkedJob, result),
+  });
+}
+
+export async function runMerge(args: string[]): Promise<void> {
+  const line = parseMergeLine(args);
+  const { job } = line;
+  await runTransferCommand<MergeResult, MergePlan>({
+    line,
+    checkedJob: parseMergeJob(job),
+    dir: [job.source.newer, job.source.older, job.destination.dir],
+    name: 'merge',
+    workflowType: 'MergeWorkflow',
+    beginning: `Merging ${job.source.newer} onto ${job.source.older}`,
+    failure: 'Merge failed',
+    withFlags: (message) => nameFlags(message, 'merge'),
+    preview: async (access, signal) =>
+      (await import('../../transfer/merge/merge-directories.js')).previewMerge(access, job, signal),
+    reportPlan: describeMergePlan,
+    reportResult: reportMerge,
+  });
+}
 
 interface Warned {
   warnings: string[];
 }
 
 /** What sets one transfer apart from another, for the command that runs it. */
-export interface TransferCommand<Result extends Warned, Plan extends Warned> {
+interface TransferCommand<Result extends Warned, Plan extends Warned> {
   line: FileLine<unknown> & Partial<TransferLine<unknown>>;
   checkedJob: unknown;
   /** The paths that the job reads or writes. */
@@ -39,7 +156,7 @@ export interface TransferCommand<Result extends Warned, Plan extends Warned> {
 type AnyCommand = TransferCommand<Warned, Warned>;
 
 /** Prints the job, previews it or runs it, as the line asks. */
-export async function runTransferCommand<Result extends Warned, Plan extends Warned>(
+async function runTransferCommand<Result extends Warned, Plan extends Warned>(
   command: TransferCommand<Result, Plan>,
 ): Promise<void> {
   const { line, withFlags } = command;
@@ -77,7 +194,7 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
     const waiting = { ...command, line: { ...line, run: { ...line.run, detach: false, workflowId: undefined } } };
     ({ result: plan } = (await runWorkflow(`Preview${command.workflowType}`, waiting, display)) as { result: Warned });
   } else {
-    plan = await command.preview(await accessOf(await ownWorker(command)), interruption());
+    plan = await command.preview(await accessOf(await ownWorkerFor(command)), interruption());
   }
   const named = { ...plan, warnings: plan.warnings.map(command.withFlags) };
   console.log(line.run.json ? JSON.stringify(named) : command.reportPlan(named));
@@ -92,16 +209,26 @@ async function runWorkflow(
   if (run.taskQueue && login?.username !== undefined) {
     display.warn(["With --task-queue, the worker logs in with its own account. This command's is not sent."]);
   }
-  const worker = run.taskQueue ? undefined : await ownWorker(command);
+  const ownWorker = run.taskQueue ? undefined : await ownWorkerFor(command);
   const { runTransfer } = await import('../run/run-transfer.js');
-  return runTransfer({ workflowType, job, name: command.name, username: login?.username }, run, worker, display);
+  return runTransfer({ workflowType, job, name: command.name, username: login?.username, ownWorker }, run, display);
 }
 
-async function ownWorker({ line: { login, hive, hbase, hadoop }, dir, checkedJob }: AnyCommand): Promise<OwnWorker> {
+async function ownWorkerFor({ line: { login, hive, hbase, hadoop }, dir, checkedJob }: AnyCommand): Promise<OwnWorker> {
   const paths = typeof dir === 'function' ? await dir() : [dir].flat();
   const { backOff } = checkedJob as { backOff?: BackOffLimits };
   const config = await ownWorkerConfig(login, paths, hadoop, backOff?.replicas);
   // Any partition of a Hive table may be in a bucket of its own.
   if (hive) config.stores?.push(ANY_BUCKET);
   return { config: { ...config, hive, hbase }, hadoop, checkedJob };
+}
+
+/** Runs a line that has been parsed, as it was typed or as a saved job gives it. */
+export function runLine(tool: SavableName, line: Line): Promise<void> {
+  if (tool === 'export') return runExport(line as ExportLine);
+  return tool === 'import' ? runImport(line as ImportLine) : runImportAll(line as ImportAllLine);
+}
+
+export function runArguments(tool: SavableName, args: string[]): Promise<void> {
+  return runLine(tool, SAVABLE[tool].parse(args));
 }

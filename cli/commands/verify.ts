@@ -6,7 +6,7 @@ import { KINDS } from '../../transfer/verify/differences';
 import { type Verdict, verifyImport } from '../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { interruption } from '../exit';
-import { nameFlags } from '../flags/name-flags';
+import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
 import { reportAltered } from '../output/report';
 import { CommandLine } from '../parser/command-line';
@@ -37,9 +37,8 @@ export async function runVerify(args: string[]): Promise<void> {
     const access = new ConfiguredAccess(await ownWorkerConfig(login, [dir], hadoop), hadoop);
     verdict = await verifyImport(access, parseImportJob(job), interruption());
   } catch (error) {
-    throw new Error(
-      `Verify failed: ${withNameHint(nameFlags(messageOf(error), 'import'), login.url, job.source.table)}`,
-    );
+    const message = nameFlags(messageOf(error), 'import');
+    throw new Error(`Verify failed: ${withNameHint(message, login.url, job.source.table)}`);
   }
   reportAltered(verdict.altered);
   console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));

@@ -34,12 +34,10 @@ const OPTIONS = {
 
 const LONGEST_GRACE_SECONDS = 86_400;
 
-function readFlags(args: string[]): ReturnType<typeof readArguments<{ options: typeof OPTIONS }>>['values'] {
-  return readArguments({ args, options: OPTIONS }, USAGE).values;
-}
+type WorkerFlags = ReturnType<typeof readArguments<{ options: typeof OPTIONS }>>['values'];
 
 export async function runWorker(args: string[]): Promise<void> {
-  const flags = readFlags(args);
+  const flags = readArguments({ args, options: OPTIONS }, USAGE).values;
   if (flags.help) return console.log(HELP);
   const format = flags['log-format'];
   if (!Object.hasOwn(LOG_FORMATS, format)) throw usageError('--log-format takes text or json.');
@@ -51,7 +49,7 @@ export async function runWorker(args: string[]): Promise<void> {
   });
 }
 
-async function serve(flags: ReturnType<typeof readFlags>, write: WriteEntry): Promise<void> {
+async function serve(flags: WorkerFlags, write: WriteEntry): Promise<void> {
   if (!flags.config) throw usageError(`--config is required. Usage: ${USAGE}`);
   const metricsAddress = flags.metrics === undefined ? undefined : readAddress(flags.metrics);
   const graceSeconds = parseDuration(flags.grace, '--grace');

@@ -1,7 +1,9 @@
+// Which flags each tool takes, and which of them stands for a job's field in a message.
 import { basename } from 'node:path';
+import { renameFields } from '../../job/errors';
 import { usageError } from '../usage-error';
-import type { Flag, FlagGroup } from './flag';
-import { type FlagName, GROUPS, type GroupName } from './flag-table';
+import { type Flag, type FlagGroup, spellFlag } from './flag';
+import { type FlagName, GROUPS, type GroupName, PROPERTIES } from './flag-table';
 
 interface Tool {
   about: string;
@@ -12,17 +14,8 @@ interface Tool {
 }
 
 const LOGIN_GROUPS = ['connection', 'schema'] as const;
-const TABLE_GROUPS = [
-  'source',
-  'splits',
-  'destination',
-  'files',
-  'output',
-  'csv',
-  'input',
-  'hiveServer',
-  'hive',
-] as const;
+const FILE_GROUPS = ['destination', 'files', 'output', 'csv', 'input'] as const;
+const TABLE_GROUPS = ['source', 'splits', ...FILE_GROUPS, 'hiveServer', 'hive'] as const;
 const ONE_TABLE_GROUPS = ['incremental', 'hcatalogImport', 'hbase', 'hbaseImport', 'accumulo'] as const;
 const EXPORT_GROUPS = ['exportSource', 'exportDestination', 'exportInput', 'exportOutput', 'csv'] as const;
 const RUN_GROUPS = ['dates', 'validation', 'run', 'hadoop', 'codegen'] as const;
@@ -119,4 +112,29 @@ export function explainAbsence(tool: string): string | undefined {
 /** The tool that a link such as `sqoop-import` stands for, as arguments. */
 export function toolInName(program: string): string[] {
   return /^sqoop-([a-z-]+)$/.exec(basename(program))?.slice(1) ?? [];
+}
+
+/** Rewrites the job fields that a message names as the flags that set them. `respell` may put one flag for another. */
+export function nameFlags(message: string, tool: ToolName, respell: (flag: string) => string = String): string {
+  return renameFields(message, (field, value) => flagsOfField(tool, field, value)?.map(respell).join(' or '));
+}
+
+/** The flags that set a field, or that set it to `value`. */
+export function flagsOfField(tool: ToolName, field: string, value?: string): string[] | undefined {
+  const byField = flagsByField(tool);
+  const flags = byField.get(field);
+  // An entry of a list or map, such as `columnTypes.price`, has the flag of the whole.
+  const ofAnyValue = flags ?? byField.get(field.replace(/\.[^.]+$/, ''));
+  if (value === undefined) return ofAnyValue;
+  return byField.get(`${field}: ${value}`) ?? (flags?.length === 1 ? [`${flags[0]} ${value}`] : ofAnyValue);
+}
+
+function flagsByField(tool: ToolName): Map<string, string[]> {
+  const flags = new Map(Object.entries(PROPERTIES).map(([field, { key }]) => [field, [`-D ${key}`]]));
+  flags.set('incremental.reset', ['decant job NAME --set-last-value']);
+  flags.set('destination.mode: upsert', ['--update-key with --update-mode allowinsert']);
+  for (const [name, flag] of flagsOf(tool)) {
+    for (const field of flag.fields ?? []) flags.set(field, [...(flags.get(field) ?? []), spellFlag(name, flag)]);
+  }
+  return flags;
 }

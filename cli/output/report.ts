@@ -1,8 +1,156 @@
-import type { Column } from '../../job/columns';
+// What a transfer prints at its end, and what a dry run prints.
+
+import type { CheckedExportJob, ExportMode } from '../../job/export-job';
+import type { ExportMethod, ExportPlan, ExportResult, RowChanges } from '../../job/export-result';
+import type { ImportAllPlan, ImportAllResult } from '../../job/import-all-steps';
+import type { ImportJob } from '../../job/import-job';
+import type { MergePlan, MergeResult } from '../../job/merge-job';
 import { describeTally, type Snapshot, type Tally } from '../../job/proof';
-import type { Altered } from '../../job/result';
+import type { Altered, ImportPlan, ImportResult } from '../../job/result';
 import { formatBytes, formatCount } from '../../job/units';
+import { nameFlags } from '../flags/tools';
 import { log } from './log';
+
+const IMPORT_METHODS: Record<ImportPlan['publishMethod'], string> = {
+  create: 'a new directory, by one rename',
+  swap: 'swapped for the existing directory',
+  files: 'file by file, with _SUCCESS last',
+  puts: 'row by row, each visible as it arrives',
+  direct: "in files of the table's own format",
+  convert: 'in files that Hive converts first',
+  insert: 'by one transaction in Hive',
+};
+
+export function reportImport(job: ImportJob, result: ImportResult): void {
+  const { rows, bytes, files, dir, table, altered, replaced, addedColumns } = result;
+  reportAltered(altered);
+  reportProof(result);
+  const place = dir.startsWith('hbase:') ? dir : `${counted(files, 'file')} in ${dir}`;
+  log('INFO', `${describeTransferred(bytes)} to ${table ? `the Hive table ${table}` : place}`);
+  if (replaced !== undefined) log('INFO', `Old rows replaced by the merge: ${formatCount(replaced)}`);
+  if (addedColumns) log('INFO', `New columns since the last load: ${addedColumns.join(', ')}`);
+  // Sqoop's own words, which scripts look for.
+  log('INFO', `Retrieved ${rows} records.`);
+  reportCursor(job, result);
+}
+
+/** Sqoop's closing lines, from which scripts cut the next last value. */
+function reportCursor({ incremental }: ImportJob, { rows, lastValue }: ImportResult): void {
+  if (!incremental) return;
+  if (rows === 0) log('INFO', 'No new rows detected since last import.');
+  if (!incremental.oneOff) {
+    log('INFO', `Updated data for job: ${incremental.name}`);
+    return;
+  }
+  log('INFO', 'Incremental import complete! To continue from here next time, give these arguments:');
+  log('INFO', ` --incremental ${incremental.mode}`);
+  log('INFO', `  --check-column ${incremental.column}`);
+  log('INFO', `  --last-value ${lastValue ?? 'null'}`);
+}
+
+export function describeImportPlan(plan: ImportPlan): string {
+  const { estimatedRows, splitCount, splits, dir, table, publishMethod } = plan;
+  const unlisted = splitCount - splits.length;
+  return describePlan(plan, [
+    `Splits: ${splitCount}, for about ${formatCount(estimatedRows)} rows`,
+    ...splits.map((condition) => `  ${condition}`),
+    ...(unlisted > 0 ? [`  and ${unlisted} more`] : []),
+    ...(table ? describeTable(table) : []),
+    `Publish: ${dir}, ${IMPORT_METHODS[publishMethod]}`,
+  ]);
+}
+
+function describeTable({ name, isNew, replaces, columns }: NonNullable<ImportPlan['table']>): string[] {
+  const action = isNew ? 'to be created' : replaces ? 'to be overwritten' : 'to be added to';
+  return [`Hive table: ${name}, ${action}`, ...columns.map((column) => `  ${column.name}  ${column.type}`)];
+}
+
+/** HBase has no atomic publish, so what a failure says of other destinations would be untrue. */
+export function withRowsLeft(message: string): string {
+  const reason = message.replace(/ (The destination is as it was|This run has published nothing)\./, '');
+  return `${reason}\nAny rows that the run wrote stay in HBase. Running it again completes the table.`;
+}
+
+/** The counts that each mode can change. */
+const CHANGES: Record<ExportMode, (keyof RowChanges)[]> = {
+  insert: ['inserted'],
+  update: ['updated', 'unmatched'],
+  upsert: ['inserted', 'updated'],
+  replace: ['inserted', 'deleted'],
+  'replace-where': ['inserted', 'deleted'],
+  call: [],
+};
+
+const EXPORT_METHODS: Record<ExportMethod, string> = {
+  swap: 'by one RENAME TABLE',
+  transaction: 'in one transaction, from a staging table',
+  direct: 'in one transaction, straight from the files',
+};
+
+export function reportExport({ destination }: CheckedExportJob, result: ExportResult): void {
+  const { rows, bytes, altered, unmatched, previousTable } = result;
+  reportAltered(altered);
+  reportProof(result);
+  if (unmatched > 0)
+    log('WARN', `Lines that matched no row, which --update-mode allowinsert would insert: ${formatCount(unmatched)}`);
+  log('INFO', describeTransferred(bytes));
+  const changes = CHANGES[destination.mode].map((change) => `${result[change]} ${change}`);
+  if (changes.length > 0) log('INFO', `Rows of ${destination.table}: ${changes.join(', ')}.`);
+  if (previousTable) log('INFO', `The replaced rows are in ${previousTable}. decant rollback brings them back.`);
+  // Sqoop's own words, which scripts look for.
+  log('INFO', `Exported ${rows} records.`);
+}
+
+export function describeExportPlan({ source, destination }: CheckedExportJob, plan: ExportPlan): string {
+  const { bytes = 0, files = 0, splitCount } = plan;
+  const partition = Object.entries(source.hive?.partition ?? {}).map(([key, value]) => `, ${key}=${value}`);
+  const place = source.hbase
+    ? `HBase's ${source.hbase.table}`
+    : `${source.dir}, ${formatBytes(bytes)} in ${counted(files, 'file')}`;
+  const input = source.hive
+    ? [`Input: Hive's ${source.hive.table}${partition.join('')}, through a scratch table`]
+    : [`Input: ${place}`, `Splits: ${splitCount}`];
+  const { commitEvery } = destination;
+  const method = commitEvery ? `in transactions of at most ${commitEvery} rows` : EXPORT_METHODS[plan.publishMethod];
+  return describePlan(plan, [
+    ...input,
+    `Publish: ${destination.table ?? destination.procedure}, ${destination.mode}, ${method}`,
+  ]);
+}
+
+export function describeImportAllPlan({ tables, estimatedRows, warnings }: ImportAllPlan, budget: number): string {
+  const width = Math.max(0, ...tables.map(({ table }) => table.length));
+  return [
+    `Tables: ${tables.length}, for about ${formatCount(estimatedRows)} rows`,
+    ...tables.map(({ table, connections }) => `  ${table.padEnd(width)}  -m ${Math.min(connections, budget)}`),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+  ].join('\n');
+}
+
+export function reportImportAll({ tables, bytes, altered }: ImportAllResult): void {
+  reportAltered(altered);
+  for (const outcome of tables) {
+    // A line for each table has Sqoop's own words, which scripts look for.
+    if ('error' in outcome) log('ERROR', `${outcome.table}: ${nameFlags(outcome.error, 'import-all-tables')}`);
+    else if (outcome.earlier) log('WARN', `${outcome.table}: Not added again: the last, unfinished run imported it.`);
+    else log('INFO', `${outcome.table}: ${formatBytes(outcome.bytes)}. Retrieved ${outcome.rows} records.`);
+  }
+  log('INFO', describeTransferred(bytes));
+}
+
+export function reportMerge({ rows, bytes, files, replaced, dir }: MergeResult): void {
+  log('INFO', `Wrote ${formatCount(rows)} rows, ${formatBytes(bytes)}, to ${counted(files, 'file')} in ${dir}`);
+  log('INFO', `Old rows replaced by the merge: ${formatCount(replaced)}`);
+}
+
+export function describeMergePlan({ format, columns, key, newerFiles, olderFiles, dir }: MergePlan): string {
+  return [
+    `Files: ${newerFiles} new and ${olderFiles} old, as ${format}`,
+    `Columns: ${columns.join(', ')}`,
+    `Key: ${key.join(', ')}`,
+    `Publish: ${dir}`,
+  ].join('\n');
+}
 
 const RULES: Record<keyof Altered, string> = {
   zeroDates: 'Zero dates replaced',
@@ -23,19 +171,16 @@ export function reportAltered(altered: Altered): void {
   }
 }
 
-export function describeTransferred(bytes: number): string {
+function describeTransferred(bytes: number): string {
   return `Transferred ${formatBytes(bytes)} in ${process.uptime().toFixed(1)} seconds`;
 }
 
-export function describeFiles(count: number): string {
-  return `${count} ${count === 1 ? 'file' : 'files'}`;
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** A dry run's report: the columns, what is particular to the transfer, and the warnings. */
-export function describePlan(
-  { columns, warnings }: { columns: Column[]; warnings: string[] },
-  steps: string[],
-): string {
+function describePlan({ columns, warnings }: ImportPlan | ExportPlan, steps: string[]): string {
   const width = Math.max(...columns.map(({ name }) => name.length));
   return [
     'Columns:',
@@ -48,15 +193,12 @@ export function describePlan(
   ].join('\n');
 }
 
-export function reportProof({ validated, snapshot }: { validated?: Tally; snapshot?: Snapshot }): void {
+function reportProof({ validated, snapshot }: { validated?: Tally; snapshot?: Snapshot }): void {
   if (snapshot) {
     const { connections, binlog } = snapshot;
     const position = binlog ? ` at binlog position ${binlog.file}:${binlog.position}` : '';
     const gtid = binlog?.gtid ? `, GTID ${binlog.gtid}` : '';
-    log(
-      'INFO',
-      `Read one snapshot on ${connections} ${connections === 1 ? 'connection' : 'connections'}${position}${gtid}`,
-    );
+    log('INFO', `Read one snapshot on ${counted(connections, 'connection')}${position}${gtid}`);
   }
   // It starts with Sqoop's own words, which scripts look for.
   if (validated) log('INFO', `Data successfully validated: ${describeTally(validated)}`);

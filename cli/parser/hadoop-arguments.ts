@@ -38,19 +38,15 @@ function parseDefinition(definition: string): [string, string][] {
 /** Refuses the properties that would have changed the files that Sqoop writes. */
 export function refuseOutputProperties(line: CommandLine, properties: HadoopConfig): void {
   refuse(properties, 'sqoop.bigdecimal.format.string', /^false$/i, 'Remove it: decimals are written with no exponent.');
-  if (!line.has('compress') && !line.has('compression-codec')) {
+  if (!line.has('compress', 'compression-codec')) {
     refuse(properties, 'mapreduce.output.fileoutputformat.compress', /^true$/i, 'Use --compress.');
   }
 }
 
 export function refusePasswordLoader(line: CommandLine, properties: HadoopConfig): void {
   if (!line.has('password-file')) return;
-  refuse(
-    properties,
-    'org.apache.sqoop.credentials.loader.class',
-    /^(?!.*\.FilePasswordLoader$)./,
-    'Use a plain password file.',
-  );
+  const otherLoader = /^(?!.*\.FilePasswordLoader$)./;
+  refuse(properties, 'org.apache.sqoop.credentials.loader.class', otherLoader, 'Use a plain password file.');
 }
 
 /** For a run on a worker, which would apply its own umask, and might open files that were meant to be closed. */

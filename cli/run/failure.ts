@@ -1,4 +1,5 @@
 // Saying why a run failed, and what became of its destination.
+
 import {
   ApplicationFailure,
   CancelledFailure,
@@ -12,8 +13,9 @@ import {
 } from '@temporalio/client';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow';
 import { type ErrorCode, messageOf } from '../../job/errors';
+import type { ImportJob } from '../../job/import-job';
 import { NOT_KNOWN } from '../../job/receipts';
-import { withRowsLeft } from '../output/import-report';
+import { withRowsLeft } from '../output/report';
 
 /** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
 const LASTING_ERRORS: unknown[] = [3, 7, 16];
@@ -121,10 +123,6 @@ async function importsIntoHBase(client: Client, { workflowId }: WorkflowHandle):
   const request = { namespace, execution: { workflowId }, maximumPageSize: 1 };
   const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
   const input = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads;
-  const job = await decodeFromPayloadsAtIndex<{ destination?: { hbase?: unknown } } | undefined>(
-    loadedDataConverter,
-    0,
-    input,
-  ).catch(() => undefined);
+  const job = await decodeFromPayloadsAtIndex<Partial<ImportJob>>(loadedDataConverter, 0, input).catch(() => undefined);
   return job?.destination?.hbase !== undefined;
 }

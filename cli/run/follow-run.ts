@@ -1,47 +1,46 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { withDeadline } from '../../activities/liveness';
 import { CONTROL, type Progress, reportGap } from '../../job/control';
+import type { Receipted } from '../../job/receipts';
 import { timeLimit } from '../../job/time-limits';
 import { log } from '../output/log';
 import type { ProgressDisplay } from '../output/progress-display';
 import { isOutage } from './failure';
+import type { StartedRun } from './start-run';
 
-const QUERY_DEADLINE_MS = 3000;
 const RECONNECT_MS = 500;
 /** Between queries, once a run is under way. */
 const QUERY_GAP_MS = 4000;
 
 /** Undefined if no worker answers. */
 export function queryProgress(client: Client, handle: WorkflowHandle): Promise<Progress | undefined> {
-  return client
-    .withDeadline(Date.now() + QUERY_DEADLINE_MS, () => handle.query<Progress>(CONTROL.progress))
-    .catch(() => undefined);
+  return withDeadline(client, () => handle.query<Progress>(CONTROL.progress)).catch(() => undefined);
 }
 
 /** Shows a run's progress until it ends, and cancels it if interrupted. Fails when there is no point in waiting on. */
-export async function followRun<Result>(
-  client: Client,
-  handle: WorkflowHandle,
+export async function followRun(
+  run: StartedRun,
   display: ProgressDisplay,
-  hasOwnWorker: boolean,
   interrupted: AbortSignal,
-): Promise<Result> {
+): Promise<Receipted> {
+  const { client, handle, ownWorker } = run;
   let ended = false;
   let cancelledAt: number | undefined;
 
-  const isReached = (call: () => Promise<unknown>): Promise<boolean> =>
-    client.withDeadline(Date.now() + QUERY_DEADLINE_MS, call).then(
+  const sendCancel = (): Promise<boolean> =>
+    withDeadline(client, () => handle.cancel()).then(
       () => true,
       (error: unknown) => error instanceof WorkflowNotFoundError,
     );
 
   async function cancel(): Promise<void> {
-    while (!ended && !(await isReached(() => handle.cancel()))) await sleep(RECONNECT_MS);
+    while (!ended && !(await sendCancel())) await sleep(RECONNECT_MS);
     cancelledAt = Date.now();
   }
 
   /** The run outlives a restart of Temporal, and so should the wait for it. */
-  async function result(): Promise<Result> {
+  async function result(): Promise<Receipted> {
     for (; ; await sleep(RECONNECT_MS)) {
       try {
         return await handle.result();
@@ -53,12 +52,10 @@ export async function followRun<Result>(
 
   /** Changes with the run's history, as its progress does. Undefined if Temporal cannot be reached. */
   const readVersion = (): Promise<string | undefined> =>
-    client
-      .withDeadline(Date.now() + QUERY_DEADLINE_MS, () => handle.describe())
-      .then(
-        ({ runId, historyLength }) => `${runId} ${historyLength}`,
-        (error: unknown) => (isOutage(error) ? undefined : `unknown at ${Date.now()}`),
-      );
+    withDeadline(client, () => handle.describe()).then(
+      ({ runId, historyLength }) => `${runId} ${historyLength}`,
+      (error: unknown) => (isOutage(error) ? undefined : `unknown at ${Date.now()}`),
+    );
 
   async function watch(): Promise<never> {
     const startedAt = Date.now();
@@ -86,14 +83,14 @@ export async function followRun<Result>(
       lostAt = isUp ? undefined : (lostAt ?? askedAt);
 
       // Only Temporal can stop the workers of a queue, whereas the command's own ends with it.
-      const outageLimitMs = timeLimit(interrupted.aborted && hasOwnWorker ? 'cancel' : 'temporalOutage');
+      const outageLimitMs = timeLimit(interrupted.aborted && ownWorker ? 'cancel' : 'temporalOutage');
       if (lostAt !== undefined && Date.now() - lostAt > outageLimitMs) {
-        const isStillRunning = interrupted.aborted && !hasOwnWorker && cancelledAt === undefined;
+        const isStillRunning = interrupted.aborted && !ownWorker && cancelledAt === undefined;
         const remedy = isStillRunning ? ` The run is not cancelled: decant cancel ${handle.workflowId}` : '';
         throw new Error(`Temporal cannot be reached.${remedy}`);
       }
       const silentMs = Date.now() - Math.max(answeredAt, cancelledAt ?? Date.now());
-      if (isUp && !hasOwnWorker && silentMs > timeLimit('cancel')) {
+      if (isUp && !ownWorker && silentMs > timeLimit('cancel')) {
         throw new Error('No worker answers. Temporal has the cancel, and the next worker on the queue carries it out.');
       }
     }

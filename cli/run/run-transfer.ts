@@ -1,17 +1,33 @@
-import type { Client } from '@temporalio/client';
+import { randomUUID } from 'node:crypto';
+import { WorkflowFailedError } from '@temporalio/client';
 import { stopCommits } from '../../activities/activity';
 import { isPolling, listPollers } from '../../activities/liveness';
-import type { Receipted } from '../../job/receipts';
+import { DecantError, messageOf } from '../../job/errors';
+import type { ImportAllResult } from '../../job/import-all-steps';
+import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
+import { FAILOVER_WAITS_MS } from '../../job/time-limits';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
 import { interruption } from '../exit';
 import { log } from '../output/log';
 import type { ProgressDisplay } from '../output/progress-display';
 import type { RunOptions } from '../translate/shared-flags';
-import { explainFailure, isReportedByWorkflow, partialResult, wasCancelled, whyOutdated } from './failure';
+import {
+  endedBeforeCommit,
+  explainFailure,
+  isReportedByWorkflow,
+  NOTHING_PUBLISHED,
+  partialResult,
+  wasCancelled,
+  whyOutdated,
+} from './failure';
 import { followRun } from './follow-run';
-import { acknowledge, askDestination } from './outcome';
-import type { OwnWorker } from './own-worker';
+import { accessOf, type OwnWorker } from './own-worker';
 import { type StartedRun, startRun, type Transfer } from './start-run';
+
+const ACKNOWLEDGE_MS = 60_000;
+/** Allowed on top of that for each table of an import of all tables. */
+const TABLE_MS = 5000;
+const RUN_AGAIN = 'Give the same command again: it loads no row twice.';
 
 export type TransferOutcome<Result> =
   { detached: true; workflowId: string } | { detached: false; result: Result; failure?: string };
@@ -20,9 +36,9 @@ export type TransferOutcome<Result> =
 export async function runTransfer<Result>(
   transfer: Transfer,
   options: RunOptions,
-  ownWorker: OwnWorker | undefined,
   display: ProgressDisplay,
 ): Promise<TransferOutcome<Result>> {
+  const { ownWorker } = transfer;
   const target = await findTemporal();
   const client = await connectClient(target);
   const interrupted = interruption(() => log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.'));
@@ -34,29 +50,28 @@ export async function runTransfer<Result>(
   };
 
   let run = await startRun(client, transfer, options, interrupted).catch(explain);
-  announce(target, client, run);
-  if (!ownWorker) await warnIfUnserved(client, run.taskQueue).catch(() => undefined);
+  announce(target, run);
+  if (!ownWorker) await warnIfUnserved(run).catch(() => undefined);
   if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
 
   // The worker never finishes by itself: it only fails, or ends with the process.
-  const serving = ownWorker ? [serve(target, run, transfer, ownWorker, options.verbose)] : [];
+  const serving = ownWorker ? [serve(target, run, ownWorker, options.verbose)] : [];
 
   /** Waits for the run. If it was picked up and has to be started over, gives the reason in place of an outcome. */
   async function finish(): Promise<TransferOutcome<Result> | string> {
-    let outcome: Result & Receipted;
+    let outcome: Receipted;
     try {
-      const following = followRun<Result & Receipted>(client, run.handle, display, Boolean(ownWorker), interrupted);
-      outcome = await Promise.race([following, ...serving]);
+      outcome = await Promise.race([followRun(run, display, interrupted), ...serving]);
     } catch (error) {
       const reason = run.isBeingCancelled && wasCancelled(error) ? 'it was being cancelled' : whyOutdated(error);
       if (reason && run.pickedUp && !interrupted.aborted) return reason;
       const result = partialResult<Result>(error);
       if (result) return { detached: false, result, failure: explainFailure(error) };
       if (isReportedByWorkflow(error) || options.dryRun) explain(error);
-      outcome = await askDestination(client, run, transfer, ownWorker, error, interrupted.aborted);
+      outcome = await askDestination(run, error, interrupted.aborted);
     }
     const { receiptKey, ...result } = outcome;
-    const wasReported = receiptKey !== undefined && !(await acknowledge(client, run, transfer, ownWorker, outcome));
+    const wasReported = receiptKey !== undefined && !(await acknowledge(run, outcome));
     // Temporal was away when the earlier command reported its success, so the run stayed open.
     if (wasReported && run.pickedUp) {
       if (interrupted.aborted) throw new Error('The run was cancelled. The destination is as it was.');
@@ -76,28 +91,79 @@ export async function runTransfer<Result>(
   }
 }
 
-function announce({ uiUrl }: TemporalTarget, client: Client, { handle: { workflowId } }: StartedRun): void {
+function announce({ uiUrl }: TemporalTarget, { client, handle: { workflowId } }: StartedRun): void {
   const page = `${uiUrl}/namespaces/${client.options.namespace}/workflows/${encodeURIComponent(workflowId)}`;
   log('INFO', `Workflow ${workflowId}${uiUrl ? ` is at ${page}` : ' has started.'}`);
 }
 
-async function warnIfUnserved(client: Client, taskQueue: string): Promise<void> {
+async function warnIfUnserved({ client, taskQueue }: StartedRun): Promise<void> {
   if ((await listPollers(client, taskQueue)).some(isPolling)) return;
   log('WARN', `No worker serves the task queue ${taskQueue}. The run waits for one: decant worker --task-queue ...`);
 }
 
-async function serve(
-  target: TemporalTarget,
-  { handle, taskQueue }: StartedRun,
-  { job }: Transfer,
-  { config, hadoop, checkedJob }: OwnWorker,
-  verbose: boolean,
-): Promise<never> {
+async function serve(target: TemporalTarget, run: StartedRun, ownWorker: OwnWorker, verbose: boolean): Promise<never> {
   const { createCommandWorker, installRuntime } = await import('../../workers/command/create-worker.js');
   const { logWorkerEntry, logRetries } = await import('../output/worker-log.js');
   installRuntime(verbose ? 'DEBUG' : 'WARN', verbose ? logWorkerEntry : logRetries);
 
-  const run = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob], config, hadoop };
-  await (await createCommandWorker(target, run)).run();
+  const { handle, taskQueue, job } = run;
+  const { config, hadoop, checkedJob } = ownWorker;
+  const served = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob], config, hadoop };
+  await (await createCommandWorker(target, served)).run();
   throw new Error("The command's worker has stopped. Run the same command again to continue.");
+}
+
+/** For a run of which Temporal gave no result: asks the journal or ledger, and fails unless the run has published. */
+async function askDestination(run: StartedRun, error: unknown, isInterrupted: boolean): Promise<Receipted> {
+  const { client, handle, runId, receiptKey, workflowType, job, ownWorker } = run;
+  const reason = explainFailure(error, workflowType);
+  const mustAbort = stopCommits() || isInterrupted;
+  if (error instanceof WorkflowFailedError && (await endedBeforeCommit(handle, runId).catch(() => false))) {
+    throw new Error(`${reason} ${NOTHING_PUBLISHED}`);
+  }
+  const unknown = `${reason} ${NOT_KNOWN}: the rows may be published.`;
+  if (receiptKey === undefined) throw new Error(`${unknown} Check the destination before you run it again.`);
+  if (workflowType === 'ImportAllWorkflow') {
+    throw new Error(`${reason} ${NOT_KNOWN}: some tables may be published. ${RUN_AGAIN}`);
+  }
+  if (!ownWorker) throw new Error(`${unknown} ${RUN_AGAIN}`);
+
+  const { settleRun } = await import('../../transfer/receipts.js');
+  const owner = { namespace: client.options.namespace, workflowId: handle.workflowId, runId };
+  const place = { workflowType, job, receiptKey };
+  const access = await accessOf(ownWorker);
+  const result = await settleRun(access, place, owner, mustAbort, new AbortController().signal).catch(
+    (cause: unknown) => {
+      if (cause instanceof DecantError && cause.code === 'PartlyPublished')
+        throw new Error(`${reason} ${cause.message}`);
+      const isFinal = cause instanceof DecantError && cause.code === 'OutcomeUnknown';
+      throw new Error(`${unknown} ${messageOf(cause)}${isFinal ? '' : ` ${RUN_AGAIN}`}`);
+    },
+  );
+  if (!result) throw new Error(`${reason} ${NOTHING_PUBLISHED}`);
+  log('WARN', `${reason} The destination's own records show that the run has published.`);
+  return { ...result, receiptKey } as Receipted;
+}
+
+/**
+ * Removes a run's receipts. While they stand, the same command takes itself for another try, and loads nothing.
+ * False if an earlier command has removed them.
+ */
+async function acknowledge(run: StartedRun, result: Receipted & Partial<ImportAllResult>): Promise<boolean> {
+  const { client, taskQueue, workflowType, job, ownWorker } = run;
+  const tables = result.tables?.map(({ table }) => table);
+  const place: ReceiptPlace = { workflowType, job, receiptKey: result.receiptKey as string, tables };
+  const limitMs = ACKNOWLEDGE_MS + TABLE_MS * (tables?.length ?? 0);
+  try {
+    if (ownWorker) {
+      const { removeReceipts } = await import('../../transfer/receipts.js');
+      return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs), FAILOVER_WAITS_MS);
+    }
+    const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
+    return await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });
+  } catch (error) {
+    throw new Error(
+      `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} Given again, the same command may load nothing.`,
+    );
+  }
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import {
   type Client,
   ScheduleAlreadyRunning,
@@ -8,11 +9,24 @@ import {
 } from '@temporalio/client';
 import { z } from 'zod';
 import { DecantError, messageOf } from '../../job/errors';
+import type { ImportJob } from '../../job/import-job';
+import { isRecord } from '../../job/payloads';
+import { undatedDir } from '../../job/run-date';
 import type { RunGuard } from '../../workers/local-server/guard';
+import { CommandLine } from '../parser/command-line';
+import { givenFlags, overrideFlags, toArguments } from '../translate/job-flags';
 import { flagError, usageError } from '../usage-error';
 import { aroundClockChanges } from './clock-changes';
-import type { JobDefinition } from './define-job';
-import { CRON_ADVICE, type Job, policiesFor, SAVABLE, type SavableName, toolOfWorkflow } from './define-job';
+import {
+  CRON_ADVICE,
+  type Job,
+  type JobDefinition,
+  type Line,
+  policiesFor,
+  SAVABLE,
+  type SavableName,
+  toolOfWorkflow,
+} from './define-job';
 
 const LISTING_POLLS = 50;
 const LISTING_POLL_MS = 100;
@@ -85,13 +99,11 @@ export class JobStore {
   }
 
   async get(name: string): Promise<SavedJob> {
-    const schedule = await this.client.schedule
-      .getHandle(name)
-      .describe()
-      .catch((error: unknown) => {
-        if (!(error instanceof ScheduleNotFoundError)) throw error;
-        throw new DecantError('NotFound', `There is no job ${name}. See decant job --list.`);
-      });
+    const handle = this.client.schedule.getHandle(name);
+    const schedule = await handle.describe().catch((error: unknown) => {
+      if (!(error instanceof ScheduleNotFoundError)) throw error;
+      throw new DecantError('NotFound', `There is no job ${name}. See decant job --list.`);
+    });
     const tool = toolOfWorkflow(schedule.action.workflowType);
     if (!tool) throw new DecantError('Refused', `The Schedule ${name} runs no import or export, so it is not a job.`);
     const job = schedule.action.args?.[0] as Job | undefined;
@@ -140,4 +152,38 @@ export class JobStore {
       await sleep(LISTING_POLL_MS);
     }
   }
+}
+
+/**
+ * One run of a saved job, with `args` in place of the saved flags. It is the Schedule's own job, changed only where
+ * `args` make a difference, so that a manual run does what a scheduled one would.
+ */
+export function lineForRun({ name, tool, job: stored, memo, schedule }: SavedJob, args: string[]): Line {
+  if (!memo) {
+    const advice = 'Run it with `temporal schedule trigger` or `temporal schedule backfill`.';
+    throw new DecantError('Refused', `The Schedule ${name} has no saved command line. ${advice}`);
+  }
+  const typed = new CommandLine(tool, args);
+  typed.applyDispositions();
+  const given = givenFlags(typed);
+  const saved = SAVABLE[tool].parse(toArguments(memo.flags, tool));
+  const line = SAVABLE[tool].parse(toArguments(overrideFlags(memo.flags, given), tool, typed.extra));
+
+  const job = applyDifference(structuredClone(stored), saved.job, line.job) as Job;
+  if (job.incremental && stored.incremental) {
+    const { dir } = (stored as ImportJob).destination;
+    if (dir !== undefined && (job as ImportJob).destination.dir !== dir) job.incremental.journalDir ??= undatedDir(dir);
+    if (typed.has('last-value')) job.incremental.oneOff = true;
+  }
+  const run = { ...line.run, idPrefix: schedule.action.workflowId };
+  return { ...line, job, run, warnings: [...typed.warnings, ...line.warnings] };
+}
+
+/** Changes `base` in the way that `from` differs from `to`. */
+function applyDifference(base: unknown, from: unknown, to: unknown): unknown {
+  if (isDeepStrictEqual(from, to)) return base;
+  if (!isRecord(base) || !isRecord(to)) return to;
+  const old = isRecord(from) ? from : {};
+  const fields = Object.keys({ ...base, ...to }).map((key) => [key, applyDifference(base[key], old[key], to[key])]);
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }

@@ -5,17 +5,14 @@ import type { ImportAllJob } from '../../job/import-all-job';
 import { type ImportJob, parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import { loadHadoopConfig } from '../../stores/hadoop/config';
-import { locationUrl, resolveLocation } from '../../stores/location';
 import { readLastValue } from '../../transfer/incremental/choose-start';
-import { ConfiguredAccess } from '../../workers/config/access';
-import { nameFlags } from '../flags/name-flags';
+import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
 import { explainFailure } from '../run/failure';
-import { tablePaths } from '../run/own-worker';
+import { accessOf, ownWorkerConfig, tablePaths } from '../run/own-worker';
 import { type Flags, toArguments } from '../translate/job-flags';
 import type { Line } from './define-job';
-import type { SavedJob } from './job-store';
-import { lineForRun } from './line-for-run';
+import { lineForRun, type SavedJob } from './job-store';
 
 const SHOWN_TIMES = 3;
 
@@ -23,6 +20,7 @@ const SHOWN_TIMES = 3;
 export async function showJob(client: Client, saved: SavedJob): Promise<string> {
   const { name, tool, job, memo, schedule } = saved;
   const runs = await lastRuns(client, saved);
+  const nextTimes = schedule.state.paused ? [] : schedule.info.nextActionTimes.slice(0, SHOWN_TIMES);
   const properties = {
     ...sqoopProperties(job, memo?.flags ?? {}),
     'incremental.last.value': job.incremental && (await findLastValue(saved, runs)),
@@ -43,10 +41,7 @@ export async function showJob(client: Client, saved: SavedJob): Promise<string> 
     ...Object.entries(properties).flatMap(([key, value]) => (value === undefined ? [] : [`${key} = ${value}`])),
     ...section('Saved flags', toArguments(memo?.flags ?? {}, tool)),
     ...section('Last runs', runs.map(describe)),
-    ...section(
-      'Next runs',
-      schedule.state.paused ? [] : schedule.info.nextActionTimes.slice(0, SHOWN_TIMES).map(formatTime),
-    ),
+    ...section('Next runs', nextTimes.map(formatTime)),
   ].join('\n');
 }
 
@@ -71,15 +66,13 @@ async function findLastValue(saved: SavedJob, runs: PastRun[]): Promise<string |
     const dirs = job.destination.hive
       ? await tablePaths(job, hive)
       : [job.destination.dir, job.incremental?.journalDir].filter((dir) => dir !== undefined);
-    const stores = dirs.map((dir) => locationUrl({ ...resolveLocation(dir, hadoop), path: '/' }));
-    const recorded = await readLastValue(new ConfiguredAccess({ stores, hive, hbase }, hadoop), job);
+    const { stores } = await ownWorkerConfig(undefined, dirs, hadoop);
+    const recorded = await readLastValue(await accessOf({ config: { stores, hive, hbase }, hadoop }), job);
     // A machine that sees no journal also gets one of these two values, so the last run's is more telling.
     return recorded === seed || recorded === reset?.to ? fromRuns : recorded;
   } catch (error) {
-    log(
-      'WARN',
-      `The cursor cannot be read from here, so the last run's is shown. ${nameFlags(messageOf(error), 'import')}`,
-    );
+    const reason = nameFlags(messageOf(error), 'import');
+    log('WARN', `The cursor cannot be read from here, so the last run's is shown. ${reason}`);
     return fromRuns;
   }
 }

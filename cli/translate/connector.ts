@@ -1,13 +1,14 @@
 // What Sqoop's command lines mean for each kind of database. Sqoop calls this part of itself a connector.
 
 import { parseJdbcUrl } from '../../databases/drivers';
+import type { ExportMode } from '../../job/export-job';
 import { aroundTemplates } from '../../job/run-date';
 import type { FlagName } from '../flags/flag-table';
 import { flagsOf } from '../flags/tools';
 import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
 
-export interface Connector {
+interface Connector {
   /** As messages name the database. */
   name: string;
   /** The classes that `--driver` may name. */
@@ -38,11 +39,7 @@ const CONNECTORS: Record<string, Connector> = {
     name: 'MySQL or MariaDB',
     drivers: /^(com\.mysql\.(cj\.)?jdbc|org\.gjt\.mm\.mysql|org\.mariadb\.jdbc)\.Driver$/,
     manager: 'MySQL',
-    direct: {
-      spelling: 'mysqldump',
-      unlessImportHas: ['columns', 'query', ...NOT_TEXT],
-      timeZone: '+00:00',
-    },
+    direct: { spelling: 'mysqldump', unlessImportHas: ['columns', 'query', ...NOT_TEXT], timeZone: '+00:00' },
   },
   postgres: {
     name: 'PostgreSQL',
@@ -58,7 +55,7 @@ const CONNECTORS: Record<string, Connector> = {
 const NAME_PART = '(?:"[^"]+")+|[^\\s"\'().,]+';
 const SQL_NAME = new RegExp(`^\\s*(?:(${NAME_PART})\\.)?(${NAME_PART})\\s*$`);
 
-export function connectorOf(line: CommandLine): Connector {
+function connectorOf(line: CommandLine): Connector {
   const url = line.get('connect');
   return (url && CONNECTORS[parseJdbcUrl(url).driver]) || { name: 'this database', drivers: /./ };
 }
@@ -155,4 +152,57 @@ export function withNameHint(message: string, url?: string, table?: string): str
     : 'Names are matched in their exact case, which is lower case for one that was created without quotes. ' +
       'decant list-tables shows them. For a table in another schema, end the line with -- --schema NAME.';
   return `${message.replace(/\.?$/, '.')} ${hint}`;
+}
+
+/** Arguments of mysqldump that change no value, no row and nothing about security. */
+const HARMLESS = [
+  /^--default-character-set=utf-?8(mb[34])?$/i,
+  /^--(max-allowed-packet|net-buffer-length|set-gtid-purged|column-statistics)(=\w+)?$/,
+  /^--(skip-)?(add-locks|column-statistics|comments|compress|lock-tables|quick|triggers)(=\w+)?$/,
+  /^(--single-transaction|--no-tablespaces|--tz-utc|--verbose|-[Cqv])$/,
+];
+
+export type Direct = Connector['direct'];
+
+/** What `--direct` means for this import, if anything. It also settles the arguments after `--`, which are mysqldump's. */
+export function readDirectImport(line: CommandLine): Direct {
+  const direct = readDirect(line, connectorOf(line).direct?.unlessImportHas ?? []);
+  if (direct?.spelling === 'mysqldump') checkDumpOptions(line.extra);
+  else if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored. Only --direct reads them.');
+  return direct;
+}
+
+/** Sqoop's direct export neither updates nor calls, and knows no dialect. */
+export function readDirectExport(line: CommandLine, mode: ExportMode | undefined): Direct {
+  if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored, as in Sqoop.');
+  return line.has('dialect') ? undefined : readDirect(line, mode === 'update' ? ['update-key'] : ['call']);
+}
+
+function readDirect(line: CommandLine, obstacles: FlagName[]): Direct {
+  const { direct } = connectorOf(line);
+  const hasDirectManager = line.get('connection-manager')?.includes('.Direct');
+  const otherConnector = hasDirectManager ? [] : (['connection-manager', 'driver'] as const);
+  const obstacle = [...otherConnector, ...obstacles].find((name) => line.has(name));
+  // Sqoop's direct import from PostgreSQL writes text, whatever type of file was asked for.
+  const isAsInSqoop = direct?.spelling !== 'postgres' || !obstacle?.startsWith('as-');
+  if (obstacle) line.ignore(['direct'], `is ignored beside --${obstacle}${isAsInSqoop ? ', as in Sqoop' : ''}.`);
+  const isDirect = !obstacle && (line.has('direct') || (hasDirectManager && direct?.isImpliedByManager));
+  if (!isDirect || direct?.spelling !== 'postgres') {
+    line.ignore(['boolean-true-string', 'boolean-false-string'], "is ignored. Only PostgreSQL's --direct reads it.");
+  }
+  return isDirect ? direct : undefined;
+}
+
+function checkDumpOptions(tokens: string[]): void {
+  for (const [index, token] of tokens.entries()) {
+    const next = tokens[index + 1];
+    if (token.startsWith('-')) checkDumpOption(next === undefined || next.startsWith('-') ? token : `${token}=${next}`);
+    else if (!tokens[index - 1]?.startsWith('-')) checkDumpOption(token);
+  }
+}
+
+function checkDumpOption(option: string): void {
+  if (HARMLESS.some((pattern) => pattern.test(option.replaceAll('_', '-')))) return;
+  const name = /^(--password|--[a-z_-]+|-[A-Za-z])/.exec(option)?.[0] ?? 'An argument';
+  throw usageError(`${name} after "--" could change what mysqldump writes, and Decant does not honour it. Remove it.`);
 }

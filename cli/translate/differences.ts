@@ -4,7 +4,7 @@ import { parseJdbcUrl } from '../../databases/drivers';
 import type { FlagName } from '../flags/flag-table';
 import type { ToolName } from '../flags/tools';
 import type { CommandLine } from '../parser/command-line';
-import { DELIMITER_FLAGS } from './text-format';
+import { DELIMITER_FLAGS } from './file-format';
 
 type Test = (has: (...flags: FlagName[]) => boolean) => boolean;
 /** One that names a database, by its key in databases/drivers.ts, is for that one alone. */

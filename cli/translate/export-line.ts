@@ -1,13 +1,12 @@
 import { type ExportJob, type ExportMode, parseExportJob } from '../../job/export-job';
-import { nameFlags } from '../flags/name-flags';
+import { nameFlags } from '../flags/tools';
 import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
-import { readColumnNames, readTableName } from './connector';
-import { readDirectExport } from './direct';
+import { readColumnNames, readDirectExport, readTableName } from './connector';
+import { readEpoch, readInputFormat } from './file-format';
 import { readHBaseSource } from './hbase';
 import { readHiveSource } from './hive';
 import { readBackOff, readLimits, readRunDate, readValidate } from './shared-flags';
-import { readEpoch, readInputFormat } from './text-format';
 import { checked, type LineContext, parseTransferLine, type TransferLine } from './transfer-line';
 
 export type ExportLine = TransferLine<ExportJob>;

@@ -1,25 +1,31 @@
+// What the command lines of all tools share, and the short ones in full: eval, the listings, rollback and merge.
+
 import { parseJdbcUrl } from '../../databases/drivers';
 import { DecantError } from '../../job/errors';
+import type { ExportDestination } from '../../job/export-steps';
+import { type MergeJob, parseMergeJob } from '../../job/merge-job';
 import { aroundTemplates } from '../../job/run-date';
 import { type HadoopConfig, loadHadoopConfig, overlayHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { readS3Settings } from '../../stores/open-store';
 import type { HBaseConfig, HiveConfig } from '../../workers/config/config';
 import type { FlagName } from '../flags/flag-table';
-import { flagsOfField, nameFlags } from '../flags/name-flags';
-import type { ToolName } from '../flags/tools';
+import { flagsOfField, nameFlags, type ToolName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';
 import {
+  readFileSettings,
   readHadoopArguments,
   refusePasswordLoader,
   refuseUnsentProperties,
   refuseUnsentUmask,
 } from '../parser/hadoop-arguments';
-import { UsageError } from '../usage-error';
+import { flagError, UsageError, usageError } from '../usage-error';
+import { readNames, readSchemaFlag, readTableName } from './connector';
+import { readInputFormat } from './file-format';
 import { readHBaseLogin } from './hbase';
 import { readHiveLogin } from './hive';
 import { readLogin, type TypedLogin } from './login';
-import { type RunOptions, readRunOptions } from './shared-flags';
+import { type RunOptions, readLimits, readRunOptions } from './shared-flags';
 
 export interface FileLine<Job> {
   /** Valid, and with no default filled in. */
@@ -39,7 +45,7 @@ export interface TransferLine<Job> extends FileLine<Job> {
 }
 
 /** What the flags that all transfers share give to a job. */
-export interface FileContext {
+interface FileContext {
   /** The line's own Hadoop properties. */
   properties: HadoopConfig;
   resolveDir(dir: string): string;
@@ -67,7 +73,7 @@ export function parseTransferLine<Job>(
   });
 }
 
-export function readFileLine<Job>(line: CommandLine, readJob: (context: FileContext) => Job): FileLine<Job> {
+function readFileLine<Job>(line: CommandLine, readJob: (context: FileContext) => Job): FileLine<Job> {
   line.applyDispositions();
   const run = readRunOptions(line);
   const properties = readHadoopArguments(line);
@@ -79,7 +85,7 @@ export function readFileLine<Job>(line: CommandLine, readJob: (context: FileCont
 }
 
 /** A fault that a job's schema finds is put down to the flag that set the field. */
-export function parseLine<Line>(tool: ToolName, args: string[], read: (line: CommandLine) => Line): Line {
+function parseLine<Line>(tool: ToolName, args: string[], read: (line: CommandLine) => Line): Line {
   const line = new CommandLine(tool, args);
   try {
     return read(line);
@@ -110,4 +116,71 @@ function resolveDir(dir: string, hadoop: HadoopConfig, properties: HadoopConfig,
   // A machine that only hands jobs over may not know the cluster, and the worker does.
   const knowsFileSystem = 'fs.defaultFS' in hadoop || 'fs.default.name' in hadoop;
   return run.taskQueue !== undefined && !knowsFileSystem && dir.startsWith('/') ? dir : url;
+}
+
+export type ListingTool = 'list-tables' | 'list-databases';
+
+/** Its job is the statement. */
+export function parseEvalLine(args: string[]): TransferLine<string> {
+  return parseTransferLine('eval', args, (line) => {
+    refuseExtra(line);
+    const sql = line.get('query');
+    if (!sql?.trim()) throw flagError('--query', 'is required, as in --query "SELECT 1".');
+    if (/^\s*LOAD\s+(DATA|XML)\s+(\w+\s+)?LOCAL\b/i.test(sql)) {
+      throw flagError('--query', 'cannot read a local file. Load it with decant export.');
+    }
+    return sql;
+  });
+}
+
+export function parseListingLine(tool: ListingTool, args: string[]): TransferLine<{ schema?: string }> {
+  return parseTransferLine(tool, args, (line, { database }) => {
+    const schema = tool === 'list-tables' ? readSchemaFlag(line) : undefined;
+    if (line.extra.length > 0) line.warnings.push('The arguments after "--" are ignored.');
+    if (tool === 'list-tables' && !parseJdbcUrl(database).database) {
+      throw flagError('--connect', 'names no database. End it with one, as in jdbc:mysql://host:3306/shop.');
+    }
+    return { schema };
+  });
+}
+
+type RollbackTarget = Pick<ExportDestination, 'schema' | 'allowReadOnly'> & { table: string };
+
+export function parseRollbackLine(args: string[]): TransferLine<RollbackTarget> {
+  return parseTransferLine('rollback', args, (line) => {
+    const { schema, name: table } = readTableName(line, 'table');
+    if (!table) throw flagError('--table', 'is required.');
+    refuseExtra(line);
+    return { schema, table, allowReadOnly: line.has('allow-read-only') };
+  });
+}
+
+function refuseExtra(line: CommandLine): void {
+  if (line.extra.length > 0) throw usageError('The arguments after "--" have no meaning here. Remove them.');
+}
+
+export function parseMergeLine(args: string[]): FileLine<MergeJob> {
+  return parseLine('merge', args, (line) => readFileLine(line, (context) => readMerge(line, context)));
+}
+
+function readMerge(line: CommandLine, { properties, resolveDir }: FileContext): MergeJob {
+  const [newer, older, dir] = [line.required('new-data'), line.required('onto'), line.required('target-dir')];
+  line.required('merge-key');
+  const { delimiters, nullText, nullOther } = readInputFormat(line) ?? {};
+  const job: MergeJob = {
+    source: {
+      newer: resolveDir(newer),
+      older: resolveDir(older),
+      key: readNames(line, 'merge-key') as string[],
+      columns: readNames(line, 'columns'),
+    },
+    destination: {
+      dir: resolveDir(dir),
+      ifExists: line.has('delete-target-dir') ? 'replace' : undefined,
+      ...readFileSettings(properties),
+    },
+    format: { delimiters, nullText, nullOther },
+    parallelism: readLimits(line).parallelism,
+  };
+  return checked(job, parseMergeJob);
 }

@@ -1,5 +1,5 @@
 import { describe, type TestContext, test } from 'vitest';
-import { judgeEarlierRun } from '../../cli/run/earlier-run';
+import { judgeEarlierRun } from '../../cli/run/start-run';
 import { decant, shortLimits, startDecant, until } from '../support/decant';
 import { connectionsTo } from './support/gate';
 import { importScene, ROWS } from './support/import-scene';

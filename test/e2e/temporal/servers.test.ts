@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { judgeEarlierRun } from '../../../cli/run/earlier-run';
+import { judgeEarlierRun } from '../../../cli/run/start-run';
 import { withFreeSlots } from '../../../workers/activity-slots';
 import { importScene } from '../../faults/support/import-scene';
 import { startEmptyTemporal } from '../../faults/support/private-servers';

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { nameFlags } from '../../../cli/flags/name-flags';
-import { flagsOf, TOOLS, type ToolName } from '../../../cli/flags/tools';
+import { flagsOf, nameFlags, TOOLS, type ToolName } from '../../../cli/flags/tools';
 import { toolHelp } from '../../../cli/output/help';
 import { importJobSchema } from '../../../job/import-job';
 import { flagDocs } from '../../../scripts/write-flag-docs';

@@ -1,8 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { defineJob, policiesFor, readTrigger } from '../../../cli/saved-jobs/define-job';
 import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
-import type { SavedJob } from '../../../cli/saved-jobs/job-store';
-import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
+import { lineForRun, type SavedJob } from '../../../cli/saved-jobs/job-store';
 import { DB, fileWith, type Line } from './lines';
 
 const words = (line: Line) => (typeof line === 'string' ? line.split(' ').filter(Boolean) : line);

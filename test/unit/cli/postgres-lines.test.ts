@@ -1,11 +1,10 @@
 import { expect, test } from 'vitest';
 import { defineJob } from '../../../cli/saved-jobs/define-job';
 import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
-import type { SavedJob } from '../../../cli/saved-jobs/job-store';
-import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
+import { lineForRun, type SavedJob } from '../../../cli/saved-jobs/job-store';
 import { type ExportLine, parseExportLine } from '../../../cli/translate/export-line';
 import { type ImportAllLine, parseCreateHiveTableLine, parseImportAllLine } from '../../../cli/translate/import-line';
-import { parseListingLine, parseRollbackLine } from '../../../cli/translate/tool-lines';
+import { parseListingLine, parseRollbackLine } from '../../../cli/translate/transfer-line';
 import { parse, refusal } from './lines';
 
 const PG = 'jdbc:postgresql://db/shop';

@@ -1,9 +1,16 @@
+// The tools that need no workflow: the listings, eval, rollback and create-hive-table.
 import { driverOf, withConnection } from '../../databases/drivers';
 import type { ResultPart } from '../../databases/user-statement';
+import { messageOf } from '../../job/errors';
+import { parseImportJob } from '../../job/import-job';
 import { interruption } from '../exit';
+import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
+import { accessOf, ownWorkerConfig, requireHive } from '../run/own-worker';
+import { withNameHint } from '../translate/connector';
+import { parseCreateHiveTableLine } from '../translate/import-line';
 import { serverLogin } from '../translate/login';
-import { type ListingTool, parseEvalLine, parseListingLine } from '../translate/tool-lines';
+import { type ListingTool, parseEvalLine, parseListingLine, parseRollbackLine } from '../translate/transfer-line';
 
 export async function runListing(tool: ListingTool, args: string[]): Promise<void> {
   const line = parseListingLine(tool, args);
@@ -62,5 +69,35 @@ class ResultPrinter {
   async #flush(): Promise<void> {
     await new Promise((resolve) => process.stdout.write(this.#unwritten, resolve));
     this.#unwritten = '';
+  }
+}
+
+export async function runRollback(args: string[]): Promise<void> {
+  try {
+    const line = parseRollbackLine(args);
+    const { schema, table, allowReadOnly } = line.job;
+    const warn = (notice: string): void => log('WARN', notice);
+    line.warnings.forEach(warn);
+    const { rollBack } = await import('../../transfer/export/swap.js');
+    await rollBack({ ...(await serverLogin(line)), allowReadOnly }, { schema, table }, interruption(), warn);
+    log('INFO', `Rolled back ${table}.`);
+  } catch (error) {
+    // The table is at fault in an export's terms, so an export's flags are the ones to name.
+    throw new Error(`Rollback failed: ${nameFlags(messageOf(error), 'export')}`);
+  }
+}
+
+export async function runCreateHiveTable(args: string[]): Promise<void> {
+  const line = parseCreateHiveTableLine(args);
+  for (const warning of line.warnings) log('WARN', warning);
+  try {
+    const config = { ...(await ownWorkerConfig(line.login, [], line.hadoop)), hive: requireHive(line.hive) };
+    const { createImportTable } = await import('../../transfer/import/check.js');
+    const access = await accessOf({ config, hadoop: line.hadoop });
+    const { table, created } = await createImportTable(access, parseImportJob(line.job), interruption());
+    log('INFO', created ? `Created ${table}.` : `${table} already exists, and is unchanged.`);
+  } catch (error) {
+    const message = nameFlags(messageOf(error), 'import');
+    throw new Error(`Create failed: ${withNameHint(message, line.login.url, line.job.source.table)}`);
   }
 }
