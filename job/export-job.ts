@@ -49,18 +49,16 @@ const destinationSchema = z
   .superRefine((destination, context) => {
     const refuse = (field: string, message: string): void =>
       context.addIssue({ code: 'custom', path: [field], message });
-    const { mode } = destination;
+    const { mode, table, stagingTable, clearStagingTable, noSwap, keepPrevious, commitEvery } = destination;
     for (const [field, { needs, allows = [] }] of Object.entries(FIELD_MODES)) {
       const given = Boolean(destination[field as keyof typeof destination]);
       if (!given && needs.includes(mode)) refuse(field, `is required in ${mode} mode`);
       if (given && ![...needs, ...allows].includes(mode)) refuse(field, `has no meaning in ${mode} mode`);
     }
-    const { table, stagingTable, clearStagingTable } = destination;
     if (clearStagingTable && !stagingTable) refuse('clearStagingTable', 'needs `destination.stagingTable`');
     if (stagingTable && stagingTable.toLowerCase() === table?.toLowerCase()) {
       refuse('stagingTable', 'must differ from `destination.table`');
     }
-    const { noSwap, keepPrevious, commitEvery } = destination;
     if (noSwap && keepPrevious) refuse('noSwap', 'rules out `destination.keepPrevious`, which needs a swap');
     if (commitEvery && (mode === 'replace' || mode === 'replace-where')) {
       const risk = 'a failure would leave neither the old rows nor the new';

@@ -107,18 +107,15 @@ export interface Boundaries {
   warnings: string[];
 }
 
-export interface Split {
+export interface Split extends Pick<Probe, 'statement' | 'shape' | 'server'> {
   number: number;
-  statement: string[];
   condition: string;
   /** A hash of the probed columns, to notice a change. */
   columnsDigest: string;
-  shape?: Shape;
   /** This split's share of the run's limit when it starts. */
   rowsPerSecond?: number;
   increment?: Pick<Increment, 'delivered' | 'newest' | 'gtids'>;
   watched?: WatchedTables;
-  server?: number;
 }
 
 /** The file of the attempt that won a split. */

@@ -4,6 +4,7 @@ import { limits, parseWith, text } from './fields';
 import { textFormatSchema } from './format';
 import { destinationSchema } from './import-job';
 import type { ClaimedRun, FinishedPage, PublishedFiles } from './import-steps';
+import type { ImportResult } from './result';
 
 export const mergeJobSchema = z.strictObject({
   source: z.strictObject({
@@ -28,18 +29,13 @@ export function parseMergeJob(input: unknown): CheckedMergeJob {
   return parseWith(mergeJobSchema, input, 'job');
 }
 
-export interface MergeResult {
-  workflowId: string;
+export interface MergeResult extends Pick<ImportResult, 'workflowId' | 'rows' | 'bytes' | 'files' | 'warnings'> {
   /** The published directory, as a URL. */
   dir: string;
-  rows: number;
-  bytes: number;
   /** Empty, since a merge changes no value. */
   altered: Record<string, never>;
-  files: number;
   /** Old rows that gave way to a new one. */
   replaced: number;
-  warnings: string[];
 }
 
 /** What a merge would do. */

@@ -3,7 +3,7 @@ import type { PlannedRun } from './export-steps';
 import type { ClaimedRun, FinishedPage, Page, Probe } from './import-steps';
 import type { Totals } from './result';
 
-/** The count and checksum of a set of rows. Neither their order nor the way in which they are divided among files changes it. */
+/** The count and checksum of a set of rows. Neither their order nor their division among files changes it. */
 export interface Tally {
   rows: number;
   /** The sum of the rows' 64-bit hashes, in hex. */

@@ -1,4 +1,4 @@
-import { type Client, WorkflowFailedError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { CONTROL, describeProgress, isValidThrottle, MAX_PARALLELISM, type Throttle } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import type { Receipted } from '../../job/receipts';
@@ -74,10 +74,7 @@ async function endOf(client: Client, handle: WorkflowHandle, workflowType: strin
     const { receiptKey: _, ...result }: { rows: number } & Receipted = await handle.result();
     return [result, `${result.rows} rows`];
   } catch (error) {
-    const message =
-      error instanceof WorkflowFailedError
-        ? await explainEnd(client, handle, workflowType, error)
-        : explainFailure(error);
+    const message = await explainEnd(client, handle, workflowType, error);
     return [{ error: message }, message];
   }
 }

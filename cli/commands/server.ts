@@ -40,12 +40,8 @@ export async function runServer(args: string[]): Promise<void> {
 
 async function printStatus(): Promise<void> {
   const status = await localServerStatus();
-  if (status) {
-    console.log(`${describe(status)}\nProcess: ${status.pid}\nState:   ${status.stateDir}`);
-  } else {
-    console.log(NOT_RUNNING);
-    process.exitCode = 1;
-  }
+  console.log(status ? `${describe(status)}\nProcess: ${status.pid}\nState:   ${status.stateDir}` : NOT_RUNNING);
+  if (!status) process.exitCode = 1;
 }
 
 async function approve(name: string): Promise<void> {

@@ -31,10 +31,48 @@ import type { TransferOutcome } from '../run/run-transfer';
 import { type Line, SAVABLE, type SavableName } from '../saved-jobs/define-job';
 import { withNameHint } from '../translate/connector';
 import { type ExportLine, nameExportFlags } from '../translate/export-line';
-import { requireHBase } from '../translate/hbase';
 import type { ImportAllLine, ImportLine } from '../translate/import-line';
+import { requireHBase } from '../translate/lake-tables';
 import { withRunDate } from '../translate/shared-flags';
 import { type FileLine, parseMergeLine, type TransferLine } from '../translate/transfer-line';
+
+interface Warned {
+  warnings: string[];
+}
+
+/** What sets one transfer apart from another, for the command that runs it. */
+interface TransferCommand<Result extends Warned, Plan extends Warned> {
+  line: FileLine<unknown> & Partial<TransferLine<unknown>>;
+  checkedJob: unknown;
+  /** The paths that the job reads or writes. */
+  dir: string | string[] | (() => Promise<string[]>);
+  /** Starts the workflow's id, such as `import-item`. */
+  name: string;
+  /** A dry run's workflow has this name after `Preview`. */
+  workflowType: string;
+  /** In the database. */
+  table?: string;
+  /** Sqoop's words, which scripts look for: the first line, and what comes before an error. */
+  beginning: string;
+  failure: string;
+  /** Rewrites the job fields in a message as flags. */
+  withFlags(message: string): string;
+  preview(access: Access, signal: AbortSignal): Promise<Plan>;
+  reportPlan(plan: Plan): string;
+  reportResult(result: Result): void;
+}
+
+type AnyCommand = TransferCommand<Warned, Warned>;
+
+/** Runs a line that has been parsed, as it was typed or as a saved job gives it. */
+export function runLine(tool: SavableName, line: Line): Promise<void> {
+  if (tool === 'export') return runExport(line as ExportLine);
+  return tool === 'import' ? runImport(line as ImportLine) : runImportAll(line as ImportAllLine);
+}
+
+export function runArguments(tool: SavableName, args: string[]): Promise<void> {
+  return runLine(tool, SAVABLE[tool].parse(args));
+}
 
 async function runImport(undated: ImportLine): Promise<void> {
   const line = withRunDate(undated);
@@ -127,34 +165,6 @@ export async function runMerge(args: string[]): Promise<void> {
   });
 }
 
-interface Warned {
-  warnings: string[];
-}
-
-/** What sets one transfer apart from another, for the command that runs it. */
-interface TransferCommand<Result extends Warned, Plan extends Warned> {
-  line: FileLine<unknown> & Partial<TransferLine<unknown>>;
-  checkedJob: unknown;
-  /** The paths that the job reads or writes. */
-  dir: string | string[] | (() => Promise<string[]>);
-  /** Starts the workflow's id, such as `import-item`. */
-  name: string;
-  /** A dry run's workflow has this name after `Preview`. */
-  workflowType: string;
-  /** In the database. */
-  table?: string;
-  /** Sqoop's words, which scripts look for: the first line, and what comes before an error. */
-  beginning: string;
-  failure: string;
-  /** Rewrites the job fields in a message as flags. */
-  withFlags(message: string): string;
-  preview(access: Access, signal: AbortSignal): Promise<Plan>;
-  reportPlan(plan: Plan): string;
-  reportResult(result: Result): void;
-}
-
-type AnyCommand = TransferCommand<Warned, Warned>;
-
 /** Prints the job, previews it or runs it, as the line asks. */
 async function runTransferCommand<Result extends Warned, Plan extends Warned>(
   command: TransferCommand<Result, Plan>,
@@ -174,7 +184,7 @@ async function runTransferCommand<Result extends Warned, Plan extends Warned>(
 async function transfer(command: AnyCommand, display: ProgressDisplay): Promise<void> {
   const { run } = command.line;
   log('INFO', command.beginning);
-  const outcome = await runWorkflow(command.workflowType, command, display);
+  const outcome = await runWorkflow(command, display);
   if (outcome.detached) {
     const { workflowId } = outcome;
     return console.log(run.json ? JSON.stringify({ workflowId }) : workflowId);
@@ -191,8 +201,9 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
   const { line } = command;
   let plan: Warned;
   if (line.run.taskQueue) {
-    const waiting = { ...command, line: { ...line, run: { ...line.run, detach: false, workflowId: undefined } } };
-    ({ result: plan } = (await runWorkflow(`Preview${command.workflowType}`, waiting, display)) as { result: Warned });
+    const run = { ...line.run, detach: false, workflowId: undefined };
+    const previewing = { ...command, workflowType: `Preview${command.workflowType}`, line: { ...line, run } };
+    plan = ((await runWorkflow(previewing, display)) as { result: Warned }).result;
   } else {
     plan = await command.preview(await accessOf(await ownWorkerFor(command)), interruption());
   }
@@ -200,18 +211,15 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
   console.log(line.run.json ? JSON.stringify(named) : command.reportPlan(named));
 }
 
-async function runWorkflow(
-  workflowType: string,
-  command: AnyCommand,
-  display: ProgressDisplay,
-): Promise<TransferOutcome<Warned>> {
+async function runWorkflow(command: AnyCommand, display: ProgressDisplay): Promise<TransferOutcome<Warned>> {
+  const { workflowType, name } = command;
   const { job, login, run } = command.line;
   if (run.taskQueue && login?.username !== undefined) {
     display.warn(["With --task-queue, the worker logs in with its own account. This command's is not sent."]);
   }
   const ownWorker = run.taskQueue ? undefined : await ownWorkerFor(command);
   const { runTransfer } = await import('../run/run-transfer.js');
-  return runTransfer({ workflowType, job, name: command.name, username: login?.username, ownWorker }, run, display);
+  return runTransfer({ workflowType, job, name, username: login?.username, ownWorker }, run, display);
 }
 
 async function ownWorkerFor({ line: { login, hive, hbase, hadoop }, dir, checkedJob }: AnyCommand): Promise<OwnWorker> {
@@ -221,14 +229,4 @@ async function ownWorkerFor({ line: { login, hive, hbase, hadoop }, dir, checked
   // Any partition of a Hive table may be in a bucket of its own.
   if (hive) config.stores?.push(ANY_BUCKET);
   return { config: { ...config, hive, hbase }, hadoop, checkedJob };
-}
-
-/** Runs a line that has been parsed, as it was typed or as a saved job gives it. */
-export function runLine(tool: SavableName, line: Line): Promise<void> {
-  if (tool === 'export') return runExport(line as ExportLine);
-  return tool === 'import' ? runImport(line as ImportLine) : runImportAll(line as ImportAllLine);
-}
-
-export function runArguments(tool: SavableName, args: string[]): Promise<void> {
-  return runLine(tool, SAVABLE[tool].parse(args));
 }

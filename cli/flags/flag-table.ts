@@ -1,7 +1,7 @@
 import { BACK_OFF_FLAGS, EXPORT_GROUPS } from './export-flags';
 import { type FlagGroup, honoured, ignored, ignoredWithout, refused, SWITCH } from './flag';
-import { HBASE_GROUPS, HIVE_GROUPS } from './lake-flags';
-import { MERGE_GROUPS, TOOL_GROUPS } from './tool-flags';
+import { LAKE_GROUPS } from './lake-flags';
+import { TOOL_GROUPS } from './tool-flags';
 
 const NO_JAVA = 'Decant runs no Java.';
 const NO_MAPREDUCE = 'Decant runs no MapReduce job.';
@@ -145,7 +145,6 @@ export const GROUPS = {
     'validation-threshold': honoured('class', "Sqoop's AbsoluteValidationThreshold. Any other is refused."),
     'validation-failurehandler': honoured('class', "Sqoop's AbortOnFailureHandler or LogOnFailureHandler. With either, a mismatch fails the run."),
   } },
-  ...HBASE_GROUPS,
   accumulo: { title: 'Accumulo', flags: {
     'accumulo-table': refused('name', NO_ACCUMULO),
     'accumulo-column-family': refused('name', NO_ACCUMULO),
@@ -159,10 +158,9 @@ export const GROUPS = {
     'accumulo-user': ignoredWithout('accumulo-table', 'name'),
     'accumulo-password': ignoredWithout('accumulo-table', 'password'),
   } },
-  ...HIVE_GROUPS,
+  ...LAKE_GROUPS,
   ...TOOL_GROUPS,
   ...EXPORT_GROUPS,
-  ...MERGE_GROUPS,
 } satisfies Record<string, FlagGroup>;
 
 export type GroupName = keyof typeof GROUPS;

@@ -1,10 +1,14 @@
 import { type FlagGroup, honoured, ignored, refused, SWITCH } from './flag';
 
 export const NO_PROGRAM = 'Decant speaks to HiveServer2, and runs no Hive program.';
-const field = (name: string): { fields: string[] } => ({ fields: [`destination.hive.${name}`] });
+const hiveField = (name: string): { fields: string[] } => ({ fields: [`destination.hive.${name}`] });
+const hbaseField = (name: string): { fields: string[] } => ({
+  fields: [`destination.hbase.${name}`, `source.hbase.${name}`],
+});
 
-// biome-ignore format: one line for each flag
-export const HIVE_GROUPS = {
+/** The groups of the flag table for Hive and HBase. */
+// biome-ignore format: one flag to a line
+export const LAKE_GROUPS = {
   hiveServer: { title: 'HiveServer2', flags: {
     'hs2-url': honoured('jdbc-url', 'Such as jdbc:hive2://host:10000/default. DECANT_HIVE_URL by default.', { fields: ['hive.url'] }),
     'hs2-user': honoured('name', "The user, unless the URL has one. The password is the URL's, or DECANT_HIVE_PASSWORD."),
@@ -12,15 +16,15 @@ export const HIVE_GROUPS = {
   } },
   hive: { title: 'Hive', flags: {
     'hive-import': honoured(SWITCH, 'Load a Hive table, and create it if it is missing.', { fields: ['destination.hive', 'destination.hive.byPosition'] }),
-    'hive-table': honoured('name', "The table, or db.table. It has the source's name by default.", field('table')),
-    'hive-database': honoured('name', 'Its database. The one in the URL by default.', field('database')),
+    'hive-table': honoured('name', "The table, or db.table. It has the source's name by default.", hiveField('table')),
+    'hive-database': honoured('name', 'Its database. The one in the URL by default.', hiveField('database')),
     'hive-overwrite': honoured(SWITCH, 'Replace the rows of the table, or of the partitions that are written.'),
     'create-hive-table': honoured(SWITCH, 'Fail if the table exists.', { fields: ['destination.ifExists: fail'] }),
-    'hive-partition-key': honoured('a,b', 'Partition keys. Those with no value take it from the column of that name.', field('partitionBy')),
-    'hive-partition-value': honoured('a,b', 'Their values.', field('partition')),
+    'hive-partition-key': honoured('a,b', 'Partition keys. Those with no value take it from the column of that name.', hiveField('partitionBy')),
+    'hive-partition-value': honoured('a,b', 'Their values.', hiveField('partition')),
     'external-table-dir': honoured('path', "A new table's folder, whose files stay if the table is dropped."),
-    'map-column-hive': honoured('column=TYPE,...', 'The types of new columns.', field('columnTypes')),
-    'add-columns': honoured(SWITCH, 'Add the source columns that the table lacks.', field('addColumns')),
+    'map-column-hive': honoured('column=TYPE,...', 'The types of new columns.', hiveField('columnTypes')),
+    'add-columns': honoured(SWITCH, 'Add the source columns that the table lacks.', hiveField('addColumns')),
     'hive-home': ignored('dir', NO_PROGRAM),
   } },
   hiveSource: { title: 'What to define', flags: {
@@ -35,25 +39,16 @@ export const HIVE_GROUPS = {
     'hcatalog-database': honoured('name', 'Its database. The one in the URL by default.'),
     'hcatalog-partition-keys': honoured('a,b', 'As --hive-partition-key.'),
     'hcatalog-partition-values': honoured('a,b', 'As --hive-partition-value.'),
-    'create-hcatalog-table': honoured(SWITCH, 'Create the table, and fail if it exists.', field('create: ifMissing')),
-    'drop-and-create-hcatalog-table': honoured(SWITCH, 'Put a new table in the place of any old one, once the data is whole.', field('create')),
-    'hcatalog-storage-stanza': honoured('text', "The end of a new table's CREATE TABLE, such as 'stored as orc'.", field('storage')),
+    'create-hcatalog-table': honoured(SWITCH, 'Create the table, and fail if it exists.', hiveField('create: ifMissing')),
+    'drop-and-create-hcatalog-table': honoured(SWITCH, 'Put a new table in the place of any old one, once the data is whole.', hiveField('create')),
+    'hcatalog-storage-stanza': honoured('text', "The end of a new table's CREATE TABLE, such as 'stored as orc'.", hiveField('storage')),
     'hcatalog-home': ignored('dir', NO_PROGRAM),
   } },
-} satisfies Record<string, FlagGroup>;
-
-const fields = (name: string): { fields: string[] } => ({
-  fields: [`destination.hbase.${name}`, `source.hbase.${name}`],
-});
-
-/** The groups of the flag table that name an HBase table. */
-// biome-ignore format: one flag to a line
-export const HBASE_GROUPS = {
   hbase: { title: 'HBase', flags: {
     'hbase-url': honoured('url', "HBase's REST gateway, as http://host:8080. DECANT_HBASE_URL by default."),
-    'hbase-table': honoured('name', 'An HBase table, in place of files. Needs --column-family.', fields('table')),
-    'column-family': honoured('name', 'The family that has a cell for each column.', fields('family')),
-    'hbase-row-key': honoured('a,b', 'The columns whose values, joined by _, are the row key. The whole primary key by default.', fields('rowKey')),
+    'hbase-table': honoured('name', 'An HBase table, in place of files. Needs --column-family.', hbaseField('table')),
+    'column-family': honoured('name', 'The family that has a cell for each column.', hbaseField('family')),
+    'hbase-row-key': honoured('a,b', 'The columns whose values, joined by _, are the row key. The whole primary key by default.', hbaseField('rowKey')),
   } },
   hbaseImport: { title: 'Writing to HBase', flags: {
     'hbase-create-table': honoured(SWITCH, 'Create the table or the family, if it is missing.', { fields: ['destination.hbase.create', 'destination.hbase.create: true'] }),

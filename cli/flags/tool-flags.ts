@@ -4,7 +4,11 @@ import { type Flag, type FlagGroup, honoured, ignored, refused, SWITCH } from '.
 const oneTable = (value: string | undefined, letter?: string): Flag =>
   refused(value, 'It applies to one table. Leave that out with --exclude-tables, and import it by itself.', { letter });
 
-/** The groups of the flag table that only `import-all-tables`, `eval` and the listings have. */
+const NO_CLASS =
+  "Decant runs no Java. Where it did not write the files, give the class's columns and delimiters as flags.";
+const { 'null-string': _text, 'null-non-string': _other, ...outputFlags } = EXPORT_GROUPS.exportOutput.flags;
+
+/** The groups of the flag table that only `import-all-tables`, `eval`, the listings and `merge` have. */
 // biome-ignore format: one flag to a line
 export const TOOL_GROUPS = {
   allTables: { title: 'Tables', flags: {
@@ -40,22 +44,13 @@ export const TOOL_GROUPS = {
     'temporary-rootdir': ignored('path', 'It applies to imports alone.'),
     'throw-on-error': ignored(SWITCH, 'Decant runs no Java.'),
   } },
-} satisfies Record<string, FlagGroup>;
-
-const NO_CLASS =
-  "Decant runs no Java. Where it did not write the files, give the class's columns and delimiters as flags.";
-const { 'null-string': _text, 'null-non-string': _other, ...outputFlags } = EXPORT_GROUPS.exportOutput.flags;
-
-/** The groups of the flag table that only `merge` has. */
-// biome-ignore format: one flag to a line
-export const MERGE_GROUPS = {
   merge: { title: 'What to merge', flags: {
     'new-data': honoured('path', 'The directory whose rows win.', { fields: ['source.newer'] }),
     onto: honoured('path', 'The directory whose rows give way.', { fields: ['source.older'] }),
     'merge-key': honoured('a,b', 'The columns by which rows are matched.', { fields: ['source.key'] }),
     columns: honoured('a,b', 'What each field is, in text files that Decant did not write.', { fields: ['source.columns'] }),
     'target-dir': honoured('path', 'The directory to write.', { fields: ['destination.dir'] }),
-    'delete-target-dir': honoured(undefined, 'Replace it, once the new data is whole. It may then be the --onto directory.', { fields: ['destination.ifExists', 'destination.ifExists: replace'] }),
+    'delete-target-dir': honoured(SWITCH, 'Replace it, once the new data is whole. It may then be the --onto directory.', { fields: ['destination.ifExists', 'destination.ifExists: replace'] }),
     'num-mappers': honoured('n', 'Files that are read or written at once. 4 by default.', { letter: 'm', fields: ['parallelism'] }),
     'class-name': ignored('name', NO_CLASS),
     'jar-file': ignored('file', NO_CLASS),

@@ -111,6 +111,7 @@ export async function explainEnd(
   type: string,
   error: unknown,
 ): Promise<string> {
+  if (!(error instanceof WorkflowFailedError)) return explainFailure(error);
   const reason = explainFailure(error, type);
   if (await importsIntoHBase(client, handle)) return withRowsLeft(reason);
   if (isReportedByWorkflow(error)) return reason;

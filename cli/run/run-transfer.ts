@@ -132,14 +132,12 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   const owner = { namespace: client.options.namespace, workflowId: handle.workflowId, runId };
   const place = { workflowType, job, receiptKey };
   const access = await accessOf(ownWorker);
-  const result = await settleRun(access, place, owner, mustAbort, new AbortController().signal).catch(
-    (cause: unknown) => {
-      if (cause instanceof DecantError && cause.code === 'PartlyPublished')
-        throw new Error(`${reason} ${cause.message}`);
-      const isFinal = cause instanceof DecantError && cause.code === 'OutcomeUnknown';
-      throw new Error(`${unknown} ${messageOf(cause)}${isFinal ? '' : ` ${RUN_AGAIN}`}`);
-    },
-  );
+  const neverAborted = new AbortController().signal;
+  const result = await settleRun(access, place, owner, mustAbort, neverAborted).catch((cause: unknown) => {
+    const code = cause instanceof DecantError ? cause.code : undefined;
+    if (code === 'PartlyPublished') throw new Error(`${reason} ${messageOf(cause)}`);
+    throw new Error(`${unknown} ${messageOf(cause)}${code === 'OutcomeUnknown' ? '' : ` ${RUN_AGAIN}`}`);
+  });
   if (!result) throw new Error(`${reason} ${NOTHING_PUBLISHED}`);
   log('WARN', `${reason} The destination's own records show that the run has published.`);
   return { ...result, receiptKey } as Receipted;

@@ -4,9 +4,8 @@ import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
 import { readColumnNames, readDirectExport, readTableName } from './connector';
 import { readEpoch, readInputFormat } from './file-format';
-import { readHBaseSource } from './hbase';
-import { readHiveSource } from './hive';
-import { readBackOff, readLimits, readRunDate, readValidate } from './shared-flags';
+import { readHBaseSource, readHiveSource } from './lake-tables';
+import { readSharedFields } from './shared-flags';
 import { checked, type LineContext, parseTransferLine, type TransferLine } from './transfer-line';
 
 export type ExportLine = TransferLine<ExportJob>;
@@ -21,21 +20,17 @@ function readExport(line: CommandLine, { database, resolveDir }: LineContext): E
   const dir = line.get('export-dir');
   const hbase = readHBaseSource(line);
   const hive = readHiveSource(line);
-  if (!dir && !hive && !hbase)
-    throw flagError(
-      '--export-dir',
-      'is required. Name a directory, a file or a glob, or give --hcatalog-table or --hbase-table.',
-    );
+  if (!dir && !hive && !hbase) {
+    const advice = 'Name a directory, a file or a glob, or give --hcatalog-table or --hbase-table.';
+    throw flagError('--export-dir', `is required. ${advice}`);
+  }
   const destination = readDestination(line, database);
   const job: ExportJob = {
     source: dir ? { dir: resolveDir(dir) } : { hive, hbase },
     destination,
     // As in Sqoop, the flags that parse text say nothing about a table.
     format: hive || hbase ? readEpoch(line) : readInputFormat(line, readDirectExport(line, destination.mode)),
-    validate: readValidate(line),
-    ...readRunDate(line),
-    ...readLimits(line),
-    backOff: readBackOff(line, database),
+    ...readSharedFields(line, database),
   };
   return checked(job, parseExportJob);
 }

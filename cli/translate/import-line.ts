@@ -15,10 +15,9 @@ import {
   readTableName,
 } from './connector';
 import { readFormat } from './file-format';
-import { readHBaseDestination } from './hbase';
-import { namesHiveTable, readHiveDestination } from './hive';
 import { givenFlags, toArguments, without } from './job-flags';
-import { mappersPerConnection, readBackOff, readLimits, readRunDate, readValidate } from './shared-flags';
+import { namesHiveTable, readHBaseDestination, readHiveDestination } from './lake-tables';
+import { mappersPerConnection, readSharedFields } from './shared-flags';
 import { checked, type LineContext, parseTransferLine, type TransferLine } from './transfer-line';
 
 export type ImportLine = TransferLine<ImportJob>;
@@ -84,10 +83,7 @@ function readImport(line: CommandLine, { database, properties, resolveDir }: Lin
     columnTypes: readColumnTypes(line, direct),
     split: readSplit(line),
     incremental: readIncremental(line),
-    validate: readValidate(line),
-    ...readRunDate(line),
-    ...readLimits(line),
-    backOff: readBackOff(line, database),
+    ...readSharedFields(line, database),
   };
   return checked(job, parseImportJob);
 }
@@ -144,14 +140,6 @@ function readIfExists(line: CommandLine): ImportJob['destination']['ifExists'] {
   return line.has('delete-target-dir') ? 'replace' : undefined;
 }
 
-function readColumnTypes(line: CommandLine, direct: Direct): ImportJob['columnTypes'] {
-  const list = line.get('map-column-java');
-  if (list === undefined) return undefined;
-  if (!direct) return parseColumnTypes(list);
-  line.ignore(['map-column-java'], 'is ignored beside --direct, as in Sqoop.');
-  return undefined;
-}
-
 function readSplit(line: CommandLine): ImportJob['split'] {
   const by = unlessBlank(line.get('split-by'));
   const boundaryQuery = unlessBlank(line.get('boundary-query'));
@@ -181,13 +169,13 @@ export const JAVA_TYPES = new Map<string, Cast>([
   ['java.sql.Timestamp', 'datetime'],
 ]);
 
-/** Reads the value of --map-column-java. */
-function parseColumnTypes(list: string): Record<string, Cast> {
-  const entries = list.split(',').filter((entry) => entry.trim() !== '');
-  return Object.fromEntries(entries.map(parseEntry));
+function readColumnTypes(line: CommandLine, direct: Direct): ImportJob['columnTypes'] {
+  if (direct) line.ignore(['map-column-java'], 'is ignored beside --direct, as in Sqoop.');
+  const entries = direct ? undefined : line.get('map-column-java')?.split(',');
+  return entries && Object.fromEntries(entries.filter((entry) => entry.trim() !== '').map(parseColumnType));
 }
 
-function parseEntry(entry: string): [string, Cast] {
+function parseColumnType(entry: string): [string, Cast] {
   const [column, type, ...more] = entry.split('=').map((side) => percentDecode(side.trim().replaceAll('+', ' ')));
   if (!column || !type || more.length > 0) {
     throw flagError('--map-column-java', 'needs a list such as id=Long,price=String.');

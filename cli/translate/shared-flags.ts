@@ -1,7 +1,8 @@
 // The flags that imports and exports share: how to run, limits, dates, back-off and validation.
 
 import type { BackOffLimits } from '../../job/back-off';
-import { MAX_PARALLELISM } from '../../job/control';
+import { MAX_PARALLELISM, type Throttle } from '../../job/control';
+import type { ImportJob } from '../../job/import-job';
 import { type DatedJob, expandRunDate } from '../../job/run-date';
 import { parseDuration } from '../parser/arguments';
 import type { CommandLine } from '../parser/command-line';
@@ -36,7 +37,15 @@ export function readRunOptions(line: CommandLine): RunOptions {
   };
 }
 
-export function readLimits(line: CommandLine): { parallelism?: number; rowsPerSecond?: number } {
+type SharedFields = Pick<ImportJob, 'validate' | 'runDate' | 'runDateZone' | keyof Throttle | 'backOff'>;
+
+/** The fields that an import and an export have in common. */
+export function readSharedFields(line: CommandLine, database: string): SharedFields {
+  const date = { runDate: line.get('run-date')?.trim(), runDateZone: line.get('run-date-zone') };
+  return { validate: readValidate(line), ...date, ...readLimits(line), backOff: readBackOff(line, database) };
+}
+
+export function readLimits(line: CommandLine): Throttle {
   const mappers = line.integer('num-mappers');
   const tooFew = mappers !== undefined && mappers < 1;
   if (tooFew) line.warnings.push('--num-mappers is below 1, so the default is used, as in Sqoop.');
@@ -52,10 +61,6 @@ export function mappersPerConnection(line: CommandLine): number {
   return Math.max(1, Math.ceil((line.integer('num-mappers') ?? 1) / MAX_PARALLELISM));
 }
 
-export function readRunDate(line: CommandLine): Pick<DatedJob, 'runDate' | 'runDateZone'> {
-  return { runDate: line.get('run-date')?.trim(), runDateZone: line.get('run-date-zone') };
-}
-
 /**
  * A command settles its date before it starts, so that tomorrow's command is another job and never picks up today's
  * run. A job that is only printed keeps its templates, for a Schedule, unless it has been given a date.
@@ -68,7 +73,7 @@ export function withRunDate<Line extends { job: DatedJob; run: RunOptions }>(lin
 const ADDRESS = /^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i;
 
 /** `database` is the line's URL, without credentials. A replica has the same, at its own address. */
-export function readBackOff(line: CommandLine, database: string): BackOffLimits {
+function readBackOff(line: CommandLine, database: string): BackOffLimits {
   const lag = line.get('max-replica-lag');
   const addresses = line.get('replicas')?.split(',');
   return {
@@ -92,7 +97,7 @@ const VALIDATION_CLASSES = {
   'validation-failurehandler': ['AbortOnFailureHandler', LOG_ON_FAILURE],
 };
 
-export function readValidate(line: CommandLine): true | undefined {
+function readValidate(line: CommandLine): true | undefined {
   const validate = line.isOn('validate');
   for (const flag of Object.keys(VALIDATION_CLASSES) as (keyof typeof VALIDATION_CLASSES)[]) {
     const given = line.get(flag);

@@ -22,8 +22,7 @@ import {
 import { flagError, UsageError, usageError } from '../usage-error';
 import { readNames, readSchemaFlag, readTableName } from './connector';
 import { readInputFormat } from './file-format';
-import { readHBaseLogin } from './hbase';
-import { readHiveLogin } from './hive';
+import { readHBaseLogin, readHiveLogin } from './lake-tables';
 import { readLogin, type TypedLogin } from './login';
 import { type RunOptions, readLimits, readRunOptions } from './shared-flags';
 
@@ -45,16 +44,15 @@ export interface TransferLine<Job> extends FileLine<Job> {
 }
 
 /** What the flags that all transfers share give to a job. */
-interface FileContext {
+export interface LineContext {
+  /** The URL, without credentials. */
+  database: string;
   /** The line's own Hadoop properties. */
   properties: HadoopConfig;
   resolveDir(dir: string): string;
 }
 
-export interface LineContext extends FileContext {
-  /** The URL, without credentials. */
-  database: string;
-}
+type FileContext = Omit<LineContext, 'database'>;
 
 /** Reads what follows the tool's name, with options files already expanded. It connects to nothing and reads no password. */
 export function parseTransferLine<Job>(

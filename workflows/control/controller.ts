@@ -55,7 +55,7 @@ export interface ControlState {
 /** Runs a transfer's steps under its signals, and answers its query. */
 export class Controller {
   readonly progress: RunProgress;
-  readonly #state: ControlState;
+  readonly state: ControlState;
   /** Oldest first. */
   readonly #running = new Set<CancellationScope>();
   /** How many splits each call of `runSplits`'s work copies. */
@@ -64,7 +64,7 @@ export class Controller {
 
   constructor(state: ControlState = { paused: false, cancelling: false, limits: {} }) {
     this.progress = new RunProgress(state.meter);
-    this.#state = { ...state, meter: this.progress.state };
+    this.state = { ...state, meter: this.progress.state };
     setHandler(progressQuery, () => this.#status(), { description: 'Phase, rows, bytes, splits, rate and time left.' });
     setHandler(cancelSignal, () => this.#cancel(), { description: 'Stops, and leaves the destination as it was.' });
     setHandler(throttleSignal, (limits) => this.#throttle(limits), { description: 'Sets parallelism, rowsPerSecond.' });
@@ -82,24 +82,20 @@ export class Controller {
     setHandler(resumeSignal, () => this.#setPaused(false), { description: 'Continues after a pause.' });
     if (state.cancelling) this.#cancel();
     // Continuing as new keeps only the memo that the first run was started with.
-    if (state.paused && this.#state.paused && patched('pause-in-next-memo')) {
+    if (state.paused && this.state.paused && patched('pause-in-next-memo')) {
       upsertMemo({ paused: true } satisfies ControlMemo);
     }
   }
 
-  get state(): ControlState {
-    return this.#state;
-  }
-
   get parallelism(): number {
-    return this.#state.limits.parallelism ?? 1;
+    return this.state.limits.parallelism ?? 1;
   }
 
   /** The run's speed limit, shared among the steps that can still run at once. */
   get rateOfEachSplit(): number | undefined {
     const { splitCount, splitsDone } = this.progress.state;
     const sharing = Math.max(1, Math.min(this.parallelism, (splitCount - splitsDone) / this.#splitsInStep));
-    const { rowsPerSecond } = this.#state.limits;
+    const { rowsPerSecond } = this.state.limits;
     return rowsPerSecond ? rowsPerSecond / sharing : undefined;
   }
 
@@ -110,7 +106,7 @@ export class Controller {
 
   /** The job's own limits. A throttle signal that has already arrived overrides them. */
   setDefaultLimits({ parallelism, rowsPerSecond }: Throttle): void {
-    this.#state.limits = { parallelism, rowsPerSecond, ...this.#state.limits };
+    this.state.limits = { parallelism, rowsPerSecond, ...this.state.limits };
   }
 
   enter(phase: Phase): void {
@@ -208,13 +204,13 @@ export class Controller {
   }
 
   #isSuspended(): boolean {
-    return this.#state.paused || this.#state.cancelling;
+    return this.state.paused || this.state.cancelling;
   }
 
   #setPaused(paused: boolean): void {
     this.#passOn(paused ? pauseSignal.name : resumeSignal.name);
-    if (paused === this.#state.paused) return;
-    this.#state.paused = paused;
+    if (paused === this.state.paused) return;
+    this.state.paused = paused;
     // A memo can be read with no worker running, which is when a run that waits for the claim needs to know.
     upsertMemo({ paused } satisfies ControlMemo);
     log.info(paused ? 'paused' : 'resumed');
@@ -223,7 +219,7 @@ export class Controller {
   }
 
   #cancel(): void {
-    this.#state.cancelling = true;
+    this.state.cancelling = true;
     log.info('cancelling');
     this.#interrupt(0);
     decantCancelRun().catch(() => undefined);
@@ -238,20 +234,20 @@ export class Controller {
       return;
     }
     this.#passOn(throttleSignal.name, limits);
-    Object.assign(this.#state.limits, limits);
+    Object.assign(this.state.limits, limits);
     if (limits.parallelism !== undefined) this.#interrupt(limits.parallelism);
     if (this.#running.size > 0) this.#shareRate();
   }
 
   /** Running splits read their speed limit from the memo. */
   #shareRate(): void {
-    const rate = this.#state.limits.rowsPerSecond === undefined ? undefined : (this.rateOfEachSplit ?? 0);
+    const rate = this.state.limits.rowsPerSecond === undefined ? undefined : (this.rateOfEachSplit ?? 0);
     if (rate === (workflowInfo().memo as ControlMemo | undefined)?.rateOfEachSplit || !patched('rate-in-memo')) return;
     upsertMemo({ rateOfEachSplit: rate } satisfies ControlMemo);
   }
 
   #status(): Progress {
-    return { ...this.progress.read(), paused: this.#state.paused, limits: this.#state.limits };
+    return { ...this.progress.read(), paused: this.state.paused, limits: this.state.limits };
   }
 
   #show(): void {

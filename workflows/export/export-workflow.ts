@@ -30,6 +30,7 @@ import { type Continued, Execution, throwIfCancelled } from '../control/executio
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
+const { decantRevokeLeave } = proxySteps<ExportActivities>(QUICK_RETRY);
 const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(COPY_RETRY);
 const { decantValidateStaging } = proxySteps<ProofActivities>(COPY_RETRY);
 const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(QUICK_RETRY);
@@ -37,12 +38,13 @@ const { decantFillScratch } = proxySteps<HiveExportActivities>(COPY_RETRY);
 const { decantPublishTable } = proxySteps<ExportActivities>(PUBLISH_RETRY);
 // Retried here rather than by Temporal, which would not stop at an attempt that may have committed.
 const { decantExportDirectly } = proxySteps<ExportActivities>({ ...COPY_RETRY, retry: { maximumAttempts: 1 } });
-const { decantRevokeLeave } = proxySteps<ExportActivities>(QUICK_RETRY);
 
 const COMMIT_LOST =
   'The rows were committed, but the server that takes writes now has no record of that, as when a failover loses the ' +
   `last commits. ${NOT_KNOWN}: look there for the input's last row before running the export again.`;
 
+/** Undefined if the run must first continue as new. */
+type Outcome = PublishedRows | undefined;
 /** What a run turns out to have published when it is settled. */
 type Settled = PublishedRows | PartlyPublished | null;
 
@@ -114,8 +116,7 @@ export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
   return decantPreviewExport(job).catch(throwCause);
 }
 
-/** Undefined if the run must first continue as new. */
-async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<PublishedRows | undefined> {
+async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Outcome> {
   const reading = await withFiles(run, state, control);
   const published = await (state.claimed
     ? stageAndPublish(reading, state, control)
@@ -125,11 +126,7 @@ async function transfer(run: ExportRun, state: Checkpoint, control: Controller):
   return published;
 }
 
-async function stageAndPublish(
-  unplanned: ExportRun,
-  state: Checkpoint,
-  control: Controller,
-): Promise<PublishedRows | undefined> {
+async function stageAndPublish(unplanned: ExportRun, state: Checkpoint, control: Controller): Promise<Outcome> {
   if (!state.plan) {
     const { plan, warnings } = await control.step('planning', () => decantPlanExport(unplanned));
     state.plan = plan;
@@ -225,9 +222,9 @@ const LONGEST_WAIT_MS = 30_000;
 
 /**
  * Runs an export that has no ledger. With nothing in the database to say whether an attempt has committed, each asks
- * this workflow for a permit first, and none follows one that got it. Undefined if the run must first continue as new.
+ * this workflow for a permit first, and none follows one that got it.
  */
-async function exportWithoutLedger(run: ExportRun, control: Controller): Promise<PublishedRows | undefined> {
+async function exportWithoutLedger(run: ExportRun, control: Controller): Promise<Outcome> {
   let attempt = 0;
   let running: CancellationScope | undefined;
   let committer: ThreadAddress | undefined;

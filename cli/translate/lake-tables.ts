@@ -1,12 +1,18 @@
+// The flags that name a table of Hive or HBase, and the server that has it.
+
 import { unescape as percentDecode } from 'node:querystring';
 import type { ExportJob } from '../../job/export-job';
+import type { HBaseTable } from '../../job/hbase';
+import type { HiveSource } from '../../job/hive';
 import type { ImportJob } from '../../job/import-job';
-import { HIVE } from '../../lake/registry';
-import type { HiveConfig } from '../../workers/config/config';
-import { flagsIn } from '../flags/flag-table';
+import { HBASE, HIVE } from '../../lake/registry';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import type { HBaseConfig, HiveConfig } from '../../workers/config/config';
+import { type FlagName, flagsIn, PROPERTIES } from '../flags/flag-table';
 import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
 import { readName, readNames } from './connector';
+import type { RunOptions } from './shared-flags';
 
 type Destination = ImportJob['destination'];
 type Hive = NonNullable<Destination['hive']>;
@@ -48,7 +54,7 @@ export function readHiveDestination(
     dir: dir === undefined ? undefined : resolveDir(dir),
     ifExists: mustBeNew ? 'fail' : line.has('hive-overwrite') ? 'replace' : undefined,
     hive: {
-      ...(isHCatalog ? readTable(line, 'hcatalog') : readTable(line, 'hive', sourceTable)),
+      ...(isHCatalog ? readHiveTable(line, 'hcatalog') : readHiveTable(line, 'hive', sourceTable)),
       ...readPartition(line, isHCatalog && line.has('hcatalog-partition-keys')),
       create: isHCatalog ? create : undefined,
       columnTypes: types === undefined ? undefined : parseHiveTypes(types),
@@ -60,7 +66,7 @@ export function readHiveDestination(
   };
 }
 
-function readTable(line: CommandLine, family: 'hive' | 'hcatalog', usual?: string): Pick<Hive, 'database' | 'table'> {
+function readHiveTable(line: CommandLine, family: 'hive' | 'hcatalog', usual?: string): Omit<HiveSource, 'partition'> {
   const typed = line.get(`${family}-table`);
   const [table = usual, qualifier, ...more] = typed?.trim().replaceAll('`', '').split('.').reverse() ?? [];
   if (table === undefined)
@@ -131,7 +137,7 @@ export function readHiveSource(line: CommandLine): ExportJob['source']['hive'] {
   line.refuseTogether('hcatalog-partition-keys', 'hive-partition-key');
   const { partition, partitionBy } = readPartition(line, line.has('hcatalog-partition-keys'));
   if (partitionBy) throw usageError(`The partition key ${partitionBy[0]} has no value. Give one for each key.`);
-  return { ...readTable(line, family), partition };
+  return { ...readHiveTable(line, family), partition };
 }
 
 /** The HiveServer2 that the line or the environment names, with the URL's database. */
@@ -143,4 +149,59 @@ export function readHiveLogin(line: CommandLine): { config: HiveConfig; database
     config: { url, username: username ?? line.get('hs2-user'), password: password ?? process.env.DECANT_HIVE_PASSWORD },
     database,
   };
+}
+
+const TRANSFORMER = 'sqoop.hbase.insert.put.transformer.class';
+const NOT_WITH_HBASE: FlagName[] = ['hive-import', 'hcatalog-table', 'as-parquetfile', 'as-avrodatafile', 'direct'];
+const FILE_FLAGS = ['target-dir', 'warehouse-dir', 'delete-target-dir', 'compress', 'compression-codec'] as const;
+
+/** The gateway that the line or the environment names. */
+export function readHBaseLogin(line: CommandLine): HBaseConfig | undefined {
+  const passwordIn = (url: string): string | undefined => HBASE.parseUrl(url, 'hbase.url').password;
+  const typed = line.get('hbase-url');
+  // A saved job keeps its flags in Temporal.
+  if (typed && passwordIn(typed)) {
+    throw flagError('--hbase-url', 'must not hold a password. Put it in DECANT_HBASE_PASSWORD.');
+  }
+  const url = typed ?? process.env.DECANT_HBASE_URL;
+  return url ? { url, password: passwordIn(url) ?? process.env.DECANT_HBASE_PASSWORD } : undefined;
+}
+
+/** A line needs no gateway to be valid, and needs one only to run on the command's own worker. */
+export function requireHBase({ hbase, run }: { hbase?: HBaseConfig; run: RunOptions }): void {
+  if (!hbase && !run.taskQueue && !run.printJob) {
+    throw usageError(
+      "Give --hbase-url or set DECANT_HBASE_URL to the address of HBase's REST gateway, such as http://host:8080.",
+    );
+  }
+}
+
+export function readHBaseDestination(line: CommandLine, properties: HadoopConfig): Destination | undefined {
+  const table = readHBaseTable(line, NOT_WITH_HBASE, [...FILE_FLAGS, ...flagsIn('output')]);
+  if (!table) return undefined;
+  if (!/^$|\.ToStringPutTransformer$/.test(properties[TRANSFORMER] ?? '')) {
+    throw usageError(`The property ${TRANSFORMER} is not supported, since Decant runs no Java. Remove it.`);
+  }
+  const keyCells = properties[PROPERTIES['destination.hbase.keyCells'].key]?.toLowerCase() === 'true' || undefined;
+  return { hbase: { ...table, create: line.isOn('hbase-create-table'), keyCells } };
+}
+
+export function readHBaseSource(line: CommandLine): HBaseTable | undefined {
+  const ignored: FlagName[] = ['header', 'encoding', 'direct', ...flagsIn('exportInput'), ...flagsIn('exportOutput')];
+  return readHBaseTable(line, ['export-dir', 'hcatalog-table'], ignored);
+}
+
+function readHBaseTable(line: CommandLine, refused: FlagName[], ignored: FlagName[]): HBaseTable | undefined {
+  const table = line.get('hbase-table');
+  const family = line.get('column-family');
+  line.refuseWithout('column-family', 'hbase-table');
+  line.refuseWithout('hbase-bulkload', 'hbase-table');
+  line.refuseWithout('hbase-table', 'column-family');
+  if (table === undefined || family === undefined) {
+    line.ignore(['hbase-row-key', 'hbase-create-table'], 'is ignored. It has no effect without --hbase-table.');
+    return undefined;
+  }
+  for (const flag of refused) line.refuseTogether('hbase-table', flag);
+  line.ignore(ignored, 'is ignored. It applies to files, and not to HBase.');
+  return { table, family, rowKey: readNames(line, 'hbase-row-key') };
 }
