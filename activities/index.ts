@@ -8,26 +8,27 @@ import type { ProofActivities } from '../job/proof';
 import type { ReceiptActivities } from '../job/receipts';
 import { Pages } from '../lake/pages';
 import { openTarget } from '../lake/registry';
-import { claimTable } from '../transfer/export/claim';
 import { exportDirectly, revokePermit } from '../transfer/export/export-directly';
 import { loadSplit } from '../transfer/export/load-split';
-import { planExport, previewExport } from '../transfer/export/plan';
+import {
+  checkExport,
+  claimTable,
+  planExport,
+  previewExport,
+  releaseSnapshot,
+  selectSnapshot,
+  takeSnapshot,
+} from '../transfer/export/plan';
 import { publishTable, settleExport } from '../transfer/export/publish';
-import { checkExport, releaseSnapshot, selectSnapshot, takeSnapshot } from '../transfer/export/survey';
-import { findBoundaries } from '../transfer/import/boundary';
-import { checkImport, previewImport } from '../transfer/import/check';
-import { claimDirectory } from '../transfer/import/claim';
+import { copySnapshot } from '../transfer/import/copy-snapshot';
 import { copySplit } from '../transfer/import/copy-split';
+import { checkImport, findBoundaries, previewImport, probe } from '../transfer/import/plan';
 import { checkImportAll, planTables, wasImported } from '../transfer/import/plan-tables';
-import { probe } from '../transfer/import/probe';
-import { abortImport, publishImport } from '../transfer/import/publish';
+import { abortImport, claimDirectory, publishImport } from '../transfer/import/publish';
 import { leaveReceipt } from '../transfer/import/receipts';
-import { checkMergeJob, mergeDirectories, previewMerge, publishMerge } from '../transfer/merge/merge-directories';
-import { mergeIncrement } from '../transfer/merge/merge-increment';
+import { checkMergeJob, mergeDirectories, mergeIncrement, previewMerge, publishMerge } from '../transfer/merge/steps';
 import { removeReceipts } from '../transfer/receipts';
-import { copySnapshot } from '../transfer/snapshot/copy-snapshot';
-import { validateFiles } from '../transfer/verify/validate-files';
-import { validateStaging } from '../transfer/verify/validate-staging';
+import { validateFiles, validateStaging } from '../transfer/verify/validate';
 import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity, publishActivity } from './activity';
 import { cancelOwnWorkflow, findFirstAttempt, readChildrenProgress } from './own-workflow';

@@ -12,11 +12,11 @@ import { isSameOwner, type Owner } from '../job/owner';
 import type { Receipt, ReceiptPlace } from '../job/receipts';
 import type { Access } from '../lake/access';
 import { openTarget } from '../lake/registry';
-import { findLedgerObstacle } from './export/claim';
 import { withLedger } from './export/destination';
+import { findLedgerObstacle } from './export/plan';
 import { settleExport } from './export/publish';
 import { ReceiptFile, settleImport } from './import/receipts';
-import { readReceipt, removeReceipt } from './ledger/receipts';
+import { readReceipt, removeReceipt } from './ledger/earlier-runs';
 
 /** False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries. */
 export async function removeReceipts(

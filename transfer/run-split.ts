@@ -6,7 +6,7 @@ import { overloadFinder } from './back-off/overload';
 import type { SharedProgress } from './shared-progress';
 import { stepContext } from './step-context';
 
-export interface RunningSplit {
+interface RunningSplit {
   number: number;
   direction: 'import' | 'export';
   database: ConfiguredDatabase;

@@ -1,12 +1,11 @@
 import type { Access } from '../lake/access';
 import { loadStaging } from './export/load-split';
-import { writeSplitFile } from './import/write-split-file';
+import { readSnapshot } from './import/copy-snapshot';
+import { writeSplitFile } from './import/copy-split';
 import { scanKeys } from './merge/scan-keys';
 import { writeMergedFile } from './merge/write-merged-file';
 import type { SharedProgress } from './shared-progress';
-import { readSnapshot } from './snapshot/read-snapshot';
-import { checkSplit } from './verify/check-split';
-import { checkStaging } from './verify/validate-staging';
+import { checkSplit, checkStaging } from './verify/validate';
 
 /** The work that is heavy enough to starve heartbeats, and so runs on the worker's pool of threads. */
 export const threadTasks = {

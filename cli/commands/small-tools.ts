@@ -78,7 +78,7 @@ export async function runRollback(args: string[]): Promise<void> {
     const { schema, table, allowReadOnly } = line.job;
     const warn = (notice: string): void => log('WARN', notice);
     line.warnings.forEach(warn);
-    const { rollBack } = await import('../../transfer/export/swap.js');
+    const { rollBack } = await import('../../transfer/export/publish.js');
     await rollBack({ ...(await serverLogin(line)), allowReadOnly }, { schema, table }, interruption(), warn);
     log('INFO', `Rolled back ${table}.`);
   } catch (error) {
@@ -92,7 +92,7 @@ export async function runCreateHiveTable(args: string[]): Promise<void> {
   for (const warning of line.warnings) log('WARN', warning);
   try {
     const config = { ...(await ownWorkerConfig(line.login, [], line.hadoop)), hive: requireHive(line.hive) };
-    const { createImportTable } = await import('../../transfer/import/check.js');
+    const { createImportTable } = await import('../../transfer/import/plan.js');
     const access = await accessOf({ config, hadoop: line.hadoop });
     const { table, created } = await createImportTable(access, parseImportJob(line.job), interruption());
     log('INFO', created ? `Created ${table}.` : `${table} already exists, and is unchanged.`);

@@ -91,7 +91,7 @@ async function runImport(undated: ImportLine): Promise<void> {
     withFlags: (message) => nameFlags(message, 'import'),
     table,
     preview: async (access, signal) =>
-      (await import('../../transfer/import/check.js')).previewImport(access, job, signal),
+      (await import('../../transfer/import/plan.js')).previewImport(access, job, signal),
     reportPlan: describeImportPlan,
     reportResult: (result) => reportImport(job, result),
   }).catch((error: unknown) => {
@@ -159,7 +159,7 @@ export async function runMerge(args: string[]): Promise<void> {
     failure: 'Merge failed',
     withFlags: (message) => nameFlags(message, 'merge'),
     preview: async (access, signal) =>
-      (await import('../../transfer/merge/merge-directories.js')).previewMerge(access, job, signal),
+      (await import('../../transfer/merge/steps.js')).previewMerge(access, job, signal),
     reportPlan: describeMergePlan,
     reportResult: reportMerge,
   });

@@ -1,7 +1,7 @@
 // PostgreSQL's names and types, into Hive and HBase and back.
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseImportJob } from '../../job/import-job';
-import { createImportTable } from '../../transfer/import/check';
+import { createImportTable } from '../../transfer/import/plan';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { useDatabase } from '../support/databases';
 import { HBASE_URL, HDFS_URL, HIVE_URL } from '../support/services';

@@ -11,11 +11,11 @@ import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
-import { loadPieces, type PieceLoad } from './load-pieces';
+import { loadPieces, type PieceLoad } from './load-split';
 import { allowPieces, checkInput } from './piece-reader';
+import { survey } from './plan';
 import { lineLocator } from './publish';
 import { applyStaged, refuseEmpty } from './publisher';
-import { survey } from './survey';
 
 /** The whole export in one transaction, for an account that can keep neither a staging table nor a ledger. */
 export function exportDirectly(

@@ -1,14 +1,116 @@
+// The steps of an export before any row is loaded: checking the job, claiming its target and planning its splits.
+
 import { randomBytes } from 'node:crypto';
+import type { LedgerObstacle, TableWriter } from '../../databases/table-writer';
+import { createDecoder } from '../../formats/create-decoder';
+import { DecantError } from '../../job/errors';
+import { type CheckedExportJob, parseExportJob } from '../../job/export-job';
 import type { ExportPlan } from '../../job/export-result';
-import type { ExportRun, LoadPlan } from '../../job/export-steps';
-import type { ProbedTarget } from '../../job/export-target';
+import type { ExportActivities, ExportRun, LoadPlan } from '../../job/export-steps';
+import { type ProbedTarget, type TargetProbe, targetName } from '../../job/export-target';
+import type { Selection } from '../../job/hive';
+import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { sourceOf } from '../../lake/registry';
-import type { Survey } from '../../lake/source';
-import { checkHeld, refuseRows, takeStaging } from '../ledger/claim';
+import type { ExportInput, Snapshots, Survey } from '../../lake/source';
+import { checkHeld, claim, refuseRows, takeStaging } from '../ledger/claim';
 import { Splits } from '../ledger/splits';
-import { withDestination, withLedger } from './destination';
-import { checkExport, selectSnapshot, survey } from './survey';
+import { stepContext, waitForClaim } from '../step-context';
+import { checkSize } from './check-size';
+import { destinationDatabase, patiently, withDestination, withLedger } from './destination';
+import { targetProbe, withZones } from './probe-target';
+
+/** An activity rather than workflow code, so that a stricter schema in a later release cannot break a replay. */
+export async function checkExport(access: Access, input: unknown, nominalTime = Date.now()): Promise<CheckedExportJob> {
+  const job = expandRunDate(parseExportJob(input), nominalTime);
+  createDecoder(job.format);
+  destinationDatabase(access, job);
+  const { service } = sourceOf(job);
+  if (service) access.login(service, `source.${service.section}`);
+  if (job.source.dir) await access.place(job.source.dir, 'source.dir');
+  return job;
+}
+
+/** Lists and cuts the input, probes the target, and checks that the rows fit in a transaction. It changes nothing. */
+export async function survey(
+  access: Access,
+  run: ExportInput,
+  writer: TableWriter,
+  signal: AbortSignal,
+): Promise<Survey> {
+  const found = await sourceOf(run.job).plan(access, run, targetProbe(writer), signal);
+  const splits = found.target.method === 'direct' ? [found.splits.flat()] : found.splits;
+  const target = await withZones(writer, found.target);
+  await checkSize(access, run.job, writer, target, splits.flat(), signal);
+  return { ...found, splits, target };
+}
+
+/** The three steps for a source that is read from a snapshot. */
+export function selectSnapshot(
+  access: Access,
+  run: Pick<ExportRun, 'job' | 'hasBegun'>,
+  signal: AbortSignal,
+): ReturnType<Snapshots['select']> {
+  const probe: TargetProbe['probe'] = (fields) =>
+    withDestination(access, run, signal, (writer) => targetProbe(writer).probe(fields));
+  return snapshotsOf(run.job).select(access, run.job, probe, signal);
+}
+
+export function takeSnapshot(
+  access: Access,
+  run: ExportRun,
+  selection: Selection,
+  signal: AbortSignal,
+): ReturnType<Snapshots['take']> {
+  return snapshotsOf(run.job).take(access, run, selection, stepContext().ownerJudge(), signal);
+}
+
+export function releaseSnapshot(
+  access: Access,
+  run: ExportRun,
+  selection: Selection,
+  signal: AbortSignal,
+): Promise<void> {
+  return snapshotsOf(run.job).release(access, run, selection, signal);
+}
+
+function snapshotsOf(job: CheckedExportJob): Snapshots {
+  return sourceOf(job).snapshots as Snapshots;
+}
+
+export function findLedgerObstacle(
+  access: Access,
+  { job }: ExportRun,
+  signal: AbortSignal,
+): Promise<LedgerObstacle | undefined> {
+  return withDestination(access, { job }, signal, async ({ target }) => {
+    const obstacle = await target.whyNoLedger();
+    // A mistyped name should leave no ledger behind.
+    await target.readColumns();
+    return obstacle;
+  });
+}
+
+export async function claimTable(
+  access: Access,
+  run: ExportRun,
+  signal: AbortSignal,
+): ReturnType<ExportActivities['decantClaimTable']> {
+  const { destination } = run.job;
+  const obstacle = await findLedgerObstacle(access, run, signal);
+  if (obstacle && run.job.validate) {
+    const message = `\`validate\` reads a staging table back, and there can be none, since ${obstacle.reason}. ${obstacle.remedy}, or leave it out.`;
+    throw new DecantError('AccessDenied', message, 'validate');
+  }
+  const claimed = { hasLedger: !obstacle, owner: run.owner };
+  if (!claimed.hasLedger) return claimed;
+
+  // No connection is kept between tries, since the holder may need its slot to finish.
+  await waitForClaim(targetName(destination), run.owner, signal, (isAlive) =>
+    withLedger(access, run, signal, (ledger) => patiently(ledger.writer, signal, () => claim(ledger, isAlive))),
+  );
+  return claimed;
+}
 
 /** Makes the staging table, and keeps the splits in the ledger, so that no payload grows with the number of files. */
 export function planExport(

@@ -1,8 +1,9 @@
+import type { Index } from '../../databases/database';
 import { blame, enclose } from '../../databases/statements';
 import type { TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { ExportMethod } from '../../job/export-result';
-import type { TargetTable } from '../../job/export-steps';
+import type { ExportDestination, TargetTable } from '../../job/export-steps';
 import {
   type DeclaredColumn,
   type FieldNames,
@@ -12,7 +13,6 @@ import {
   type TargetProbe,
   targetName,
 } from '../../job/export-target';
-import { chooseColumns, chooseMatch, invalidDestination } from './match-columns';
 
 export function targetProbe(writer: TableWriter): TargetProbe {
   return { readColumns: () => writer.target.readColumns(), probe: (fields) => probeTarget(writer, fields) };
@@ -131,4 +131,153 @@ function checkScans(
   }
   if (target.method === 'direct' && changes.directlyByLine)
     warnings.push(`${lack}, so each line scans the table. This would help: ${index}`);
+}
+
+// Which column each field of the input goes to, and by which columns a line finds the rows that it updates.
+
+async function chooseColumns(
+  destination: ExportDestination,
+  declared: DeclaredColumn[],
+  fields: FieldNames | FieldPositions | undefined,
+  warnings: string[],
+): Promise<DeclaredColumn[]> {
+  const name = targetName(destination);
+  const listed = destination.columns && findAll('columns', destination.columns, declared, `${name} has no column`);
+  const chosen =
+    fields && 'names' in fields
+      ? chooseByName(destination, listed ?? declared, fields, warnings)
+      : (listed ?? (await chooseByPosition(declared, fields)));
+  if (chosen.every(({ column }) => column.generated)) {
+    throw invalidDestination('columns', `The input has no field for a column of ${name} that can be written.`);
+  }
+  return chosen;
+}
+
+async function chooseByPosition(declared: DeclaredColumn[], fields?: FieldPositions): Promise<DeclaredColumn[]> {
+  const visible = declared.filter(({ invisible }) => !invisible);
+  // An import puts invisible and newly added columns last, wherever the table has them.
+  const recorded = fields?.recorded?.map((name) => findColumn(declared, name));
+  if (recorded?.every((each) => each !== undefined) && visible.every((each) => recorded.includes(each))) {
+    const edited = visible.some((each, index) => each !== recorded[index]) && (await fields?.findEdited());
+    if (!edited) return recorded;
+    throw invalidDestination(
+      'columns',
+      `An import wrote the fields as ${fields?.recorded}, which is not the table's order, and ${edited} has been ` +
+        'written since. List the columns in the order of the files.',
+    );
+  }
+
+  const all = [...visible, ...declared.filter(({ hidesData }) => hidesData)];
+  if (!fields || all.length === visible.length) return visible;
+  const chosen = all.slice(0, Math.max(visible.length, await fields.count(all.map(({ column }) => column))));
+  if (declared.filter((each) => chosen.includes(each)).every((each, index) => each === chosen[index])) return chosen;
+  const names = chosen.map(({ column }) => column.name);
+  throw new DecantError(
+    'InvalidJob',
+    'The input has fields for invisible columns, and nothing shows where they stand. List the fields in ' +
+      `\`destination.columns\`. An import writes them as ${names}.`,
+    'destination.columns',
+  );
+}
+
+function chooseByName(
+  destination: ExportDestination,
+  wanted: DeclaredColumn[],
+  { names, origin, match }: FieldNames,
+  warnings: string[],
+): DeclaredColumn[] {
+  const name = targetName(destination);
+  const isListed = destination.columns !== undefined;
+  if (origin === 'header' && isListed) return wanted;
+  const matched = match(wanted.map(({ column }) => column.name));
+  // Files may spell one field in different cases.
+  const used = new Set(matched.map((field) => field?.toLowerCase()));
+  const extras = isListed ? '' : names.filter((field) => field && !used.has(field.toLowerCase())).join(', ');
+  if (origin === 'header')
+    checkHeader(
+      name,
+      names,
+      extras,
+      wanted.filter((_, index) => matched[index] === undefined),
+      warnings,
+    );
+  if (extras) warnings.push(`These fields are no columns of ${name}, and are left out: ${extras}.`);
+
+  // HCatalog makes no exception for an auto-increment column.
+  const isOptional = ({ column, invisible, autoIncrement }: DeclaredColumn): boolean | undefined =>
+    !isListed && (column.generated || invisible || (autoIncrement && origin !== 'hive'));
+  const lacking = wanted.filter((each, index) => matched[index] === undefined && !isOptional(each));
+  if (lacking.length > 0) {
+    const message =
+      `The input has no field for ${lacking.map(({ column }) => column.name).join(', ')} of ${name}. List the ` +
+      `columns to export in \`destination.columns\`. The input's fields are: ${names.join(', ')}.`;
+    throw new DecantError('InvalidJob', message, 'destination.columns');
+  }
+  return wanted.filter((_, index) => matched[index] !== undefined);
+}
+
+function checkHeader(
+  table: string,
+  names: string[],
+  extras: string,
+  absent: DeclaredColumn[],
+  warnings: string[],
+): void {
+  if (extras && extras === names.filter(Boolean).join(', ')) {
+    const message = `The first line names no column of ${table}: ${extras}. If that is a title, remove the lines above the header. If it is a row, leave out \`format.header\`.`;
+    throw new DecantError('InvalidJob', message, 'format.header');
+  }
+  if (extras) throw invalidDestination('columns', `The input has fields that are no columns of ${table}: ${extras}.`);
+  if (!names.includes('')) return;
+  const unnamed = "A field of the header has no name, as pandas' index has none";
+  const lacking = absent.find(({ column, invisible }) => !column.generated && !invisible)?.column.name;
+  if (lacking === undefined) {
+    warnings.push(`${unnamed}, and is left out.`);
+    return;
+  }
+  const message = `${unnamed}. If it holds ${lacking}, name it so. If not, list the columns to export in \`destination.columns\`.`;
+  throw new DecantError('InvalidJob', message, 'destination.columns');
+}
+
+function chooseMatch(
+  { key = [], mode }: ExportDestination,
+  indexes: Index[],
+  chosen: DeclaredColumn[],
+  warnings: string[],
+): TargetTable['match'] {
+  const written = chosen.filter(({ column }) => !column.generated);
+  let columns = findAll('key', key, written, 'The export writes no column').map(({ column }) => column.name);
+  if (mode === 'update' && columns.length === written.length) {
+    throw invalidDestination('key', 'Every exported column is part of the key, so there is nothing to update.');
+  }
+  const within = (some: string[], all: string[]): boolean => some.every((name) => all.includes(name));
+  const uniqueKeys = indexes.filter(({ unique }) => unique);
+  const isUnique = uniqueKeys.some((index) => within(index.columns, columns));
+
+  // Sqoop's upsert goes by the whole unique key, whatever is named. Part of one would merge rows that the table keeps apart.
+  const names = written.map(({ column }) => column.name);
+  const wider = uniqueKeys.find((index) => within(columns, index.columns) && within(index.columns, names));
+  if (mode === 'upsert' && !isUnique && wider) {
+    columns = wider.columns;
+    warnings.push(
+      `\`destination.key\` is part of a unique key, so rows are matched by all of it: ${columns.join(', ')}.`,
+    );
+  }
+  const startsIndex = indexes.some((index) => within(columns, index.columns.slice(0, columns.length)));
+  return { columns, indexed: isUnique || startsIndex };
+}
+
+function findAll(field: string, names: string[], among: DeclaredColumn[], absence: string): DeclaredColumn[] {
+  const found = new Set<DeclaredColumn>();
+  for (const name of names) {
+    const column = findColumn(among, name);
+    if (!column || found.has(column))
+      throw invalidDestination(field, column ? `${name} is named twice.` : `${absence} ${name}.`);
+    found.add(column);
+  }
+  return [...found];
+}
+
+function invalidDestination(field: string, problem: string): DecantError {
+  return new DecantError('InvalidJob', `${problem} Check \`destination.${field}\`.`, `destination.${field}`);
 }

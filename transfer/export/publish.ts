@@ -1,23 +1,40 @@
-import { type Locate, StagedRows } from '../../databases/staged-rows';
+// The three ways to publish staged rows: in one transaction, by a swap of tables, and in parts.
+
+import type { Login } from '../../databases/database';
+import { driverOf } from '../../databases/drivers';
+import { inParts, type Locate, StagedRows } from '../../databases/staged-rows';
+import type { TableSwaps } from '../../databases/table-writer';
+import { countRows, previousTableOf } from '../../databases/work-tables';
+import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { ExportRun, PartlyPublished, PlannedRun, PublishedRows, TargetTable } from '../../job/export-steps';
+import type { RowChanges } from '../../job/export-result';
+import {
+  type ExportRun,
+  type LoadPlan,
+  NO_CHANGES,
+  type PartlyPublished,
+  type PlannedRun,
+  type PublishedRows,
+  type TargetTable,
+} from '../../job/export-steps';
 import type { Access } from '../../lake/access';
 import type { Piece } from '../../lake/source';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { BackOff } from '../back-off/back-off';
 import { overloadFinder } from '../back-off/overload';
-import type { Ledger } from '../ledger/ledger';
-import { findPublished, recordCommit, settle } from '../ledger/outcome';
-import { exchangeReceipt } from '../ledger/receipts';
+import { findPublished, PARTS, recordCommit, SWAP, settle } from '../ledger/claim';
+import { checksumOf, exchangeReceipt, type StartingRow, UnfinishedExport } from '../ledger/earlier-runs';
+import { type Ledger, superseded } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
-import { UnfinishedExport } from '../ledger/unfinished';
 import { stepContext } from '../step-context';
-import { withLedger, writerDatabase } from './destination';
-import { patiently } from './lock-waits';
-import { hasBegunParts, publishInParts } from './parts';
+import { type Announce, patiently, withLedger, withWriter, writerDatabase } from './destination';
 import { allowPiece, checkInput, PieceReaders } from './piece-reader';
-import { refuseEmpty, TablePublisher } from './publisher';
-import { publishBySwap } from './swap';
+import { dropOverridden, guardTarget, refuseEmpty, TablePublisher } from './publisher';
+
+/** How many lines were staged, before any was dropped. */
+const LINES = 'lines';
+/** The rows have passed the check of constraints, so parts may be in. */
+const CHECKED = 'checked';
 
 export function publishTable(access: Access, run: PlannedRun, signal: AbortSignal): Promise<PublishedRows> {
   return withLedger(access, run, signal, (ledger) =>
@@ -108,4 +125,136 @@ export function settleExport(
     const { published, partly } = await patiently(ledger.writer, signal, () => settle(ledger));
     return published ?? partly ?? null;
   });
+}
+
+// A replace by a swap of tables, where the database offers one, and the way back from it.
+
+async function publishBySwap(publisher: TablePublisher, plan: LoadPlan, staged: StagedRows): Promise<PublishedRows> {
+  const { ledger } = publisher;
+  const { writer } = ledger;
+  const { target, staging } = plan;
+  const swaps = writer.swaps as TableSwaps;
+  const copy = staging.kind === 'copy' ? staging.table : ledger.newTableName();
+  if (copy !== staging.table) await swaps.createCopy(copy);
+  // An abort removes the cursors and then drops the tables, so a copy that passes this check is one that it will drop.
+  const inserted = await new Splits(ledger, plan).countStaged();
+  refuseEmpty(writer.destination, inserted);
+  if (copy !== staging.table) await swaps.fillCopy(copy, staged, inserted);
+
+  const deleted = await publisher.patiently(() => countRows(writer, target.name));
+  const previousTable = writer.destination.keepPrevious ? previousTableOf(target.name) : undefined;
+  const published = { changes: { ...NO_CHANGES, inserted, deleted }, previousTable };
+  await ledger.add({ [SWAP]: published });
+  await publisher.patiently(async () => {
+    await guardTarget(staged);
+    await swaps.swap(copy, ledger.oldTable);
+  });
+  return published;
+}
+
+/** Swaps a table with the one that a replace kept. Doing it twice restores the newer. */
+export function rollBack(
+  login: Login,
+  target: { schema?: string; table: string },
+  signal: AbortSignal,
+  announce: Announce,
+): Promise<void> {
+  const flags = { clearStagingTable: false, allowEmpty: false, keepPrevious: true };
+  return withWriter(login, { database: '', mode: 'replace', ...target, ...flags }, signal, (writer) => {
+    const { swaps } = writer;
+    if (swaps) return patiently(writer, signal, () => swaps.rollBack(), announce);
+    const message = `An export to ${driverOf(login).name} keeps no earlier rows. Export the old files again.`;
+    throw new DecantError('Refused', message);
+  });
+}
+
+interface PartsProgress extends StartingRow {
+  total: number;
+}
+
+async function hasBegunParts(ledger: Ledger): Promise<boolean> {
+  return (await ledger.read(CHECKED)) !== undefined;
+}
+
+/**
+ * Publishes the rows that are not yet in, a transaction for each part. Any attempt may repeat this from any point. With
+ * no `commitEvery`, the rest of an unfinished export is one part.
+ */
+async function publishInParts(
+  publisher: TablePublisher,
+  plan: LoadPlan,
+  staged: StagedRows,
+  unfinished: UnfinishedExport,
+  backOff: () => Promise<void>,
+): Promise<PublishedRows> {
+  const { ledger } = publisher;
+  const { commitEvery } = ledger.writer.destination;
+  const progress = (await ledger.read<PartsProgress>(PARTS)) ?? (await begin(ledger, plan, staged, unfinished));
+  const most = Math.min(commitEvery ?? Infinity, progress.total - progress.rows);
+  if (commitEvery && !(await hasBegunParts(ledger))) {
+    // A later part cannot roll the first ones back, so what the target would refuse must be found now.
+    const trial = { most, table: ledger.newTableName(), patiently: publisher.patiently.bind(publisher) };
+    await ledger.writer.changes.checkConstraints(staged.after(progress.after), trial);
+    await ledger.add({ [CHECKED]: true });
+  }
+  async function next(rows: number): Promise<PublishedRows | undefined> {
+    await backOff();
+    return publisher.commit(() => publishPart(publisher, staged, unfinished, rows));
+  }
+  return commitEvery ? inParts(ledger.session, most, next) : ((await next(most)) as PublishedRows);
+}
+
+async function begin(
+  ledger: Ledger,
+  plan: LoadPlan,
+  staged: StagedRows,
+  unfinished: UnfinishedExport,
+): Promise<PartsProgress> {
+  const { writer, target } = staged;
+  const lines = (await ledger.read<number>(LINES)) ?? (await new Splits(ledger, plan).countStaged());
+  await ledger.add({ [LINES]: lines });
+  if (target.match) await dropOverridden(staged, writer.destination.commitEvery);
+  const total = await countRows(writer, plan.staging.table);
+  const start = await unfinished.findStart(staged);
+  const progress = { ...start, total, changes: { ...start.changes, overridden: lines - total } };
+  await ledger.add({ [PARTS]: progress });
+  return progress;
+}
+
+/** For a transaction. Gives the result if the part was the last. */
+async function publishPart(
+  publisher: TablePublisher,
+  staged: StagedRows,
+  unfinished: UnfinishedExport,
+  most: number,
+): Promise<PublishedRows | undefined> {
+  const { ledger } = publisher;
+  // The lock waits for an earlier attempt that may still be committing a part.
+  const before = await ledger.read<PartsProgress>(PARTS, 'FOR UPDATE');
+  if (!before) throw superseded(ledger);
+  const { part, count, last } = await staged.after(before.after).first(most);
+  const checksum = String(BigInt(before.checksum) + (await checksumOf(part)));
+  if (staged.target.parameters) await unfinished.write({ ...before, orMore: true });
+  const changes = sumChanges(before.changes, await publisher.apply(part, count));
+
+  const progress: PartsProgress = { ...before, rows: before.rows + count, checksum, changes, after: last };
+  await ledger.put(PARTS, progress);
+  if (progress.rows < progress.total) {
+    if (count === 0) throw lostRows(ledger);
+    await unfinished.write(progress);
+    return undefined;
+  }
+  const published = { changes, warnings: progress.warnings };
+  await unfinished.remove();
+  await recordCommit(ledger, published);
+  return published;
+}
+
+function sumChanges(before: RowChanges, part: RowChanges): RowChanges {
+  const sum = (count: 'inserted' | 'updated' | 'unmatched'): number => before[count] + part[count];
+  return { ...before, inserted: sum('inserted'), updated: sum('updated'), unmatched: sum('unmatched') };
+}
+
+function lostRows({ target }: Ledger): DecantError {
+  return new DecantError('Refused', `Something else has deleted rows that were staged for ${target}.`);
 }

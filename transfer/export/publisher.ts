@@ -11,10 +11,9 @@ import { DecantError } from '../../job/errors';
 import type { RowChanges } from '../../job/export-result';
 import type { ExportDestination, TargetTable } from '../../job/export-steps';
 import { NOT_KNOWN } from '../../job/receipts';
-import { checkHeld } from '../ledger/claim';
+import { CALLING, checkHeld } from '../ledger/claim';
 import type { Ledger } from '../ledger/ledger';
-import { CALLING } from '../ledger/outcome';
-import { patiently } from './lock-waits';
+import { patiently } from './destination';
 
 /** Runs the transactions that change a run's target. */
 export class TablePublisher {

@@ -1,10 +1,30 @@
 import { randomUUID } from 'node:crypto';
-import type { ClaimedRun, Split, StagedFile } from '../../job/import-steps';
-import { destinationOf, openTarget } from '../../lake/registry';
+import { crc32 } from 'node:zlib';
+import { LARGE_BYTES, LargeRowTurn } from '../../bytes/large-rows';
+import { recycle } from '../../bytes/spare-buffers';
+import type { Connection, Login } from '../../databases/database';
+import { addressOf } from '../../databases/jdbc-url';
+import { statementFor } from '../../databases/statements';
+import { FileValues } from '../../formats/checksum/file-values';
+import { RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
+import { TeeSink } from '../../formats/checksum/tee-sink';
+import { compressFile, type EncoderOptions, openEncoder, shapeOf, type Tap } from '../../formats/create-encoder';
+import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
+import { type ClaimedRun, digestColumns, type Split, type StagedFile } from '../../job/import-steps';
+import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
+import type { HadoopConfig } from '../../stores/hadoop/config';
+import type { Location } from '../../stores/location';
+import { openStore } from '../../stores/open-store';
+import { DeliveredRows } from '../incremental/delivered-rows';
 import { runSplit } from '../run-split';
 import { SharedProgress } from '../shared-progress';
+import { hasSeveralHosts, sourceDatabase, withConnectionTo } from '../source';
 import type { WorkerContext } from '../worker-context';
-import { sourceDatabase } from './source';
+
+const CHUNK_BYTES = 2 ** 20;
+/** Parquet holds its bytes back for a whole row group, and progress should not wait for that. */
+const PROGRESS_ROWS = 20_000;
 
 /** Each attempt writes a file of its own, and the workflow records the winner's, so a stale one publishes nothing. */
 export async function copySplit(
@@ -34,4 +54,123 @@ export async function copySplit(
     await journal.checkHeld(claim.number);
     throw error;
   }
+}
+
+export interface SplitTask {
+  job: CheckedImportJob;
+  split: Split;
+  login: Login;
+  file: Location;
+  hadoop: HadoopConfig;
+  destinationLogin?: unknown;
+}
+
+type Written = Omit<StagedFile, 'split' | 'name'>;
+
+/** Copies one split on a connection of its own. */
+export function writeSplitFile(task: SplitTask, progress: SharedProgress, signal: AbortSignal): Promise<Written> {
+  const { job, split, login } = task;
+  return withConnectionTo(split.server, login, job.source, signal, async (connection) => {
+    await requireServer(connection, task);
+    return connection.reading.readSplit(split.statement, split.watched, () =>
+      copyRows(connection, task, progress, signal),
+    );
+  });
+}
+
+/** Streams a split from the socket, through the encoder and the compressor, to the destination. */
+export async function copyRows(
+  connection: Connection,
+  task: SplitTask,
+  progress: SharedProgress,
+  signal: AbortSignal,
+): Promise<Written> {
+  const { job, split, file, hadoop } = task;
+  await requireServer(connection, task);
+  // All splits read one version, so one can answer for them.
+  if (split.number === 0) await requireNewestRow(connection, split);
+  const store = openStore(file, hadoop);
+  const delivered = split.increment && (await DeliveredRows.load(store, split.increment.delivered));
+  const sql = statementFor(split.statement, split.condition);
+  const select = await connection.prepareSelect(sql, delivered);
+  if (digestColumns(select.columns) !== split.columnsDigest) {
+    throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
+  }
+  const options = encoderOptions(job, select.columns, split.shape);
+  const tally = job.validate ? new RunningTally() : undefined;
+  const encoder = await openEncoder({ ...options, tap: tally && tapInto(tally, options) });
+  const stream = select.start(encoder.sink);
+  const stored = { bytes: 0, crc32: 0 };
+  const turn = new LargeRowTurn(signal);
+
+  async function* encoded(): AsyncIterable<Buffer> {
+    const isFull = (): boolean => encoder.pendingBytes >= CHUNK_BYTES;
+    const needsTurn = (): boolean => stream.heldBytes > LARGE_BYTES && !turn.isHeld;
+    for (let more = true; more; ) {
+      await turn.hold(stream.heldBytes);
+      const reportAt = stream.rows + PROGRESS_ROWS;
+      more = await stream.read(() => isFull() || needsTurn() || stream.rows >= reportAt || progress.rowsPerSecond > 0);
+      if (!more) encoder.finish();
+      if (isFull() || (!more && encoder.pendingBytes > 0)) yield encoder.take();
+      progress.copied = { rows: stream.rows, bytes: stored.bytes };
+      await progress.pace(signal);
+    }
+  }
+
+  async function writeFile(path: string, chunks: AsyncIterable<Buffer>): Promise<typeof stored> {
+    const before = stored.bytes;
+    stored.crc32 = 0;
+    async function* measured(): AsyncIterable<Buffer> {
+      for await (const chunk of compressFile(chunks, (options.table ?? job).format)) {
+        stored.bytes += chunk.length;
+        stored.crc32 = crc32(chunk, stored.crc32);
+        yield chunk;
+      }
+    }
+    const { replication, blockSize } = job.destination;
+    await store.write(path, measured(), { signal, replication, blockSize, onWritten: recycle });
+    return { bytes: stored.bytes - before, crc32: stored.crc32 };
+  }
+
+  const output = { chunks: encoded(), partitioned: encoder.partitioned, store, writeFile, stored };
+  await destinationOf(job)
+    .writeSplit(task, output, signal)
+    .finally(() => turn.close());
+  await delivered?.save(store, file.path, split.number, signal);
+  const checksum = tally?.total.checksum;
+  return { ...stored, rows: stream.rows, checksum, altered: encoder.altered, warning: stream.warning };
+}
+
+/** Tallies the values that an encoder writes. */
+function tapInto(tally: RunningTally, options: EncoderOptions): Tap {
+  const values = new FileValues(shapeOf(options));
+  return (file) => new TeeSink(file, values.expect(new RowHasher(values.columns, tally.add)));
+}
+
+/**
+ * In an incremental load, a replica that lags would lack rows that the new cursor has already passed. This is asked before
+ * a transaction, which may fix what it sees, and again inside it, since a proxy may choose a server for each.
+ */
+export async function requireServer(
+  connection: Connection,
+  { job, split, login }: Pick<SplitTask, 'job' | 'login'> & { split: Pick<Split, 'server' | 'increment'> },
+): Promise<void> {
+  if (!job.incremental || split.server === undefined) return;
+  const isSame = (await connection.identifyServer()) === split.server;
+  // A consistent snapshot may have started before another server had caught up.
+  const position = job.source.consistent && !isSame ? undefined : split.increment?.gtids;
+  if (position === undefined ? isSame : await connection.reading.hasApplied(position, isSame)) return;
+  const mayPass = position !== undefined || hasSeveralHosts(login);
+  const message = `${addressOf(login)} no longer leads to the server on which this load found its new rows, or to one that is known to have them all. Run it again, or connect to one server.`;
+  throw new DecantError(mayPass ? 'Unavailable' : 'SourceChanged', message);
+}
+
+/** An incremental load's cursor would pass the rows of a table that is being filled again. A deleted row does no harm. */
+async function requireNewestRow(connection: Connection, { statement, increment }: Split): Promise<void> {
+  const newest = increment?.newest;
+  if (!newest || (await connection.reading.readVersion(newest.watched, statement)) === newest.version) return;
+  if ((await connection.query(newest.sql)).length > 0) return;
+  const message =
+    'The source was emptied or replaced after this load had found its new rows. Run it again once the table is whole.';
+  throw new DecantError('SourceChanged', message);
 }

@@ -5,7 +5,7 @@ import { type ImportTarget, listTargetFiles } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
 import type { Entry } from '../../stores/store';
 import { sourceDigest } from '../incremental/recorded-cursors';
-import { sourceDatabase } from './source';
+import { sourceDatabase } from '../source';
 
 type Origin = NonNullable<CommitRecord['origin']>;
 

@@ -8,8 +8,8 @@ import { parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { destinationOf, openTarget } from '../../lake/registry';
-import { checkDestination } from './check';
-import { claimDirectory } from './claim';
+import { checkDestination } from './plan';
+import { claimDirectory } from './publish';
 import { isRepeatable, isStillThere } from './receipts';
 
 /** Below this, a second connection costs more to set up than it saves. */

@@ -1,3 +1,4 @@
+// An import claims its destination first, and gives the claim up by publishing or aborting.
 import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, PublishedFiles } from '../../job/import-steps';
 import type { Access } from '../../lake/access';
 import type { Destination } from '../../lake/destination';
@@ -5,9 +6,27 @@ import { Pages } from '../../lake/pages';
 import { openTarget } from '../../lake/registry';
 import type { Change } from '../../stores/journal/records';
 import { cursorsToCommit } from '../incremental/recorded-cursors';
-import { loadOutcome } from '../merge/outcome';
+import { loadOutcome } from '../merge/merge-files';
+import { waitForClaim } from '../step-context';
 import { inspectDestination, originToCommit, refuseOthersRows } from './full-refresh';
-import { describeCommit, leaveReceipt, ReceiptFile } from './receipts';
+import { describeCommit, findUnreported, leaveReceipt, ReceiptFile } from './receipts';
+
+export async function claimDirectory(
+  access: Access,
+  run: ImportRun<DirectoryJob>,
+  signal: AbortSignal,
+): Promise<Claim> {
+  const { job, owner } = run;
+  const target = await openTarget(access, job, undefined, signal);
+  const { journal, journalDir, placement, store } = target;
+  // With no journal there is no run to wait for, and a refusal should not leave one behind.
+  if (!(await store.stat(journal.folder))) await target.check?.();
+
+  const number = await waitForClaim(target.url, owner, signal, (isAlive) => journal.claim(owner, isAlive));
+  const unreported = await findUnreported(access, target, run, signal);
+  await (unreported ? journal.abort(owner, number) : target.check?.());
+  return { number, placement, dir: target.url, journalDir, owner, unreported };
+}
 
 export async function publishImport(
   access: Access,

@@ -10,9 +10,8 @@ import { destinationOf, listWritten, openTarget } from '../../lake/registry';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
-import { probeSource } from '../source/probe-source';
+import { probeSource, withSource } from '../source';
 import { wholeStatement } from '../splits/plan-splits';
-import { withSource } from './source';
 
 const receiptSchema = z.object({
   owner: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }),

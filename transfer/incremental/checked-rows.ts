@@ -7,7 +7,7 @@ import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import type { Incremental } from '../../job/incremental';
-import { tableFilter } from '../source/probe-source';
+import { tableFilter } from '../source';
 
 export const CHECK_FIELD = 'incremental.column';
 

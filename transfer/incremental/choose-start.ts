@@ -9,9 +9,15 @@ import { openTarget } from '../../lake/registry';
 import { type ImportTarget, listTargetFiles } from '../../lake/target';
 import { isWithin } from '../../stores/store-rules';
 import { isSameLastValue } from './last-value';
-import { describeLoad, findHoldings, type Holdings } from './loads';
 import { findPreviousRun } from './previous-run';
-import { type CursorKey, findCursor, isOnSameColumn } from './recorded-cursors';
+import {
+  type CursorKey,
+  describeLoad,
+  findCursor,
+  findHoldings,
+  type Holdings,
+  isOnSameColumn,
+} from './recorded-cursors';
 
 const OTHER_SOURCE =
   'The rows already in the destination came from another server, table, filter or query, so this one starts a cursor of its own.';

@@ -15,7 +15,7 @@ const ROWS_TO_TEST = 10_000;
 /** Fewer rows than this can all have different numbers by chance. */
 const ROWS_TO_TRUST = 100;
 
-export interface RowIdentity {
+interface RowIdentity {
   /** The check column, the key if there is one, and `content` unless `isKeyed`. */
   columns: string[];
   /** The imported columns that read the same each time. */

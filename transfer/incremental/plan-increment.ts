@@ -23,7 +23,7 @@ const CLOCK_SKEW_SECONDS = 60;
 /** Keeping the old list of digests stores those of unmarked rows once more in each run, so there must be few. */
 const FEW_UNMARKED_ROWS = 10_000;
 
-export interface IncrementPlan extends Pick<Probe, 'statement' | 'columns' | 'estimatedRows'> {
+interface IncrementPlan extends Pick<Probe, 'statement' | 'columns' | 'estimatedRows'> {
   increment: Omit<Increment, 'cursor'>;
   cursor: Omit<Cursor, 'source'>;
   /** Its `extra` spans all that the run reads. Absent where rows replace each other, and no list of loads is needed. */

@@ -6,9 +6,8 @@ import type { Incremental } from '../../job/incremental';
 import type { CommitRecord } from '../../stores/journal/records';
 import { checkMerge } from '../merge/rules';
 import { chooseStart, type LoadStart, type StartRequest } from './choose-start';
-import { describeLoad, recordedCursors } from './loads';
 import { planIncrement } from './plan-increment';
-import { cursorKey, findCursor } from './recorded-cursors';
+import { cursorKey, describeLoad, findCursor, recordedCursors } from './recorded-cursors';
 import { orderColumns, recordedColumns, refuseDrift, typeOf } from './schema-drift';
 
 const REREADING = "The source's columns have changed, so all of its rows are read and merged again.";

@@ -7,7 +7,7 @@ import { CHECK_FIELD, type CheckedSource } from './checked-rows';
 import type { LoadStart } from './choose-start';
 import { hasColumns } from './identity';
 import { isSameLastValue, parseLastValue } from './last-value';
-import type { Holdings } from './loads';
+import type { Holdings } from './recorded-cursors';
 import { hasSampledRow } from './same-source';
 
 export interface StartingPoint {

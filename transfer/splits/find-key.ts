@@ -4,7 +4,7 @@ import { canonical, findVolatile, textOf, withoutEndingSemicolons } from '../../
 import { allOf, blame, describeSelect, enclose, statementFor, unlessRefused } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
-import { tableFilter } from '../source/probe-source';
+import { tableFilter } from '../source';
 import { expressionNamed, keepsGroupsWhole, type Outline, outlineQuery } from './outline';
 
 /** The rows that are to be divided. */

@@ -7,8 +7,7 @@ import type { Probe } from '../../job/import-steps';
 import { destinationOf } from '../../lake/registry';
 import { type Bounds, boundsOf } from './boundary-query';
 import { findKey, findSteadyKey, type NoKey, type PlannedSource } from './find-key';
-import { limitKeyRange } from './limit-key-range';
-import { chooseCuts, keepSafeCuts, rangeConditions, sampleKeys } from './ranges';
+import { chooseCuts, keepSafeCuts, limitKeyRange, rangeConditions, sampleKeys } from './ranges';
 
 export interface SplitPlan {
   /** One for each split, in key order. */

@@ -16,7 +16,7 @@ type Kind = (typeof KINDS)[number];
 type Side = 'source' | 'files';
 
 /** Feeds all the rows of one side to a sink, the same ones each time. */
-export type Feeds = Record<Side, (sink: RowSink) => Promise<void>>;
+type Feeds = Record<Side, (sink: RowSink) => Promise<void>>;
 
 export interface Comparison extends Record<Side, Tally> {
   matches: boolean;

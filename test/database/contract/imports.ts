@@ -8,7 +8,7 @@ import type { Connection } from '../../../databases/database';
 import { parseJdbcUrl, withConnection } from '../../../databases/drivers';
 import { statementFor } from '../../../databases/statements';
 import { parseImportJob } from '../../../job/import-job';
-import { probeSource } from '../../../transfer/source/probe-source';
+import { probeSource } from '../../../transfer/source';
 import { planSplits } from '../../../transfer/splits/plan-splits';
 import { startWorker, type TestWorker } from '../../support/worker';
 

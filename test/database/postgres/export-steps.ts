@@ -4,13 +4,11 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
-import { claimTable } from '../../../transfer/export/claim';
 import { exportDirectly } from '../../../transfer/export/export-directly';
 import { loadSplit } from '../../../transfer/export/load-split';
-import { planExport } from '../../../transfer/export/plan';
+import { checkExport, claimTable, planExport } from '../../../transfer/export/plan';
 import { publishTable, settleExport } from '../../../transfer/export/publish';
-import { checkExport } from '../../../transfer/export/survey';
-import { validateStaging } from '../../../transfer/verify/validate-staging';
+import { validateStaging } from '../../../transfer/verify/validate';
 import { threadTasks } from '../../../transfer/worker-context';
 import { ConfiguredAccess } from '../../../workers/config/access';
 import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import type { InputFile } from '../../../formats/decoder';
 import type { ColumnKind } from '../../../job/columns';
 import { formatSchema } from '../../../job/format';
-import { copyTyped } from '../../../transfer/merge/copy-typed';
+import { copyTyped } from '../../../transfer/merge/write-merged-file';
 import type { Value } from './encode';
 import { column, decodeFile, encodeFile, inputFile, UTC, written } from './typed';
 

@@ -1,7 +1,7 @@
 // What the modes do on MySQL alone. The rest is in test/database/contract.
 import { afterEach, expect, test } from 'vitest';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
-import { rollBack } from '../../../../transfer/export/swap';
+import { rollBack } from '../../../../transfer/export/publish';
 import { failureOf, lines } from '../../contract/export-scene';
 import { useExports } from './harness';
 

@@ -5,7 +5,7 @@ import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { withSession } from '../../../../databases/mysql/session';
 import { statementFor } from '../../../../databases/statements';
 import { parseImportJob } from '../../../../job/import-job';
-import { probeSource } from '../../../../transfer/source/probe-source';
+import { probeSource } from '../../../../transfer/source';
 import { planSplits } from '../../../../transfer/splits/plan-splits';
 import { numbers, plan, range, sorted, useSource } from './source';
 

@@ -6,7 +6,7 @@ import { ResultReader } from '../../../../databases/mysql/wire/result-reader';
 import { statementFor } from '../../../../databases/statements';
 import { createEncoder } from '../../../../formats/create-encoder';
 import { formatSchema } from '../../../../job/format';
-import { probeSource } from '../../../../transfer/source/probe-source';
+import { probeSource } from '../../../../transfer/source';
 import { HAS_NEWER_SQL, inNewerSql } from '../newer-sql';
 import { inSession, useSource } from './source';
 

@@ -2,7 +2,7 @@ import { copyFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Load } from '../../../../job/cursor';
-import { addLoad } from '../../../../transfer/incremental/loads';
+import { addLoad } from '../../../../transfer/incremental/recorded-cursors';
 import { linesIn, partFiles, setUpLoads } from './loads';
 
 const { sql, load } = setUpLoads();

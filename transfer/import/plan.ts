@@ -1,19 +1,69 @@
+// The steps of an import before any row is copied: checking the job, probing its source and planning its splits.
+
 import type { Connection } from '../../databases/database';
 import { statementFor } from '../../databases/statements';
 import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import { type Column, isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { CheckedImportJob } from '../../job/import-job';
-import type { Claim, Probe } from '../../job/import-steps';
+import { type CheckedImportJob, parseImportJob } from '../../job/import-job';
+import type { Boundaries, Claim, ClaimedRun, Probe } from '../../job/import-steps';
+import type { ImportPlan } from '../../job/result';
+import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import type { SourceToPlan } from '../../lake/destination';
-import { encoderOptions, openTarget } from '../../lake/registry';
+import { Pages } from '../../lake/pages';
+import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
-import { probeSource } from '../source/probe-source';
+import { probeSource, sourceDatabase, withSource } from '../source';
+import { planSplits, type SplitPlan } from '../splits/plan-splits';
 import { inspectDestination, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
-import { sourceDatabase, withSource } from './source';
+
+const SHOWN_SPLITS = 100;
+
+/** An activity rather than workflow code, so that a stricter schema in a later release cannot break a replay. */
+export async function checkImport(access: Access, input: unknown, nominalTime = Date.now()): Promise<CheckedImportJob> {
+  const job = expandRunDate(parseImportJob(input), nominalTime);
+  sourceDatabase(access, job);
+  await checkDestination(access, job);
+  return job;
+}
+
+/** Fails if the worker is not set up for it. */
+export async function checkDestination(access: Access, job: { destination: { dir?: string } }): Promise<void> {
+  const { service } = destinationOf(job);
+  if (service) access.login(service, `destination.${service.section}`);
+  if (job.destination.dir !== undefined) await access.place(job.destination.dir, 'destination.dir');
+}
+
+/** Probes and plans, and changes nothing. */
+export async function previewImport(access: Access, input: unknown, signal: AbortSignal): Promise<ImportPlan> {
+  const job = await checkImport(access, input);
+  const target = await openTarget(access, job, undefined, signal);
+  await target.check?.();
+  const found = await probe(access, job, signal);
+  const { conditions, needsSnapshot, ...plan } = await planImport(access, job, found, signal);
+  return {
+    dir: target.url,
+    columns: found.columns,
+    splitCount: conditions.length,
+    splits: conditions.slice(0, SHOWN_SPLITS),
+    ...plan,
+    ...(await target.preview(found.shape ?? {})),
+  };
+}
+
+export async function createImportTable(
+  access: Access,
+  job: CheckedImportJob,
+  signal: AbortSignal,
+): Promise<{ table: string; created: boolean }> {
+  const { createTable } = destinationOf(job);
+  if (!createTable) throw new DecantError('InvalidJob', '`destination` names no table that can be created alone.');
+  const whole = await withSource(access, job, signal, (connection) => probeSource(connection, job.source));
+  return createTable(access, sourceToPlan(access, job, whole, signal), signal);
+}
 
 /** With no `claim`, as in a preview, an incremental load is judged by a cursor that may yet move. */
 export async function probe(access: Access, job: CheckedImportJob, signal: AbortSignal, claim?: Claim): Promise<Probe> {
@@ -74,7 +124,33 @@ async function followColumns(
   throw new DecantError('Refused', message, 'source.query');
 }
 
-export function sourceToPlan(access: Access, job: CheckedImportJob, whole: Probe, signal: AbortSignal): SourceToPlan {
+function sourceToPlan(access: Access, job: CheckedImportJob, whole: Probe, signal: AbortSignal): SourceToPlan {
   const sql = statementFor(whole.statement);
   return { job, sql, columns: whole.columns, withSource: (work) => withSource(access, job, signal, work) };
+}
+
+export async function findBoundaries(
+  access: Access,
+  { job, claim }: ClaimedRun,
+  probe: Probe,
+  signal: AbortSignal,
+): Promise<Boundaries> {
+  const { conditions, needsSnapshot, ...plan } = await planImport(access, job, probe, signal);
+  const watched =
+    conditions.length > 1 && !job.source.consistent && !needsSnapshot
+      ? await withSource(access, job, signal, ({ reading }) => reading.findTables(statementFor(probe.statement)))
+      : undefined;
+  const { journal } = await openTarget(access, job, claim);
+  const firstPage = await new Pages(journal, claim.number).writePlan(conditions, watched);
+  return { ...plan, firstPage: { ...firstPage, needsSnapshot }, splitCount: conditions.length };
+}
+
+async function planImport(
+  access: Access,
+  job: CheckedImportJob,
+  probe: Probe,
+  signal: AbortSignal,
+): Promise<SplitPlan> {
+  const plan = await withSource(access, job, signal, (connection) => planSplits(connection, job, probe));
+  return { ...plan, warnings: [probe.shape, probe.increment, plan].flatMap((each) => each?.warnings ?? []) };
 }

@@ -1,20 +1,35 @@
+// The steps that merge two directories, and the one that merges an import's new rows into its destination.
+
+import { isDeepStrictEqual } from 'node:util';
 import { fileSuffix } from '../../formats/create-encoder';
+import { openTypedFile } from '../../formats/open-typed-file';
+import { distinctSchemas, widenFields } from '../../formats/typed/common-schema';
 import { UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { ClaimedRun } from '../../job/import-steps';
-import type { Merged } from '../../job/merge-job';
-import { type CheckedMergeJob, type MergePlan, parseMergeJob } from '../../job/merge-job';
+import type { Format } from '../../job/format';
+import type { ClaimedRun, FinishedPage } from '../../job/import-steps';
+import { mapConcurrent } from '../../job/map-concurrent';
+import { type CheckedMergeJob, type Merged, type MergePlan, parseMergeJob } from '../../job/merge-job';
 import type { Access } from '../../lake/access';
-import { refuseChanges } from '../../lake/data-files';
-import { chooseApproach, openTarget } from '../../lake/registry';
+import { dataFilesIn, listDataFiles, openDataFile, refuseChanges } from '../../lake/data-files';
+import { Pages } from '../../lake/pages';
+import { chooseApproach, destinationOf, openTarget } from '../../lake/registry';
 import { checkStaged } from '../../lake/target';
 import type { Change } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store-rules';
-import type { WorkerContext } from '../worker-context';
-import { mergeFiles } from './merge-files';
-import { loadOutcome, saveOutcome } from './outcome';
+import type { Threads, WorkerContext } from '../worker-context';
+import {
+  loadOutcome,
+  type Merge,
+  type MergedFile,
+  type MergedFiles,
+  type MergeInput,
+  mergeFiles,
+  saveOutcome,
+  withStaging,
+} from './merge-files';
 import { type Directory, readDirectory } from './read-directory';
-import { directoryRules } from './rules';
+import { directoryRules, type ImportedRows, importRules } from './rules';
 
 export async function checkMergeJob(access: Access, input: unknown): Promise<CheckedMergeJob> {
   const job = parseMergeJob(input);
@@ -112,4 +127,76 @@ async function readSources(
     await readDirectory(access, source.newer, 'source.newer', signal),
     await readDirectory(access, source.older, 'source.older', signal),
   ];
+}
+
+/** Merges an import's staged files onto its target's, or gives all one set of types. No reader sees a change yet. */
+export async function mergeIncrement(
+  { access, threads }: WorkerContext,
+  { job, claim }: ClaimedRun,
+  lastPage: FinishedPage,
+  source: ImportedRows,
+  parallelism: number,
+  signal: AbortSignal,
+): Promise<Merged | undefined> {
+  if (destinationOf(job).mergesItself) return undefined;
+  const target = await openTarget(access, job, claim);
+  const { journal, location, hadoop } = target;
+  const found = job.destination.fullRefresh ? [] : await listDataFiles(target);
+  if (found.length === 0 && source.isKeyUnique) return undefined;
+
+  const older = dataFilesIn(target, found).map(
+    (file, i): MergeInput => ({ file, isNew: false, inTarget: found[i]?.name }),
+  );
+  const newer = (await new Pages(journal, claim.number).allFiles(lastPage)).map(({ split, ...staged }): MergeInput => {
+    const path = `${journal.workFolder(claim.number).staged}/${staged.name}`;
+    const label = `The new rows' file ${split}${fileSuffix(job.format)}`;
+    return { file: { location: { ...location, path }, hadoop, label, bytes: staged.bytes }, isNew: true, staged };
+  });
+  const merge = {
+    inputs: [...older, ...newer],
+    target,
+    claim: claim.number,
+    destination: job.destination,
+    parallelism,
+  };
+  const staged = job.incremental?.mergeKey
+    ? await mergeFiles(threads, { ...merge, rules: importRules(job, source) }, signal)
+    : await widenFiles(threads, merge, job.format, signal);
+  return saveOutcome(target, claim.number, { ...staged, found: job.destination.fullRefresh ? undefined : found });
+}
+
+/**
+ * Stages a copy of each Parquet or Avro file that has a narrower type than another, since readers take a directory's
+ * types from one file. A copy keeps its file's name and columns, so that nobody takes its rows for new ones.
+ */
+async function widenFiles(
+  threads: Threads,
+  merge: Omit<Merge, 'rules'>,
+  format: Format,
+  signal: AbortSignal,
+): Promise<MergedFiles> {
+  const opened = await mapConcurrent(
+    merge.inputs,
+    async (input) => {
+      const typed = await openTypedFile(openDataFile(input.file, signal));
+      return { input, typed: typed?.type === format.type ? typed : undefined };
+    },
+    { limit: merge.parallelism, signal },
+  );
+  const schemas = distinctSchemas(opened.map(({ typed }) => typed?.schema));
+  const staged = await withStaging(threads, merge, format, (write) =>
+    mapConcurrent(
+      opened,
+      async ({ input, typed }, stop): Promise<MergedFile | undefined> => {
+        const { file, inTarget } = input;
+        const fields = widenFields(typed?.schema.fields ?? [], schemas);
+        if (!typed || isDeepStrictEqual(fields, typed.schema.fields)) return input.staged;
+        const copy = await write([{ file, change: { fields } }], stop);
+        return { ...copy, inTarget, rows: await typed.rowsBefore(file.bytes) };
+      },
+      { limit: merge.parallelism, signal },
+    ),
+  );
+  const files = staged.filter((file) => file !== undefined).filter(({ rows, inTarget }) => rows > 0 || inTarget);
+  return { files, retire: files.flatMap(({ inTarget }) => inTarget ?? []), replaced: 0 };
 }

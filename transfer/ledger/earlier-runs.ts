@@ -1,0 +1,202 @@
+// A receipt says that a run has published and that no command has reported it yet. A script that runs the same command
+// again, because the first was killed, then does not load the rows twice.
+import { StagedRows } from '../../databases/staged-rows';
+import type { TableWriter } from '../../databases/table-writer';
+import { sha256Prefix } from '../../databases/work-tables';
+import { DecantError } from '../../job/errors';
+import type { CheckedExportJob } from '../../job/export-job';
+import type { RowChanges } from '../../job/export-result';
+import { NO_CHANGES, type PlannedRun, type PublishedRows, writtenNames } from '../../job/export-steps';
+import { describeUnreported, NOT_KNOWN, RETRY_WINDOW_MS, type Receipt } from '../../job/receipts';
+import { checkHeld, OUTCOME, RECEIPT } from './claim';
+import type { Ledger } from './ledger';
+
+/** A receipt outlasts the run that wrote it, so it is filed as if it were a run of its own. */
+function rowsOf(ledger: Ledger, key: string): Ledger {
+  return ledger.of({ namespace: '', workflowId: RECEIPT, runId: key });
+}
+
+export async function readReceipt(ledger: Ledger, key: string): Promise<Receipt | undefined> {
+  return (await ledger.exists()) ? rowsOf(ledger, key).read(RECEIPT) : undefined;
+}
+
+export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
+  return rowsOf(ledger, key).remove([RECEIPT]);
+}
+
+/** The step before a commit. If an earlier run published these very rows, gives its result. Otherwise leaves a receipt. */
+export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<PublishedRows | undefined> {
+  const { owner, receiptKey, result } = run;
+  if (receiptKey === undefined || !result) return undefined;
+  const receipt = await readReceipt(ledger, receiptKey);
+  const { published } =
+    (receipt && (await ledger.of(receipt.owner).read<{ published?: PublishedRows }>(OUTCOME))) ?? {};
+  const verdict = receipt && published ? await compareWithEarlier(ledger.writer, run, receipt) : 'load';
+  if (verdict === 'loaded') {
+    const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
+    return { ...(published as PublishedRows), warnings, earlier: true };
+  }
+  await ledger.session.transaction(async () => {
+    await checkHeld(ledger, 'FOR UPDATE');
+    await removeReceipt(ledger, receiptKey);
+    if (verdict === 'load') await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result } });
+  });
+  if (verdict === 'load') return undefined;
+  throw new DecantError(
+    'OutcomeUnknown',
+    `${describeUnreported(receipt as Receipt)}. This run has exported nothing, since it may repeat some of them. ` +
+      `Check ${ledger.target}. The next run exports its whole input.`,
+  );
+}
+
+/** The input may have changed since the earlier try, and a script may have deleted that try's rows. */
+async function compareWithEarlier(
+  writer: TableWriter,
+  { job: { destination }, plan, result }: PlannedRun,
+  earlier: Receipt,
+): Promise<'load' | 'loaded' | 'unclear'> {
+  if (destination.mode === 'call') {
+    // What a procedure did cannot be looked up.
+    const isSameSize = result?.rows === earlier.result.rows && result.bytes === earlier.result.bytes;
+    return isSameSize && Date.now() - earlier.time < RETRY_WINDOW_MS ? 'loaded' : 'unclear';
+  }
+  // The other modes give the same table however often they run.
+  if (destination.mode !== 'insert') return 'load';
+  const present = await countPresent(new StagedRows(writer, plan.target, plan.staging));
+  if (present === result?.rows) return present === earlier.result.rows ? 'loaded' : 'unclear';
+  if (present > 0) return 'unclear';
+  return (await writer.target.hasBeforeTriggers('INSERT')) ? 'unclear' : 'load';
+}
+
+// Each part of a publish commits together with a record of the rows so far. The record outlasts the run, and goes with
+// the last part, so a run that finds one is another try of an export that is partly published.
+
+/** The first rows of an input, which are published. */
+interface FirstRows {
+  rows: number;
+  /** The sum of their checksums, which does not depend on where files, splits or parts end. */
+  checksum: string;
+  changes: RowChanges;
+  /** A procedure that commits by itself has been called for some more. */
+  orMore?: true;
+}
+
+/** Where in its staging table a run begins. */
+export interface StartingRow extends FirstRows {
+  after: string;
+  warnings?: string[];
+}
+
+const FROM_THE_FIRST: StartingRow = { rows: 0, checksum: '0', changes: NO_CHANGES, after: '-1' };
+
+/** The record for a target, a source and a mode. Another try may differ in all else, such as the size of its parts. */
+export class UnfinishedExport {
+  readonly #ledger: Ledger;
+  readonly #item: string;
+
+  constructor(ledger: Ledger, source: CheckedExportJob['source']) {
+    const { mode, key } = ledger.writer.destination;
+    const names = JSON.stringify([ledger.target, mode, key]);
+    const identity = (ledger.writer.sql.keepsCase ? names : names.toLowerCase()) + JSON.stringify(source);
+    this.#ledger = ledger.of({ namespace: '', workflowId: 'unfinished', runId: '' });
+    this.#item = `unfinished/${sha256Prefix(identity, 16)}`;
+  }
+
+  read(): Promise<FirstRows | undefined> {
+    return this.#ledger.read(this.#item);
+  }
+
+  write({ rows, checksum, changes, orMore }: FirstRows): Promise<void> {
+    return this.#ledger.put(this.#item, { rows, checksum, changes, orMore });
+  }
+
+  remove(): Promise<void> {
+    return this.#ledger.remove([this.#item]);
+  }
+
+  /** After the earlier rows, if the input still begins with them and they are still in. Fails if neither that nor starting over is safe. */
+  async findStart(staged: StagedRows): Promise<StartingRow> {
+    const earlier = await this.read();
+    if (!earlier) return FROM_THE_FIRST;
+    const published = `An earlier run published the first ${earlier.rows} rows of this input`;
+    const refuse = (problem: string, remedy: string): DecantError =>
+      new DecantError(
+        'OutcomeUnknown',
+        `${published}, and ${problem}. This run has exported nothing. ${remedy}. To have the next run export its ` +
+          `whole input, run: DELETE FROM ${this.#ledger.table} WHERE item = '${this.#item}'`,
+      );
+    if (earlier.orMore) throw refuse('perhaps more', `${NOT_KNOWN}: check what ${staged.target.name} wrote`);
+    if (!staged.numbered)
+      throw refuse('a given staging table cannot tell which', 'Leave out `destination.stagingTable`');
+
+    const { part, count, last } = await staged.first(earlier.rows);
+    const isSame = count === earlier.rows && (await checksumOf(part)) === BigInt(earlier.checksum);
+    const verdict = await this.#judge(isSame ? part : staged, isSame, earlier);
+    if (verdict === 'go on')
+      return { ...earlier, after: last, warnings: [`${published}. This run went on after them.`] };
+    const change = isSame ? `${staged.target.name} no longer has them all` : 'the input no longer begins with them';
+    if (verdict === 'unclear') throw refuse(change, 'Put the rows back as they were');
+    return { ...FROM_THE_FIRST, warnings: [`${published}, but ${change}. This run exported every row.`] };
+  }
+
+  async #judge(staged: StagedRows, isSame: boolean, earlier: FirstRows): Promise<'go on' | 'start over' | 'unclear'> {
+    const { writer, target } = staged;
+    // What a procedure did cannot be looked up.
+    if (writer.destination.mode === 'call') return isSame ? 'go on' : 'unclear';
+    // To update again repeats no row.
+    if (target.match) return isSame && !(await wasUpdateUndone(staged, earlier.changes)) ? 'go on' : 'start over';
+    const present = await countInserted(staged);
+    if (isSame && present === earlier.rows) return 'go on';
+    return present === 0 && !(await writer.target.hasBeforeTriggers('INSERT')) ? 'start over' : 'unclear';
+  }
+}
+
+export async function checksumOf({ writer, target, table, condition }: StagedRows): Promise<bigint> {
+  const checksum = writer.sql.rowChecksum(writtenNames(target).sort());
+  const [row] = await writer.session.query(`SELECT SUM(${checksum}) AS total FROM ${table} s WHERE ${condition}`);
+  return BigInt(row?.total ?? 0);
+}
+
+// Whether rows that an earlier run published are still in the target. A script may delete them before it tries again.
+
+/** How many staged rows the target has. It groups digests, since a join with no index would take quadratic time. */
+async function countPresent(staged: StagedRows): Promise<number> {
+  const { writer, target, table, condition } = staged;
+  const { session, sql } = writer;
+  const names = writtenNames(target);
+  // The server may have numbered a row that has NULL or 0 there.
+  const counter = names.find((name) => name === target.counter);
+  const isNumbered = counter && (await staged.countWhere(`COALESCE(${sql.quoteName(counter)}, 0) = 0`)) > 0;
+  const digest = sql.rowDigest(names.filter((name) => !isNumbered || name !== counter));
+  const [row] = await session.query(
+    `SELECT SUM(LEAST(staged, found)) AS present FROM (
+       SELECT SUM(is_staged) AS staged, SUM(1 - is_staged) AS found FROM (
+         SELECT ${digest} AS digest, 1 AS is_staged FROM ${table} s WHERE ${condition}
+         UNION ALL SELECT ${digest}, 0 FROM ${sql.quoteTable(target.name)}
+       ) every_row GROUP BY digest
+     ) counted`,
+  );
+  return Number(row?.present ?? 0);
+}
+
+/** As `countPresent`, but by a unique key if the rows have one, so that a row still counts once others have updated it. */
+async function countInserted(staged: StagedRows): Promise<number> {
+  const { target } = staged;
+  const written = writtenNames(target);
+  for (const { columns } of target.uniqueKeys.filter((key) => key.columns.every((name) => written.includes(name)))) {
+    if ((await staged.countWhere(`NOT (${staged.areSet(columns)})`)) === 0)
+      return staged.countWhere(staged.inTarget(columns));
+  }
+  return countPresent(staged);
+}
+
+/** Whether an upserted row has been deleted, or no row has kept its values. Others may well have updated some. */
+async function wasUpdateUndone(staged: StagedRows, { inserted, updated }: RowChanges): Promise<boolean> {
+  const { writer, target } = staged;
+  const key = target.match?.columns ?? [];
+  const isMissing = `${staged.areSet(key)} AND NOT ${staged.inTarget(key)}`;
+  if (writer.destination.mode === 'upsert' && (await staged.countWhere(isMissing)) > 0) return true;
+  if (inserted + updated === 0 || (await writer.target.hasBeforeTriggers('INSERT', 'UPDATE'))) return false;
+  const values = writtenNames(target).filter((name) => name !== target.counter);
+  return (await staged.countWhere(staged.inTarget(key, values))) === 0;
+}
