@@ -1,6 +1,5 @@
 import { posix } from 'node:path';
 import { DecantError } from '../../job/errors';
-import type { DirectoryJob } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { publisherFor } from '../../stores/journal/journal';
 import { renameFiles } from '../../stores/journal/publisher';
@@ -13,27 +12,20 @@ import type { Access, Place } from '../access';
 import { allowAnyType, alterColumns, CREATED_BY, createTable, NO_STATISTICS } from './client/ddl';
 import { type InsertRecord, insertOnce } from './client/load-sql';
 import { type HiveSession, withHive } from './client/session';
-import { quoteName, quoteTable } from './client/sql';
+import { partitionClause, quoteName, quoteTable } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
 import { HIVE } from './client/url';
-import { hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
+import { type HiveStep, hiveOf, TABLE_FIELD, toHiveUrl } from './locate';
 import { sameName } from './match-columns';
-import { clauseOf } from './partitions';
 import { displayName, type PartitionChange, type TableChange, tableChangeOf } from './table-plan';
-import { type ApplyContext, dropTable, handOverFolder, loadFiles } from './timed-attempts';
+import { type Applying, dropTable, handOverFolder, loadFiles } from './timed-attempts';
 
 /** Those of one statement appear together, but a thousand are more than a metastore's database takes. */
 const PARTITIONS_AT_ONCE = 100;
 
 /** Carries out a commit's change to a table. Like the journal's own steps, each can be repeated from any point. */
-export async function applyTableChange(
-  access: Access,
-  job: DirectoryJob,
-  place: Place,
-  record: CommitRecord,
-  work: WorkFolder,
-  signal: AbortSignal,
-): Promise<void> {
+export async function applyCommit(step: HiveStep, place: Place, record: CommitRecord, work: WorkFolder): Promise<void> {
+  const { access, job, signal } = step;
   const [change, commit] = [tableChangeOf(record) as TableChange, record.folder];
   // On S3, a stale attempt's file can bring back the work folder of a commit that was finished long ago.
   if (!(await isPending(place.store, work, commit))) return;
@@ -48,12 +40,12 @@ export async function applyTableChange(
     await withHive(login, signal, async (session) => {
       // Hive 2 alters a partition only in the current database.
       await session.run(`USE ${quoteName(name.database)}`);
-      const context = { session, place, work, signal };
-      await prepareTable(context, change, commit);
-      await mapConcurrent(change.partitions, (partition) => movePartitionFiles(access, place, work, partition));
+      const context = { ...step, session, place, work, load: change.load, commit };
+      await prepareTable(context, change);
+      await mapConcurrent(change.partitions, (partition) => movePartitionFiles(context, partition));
       // Only now, so that a new table is never seen half full.
       if (change.create) await session.run(createTable(name, change.create, commit), NO_STATISTICS);
-      for (const partition of change.partitions) await loadFiles(context, change.load, partition);
+      for (const partition of change.partitions) await loadFiles(context, partition);
       await registerPartitions(session, change);
       const input = toHiveUrl(change.load, { ...place.location, path: work.input });
       if (change.inserts) await insertOnce(session, change.load, input, insertRecord(place.store, work, commit));
@@ -66,13 +58,13 @@ export async function applyTableChange(
   }
 }
 
-async function prepareTable(context: ApplyContext, { load, drop }: TableChange, commit: string): Promise<void> {
-  const { session } = context;
+async function prepareTable(context: Applying, { load, drop }: TableChange): Promise<void> {
+  const { session, commit } = context;
   const { retyped = [] } = load;
   if (!drop && load.added.length === 0 && retyped.length === 0) return;
   const table = await describeTable(session, load.name);
   if (!table) return;
-  if (drop && table.parameters[CREATED_BY] !== commit) await dropTable(context, load.name, commit);
+  if (drop && table.parameters[CREATED_BY] !== commit) await dropTable(context);
   if (retyped.some(({ isUnlike }) => isUnlike)) await allowAnyType(session);
   const lacking = load.added.filter(({ name }) => !table.columns.some((column) => column.name === name));
   for (const statement of alterColumns(load, lacking)) await session.run(statement);
@@ -80,9 +72,8 @@ async function prepareTable(context: ApplyContext, { load, drop }: TableChange, 
 
 async function registerPartitions(session: HiveSession, { load, partitions }: TableChange): Promise<void> {
   const alter = `ALTER TABLE ${quoteTable(load.name)}`;
-  const fresh = partitions
-    .filter(({ isNew, values }) => isNew && values.length > 0)
-    .map((each) => clauseOf(load, each));
+  const clauseOf = ({ values }: PartitionChange): string => partitionClause(load.keys, values);
+  const fresh = partitions.filter(({ isNew, values }) => isNew && values.length > 0).map(clauseOf);
   while (fresh.length > 0) {
     const some = fresh.splice(0, PARTITIONS_AT_ONCE).join(' ');
     await session.run(`${alter} ADD IF NOT EXISTS ${some}`, { ...ANY_PARTITION, ...NO_STATISTICS });
@@ -91,7 +82,7 @@ async function registerPartitions(session: HiveSession, { load, partitions }: Ta
   // This also tells Hive to stop answering count(*) and max() from what it knew before.
   for (const partition of partitions.filter(({ statistic }) => statistic !== undefined)) {
     const statistics = `UPDATE STATISTICS SET ('numRows' = '${partition.statistic}')`;
-    await session.run(`${alter} ${clauseOf(load, partition)} ${statistics}`, ANY_PARTITION);
+    await session.run(`${alter} ${clauseOf(partition)} ${statistics}`, ANY_PARTITION);
   }
 }
 
@@ -125,12 +116,7 @@ async function clearScratchDir(access: Access, dir: string): Promise<void> {
   if (!(await findNestedDataset(store, location.path))) await store.remove(location.path);
 }
 
-async function movePartitionFiles(
-  access: Access,
-  table: Place,
-  work: WorkFolder,
-  partition: PartitionChange,
-): Promise<void> {
+async function movePartitionFiles({ access, place: table, work }: Applying, partition: PartitionChange): Promise<void> {
   const { target, far } = partition;
   if (target !== undefined) {
     return moveInto(await access.place(locationUrl({ ...table.location, path: target }), TABLE_FIELD), work, partition);

@@ -4,22 +4,16 @@ import type { Codec, Format } from '../../job/format';
 import { listVisible } from '../../stores/store';
 import { valueOfFolder } from '../partition-names';
 import { createTable, createTemporaryTable, storageLike } from './client/ddl';
+import type { TableDefinition } from './client/description';
 import { INSERT_SETTINGS, insertInto, scratchName, selectStaged } from './client/load-sql';
 import { type HiveSession, withHive } from './client/session';
 import { quoteName, quoteTable } from './client/sql';
-import { listHiveTables, type TableDefinition } from './client/table';
+import { listHiveTables } from './client/table';
 import { HIVE } from './client/url';
 import { TABLE_FIELD, toHiveUrl } from './locate';
 import { allValues } from './partitions';
 import { moveStaged, type PartitionFile, type PendingCommit } from './plan-moves';
-import {
-  displayName,
-  dynamicKeys,
-  type HiveTableName,
-  type NewTable,
-  storedTypeOfHive,
-  type TablePlan,
-} from './table-plan';
+import { displayName, dynamicKeys, type HiveTableName, type NewTable, storedTypeOfHive } from './table-plan';
 
 const HADOOP_CODECS: Partial<Record<Codec, string>> = {
   gzip: 'org.apache.hadoop.io.compress.GzipCodec',
@@ -33,16 +27,9 @@ const HADOOP_CODECS: Partial<Record<Codec, string>> = {
 const DROP_MS = 60_000;
 
 /** Has Hive write the work folder's `input` into a scratch table like the real one, and stages that table's files. */
-export async function convert(
-  session: HiveSession,
-  pending: PendingCommit,
-  { compression }: Format,
-): Promise<PartitionFile[]> {
-  const {
-    target: { store, location },
-    work,
-    plan,
-  } = pending;
+export async function convert(pending: PendingCommit, { compression }: Format): Promise<PartitionFile[]> {
+  const { session, place, work, plan } = pending;
+  const { store, location } = place;
   const id = randomUUID();
   const output = `${work.path}/converted-${id}`;
   await store.makeDirectory(output);
@@ -51,14 +38,14 @@ export async function convert(
   const { format, properties } = plan.create ?? storageLike(pending.table as TableDefinition);
   const keys = dynamicKeys(plan);
   const table = { columns: plan.columns, keys, format, properties, location: url(output), ownsFiles: false };
-  await withScratch(session, pending, table, async (scratch) => {
+  await withScratch(pending, table, async (scratch) => {
     const rows = await selectStaged(session, plan, url(work.input));
     const codec = plan.storedAs === 'text' && HADOOP_CODECS[compression];
     await session.run(`FROM (${rows}) staged ${insertInto(scratch, table, true)}`, {
       ...INSERT_SETTINGS,
       ...(codec && { 'hive.exec.compress.output': 'true', 'mapreduce.output.fileoutputformat.compress.codec': codec }),
     });
-    await refuseChanges(session, plan, `(${rows}) staged`, quoteTable(scratch));
+    await refuseChangedValues(pending, `(${rows}) staged`, quoteTable(scratch));
   });
 
   // Under authorization Hive writes as itself, and later takes only files that are the account's own.
@@ -83,8 +70,7 @@ export async function convert(
 
 /** Before version 4 a temporary table cannot have partitions, so a lasting one stands in for it. */
 async function withScratch(
-  session: HiveSession,
-  { access, plan }: PendingCommit,
+  { access, session, plan }: PendingCommit,
   table: NewTable,
   use: (scratch: HiveTableName) => Promise<void>,
 ): Promise<void> {
@@ -112,7 +98,7 @@ async function withScratch(
 }
 
 /** Some of Hive's writers change values without a word, so what one wrote is read back and compared by checksum. */
-async function refuseChanges(session: HiveSession, plan: TablePlan, before: string, after: string): Promise<void> {
+async function refuseChangedValues({ session, plan }: PendingCommit, before: string, after: string): Promise<void> {
   const columns = plan.columns.filter(({ type }) => storedTypeOfHive(type));
   const sums = columns.map(({ name, type }) => {
     const text = type === 'binary' ? `hex(${quoteName(name)})` : `CAST(${quoteName(name)} AS string)`;

@@ -1,46 +1,38 @@
 import { posix } from 'node:path';
-import type { DirectoryJob, Site } from '../../job/import-steps';
+import type { Site } from '../../job/import-steps';
 import type { ImportPlan } from '../../job/result';
 import { Journal } from '../../stores/journal/journal';
 import { journalFolder, refuseLeavingCursors } from '../../stores/journal/placement';
 import { locationUrl } from '../../stores/location';
-import type { Access } from '../access';
 import type { DestinationKind } from '../destination';
 import { partitionFolder } from '../partition-names';
 import type { ImportTarget } from '../target';
-import { applyTableChange } from './apply';
+import { applyCommit } from './apply';
 import { HIVE } from './client/url';
 import { sortsRows, tableEncoding } from './encode/table-files';
-import { hasAnyRow, hiveOf, isTableEmpty, locateTable, TABLE_FIELD } from './locate';
+import { type HiveStep, hasAnyRow, hiveOf, isTableEmpty, locateTable, TABLE_FIELD } from './locate';
 import { createEmptyTable } from './new-table';
 import { planTableCommit } from './plan-commit';
 import { findOldRows, planTable } from './plan-table';
-import {
-  displayName,
-  type HiveColumn,
-  planOf,
-  rowColumns,
-  type TableChange,
-  type TablePlan,
-  tableChangeOf,
-} from './table-plan';
+import { displayName, filledColumns, planOf, type TableChange, type TablePlan, tableChangeOf } from './table-plan';
 import { readManifest, writePartitions } from './write-partitions';
 
 export const hiveTable: DestinationKind = {
   service: HIVE,
   async open(access, job, site, signal) {
-    const target = await openJournal(access, job, site, signal);
+    const step = { access, job, signal };
+    const target = await openJournal(step, site);
     return {
       ...target,
-      plan: (request) => planTable(access, target, request, signal),
+      plan: (request) => planTable(step, target, request),
       preview: async (shape) => describePlan(planOf(shape)),
       listSplitFiles: async (shape, path) => (sortsRows(planOf(shape)) ? readManifest(target.store, path) : undefined),
-      planCommit: (load) => planTableCommit(access, target, load, signal),
-      oldRows: (_, columns) => findOldRows(access, job, columns, signal),
-      isEmpty: () => isTableEmpty(access, job, signal),
+      planCommit: (load) => planTableCommit(step, target, load),
+      oldRows: (_, columns) => findOldRows(step, columns),
+      isEmpty: () => isTableEmpty(step),
       stillHolds: async (commit) => {
         const name = tableChangeOf(commit)?.load.name;
-        return !name || hasAnyRow(access, name, signal);
+        return !name || hasAnyRow(step, name);
       },
     };
   },
@@ -58,15 +50,9 @@ export const hiveTable: DestinationKind = {
 };
 
 /** A run asks Hive once where the table's folder and journal are, and passes the `known` site from then on. */
-async function openJournal(
-  access: Access,
-  job: DirectoryJob,
-  known: Site | undefined,
-  signal: AbortSignal,
-): Promise<ImportTarget> {
-  const { dir, journalDir, placement } = known?.dir
-    ? (known as Required<Site>)
-    : await locateTable(access, job, signal);
+async function openJournal(step: HiveStep, known: Site | undefined): Promise<ImportTarget> {
+  const { access, job } = step;
+  const { dir, journalDir, placement } = known?.dir ? (known as Required<Site>) : await locateTable(step);
   const place = await access.place(dir, TABLE_FIELD);
   const home = await access.place(journalDir, TABLE_FIELD);
   const { store, location } = place;
@@ -77,7 +63,7 @@ async function openJournal(
     // With the journal elsewhere, Hive puts the files in place.
     inheritsFrom: journalDir === dir ? inheritsFrom : undefined,
     checkTarget: (path) => access.place(locationUrl({ ...location, path }), TABLE_FIELD),
-    applier: { name: HIVE.name, apply: (commit, work) => applyTableChange(access, job, place, commit, work, signal) },
+    applier: { name: HIVE.name, apply: (commit, work) => applyCommit(step, place, commit, work) },
   });
   const partition = Object.entries(hiveOf(job).partition).map(([key, value]) =>
     partitionFolder(key.toLowerCase(), value),
@@ -87,8 +73,7 @@ async function openJournal(
 }
 
 function describePlan(plan: TablePlan): Pick<ImportPlan, 'publishMethod' | 'table'> {
-  const all = rowColumns(plan);
-  const columns = plan.slots.map((slot) => all[slot] as HiveColumn);
+  const columns = filledColumns(plan);
   return {
     table: { name: displayName(plan.name), isNew: plan.create !== undefined, replaces: plan.replaces, columns },
     publishMethod: plan.route,

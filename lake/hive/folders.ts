@@ -1,28 +1,23 @@
 import { DecantError, unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { DirectoryJob } from '../../job/import-steps';
 import { canWriteOrCreate } from '../../stores/journal/placement';
 import { locationUrl } from '../../stores/location';
 import { refuseNestedDatasets, refuseOtherDatasets } from '../../stores/nested-datasets';
 import { isObjectStore, listVisible } from '../../stores/store';
 import { isWithin } from '../../stores/store-rules';
-import type { Access, Place } from '../access';
-import type { HiveSession } from './client/session';
-import type { TableDefinition } from './client/table';
-import { type FoundTable, fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
-import { type FoundPartition, findPartitions, fixedValues } from './partitions';
+import type { Place } from '../access';
+import { fromHiveUrl, hiveOf, TABLE_FIELD } from './locate';
+import { type FoundPartition, findPartitions, fixedValues, type PlannedLoad } from './partitions';
 import { displayName, type HiveTableName, replacesRows, type TablePlan } from './table-plan';
 
 const CLEAR_FIELD = 'destination.hive.clearDir';
 
 /** People name the table's or partition's own folder as the scratch directory. Clearing that is an overwrite. */
 async function judgeClearDir(
-  access: Access,
-  job: DirectoryJob,
-  table: Place,
+  { access, place: table }: PlannedLoad,
+  asked: string | undefined,
   partitionUrl: string | undefined,
 ): Promise<{ clearDir?: string; overwrites: boolean }> {
-  const asked = hiveOf(job).clearDir;
   if (asked === undefined) return { overwrites: false };
   const { location, store } = await access.place(asked, CLEAR_FIELD);
   const [url, tableUrl] = [locationUrl(location), locationUrl(table.location)];
@@ -31,9 +26,9 @@ async function judgeClearDir(
 
   // By path alone, since one file system can go by several URLs.
   const paths = loaded.map((each) => each.replace(/^\w+:\/\/[^/]*/, ''));
-  const overlaps = paths.some((path) => isWithin(path, location.path) || isWithin(location.path, path));
-  if (overlaps || (await store.isRootOrHome(location.path))) {
-    const what = overlaps ? "overlaps the table's folder" : 'is a root or home directory';
+  const isOverlapping = paths.some((path) => isWithin(path, location.path) || isWithin(location.path, path));
+  if (isOverlapping || (await store.isRootOrHome(location.path))) {
+    const what = isOverlapping ? "overlaps the table's folder" : 'is a root or home directory';
     const message = `${url} ${what}, and Decant will not delete it. Leave out \`${CLEAR_FIELD}\`; no scratch directory is needed.`;
     throw new DecantError('NotAllowed', message, CLEAR_FIELD);
   }
@@ -42,12 +37,8 @@ async function judgeClearDir(
 }
 
 /** Fails if the load would delete other datasets below a table or partition, or bring the rows of a dropped one back. */
-export async function checkPartitionFolder(
-  access: Access,
-  plan: TablePlan,
-  table: TableDefinition | undefined,
-  { url, existing }: FoundPartition,
-): Promise<void> {
+export async function checkPartitionFolder(load: PlannedLoad, { url, existing }: FoundPartition): Promise<void> {
+  const { access, plan, table } = load;
   if (replacesRows(plan)) {
     const dropsOwnPartitions =
       plan.create && table?.partitionKeys.length && isWithin(fromHiveUrl(url), fromHiveUrl(`${table.sd.location}`));
@@ -81,36 +72,28 @@ async function refuseRootOrHome({ store, location }: Place): Promise<void> {
 }
 
 /** Fails if the load would lose files or adopt stray ones. Gives the plan, with what `clearDir` comes to. */
-export async function checkFolders(
-  session: HiveSession,
-  access: Access,
-  job: CheckedImportJob,
-  { existing }: FoundTable,
-  place: Place,
-  plan: TablePlan,
-): Promise<TablePlan> {
+export async function checkFolders(load: PlannedLoad, job: CheckedImportJob): Promise<TablePlan> {
+  const { plan, table, place } = load;
   const values = fixedValues(plan);
-  const [partition] = values ? await findPartitions(session, plan, existing, place, [values]) : [];
-  const { clearDir, overwrites } = await judgeClearDir(access, job, place, partition?.url);
+  const [partition] = values ? await findPartitions(load, [values]) : [];
+  const { clearDir, overwrites } = await judgeClearDir(load, hiveOf(job).clearDir, partition?.url);
   const replaces = plan.replaces || overwrites;
   // Only a folder that the job names, or the old table's, may be emptied. The usual one may be a renamed table's.
   const isNamed = plan.create?.location !== undefined && !plan.create.ownsFiles;
   const mayDelete =
     overwrites ||
     (isNamed && job.destination.ifExists === 'replace') ||
-    fromHiveUrl(existing?.sd.location ?? '') === locationUrl(place.location);
+    fromHiveUrl(table?.sd.location ?? '') === locationUrl(place.location);
   if (plan.create && (plan.create.ownsFiles || replaces) && !mayDelete) await refuseStrayFiles(place, plan.name);
   if (replaces && plan.keys.length === 0) await refuseRootOrHome(place);
-  if (partition) await checkPartitionFolder(access, { ...plan, replaces }, existing, partition);
-  if (partition && plan.route !== 'insert') await reachPartition(access, plan, place, partition.url);
+  if (partition) await checkPartitionFolder({ ...load, plan: { ...plan, replaces } }, partition);
+  if (partition && plan.route !== 'insert') await reachPartition(load, partition.url);
   return { ...plan, replaces, clearDir };
 }
 
 /** Whether a partition is on its table's file system, and whether the run can put files there itself. */
 export async function reachPartition(
-  access: Access,
-  plan: TablePlan,
-  table: Place,
+  { access, plan, place: table }: PlannedLoad,
   url: string,
 ): Promise<{ place: Place; isOnSameStore: boolean; isOpen: boolean }> {
   const place = await access.place(url, TABLE_FIELD);

@@ -7,16 +7,25 @@ import { choosePlacement, journalFolder } from '../../stores/journal/placement';
 import { type Location, locationUrl } from '../../stores/location';
 import type { Access, Place } from '../access';
 import { splitStorage } from './client/ddl';
+import type { TableDefinition } from './client/description';
 import { type HiveSession, withHive } from './client/session';
 import { quoteName, quoteTable, quoteText } from './client/sql';
 import { refuseUnloadable } from './client/storage';
-import { databaseLocation, describeTable, isTransactional, type TableDefinition } from './client/table';
+import { databaseLocation, describeTable, isTransactional } from './client/table';
 import { HIVE, type HiveLogin } from './client/url';
 import { displayName, type HiveLoad, type HiveTableName } from './table-plan';
 
 export const TABLE_FIELD = 'destination.hive.table';
 
+/** One step of a job that loads a table. */
+export interface HiveStep {
+  access: Access;
+  job: DirectoryJob;
+  signal: AbortSignal;
+}
+
 export interface FoundTable {
+  session: HiveSession;
   name: HiveTableName;
   /** Undefined if there is no such table yet. */
   existing?: TableDefinition;
@@ -39,22 +48,17 @@ export function toHiveUrl({ s3Scheme = 's3' }: Pick<HiveLoad, 's3Scheme'>, locat
 }
 
 /** Runs `work` in a session of its own, with the job's table as Hive has it now. */
-export function withTable<T>(
-  access: Access,
-  job: DirectoryJob,
-  signal: AbortSignal,
-  work: (found: FoundTable, session: HiveSession) => T | Promise<T>,
-): Promise<T> {
+export function withTable<T>({ access, job, signal }: HiveStep, work: (found: FoundTable) => Promise<T>): Promise<T> {
   const login = access.login(HIVE, TABLE_FIELD);
   return withHive(login, signal, async (session) => {
     const found = await lookUpTable(session, login, job);
-    if (found.transactional) await checkTransactions(session, found.name);
-    return work(found, session);
+    if (found.transactional) await checkTransactions(found);
+    return work(found);
   });
 }
 
 /** A load is made exactly once by INSERT OVERWRITE in a transaction, which Hive 2 lacks. */
-async function checkTransactions(session: HiveSession, name: HiveTableName): Promise<void> {
+async function checkTransactions({ session, name }: FoundTable): Promise<void> {
   const isOld = session.majorVersion < 3;
   if (!isOld && (await session.setting('hive.txn.manager'))?.endsWith('DbTxnManager')) return;
   const reason = isOld
@@ -70,7 +74,7 @@ async function lookUpTable(session: HiveSession, login: HiveLogin, job: Director
   const existing = await describeTable(session, name);
   if (existing) refuseUnloadable(name, existing);
   if (existing && create !== 'afresh') {
-    return { name, existing, dir: existing.sd.location as string, transactional: isTransactional(existing) };
+    return { session, name, existing, dir: existing.sd.location as string, transactional: isTransactional(existing) };
   }
   if (create === 'never') {
     const message = `Hive has no table ${displayName(name)}. Create it, or give \`destination.hive.create: ifMissing\`.`;
@@ -82,12 +86,13 @@ async function lookUpTable(session: HiveSession, login: HiveLogin, job: Director
   }
   const { location, transactional } = splitStorage(storage);
   const usual = `${await databaseLocation(session, name.database)}/${name.table}`;
-  return { name, existing, dir: job.destination.dir ?? location ?? usual, transactional };
+  return { session, name, existing, dir: job.destination.dir ?? location ?? usual, transactional };
 }
 
 /** Whether Hive finds no row in the table, or in the partitions that the job names. */
-export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<boolean> {
-  return withTable(access, job, signal, async ({ name, existing }, session) => {
+export function isTableEmpty(step: HiveStep): Promise<boolean> {
+  const { job } = step;
+  return withTable(step, async ({ session, name, existing }) => {
     if (!existing) return false;
     const keys = Object.entries(hiveOf(job).partition).map(([key, value]) => `${quoteName(key)} = ${quoteText(value)}`);
     const rows = await session.run(`SELECT 1 FROM ${quoteTable(name)} WHERE ${keys.join(' AND ') || 'TRUE'} LIMIT 1`);
@@ -95,7 +100,7 @@ export function isTableEmpty(access: Access, job: DirectoryJob, signal: AbortSig
   });
 }
 
-export function hasAnyRow(access: Access, name: HiveTableName, signal: AbortSignal): Promise<boolean> {
+export function hasAnyRow({ access, signal }: HiveStep, name: HiveTableName): Promise<boolean> {
   return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
     if (!(await describeTable(session, name))) return false;
     return (await session.run(`SELECT 1 FROM ${quoteTable(name)} LIMIT 1`)).length > 0;
@@ -112,8 +117,9 @@ export function refuseExisting(job: DirectoryJob, { name, existing }: FoundTable
  * A table has one journal, whichever partitions a run writes, so its cursors hold from one partition to the next.
  * It stands by the table's folder. Where that is closed to the run, or is Hive's alone, it is in the user's home.
  */
-export async function locateTable(access: Access, job: DirectoryJob, signal: AbortSignal): Promise<Required<Site>> {
-  const { name, dir, transactional } = await withTable(access, job, signal, (found) => found);
+export async function locateTable(step: HiveStep): Promise<Required<Site>> {
+  const { access, job } = step;
+  const { name, dir, transactional } = await withTable(step, async (found) => found);
   const place = await access.place(dir, TABLE_FIELD);
   const { store, location, mayUseParent } = place;
   const url = locationUrl(location);
@@ -143,7 +149,7 @@ function homeFor({ location, hadoop }: Place, name: HiveTableName): string {
 
 /** The paths that a load reaches, which a command lets its own worker use. */
 export async function findTablePaths(access: Access, job: DirectoryJob): Promise<string[]> {
-  const { dir } = await withTable(access, job, new AbortController().signal, (found) => found);
+  const dir = await withTable({ access, job, signal: new AbortController().signal }, async (found) => found.dir);
   return [dir, job.destination.dir, hiveOf(job).clearDir].filter((path) => path !== undefined);
 }
 

@@ -4,14 +4,15 @@ import { isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { HiveDestination } from '../../job/hive';
 import { CREATED_BY, TEXT_SERDE } from './client/ddl';
+import type { TableDefinition } from './client/description';
 import { storedAs } from './client/storage';
-import type { TableDefinition } from './client/table';
 import {
   displayName,
   type FilledColumn,
   type HiveColumn,
   type HiveLoad,
   hiveTypeOf,
+  type RetypedColumn,
   rowColumns,
   storedTypeOfHive,
 } from './table-plan';
@@ -119,15 +120,15 @@ function matchByPosition(source: string[], targets: HiveColumn[], table: string)
 export function requireColumn<Named extends { name: string }>(columns: Named[], name: string, field: string): Named {
   const column = columns.find((each) => sameName(each.name, name));
   if (column) return column;
-  const names = columns.map((each) => each.name).join(', ');
-  throw new DecantError('InvalidJob', `\`${field}\` names ${name}, which is not among the columns: ${names}.`, field);
+  const message = `\`${field}\` names ${name}, which is not among the columns: ${list(columns)}.`;
+  throw new DecantError('InvalidJob', message, field);
 }
 
 export function sameName(a: string, b: string): boolean {
   return a.toLowerCase() === b.toLowerCase();
 }
 
-function list(columns: HiveColumn[]): string {
+function list(columns: { name: string }[]): string {
   return columns.map(({ name }) => name).join(', ');
 }
 
@@ -153,14 +154,7 @@ export function textType(characters: number): string {
  * The table's columns that must follow a change in the source, with their new types. A type that is narrower than a
  * source that has not changed is somebody's choice, and stays.
  */
-export function retypeColumns({
-  table,
-  now,
-  before,
-  reloads,
-  refreshes,
-  hiveVersion,
-}: Retyping): NonNullable<HiveLoad['retyped']> {
+export function retypeColumns({ table, now, before, reloads, refreshes, hiveVersion }: Retyping): RetypedColumn[] {
   const isOwn = CREATED_BY in table.parameters;
   // Hive takes an Avro schema over any ALTER.
   const hasAvroSchema = Object.keys({ ...table.parameters, ...table.sd.serdeInfo.parameters }).some((key) =>

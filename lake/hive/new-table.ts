@@ -8,21 +8,13 @@ import type { CheckedImportJob } from '../../job/import-job';
 import type { Access } from '../access';
 import type { SourceToPlan } from '../destination';
 import { createTable, createTemporaryTable, splitStorage, textFormat } from './client/ddl';
+import type { TableDefinition } from './client/description';
 import { scratchName } from './client/load-sql';
-import type { HiveSession } from './client/session';
 import { storedAs } from './client/storage';
-import { authorize, describeTable, needsManagedTables, type TableDefinition } from './client/table';
+import { authorize, describeTable, needsManagedTables } from './client/table';
 import { type FoundTable, hiveOf, refuseExisting, withTable } from './locate';
 import { requireColumn, sameName } from './match-columns';
-import {
-  displayName,
-  EXACT_DIALECT,
-  type HiveColumn,
-  type HiveDialect,
-  type HiveTableName,
-  hiveTypeOf,
-  type NewTable,
-} from './table-plan';
+import { displayName, EXACT_DIALECT, type HiveColumn, type HiveDialect, hiveTypeOf, type NewTable } from './table-plan';
 
 /** What the metastore has room for. */
 const COMMENT_CHARACTERS = 256;
@@ -33,12 +25,12 @@ export async function createEmptyTable(
   signal: AbortSignal,
 ): Promise<{ table: string; created: boolean }> {
   const comments = await withSource((connection) => commentsOf(connection, job));
-  return withTable(access, job, signal, async (found, session) => {
+  return withTable({ access, job, signal }, async (found) => {
     refuseExisting(job, found);
     if (!found.existing) {
       const source = toHiveColumns(job, planCasts(columns, job.columnTypes).columns, comments);
-      const { create } = await designTable(session, job, found, source, comments.table);
-      await session.run(createTable(found.name, create));
+      const { create } = await designTable(job, found, source, comments.table);
+      await found.session.run(createTable(found.name, create));
     }
     return { table: displayName(found.name), created: !found.existing };
   });
@@ -71,12 +63,12 @@ export function toHiveColumns(job: CheckedImportJob, columns: Column[], comments
 
 /** The table to create, and how Hive would describe it. Hive checks the statement, and nothing is created. */
 export async function designTable(
-  session: HiveSession,
   job: CheckedImportJob,
-  { name, dir, transactional }: FoundTable,
+  found: FoundTable,
   source: HiveColumn[],
   comment: string | undefined,
 ): Promise<{ create: NewTable; definition: TableDefinition }> {
+  const { session, dir, transactional } = found;
   const { storage, partition, partitionBy } = hiveOf(job);
   const clauses = splitStorage(storage);
   const isExternal = (job.destination.dir ?? clauses.location) !== undefined;
@@ -86,7 +78,8 @@ export async function designTable(
   const format = clauses.format || formatClause(job.format, transactional);
 
   // Properties stay out of a transactional table's trial, since not every Hive has temporary ones.
-  const trial = await tryTable(session, name, source, format, transactional ? undefined : clauses.properties);
+  const properties = transactional ? undefined : clauses.properties;
+  const trial = await tryTable(found, { columns: source, format, properties });
   if (trial.partitionKeys.length > 0) {
     const message = 'Give partition keys in `destination.hive.partition`, and not in `destination.hive.storage`.';
     throw new DecantError('InvalidJob', message, 'destination.hive.storage');
@@ -113,12 +106,11 @@ export async function designTable(
     ownsFiles,
     isManaged: ownsFiles && (await needsManagedTables(session)),
   };
-  const create = await authorizeTable(session, name, table);
-  return { create, definition: { ...trial, columns, partitionKeys: keys } };
+  return { create: await authorizeTable(found, table), definition: { ...trial, columns, partitionKeys: keys } };
 }
 
 /** To name a folder, an account must be able to write there. One that cannot leaves the usual folder to Hive. */
-async function authorizeTable(session: HiveSession, name: HiveTableName, table: NewTable): Promise<NewTable> {
+async function authorizeTable({ session, name }: FoundTable, table: NewTable): Promise<NewTable> {
   // Under a new name, since Hive judges nothing for a table that exists.
   const allowed = (each: NewTable): Promise<NewTable> =>
     authorize(session, createTable(scratchName(name), each)).then(() => each);
@@ -127,28 +119,22 @@ async function authorizeTable(session: HiveSession, name: HiveTableName, table: 
 }
 
 /** The same columns, with Hive's own spelling of each type: `INTEGER` is `int`. */
-export async function checkColumns(
-  session: HiveSession,
-  name: HiveTableName,
-  columns: HiveColumn[],
-): Promise<HiveColumn[]> {
-  return columns.length === 0 ? [] : withTypesOf(await tryTable(session, name, columns, 'STORED AS TEXTFILE'), columns);
+export async function checkColumns(found: FoundTable, columns: HiveColumn[]): Promise<HiveColumn[]> {
+  if (columns.length === 0) return [];
+  return withTypesOf(await tryTable(found, { columns, format: 'STORED AS TEXTFILE' }), columns);
 }
 
 async function tryTable(
-  session: HiveSession,
-  beside: HiveTableName,
-  columns: HiveColumn[],
-  format: string,
-  properties?: string,
+  { session, name: beside }: FoundTable,
+  table: Pick<NewTable, 'columns' | 'format' | 'properties'>,
 ): Promise<TableDefinition> {
-  const odd = columns.find(({ name }) => /[,.:]/.test(name));
+  const odd = table.columns.find(({ name }) => /[,.:]/.test(name));
   if (odd) {
     const message = `Hive allows no comma, point or colon in the name of a column. Rename ${odd.name} with AS in \`source.query\`.`;
     throw new DecantError('InvalidJob', message);
   }
   const name = scratchName(beside);
-  await session.run(createTemporaryTable(name, { columns, keys: [], format, properties }));
+  await session.run(createTemporaryTable(name, { ...table, keys: [] }));
   return (await describeTable(session, name)) as TableDefinition;
 }
 
@@ -167,12 +153,10 @@ function formatClause(format: Format, transactional: boolean): string {
 
 function newDialect({ delimiters }: TextFormat): HiveDialect {
   if (!delimiters) return EXACT_DIALECT;
-  const refuse = (role: string, rule: string): DecantError =>
-    new DecantError(
-      'InvalidJob',
-      `In a Hive table, \`format.delimiters.${role}\` ${rule}.`,
-      `format.delimiters.${role}`,
-    );
+  const refuse = (role: string, rule: string): DecantError => {
+    const setting = `format.delimiters.${role}`;
+    return new DecantError('InvalidJob', `In a Hive table, \`${setting}\` ${rule}.`, setting);
+  };
   if (delimiters.record !== '\n') throw refuse('record', 'can only be a line feed');
   const { field, escape: escaper = '\\' } = delimiters;
   // After the escape, n and r stand for line breaks, and N for NULL.

@@ -1,19 +1,31 @@
 import { DecantError } from '../../job/errors';
 import { locationUrl } from '../../stores/location';
-import type { Place } from '../access';
+import type { Access, Place } from '../access';
 import { partitionFolder } from '../partition-names';
+import type { TableDefinition } from './client/description';
 import type { HiveSession } from './client/session';
 import { partitionClause } from './client/sql';
 import { layoutOf } from './client/storage';
-import { describePartition, listPartitions, type PartitionDefinition, type TableDefinition } from './client/table';
+import { describeTable, listPartitions } from './client/table';
 import { displayName, dynamicKeys, type HiveLoad, type TablePlan } from './table-plan';
+
+/** What the checks of a plan, and the steps that prepare its commit, share. */
+export interface PlannedLoad {
+  access: Access;
+  session: HiveSession;
+  plan: TablePlan;
+  /** Undefined if Hive does not have it yet. */
+  table: TableDefinition | undefined;
+  /** The table's folder. */
+  place: Place;
+}
 
 /** A partition, or the whole of a table that has none. */
 export interface FoundPartition {
   values: string[];
   url: string;
   /** Undefined if Hive does not have it yet. */
-  existing?: PartitionDefinition;
+  existing?: TableDefinition;
 }
 
 /** The one partition that a run writes, unless its rows choose. */
@@ -46,27 +58,15 @@ export function allValues({ keys }: HiveLoad, fromRow: string[]): string[] {
   return keys.map(({ value }) => value ?? (rest.next().value as string));
 }
 
-export function clauseOf({ keys }: HiveLoad, { values }: { values: string[] }): string {
-  return partitionClause(
-    keys.map(({ name }) => name),
-    values,
-  );
-}
-
 function partitionPath({ keys }: HiveLoad, values: string[]): string {
   return keys.map(({ name }, index) => `/${partitionFolder(name, values[index] as string)}`).join('');
 }
 
 /** Fails for a partition that would misread files written for its table. */
-export async function findPartitions(
-  session: HiveSession,
-  plan: TablePlan,
-  existing: TableDefinition | undefined,
-  { location }: Place,
-  wanted: string[][],
-): Promise<FoundPartition[]> {
-  const table = plan.create ? undefined : existing;
-  const keys = plan.keys.map(({ name }) => name);
+export async function findPartitions(load: PlannedLoad, wanted: string[][]): Promise<FoundPartition[]> {
+  const { session, plan, place } = load;
+  const { keys } = plan;
+  const table = plan.create ? undefined : load.table;
   // A statement for each partition is slow, and in a large load most are new.
   const listed =
     table &&
@@ -77,12 +77,12 @@ export async function findPartitions(
   for (const values of wanted) {
     const path = partitionPath(plan, values);
     const mayExist = table && keys.length > 0 && (!listed || listed.has(path));
-    const partition = mayExist ? await describePartition(session, plan.name, keys, values) : undefined;
+    const partition = mayExist ? await describeTable(session, plan.name, partitionClause(keys, values)) : undefined;
     if (table && partition && plan.route !== 'insert' && layoutOf(partition.sd) !== layoutOf(table.sd)) {
       const message = `The partition ${path.slice(1)} has other columns or another format than ${displayName(plan.name)} has now. Alter it to match, or drop it.`;
       throw new DecantError('Refused', message);
     }
-    const url = partition?.sd.location ?? locationUrl(location) + path;
+    const url = partition?.sd.location ?? locationUrl(place.location) + path;
     found.push({ values, url, existing: keys.length === 0 ? table : partition });
   }
   return found;

@@ -14,12 +14,14 @@ import { type LoadHistory, matchColumns, requireColumn, retypeColumns, sameName 
 import { checkColumns, designTable } from './new-table';
 import { isCovered, namedPartition, overlaps } from './partitions';
 import {
+  columnNames,
   displayName,
   dynamicKeys,
   EXACT_DIALECT,
   type FilledColumn,
   type HiveColumn,
   type HiveLoad,
+  type RetypedColumn,
   rowColumns,
   type TablePlan,
 } from './table-plan';
@@ -35,26 +37,21 @@ export interface SourceTable {
   history: Omit<LoadHistory, 'isOwn'>;
 }
 
-export async function planLoad(
-  session: HiveSession,
-  job: CheckedImportJob,
-  found: FoundTable,
-  source: SourceTable,
-): Promise<TablePlan> {
+export async function planLoad(job: CheckedImportJob, found: FoundTable, source: SourceTable): Promise<TablePlan> {
   const hive = hiveOf(job);
   const refreshes = job.destination.fullRefresh;
   const kept = hive.create === 'afresh' ? undefined : found.existing;
   refuseExisting(job, found);
   const { create, definition } = kept
     ? { create: undefined, definition: kept }
-    : await designTable(session, job, found, source.columns, source.comment);
+    : await designTable(job, found, source.columns, source.comment);
 
   const table = { name: found.name, columns: definition.columns, keys: fixKeys(definition, hive.partition) };
   const history = { ...source.history, last: kept && source.history.last, isOwn: CREATED_BY in definition.parameters };
-  const names = source.columns.map(({ name }) => name);
+  const names = columnNames(source.columns);
   const match = matchColumns(names, table, hive, history, refreshes);
   const missing = match.missing.map((index) => source.columns[index] as HiveColumn);
-  const added = await checkColumns(session, found.name, missing);
+  const added = await checkColumns(found, missing);
   const filling = names.map((name, i) => ({ name, type: source.types[i] as string, into: match.names[i] as string }));
 
   const asksToReplace = job.destination.ifExists === 'replace' || hive.create === 'afresh';
@@ -62,7 +59,7 @@ export async function planLoad(
   const mustAdd = asksToReplace && !refreshes && source.filled.some((partition) => overlaps(partition, table));
   const replaces = refreshes || (asksToReplace && !mustAdd);
   const asked = { ...table, added, replaces, refreshes, source: filling };
-  const retyped = kept ? await followSourceTypes(session, job, found, asked, source) : [];
+  const retyped = kept ? await followSourceTypes(job, found, asked, source) : [];
   const columns = table.columns.map((column) => ({
     ...column,
     type: retyped.find(({ name }) => name === column.name)?.type ?? column.type,
@@ -70,16 +67,16 @@ export async function planLoad(
   const load = { ...asked, columns: [...columns, ...added], retyped };
   const merge = planMerge(job, load, source.columns, match.names, kept !== undefined && !replaces);
 
-  const warnings = [...match.warnings, ...ignoredSettings(job, found, definition, added)];
+  const warnings = [...match.warnings, ...ignoredSettings(job, found, definition, columnNames(added))];
   const partition = namedPartition(table);
   if (mustAdd)
     warnings.push(`The partition ${partition} holds an earlier run's rows, so it is added to and not overwritten.`);
-  const slotNames = rowColumns(load).map(({ name }) => name);
+  const slotNames = columnNames(rowColumns(load));
   return {
     ...load,
     merge,
     slots: match.names.map((name) => slotNames.indexOf(name)),
-    ...(await planWriting(session, job, found, definition, merge !== undefined)),
+    ...(await planWriting(job, found, definition, merge !== undefined)),
     create,
     fingerprint: fingerprintOf(found.existing),
     warnings,
@@ -88,28 +85,26 @@ export async function planLoad(
 
 /** The columns of an existing table that get another type. Those whose type the job chooses keep theirs. */
 async function followSourceTypes(
-  session: HiveSession,
   job: CheckedImportJob,
   found: FoundTable,
   load: HiveLoad & { source: FilledColumn[] },
   { filled, history }: SourceTable,
-): Promise<NonNullable<HiveLoad['retyped']>> {
+): Promise<RetypedColumn[]> {
   const { replaces, refreshes } = load;
   const chosen = Object.keys(hiveOf(job).columnTypes);
   return retypeColumns({
     table: found.existing as TableDefinition,
     now: load.source.filter(({ name }) => !chosen.some((each) => sameName(each, name))),
     before: history.last?.source,
-    reloads: replaces && (refreshes ? await checkRefresh(session, found, load, filled) : load.keys.length === 0),
+    reloads: replaces && (refreshes ? await checkRefresh(found, load, filled) : load.keys.length === 0),
     refreshes,
-    hiveVersion: session.majorVersion,
+    hiveVersion: found.session.majorVersion,
   });
 }
 
 async function planWriting(
-  session: HiveSession,
   job: CheckedImportJob,
-  { transactional }: FoundTable,
+  { session, transactional }: FoundTable,
   table: TableDefinition,
   merges: boolean,
 ): Promise<Pick<TablePlan, 'route' | 'storedAs' | 'format' | 'dialect' | 'tableDialect' | 'int96' | 'oldJavaZone'>> {
@@ -134,9 +129,8 @@ async function shiftsTimes(session: HiveSession): Promise<boolean> {
 
 /** Fails where a full refresh would leave old rows beside the new. Gives whether it covers the whole table. */
 async function checkRefresh(
-  session: HiveSession,
-  { transactional }: FoundTable,
-  table: Pick<HiveLoad, 'name' | 'keys'>,
+  { session, transactional }: FoundTable,
+  table: HiveLoad,
   filled: string[],
 ): Promise<boolean> {
   if (table.keys.length === 0) return true;
@@ -159,7 +153,7 @@ export function fixKeys({ partitionKeys }: TableDefinition, partition: Record<st
   const given = Object.entries(partition);
   const stray = given.find(([name]) => !partitionKeys.some((key) => sameName(key.name, name)));
   if (stray) {
-    const keys = partitionKeys.map(({ name }) => name).join(', ') || 'none';
+    const keys = columnNames(partitionKeys).join(', ') || 'none';
     const message = `\`destination.hive.partition\` names ${stray[0]}, but the table's partition keys are: ${keys}.`;
     throw new DecantError('InvalidJob', message, 'destination.hive.partition');
   }
@@ -202,19 +196,12 @@ function fileFormat(asked: Format, kind: TablePlan['storedAs'], { parameters, sd
 }
 
 /** What the job asks for, and the table overrules. */
-function ignoredSettings(
-  job: CheckedImportJob,
-  found: FoundTable,
-  table: TableDefinition,
-  added: HiveColumn[],
-): string[] {
+function ignoredSettings(job: CheckedImportJob, found: FoundTable, table: TableDefinition, added: string[]): string[] {
   const { format, destination } = job;
   const isOld = table === found.existing;
   const delimiters = format.type === 'text' ? format.delimiters : undefined;
   const kind = storedAs(table.sd);
-  const retyped = Object.keys(hiveOf(job).columnTypes).filter(
-    (name) => !added.some((each) => sameName(each.name, name)),
-  );
+  const retyped = Object.keys(hiveOf(job).columnTypes).filter((name) => !added.some((each) => sameName(each, name)));
   const overruled = [
     format.type === 'parquet' && kind !== 'parquet' && 'format.type: parquet',
     delimiters &&
@@ -225,10 +212,9 @@ function ignoredSettings(
   ];
   const isElsewhere =
     isOld && destination.dir !== undefined && !found.dir.endsWith(destination.dir.replace(/\/+$/, ''));
-  return [
-    ...overruled
-      .filter(Boolean)
-      .map((field) => `\`${field}\` is ignored, since ${displayName(found.name)} is written as its definition says.`),
-    ...(isElsewhere ? [`${displayName(found.name)} exists, and keeps its folder ${found.dir}.`] : []),
-  ];
+  const name = displayName(found.name);
+  const warnings = overruled
+    .filter(Boolean)
+    .map((field) => `\`${field}\` is ignored, since ${name} is written as its definition says.`);
+  return isElsewhere ? [...warnings, `${name} exists, and keeps its folder ${found.dir}.`] : warnings;
 }

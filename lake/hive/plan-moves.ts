@@ -11,11 +11,11 @@ import type { FileMoves } from '../../stores/journal/records';
 import { makeDirectoryFor, restageFor, WorkFolder } from '../../stores/journal/work-folder';
 import { locationUrl } from '../../stores/location';
 import { asFileSystem, isObjectStore, type Store, type WriteOptions } from '../../stores/store';
-import type { Access, Place } from '../access';
-import { type ImportTarget, nextFileNumber, partName } from '../target';
-import type { TableDefinition } from './client/table';
+import type { Place } from '../access';
+import { nextFileNumber, partName } from '../target';
+import type { TableDefinition } from './client/description';
 import { checkPartitionFolder, reachPartition } from './folders';
-import type { FoundPartition } from './partitions';
+import type { FoundPartition, PlannedLoad } from './partitions';
 import { displayName, type PartitionChange, replacesRows, type TablePlan } from './table-plan';
 
 /** Hive's word for a number of rows that nobody has counted. */
@@ -27,13 +27,9 @@ export interface PartitionFile extends Omit<FileMoves['files'][number], 'name'> 
   hiveName?: string;
 }
 
-/** What the steps that prepare a commit share. `table` is undefined if Hive does not have it yet. */
-export interface PendingCommit {
-  access: Access;
-  target: ImportTarget;
+/** What the steps that prepare a commit share. */
+export interface PendingCommit extends PlannedLoad {
   work: WorkFolder;
-  plan: TablePlan;
-  table: TableDefinition | undefined;
   settings: Pick<WriteOptions, 'replication' | 'blockSize'> & { filePrefix: string };
 }
 
@@ -43,12 +39,12 @@ export async function planMoves(
   partition: FoundPartition,
   files: PartitionFile[],
 ): Promise<PartitionChange> {
-  const { access, work, plan, table } = pending;
+  const { work, plan, table } = pending;
   const { filePrefix, ...options } = pending.settings;
   const { values, url, existing } = partition;
-  await checkPartitionFolder(access, plan, table, partition);
+  await checkPartitionFolder(pending, partition);
   const replaces = replacesRows(plan);
-  const { place, isOnSameStore, isOpen } = await reachPartition(access, plan, pending.target, url);
+  const { place, isOnSameStore, isOpen } = await reachPartition(pending, url);
   const { store, location, mayUseParent } = place;
   const { path } = location;
   const isThere = isOpen && (await store.stat(path)) !== undefined;
@@ -61,10 +57,8 @@ export async function planMoves(
   const isOurs = isOpen && !plan.hiveMoves && !(isThere && !canSwap && isDropped);
   const isNew = plan.create?.ownsFiles && !isDropped;
   if (!isOurs && files.length === 0 && replaces && !isNew) {
-    throw new DecantError(
-      'AccessDenied',
-      `There are no rows, and Decant may not empty ${displayName(plan.name)}. Truncate it in Hive.`,
-    );
+    const message = `There are no rows, and Decant may not empty ${displayName(plan.name)}. Truncate it in Hive.`;
+    throw new DecantError('AccessDenied', message);
   }
 
   const method = !isOurs || !isThere ? 'create' : canSwap ? 'swap' : 'files';
@@ -84,27 +78,22 @@ export async function planMoves(
     folder,
     method,
     retire: method === 'files' && replaces ? present.filter((name) => name !== JOURNALS) : [],
-    files: restaged.map((file, index) => ({
-      staged: file.staged,
-      name: nameOf(file, index),
-      bytes: file.bytes,
-      rows: file.rows,
-      crc32: file.crc32,
-    })),
+    files: restaged.map((file, index) => {
+      const { staged, bytes, rows, crc32 } = file;
+      return { staged, name: nameOf(file, index), bytes, rows, crc32 };
+    }),
     successFile: false,
   };
   if (isOurs && !isOnSameStore) return prepareOnOtherStore(pending, place, change);
-  await publisherFor(pending.target.store).prepare({ target: change.target as string, work, moves: change });
+  await publisherFor(pending.place.store).prepare({ target: change.target as string, work, moves: change });
   return change;
 }
 
 /** WebHDFS does not say which zone a folder is in, and a folder that cannot be seen may be in one. */
-async function mayCrossZones({ target: { store }, work, plan }: PendingCommit, partition: string): Promise<boolean> {
+async function mayCrossZones({ place: { store }, work, plan }: PendingCommit, partition: string): Promise<boolean> {
   async function mayBeEncrypted(dir: string, belowTable: number): Promise<boolean> {
-    const entry = await unless(
-      'AccessDenied',
-      store.stat(dir).then((found) => found ?? null),
-    );
+    const entryOrNull = store.stat(dir).then((found) => found ?? null);
+    const entry = await unless('AccessDenied', entryOrNull);
     if (entry) return entry.isEncrypted === true;
     return (entry === undefined && belowTable <= 0) || mayBeEncrypted(posix.dirname(dir), belowTable - 1);
   }
@@ -144,7 +133,7 @@ export async function moveStaged(store: Store, from: string, to: string): Promis
 
 /** Copies the files into a work folder on the partition's own file system, which its next load sweeps if need be. */
 async function prepareOnOtherStore(
-  { target, work, plan }: PendingCommit,
+  { place: table, work, plan }: PendingCommit,
   { store, location, mayUseParent }: Place,
   moves: PartitionChange,
 ): Promise<PartitionChange> {
@@ -162,12 +151,9 @@ async function prepareOnOtherStore(
   await makeDirectoryFor(store, far.path, location.path);
   await store.makeDirectory(far.staged);
   for (const { staged } of moves.files) {
-    await store.write(`${far.staged}/${staged}`, target.store.read(`${work.staged}/${staged}`));
+    await store.write(`${far.staged}/${staged}`, table.store.read(`${work.staged}/${staged}`));
   }
   await publisher.prepare({ target: location.path, work: far, moves });
-  return {
-    ...moves,
-    target: undefined,
-    far: { url: locationUrl(location), work: posix.relative(location.path, far.path) },
-  };
+  const fromPartition = posix.relative(location.path, far.path);
+  return { ...moves, target: undefined, far: { url: locationUrl(location), work: fromPartition } };
 }

@@ -7,59 +7,53 @@ import { EPOCH_ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { DirectoryJob, Shape } from '../../job/import-steps';
 import { locationUrl } from '../../stores/location';
-import type { Access } from '../access';
 import type { OldRows, PlanRequest } from '../destination';
 import type { ImportTarget } from '../target';
 import { checkPlan } from './check-plan';
 import { listPartitions } from './client/table';
 import { checkFolders } from './folders';
-import { hiveOf, TABLE_FIELD, toHiveUrl, withTable } from './locate';
+import { type HiveStep, hiveOf, TABLE_FIELD, toHiveUrl, withTable } from './locate';
 import { sameName, textType } from './match-columns';
 import { commentsOf, toHiveColumns } from './new-table';
 import { isCovered } from './partitions';
 import { fixKeys, planLoad, type SourceTable } from './plan-load';
-import { displayName, storedTypeOfHive, type TablePlan, tableChangeOf } from './table-plan';
+import {
+  columnNames,
+  displayName,
+  storedTypeOfHive,
+  type TablePlan,
+  type TableShape,
+  tableChangeOf,
+} from './table-plan';
 
 /** Decides how the source's rows become the table's. Whatever would stop them is found here, and nothing is changed. */
-export async function planTable(
-  access: Access,
-  { journal }: ImportTarget,
-  request: PlanRequest,
-  signal: AbortSignal,
-): Promise<Shape & { table: TablePlan }> {
+export async function planTable(step: HiveStep, { journal }: ImportTarget, request: PlanRequest): Promise<TableShape> {
+  const { access } = step;
   const { job, claim, lastCommit } = request;
   const written = planCasts(request.columns, job.columnTypes).columns;
   const source = await request.withSource((connection) => describeSource(connection, request, written));
-  const table = await withTable(access, job, signal, async (found, session) => {
+  const table = await withTable({ ...step, job }, async (found) => {
     const place = await access.place(found.dir, TABLE_FIELD);
     if (claim && claim.dir !== locationUrl(place.location)) {
       throw new DecantError('SourceChanged', `${displayName(found.name)} has moved since the run began. Run it again.`);
     }
     const s3Scheme = /^s3[an]?(?=:)/.exec(found.dir.toLowerCase())?.[0];
     const located = { ...found, dir: toHiveUrl({ s3Scheme }, place.location) };
-    const plan = withEpochZone({ ...(await planLoad(session, job, located, source)), s3Scheme }, job, written);
-    const checked = await checkFolders(session, access, job, found, place, plan);
-    return checkPlan(session, checked, found.existing, place, claim && journal.workFolder(claim.number));
+    const plan = withEpochZone({ ...(await planLoad(job, located, source)), s3Scheme }, job, written);
+    const load = { access, session: found.session, plan, table: found.existing, place };
+    return checkPlan({ ...load, plan: await checkFolders(load, job) }, claim && journal.workFolder(claim.number));
   });
 
   const before = tableChangeOf(lastCommit)?.load.source?.map(({ name }) => name);
   const added = (table.source ?? []).filter(({ name, into }) =>
     before && !table.create ? !before.includes(name) : table.added.some((column) => column.name === into),
   );
-  return {
-    table,
-    warnings: table.warnings,
-    addedColumns: added.length > 0 ? added.map(({ name }) => name) : undefined,
-  };
+  return { table, warnings: table.warnings, addedColumns: added.length > 0 ? columnNames(added) : undefined };
 }
 
-async function describeSource(
-  connection: Connection,
-  { job, sql, cursors, lastCommit }: PlanRequest,
-  written: Column[],
-): Promise<SourceTable> {
+async function describeSource(connection: Connection, request: PlanRequest, written: Column[]): Promise<SourceTable> {
+  const { job, sql, cursors, lastCommit } = request;
   const { catalog } = connection;
   const { table, query } = job.source;
   const comments = await commentsOf(connection, job);
@@ -101,22 +95,14 @@ function withEpochZone(plan: TablePlan, job: CheckedImportJob, columns: Column[]
 }
 
 /** Whether a merge finds old rows, and whether the table is about to gain a column. */
-export function findOldRows(
-  access: Access,
-  job: DirectoryJob,
-  columns: Column[],
-  signal: AbortSignal,
-): Promise<OldRows> {
-  const hive = hiveOf(job);
-  return withTable(access, job, signal, async ({ name, existing }, session) => {
+export function findOldRows(step: HiveStep, columns: Column[]): Promise<OldRows> {
+  const hive = hiveOf(step.job);
+  return withTable(step, async ({ session, name, existing }) => {
     if (!existing) return 'none';
     const keys = fixKeys(existing, hive.partition);
     if (keys.length > 0 && !(await listPartitions(session, name)).some((values) => isCovered({ keys }, values)))
       return 'none';
-    const matched = matchFields(
-      columns.map((column) => column.name),
-      existing.columns,
-    );
+    const matched = matchFields(columnNames(columns), existing.columns);
     return hive.addColumns && matched.includes(undefined) ? 'fewer columns' : 'all columns';
   });
 }

@@ -53,6 +53,7 @@ export type HiveColumn = z.output<typeof hiveColumnSchema>;
 export type FilledColumn = z.output<typeof filledColumnSchema>;
 export type NewTable = z.output<typeof newTableSchema>;
 export type HiveLoad = z.output<typeof loadSchema>;
+export type RetypedColumn = NonNullable<HiveLoad['retyped']>[number];
 
 /** What LazySimpleSerDe has been told. Delimiters are single bytes. */
 export interface HiveDialect {
@@ -90,6 +91,8 @@ export interface TablePlan extends HiveLoad {
   warnings: string[];
 }
 
+export type TableShape = Shape & { table: TablePlan };
+
 export const MAX_PARTITIONS = 10_000;
 
 /** Carries every value. New text tables and staged files have it. */
@@ -97,6 +100,10 @@ export const EXACT_DIALECT: HiveDialect = { field: 0x01, escape: 0x5c, nullText:
 
 export function displayName({ database, table }: HiveTableName): string {
   return `${database}.${table}`;
+}
+
+export function columnNames(columns: readonly { name: string }[]): string[] {
+  return columns.map(({ name }) => name);
 }
 
 export function dynamicKeys({ keys }: Pick<HiveLoad, 'keys'>): HiveColumn[] {
@@ -111,6 +118,12 @@ export function replacesRows({ replaces, merge }: HiveLoad): boolean {
 /** The columns to which a source row gives values. */
 export function rowColumns(load: Pick<HiveLoad, 'columns' | 'keys'>): HiveColumn[] {
   return [...load.columns, ...dynamicKeys(load)];
+}
+
+/** The column that each of the source's fills. */
+export function filledColumns(plan: TablePlan): HiveColumn[] {
+  const all = rowColumns(plan);
+  return plan.slots.map((slot) => all[slot] as HiveColumn);
 }
 
 const INTEGERS = { tinyint: 8, smallint: 16, int: 32, bigint: 64 } as const;
@@ -146,7 +159,7 @@ export function hiveTypeOf(stored: StoredType): string {
 }
 
 export function planOf(shape: Shape | undefined): TablePlan {
-  return (shape as { table: TablePlan }).table;
+  return (shape as TableShape).table;
 }
 
 const partitionSchema = fileMovesSchema.extend({

@@ -8,32 +8,35 @@ import { locationUrl } from '../../stores/location';
 import { asFileSystem, type Entry } from '../../stores/store';
 import type { Place } from '../access';
 import { CREATED_BY } from './client/ddl';
-import { type HiveSession, HiveTimeout } from './client/session';
-import { quoteTable, quoteText } from './client/sql';
+import { type HiveSession, HiveTimeout, type Settings } from './client/session';
+import { partitionClause, quoteTable, quoteText } from './client/sql';
 import { ANY_PARTITION, describeTable } from './client/table';
-import { clauseOf } from './partitions';
-import { displayName, type HiveLoad, type HiveTableName, type PartitionChange, replacesRows } from './table-plan';
+import type { HiveStep } from './locate';
+import { displayName, type HiveLoad, type PartitionChange, replacesRows } from './table-plan';
 
 /** Each attempt has this much longer than the last, so that a slow statement gets through in the end. */
 const ATTEMPT_SECONDS = 60;
 const LOAD_SETTINGS = { ...ANY_PARTITION, 'hive.strict.checks.bucketing': 'false' };
 
-export interface ApplyContext {
+/** What the steps that apply a commit share. */
+export interface Applying extends HiveStep {
   session: HiveSession;
   place: Place;
   work: WorkFolder;
-  signal: AbortSignal;
+  load: HiveLoad;
+  /** The name of the commit's folder, which also marks a table that it creates. */
+  commit: string;
 }
 
 /** Unless the table is the one that this commit made. */
-export async function dropTable(context: ApplyContext, name: HiveTableName, commit: string): Promise<void> {
-  const { session, place, work } = context;
+export async function dropTable(context: Applying): Promise<void> {
+  const { session, place, work, load, commit } = context;
   for (let attempt = 1; ; attempt++) {
     if (!(await place.store.createExclusive(`${work.path}/drop-${attempt}`, Buffer.alloc(0)))) continue;
     await waitForEarlier(context, attempt);
-    const table = await describeTable(session, name);
+    const table = await describeTable(session, load.name);
     if (!table || table.parameters[CREATED_BY] === commit) return;
-    if (await runAttempt(context, attempt, `DROP TABLE IF EXISTS ${quoteTable(name)}`)) return;
+    if (await runAttempt(context, attempt, `DROP TABLE IF EXISTS ${quoteTable(load.name)}`)) return;
   }
 }
 
@@ -41,10 +44,11 @@ export async function dropTable(context: ApplyContext, name: HiveTableName, comm
  * LOAD DATA moves each file, so those that are left are exactly those still to load. An attempt begins by renaming their
  * folder, which puts them out of the reach of any earlier statement.
  */
-export async function loadFiles(context: ApplyContext, load: HiveLoad, partition: PartitionChange): Promise<void> {
+export async function loadFiles(context: Applying, partition: PartitionChange): Promise<void> {
   if (partition.target !== undefined || partition.far) return;
-  const store = asFileSystem(context.place.store);
-  const { dir, base } = posix.parse(handOverFolder(context.work, partition));
+  const { place, work, load } = context;
+  const store = asFileSystem(place.store);
+  const { dir, base } = posix.parse(handOverFolder(work, partition));
   const findFolder = async (): Promise<string | undefined> =>
     (await store.list(dir)).find(({ name }) => name.startsWith(base))?.name;
   for (let last = await findFolder(); last; last = await findFolder()) {
@@ -55,22 +59,17 @@ export async function loadFiles(context: ApplyContext, load: HiveLoad, partition
       if (left.length > 0 && !mustOverwrite(load, partition, left)) throw copyUnfinished(load, `${dir}/${last}`, base);
     }
     if ((await store.move(`${dir}/${last}`, `${dir}/${own}`)) !== 'moved') continue;
-    await attemptLoad(context, attempt, load, partition, `${dir}/${own}`).catch(async (error: unknown) => {
+    await attemptLoad(context, attempt, partition, `${dir}/${own}`).catch(async (error: unknown) => {
       const isOvertaken = ((await findFolder()) ?? own) !== own;
       if (!isOvertaken) throw error;
     });
   }
 }
 
-async function attemptLoad(
-  context: ApplyContext,
-  attempt: number,
-  load: HiveLoad,
-  partition: PartitionChange,
-  dir: string,
-): Promise<void> {
-  const { store, location } = context.place;
-  const into = `INTO TABLE ${quoteTable(load.name)} ${clauseOf(load, partition)}`;
+async function attemptLoad(context: Applying, attempt: number, partition: PartitionChange, dir: string): Promise<void> {
+  const { session, place, load } = context;
+  const { store, location } = place;
+  const into = `INTO TABLE ${quoteTable(load.name)} ${partitionClause(load.keys, partition.values)}`;
   const from = (path: string): string => `LOAD DATA INPATH ${quoteText(locationUrl({ ...location, path }))}`;
   const left = await store.list(dir);
   const first = mustOverwrite(load, partition, left) ? left.shift() : undefined;
@@ -80,7 +79,7 @@ async function attemptLoad(
     if (!(await runAttempt(context, attempt, `${from(`${dir}/${first.name}`)} OVERWRITE ${into}`, LOAD_SETTINGS)))
       return;
   }
-  if (left.length > 0) await context.session.run(`${from(dir)} ${into}`, LOAD_SETTINGS);
+  if (left.length > 0) await session.run(`${from(dir)} ${into}`, LOAD_SETTINGS);
   await store.remove(dir);
 }
 
@@ -99,20 +98,15 @@ function copyUnfinished({ name }: HiveLoad, dir: string, firstName: string): Dec
 }
 
 /** With a tenth to spare, for Hive to act on the limit. */
-function waitForEarlier({ signal }: ApplyContext, attempt: number): Promise<void> {
+function waitForEarlier({ signal }: Applying, attempt: number): Promise<void> {
   return sleep((attempt - 1) * ATTEMPT_SECONDS * 1100, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
 /** False if its time ran out. */
-async function runAttempt(
-  context: ApplyContext,
-  attempt: number,
-  statement: string,
-  settings?: Record<string, string>,
-): Promise<boolean> {
+async function runAttempt({ session }: Applying, attempt: number, sql: string, settings?: Settings): Promise<boolean> {
   const [seconds, start] = [attempt * ATTEMPT_SECONDS, performance.now()];
   try {
-    await context.session.run(statement, settings, seconds);
+    await session.run(sql, settings, seconds);
     return true;
   } catch (error) {
     // Where the server's own limit is the shorter, more time would not help.

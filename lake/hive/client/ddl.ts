@@ -1,8 +1,8 @@
 import { DecantError } from '../../../job/errors';
 import type { HiveColumn, HiveDialect, HiveLoad, HiveTableName, NewTable } from '../table-plan';
+import type { TableDefinition } from './description';
 import type { HiveSession } from './session';
 import { propertyList, quoteName, quoteTable, quoteText } from './sql';
-import type { TableDefinition } from './table';
 
 export const TEXT_SERDE = 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe';
 /** Marks a table with the commit that made it. */

@@ -18,12 +18,10 @@ export interface Storage {
   storedAsSubDirectories: boolean;
 }
 
-export interface PartitionDefinition {
+/** Hive describes a partition in the same terms. */
+export interface TableDefinition {
   sd: Storage;
   parameters: Properties;
-}
-
-export interface TableDefinition extends PartitionDefinition {
   /** Without the partition keys. */
   columns: HiveColumn[];
   partitionKeys: HiveColumn[];

@@ -76,11 +76,8 @@ export function insertInto(table: HiveTableName, load: Pick<HiveLoad, 'columns' 
   const { columns, keys } = load;
   const verb = `INSERT ${overwrite ? 'OVERWRITE' : 'INTO'} TABLE ${quoteTable(table)}`;
   if (dynamicKeys(load).length === 0) {
-    const partition = partitionClause(
-      keys.map(({ name }) => name),
-      keys.map(({ value }) => value as string),
-    );
-    return `${verb} ${partition} SELECT ${nameList(columns)}`;
+    const fixed = keys.map(({ value }) => value as string);
+    return `${verb} ${partitionClause(keys, fixed)} SELECT ${nameList(columns)}`;
   }
   // A fixed key may not follow a dynamic one, so all are dynamic.
   const values = keys.map(({ name, value }) => (value === undefined ? quoteName(name) : quoteText(value)));
@@ -126,10 +123,8 @@ export async function insertOnce(
         ? all
         : `SELECT fresh.* FROM (${all}) fresh CROSS JOIN (SELECT count(*) AS n FROM ${marker}) marks WHERE marks.n = 0`;
       const mark = `INSERT OVERWRITE TABLE ${marker} SELECT count(*)`;
-      await session.run(
-        `FROM (${rows}) staged ${insertInto(load.name, load, overwrite)} ${mark}`,
-        TRANSACTION_SETTINGS,
-      );
+      const insert = insertInto(load.name, load, overwrite);
+      await session.run(`FROM (${rows}) staged ${insert} ${mark}`, TRANSACTION_SETTINGS);
     }
     await record.markDone();
   }

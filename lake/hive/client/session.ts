@@ -27,6 +27,8 @@ const FORBIDDEN = /Cannot modify \S+ at runtime|applying statement specific sett
 /** Values as Hive spells them. Cast a binary column to text in the statement. */
 export type HiveRow = (string | null)[];
 
+export type Settings = Record<string, string>;
+
 /** Runs `work` in a session of its own. Aborting `signal` stops the running statement on the server. */
 export async function withHive<T>(
   login: HiveLogin,
@@ -74,9 +76,9 @@ export class HiveSession {
    * Gives all of the result's rows, so it suits definitions and counts. `settings` hold for this statement alone.
    * After `queryTimeout` seconds Hive stops it, with or without a client, and this fails with a `HiveTimeout`.
    */
-  async run(statement: string, settings: Record<string, string> = {}, queryTimeout = 0): Promise<HiveRow[]> {
+  async run(statement: string, settings: Settings = {}, queryTimeout = 0): Promise<HiveRow[]> {
     const all = { ...ROW_BY_ROW, ...settings };
-    const allowed = (): Record<string, string> =>
+    const allowed = (): Settings =>
       Object.fromEntries(Object.entries(all).filter((pair) => !this.#fixed.has(pair.join('='))));
     const confOverlay = allowed();
     const refusal = (error: unknown): undefined => {
@@ -91,7 +93,7 @@ export class HiveSession {
     return this.#execute(statement, allowed(), queryTimeout);
   }
 
-  async #execute(statement: string, confOverlay: Record<string, string> = {}, queryTimeout = 0): Promise<HiveRow[]> {
+  async #execute(statement: string, confOverlay: Settings = {}, queryTimeout = 0): Promise<HiveRow[]> {
     const request = { sessionHandle: this.#handle, statement, confOverlay, runAsync: true, queryTimeout };
     const { operationHandle } = await this.#call((driver) => driver.executeStatement(request as never));
     await this.#finish(operationHandle);

@@ -1,4 +1,4 @@
-import type { HiveTableName } from '../table-plan';
+import type { HiveColumn, HiveTableName } from '../table-plan';
 
 export function quoteName(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
@@ -23,7 +23,7 @@ export function propertyList(properties: Record<string, string>): string {
 }
 
 /** Such as ``PARTITION (`day` = '2024-03-05')``, and nothing for a table with no keys. */
-export function partitionClause(keys: readonly string[], values: readonly string[]): string {
-  const pairs = values.map((value, index) => `${quoteName(keys[index] as string)} = ${quoteText(value)}`);
+export function partitionClause(keys: readonly HiveColumn[], values: readonly string[]): string {
+  const pairs = values.map((value, index) => `${quoteName((keys[index] as HiveColumn).name)} = ${quoteText(value)}`);
   return pairs.length === 0 ? '' : `PARTITION (${pairs.join(', ')})`;
 }

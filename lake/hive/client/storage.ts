@@ -9,7 +9,7 @@ import {
   type WriterDialect,
 } from '../table-plan';
 import { TEXT_SERDE } from './ddl';
-import type { Storage, TableDefinition } from './table';
+import type { Storage, TableDefinition } from './description';
 
 /** Settings under which a file that Decant wrote would be read differently. */
 const UNUSUAL =

@@ -1,11 +1,9 @@
 import { DecantError, unless } from '../../../job/errors';
 import { NULL_PARTITION, valueOfFolder } from '../../partition-names';
 import type { HiveTableName } from '../table-plan';
-import { type PartitionDefinition, readDescription, type TableDefinition } from './description';
-import type { HiveSession } from './session';
-import { partitionClause, quoteName, quoteTable } from './sql';
-
-export type { PartitionDefinition, Storage, TableDefinition } from './description';
+import { readDescription, type TableDefinition } from './description';
+import type { HiveSession, Settings } from './session';
+import { quoteName, quoteTable } from './sql';
 
 /**
  * For statements that name a partition. Hive refuses its name for NULL when the case matches this setting, and checks
@@ -16,20 +14,16 @@ export const ANY_PARTITION = {
   'hive.typecheck.on.insert': 'true',
 };
 
-export function describeTable(session: HiveSession, name: HiveTableName): Promise<TableDefinition | undefined> {
-  return unless('NotFound', describe(session, name));
-}
-
-export function describePartition(
+/** With a PARTITION clause, it describes that partition. Undefined if there is no such table or partition. */
+export function describeTable(
   session: HiveSession,
   name: HiveTableName,
-  keys: string[],
-  values: string[],
-): Promise<PartitionDefinition | undefined> {
-  return unless('NotFound', describe(session, name, partitionClause(keys, values)));
+  partition = '',
+): Promise<TableDefinition | undefined> {
+  return unless('NotFound', describe(session, name, partition));
 }
 
-async function describe(session: HiveSession, name: HiveTableName, partition = ''): Promise<TableDefinition> {
+async function describe(session: HiveSession, name: HiveTableName, partition: string): Promise<TableDefinition> {
   const settings = { ...(partition && ANY_PARTITION), 'hive.display.partition.cols.separately': 'true' };
   const text = async (statement: string): Promise<string> =>
     (await session.run(statement, settings)).map((row) => row.join('\t')).join('\n');
@@ -84,11 +78,7 @@ export async function needsManagedTables(session: HiveSession): Promise<boolean>
 }
 
 /** Has Hive compile a statement and judge the account's privileges, without running it. */
-export async function authorize(
-  session: HiveSession,
-  statement: string,
-  settings?: Record<string, string>,
-): Promise<void> {
+export async function authorize(session: HiveSession, statement: string, settings?: Settings): Promise<void> {
   // A plain EXPLAIN checks no privilege on Hive 2.1.
   const lines = (await session.run(`EXPLAIN AUTHORIZATION ${statement}`, settings)).map(([line]) => line?.trim());
   const start = lines.indexOf('AUTHORIZATION_FAILURES:');

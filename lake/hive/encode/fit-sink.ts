@@ -38,7 +38,7 @@ export interface Slot extends HiveColumn {
   isKey: boolean;
 }
 
-type Writer = Pick<TablePlan, 'route' | 'storedAs' | 'oldJavaZone'>;
+export type Writer = Pick<TablePlan, 'route' | 'storedAs' | 'oldJavaZone'>;
 
 /** Turns values into the types of their Hive columns, and refuses any that Hive would round, cut or read as NULL. */
 export function fitToTable(next: RowSink, columns: Column[], slots: Slot[], writer: Writer, altered: Altered): RowSink {

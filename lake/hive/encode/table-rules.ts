@@ -8,8 +8,8 @@ import { DecantError } from '../../../job/errors';
 import { type Format, formatSchema, type TextFormat } from '../../../job/format';
 import type { Altered } from '../../../job/result';
 import { type RowSink, ValueError } from '../../../job/row-sink';
-import { EXACT_DIALECT, type HiveColumn, rowColumns, type TablePlan } from '../table-plan';
-import { fitToTable, type Slot } from './fit-sink';
+import { EXACT_DIALECT, filledColumns, type HiveColumn, type TablePlan } from '../table-plan';
+import { fitToTable, type Slot, type Writer } from './fit-sink';
 import { PartitionKeySink } from './partition-sorter';
 import { RowSpool } from './row-spool';
 import { TextTableSink } from './text-sink';
@@ -24,8 +24,7 @@ export function withTableRules(
   job: Format,
   altered: Altered,
 ): RowSink {
-  const all = rowColumns(plan);
-  const slots = plan.slots.map((slot) => ({ ...(all[slot] as HiveColumn), isKey: slot >= plan.columns.length }));
+  const slots = filledColumns(plan).map((column) => ({ ...column, isKey: !plan.columns.includes(column) }));
   const format = job.type === 'text' ? job : (formatSchema.parse({}) as TextFormat);
   const { tableDialect } = plan;
   const dialect = tableDialect ?? plan.dialect;
@@ -39,14 +38,8 @@ export function withTableRules(
     return substituteFor(columns[index]?.kind === 'text' ? format.nullText : format.nullOther, slot, plan);
   });
   if (rules.some(Boolean)) {
-    const fromText = fitToTable(
-      table,
-      slots.map(() => TEXT),
-      slots,
-      plan,
-      altered,
-    );
-    sink = new NullRuleSink(sink, rules, fromText);
+    const texts = slots.map(() => TEXT);
+    sink = new NullRuleSink(sink, rules, fitToTable(table, texts, slots, plan, altered));
   }
   if (format.replaceDelimiters === undefined) return sink;
 
@@ -73,15 +66,10 @@ export function spellPartitionValue(key: HiveColumn, value: string): string {
   throw new DecantError('InvalidJob', `In \`${field}\`, ${fault.message}`, field);
 }
 
-function faultOf(
-  text: string,
-  slot: Slot,
-  plan: Pick<TablePlan, 'route' | 'storedAs'>,
-  sink: RowSink,
-): Error | undefined {
+function faultOf(text: string, slot: Slot, writer: Writer, sink: RowSink): Error | undefined {
   const bytes = Buffer.from(text);
   try {
-    fitToTable(sink, [TEXT], [slot], plan, {}).text(0, bytes, 0, bytes.length);
+    fitToTable(sink, [TEXT], [slot], writer, {}).text(0, bytes, 0, bytes.length);
     return undefined;
   } catch (error) {
     if (error instanceof ValueError) return error;

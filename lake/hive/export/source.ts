@@ -13,17 +13,12 @@ import type { Access, Place } from '../../access';
 import { NULL_PARTITION } from '../../partition-names';
 import { type ExportSource, namedFields } from '../../source';
 import { createTable } from '../client/ddl';
+import type { TableDefinition } from '../client/description';
 import { type HiveSession, withHive } from '../client/session';
 import { propertyList, quoteName, quoteTable, quoteText } from '../client/sql';
-import {
-  databaseLocation,
-  describeTable,
-  listHiveTables,
-  needsManagedTables,
-  type TableDefinition,
-} from '../client/table';
+import { databaseLocation, describeTable, listHiveTables, needsManagedTables } from '../client/table';
 import { HIVE } from '../client/url';
-import { displayName, type HiveColumn, type HiveTableName } from '../table-plan';
+import { columnNames, displayName, type HiveColumn, type HiveTableName } from '../table-plan';
 
 const SOURCE_FIELD = 'source.hive.table';
 const OWNER = 'decant.owner';
@@ -73,15 +68,8 @@ async function selectRows(
   const conditions = selectPartitions(name, table, source);
 
   const all = [...table.columns, ...table.partitionKeys];
-  const fields = namedFields(
-    all.map((column) => column.name),
-    'hive',
-  );
-  const { target, warnings } = await probe(fields);
-  const matched = matchFields(
-    target.columns.map((column) => column.name),
-    all,
-  );
+  const { target, warnings } = await probe(namedFields(columnNames(all), 'hive'));
+  const matched = matchFields(columnNames(target.columns), all);
   const columns = target.columns.map((into, index) => selectColumn(name, table, matched[index] as HiveColumn, into));
   return { target, warnings, selection: { name, columns, conditions } };
 }
@@ -92,12 +80,7 @@ const KEPT = /^(boolean|(tiny|small|big)?int|float|double|decimal\(.*|binary)$/;
 const TEXTUAL = /^(string|varchar|char)\b/;
 
 /** How a column of the table reaches the scratch table with its values unchanged. */
-function selectColumn(
-  name: HiveTableName,
-  table: TableDefinition,
-  column: HiveColumn,
-  into: TargetColumn,
-): HiveSelection['columns'][number] {
+function selectColumn(name: HiveTableName, table: TableDefinition, column: HiveColumn, into: TargetColumn): Selected {
   const { type } = column;
   if (COMPLEX.test(type)) {
     const message =
@@ -106,11 +89,7 @@ function selectColumn(
     throw new DecantError('InvalidJob', message, 'destination.columns');
   }
   const own = quoteName(column.name);
-  const carry = (value: string, carrier: string): HiveSelection['columns'][number] => ({
-    name: column.name,
-    type: carrier,
-    value,
-  });
+  const carry = (value: string, carrier: string): Selected => ({ name: column.name, type: carrier, value });
   if (type === 'boolean' && into.kind === 'text') return carry(`lower(CAST(${own} AS string))`, 'string');
   if (KEPT.test(type)) return carry(own, type);
 
@@ -126,7 +105,7 @@ function selectPartitions(name: HiveTableName, table: TableDefinition, { partiti
   return Object.entries(partition).map(([asked, value]) => {
     const key = keys.find((each) => each.name === asked.toLowerCase());
     if (key) return value === NULL_PARTITION ? isNull(key) : `${quoteName(key.name)} = ${quoteText(value)}`;
-    const known = keys.map((each) => each.name).join(', ') || 'none';
+    const known = columnNames(keys).join(', ') || 'none';
     const message = `${displayName(name)} has no partition key ${asked}. Its keys are: ${known}. Check \`source.hive.partition\`.`;
     throw new DecantError('InvalidJob', message, 'source.hive.partition');
   });
@@ -138,11 +117,13 @@ function isNull({ name, type }: HiveColumn): string {
   return TEXTUAL.test(type) ? `(${key} IS NULL OR ${key} = ${quoteText(NULL_PARTITION)})` : `${key} IS NULL`;
 }
 
+/** A column with its type in the scratch table, and the expression that fills it. */
+type Selected = HiveColumn & { value: string };
+
 /** The query whose rows are exported. Histories store it: add only optional fields. */
 interface HiveSelection {
   name: HiveTableName;
-  /** Each has its type in the scratch table, and the expression that fills it. */
-  columns: (HiveColumn & { value: string })[];
+  columns: Selected[];
   conditions: string[];
 }
 
@@ -167,10 +148,8 @@ function fillScratch(
     const dir = (await describeTable(session, scratch))?.sd.location;
     if (!dir) throw new DecantError('Unavailable', `The scratch table ${displayName(scratch)} was dropped.`);
     const { store, location } = await placeScratch(access, dir);
-    await session.run(
-      `INSERT OVERWRITE TABLE ${quoteTable(scratch)} SELECT ${values} FROM ${quoteTable(name)}${where}`,
-      FILL_SETTINGS,
-    );
+    const fill = `INSERT OVERWRITE TABLE ${quoteTable(scratch)} SELECT ${values} FROM ${quoteTable(name)}${where}`;
+    await session.run(fill, FILL_SETTINGS);
 
     if (where && (await session.run(`SELECT 1 FROM ${quoteTable(scratch)} LIMIT 1`)).length === 0) {
       warnings.push(`${displayName(name)} has no rows in that partition. Check \`source.hive.partition\`.`);
@@ -197,11 +176,8 @@ function dropScratchTables(
 async function placeScratch(access: Access, dir: string): Promise<Place> {
   return access.place(dir, SOURCE_FIELD).catch((error: unknown) => {
     if (!(error instanceof DecantError && error.code === 'NotAllowed')) throw error;
-    throw new DecantError(
-      error.code,
-      `${error.message} Its rows are read from a scratch table in ${dir}.`,
-      error.field,
-    );
+    const message = `${error.message} Its rows are read from a scratch table in ${dir}.`;
+    throw new DecantError(error.code, message, error.field);
   });
 }
 
@@ -224,10 +200,8 @@ async function drop(session: HiveSession, table: HiveTableName): Promise<void> {
   const name = quoteTable(table);
   // Apache Hive 3 would leave the rows of an external table behind.
   if (session.majorVersion < 4 && !(await needsManagedTables(session))) {
-    await unless(
-      'NotFound',
-      session.run(`INSERT OVERWRITE TABLE ${name} SELECT * FROM ${name} LIMIT 0`, FILL_SETTINGS),
-    );
+    const empty = `INSERT OVERWRITE TABLE ${name} SELECT * FROM ${name} LIMIT 0`;
+    await unless('NotFound', session.run(empty, FILL_SETTINGS));
   }
   await session.run(`DROP TABLE IF EXISTS ${name} PURGE`);
 }
