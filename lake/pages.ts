@@ -63,9 +63,8 @@ export class Pages {
     const rest = [...files];
     let number = 0;
     for (; rest.length > PAGE_SPLITS; number++) {
-      await this.journal.store.write(this.#path({ planId, number }, 'files'), [
-        toJsonFile(rest.splice(0, PAGE_SPLITS)),
-      ]);
+      const content = toJsonFile(rest.splice(0, PAGE_SPLITS));
+      await this.journal.store.write(this.#path({ planId, number }, 'files'), [content]);
     }
     return { planId, number, files: rest };
   }

@@ -58,11 +58,7 @@ export function nextFileNumber(names: string[], prefix: string): number {
   return numbers.reduce((next: number, digits) => Math.max(next, Number(digits ?? -1) + 1), 0);
 }
 
-export async function checkStaged(
-  store: Store,
-  staged: string,
-  files: { name: string; bytes: number }[],
-): Promise<void> {
+export async function checkStaged(store: Store, staged: string, files: Pick<Entry, 'name' | 'bytes'>[]): Promise<void> {
   const lengths = new Map((await store.list(staged)).map(({ name, bytes }) => [name, bytes]));
   const damaged = files.find(({ name, bytes }) => lengths.get(name) !== bytes);
   if (damaged) {

@@ -126,10 +126,8 @@ export async function chooseApproach(target: ImportTarget, { destination }: Dire
   }
 }
 
-async function planDirectoryCommit(
-  target: ImportTarget,
-  { job, work, files, merge, columns }: StagedLoad,
-): Promise<PlannedCommit> {
+async function planDirectoryCommit(target: ImportTarget, load: StagedLoad): Promise<PlannedCommit> {
+  const { job, work, files, merge, columns } = load;
   const { store, location, hasSharedJournal } = target;
   const { fullRefresh, ifExists, filePrefix, successFile } = job.destination;
   const published: (SplitFile & { inTarget?: string })[] =

@@ -10,9 +10,9 @@ import type { TypedFormat } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Shape } from '../../job/import-steps';
 import type { Layout, StoredField } from '../../job/layout';
-import { locationUrl } from '../../stores/location';
 import { listVisible } from '../../stores/store';
 import type { Place } from '../access';
+import { type DataFile, dataFilesIn, openDataFile } from '../data-files';
 
 /**
  * Chosen once, so that every file of a run has the same schema as those in the `joined` directory. A `retyped`
@@ -49,25 +49,17 @@ export async function planLayout(
   throw new DecantError('InvalidJob', message, 'format.epochZone');
 }
 
-async function newestLayout(
-  { store, location }: Place,
-  format: TypedFormat,
-  signal: AbortSignal,
-): Promise<Layout | undefined> {
+async function newestLayout(place: Place, format: TypedFormat, signal: AbortSignal): Promise<Layout | undefined> {
+  const { store, location } = place;
   const files = (await listVisible(store, location.path)).filter(({ isDirectory, bytes }) => !isDirectory && bytes > 0);
   const newest = files.sort((a, b) => a.modified - b.modified || a.name.localeCompare(b.name)).at(-1);
   if (!newest) return undefined;
 
-  const path = `${location.path}/${newest.name}`;
-  const name = locationUrl({ ...location, path });
-  const file = await openTypedFile({
-    name,
-    bytes: newest.bytes,
-    read: (start, end) => store.read(path, { start, end, signal }),
-  });
+  const [data] = dataFilesIn(place, [newest]) as [DataFile];
+  const file = await openTypedFile(openDataFile(data, signal));
   if (file?.type !== format.type) {
     const type = file?.type ?? 'text';
-    const message = `${name} is ${type}, and no reader could use a directory that mixed it with ${format.type}. Give \`format.type: ${type}\`, or import into another directory.`;
+    const message = `${data.label} is ${type}, and no reader could use a directory that mixed it with ${format.type}. Give \`format.type: ${type}\`, or import into another directory.`;
     throw new DecantError('InvalidJob', message, 'format.type');
   }
   return { ...file.schema, fields: file.schema.fields.filter((field): field is StoredField => !!field.stored) };

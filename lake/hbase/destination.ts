@@ -64,16 +64,13 @@ async function prepareTable(gateway: Gateway, table: HBaseDestination, isPreview
   if (!isPreview) await createFamily(gateway, table);
 }
 
-async function putSplit(
-  { job, destinationLogin }: SplitInput,
-  { chunks, stored }: SplitOutput,
-  signal: AbortSignal,
-): Promise<void> {
-  const gateway = new Gateway(destinationLogin as HBaseLogin, signal);
+async function putSplit(split: SplitInput, { chunks, stored }: SplitOutput, signal: AbortSignal): Promise<void> {
+  const gateway = new Gateway(split.destinationLogin as HBaseLogin, signal);
+  const table = split.job.destination.hbase as HBaseDestination;
   for await (const chunk of chunks) {
     const rows = readCellRows(chunk);
     for (let at = 0; at < rows.length; at += ROWS_AT_ONCE)
-      await putRows(gateway, job.destination.hbase as HBaseDestination, rows.slice(at, at + ROWS_AT_ONCE));
+      await putRows(gateway, table, rows.slice(at, at + ROWS_AT_ONCE));
     for (const { key, cells } of rows) {
       stored.bytes += cells.reduce((sum, [, value]) => sum + Buffer.byteLength(value ?? ''), Buffer.byteLength(key));
     }

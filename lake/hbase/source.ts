@@ -82,20 +82,14 @@ async function chooseKey(probe: TargetProbe, { rowKey }: HBaseTable, target: Tar
 function compareNames(
   qualifiers: string[],
   key: RowKeyPart[],
-  { columns }: ExportDestination,
+  asked: ExportDestination,
   target: TargetTable,
 ): string[] {
-  const without = (names: string[], others: { name: string }[]): string[] =>
-    names.filter((name) => !others.some((other) => other.name.toLowerCase() === name.toLowerCase()));
-  const wanted = without(
-    writtenColumns(target).map(({ name }) => name),
-    key,
-  );
-  const lacking = without(
-    wanted,
-    qualifiers.map((name) => ({ name })),
-  );
-  const extras = columns ? [] : without(qualifiers, [...target.columns, ...key]);
+  const without = (names: string[], others: string[]): string[] =>
+    names.filter((name) => !others.some((other) => other.toLowerCase() === name.toLowerCase()));
+  const namesOf = (columns: { name: string }[]): string[] => columns.map(({ name }) => name);
+  const lacking = without(namesOf(writtenColumns(target)), [...namesOf(key), ...qualifiers]);
+  const extras = asked.columns ? [] : without(qualifiers, namesOf([...target.columns, ...key]));
   // That is how a renamed column looks, and its values would all arrive as NULL.
   if (lacking.length > 0 && extras.length > 0) {
     const message =

@@ -11,20 +11,22 @@ import { namedFields } from '../../source';
 import { allowFile, findEditedFile, findInputColumns, type ListedFile, toInputFile } from './list-input';
 import { partitionsOf, withFolderColumns } from './partition-folders';
 
+/** What the steps that survey an input share. */
+export interface Surveying {
+  access: Access;
+  job: CheckedExportJob;
+  table: TargetProbe;
+  signal: AbortSignal;
+}
+
 /** The input's first record, and its file. */
 type Sample = FirstRecord & { url: string };
 
 /** Probes the target for files that give their fields `names`, or none. */
-export async function probeForFiles(
-  access: Access,
-  job: CheckedExportJob,
-  files: ListedFile[],
-  names: string[],
-  table: TargetProbe,
-  signal: AbortSignal,
-): Promise<ProbedTarget> {
+export async function probeForFiles(survey: Surveying, files: ListedFile[], names: string[]): Promise<ProbedTarget> {
+  const { access, job, table } = survey;
   const keys = new Set(job.source.dir ? files.flatMap(({ url }) => [...partitionsOf(url).keys()]) : []);
-  const wanted = keys.size > 0 ? await wantedColumns(table, job) : [];
+  const wanted = keys.size > 0 ? await wantedColumns(survey) : [];
   const inFolders = wanted.filter((name) => keys.has(name.toLowerCase()));
   async function probe(fields: FieldNames | FieldPositions | undefined, filled: string[]): Promise<ProbedTarget> {
     const { target, warnings } = await table.probe(fields);
@@ -38,27 +40,21 @@ export async function probeForFiles(
     return probe(namedFields([...names, ...filled], origin), filled);
   }
   const recorded = job.destination.columns ? undefined : await findInputColumns(access, files);
-  const sample = inFolders.length > 0 ? await readSample(access, job, files, signal) : undefined;
+  const sample = inFolders.length > 0 ? await readSample(survey, files) : undefined;
   const filled = sample && holdsWholeRows(sample, wanted, inFolders, recorded) ? [] : inFolders;
   if (job.destination.columns) return probe(undefined, filled);
   async function count({ length }: Column[]): Promise<number> {
-    const first = sample ?? (await readSample(access, job, files, signal));
+    const first = sample ?? (await readSample(survey, files));
     const delimiters = filled.length > 0 && first?.mayEndInDelimiter ? 1 : 0;
     return Math.min(length, (first?.fields.length ?? length) - delimiters + filled.length);
   }
-  return probe(
-    { recorded: recorded && [...recorded, ...filled], findEdited: () => findEditedFile(access, files), count },
-    filled,
-  );
+  const findEdited = (): Promise<string | undefined> => findEditedFile(access, files);
+  return probe({ recorded: recorded && [...recorded, ...filled], findEdited, count }, filled);
 }
 
 /** Whether files in partition folders have fields for the folders' columns too, as Sqoop's often do. */
-function holdsWholeRows(
-  { url, fields, mayEndInDelimiter }: Sample,
-  wanted: string[],
-  inFolders: string[],
-  recorded: string[] | undefined,
-): boolean {
+function holdsWholeRows(sample: Sample, wanted: string[], inFolders: string[], recorded?: string[]): boolean {
+  const { url, fields, mayEndInDelimiter } = sample;
   // The import may have written other columns, such as invisible ones, and so as many fields.
   if (recorded?.length === fields.length) {
     const unrecorded = wanted.filter((name) => !recorded.some((each) => each.toLowerCase() === name.toLowerCase()));
@@ -81,19 +77,14 @@ function holdsWholeRows(
 }
 
 /** The names of the columns that the input should fill. */
-export async function wantedColumns(table: TargetProbe, { destination }: CheckedExportJob): Promise<string[]> {
+export async function wantedColumns({ table, job: { destination } }: Surveying): Promise<string[]> {
   if (destination.columns) return destination.columns;
   return (await table.readColumns()).flatMap(({ column, invisible }) => (invisible ? [] : column.name));
 }
 
 /** Undefined if the input has no record that can be read. */
-async function readSample(
-  access: Access,
-  { format }: CheckedExportJob,
-  files: ListedFile[],
-  signal: AbortSignal,
-): Promise<Sample | undefined> {
-  const decoder = new DelimitedDecoder(format);
+async function readSample({ access, job, signal }: Surveying, files: ListedFile[]): Promise<Sample | undefined> {
+  const decoder = new DelimitedDecoder(job.format);
   for (const file of files) {
     const first = await decoder.firstRecord(toInputFile(await allowFile(access, file), signal));
     if (first) return { ...first, url: file.url };

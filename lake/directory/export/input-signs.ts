@@ -15,6 +15,7 @@ const DISTCP_FILE = /^\.distcp\.tmp\./;
 /** Hive may well name two different files `000000_0` and `000000_0.gz`, so only these suffixes count. */
 const COPY_SUFFIX = /(?<=\.(?:csv|tsv|txt))(?:\.gz|\.bz2|\.zst|\.bak|\.orig|~)$/i;
 
+const REWRITE_ADVICE = 'Have Spark or Trino write its rows as plain Parquet';
 const FORMATS_BY_LOG = {
   _delta_log: 'a Delta Lake table',
   '.hoodie': 'a Hudi table',
@@ -38,24 +39,12 @@ interface SeenPaths {
 }
 
 export async function refuseTableFormats({ paths, listings, store, urlOf }: SeenPaths): Promise<void> {
-  const refusal = (
-    path: string,
-    format: string,
-    advice = 'Have Spark or Trino write its rows as plain Parquet',
-  ): DecantError =>
-    refused(
-      `${urlOf(path)} is part of ${format}, so the files there may hold rows that were deleted or never committed. ${advice}.`,
-    );
   for (const path of paths) {
     const format = FORMATS_BY_FILE.find(([pattern]) => pattern.test(path))?.[1];
-    if (format) throw refusal(path, format);
-    if (
-      path
-        .split('/')
-        .slice(-2)
-        .some((name) => HIVE_TRANSACTION_FOLDER.test(name))
-    ) {
-      throw refusal(path, 'a transactional Hive table', 'Name the table in `source.hive.table`');
+    if (format) throw partOfTable(urlOf(path), format);
+    const fileAndFolder = path.split('/').slice(-2);
+    if (fileAndFolder.some((name) => HIVE_TRANSACTION_FOLDER.test(name))) {
+      throw partOfTable(urlOf(path), 'a transactional Hive table', 'Name the table in `source.hive.table`');
     }
   }
 
@@ -71,9 +60,14 @@ export async function refuseTableFormats({ paths, listings, store, urlOf }: Seen
       const listing = listings.get(root);
       if (!(listing ? listing.some((entry) => entry.name === name) : await ifVisible(store.stat(log)))) continue;
       const isLog = isHidden(name) || (await ifVisible(store.list(log)))?.some(isIcebergMetadata);
-      if (isLog) throw refusal(root, format);
+      if (isLog) throw partOfTable(urlOf(root), format);
     }
   }
+}
+
+function partOfTable(url: string, format: string, advice = REWRITE_ADVICE): DecantError {
+  const message = `${url} is part of ${format}, so the files there may hold rows that were deleted or never committed. ${advice}.`;
+  return refused(message);
 }
 
 export function refuseUnfinished({ pattern, paths, listings, urlOf }: SeenPaths): void {

@@ -161,7 +161,7 @@ function directoryOf({ url }: ListedFile): string {
 /** What an import recorded of a directory that is now an export's input. */
 async function findInputCommit(access: Access, dir: string): Promise<CommitRecord | undefined> {
   try {
-    const place = await access.place(dir, 'source.dir');
+    const place = await access.place(dir, FIELD);
     return await findLastImport(place, await place.store.list(place.location.path));
   } catch (error) {
     // A run may be allowed a file, and not the directory around it.
@@ -187,7 +187,7 @@ export async function listWholeInput(access: Access, input: ExportInput): Promis
 
 async function refuseOpenFiles(access: Access, files: ListedFile[]): Promise<void> {
   if (!files[0]) return;
-  const { store, location } = await access.place(files[0].url, 'source.dir');
+  const { store, location } = await access.place(files[0].url, FIELD);
   if (!store.isOpen) return;
   const pathStart = locationUrl({ ...location, path: '' }).length;
   await mapConcurrent(files, async ({ url }) => {
@@ -206,13 +206,13 @@ export async function findInputColumns(access: Access, files: ListedFile[]): Pro
   if (other < 0) return first;
   if (!first || !isDeepStrictEqual(lists[other]?.toSorted(), first.toSorted())) return undefined;
   const message = `${dirs[0]} holds ${first}, and ${dirs[other]} holds ${lists[other]}. Export each by itself.`;
-  throw new DecantError('Refused', message, 'source.dir');
+  throw new DecantError('Refused', message, FIELD);
 }
 
 /** A file that was written after the last import into its directory, and so may not be as that recorded. */
 export async function findEditedFile(access: Access, files: ListedFile[]): Promise<string | undefined> {
   for (const dir of new Set(files.map(directoryOf))) {
-    const { store, location } = await access.place(dir, 'source.dir');
+    const { store, location } = await access.place(dir, FIELD);
     // The marker goes by the store's clock, as the files do.
     const marker = await store.stat(`${location.path}/${SUCCESS_FILE}`);
     const published = Math.max(marker?.modified ?? 0, Date.parse((await findInputCommit(access, dir))?.time ?? ''));

@@ -49,11 +49,8 @@ export class PartitionSink extends ForwardingSink {
           feed();
         } catch (error) {
           if (!(error instanceof ValueError)) throw error;
-          throw new DecantError(
-            'BadValue',
-            `The folder of ${url}, column ${column.name}: ${error.message}`,
-            error.field,
-          );
+          const message = `The folder of ${url}, column ${column.name}: ${error.message}`;
+          throw new DecantError('BadValue', message, error.field);
         }
       };
     });

@@ -3,7 +3,6 @@
 import { createDecoder } from '../../../formats/create-decoder';
 import type { Decoder, FileRange, InputFile, RecordStream } from '../../../formats/decoder';
 import { DecantError } from '../../../job/errors';
-import type { CheckedExportJob } from '../../../job/export-job';
 import type { TargetColumn } from '../../../job/export-steps';
 import type { TargetProbe } from '../../../job/export-target';
 import { mapConcurrent } from '../../../job/map-concurrent';
@@ -12,7 +11,7 @@ import { openStore } from '../../../stores/open-store';
 import type { Entry } from '../../../stores/store';
 import type { Access } from '../../access';
 import type { ExportInput, ExportSource, Piece, PieceReader, Survey } from '../../source';
-import { probeForFiles, wantedColumns } from './input-fields';
+import { probeForFiles, type Surveying, wantedColumns } from './input-fields';
 import {
   type AllowedFile,
   allowFile,
@@ -66,6 +65,7 @@ async function surveyFiles(
   signal: AbortSignal,
 ): Promise<Survey> {
   const { job } = input;
+  const survey = { access, job, table, signal };
   const files = await listWholeInput(access, input);
   if (files.length > MAX_FILES) {
     const message = `The input has more than ${formatCount(MAX_FILES)} files. Export it in parts, with a glob in \`source.dir\`.`;
@@ -73,15 +73,9 @@ async function surveyFiles(
   }
   const bytes = files.reduce((sum, file) => sum + file.bytes, 0);
   const splitBytes = Math.min(MAX_SPLIT_BYTES, Math.max(1, bytes / job.parallelism));
-  let wanted: Promise<string[]> | undefined;
-  async function countColumns(): Promise<number> {
-    wanted ??= wantedColumns(table, job);
-    return (await wanted).length;
-  }
   const marked = await markHiveText(access, job, files);
-  const pieceBytes = Math.max(MIN_PIECE_BYTES, splitBytes);
-  const { pieces, names } = await cutFiles(access, job, marked, pieceBytes, countColumns, signal);
-  const { target, warnings } = await probeForFiles(access, job, files, names, table, signal);
+  const { pieces, names } = await cutFiles(survey, marked, Math.max(MIN_PIECE_BYTES, splitBytes));
+  const { target, warnings } = await probeForFiles(survey, files, names);
   if (!job.destination.timeZone && target.columns.some(({ kind }) => kind === 'timestamp')) {
     target.inputZone = await findInputZone(access, files);
   }
@@ -91,17 +85,20 @@ async function surveyFiles(
 
 /** Returns the pieces and the names of all files' fields. It opens only the files that can tell it something. */
 async function cutFiles(
-  access: Access,
-  { format }: CheckedExportJob,
+  survey: Surveying,
   files: ListedFile[],
   pieceBytes: number,
-  countColumns: () => Promise<number>,
-  signal: AbortSignal,
 ): Promise<{ pieces: FilePiece[]; names: string[] }> {
-  const decoder = createDecoder(format, undefined, countColumns);
+  const { access, job, signal } = survey;
+  let wanted: Promise<string[]> | undefined;
+  async function countColumns(): Promise<number> {
+    wanted ??= wantedColumns(survey);
+    return (await wanted).length;
+  }
+  const decoder = createDecoder(job.format, undefined, countColumns);
   const look = async (file: ListedFile): Promise<InputFile> => toInputFile(await allowFile(access, file), signal);
   const first = files.find(({ bytes }) => bytes > 0);
-  const hasNames = format.header || (first && (await decoder.fieldNames(await look(first))));
+  const hasNames = job.format.header || (first && (await decoder.fieldNames(await look(first))));
   /** Most files have the same names, which are kept once. */
   const lists = new Map<string, string[]>();
   const cuts = await mapConcurrent(files, async (file) => {

@@ -1,15 +1,13 @@
 import { DecantError, type ErrorCode, messageOf } from '../../../job/errors';
 import type { HBaseTable } from '../../../job/hbase';
-import type { Service } from '../../access';
+import type { Credentials, Service } from '../../access';
 import type { KeyRange } from './scan';
 
 export const HBASE: Service<HBaseLogin> = { section: 'hbase', name: 'HBase', parseUrl: parseHBaseUrl };
 
-export interface HBaseLogin {
+export interface HBaseLogin extends Credentials {
   /** With no credentials and no final slash. It may have a path, as behind Knox. */
   url: string;
-  username?: string;
-  password?: string;
 }
 
 /** No message quotes the URL, which may hold a password. */
@@ -71,13 +69,8 @@ export class Gateway {
     try {
       // A signal of its own, since fetch leaves a listener on each one that it is given.
       const signal = AbortSignal.any([this.signal]);
-      response = await fetch(`${url}/${path}`, {
-        method,
-        headers,
-        body: JSON.stringify(json),
-        redirect: 'manual',
-        signal,
-      });
+      const body = JSON.stringify(json);
+      response = await fetch(`${url}/${path}`, { method, headers, body, redirect: 'manual', signal });
       text = await response.text();
     } catch (error) {
       this.signal.throwIfAborted();

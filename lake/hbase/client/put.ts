@@ -5,6 +5,14 @@ import { readRows, type ScannedRow, scanOnce } from './scan';
 
 const DELETES_AT_ONCE = 8;
 
+export interface CellRow {
+  key: string;
+  /** By qualifier. At least one has a value, and a null one is to be deleted. */
+  cells: [string, string | null][];
+}
+
+type HeldCell = [qualifier: string, value: Buffer];
+
 /** Makes each row's cells what it says. Sending the same rows again changes nothing. */
 export async function putRows(gateway: Gateway, table: HBaseTable, rows: CellRow[]): Promise<void> {
   const body: CellSet = {
@@ -19,11 +27,8 @@ export async function putRows(gateway: Gateway, table: HBaseTable, rows: CellRow
   await gateway.send('PUT', `${tablePath(table.table)}/rows`, body);
 
   const suspects = await mayHaveStaleCells(gateway, table, rows);
-  const stored = await readRows(
-    gateway,
-    table,
-    suspects.map(({ key }) => key),
-  );
+  const keys = suspects.map(({ key }) => key);
+  const stored = await readRows(gateway, table, keys);
   const stale = suspects.flatMap((row, index) =>
     staleCells(row, stored[index] as ScannedRow).map((cell) => ({ key: row.key, cell })),
   );
@@ -45,10 +50,8 @@ async function mayHaveStaleCells(gateway: Gateway, table: HBaseTable, rows: Cell
   const ranges = names.map((key) => ({ startRow: key, startRowInclusive: true, stopRow: key, stopRowInclusive: true }));
   const filters = [{ type: 'MultiRowRangeFilter', ranges }, { type: 'KeyOnlyFilter' }];
   const filter = JSON.stringify({ type: 'FilterList', op: 'MUST_PASS_ALL', filters });
-  const found = await unless(
-    'Refused',
-    scanOnce(gateway, table, { startRow: names[0] as string, filter }, keys.length),
-  );
+  const scan = { startRow: names[0] as string, filter };
+  const found = await unless('Refused', scanOnce(gateway, table, scan, keys.length));
   const stored = new Map(found?.map((row) => [row.key.toString('base64'), row]));
   return withNulls.filter((row) => {
     const held = stored.get(encode(row.key));
@@ -56,7 +59,7 @@ async function mayHaveStaleCells(gateway: Gateway, table: HBaseTable, rows: Cell
   });
 }
 
-function staleCells({ cells }: CellRow, stored: ScannedRow): [qualifier: string, value: Buffer][] {
+function staleCells({ cells }: CellRow, stored: ScannedRow): HeldCell[] {
   const nulls = cells.filter(([name, value]) => value === null && stored.cells.has(name));
   return nulls.map(([name]) => [name, stored.cells.get(name) as Buffer]);
 }
@@ -65,12 +68,8 @@ function staleCells({ cells }: CellRow, stored: ScannedRow): [qualifier: string,
  * By check-and-delete, which has the key in its body. In a path, a key that ends in `*` would delete from another row.
  * It removes all versions only of a cell that it is given alone.
  */
-async function deleteCell(
-  gateway: Gateway,
-  { table, family }: HBaseTable,
-  key: string,
-  [qualifier, value]: [string, Buffer],
-): Promise<void> {
+async function deleteCell(gateway: Gateway, { table, family }: HBaseTable, key: string, cell: HeldCell): Promise<void> {
+  const [qualifier, value] = cell;
   const Cell = [{ column: encode(`${family}:${qualifier}`), $: value.toString('base64') }];
   const body: CellSet = { Row: [{ key: encode(key), Cell }] };
   const { status } = await gateway.send('PUT', `${tablePath(table)}/rows?check=delete`, body, [304]);
@@ -79,10 +78,4 @@ async function deleteCell(
 
 function encode(text: string): string {
   return Buffer.from(text).toString('base64');
-}
-
-export interface CellRow {
-  key: string;
-  /** By qualifier. At least one has a value, and a null one is to be deleted. */
-  cells: [string, string | null][];
 }

@@ -150,11 +150,8 @@ function nextPageRows(rows: ScannedRow[]): number {
 }
 
 function toScannedRow({ key, Cell }: CellSet['Row'][number]): ScannedRow {
-  const row: ScannedRow = {
-    key: Buffer.from(key, 'base64'),
-    cells: new Map(),
-    bytes: Buffer.byteLength(key, 'base64'),
-  };
+  const bytes = Buffer.byteLength(key, 'base64');
+  const row: ScannedRow = { key: Buffer.from(key, 'base64'), cells: new Map(), bytes };
   for (const { column, $ } of Cell) {
     const name = Buffer.from(column, 'base64').toString();
     const value = Buffer.from($ ?? '', 'base64');

@@ -1,6 +1,6 @@
 import type { Address } from '../../../databases/jdbc-url';
 import { DecantError } from '../../../job/errors';
-import type { Service } from '../../access';
+import type { Credentials, Service } from '../../access';
 
 export const HIVE: Service<HiveLogin> = { section: 'hive', name: 'Hive', parseUrl: parseHiveUrl };
 
@@ -17,15 +17,14 @@ interface Transport {
   principal?: string;
 }
 
-export interface HiveLogin extends Address, Transport {
+export interface HiveLogin extends Address, Transport, Credentials {
   /** Those after the first. */
   otherHosts: Address[];
   /** If it is given, the hosts are ZooKeeper's. */
   zooKeeper?: { namespace: string; tls: boolean; trustStore?: string };
   /** For a table that names none. */
   database: string;
-  username?: string;
-  password?: string;
+
   /** The least that will do. */
   protection?: (typeof PROTECTIONS)[number];
   trustStore?: string;
@@ -80,11 +79,9 @@ export function parseHiveUrl(url: string, field: string): HiveLogin {
   const prefixed = (prefix: string): Pair[] =>
     own.flatMap(([name, value]) => (name.toLowerCase().startsWith(prefix) ? [[name.slice(prefix.length), value]] : []));
 
-  const [http, tls, discovers] = [
-    is('transportmode', 'http'),
-    is('ssl', 'true'),
-    is('servicediscoverymode', 'zookeeper'),
-  ];
+  const http = is('transportmode', 'http');
+  const tls = is('ssl', 'true');
+  const discovers = is('servicediscoverymode', 'zookeeper');
   const addresses = hosts.split(',').map((each) => parseAddress(each, discovers ? 2181 : http && tls ? 443 : 10_000));
   const [first, ...otherHosts] = addresses.filter((address) => address !== undefined);
   if (!first || addresses.includes(undefined)) throw refuse('must be a URL such as jdbc:hive2://host:10000/default');
