@@ -58,9 +58,8 @@ export function listWritten(journal: Journal, commit: CommitRecord): WrittenFile
   return kind?.listWritten?.(commit) ?? { folders: [{ files, target }] };
 }
 
-export { chooseApproach } from './directory/destination';
 // For the tools and flags that are about one kind by their nature, such as `merge`, `verify` and --hs2-url.
-export { planLayout } from './directory/layout';
+export { chooseApproach, planLayout } from './directory/destination';
 export { HBASE } from './hbase/client/gateway';
 export { HIVE, withoutHiveSecrets } from './hive/client/url';
 export { findDatabasePath, findTablePaths } from './hive/locate';

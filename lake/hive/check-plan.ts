@@ -8,13 +8,13 @@ import type { Codec } from '../../job/format';
 import { canWriteOrCreate } from '../../stores/journal/placement';
 import type { WorkFolder } from '../../stores/journal/work-folder';
 import { allowAnyType, alterColumns, createTemporaryTable, NO_STATISTICS, textFormat } from './client/ddl';
+import type { TableDefinition } from './client/description';
 import { INSERT_SETTINGS, nameList, scratchName, TRANSACTION_SETTINGS } from './client/load-sql';
 import { quoteTable, quoteText } from './client/sql';
 import { ANY_PARTITION, authorize } from './client/table';
 import { hiveMayNotMove } from './folders';
 import { toHiveUrl } from './locate';
 import type { PlannedLoad } from './partitions';
-import { trustsStatistics } from './plan-moves';
 import { displayName, EXACT_DIALECT, replacesRows, type TablePlan } from './table-plan';
 
 const LINE = 'decant';
@@ -48,6 +48,12 @@ async function mustHiveMove({ session, plan, table }: PlannedLoad): Promise<bool
   const reset = authorize(session, `ALTER TABLE ${quoteTable(plan.name)} UPDATE STATISTICS SET ('numRows' = '0')`);
   const isAllowed = reset.then(() => true);
   return !(await unless('AccessDenied', isAllowed));
+}
+
+/** Whether Hive would go on answering count(*) from what it last knew of the table. LOAD DATA makes it forget. */
+export function trustsStatistics({ create, oldJavaZone }: TablePlan, table: TableDefinition | undefined): boolean {
+  const isHive2 = oldJavaZone !== undefined;
+  return !create && (isHive2 || table?.tableType === 'MANAGED_TABLE');
 }
 
 async function checkSettings({ session, plan }: PlannedLoad): Promise<void> {

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { DecantError, unless } from '../../job/errors';
 import type { Codec, Format } from '../../job/format';
-import { listVisible } from '../../stores/store';
+import { asFileSystem, isObjectStore, listVisible, type Store } from '../../stores/store';
 import { valueOfFolder } from '../partition-names';
 import { createTable, createTemporaryTable, storageLike } from './client/ddl';
 import type { TableDefinition } from './client/description';
@@ -12,7 +12,7 @@ import { listHiveTables } from './client/table';
 import { HIVE } from './client/url';
 import { TABLE_FIELD, toHiveUrl } from './locate';
 import { allValues } from './partitions';
-import { moveStaged, type PartitionFile, type PendingCommit } from './plan-moves';
+import type { PartitionFile, PendingCommit } from './plan-commit';
 import { displayName, dynamicKeys, type HiveTableName, type NewTable, storedTypeOfHive } from './table-plan';
 
 const HADOOP_CODECS: Partial<Record<Codec, string>> = {
@@ -113,4 +113,14 @@ async function refuseChangedValues({ session, plan }: PendingCommit, before: str
   const what = expected.at(-1) === actual.at(-1) ? `values of ${changed.join(', ')}` : 'the number of rows';
   const message = `Writing in the format of ${displayName(plan.name)}, Hive changes ${what}. Give \`format.replaceDelimiters\` if text holds delimiters, or store the table in a format that carries every value.`;
   throw new DecantError('BadValue', message);
+}
+
+/** Within a work folder. On S3 it is a copy, and the original goes with the folder. False if there is no such file. */
+export async function moveStaged(store: Store, from: string, to: string): Promise<boolean> {
+  if (!isObjectStore(store)) return (await asFileSystem(store).move(from, to)) === 'moved';
+  const file = await store.stat(from);
+  if (!file) return false;
+  const upload = await store.startUpload(to, 'staged');
+  const parts = await store.fillUpload(upload, { path: from, bytes: file.bytes });
+  return (await store.finishUpload(upload, parts, true)) === 'finished';
 }

@@ -10,7 +10,6 @@ import { splitStorage } from './client/ddl';
 import type { TableDefinition } from './client/description';
 import { type HiveSession, withHive } from './client/session';
 import { quoteName, quoteTable, quoteText } from './client/sql';
-import { refuseUnloadable } from './client/storage';
 import { databaseLocation, describeTable, isTransactional } from './client/table';
 import { HIVE, type HiveLogin } from './client/url';
 import { displayName, type HiveLoad, type HiveTableName } from './table-plan';
@@ -87,6 +86,15 @@ async function lookUpTable(session: HiveSession, login: HiveLogin, job: Director
   const { location, transactional } = splitStorage(storage);
   const usual = `${await databaseLocation(session, name.database)}/${name.table}`;
   return { session, name, existing, dir: job.destination.dir ?? location ?? usual, transactional };
+}
+
+function refuseUnloadable(name: HiveTableName, { tableType, parameters, sd }: TableDefinition): void {
+  const kind =
+    (tableType.includes('VIEW') && 'a view') ||
+    (parameters.storage_handler && `kept by ${parameters.storage_handler.replace(/.*\./, '')}`) ||
+    (parameters['spark.sql.sources.provider']?.match(/delta|hudi|iceberg/i) && 'kept by a table format of its own') ||
+    (sd.storedAsSubDirectories && 'skewed into subdirectories');
+  if (kind) throw new DecantError('Refused', `${displayName(name)} is ${kind}, which Decant cannot load.`);
 }
 
 /** Whether Hive finds no row in the table, or in the partitions that the job names. */

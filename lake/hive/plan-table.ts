@@ -6,26 +6,49 @@ import { matchFields } from '../../formats/typed/names';
 import { EPOCH_ZONE_ADVICE } from '../../formats/typed/zone';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
+import { type Format, formatSchema } from '../../job/format';
 import type { CheckedImportJob } from '../../job/import-job';
 import { locationUrl } from '../../stores/location';
 import type { OldRows, PlanRequest } from '../destination';
 import type { ImportTarget } from '../target';
 import { checkPlan } from './check-plan';
+import { CREATED_BY } from './client/ddl';
+import type { TableDefinition } from './client/description';
+import type { HiveSession } from './client/session';
+import { canWriteDirectly, fingerprintOf, storedAs, textDialectOf, writerDialectOf } from './client/storage';
 import { listPartitions } from './client/table';
+import { spellPartitionValue } from './encode/table-rules';
 import { checkFolders } from './folders';
-import { type HiveStep, hiveOf, TABLE_FIELD, toHiveUrl, withTable } from './locate';
-import { sameName, textType } from './match-columns';
-import { commentsOf, toHiveColumns } from './new-table';
-import { isCovered } from './partitions';
-import { fixKeys, planLoad, type SourceTable } from './plan-load';
+import { type FoundTable, type HiveStep, hiveOf, refuseExisting, TABLE_FIELD, toHiveUrl, withTable } from './locate';
+import { type LoadHistory, matchColumns, requireColumn, retypeColumns, sameName, textType } from './match-columns';
+import { checkColumns, commentsOf, designTable, toHiveColumns } from './new-table';
+import { isCovered, namedPartition, overlaps } from './partitions';
 import {
   columnNames,
   displayName,
+  dynamicKeys,
+  EXACT_DIALECT,
+  type FilledColumn,
+  type HiveColumn,
+  type HiveLoad,
+  type RetypedColumn,
+  rowColumns,
   storedTypeOfHive,
   type TablePlan,
   type TableShape,
   tableChangeOf,
 } from './table-plan';
+
+/** The source, in Hive's types. */
+interface SourceTable {
+  columns: HiveColumn[];
+  /** The same types, but with the length of text. */
+  types: string[];
+  comment?: string;
+  /** The partitions that earlier runs of its incremental load wrote. */
+  filled: string[];
+  history: Omit<LoadHistory, 'isOwn'>;
+}
 
 /** Decides how the source's rows become the table's. Whatever would stop them is found here, and nothing is changed. */
 export async function planTable(step: HiveStep, { journal }: ImportTarget, request: PlanRequest): Promise<TableShape> {
@@ -105,4 +128,183 @@ export function findOldRows(step: HiveStep, columns: Column[]): Promise<OldRows>
     const matched = matchFields(columnNames(columns), existing.columns);
     return hive.addColumns && matched.includes(undefined) ? 'fewer columns' : 'all columns';
   });
+}
+
+/** Decides which of a table's columns each of the source's fills, what becomes of the old rows, and who writes the files. */
+async function planLoad(job: CheckedImportJob, found: FoundTable, source: SourceTable): Promise<TablePlan> {
+  const hive = hiveOf(job);
+  const refreshes = job.destination.fullRefresh;
+  const kept = hive.create === 'afresh' ? undefined : found.existing;
+  refuseExisting(job, found);
+  const { create, definition } = kept
+    ? { create: undefined, definition: kept }
+    : await designTable(job, found, source.columns, source.comment);
+
+  const table = { name: found.name, columns: definition.columns, keys: fixKeys(definition, hive.partition) };
+  const history = { ...source.history, last: kept && source.history.last, isOwn: CREATED_BY in definition.parameters };
+  const names = columnNames(source.columns);
+  const match = matchColumns(names, table, hive, history, refreshes);
+  const missing = match.missing.map((index) => source.columns[index] as HiveColumn);
+  const added = await checkColumns(found, missing);
+  const filling = names.map((name, i) => ({ name, type: source.types[i] as string, into: match.names[i] as string }));
+
+  const asksToReplace = job.destination.ifExists === 'replace' || hive.create === 'afresh';
+  // The cursor is past the rows that are there, so no run would bring them back.
+  const mustAdd = asksToReplace && !refreshes && source.filled.some((partition) => overlaps(partition, table));
+  const replaces = refreshes || (asksToReplace && !mustAdd);
+  const asked = { ...table, added, replaces, refreshes, source: filling };
+  const retyped = kept ? await followSourceTypes(job, found, asked, source) : [];
+  const columns = table.columns.map((column) => ({
+    ...column,
+    type: retyped.find(({ name }) => name === column.name)?.type ?? column.type,
+  }));
+  const load = { ...asked, columns: [...columns, ...added], retyped };
+  const merge = planMerge(job, load, source.columns, match.names, kept !== undefined && !replaces);
+
+  const warnings = [...match.warnings, ...ignoredSettings(job, found, definition, columnNames(added))];
+  const partition = namedPartition(table);
+  if (mustAdd)
+    warnings.push(`The partition ${partition} holds an earlier run's rows, so it is added to and not overwritten.`);
+  const slotNames = columnNames(rowColumns(load));
+  return {
+    ...load,
+    merge,
+    slots: match.names.map((name) => slotNames.indexOf(name)),
+    ...(await planWriting(job, found, definition, merge !== undefined)),
+    create,
+    fingerprint: fingerprintOf(found.existing),
+    warnings,
+  };
+}
+
+/** The columns of an existing table that get another type. Those whose type the job chooses keep theirs. */
+async function followSourceTypes(
+  job: CheckedImportJob,
+  found: FoundTable,
+  load: HiveLoad & { source: FilledColumn[] },
+  { filled, history }: SourceTable,
+): Promise<RetypedColumn[]> {
+  const { replaces, refreshes } = load;
+  const chosen = Object.keys(hiveOf(job).columnTypes);
+  return retypeColumns({
+    table: found.existing as TableDefinition,
+    now: load.source.filter(({ name }) => !chosen.some((each) => sameName(each, name))),
+    before: history.last?.source,
+    reloads: replaces && (refreshes ? await checkRefresh(found, load, filled) : load.keys.length === 0),
+    refreshes,
+    hiveVersion: found.session.majorVersion,
+  });
+}
+
+async function planWriting(
+  job: CheckedImportJob,
+  { session, transactional }: FoundTable,
+  table: TableDefinition,
+  merges: boolean,
+): Promise<Pick<TablePlan, 'route' | 'storedAs' | 'format' | 'dialect' | 'tableDialect' | 'int96' | 'oldJavaZone'>> {
+  const kind = storedAs(table.sd);
+  const isDirect = canWriteDirectly(table) && !merges && !(kind === 'parquet' && (await shiftsTimes(session)));
+  const route = transactional ? 'insert' : isDirect ? 'direct' : 'convert';
+  return {
+    route,
+    storedAs: kind,
+    format: route === 'direct' ? fileFormat(job.format, kind, table) : formatSchema.parse({}),
+    dialect: route === 'direct' && kind === 'text' ? textDialectOf(table) : EXACT_DIALECT,
+    tableDialect: route !== 'direct' && kind === 'text' ? writerDialectOf(table) : undefined,
+    int96: kind === 'parquet' && session.majorVersion < 4,
+    oldJavaZone: session.majorVersion < 3 ? (await session.setting('system:user.timezone')) || 'UTC' : undefined,
+  };
+}
+
+/** Hive 2 ignores the zone that a Parquet file states, and can be set to take every file's times for instants. */
+async function shiftsTimes(session: HiveSession): Promise<boolean> {
+  return session.majorVersion < 3 && (await session.setting('hive.parquet.timestamp.skip.conversion')) === 'false';
+}
+
+/** Fails where a full refresh would leave old rows beside the new. Gives whether it covers the whole table. */
+async function checkRefresh(found: FoundTable, table: HiveLoad, filled: string[]): Promise<boolean> {
+  if (table.keys.length === 0) return true;
+  const all = await listPartitions(found.session, table.name);
+  const outside = all.filter((values) => !isCovered(table, values));
+  const name = displayName(table.name);
+  if (found.transactional && dynamicKeys(table).length > 0 && outside.length < all.length) {
+    const message = `In the transactional table ${name}, \`destination.fullRefresh\` cannot empty a partition whose rows the source has lost. Drop the partitions first.`;
+    throw new DecantError('Refused', message);
+  }
+  const earlier = filled.find((partition) =>
+    outside.some((values) => overlaps(partition, { keys: table.keys.map((key, i) => ({ ...key, value: values[i] })) })),
+  );
+  if (earlier === undefined) return outside.length === 0;
+  const message = `\`destination.fullRefresh\` would repeat the rows that earlier runs loaded into other partitions of ${name}, such as ${earlier}. Drop those first.`;
+  throw new DecantError('Refused', message);
+}
+
+function fixKeys({ partitionKeys }: TableDefinition, partition: Record<string, string>): HiveLoad['keys'] {
+  const given = Object.entries(partition);
+  const stray = given.find(([name]) => !partitionKeys.some((key) => sameName(key.name, name)));
+  if (stray) {
+    const keys = columnNames(partitionKeys).join(', ') || 'none';
+    const message = `\`destination.hive.partition\` names ${stray[0]}, but the table's partition keys are: ${keys}.`;
+    throw new DecantError('InvalidJob', message, 'destination.hive.partition');
+  }
+  return partitionKeys.map((key) => {
+    const value = given.find(([name]) => sameName(name, key.name))?.[1];
+    return { ...key, value: value && spellPartitionValue(key, value) };
+  });
+}
+
+function planMerge(
+  { incremental }: CheckedImportJob,
+  load: HiveLoad,
+  source: HiveColumn[],
+  tableNames: string[],
+  withOld: boolean,
+): HiveLoad['merge'] {
+  if (!incremental?.mergeKey) return undefined;
+  const field = 'incremental.mergeKey';
+  if (dynamicKeys(load).length > 0) {
+    const message = `\`${field}\` needs a value for every partition key, since a changed row could belong to another partition than its old self.`;
+    throw new DecantError('InvalidJob', message, field);
+  }
+  return {
+    key: incremental.mergeKey.map((name) => tableNames[source.indexOf(requireColumn(source, name, field))] as string),
+    newestBy: tableNames[source.findIndex(({ name }) => sameName(name, incremental.column))],
+    withOld,
+  };
+}
+
+/** The table's own format, with the job's codec where that format has it. */
+function fileFormat(asked: Format, kind: TablePlan['storedAs'], { parameters, sd }: TableDefinition): Format {
+  if (kind === 'text') {
+    const compression = sd.inputFormat?.includes('Lzo') ? 'lzop' : asked.type === 'text' ? asked.compression : 'none';
+    return formatSchema.parse({ compression });
+  }
+  if (asked.type === 'parquet') return asked;
+  const codecs = [asked.compression.replace('none', ''), parameters['parquet.compression']?.toLowerCase()];
+  const compression = codecs.find((codec) => ['snappy', 'gzip', 'zstd'].includes(codec as string));
+  return formatSchema.parse({ type: 'parquet', compression });
+}
+
+/** What the job asks for, and the table overrules. */
+function ignoredSettings(job: CheckedImportJob, found: FoundTable, table: TableDefinition, added: string[]): string[] {
+  const { format, destination } = job;
+  const isOld = table === found.existing;
+  const delimiters = format.type === 'text' ? format.delimiters : undefined;
+  const kind = storedAs(table.sd);
+  const retyped = Object.keys(hiveOf(job).columnTypes).filter((name) => !added.some((each) => sameName(each, name)));
+  const overruled = [
+    format.type === 'parquet' && kind !== 'parquet' && 'format.type: parquet',
+    delimiters &&
+      (kind !== 'text' || delimiters.field.charCodeAt(0) !== textDialectOf(table).field) &&
+      'format.delimiters.field',
+    delimiters?.enclosure && 'format.delimiters.enclosure',
+    isOld && retyped.length > 0 && 'destination.hive.columnTypes',
+  ];
+  const isElsewhere =
+    isOld && destination.dir !== undefined && !found.dir.endsWith(destination.dir.replace(/\/+$/, ''));
+  const name = displayName(found.name);
+  const warnings = overruled
+    .filter(Boolean)
+    .map((field) => `\`${field}\` is ignored, since ${name} is written as its definition says.`);
+  return isElsewhere ? [...warnings, `${name} exists, and keeps its folder ${found.dir}.`] : warnings;
 }

@@ -1,8 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { HiveDriver } from 'hive-driver';
 import { DecantError } from '../../../job/errors';
-import { openBinaryChannel } from './binary-channel';
-import { openHttpChannel } from './http-channel';
+import { type Listener, openBinaryChannel, openHttpChannel } from './channels';
 import { connectionError, firstAvailable, hostAndPort, kerberosService } from './servers';
 import type { HiveLogin } from './url';
 import { findServers } from './zookeeper';
@@ -10,15 +9,6 @@ import { findServers } from './zookeeper';
 const HANDSHAKE_MS = 30_000;
 /** Statements run in the background and are polled, so only compiling one keeps a reply waiting for long. */
 const REPLY_MS = 10 * 60_000;
-
-/** Sends one of Thrift's messages. */
-export type Channel = (message: Buffer) => void;
-
-export interface Listener {
-  /** Takes the bytes of replies, in any pieces. */
-  receive(bytes: Buffer): void;
-  fail(error: unknown): void;
-}
 
 /** A connection to one HiveServer2. The driver's calls hang for ever once that is lost, so each is raced against the loss. */
 export class HiveConnection {

@@ -1,13 +1,5 @@
 import { createHash } from 'node:crypto';
-import { DecantError } from '../../../job/errors';
-import {
-  displayName,
-  EXACT_DIALECT,
-  type HiveDialect,
-  type HiveTableName,
-  type TablePlan,
-  type WriterDialect,
-} from '../table-plan';
+import { EXACT_DIALECT, type HiveDialect, type TablePlan, type WriterDialect } from '../table-plan';
 import { TEXT_SERDE } from './ddl';
 import type { Storage, TableDefinition } from './description';
 
@@ -23,15 +15,6 @@ const READ_SETTINGS: Record<TablePlan['storedAs'], RegExp> = {
   avro: /^avro\./,
   other: /^(?!path$)/,
 };
-
-export function refuseUnloadable(name: HiveTableName, { tableType, parameters, sd }: TableDefinition): void {
-  const kind =
-    (tableType.includes('VIEW') && 'a view') ||
-    (parameters.storage_handler && `kept by ${parameters.storage_handler.replace(/.*\./, '')}`) ||
-    (parameters['spark.sql.sources.provider']?.match(/delta|hudi|iceberg/i) && 'kept by a table format of its own') ||
-    (sd.storedAsSubDirectories && 'skewed into subdirectories');
-  if (kind) throw new DecantError('Refused', `${displayName(name)} is ${kind}, which Decant cannot load.`);
-}
 
 export function storedAs({ serdeInfo, inputFormat }: Storage): TablePlan['storedAs'] {
   if (serdeInfo.serializationLib === TEXT_SERDE) return inputFormat?.endsWith('TextInputFormat') ? 'text' : 'other';

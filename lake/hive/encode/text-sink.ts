@@ -8,7 +8,7 @@ import { spellUnits, toUnits } from '../../../formats/typed/decimals';
 import type { StoredType } from '../../../job/layout';
 import { type DateTime, type RowSink, ValueError } from '../../../job/row-sink';
 import { type HiveColumn, type HiveDialect, storedTypeOfHive, type WriterDialect } from '../table-plan';
-import type { Slot } from './fit-sink';
+import type { Slot } from './table-rules';
 
 const LF = 0x0a;
 const CR = 0x0d;
