@@ -3,7 +3,7 @@ import type { ReadPosition, RecordStream } from '../../formats/decoder';
 import { READERS } from '../../formats/text/read/row-feeder';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import { type ExportDestination, type TargetTable, writtenColumns } from '../../job/export-steps';
+import { type TargetTable, writtenColumns } from '../../job/export-steps';
 import { findColumn, type TargetProbe } from '../../job/export-target';
 import type { HBaseTable } from '../../job/hbase';
 import { type RowSink, ValueError } from '../../job/row-sink';
@@ -58,7 +58,7 @@ async function surveyTable(
     if (sample.push(row) === SAMPLE_ROWS) break;
   }
   const qualifiers = [...new Set(sample.flatMap(({ cells }) => [...cells.keys()]))];
-  if (sample.length > 0) warnings.push(...compareNames(qualifiers, key, destination, target));
+  if (sample.length > 0) warnings.push(...compareNames(qualifiers, key, target, destination.columns));
 
   const regions = await readRegions(gateway, table);
   const splits = regions.map((range, number): RegionPiece[] => [{ number, region: { ...range, table, key } }]);
@@ -79,17 +79,12 @@ async function chooseKey(probe: TargetProbe, { rowKey }: HBaseTable, target: Tar
 }
 
 /** HBase has no list of its qualifiers, so the first rows stand in for one. Returns warnings. */
-function compareNames(
-  qualifiers: string[],
-  key: RowKeyPart[],
-  asked: ExportDestination,
-  target: TargetTable,
-): string[] {
+function compareNames(qualifiers: string[], key: RowKeyPart[], target: TargetTable, chosen?: string[]): string[] {
   const without = (names: string[], others: string[]): string[] =>
     names.filter((name) => !others.some((other) => other.toLowerCase() === name.toLowerCase()));
   const namesOf = (columns: { name: string }[]): string[] => columns.map(({ name }) => name);
   const lacking = without(namesOf(writtenColumns(target)), [...namesOf(key), ...qualifiers]);
-  const extras = asked.columns ? [] : without(qualifiers, namesOf([...target.columns, ...key]));
+  const extras = chosen ? [] : without(qualifiers, namesOf([...target.columns, ...key]));
   // That is how a renamed column looks, and its values would all arrive as NULL.
   if (lacking.length > 0 && extras.length > 0) {
     const message =

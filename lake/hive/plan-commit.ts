@@ -13,8 +13,7 @@ import type { Place } from '../access';
 import type { PlannedCommit, SplitFile, StagedLoad } from '../destination';
 import { checkStaged, nextFileNumber, partName } from '../target';
 import { trustsStatistics } from './check-plan';
-import type { TableDefinition } from './client/description';
-import { type HiveSession, withHive } from './client/session';
+import { withHive } from './client/session';
 import { fingerprintOf } from './client/storage';
 import { describeTable, listPartitions } from './client/table';
 import { HIVE } from './client/url';
@@ -65,7 +64,11 @@ export function planTableCommit({ access, signal }: HiveStep, place: Place, load
   const { job, work, shape, files: all } = load;
   const plan = planOf(shape);
   return withHive(access.login(HIVE, TABLE_FIELD), signal, async (session) => {
-    const table = await describeUnchanged(session, plan);
+    const table = await describeTable(session, plan.name);
+    if (fingerprintOf(table) !== plan.fingerprint) {
+      const message = `${displayName(plan.name)} was created, dropped or altered during the run. Run the import again.`;
+      throw new DecantError('SourceChanged', message);
+    }
     const pending = { access, session, place, work, plan, table, settings: job.destination };
     const filled = all.filter(({ rows }) => rows > 0);
     // An incremental run that found nothing leaves even a partition that it would overwrite alone.
@@ -103,13 +106,6 @@ function filesAfter(
   if (plan.keys.length > 0 || plan.route === 'insert' || !entries) return undefined;
   const staying = partitions.length > 0 && replacesRows(plan) ? [] : entries;
   return [...staying, ...partitions.flatMap(({ files }) => files)];
-}
-
-async function describeUnchanged(session: HiveSession, plan: TablePlan): Promise<TableDefinition | undefined> {
-  const table = await describeTable(session, plan.name);
-  if (fingerprintOf(table) === plan.fingerprint) return table;
-  const message = `${displayName(plan.name)} was created, dropped or altered during the run. Run the import again.`;
-  throw new DecantError('SourceChanged', message);
 }
 
 /** Hive reads a whole folder, so the winning attempts' files get one to themselves. */
