@@ -38,11 +38,11 @@ export function locationUrl({ scheme, authority, path }: Location): string {
   return `${scheme}://${authority}${path}`;
 }
 
-/** Undefined for a path with no scheme. No message quotes the URL, which may hold a password. */
 export function isOnS3(url: string): boolean {
   return /^s3[an]?:/i.test(url);
 }
 
+/** Undefined for a path with no scheme. No message quotes the URL, which may hold a password. */
 function parseUrl(text: string): Location | undefined {
   const match = /^([a-z][a-z\d+.-]*):(?:\/\/([^/]*))?(.*)$/is.exec(text);
   if (!match) return undefined;

@@ -19,9 +19,8 @@ export async function findNestedDataset(store: Store, dir: string): Promise<stri
     (await store.list(path)).filter(({ isDirectory }) => isDirectory).map(({ name }) => name);
 
   const folders = await foldersIn(dir);
-  for (const name of folders.filter(
-    (each) => !isHidden(each) && !HIVE_UNION_FOLDER.test(each) && !HIVE_TRANSACTION_FOLDER.test(each),
-  )) {
+  for (const name of folders) {
+    if (isHidden(name) || HIVE_UNION_FOLDER.test(name) || HIVE_TRANSACTION_FOLDER.test(name)) continue;
     // One that is closed to this user counts too.
     if ((await unless('AccessDenied', store.list(`${dir}/${name}`)))?.length !== 0) return `${dir}/${name}`;
   }

@@ -1,7 +1,7 @@
 // Rules and errors that the stores share.
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import { DecantError } from '../job/errors';
+import { DecantError, type ErrorCode } from '../job/errors';
 
 /** In a directory with this mode bit, only an entry's owner or the directory's may rename it. */
 export const STICKY_BIT = 0o1000;
@@ -11,18 +11,19 @@ export function isWithin(path: string, dir: string): boolean {
   return path === dir || path.startsWith(dir === '/' ? dir : `${dir}/`);
 }
 
+/** Such as "Cannot read /data/item: it does not exist." */
+export function cannot(code: ErrorCode, action: string, reason: string): DecantError {
+  return new DecantError(code, `Cannot ${action}: ${reason}`);
+}
+
 export function fileInTheWay(action: string): DecantError {
-  return new DecantError(
-    'Refused',
-    `Cannot ${action}: a file stands where the path needs a directory. Move the file, or choose another path.`,
-  );
+  const reason = 'a file stands where the path needs a directory. Move the file, or choose another path.';
+  return cannot('Refused', action, reason);
 }
 
 export function sourceShrank(name: string): DecantError {
-  return new DecantError(
-    'SourceChanged',
-    `${name} became shorter while it was being read. Run again once it is complete.`,
-  );
+  const message = `${name} became shorter while it was being read. Run again once it is complete.`;
+  return new DecantError('SourceChanged', message);
 }
 
 export function notAFile(name: string): DecantError {

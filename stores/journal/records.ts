@@ -108,7 +108,7 @@ export class RecordLog {
   /** False if somebody else had the number. */
   async write(number: number, record: JournalRecord): Promise<boolean> {
     if (!(await this.store.createExclusive(this.#path(number), toJsonFile(record)))) return false;
-    // A writer that slept for long can find its number free again, but only in the stretch that gets pruned.
+    // A writer that stalled for long can find its number free because the record that had it was pruned.
     if (!isPruned(number, await this.newest())) return true;
     await this.store.remove(this.#path(number));
     return false;

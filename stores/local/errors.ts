@@ -1,7 +1,14 @@
 import { constants } from 'node:os';
 import { getSystemErrorMap } from 'node:util';
-import { DecantError } from '../../job/errors';
-import { fileInTheWay } from '../store-rules';
+import { type ErrorCode, hasCode } from '../../job/errors';
+import { cannot, fileInTheWay } from '../store-rules';
+
+const CODES: [ErrorCode, string[]][] = [
+  ['AccessDenied', ['EACCES', 'EPERM', 'EROFS']],
+  ['NotFound', ['ENOENT']],
+  ['DestinationExists', ['EEXIST']],
+  ['Unavailable', ['EAGAIN', 'ENOTEMPTY', 'EMFILE', 'ENFILE', 'ETIMEDOUT']],
+];
 
 /** Runs file system calls, and turns their failure into a `DecantError`. `action` completes "Cannot ...". */
 export async function onDisk<T>(action: string, work: () => Promise<T>): Promise<T> {
@@ -15,35 +22,14 @@ export async function onDisk<T>(action: string, work: () => Promise<T>): Promise
 export function diskError(action: string, error: unknown): unknown {
   const { errno, code } = error as NodeJS.ErrnoException;
   if (errno === undefined) return error;
-  const cause = `Cannot ${action}: ${getSystemErrorMap().get(errno)?.[1] ?? code}.`;
   // Node has no name for a quota error, so only its number tells.
   if (code === 'ENOSPC' || -errno === constants.errno.EDQUOT) {
-    return new DecantError(
-      'DiskFull',
-      `Cannot ${action}: the disk or its quota is full. Free some space and run again.`,
-    );
+    return cannot('DiskFull', action, 'the disk or its quota is full. Free some space and run again.');
   }
-  if (-errno === constants.errno.ESTALE) return new DecantError('Unavailable', `Cannot ${action}: stale file handle.`);
-  switch (code) {
-    case 'EACCES':
-    case 'EPERM':
-    case 'EROFS':
-      return new DecantError('AccessDenied', `${cause} Give this user access, or choose another path.`);
-    case 'ENOENT':
-      return new DecantError('NotFound', cause);
-    case 'EEXIST':
-      return new DecantError('DestinationExists', cause);
-    case 'ENOTDIR':
-      return fileInTheWay(action);
-    case 'EXDEV':
-      return new DecantError('Refused', `Cannot ${action}: the two paths are on different file systems.`);
-    case 'EAGAIN':
-    case 'ENOTEMPTY':
-    case 'EMFILE':
-    case 'ENFILE':
-    case 'ETIMEDOUT':
-      return new DecantError('Unavailable', cause);
-    default:
-      return new DecantError('Refused', cause);
-  }
+  if (-errno === constants.errno.ESTALE) return cannot('Unavailable', action, 'stale file handle.');
+  if (code === 'ENOTDIR') return fileInTheWay(action);
+  if (code === 'EXDEV') return cannot('Refused', action, 'the two paths are on different file systems.');
+  const kind = CODES.find(([, names]) => hasCode(error, ...names))?.[0] ?? 'Refused';
+  const advice = kind === 'AccessDenied' ? ' Give this user access, or choose another path.' : '';
+  return cannot(kind, action, `${getSystemErrorMap().get(errno)?.[1] ?? code}.${advice}`);
 }

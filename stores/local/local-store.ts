@@ -4,35 +4,35 @@ import * as fs from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { DecantError, hasCode } from '../../job/errors';
+import { hasCode } from '../../job/errors';
 import type { Chunks } from '../chunk-source';
 import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
-import { fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
+import { cannot, fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
 import { diskError, onDisk } from './errors';
 import { syncDirectory, writeDurably } from './write-file';
 
 const READ_BYTES = 1024 * 1024;
-const BRIEF_READ_BYTES = 256 * 1024;
+const SYNC_READ_BYTES = 256 * 1024;
 const LONGEST_BUSY_MS = 10;
 const MAX_LINK_HOPS = 40;
 const HOME_PARENTS = ['/home', '/Users'];
 
 export class LocalStore implements FileSystem {
   stat(path: string): Promise<Entry | undefined> {
-    return briefly(`look at ${path}`, () => entryAt(path));
+    return onDiskSync(`look at ${path}`, () => entryAt(path));
   }
 
   list(dir: string): Promise<Entry[]> {
     return onDisk(`list ${dir}`, async () => {
       const names = await fs.readdir(dir).catch((error) => (hasCode(error, 'ENOENT') ? [] : Promise.reject(error)));
       const entries: (Entry | undefined)[] = [];
-      for (const name of names) entries.push(await briefly(`list ${dir}`, () => entryAt(join(dir, name))));
+      for (const name of names) entries.push(await onDiskSync(`list ${dir}`, () => entryAt(join(dir, name))));
       return entries.filter((entry) => entry !== undefined);
     });
   }
 
   realPath(path: string): Promise<string> {
-    return briefly(`look at ${path}`, () => followLinks(path));
+    return onDiskSync(`look at ${path}`, () => followLinks(path));
   }
 
   canWrite(dir: string): Promise<boolean> {
@@ -66,9 +66,9 @@ export class LocalStore implements FileSystem {
 
   async *read(path: string, { signal, start = 0, end = Infinity }: ReadOptions = {}): AsyncIterable<Buffer> {
     const action = `read ${path}`;
-    if (end - start <= BRIEF_READ_BYTES) {
+    if (end - start <= SYNC_READ_BYTES) {
       signal?.throwIfAborted();
-      const bytes = await briefly(action, () => readAtOnce(path, start, end));
+      const bytes = await onDiskSync(action, () => readAtOnce(path, start, end));
       if (bytes.length > 0) yield bytes;
       return;
     }
@@ -158,7 +158,7 @@ export class LocalStore implements FileSystem {
 let yieldedAt = 0;
 
 /** Blocks, since handing a call to Node's thread pool costs twenty times as much, and an input may have 500,000 files. */
-async function briefly<T>(action: string, call: () => T): Promise<T> {
+async function onDiskSync<T>(action: string, call: () => T): Promise<T> {
   // Heartbeats must get through a long run of these.
   if (performance.now() - yieldedAt > LONGEST_BUSY_MS) {
     await setImmediate();
@@ -216,8 +216,7 @@ function followLinks(path: string, hops = 0): string {
   const parent = followLinks(dirname(path), hops);
   const here = join(parent, basename(path));
   if (!ifPresent(() => lstatSync(here))?.isSymbolicLink()) return here;
-  if (hops === MAX_LINK_HOPS)
-    throw new DecantError('Refused', `Cannot look at ${path}: its symbolic links form a loop.`);
+  if (hops === MAX_LINK_HOPS) throw cannot('Refused', `look at ${path}`, 'its symbolic links form a loop.');
   const target = readlinkSync(here);
   // Not joined: a ".." in the target has to climb from where the links before it lead.
   return followLinks(isAbsolute(target) ? target : `${parent}/${target}`, hops + 1);

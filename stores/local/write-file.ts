@@ -20,7 +20,7 @@ export async function writeDurably(path: string, chunks: Chunks, options: WriteO
     const blocks = new BlockWriter(path, file);
     const close = (): Promise<unknown> => Promise.all([blocks.close(), file.close()]);
     try {
-      await copy(source, blocks, file, action, options);
+      await copy(source, blocks, action, options);
     } catch (error) {
       await close().catch(() => {});
       throw error;
@@ -37,13 +37,8 @@ export async function writeDurably(path: string, chunks: Chunks, options: WriteO
 }
 
 /** Writes each chunk while the source produces the next. */
-async function copy(
-  source: ChunkSource,
-  blocks: BlockWriter,
-  file: FileHandle,
-  action: string,
-  options: WriteOptions,
-): Promise<void> {
+async function copy(source: ChunkSource, blocks: BlockWriter, action: string, options: WriteOptions): Promise<void> {
+  const { file } = blocks;
   const { signal, onWritten } = options;
   const failure = new AbortController();
   const stop = signal ? AbortSignal.any([signal, failure.signal]) : failure.signal;
@@ -99,7 +94,7 @@ class BlockWriter {
 
   constructor(
     private readonly path: string,
-    private readonly file: FileHandle,
+    readonly file: FileHandle,
   ) {}
 
   async write(chunk: Buffer): Promise<void> {

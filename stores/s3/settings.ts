@@ -68,7 +68,7 @@ export function readS3Settings(bucket: string, hadoop: HadoopConfig): S3Settings
   // Hadoop puts the bucket in the host's name. AWS's own tools do not, once they are given an endpoint.
   const isPathStyle = !endpoint && hasEndpointVariable();
   const credentials = readKeys(get);
-  refuseUnsupported(bucket, hadoop, credentials !== undefined);
+  refuseUnsupported(get, bucket, hadoop, credentials !== undefined);
   return {
     client: {
       endpoint: endpoint?.href,
@@ -173,8 +173,7 @@ export function bearsOnS3(key: string): boolean {
   return names.some(isNamed) || FOREIGN.test(key);
 }
 
-function refuseUnsupported(bucket: string, hadoop: HadoopConfig, hasKeys: boolean): void {
-  const get = propertiesOf(bucket, hadoop);
+function refuseUnsupported(get: Lookup, bucket: string, hadoop: HadoopConfig, hasKeys: boolean): void {
   const isOn = (value?: string): boolean => Boolean(value) && value?.toLowerCase() !== 'false';
   for (const [name, advice] of Object.entries(REFUSED)) {
     if (isOn(get(name as keyof typeof REFUSED))) throw unusable(name as Property, `is not supported. ${advice}`);

@@ -3,8 +3,8 @@ import { text } from 'node:stream/consumers';
 import { DecantError } from '../../job/errors';
 import type { ChunkSource } from '../chunk-source';
 import { startKerberos } from '../hadoop/kerberos';
+import { cannot } from '../store-rules';
 import { type NameNodes, throughKnox } from './addresses';
-import { Decoding } from './decoding';
 import { foreignReply, isRemote, linkError, parseJson, RemoteError, replyError } from './errors';
 import { Exchange, type Method } from './exchange';
 
@@ -93,10 +93,7 @@ export class WebHdfsClient {
     const { knox, advice } = this.nameNodes;
     const url = knox ? throughKnox(new URL(location), origin, knox.prefix) : new URL(location);
     if (origin.startsWith('https:') && url.protocol !== 'https:') {
-      throw new DecantError(
-        'Refused',
-        `Cannot ${call.action}: ${origin} names a DataNode without HTTPS. Check dfs.http.policy.`,
-      );
+      throw cannot('Refused', call.action, `${origin} names a DataNode without HTTPS. Check dfs.http.policy.`);
     }
     url.pathname = this.decoding.forDataNode(url.pathname);
     // A gateway names itself, and wants the login again.
@@ -143,13 +140,8 @@ export class WebHdfsClient {
     // An observer answers reads too, from a past state. Older NameNodes have neither observers nor this page.
     const { status, exchange } = await this.send(origin, '/isActive', call);
     exchange.close();
-    if (status === 405) {
-      throw new RemoteError(
-        'Unavailable',
-        `Cannot ${action}: ${origin} is not the active NameNode.`,
-        'StandbyException',
-      );
-    }
+    const message = `Cannot ${action}: ${origin} is not the active NameNode.`;
+    if (status === 405) throw new RemoteError('Unavailable', message, 'StandbyException');
   }
 
   private async ask(origin: string, call: Call): Promise<Reply> {
@@ -222,5 +214,53 @@ export class HdfsLogin {
     const cookie = headers['set-cookie']?.map((each) => /^hadoop\.auth=[^;]+/.exec(each)?.[0]).find(Boolean);
     if (cookie && this.kerberized.has(origin)) this.kerberized.set(origin, cookie);
     return false;
+  }
+}
+
+// Some servers decode a part of a URL twice, and would then act on another name than the one that was meant:
+// - Hadoop 3.1.1 and its neighbours, the path of a GET and any path on a DataNode.
+// - Every NameNode, the query, once a gateway has added a parameter with a capital letter, such as Knox's `doAs`.
+// No reply names its server's version, so the server is asked a question whose refusal shows what it read.
+
+const CHANGED_BY_DECODING = /[%+{}]/g;
+const [ASKED, MISREAD] = ['decant-%41', 'decant-A'];
+const QUESTIONS = { path: { path: `/${ASKED}` }, query: { path: '/', params: { offset: ASKED } } };
+
+type Part = keyof typeof QUESTIONS;
+
+/** Escapes names once more for a server that needs it. Only a name that would be misread costs a question. */
+class Decoding {
+  private readonly isTwice: Partial<Record<Part, boolean>> = {};
+
+  constructor(private readonly ask: (origin: string, call: Call) => Promise<unknown>) {}
+
+  async forNameNode(origin: string, call: Call): Promise<Call> {
+    const spell = async (part: Part, text: string): Promise<string> => {
+      const escaped = text.replace(CHANGED_BY_DECODING, encodeURIComponent);
+      return escaped !== text && (await this.learn(part, origin, call)) ? escaped : text;
+    };
+    const path = await spell('path', call.path);
+    const destination = call.params?.destination && (await spell('query', String(call.params.destination)));
+    return { ...call, path: call.method === 'GET' ? path : call.path, params: { ...call.params, destination } };
+  }
+
+  /** For the path in a redirect. A NameNode leaves `+` there as it is, and older DataNodes read that as a space. */
+  forDataNode(pathname: string): string {
+    const once = pathname.replaceAll('+', '%2B');
+    return this.isTwice.path ? once.replace(/%(25|2B)/gi, '%25$1') : once;
+  }
+
+  private async learn(part: Part, origin: string, { action, signal }: Call): Promise<boolean> {
+    const question: Call = { method: 'GET', op: 'GETFILESTATUS', action, signal, ...QUESTIONS[part] };
+    this.isTwice[part] ??= await this.ask(origin, question).then(
+      // HttpFS ignores the parameter, and reads both parts right.
+      () => false,
+      (error: unknown) => {
+        const read = error instanceof RemoteError && [ASKED, MISREAD].find((name) => error.message.includes(name));
+        if (!read) throw error;
+        return read === MISREAD;
+      },
+    );
+    return this.isTwice[part];
   }
 }

@@ -109,10 +109,8 @@ export function linkError(action: string, origin: string, cause: NodeJS.ErrnoExc
   const distrust = certificateAdvice(cause);
   if (distrust) return new DecantError('Refused', `${start} (${code}). ${distrust}`);
   if (/^(EPROTO$|ERR_SSL_|HPE_INVALID_CONSTANT)/.test(code)) {
-    return new DecantError(
-      'Refused',
-      `${start} (${code}). Check the port: webhdfs:// needs HTTP, and swebhdfs:// HTTPS.`,
-    );
+    const ports = 'Check the port: webhdfs:// needs HTTP, and swebhdfs:// HTTPS.';
+    return new DecantError('Refused', `${start} (${code}). ${ports}`);
   }
   const Failure = code === 'EPIPE' || code === 'ECONNRESET' ? HangUp : DecantError;
   return new Failure('Unavailable', `${start} (${code || message}). ${advice}`);

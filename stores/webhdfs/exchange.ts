@@ -103,10 +103,8 @@ export class Exchange {
 
   private async waitForServer<T>(promise: Promise<T>, signal: AbortSignal = this.stopped): Promise<T> {
     const { silenceMs, linkError } = this.options;
-    const timer = setTimeout(
-      () => this.broken.abort(linkError(new Error(`no answer for ${silenceMs / 1000} s`))),
-      silenceMs,
-    );
+    const giveUp = (): void => this.broken.abort(linkError(new Error(`no answer for ${silenceMs / 1000} s`)));
+    const timer = setTimeout(giveUp, silenceMs);
     try {
       return await unlessAborted(promise, signal);
     } finally {

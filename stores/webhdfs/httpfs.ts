@@ -1,8 +1,7 @@
 // HttpFS is a gateway that speaks WebHDFS, but ignores the option that keeps a rename from nesting. This stands in for it.
 import { posix } from 'node:path';
-import { DecantError } from '../../job/errors';
 import type { MoveOutcome } from '../store';
-import { fileInTheWay } from '../store-rules';
+import { cannot, fileInTheWay } from '../store-rules';
 
 export interface HttpFsCalls {
   find(path: string): Promise<{ type: string } | undefined>;
@@ -31,11 +30,11 @@ export async function moveWithoutNesting(
     if (!(await find(`${to}/${absent}`))) return 'moved';
     const nested = posix.join(to, name);
     if (await rename(nested, from)) return 'taken';
-    throw new DecantError('Refused', `Cannot ${action}: it landed in ${nested}. Move it back, and run again.`);
+    throw cannot('Refused', action, `it landed in ${nested}. Move it back, and run again.`);
   }
   if (!(await find(from)) || !(await hasParent({ find }, to, action))) return 'missing';
   if (await find(to)) return 'taken';
-  throw new DecantError('Refused', `Cannot ${action}: HDFS declined, and gave no reason.`);
+  throw cannot('Refused', action, 'HDFS declined, and gave no reason.');
 }
 
 export async function hasParent({ find }: Pick<HttpFsCalls, 'find'>, path: string, action: string): Promise<boolean> {

@@ -5,7 +5,7 @@ import { type HadoopConfig, readUmask } from '../hadoop/config';
 import { hdfsHomes, hdfsUser } from '../hadoop/hdfs-user';
 import { type Location, locationUrl } from '../location';
 import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
-import { fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
+import { cannot, fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
 import { findKnox, findNameNodes } from './addresses';
 import { type Call, HdfsLogin, WebHdfsClient } from './client';
 import { HangUp, isRemote } from './errors';
@@ -96,11 +96,9 @@ export class WebHdfsStore implements FileSystem {
 
   /** Older HttpFS lacks the operation. */
   async isOpen(path: string): Promise<boolean> {
+    const call = this.call('look at', 'GET', path, 'GET_BLOCK_LOCATIONS', { length: 1 });
     const blocks = await this.client
-      .value<{ isUnderConstruction: boolean }>(
-        this.call('look at', 'GET', path, 'GET_BLOCK_LOCATIONS', { length: 1 }),
-        'LocatedBlocks',
-      )
+      .value<{ isUnderConstruction: boolean }>(call, 'LocatedBlocks')
       .catch(onRemote([...UNKNOWN_OPERATION, 'UnsupportedOperationException'], undefined));
     return blocks?.isUnderConstruction === true;
   }
@@ -119,7 +117,7 @@ export class WebHdfsStore implements FileSystem {
     }
     if (received === length) return;
     if ((await this.status(path, 'read', signal)).length < status.length) throw sourceShrank(this.url(path));
-    throw new DecantError('Unavailable', `Cannot ${call.action}: ${received} of ${length} bytes arrived.`);
+    throw cannot('Unavailable', call.action, `${received} of ${length} bytes arrived.`);
   }
 
   async makeDirectory(path: string): Promise<void> {
@@ -127,7 +125,7 @@ export class WebHdfsStore implements FileSystem {
     const isMade = await this.client.value<boolean>(call, 'boolean').catch((error) => {
       throw isRemote(error, 'FileAlreadyExistsException') ? fileInTheWay(call.action) : error;
     });
-    if (!isMade) throw new DecantError('Refused', `Cannot ${call.action}: HDFS declined, and gave no reason.`);
+    if (!isMade) throw cannot('Refused', call.action, 'HDFS declined, and gave no reason.');
   }
 
   async write(path: string, chunks: Chunks, { signal, replication, blockSize }: WriteOptions = {}): Promise<void> {
@@ -148,8 +146,7 @@ export class WebHdfsStore implements FileSystem {
         throw reason instanceof DecantError && !reason.retryable ? reason : error;
       });
     const { length } = await this.status(path, 'write', signal);
-    if (length !== sent)
-      throw new DecantError('Unavailable', `Cannot ${call.action}: HDFS kept ${length} of ${sent} bytes.`);
+    if (length !== sent) throw cannot('Unavailable', call.action, `HDFS kept ${length} of ${sent} bytes.`);
   }
 
   async createExclusive(path: string, content: Buffer): Promise<boolean> {
@@ -162,8 +159,7 @@ export class WebHdfsStore implements FileSystem {
       // A leftover is harmless, and must not hide the outcome.
       if (outcome !== 'moved') await this.remove(temporary).catch(() => {});
     }
-    if (outcome === 'missing')
-      throw new DecantError('NotFound', `Cannot create ${this.url(path)}: its directory has gone.`);
+    if (outcome === 'missing') throw cannot('NotFound', `create ${this.url(path)}`, 'its directory has gone.');
     return outcome === 'moved';
   }
 
@@ -224,7 +220,7 @@ export class WebHdfsStore implements FileSystem {
   /** HttpFS and Hadoop 2.7 ignore `createparent`. One that goes just after this look comes back, for a sweep to remove. */
   private async checkParent({ path, action, signal }: Call): Promise<void> {
     if (await hasParent({ find: (each) => this.find(each, signal) }, path, action)) return;
-    throw new DecantError('NotFound', `Cannot ${action}: its directory has gone.`);
+    throw cannot('NotFound', action, 'its directory has gone.');
   }
 
   /** It ends in the name that HDFS knows this user by, which under Kerberos is for the cluster to say. */
