@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { getSystemErrorMap } from 'node:util';
 import { type ErrorCode, hasCode } from '../../job/errors';
-import { cannot, fileInTheWay } from '../store-rules';
+import { cannot, fileInTheWay } from '../store';
 
 const CODES: [ErrorCode, string[]][] = [
   ['AccessDenied', ['EACCES', 'EPERM', 'EROFS']],

@@ -6,8 +6,20 @@ import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { hasCode } from '../../job/errors';
 import type { Chunks } from '../chunk-source';
-import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
-import { cannot, fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
+import {
+  cannot,
+  type Entry,
+  type FileSystem,
+  fileInTheWay,
+  isWithin,
+  type MoveOutcome,
+  notAFile,
+  type ReadOptions,
+  STICKY_BIT,
+  sourceShrank,
+  temporaryBeside,
+  type WriteOptions,
+} from '../store';
 import { diskError, onDisk } from './errors';
 import { syncDirectory, writeDurably } from './write-file';
 

@@ -1,7 +1,7 @@
 import type { S3 } from '@aws-sdk/client-s3';
 import { DecantError, type ErrorCode } from '../../job/errors';
 import type { HadoopConfig } from '../hadoop/config';
-import { cannot } from '../store-rules';
+import { cannot } from '../store';
 import { readS3Settings, type S3Settings } from './settings';
 
 /** How long a connection may be silent. The server copies a whole part before it answers. */

@@ -2,8 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { posix } from 'node:path';
 import type { _Object, ListObjectsV2CommandOutput, ListObjectsV2Request } from '@aws-sdk/client-s3';
 import { DecantError, unless } from '../../job/errors';
-import type { Entry, ReadOptions, Upload } from '../store';
-import { notAFile } from '../store-rules';
+import { type Entry, notAFile, type ReadOptions, type Upload } from '../store';
 import { type Bucket, keyOf, prefixOf, SILENCE_MS } from './bucket';
 
 const RANGE_BYTES = 8 * 2 ** 20;

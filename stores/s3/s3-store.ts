@@ -3,8 +3,16 @@ import { DecantError, unless } from '../../job/errors';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { ChunkSource, type Chunks } from '../chunk-source';
 import type { HadoopConfig } from '../hadoop/config';
-import type { Entry, FinishOutcome, Marked, ObjectStore, ReadOptions, Upload, WriteOptions } from '../store';
-import { temporaryBeside } from '../store-rules';
+import {
+  type Entry,
+  type FinishOutcome,
+  type Marked,
+  type ObjectStore,
+  type ReadOptions,
+  temporaryBeside,
+  type Upload,
+  type WriteOptions,
+} from '../store';
 import { Bucket, keyOf } from './bucket';
 import { listDirectory, listUploads, readObject, statPath } from './reading';
 import { MAX_PART_BYTES } from './settings';

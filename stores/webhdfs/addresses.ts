@@ -2,7 +2,7 @@ import { DecantError } from '../../job/errors';
 import type { HadoopConfig } from '../hadoop/config';
 import { hdfsUser } from '../hadoop/hdfs-user';
 import type { Location } from '../location';
-import { isWithin } from '../store-rules';
+import { isWithin } from '../store';
 
 const RPC_PORT = 8020;
 /** Hadoop 3's, and then Hadoop 2's. */

@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { DecantError } from '../../job/errors';
 import type { ChunkSource } from '../chunk-source';
 import { startKerberos } from '../hadoop/kerberos';
-import { cannot } from '../store-rules';
+import { cannot } from '../store';
 import { type NameNodes, throughKnox } from './addresses';
 import { foreignReply, isRemote, linkError, parseJson, RemoteError, replyError } from './errors';
 import { Exchange, type Method } from './exchange';

@@ -1,5 +1,5 @@
 import { DecantError, type ErrorCode } from '../../job/errors';
-import { certificateAdvice, fileInTheWay } from '../store-rules';
+import { certificateAdvice, fileInTheWay } from '../store';
 
 /** A refusal by HDFS itself. */
 export class RemoteError extends DecantError {

@@ -1,7 +1,6 @@
 // HttpFS is a gateway that speaks WebHDFS, but ignores the option that keeps a rename from nesting. This stands in for it.
 import { posix } from 'node:path';
-import type { MoveOutcome } from '../store';
-import { cannot, fileInTheWay } from '../store-rules';
+import { cannot, fileInTheWay, type MoveOutcome } from '../store';
 
 export interface HttpFsCalls {
   find(path: string): Promise<{ type: string } | undefined>;

@@ -4,8 +4,20 @@ import { ChunkSource, type Chunks } from '../chunk-source';
 import { type HadoopConfig, readUmask } from '../hadoop/config';
 import { hdfsHomes, hdfsUser } from '../hadoop/hdfs-user';
 import { type Location, locationUrl } from '../location';
-import type { Entry, FileSystem, MoveOutcome, ReadOptions, WriteOptions } from '../store';
-import { cannot, fileInTheWay, isWithin, notAFile, STICKY_BIT, sourceShrank, temporaryBeside } from '../store-rules';
+import {
+  cannot,
+  type Entry,
+  type FileSystem,
+  fileInTheWay,
+  isWithin,
+  type MoveOutcome,
+  notAFile,
+  type ReadOptions,
+  STICKY_BIT,
+  sourceShrank,
+  temporaryBeside,
+  type WriteOptions,
+} from '../store';
 import { findKnox, findNameNodes } from './addresses';
 import { type Call, HdfsLogin, WebHdfsClient } from './client';
 import { HangUp, isRemote } from './errors';

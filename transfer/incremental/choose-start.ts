@@ -7,7 +7,7 @@ import type { Access } from '../../lake/access';
 import type { Destination } from '../../lake/destination';
 import { openTarget } from '../../lake/registry';
 import { type ImportTarget, listTargetFiles } from '../../lake/target';
-import { isWithin } from '../../stores/store-rules';
+import { isWithin } from '../../stores/store';
 import { isSameLastValue } from './last-value';
 import { findPreviousRun } from './previous-run';
 import {

@@ -13,8 +13,7 @@ import { listWritten } from '../../lake/registry';
 import type { ImportTarget } from '../../lake/target';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
-import { type Entry, isHidden } from '../../stores/store';
-import { isWithin } from '../../stores/store-rules';
+import { type Entry, isHidden, isWithin } from '../../stores/store';
 import { bareName } from './checked-rows';
 import { digestsPath, extraPath } from './delivered-rows';
 

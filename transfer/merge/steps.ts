@@ -16,7 +16,7 @@ import { Pages } from '../../lake/pages';
 import { chooseApproach, destinationOf, openTarget } from '../../lake/registry';
 import { checkStaged } from '../../lake/target';
 import type { Change } from '../../stores/journal/records';
-import { isWithin } from '../../stores/store-rules';
+import { isWithin } from '../../stores/store';
 import type { Threads, WorkerContext } from '../worker-context';
 import {
   loadOutcome,

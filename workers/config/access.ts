@@ -11,7 +11,7 @@ import { type HadoopConfig, loadHadoopConfig } from '../../stores/hadoop/config'
 import { JOURNALS } from '../../stores/journal/placement';
 import { type Location, locationUrl, resolveLocation } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
-import { isWithin } from '../../stores/store-rules';
+import { isWithin } from '../../stores/store';
 import { ANY_BUCKET, type DatabaseConfig, type DecantConfig, type HiveConfig, parseConfig } from './config';
 import { ConnectionSlots } from './connection-slots';
 

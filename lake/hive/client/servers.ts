@@ -1,6 +1,6 @@
 import type { Address } from '../../../databases/jdbc-url';
 import { DecantError, messageOf } from '../../../job/errors';
-import { certificateAdvice } from '../../../stores/store-rules';
+import { certificateAdvice } from '../../../stores/store';
 import { type HiveLogin, PRINCIPAL } from './url';
 
 /** When each host last failed, so that a silent one does not hold up every session. */
