@@ -34,6 +34,11 @@ export function hasFlag(field: FieldPacket, flag: number): boolean {
   return (Number(field.flags) & flag) !== 0;
 }
 
+/** The server marks a key's column even through a view. On the optional side of an outer join, it can be NULL. */
+export function isInPrimaryKey(field: FieldPacket): boolean {
+  return hasFlag(field, FieldFlag.primaryKey) && hasFlag(field, FieldFlag.notNull);
+}
+
 /** Both servers name a view as the table of what it computes. MySQL then names no database, and MariaDB adds a flag. */
 export function isStoredBit(field: FieldPacket): boolean {
   return Boolean(field.schema && field.orgTable) && !hasFlag(field, FieldFlag.binary);

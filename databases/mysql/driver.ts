@@ -1,24 +1,21 @@
 import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../job/errors';
-import type { Catalog, Connection, Dialect, Driver, ResultField } from '../database';
-import { listDatabases, listTables, surveyTables } from './catalog';
+import type { Connection, Dialect, Driver, ResultField } from '../database';
+import { mySqlCatalog } from './catalog';
 import { isStoredBit, toColumn } from './columns';
-import { readComments } from './comments';
-import { showColumns } from './export/target/columns';
 import { openMySqlWriter } from './export/writer';
 import { hostsOf, isSilent } from './hosts';
-import { openMySqlIncrement } from './incremental/incremental-source';
+import { openMySqlIncrement } from './incremental';
 import { type MySqlLogin, parseMySqlUrl } from './jdbc-url';
-import { mySqlReading } from './reading';
+import { identifyServer, mySqlReading } from './reading';
 import { prepareSelect } from './row-stream';
 import { runMySqlStatement } from './run-statement';
-import { mysqlLoad } from './server-load';
+import { mySqlLoad } from './server-load';
 import { ServerThread } from './server-thread';
 import { type Session, withSession } from './session';
-import { identifyServer, wasAlteredSince } from './source-tables';
-import { mySqlSplitting } from './splits/splitting';
-import { quoteName, quoteText, spell, tokenise } from './sql';
-import { estimateRowBytes, estimateRows, readIndexes, tableOf } from './table-facts';
+import { mySqlSplitting } from './splitting';
+import { quoteName, quoteText, spell } from './sql';
+import { tableOf } from './table-facts';
 
 export const mysql: Driver<MySqlLogin> = {
   name: 'MySQL',
@@ -48,10 +45,11 @@ export const mysql: Driver<MySqlLogin> = {
 
 export function connectionOf(session: Session): Connection {
   const { tinyIntAsBoolean } = session.login;
+  const dialect: Dialect = { quoteName, quoteTable: quoteName, quoteText, spell, tokenise: session.tokenise };
   return {
-    dialect: dialectOf(session),
-    catalog: catalogOf(session),
-    load: mysqlLoad(session),
+    dialect,
+    catalog: mySqlCatalog(session),
+    load: mySqlLoad(session),
     splitting: mySqlSplitting(session),
     reading: mySqlReading(session),
     openIncrement: (rows) => openMySqlIncrement(session, rows),
@@ -60,31 +58,9 @@ export function connectionOf(session: Session): Connection {
       const { columns, parameterCount } = await session.describe(sql);
       return { fields: columns.map((field) => toResultField(field, tinyIntAsBoolean)), parameterCount };
     },
-    prepareSelect: (sql, gate) => prepareSelect(session, sql, tinyIntAsBoolean, gate),
+    prepareSelect: (sql, gate) => prepareSelect(session, sql, gate),
     identifyServer: () => identifyServer(session),
-    writer: (destination) => openMySqlWriter(session, dialectOf(session), destination),
-  };
-}
-
-function dialectOf({ backslashEscapes }: Session): Dialect {
-  return { quoteName, quoteTable: quoteName, quoteText, spell, tokenise: (sql) => tokenise(sql, backslashEscapes) };
-}
-
-function catalogOf(session: Session): Catalog {
-  return {
-    listDatabases: () => listDatabases(session),
-    listTables: () => listTables(session),
-    surveyTables: () => surveyTables(session),
-    locate: async (table) => ({ schema: session.login.database as string, table }),
-    wasAlteredSince: (sql, time) => wasAlteredSince(session, sql, time),
-    readIndexes: (table) => readIndexes(session, table),
-    readComments: (table) => readComments(session, table),
-    readHiddenColumns: async (table) =>
-      (await showColumns(session, table)).flatMap(({ column, hidesData }) => (hidesData ? column.name : [])),
-    estimate: async (sql, table) => ({
-      rows: await estimateRows(session, sql),
-      rowBytes: table && (await estimateRowBytes(session, table)),
-    }),
+    writer: (destination) => openMySqlWriter(session, dialect, destination),
   };
 }
 

@@ -47,12 +47,20 @@ export function saysReadOnly({ errno, reason }: Pick<ServerError, 'errno' | 'rea
   return [1836, 1874].includes(errno) || (errno === 1290 && /read.only/i.test(reason));
 }
 
+function hasErrno(error: unknown, ...numbers: number[]): error is ServerError {
+  return error instanceof ServerError && numbers.includes(error.errno);
+}
+
+/** Gives undefined in place of the server's errors with these numbers. */
+export function unlessErrno<T>(numbers: number[], work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => (hasErrno(error, ...numbers) ? undefined : Promise.reject(error)));
+}
+
 export function translateError(error: unknown, server: string): DecantError {
   if (error instanceof DecantError) return error;
-  const { errno, sqlMessage, code } = error as { errno?: number; sqlMessage?: string; code?: string };
+  const { errno, sqlMessage, code, syscall } = error as NodeJS.ErrnoException & { sqlMessage?: string };
   if (errno !== undefined && sqlMessage !== undefined) return new ServerError(errno, sqlMessage);
   // A refused socket for a name with several addresses has a code and no message.
   const message = `The connection to MySQL at ${server} failed: ${messageOf(error) || code}.`;
-  const { syscall } = error as { syscall?: string };
   return asInFailover(new DecantError('Unavailable', message), syscall !== 'getaddrinfo');
 }

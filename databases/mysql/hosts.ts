@@ -59,15 +59,11 @@ export async function connectToFirst(login: MySqlLogin, signal: AbortSignal): Pr
     }
   }
   const error = new DecantError('Unavailable', `No host answers. ${failures.map(messageOf).join(' ')}`);
-  throw asInFailover(
-    error,
-    failures.some(({ mayBeFailover }) => mayBeFailover),
-  );
+  const mayBeFailover = failures.some((each) => each.mayBeFailover);
+  throw asInFailover(error, mayBeFailover);
 }
 
-/**
- * The one host that takes writes. An administrator's account can write to a read-only server, so each is asked.
- */
+/** The one host that takes writes. An administrator's account can write to a read-only server, so each is asked. */
 export async function connectToWriter(login: MySqlLogin, signal: AbortSignal): Promise<Link> {
   const hosts = await hostsOf(login);
   if (hosts.length === 1) return link(hosts[0] as MySqlLogin, signal);
@@ -169,8 +165,6 @@ function noWriter(answers: (Candidate | DecantError)[]): DecantError {
   const reasons = answers.map((each) => ('login' in each ? `${addressOf(each.login)} is read-only.` : each.message));
   const advice = 'Unless a failover is under way, add the primary to the URL.';
   const error = new DecantError('Unavailable', `No host takes writes. ${reasons.join(' ')} ${advice}`);
-  return asInFailover(
-    error,
-    answers.some((each) => 'login' in each || each.mayBeFailover),
-  );
+  const mayBeFailover = answers.some((each) => 'login' in each || each.mayBeFailover);
+  return asInFailover(error, mayBeFailover);
 }

@@ -1,19 +1,35 @@
 // MySQL has no way to share a snapshot, so readers start theirs while a lock holds writers back.
+
 import { unless } from '../../job/errors';
 import type { BinlogPosition } from '../../job/proof';
+import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { Row, TableName } from '../database';
 import type { HeldWrites, Reading } from '../reading';
-import { LOCK_WAIT_TIMEOUT, ServerError } from './errors';
+import { fingerprint, statementFor, unlessRefused } from '../statements';
+import { LOCK_WAIT_TIMEOUT, unlessErrno } from './errors';
 import type { Session } from './session';
-import { findTables, findWatchedTables, lockDefinitions, readVersion, withDefinitionsLocked } from './source-tables';
 import { quoteText } from './sql';
-import { qualify } from './table-facts';
+import { isTable, qualify } from './table-facts';
 
 /** Writers queue behind a lock that is being waited for. */
 const LOCK_WAIT_SECONDS = 3;
 /** The server drops an idle connection, and so its lock, if the worker freezes while it holds one. */
 const LOCK_HOLD_SECONDS = 10;
 const SYNTAX_ERROR = 1064;
+
+const MICROSECONDS = 1e6;
+const CLOCK = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
+/** A second, and the time by which a file's clock can lag. */
+const CREATE_TIME_STEP = 1.05 * MICROSECONDS;
+const SHOW_COUNTERS =
+  "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_truncate', 'Com_rename_table', 'Com_alter_table', 'Uptime')";
+
+interface SourceTables {
+  /** Every table whose name is a word of the statement. One too many does no harm. */
+  tables: (TableName & { engine: string | null; isView: boolean; keepsNoSnapshots: boolean })[];
+  /** A stored function could read any table. */
+  callsFunction: boolean;
+}
 
 export function mySqlReading(session: Session): Reading {
   let isInTransaction = false;
@@ -22,10 +38,24 @@ export function mySqlReading(session: Session): Reading {
     async readVersion(tables, statement) {
       if (statement && !isInTransaction) await session.query('START TRANSACTION');
       if (statement) await lockDefinitions(session, statement);
-      return readVersion(session, tables);
+      // The counters also change when some other table is emptied or replaced.
+      const { Uptime, ...counters } = await session.show(SHOW_COUNTERS);
+      return fingerprint([counters, (await readCreation(session, tables)).created]);
     },
-    readPosition: () => readGtids(session),
-    hasApplied: async (gtids, isSameServer) => isSameServer || hasApplied(session, gtids),
+    /** The GTIDs of all that the server holds. Undefined if it can take a write that they do not show. */
+    async readPosition() {
+      const gtids = session.isMariaDb
+        ? 'IF(@@log_bin OR @@read_only, @@gtid_current_pos, NULL)'
+        : "IF(@@gtid_mode = 'ON' AND (@@log_bin OR @@read_only), @@GLOBAL.gtid_executed, NULL)";
+      const [row] = (await unless('BadSql', session.query(`SELECT ${gtids} AS gtids`))) ?? [];
+      return row?.gtids || undefined;
+    },
+    async hasApplied(gtids, isSameServer) {
+      const test = session.isMariaDb
+        ? `MASTER_GTID_WAIT(${quoteText(gtids)}, 0) = 0`
+        : `GTID_SUBSET(${quoteText(gtids)}, @@GLOBAL.gtid_executed)`;
+      return isSameServer || (await session.query(`SELECT ${test} AS applied`))[0]?.applied === '1';
+    },
     readSplit(statement, watched, work) {
       isInTransaction = watched !== undefined;
       // A single statement holds its own locks.
@@ -83,52 +113,137 @@ async function lockTables(session: Session, tables: TableName[]): Promise<boolea
 }
 
 async function tryLock(session: Session, sql: string): Promise<boolean> {
-  try {
-    await session.query(sql);
-    return true;
-  } catch (error) {
-    if (error instanceof ServerError && (!error.retryable || error.errno === LOCK_WAIT_TIMEOUT)) return false;
-    throw error;
-  }
+  return (await unlessRefused(unlessErrno([LOCK_WAIT_TIMEOUT], session.query(sql)))) !== undefined;
 }
 
 /** Or the reason why there is none. */
 async function readBinlogPosition(session: Session): Promise<BinlogPosition | string> {
-  const variables = await session.query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'gtid_binlog_pos')");
-  const { log_bin: log, gtid_binlog_pos: mariaDbGtid } = Object.fromEntries(
-    variables.map((row) => [row.Variable_name, row.Value]),
-  );
-  if (log !== 'ON') return "the server's binary log is off";
-  try {
-    const [status] = await showStatus(session);
-    const gtid = status?.Executed_Gtid_Set?.replaceAll('\n', '') || mariaDbGtid || undefined;
-    return { file: status?.File as string, position: Number(status?.Position), gtid };
-  } catch (error) {
-    if (!(error instanceof ServerError && error.code === 'AccessDenied')) throw error;
-    return 'the account lacks the REPLICATION CLIENT privilege';
-  }
+  const server = await session.show("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'gtid_binlog_pos')");
+  if (server.log_bin !== 'ON') return "the server's binary log is off";
+  const rows = await unless('AccessDenied', showStatus(session));
+  if (!rows) return 'the account lacks the REPLICATION CLIENT privilege';
+  const [status] = rows;
+  const gtid = status?.Executed_Gtid_Set?.replaceAll('\n', '') || server.gtid_binlog_pos || undefined;
+  return { file: status?.File as string, position: Number(status?.Position), gtid };
 }
 
 /** MySQL 8.4 knows only the first name, and MariaDB and MySQL 8.0 only the second. */
-function showStatus(session: Session): Promise<Row[]> {
-  return session.query('SHOW BINARY LOG STATUS').catch((error: unknown) => {
-    if (!(error instanceof ServerError && error.errno === SYNTAX_ERROR)) throw error;
-    return session.query('SHOW MASTER STATUS');
-  });
+async function showStatus(session: Session): Promise<Row[]> {
+  const rows = await unlessErrno([SYNTAX_ERROR], session.query('SHOW BINARY LOG STATUS'));
+  return rows ?? session.query('SHOW MASTER STATUS');
 }
 
-/** The GTIDs of all that the server holds. Undefined if it can take a write that they do not show. */
-async function readGtids(session: Session): Promise<string | undefined> {
-  const gtids = session.isMariaDb
-    ? 'IF(@@log_bin OR @@read_only, @@gtid_current_pos, NULL)'
-    : "IF(@@gtid_mode = 'ON' AND (@@log_bin OR @@read_only), @@GLOBAL.gtid_executed, NULL)";
-  const [row] = (await unless('BadSql', session.query(`SELECT ${gtids} AS gtids`))) ?? [];
-  return row?.gtids || undefined;
+// Which tables a statement reads, and the evidence that none was swapped or emptied between two of its splits.
+
+export async function identifyServer(session: Session): Promise<number> {
+  const [row] = await session.query("SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir) AS server");
+  return fingerprint(row?.server);
 }
 
-async function hasApplied(session: Session, gtids: string): Promise<boolean> {
-  const test = session.isMariaDb
-    ? `MASTER_GTID_WAIT(${quoteText(gtids)}, 0) = 0`
-    : `GTID_SUBSET(${quoteText(gtids)}, @@GLOBAL.gtid_executed)`;
-  return (await session.query(`SELECT ${test} AS applied`))[0]?.applied === '1';
+async function findTables(session: Session, sql: string): Promise<SourceTables> {
+  const tokens = session.tokenise(sql).filter(({ text }) => !text.startsWith("'"));
+  const words = tokens.map(({ text }) =>
+    text.replace(/^([`"])(.*)\1$/s, (_, quote: string, name: string) => name.replaceAll(quote + quote, quote)),
+  );
+  const names = [...new Set(words)].map(quoteText).join(', ');
+  const schemas = ['DATABASE()', ...new Set(words.filter((_, i) => words[i + 1] === '.').map(quoteText))];
+
+  const tables: SourceTables['tables'] = [];
+  // One at a time, since MariaDB would otherwise list every database's tables.
+  for (const schema of schemas) {
+    const rows = await session.query(
+      `SELECT TABLE_SCHEMA AS db, TABLE_NAME AS name, TABLE_TYPE AS type, t.ENGINE AS engine, e.TRANSACTIONS AS transactions
+       FROM information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE
+       WHERE TABLE_SCHEMA = ${schema} AND TABLE_NAME IN (${names})`,
+    );
+    for (const { db, name, type, engine = null, transactions } of rows) {
+      if (tables.some((each) => each.schema === db && each.table === name)) continue;
+      const facts = { engine, isView: type === 'VIEW', keepsNoSnapshots: transactions === 'NO' };
+      tables.push({ schema: db as string, table: name as string, ...facts });
+    }
+  }
+  const routines = await session.query(
+    `SELECT 1 FROM information_schema.ROUTINES
+     WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA IN (${schemas}) AND ROUTINE_NAME IN (${names})`,
+  );
+  return { tables, callsFunction: routines.length > 0 };
+}
+
+/** An account with only SELECT cannot see which tables lie behind a view or a function. */
+async function findWatchedTables(session: Session, sql: string): Promise<WatchedTables> {
+  const { tables, callsFunction } = await findTables(session, sql);
+  const isKnown = !callsFunction && !tables.some(({ isView }) => isView);
+  return isKnown ? tables.map(({ schema, table }) => ({ schema, table })) : [];
+}
+
+/** Whether a table that the statement reads was created or altered after this time, as far as the server shows. */
+export async function wasAlteredSince(session: Session, sql: string, time: string): Promise<boolean> {
+  const { created, age } = await readCreation(session, await findWatchedTables(session, sql));
+  return created !== undefined && age - CREATE_TIME_STEP < (Date.now() - Date.parse(time)) * 1000;
+}
+
+/**
+ * Takes, until the transaction ends, the metadata lock of every table that the statement reads, even through a view.
+ * RENAME, TRUNCATE and ALTER wait for it, and writers do not. The clock keeps the statement out of the query cache.
+ */
+async function lockDefinitions(session: Session, statement: string[]): Promise<void> {
+  await session.select(statementFor(statement, '1 = 0 AND NOW() IS NULL'));
+}
+
+/** Runs one split's `work` under the locks of its tables, and says when it held them and what they were then. */
+async function withDefinitionsLocked<T>(
+  session: Session,
+  statement: string[],
+  watched: WatchedTables,
+  work: () => Promise<T>,
+): Promise<T & { lock: TableLock }> {
+  // The server drops the locks of a worker that has frozen, as it ends its statement, after an hour.
+  await session.query('SET wait_timeout = 3600');
+  const before = await session.show(SHOW_COUNTERS);
+  await session.query('START TRANSACTION');
+  await lockDefinitions(session, statement);
+  const counters = await session.show(SHOW_COUNTERS);
+  const [start] = await session.query(`SELECT ${CLOCK} AS clock`);
+  const server = await identifyServer(session);
+  const from = Number(start?.clock);
+  const { created, age, showsSwaps } = await readCreation(session, watched);
+
+  // TRUNCATE leaves no mark on a table that SELECT can see, so the server's count of such statements has to serve.
+  // One that is counted while the lock is being taken may yet be waiting for it.
+  const counted = ['Com_truncate', ...(showsSwaps ? [] : ['Com_rename_table', 'Com_alter_table'])];
+  const isSteady = counted.every((name) => counters[name] !== undefined && counters[name] === before[name]);
+  const version = created && isSteady ? fingerprint([created, counted.map((name) => counters[name])]) : undefined;
+
+  const result = await work();
+  // A table that took this one's place within the same second would have the same CREATE_TIME.
+  const settled = version !== undefined && age >= 0 ? from + CREATE_TIME_STEP - age : from;
+  const [end] = await session.query(
+    `SELECT ${CLOCK} AS clock, SLEEP(LEAST(2, GREATEST(0, ${settled} - ${CLOCK}) / ${MICROSECONDS})) AS slept`,
+  );
+  const serverStart = from - (Number(counters.Uptime ?? 0) - 1) * MICROSECONDS;
+  return { ...result, lock: { server, serverStart, from, to: Number(end?.clock), version } };
+}
+
+interface Creation {
+  /** Absent unless every table has a time. */
+  created?: string[];
+  /** Of the newest, in microseconds. */
+  age: number;
+  /** MariaDB gives an InnoDB table a new time when it is renamed, though not when a partition is exchanged. */
+  showsSwaps: boolean;
+}
+
+async function readCreation(session: Session, watched: WatchedTables): Promise<Creation> {
+  const selects = watched.map(
+    (table) => `SELECT CREATE_TIME AS created, TIMESTAMPDIFF(MICROSECOND, CREATE_TIME, NOW(6)) AS age,
+       VERSION() LIKE '%MariaDB%' AND ENGINE = 'InnoDB' AND CREATE_OPTIONS NOT LIKE '%partitioned%' AS showsSwaps
+     FROM information_schema.TABLES WHERE ${isTable(table)}`,
+  );
+  const rows = selects.length > 0 ? await session.query(selects.join(' UNION ALL ')) : [];
+  const created = rows.flatMap((row) => row.created ?? []);
+  return {
+    created: created.length > 0 && created.length === watched.length ? created : undefined,
+    age: Math.min(...rows.map(({ age }) => Number(age))),
+    showsSwaps: rows.every(({ showsSwaps }) => showsSwaps === '1'),
+  };
 }

@@ -7,16 +7,14 @@ import type { Heading, RunStatement } from '../user-statement';
 import { translateError } from './errors';
 import { connectToFirst, connectToWriter } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
-import { withProcessList } from './process-list';
-import { ServerThread } from './server-thread';
+import { ServerThread, withProcessList } from './server-thread';
 import { namesOf } from './session';
 import { socketOf } from './wire/driver-internals';
-import { FieldType } from './wire/protocol';
+import { BINARY_CHARSET, FieldType } from './wire/protocol';
 
 /** A result starts with its fields. A statement that returns none, and a procedure after its last, gives a count. */
 type Reply = { fields: FieldPacket[] } | { values: (Buffer | null)[] } | { affectedRows: number };
 
-const BINARY_CHARSET = 63;
 /** The server gives a text column's length in bytes of utf8mb4. */
 const BYTES_PER_CHARACTER = 4;
 

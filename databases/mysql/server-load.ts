@@ -8,7 +8,7 @@ import type { Session } from './session';
 const COUNT_OWN = markAsCopying(`SELECT COUNT(*) AS own FROM information_schema.PROCESSLIST
   WHERE COMMAND <> 'Sleep' AND INFO LIKE '${markAsCopying('%')}'`);
 
-export function mysqlLoad(session: Session): ServerLoad {
+export function mySqlLoad(session: Session): ServerLoad {
   const countOwn = async (): Promise<number> => Number((await session.query(COUNT_OWN))[0]?.own);
   return {
     async countRunning() {

@@ -4,7 +4,6 @@ import type { ThreadAddress } from '../../job/export-steps';
 import { connect } from './connect';
 import { hangUp, hostsOf } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
-import { withProcessList } from './process-list';
 import { quoteText } from './sql';
 import { socketOf } from './wire/driver-internals';
 
@@ -13,12 +12,17 @@ const SERVER = "CONCAT(@@hostname, ':', @@port) AS server";
 const WHO_AM_I = `CONNECTION_ID() AS id, ${SERVER},
   (SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID()) AS host`;
 
-const VISIT_TIMEOUT_MS = 4000;
+const ANSWER_TIMEOUT_MS = 4000;
 const OUT_OF_CONNECTIONS = /too many connections|max_user_connections|max_connections_per_hour/i;
 const WAITING_FOR_CLIENT = /^Sleep |Writing to net|Sending to client|Reading from net|Receiving from client/;
 /** MariaDB's words, and MySQL's. */
 const EXPLAIN_THREAD = ['SHOW EXPLAIN FOR', 'EXPLAIN FOR CONNECTION'];
 const SAYS_NOTHING_OF_IT = ['ER_NO_SUCH_THREAD', 'ER_PARSE_ERROR'];
+
+const PROCESS_LIST = 'information_schema.PROCESSLIST';
+const COLUMNS = ['ID', 'USER', 'HOST', 'DB', 'COMMAND', 'TIME', 'STATE', 'INFO'];
+const NUMERIC_COLUMNS = ['ID', 'TIME'];
+const CANNOT_CONVERT = 3854;
 
 /**
  * The server's end of a connection, seen from a second one.
@@ -46,7 +50,7 @@ export class ServerThread {
   /** False if it is gone, unreachable or waiting for the client. */
   async isWorking(): Promise<boolean> {
     try {
-      return await visit(this.login, async (connection) => {
+      return await askServer(this.login, async (connection) => {
         const listed = await this.#listing(connection);
         if (listed?.isOurs) return !WAITING_FOR_CLIENT.test(listed.doing);
         // A load balancer may have chosen another replica, which knows nothing of it.
@@ -61,7 +65,7 @@ export class ServerThread {
   /** Best effort: an unreachable server ends the statement by itself when it next writes. */
   async kill(): Promise<void> {
     const hosts = await hostsOf(this.login).catch(() => []);
-    await Promise.allSettled(hosts.map((host) => visit(host, (connection) => this.#killFrom(connection))));
+    await Promise.allSettled(hosts.map((host) => askServer(host, (connection) => this.#killFrom(connection))));
   }
 
   /** Never by a bare number, which ProxySQL takes for one of its own sessions. */
@@ -103,10 +107,10 @@ export class ServerThread {
   }
 }
 
-/** The login has as long as any other, since one by LDAP or DNS can take seconds. */
-async function visit<T>(login: MySqlLogin, work: (connection: Connection) => Promise<T>): Promise<T> {
+/** On a connection of its own. The time limit starts after the login, since one by LDAP or DNS can take seconds. */
+async function askServer<T>(login: MySqlLogin, work: (connection: Connection) => Promise<T>): Promise<T> {
   const connection = await connect(login);
-  AbortSignal.timeout(VISIT_TIMEOUT_MS).addEventListener('abort', () => socketOf(connection).destroy());
+  AbortSignal.timeout(ANSWER_TIMEOUT_MS).addEventListener('abort', () => socketOf(connection).destroy());
   try {
     return await work(connection.promise());
   } finally {
@@ -116,4 +120,29 @@ async function visit<T>(login: MySqlLogin, work: (connection: Connection) => Pro
 
 function portOf(client: string): string {
   return client.slice(client.lastIndexOf(':') + 1);
+}
+
+/**
+ * Runs a statement that may read the process list. MySQL 9 refuses that table while anybody's statement holds an emoji,
+ * so the rows of SHOW PROCESSLIST then take its place.
+ */
+export async function withProcessList<Result>(
+  sql: string,
+  run: (sql: string) => Promise<Result>,
+  rowsOf: (result: Result) => unknown[][],
+): Promise<Result> {
+  try {
+    return await run(sql);
+  } catch (error) {
+    if ((error as { errno?: number }).errno !== CANNOT_CONVERT || !sql.includes(PROCESS_LIST)) throw error;
+    const rows = rowsOf(await run('SHOW PROCESSLIST')).map(
+      (row) => `SELECT ${COLUMNS.map((name, index) => `${literal(name, row[index])} AS ${name}`)}`,
+    );
+    return run(sql.replace(PROCESS_LIST, `(${rows.join(' UNION ALL ')}) AS PROCESSLIST`));
+  }
+}
+
+function literal(column: string, value: unknown): string {
+  if (value === null) return 'NULL';
+  return NUMERIC_COLUMNS.includes(column) ? String(Number(String(value))) : quoteText(String(value));
 }

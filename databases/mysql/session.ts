@@ -4,21 +4,16 @@ import type { Connection, FieldPacket, PrepareStatementInfo, ResultSetHeader } f
 import { DecantError } from '../../job/errors';
 import type { ConnectOptions, Row } from '../database';
 import { addressOf } from '../jdbc-url';
-import { blame } from '../statements';
+import type { Token } from '../sql-tokens';
+import { blame, unlessRefused } from '../statements';
 import { WatchedSession } from '../watched-session';
 import { ServerError, translateError } from './errors';
 import { connectToFirst, connectToWriter, hangUp, type Link } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
-import { withProcessList } from './process-list';
-import { ServerThread } from './server-thread';
+import { ServerThread, withProcessList } from './server-thread';
+import { tokenise } from './sql';
 import { detailsOf, divertBytes, type Prepared, socketOf } from './wire/driver-internals';
 import { setTimeZone } from './zone-rules';
-
-export interface Written {
-  /** An UPDATE counts the rows that it matched, changed or not. */
-  rows: number;
-  hasWarnings: boolean;
-}
 
 const SETTINGS = [
   // A throttled reader, or one that waits for a slow store, is not a dead one.
@@ -77,6 +72,7 @@ export function namesOf({ collation }: MySqlLogin): string {
 export class Session extends WatchedSession {
   readonly #connection: Connection;
   readonly login: MySqlLogin;
+  readonly tokenise = (sql: string): Token[] => tokenise(sql, this.backslashEscapes);
   #thread?: ServerThread;
   #prepared?: PrepareStatementInfo;
   #version = '';
@@ -135,13 +131,19 @@ export class Session extends WatchedSession {
     return rows.map((row) => Object.fromEntries(fields.map(({ name }, i) => [name, row[i]?.toString() ?? null])));
   }
 
+  /** Runs a SHOW of variables or of status, and gives the values by name. */
+  async show(sql: string): Promise<Record<string, string | undefined>> {
+    return Object.fromEntries((await this.query(sql)).map((row) => [row.Variable_name, row.Value]));
+  }
+
+  /** Those of the named variables that this server has. */
+  readVariables(...names: string[]): ReturnType<Session['show']> {
+    return this.show(`SHOW VARIABLES WHERE Variable_name IN ('${names.join("', '")}')`);
+  }
+
   /** For small results, which it holds whole. */
   select(sql: string): Promise<{ rows: (Buffer | null)[][]; fields: FieldPacket[] }> {
-    return withProcessList(
-      sql,
-      (text) => this.#select(text),
-      ({ rows }) => rows,
-    );
+    return withProcessList(sql, this.#select.bind(this), ({ rows }) => rows);
   }
 
   #select(sql: string): ReturnType<Session['select']> {
@@ -154,9 +156,9 @@ export class Session extends WatchedSession {
 
   /**
    * Runs a statement that changes rows. `infile` is all that a LOAD DATA LOCAL can read: the name that the server
-   * asks for is ignored, and without `infile` the driver sends nothing.
+   * asks for is ignored, and without `infile` the driver sends nothing. An UPDATE counts the rows that it matched.
    */
-  write(sql: string, infile?: Buffer): Promise<Written> {
+  write(sql: string, infile?: Buffer): Promise<{ rows: number; hasWarnings: boolean }> {
     const infileStreamFactory = infile && ((): Readable => Readable.from(inChunks(infile)));
     return this.#exchange((reply) =>
       this.#connection.query({ sql, infileStreamFactory }, (error, results) => {
@@ -205,10 +207,8 @@ export class Session extends WatchedSession {
   }
 
   /** For a variable that some servers lack, or let no session set. */
-  async #trySet(assignment: string): Promise<void> {
-    await this.query(`SET ${assignment}`).catch((error: unknown) => {
-      if (!(error instanceof ServerError) || error.retryable) throw error;
-    });
+  #trySet(assignment: string): Promise<unknown> {
+    return unlessRefused(this.query(`SET ${assignment}`));
   }
 
   #prepare(sql: string): Promise<PrepareStatementInfo> {

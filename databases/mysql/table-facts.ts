@@ -36,13 +36,6 @@ export async function showIndexes(
   return [...indexes.values()];
 }
 
-export async function estimateRowBytes(session: Session, table: TableName): Promise<number | undefined> {
-  const [row] = await session.query(
-    `SELECT AVG_ROW_LENGTH AS bytes FROM information_schema.TABLES WHERE ${isTable(table)}`,
-  );
-  return Number(row?.bytes) || undefined;
-}
-
 /** The optimiser's guess at the rows that a statement examines in its largest table. It reads none. */
 export async function estimateRows(session: Session, sql: string): Promise<number> {
   return Math.max(0, ...(await explain(session, sql)).map(({ rows }) => Number(rows) || 0));

@@ -2,7 +2,7 @@ import { FixedOffsetZone, IANAZone } from 'luxon';
 import type { ZoneRules } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Row } from '../database';
-import { ServerError } from './errors';
+import { unlessErrno } from './errors';
 import type { Session } from './session';
 import { quoteText } from './sql';
 
@@ -41,27 +41,19 @@ export async function readZoneRules(session: Session): Promise<ZoneRules> {
 
 /** A server with no zone tables knows only offsets. `field` is the job field to blame if none can stand for the zone. */
 export async function setTimeZone(session: Session, zone: string, field: string): Promise<void> {
-  try {
-    await session.query(`SET time_zone = ${quoteText(zone)}`);
-  } catch (error) {
-    if (!(error instanceof ServerError && error.errno === UNKNOWN_ZONE)) throw error;
-    const offset = constantOffset(zone);
-    if (offset && offset !== zone) return setTimeZone(session, offset, field);
-    const advice = `Load its zone tables with mysql_tzinfo_to_sql, or give \`${field}\` an offset such as +08:00.`;
-    throw new DecantError('BadSql', `The server does not know the time zone ${zone}. ${advice}`, field);
-  }
+  if (await unlessErrno([UNKNOWN_ZONE], session.query(`SET time_zone = ${quoteText(zone)}`))) return;
+  const offset = constantOffset(zone);
+  if (offset && offset !== zone) return setTimeZone(session, offset, field);
+  const advice = `Load its zone tables with mysql_tzinfo_to_sql, or give \`${field}\` an offset such as +08:00.`;
+  throw new DecantError('BadSql', `The server does not know the time zone ${zone}. ${advice}`, field);
 }
 
 export function inTimeZone<T>(session: Session, zone: string, work: () => Promise<T>): Promise<T> {
   return restoring(session, 'time_zone', () => setTimeZone(session, zone, 'destination.timeZone').then(work));
 }
 
-/** Runs `work` with a session variable set to the SQL expression `value`. */
-export function withSetting<T>(session: Session, name: string, value: string, work: () => Promise<T>): Promise<T> {
-  return restoring(session, name, () => session.query(`SET ${name} = ${value}`).then(work));
-}
-
-async function restoring<T>(session: Session, name: string, work: () => Promise<T>): Promise<T> {
+/** Runs `work`, and then gives a session variable its earlier value back. */
+export async function restoring<T>(session: Session, name: string, work: () => Promise<T>): Promise<T> {
   const [before] = await session.query(`SELECT @@${name} AS value`);
   try {
     return await work();

@@ -44,7 +44,7 @@ export const FieldFlag = {
   setOnUpdate: 8192,
 } as const;
 
-const BINARY_CHARSET = 63;
+export const BINARY_CHARSET = 63;
 const KNOWN_TYPES = new Set<number>(Object.values(FieldType));
 
 /** Nothing says how the values of another type are laid out, or what their bytes mean. */

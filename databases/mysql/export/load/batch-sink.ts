@@ -41,7 +41,7 @@ const NULL_IN_WIDER_KEY =
   'The value is NULL, in a unique key of which `destination.key` is part, so the line would match no row and be ' +
   'inserted at every run. Give it a value, or add the column to `destination.key` to accept that.';
 
-export interface RowLayout {
+interface RowLayout {
   target: TargetTable;
   /** Whether the session reads a TIMESTAMP in UTC. */
   inUtc: boolean;

@@ -1,7 +1,7 @@
 import { repeatsTimes } from '../../../../bytes/zone-clock';
 import type { Staging, TargetTable } from '../../../../job/export-steps';
 import type { Session } from '../../session';
-import { inTimeZone, withSetting } from '../../zone-rules';
+import { inTimeZone, restoring } from '../../zone-rules';
 
 /**
  * TIMESTAMP values are loaded in UTC, where no hour repeats. But a DEFAULT NOW() must use the server's zone. So a target
@@ -27,12 +27,8 @@ export function keepingInstants<T>(session: Session, target: TargetTable, work: 
 }
 
 export function withZeroDates<T>(session: Session, work: () => Promise<T>): Promise<T> {
-  return withSetting(
-    session,
-    'sql_mode',
-    "REPLACE(REPLACE(@@sql_mode, 'NO_ZERO_IN_DATE', ''), 'NO_ZERO_DATE', '')",
-    work,
-  );
+  const mode = "REPLACE(REPLACE(@@sql_mode, 'NO_ZERO_IN_DATE', ''), 'NO_ZERO_DATE', '')";
+  return restoring(session, 'sql_mode', () => session.query(`SET sql_mode = ${mode}`).then(work));
 }
 
 /** Whether TIMESTAMP values are sent in UTC, to a session that is in UTC meanwhile. */

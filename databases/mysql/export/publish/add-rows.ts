@@ -10,7 +10,7 @@ import { LOGGED_AS_ROWS } from '../writer-sql';
 import { References } from './references';
 
 /** Inserts all the rows and returns how many. It calls `check`, if given, with the count after each statement. */
-export type Insert = (check?: (inserted: number) => Promise<void>) => Promise<number>;
+type Insert = (check?: (inserted: number) => Promise<void>) => Promise<number>;
 
 /** Inserts rows, after deleting those that they replace. For a transaction. */
 export async function addRows(

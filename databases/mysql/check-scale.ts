@@ -1,4 +1,5 @@
-import type { Column } from '../../../job/columns';
+// How each type of check column maps to ticks.
+import type { Column } from '../../job/columns';
 import {
   comparedWith,
   fixedPoint,
@@ -9,13 +10,13 @@ import {
   printWallClock,
   type Scale,
   SECOND,
-} from '../../ticks';
+} from '../ticks';
 
 export function mySqlScale({ kind, scale = 0 }: Column): Scale | undefined {
   if (kind === 'integer' || kind === 'year' || kind === 'decimal') return fixedPoint(scale);
   if (kind === 'float' || kind === 'double') return floatingPoint((sql) => `${sql} + 0e0`);
   if (kind === 'date' || kind === 'datetime') return wallClock(kind);
-  return kind === 'timestamp' ? instant : undefined;
+  return kind === 'timestamp' ? INSTANT_SCALE : undefined;
 }
 
 /** SQL for a number that grows with the value. For a time, it counts seconds. */
@@ -28,14 +29,8 @@ function wallClock(kind: 'date' | 'datetime'): Scale {
   // Against a DATE, some plans round a time of day up and others down, so the literal is a date too.
   const literal = (ticks: bigint): string =>
     `${kind === 'date' ? 'DATE' : 'TIMESTAMP'}'${printWallClock(ticks).slice(0, length)}'`;
-  return {
-    name: kind,
-    isTime: true,
-    exact: (sql) => sql,
-    toTicks: parseWallClock,
-    display: literal,
-    ...comparedWith(literal),
-  };
+  const comparisons = comparedWith(literal);
+  return { name: kind, isTime: true, exact: (sql) => sql, toTicks: parseWallClock, display: literal, ...comparisons };
 }
 
 /** More than any change of the clocks. */
@@ -52,7 +47,7 @@ function compareInstant(column: string, operator: string, ticks: bigint, loose: 
   return `${column} ${operator} FROM_UNIXTIME(${loose / SECOND}) AND ${exact}`;
 }
 
-const instant: Scale = {
+const INSTANT_SCALE: Scale = {
   name: 'timestamp',
   isTime: true,
   exact: (sql) => `UNIX_TIMESTAMP(${sql})`,

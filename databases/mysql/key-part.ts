@@ -1,8 +1,8 @@
 // How MySQL's values become literals at which a range can safely be cut.
-import type { Column } from '../../../job/columns';
-import { DecantError } from '../../../job/errors';
-import { KEY_PREFIX_LENGTH, type KeyPart } from '../../splitting';
-import { quoteText } from '../sql';
+import type { Column } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import { KEY_PREFIX_LENGTH, type KeyPart } from '../splitting';
+import { quoteText } from './sql';
 
 export function toKeyPart(sql: string, { kind, sourceType }: Column): KeyPart {
   const plain = { written: sql, sql, sample: sql, print: (sampled: string): string => sampled };
