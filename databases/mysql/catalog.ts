@@ -1,6 +1,6 @@
 import { DecantError } from '../../job/errors';
 import type { Catalog, Row } from '../database';
-import { showColumns } from './export/target/columns';
+import { showColumns } from './export/definition';
 import { wasAlteredSince } from './reading';
 import type { Session } from './session';
 import { quoteText } from './sql';

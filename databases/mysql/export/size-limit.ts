@@ -1,12 +1,14 @@
 // Group Replication and Galera send a transaction to the other members in one piece, and refuse a large one.
+
 import type { ExportDestination, TargetColumn, TargetTable } from '../../../job/export-steps';
 import { formatCount } from '../../../job/units';
+import { unlessRefused } from '../../statements';
 import type { TransactionMeter } from '../../table-writer';
 import { ServerError } from '../errors';
 import type { Session } from '../session';
-import { readVariables } from './target/table';
 
 const GROUP_LIMIT = 'group_replication_transaction_size_limit';
+const GALERA_SETTINGS = ['wsrep_on', 'wsrep_max_ws_size', 'wsrep_max_ws_rows', 'wsrep_trx_fragment_size'];
 /** Above `max_binlog_cache_size`, out of room for locks, refused by the group, and out of room for its write set. */
 const TOO_LARGE = [1197, 1206, 3100, 3231];
 /** Galera has no error numbers of its own. */
@@ -29,10 +31,7 @@ interface SizeLimit {
 }
 
 export async function readSizeLimits(session: Session): Promise<SizeLimit[]> {
-  const server = await readVariables(
-    session,
-    ...[GROUP_LIMIT, 'wsrep_on', 'wsrep_max_ws_size', 'wsrep_max_ws_rows', 'wsrep_trx_fragment_size'],
-  );
+  const server = await session.readVariables(GROUP_LIMIT, ...GALERA_SETTINGS);
   const limit = (setting: string, unit: SizeLimit['unit']): SizeLimit[] =>
     Number(server[setting]) > 0 ? [{ setting, unit, most: Number(server[setting]) }] : [];
   if (server.wsrep_on !== 'ON')
@@ -44,11 +43,10 @@ export async function readSizeLimits(session: Session): Promise<SizeLimit[]> {
 
 /** Whether Group Replication is running. For an account that may not see that, whether it is set up. */
 export async function isInGroup(session: Session): Promise<boolean> {
-  if (!(await readVariables(session, 'group_replication_group_name')).group_replication_group_name) return false;
-  return session.query("SELECT 1 FROM performance_schema.replication_group_members WHERE MEMBER_STATE = 'ONLINE'").then(
-    (members) => members.length > 0,
-    (error: unknown) => (error instanceof ServerError && !error.retryable ? true : Promise.reject(error)),
-  );
+  if (!(await session.readVariables('group_replication_group_name')).group_replication_group_name) return false;
+  const sql = "SELECT 1 FROM performance_schema.replication_group_members WHERE MEMBER_STATE = 'ONLINE'";
+  const members = await unlessRefused(session.query(sql));
+  return members === undefined || members.length > 0;
 }
 
 export function isTooLarge(error: unknown): boolean {
@@ -58,22 +56,18 @@ export function isTooLarge(error: unknown): boolean {
 export async function meterTransaction(
   session: Session,
   target: TargetTable,
-  destination: ExportDestination,
+  { stagingTable }: ExportDestination,
 ): Promise<TransactionMeter | undefined> {
   const limits = await readSizeLimits(session);
-  if (limits.length === 0 || !(await logsEveryRow(session, target, destination))) return undefined;
+  if (limits.length === 0 || !(await logsEveryRow(session, target, stagingTable))) return undefined;
   return new SizeSink(target.columns, limits);
 }
 
 /** Whether the publish writes each row of the input to the log, whole. */
-async function logsEveryRow(
-  session: Session,
-  target: TargetTable,
-  { stagingTable }: ExportDestination,
-): Promise<boolean> {
+async function logsEveryRow(session: Session, target: TargetTable, stagingTable?: string): Promise<boolean> {
   const { method, parameters, match } = target;
   if (parameters || (method === 'swap' && !(stagingTable && target.transactional))) return false;
-  const log = await readVariables(session, 'binlog_transaction_compression', 'log_bin_compress', 'binlog_row_image');
+  const log = await session.readVariables('binlog_transaction_compression', 'log_bin_compress', 'binlog_row_image');
   if (Object.values(log).includes('ON')) return false;
   // A line that matches a row is logged as it leaves the staging table.
   return !match || (method === 'transaction' && log.binlog_row_image === 'FULL');

@@ -1,11 +1,18 @@
+// Staging tables: creating one, adopting a user's, and reading one back for `validate`.
+
+import type { HashedColumn } from '../../../formats/checksum/row-hasher';
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
+import { ConvertingSink, TimeConverter } from '../../input-times';
+import type { StagingTables } from '../../table-writer';
 import { adoptColumns, POSITION, unfitStaging } from '../../work-tables';
+import { prepareSelect } from '../row-stream';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import { needsOwnZone } from './load/input-zone';
-import { isBit, isChar, labelsOf, paddedLength } from './target/columns';
-import { requireGroupKey } from './target/method';
-import { readCounter, readMySqlTable } from './target/table';
+import { setTimeZone } from '../zone-rules';
+import { isBit, isChar, labelsOf, paddedLength, readCounter, readMySqlTable, showColumns } from './definition';
+import { loadsInUtc, needsOwnZone } from './instants';
+import { createInserter } from './loader';
+import { requireGroupKey } from './target';
 import { writeExclusively } from './writer-session';
 
 const FIELD = 'destination.stagingTable';
@@ -14,7 +21,41 @@ const KEY_CHARACTERS = 700;
 /** A numbered table's index on the columns by which lines find their rows. */
 export const KEY_INDEX = 'by_key';
 
-export async function createStaging(session: Session, target: TargetTable, table: string): Promise<Staging> {
+/** MariaDB takes these in many spellings, and gives back its own. */
+const RESPELT_BY_SERVER = /^(uuid|inet[46])/;
+
+export function stagingTables(session: Session): StagingTables {
+  return {
+    create: (target, table) => createStaging(session, target, table),
+    async adopt(target, table) {
+      const given = await readMySqlTable(session, table, FIELD);
+      await requireGroupKey(session, given, FIELD);
+      if (!given.transactional) throw unfitStaging(table, `is a ${given.engine} table, which cannot roll back`);
+      return adoptColumns(target, table, given.columns, { shapeOf, fillerOf });
+    },
+    createLoader: (target, staging) => createInserter(session, target, staging),
+    deleteSome: async (table, most) =>
+      (await session.write(`DELETE FROM ${quoteName(table)} LIMIT ${most}`)).rows < most,
+    async describeValues(target, staging) {
+      // A copy of the target's definition has already put its own ids in the place of NULL.
+      const declared = await showColumns(session, staging.table);
+      const counter = declared.find(({ autoIncrement }) => autoIncrement)?.column.name;
+      return {
+        columns: target.columns.map((column) => ({ ...asStaged(column), fillsNull: column.name === counter })),
+        asLoaded: (sink) => new ConvertingSink(sink, new TimeConverter(target, loadsInUtc(target, staging), {})),
+      };
+    },
+    async readBack(target, staging, columns, sink) {
+      const list = columns.map(({ name, ignored }) => (ignored ? 'NULL' : quoteName(name)));
+      // Not set back: the connection serves nothing else, and could not answer if the sink failed halfway.
+      if (loadsInUtc(target, staging)) await setTimeZone(session, '+00:00', 'destination.timeZone');
+      const select = await prepareSelect(session, `SELECT ${list.join(', ')} FROM ${quoteName(staging.table)}`);
+      await select.start(sink).read(() => false);
+    },
+  };
+}
+
+async function createStaging(session: Session, target: TargetTable, table: string): Promise<Staging> {
   // A copy that cannot roll back could not resume a load either.
   if (target.method === 'swap' && target.transactional && !needsOwnZone(target)) {
     await createCopy(session, target.name, table);
@@ -40,17 +81,6 @@ export async function carryCounter(session: Session, from: string, to: string): 
   await writeExclusively(session, `ALTER TABLE ${quoteName(to)} AUTO_INCREMENT = ${next}`);
 }
 
-export async function adoptStaging(
-  session: Session,
-  target: TargetTable,
-  table: string,
-): Promise<{ target: TargetTable; staging: Staging }> {
-  const given = await readMySqlTable(session, table, FIELD);
-  await requireGroupKey(session, given, FIELD);
-  if (!given.transactional) throw unfitStaging(table, `is a ${given.engine} table, which cannot roll back`);
-  return adoptColumns(target, table, given.columns, { shapeOf, fillerOf });
-}
-
 function definitionOf(column: TargetColumn): string {
   const type = labelsOf(column)?.some((label) => label.includes('?')) ? 'text' : column.sourceType;
   return `${quoteName(column.name)} ${type}${column.collation ? ` COLLATE ${quoteName(column.collation)}` : ''} NULL`;
@@ -71,4 +101,39 @@ function shapeOf(column: TargetColumn): string {
 function fillerOf({ kind, sourceType }: TargetColumn): string {
   if (kind === 'date' || kind === 'datetime' || kind === 'timestamp') return '2000-01-01';
   return /^(bit|set)/.test(sourceType) ? '' : '0';
+}
+
+/** A column's values, less the spelling that the server does not keep. */
+function asStaged(column: TargetColumn): HashedColumn {
+  const ignored = column.generated || RESPELT_BY_SERVER.test(column.sourceType);
+  return { ...column, ignored, roundedToScale: true, respell: respellerOf(column) };
+}
+
+function respellerOf(column: TargetColumn): HashedColumn['respell'] {
+  if (isChar(column)) return withoutPadding;
+  if (column.sourceType.startsWith('set')) return sortLabels;
+  return column.sourceType === 'json' ? sortKeys : undefined;
+}
+
+function withoutPadding(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === ' ') end--;
+  return text.slice(0, end);
+}
+
+function sortLabels(text: string): string {
+  return [...new Set(text.split(','))].sort().join();
+}
+
+function sortKeys(text: string): string {
+  const sorted = (_: string, value: unknown): unknown =>
+    typeof value === 'object' && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  try {
+    return JSON.stringify(JSON.parse(text), sorted);
+  } catch {
+    // The server took it for JSON, so this is damage, which the comparison will find.
+    return text;
+  }
 }

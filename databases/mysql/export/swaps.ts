@@ -6,13 +6,12 @@ import type { TableSwaps } from '../../table-writer';
 import { countRows, OLD_SUFFIX, POSITION, previousTableOf, workPrefix } from '../../work-tables';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import { reasonOf, writeExactly } from './faults';
-import { keepingInstants } from './load/input-zone';
-import { inserter, insertStatement } from './publish/add-rows';
+import { inserter, insertStatement } from './add-rows';
+import { hasTable, listTablesLike, readMySqlTable } from './definition';
+import { keepingInstants } from './instants';
 import { carryCounter, createCopy } from './staging';
-import { findTies } from './target/method';
-import { hasTable, listTablesLike, readMySqlTable } from './target/table';
-import { inTransaction, writeExclusively } from './writer-session';
+import { findTies } from './target';
+import { inTransaction, reasonOf, writeExactly, writeExclusively } from './writer-session';
 
 const FIELD = 'destination.table';
 

@@ -1,26 +1,27 @@
 import type { ExportDestination } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import type { Dialect } from '../../database';
-import { blame } from '../../statements';
-import type { TableWriter, TargetFacts } from '../../table-writer';
-import { ServerError } from '../errors';
+import { unlessRefused } from '../../statements';
+import type { TableWriter, WriterSql } from '../../table-writer';
+import { LEDGER, sha256Prefix } from '../../work-tables';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
-import { inTimeZone, readZoneRules } from '../zone-rules';
-import { writeDirectly } from './direct';
-import { createInserter } from './load/writers';
-import { applyRows, deleteOverridden, findRepeatedStagedKey } from './publish/apply-staged';
-import { checkConstraints } from './publish/constraints';
-import { meterTransaction } from './size-limit';
-import { describeStagedValues, readBack } from './staged-values';
-import { adoptStaging, createStaging } from './staging';
+import { targetChanges } from './changes';
+import { sameKey } from './instants';
+import { stagingTables } from './staging';
 import { tableSwaps } from './swaps';
-import { readParameters, showColumns } from './target/columns';
-import { findTies, inspectTarget } from './target/method';
-import { readPrivileges, STAGING_PRIVILEGES } from './target/privileges';
-import { hasBeforeTriggers, hasOwnValues, readMySqlTable } from './target/table';
+import { targetFacts } from './target';
 import { writerSession } from './writer-session';
-import { writerSql } from './writer-sql';
+
+const CREATE_LEDGER = `CREATE TABLE IF NOT EXISTS ${LEDGER} (
+  target VARBINARY(256) NOT NULL,
+  run VARBINARY(16) NOT NULL,
+  item VARBINARY(64) NOT NULL,
+  format SMALLINT NOT NULL,
+  data LONGBLOB NOT NULL,
+  written BIGINT NOT NULL,
+  PRIMARY KEY (target, run, item)
+) ENGINE = InnoDB COMMENT = 'Claims, progress and outcomes of exports by Decant'`;
 
 export async function openMySqlWriter(
   session: Session,
@@ -29,56 +30,41 @@ export async function openMySqlWriter(
 ): Promise<TableWriter> {
   // With this on, MariaDB ends a transaction at each row that others have changed since it began, and a publish to a
   // busy table would never finish. Decant writes nothing from its snapshot, but a procedure may.
-  if (!destination.procedure) {
-    await session.write('/*M! SET innodb_snapshot_isolation = OFF */').catch((error: unknown) => {
-      if (!(error instanceof ServerError) || error.retryable) throw error;
-    });
-  }
+  if (!destination.procedure) await unlessRefused(session.write('/*M! SET innodb_snapshot_isolation = OFF */'));
   const name = targetName(destination);
   return {
     destination,
     sql: writerSql(dialect),
     session: writerSession(session, name),
     target: targetFacts(session, destination),
-    staging: {
-      create: (target, table) => createStaging(session, target, table),
-      adopt: (target, table) => adoptStaging(session, target, table),
-      createLoader: (target, staging) => createInserter(session, target, staging),
-      deleteSome: async (table, most) =>
-        (await session.write(`DELETE FROM ${quoteName(table)} LIMIT ${most}`)).rows < most,
-      describeValues: (target, staging) => describeStagedValues(session, target, staging),
-      readBack: (...all) => readBack(session, ...all),
-    },
-    changes: {
-      async guard({ digest, method }) {
-        const table = await readMySqlTable(session, name, 'destination.table');
-        return table.digest === digest && !(method === 'swap' && (await findTies(session, table)));
-      },
-      findRepeatedKey: (staged, only) => findRepeatedStagedKey(session, staged, only),
-      dropOverridden: (staged, most) => deleteOverridden(session, staged, most),
-      apply: (staged, count) => applyRows(session, staged, count),
-      checkConstraints: (staged, trial) => checkConstraints(session, staged, trial),
-      directlyByLine: true,
-      directly: (target, permit, signal, work) => writeDirectly(session, destination, target, permit, signal, work),
-    },
+    staging: stagingTables(session),
+    changes: targetChanges(session, destination),
     swaps: tableSwaps(session, name),
   };
 }
 
-function targetFacts(session: Session, destination: ExportDestination): TargetFacts {
-  const name = targetName(destination);
+function writerSql(dialect: Dialect): WriterSql {
   return {
-    readColumns: () =>
-      destination.procedure ? readParameters(session, name) : blame('destination.table', showColumns(session, name)),
-    async whyNoLedger() {
-      const missing = (await readPrivileges(session))(STAGING_PRIVILEGES);
-      if (missing.length === 0) return undefined;
-      return { reason: `the account lacks ${missing.join(', ')} on the database`, remedy: 'Grant them' };
+    ...dialect,
+    // A message gives the user a statement on the ledger, and a shell would take backticks in it for a command.
+    quoteTable: (name) => (name === LEDGER ? name : quoteName(name)),
+    ledgerText: (text) => `X'${Buffer.from(text).toString('hex')}'`,
+    now: 'UNIX_TIMESTAMP()',
+    createLedger: CREATE_LEDGER,
+    insertIntoLedger: (rows, newData) =>
+      newData
+        ? `INSERT INTO ${LEDGER} VALUES ${rows} ON DUPLICATE KEY UPDATE data = ${newData}`
+        : `INSERT IGNORE INTO ${LEDGER} VALUES ${rows}`,
+    sameKey,
+    sameValue: (column) => `t.${quoteName(column)} <=> s.${quoteName(column)}`,
+    sortable: quoteName,
+    rowDigest(columns) {
+      const values = columns.map((name) => `COALESCE(SHA2(${quoteName(name)}, 256), '-')`);
+      return `UNHEX(LEFT(SHA2(CONCAT(${["''", ...values]}), 256), 32))`;
     },
-    inspect: (warnings) => inspectTarget(session, destination, warnings),
-    hasBeforeTriggers: (...events) => hasBeforeTriggers(session, name, events),
-    hasOwnValues: (column) => hasOwnValues(session, destination, column),
-    readZoneRules: (zone) => (zone ? inTimeZone(session, zone, () => readZoneRules(session)) : readZoneRules(session)),
-    meterTransaction: (target) => meterTransaction(session, target, destination),
+    rowChecksum(columns) {
+      const values = columns.map((name) => `'${sha256Prefix(name, 8)}', COALESCE(CRC32(${quoteName(name)}), '-')`);
+      return `CAST(CONV(LEFT(SHA2(CONCAT_WS(',', ${values}), 256), 15), 16, 10) AS UNSIGNED)`;
+    },
   };
 }

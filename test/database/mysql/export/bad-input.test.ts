@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { createInserter } from '../../../../databases/mysql/export/load/writers';
+import { createInserter } from '../../../../databases/mysql/export/loader';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { withSession } from '../../../../databases/mysql/session';
 import { useExports } from './harness';

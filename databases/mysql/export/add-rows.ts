@@ -1,20 +1,89 @@
-import { DecantError } from '../../../../job/errors';
-import { type TargetTable, writtenNames } from '../../../../job/export-steps';
-import { describeValues } from '../../../bad-rows';
-import type { Row } from '../../../database';
-import type { StagedRows } from '../../../staged-rows';
-import { POSITION } from '../../../work-tables';
-import type { Session } from '../../session';
-import { quoteName } from '../../sql';
-import { qualify } from '../../table-facts';
-import { type ForeignKey, readKeysFrom, readKeysTo } from '../target/foreign-keys';
-import { readPrivileges } from '../target/privileges';
+import { DecantError } from '../../../job/errors';
+import type { RowChanges } from '../../../job/export-result';
+import { type ExportDestination, NO_CHANGES, type TargetTable, writtenNames } from '../../../job/export-steps';
+import { describeValues, Rejection } from '../../bad-rows';
+import type { Row } from '../../database';
+import type { StagedClauses, StagedRows } from '../../staged-rows';
+import { blame, parenthesise } from '../../statements';
+import { POSITION } from '../../work-tables';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { qualify } from '../table-facts';
+import { type ForeignKey, readKeysFrom, readKeysTo } from './definition';
+import { readPrivileges } from './target';
+import { writeExactly } from './writer-session';
+
+/**
+ * A condition that is always true. Under MIXED, a statement that mentions UUID() is logged as the rows that it changed.
+ * So the log names no staging table, which a replica that filters tables would not have.
+ */
+export const LOGGED_AS_ROWS = "(TRUE OR UUID() = '')";
+
+/** Inserts all the rows and returns how many. It calls `check`, if given, with the count after each statement. */
+type Insert = (check?: (inserted: number) => Promise<void>) => Promise<number>;
+
+/** Inserts rows, after deleting those that they replace. For a transaction. */
+export async function addRows(
+  session: Session,
+  destination: ExportDestination,
+  target: TargetTable,
+  insert: Insert,
+  staged?: StagedRows,
+): Promise<RowChanges> {
+  const { mode, where } = destination;
+  const slice = `${quoteName(target.name)}${where ? ` WHERE ${parenthesise(where)}` : ''}`;
+  const foreignKeys = new DeferredForeignKeys(session, target);
+  const remove = async (): Promise<number> =>
+    (await blame(where ? 'destination.where' : 'destination.table', session.write(`DELETE FROM ${slice}`))).rows;
+  const deleted = mode === 'replace' || where ? await foreignKeys.whileDeleting(remove) : 0;
+
+  // Counted in the target, since the condition may name columns that the server fills in.
+  async function checkSlice(inserted: number): Promise<void> {
+    const [row] = await session.query(`SELECT COUNT(*) AS n FROM ${slice} LOCK IN SHARE MODE`);
+    if (Number(row?.n) !== inserted) throw new Rejection('The row does not meet `destination.where`');
+  }
+
+  async function insertSlice(): Promise<number> {
+    await session.write('SAVEPOINT decant_slice');
+    const rows = await insert();
+    if (!where) return rows;
+    await checkSlice(rows).catch(async (error: unknown) => {
+      if (!(error instanceof Rejection)) throw error;
+      // Each check is a scan, so the rows are only checked as they go in once one is known to be wrong.
+      await session.write('ROLLBACK TO SAVEPOINT decant_slice');
+      await insert(checkSlice);
+      throw error;
+    });
+    return rows;
+  }
+
+  // In parts, a parent must come first. To check the keys afterwards would scan and lock the whole table for each part.
+  const inserted = await (destination.commitEvery ? insert() : foreignKeys.whileInserting(insertSlice));
+  await foreignKeys.check(staged);
+  return { ...NO_CHANGES, inserted, deleted };
+}
+
+export function insertStatement(target: TargetTable, into: string, { table, condition, order }: StagedClauses): string {
+  const names = writtenNames(target).map(quoteName);
+  const values = names.map((name) => `s.${name}`);
+  return `INSERT INTO ${quoteName(into)} (${names}) SELECT ${values} FROM ${table} WHERE ${condition} AND ${LOGGED_AS_ROWS} ${order}`;
+}
+
+export function inserter(session: Session, staged: StagedRows, count: number, into = staged.target.name): Insert {
+  return async (check) => {
+    await staged.apply(count, async (chunk) => {
+      await writeExactly(session, insertStatement(staged.target, into, chunk), chunk.rows);
+      await check?.(chunk.end);
+    });
+    return count;
+  };
+}
 
 /**
  * Checks foreign keys once, when all rows are in, where the server's row-by-row checks would be wrong: a parent that is
  * deleted may come back, and a row may come before its parent in the same table. No delete cascades meanwhile.
  */
-export class References {
+class DeferredForeignKeys {
   /** For each key whose check is deferred, the values that had no parent even before. */
   readonly #orphans = new Map<ForeignKey, Set<string>>();
 

@@ -1,26 +1,65 @@
-import { DecantError } from '../../../../job/errors';
-import type { RowChanges } from '../../../../job/export-result';
-import { NO_CHANGES, type TargetColumn, type TargetTable, writtenColumns } from '../../../../job/export-steps';
-import type { Row } from '../../../database';
-import { inParts, type StagedChunk, type StagedRows } from '../../../staged-rows';
-import { POSITION } from '../../../work-tables';
-import type { Session } from '../../session';
-import { quoteName } from '../../sql';
-import { tryCall, writeExactly } from '../faults';
-import { hasAmbiguousClocks, keepingInstants } from '../load/input-zone';
-import { KEY_INDEX } from '../staging';
-import { isBit } from '../target/columns';
-import { instantsOf, LOGGED_AS_ROWS, sameKey } from '../writer-sql';
-import { addRows, inserter } from './add-rows';
+// Applies staged rows to the target, as the export's mode says.
+
+import { DecantError } from '../../../job/errors';
+import type { RowChanges } from '../../../job/export-result';
+import {
+  type ExportDestination,
+  NO_CHANGES,
+  type TargetColumn,
+  type TargetTable,
+  writtenColumns,
+} from '../../../job/export-steps';
+import { targetName } from '../../../job/export-target';
+import type { Row } from '../../database';
+import { inParts, type StagedChunk, type StagedRows } from '../../staged-rows';
+import type { TargetChanges } from '../../table-writer';
+import { POSITION } from '../../work-tables';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { addRows, inserter, LOGGED_AS_ROWS } from './add-rows';
+import { checkConstraints } from './constraints';
+import { isBit, readMySqlTable } from './definition';
+import { writeDirectly } from './direct';
+import { hasAmbiguousClocks, instantsOf, keepingInstants, sameKey } from './instants';
+import { KEY_INDEX } from './staging';
+import { findTies } from './target';
+import { tryCall, writeExactly } from './writer-session';
 
 const POSITIONS_AT_ONCE = 10_000;
 const FOUND_AT_ONCE = 200_000;
 /** A table that has just been filled has no statistics yet, and the optimiser might scan it for each row. */
 const BY_KEY = `FORCE INDEX (${KEY_INDEX})`;
 
-export function applyRows(session: Session, staged: StagedRows, count: number): Promise<RowChanges> {
-  if (staged.target.parameters) return callForEach(session, staged);
-  return keepingInstants(session, staged.target, () => changeRows(session, staged, count));
+export function targetChanges(session: Session, destination: ExportDestination): TargetChanges {
+  return {
+    async guard({ digest, method }) {
+      const table = await readMySqlTable(session, targetName(destination), 'destination.table');
+      return table.digest === digest && !(method === 'swap' && (await findTies(session, table)));
+    },
+    async findRepeatedKey({ table, target }, { zeroIn, differIn } = {}) {
+      const key = target.match?.columns ?? [];
+      let sql = `SELECT ${key.map(quoteName)} ${repeatedKeys(target, table, key)}`;
+      if (zeroIn) sql += ` AND ${quoteName(zeroIn)} = 0`;
+      if (differIn) sql += ` AND COUNT(DISTINCT ${[...differIn.map(quoteName), ...instantsOf(target, differIn)]}) > 1`;
+      return (await keepingInstants(session, target, () => session.query(`${sql} LIMIT 1`)))[0];
+    },
+    dropOverridden(staged, most) {
+      const { target, table } = staged;
+      const key = target.match?.columns ?? [];
+      const lastLines = `(SELECT ${key.map(quoteName)}, MAX(${POSITION}) AS ${POSITION} ${repeatedKeys(target, table, key)}) t`;
+      const earlier = `${lastLines} STRAIGHT_JOIN ${table} s ${BY_KEY} ON ${sameKey(target, key)} AND s.${POSITION} < t.${POSITION}`;
+      return keepingInstants(session, target, () =>
+        most ? dropInParts(staged, earlier, most) : staged.writer.session.write(`DELETE s FROM ${earlier}`),
+      );
+    },
+    apply(staged, count) {
+      if (staged.target.parameters) return callForEach(session, staged);
+      return keepingInstants(session, staged.target, () => changeRows(session, staged, count));
+    },
+    checkConstraints: (staged, trial) => checkConstraints(session, staged, trial),
+    directlyByLine: true,
+    directly: (target, permit, signal, work) => writeDirectly(session, destination, target, permit, signal, work),
+  };
 }
 
 async function changeRows(session: Session, staged: StagedRows, count: number): Promise<RowChanges> {
@@ -34,32 +73,10 @@ async function changeRows(session: Session, staged: StagedRows, count: number): 
   return { ...(await insert(unmatched)), updated };
 }
 
-export async function findRepeatedStagedKey(
-  session: Session,
-  { table, target }: StagedRows,
-  { zeroIn, differIn }: { zeroIn?: string; differIn?: string[] } = {},
-): Promise<Row | undefined> {
-  const key = target.match?.columns ?? [];
-  let sql = `SELECT ${key.map(quoteName)} ${repeatedKeys(target, table, key)}`;
-  if (zeroIn) sql += ` AND ${quoteName(zeroIn)} = 0`;
-  if (differIn) sql += ` AND COUNT(DISTINCT ${[...differIn.map(quoteName), ...instantsOf(target, differIn)]}) > 1`;
-  return (await keepingInstants(session, target, () => session.query(`${sql} LIMIT 1`)))[0];
-}
-
 function repeatedKeys(target: TargetTable, table: string, key: string[]): string {
   const names = key.map(quoteName);
   return `FROM ${table} WHERE ${names.map((name) => `${name} IS NOT NULL`).join(' AND ')}
     GROUP BY ${[...names, ...instantsOf(target, key)]} HAVING COUNT(*) > 1`;
-}
-
-export function deleteOverridden(session: Session, staged: StagedRows, most?: number): Promise<number> {
-  const { target, table } = staged;
-  const key = target.match?.columns ?? [];
-  const lastLines = `(SELECT ${key.map(quoteName)}, MAX(${POSITION}) AS ${POSITION} ${repeatedKeys(target, table, key)}) t`;
-  const earlier = `${lastLines} STRAIGHT_JOIN ${table} s ${BY_KEY} ON ${sameKey(target, key)} AND s.${POSITION} < t.${POSITION}`;
-  return keepingInstants(session, target, () =>
-    most ? dropInParts(staged, earlier, most) : staged.writer.session.write(`DELETE s FROM ${earlier}`),
-  );
 }
 
 /** Each search for `rows` scans the table, so one search finds enough for many transactions. */

@@ -1,23 +1,19 @@
 // A publish in parts cannot roll its first parts back, so what the target's constraints would refuse is found first.
-import { unless } from '../../../../job/errors';
-import { type Key, writtenNames } from '../../../../job/export-steps';
-import type { StagedChunk, StagedRows } from '../../../staged-rows';
-import type { Trial } from '../../../table-writer';
-import { POSITION } from '../../../work-tables';
-import { ServerError } from '../../errors';
-import type { Session } from '../../session';
-import { quoteName } from '../../sql';
-import { qualify } from '../../table-facts';
-import { writeExactly } from '../faults';
-import { keepingInstants, withZeroDates } from '../load/input-zone';
-import { createCopy } from '../staging';
-import { showColumns } from '../target/columns';
-import { type ForeignKey, readKeysFrom } from '../target/foreign-keys';
-import { hasBeforeTriggers } from '../target/table';
-import { inTransaction } from '../writer-session';
-import { LOGGED_AS_ROWS, sameKey } from '../writer-sql';
-import { insertStatement } from './add-rows';
-import { noParent } from './references';
+
+import { unless } from '../../../job/errors';
+import { type Key, writtenNames } from '../../../job/export-steps';
+import type { StagedChunk, StagedRows } from '../../staged-rows';
+import type { Trial } from '../../table-writer';
+import { POSITION } from '../../work-tables';
+import { hasErrno } from '../errors';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { qualify } from '../table-facts';
+import { insertStatement, LOGGED_AS_ROWS, noParent } from './add-rows';
+import { type ForeignKey, hasBeforeTriggers, readKeysFrom, showColumns } from './definition';
+import { keepingInstants, sameKey, withZeroDates } from './instants';
+import { createCopy } from './staging';
+import { inTransaction, writeExactly } from './writer-session';
 
 /** The server requires a primary key of a new table, and the target has none. */
 const NEEDS_PRIMARY_KEY = [1173, 3750];
@@ -62,13 +58,8 @@ async function checkUnique(staged: StagedRows, { name, columns }: Key, isChanged
     : 'FALSE';
   const join = `STRAIGHT_JOIN ${quoteName(target.name)} t ON ${sameKey(target, columns)}`;
   const entry = `CONCAT_WS('-', ${columns.map((column) => `s.${quoteName(column)}`)})`;
-  await refuseFirst(
-    staged,
-    join,
-    `${isChanged} AND NOT ${isFreed}`,
-    entry,
-    (it) => `Duplicate entry '${it}' for key '${name}'`,
-  );
+  const reason = (value?: string | null): string => `Duplicate entry '${value}' for key '${name}'`;
+  await refuseFirst(staged, join, `${isChanged} AND NOT ${isFreed}`, entry, reason);
 }
 
 async function checkParents(
@@ -119,7 +110,7 @@ async function tryInCopy(session: Session, staged: StagedRows, trial: Trial): Pr
   try {
     await createCopy(session, target.name, copy);
   } catch (error) {
-    if (error instanceof ServerError && NEEDS_PRIMARY_KEY.includes(error.errno)) return;
+    if (hasErrno(error, ...NEEDS_PRIMARY_KEY)) return;
     throw error;
   }
   const match = target.match?.columns;

@@ -1,16 +1,61 @@
-import { DecantError } from '../../../../job/errors';
-import type { ExportDestination } from '../../../../job/export-steps';
-import { findColumn, targetName } from '../../../../job/export-target';
-import type { TargetDefinition } from '../../../table-writer';
-import { previousTableOf } from '../../../work-tables';
-import type { Session } from '../../session';
-import { isInGroup } from '../size-limit';
-import { readKeysFrom, readKeysTo } from './foreign-keys';
-import { readPrivileges, STAGING_PRIVILEGES, seesAllConnections } from './privileges';
-import { hasTable, type MySqlTable, readMySqlTable, readVariables } from './table';
+// What an export may do to its target: the account's privileges, and whether a replace can swap tables.
+import { DecantError, unless } from '../../../job/errors';
+import type { ExportDestination } from '../../../job/export-steps';
+import { findColumn, targetName } from '../../../job/export-target';
+import { blame, parenthesise, unlessRefused } from '../../statements';
+import type { TargetDefinition, TargetFacts } from '../../table-writer';
+import { previousTableOf } from '../../work-tables';
+import { unlessErrno } from '../errors';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { inTimeZone, readZoneRules } from '../zone-rules';
+import {
+  hasBeforeTriggers,
+  hasOwnValues,
+  hasTable,
+  type MySqlTable,
+  readKeysFrom,
+  readKeysTo,
+  readMySqlTable,
+  readParameters,
+  showColumns,
+} from './definition';
+import { isInGroup, meterTransaction } from './size-limit';
+
+const PRIMARY_KEY_RULES = ['sql_require_primary_key', 'innodb_force_primary_key'];
+
+const GRANTS_ARE_OFF = 1290;
+const GRANT = /^(GRANT|REVOKE) (.+?) ON (?:\*|([`"])(.+?)\3)\.\* (?:TO|FROM) /s;
+
+/** What staging tables and the ledger need. */
+const STAGING_PRIVILEGES = ['CREATE', 'DROP', 'SELECT', 'INSERT', 'UPDATE', 'DELETE'];
+
+export function targetFacts(session: Session, destination: ExportDestination): TargetFacts {
+  const name = targetName(destination);
+  return {
+    readColumns: () =>
+      destination.procedure ? readParameters(session, name) : blame('destination.table', showColumns(session, name)),
+    async whyNoLedger() {
+      const missing = (await readPrivileges(session))(STAGING_PRIVILEGES);
+      if (missing.length === 0) return undefined;
+      return { reason: `the account lacks ${missing.join(', ')} on the database`, remedy: 'Grant them' };
+    },
+    inspect: (warnings) => inspectTarget(session, destination, warnings),
+    hasBeforeTriggers: (...events) => hasBeforeTriggers(session, name, events),
+    async hasOwnValues(column) {
+      const rows = `SELECT 1 FROM ${quoteName(name)} WHERE ${parenthesise(destination.where ?? 'TRUE')}`;
+      const quoted = quoteName(column);
+      const found = await unless('BadSql', session.query(`${rows} AND NOT (${quoted} <=> DEFAULT(${quoted})) LIMIT 1`));
+      // If it has no constant default, every row has a value of its own.
+      return (found ?? (await session.query(`${rows} LIMIT 1`))).length > 0;
+    },
+    readZoneRules: (zone) => (zone ? inTimeZone(session, zone, () => readZoneRules(session)) : readZoneRules(session)),
+    meterTransaction: (target) => meterTransaction(session, target, destination),
+  };
+}
 
 /** Reads the target, and decides whether a replace will swap it. */
-export async function inspectTarget(
+async function inspectTarget(
   session: Session,
   destination: ExportDestination,
   warnings: string[],
@@ -75,12 +120,7 @@ async function findSwapObstacle(
   if (missing.length > 0) return `the account lacks ${missing.join(', ')} on the database`;
 
   const { name, definition, indexes } = table;
-  const { version, ...rules } = await readVariables(
-    session,
-    'version',
-    'sql_require_primary_key',
-    'innodb_force_primary_key',
-  );
+  const { version, ...rules } = await session.readVariables('version', ...PRIMARY_KEY_RULES);
   if (Object.values(rules).includes('ON') && !indexes[0]?.isPrimary) {
     return `${name} has no primary key, which the server requires of a new table`;
   }
@@ -96,7 +136,7 @@ async function findSwapObstacle(
  * replicate-do-table, has the target and none of Decant's tables, so a RENAME that names both would stop it.
  */
 async function findReplicaRisk(session: Session): Promise<string | undefined> {
-  if ((await readVariables(session, 'log_bin')).log_bin !== 'ON') return undefined;
+  if ((await session.readVariables('log_bin')).log_bin !== 'ON') return undefined;
   const replicas = await countReplicas(session);
   if (replicas === 0) return undefined;
   const risk = 'a swap would stop a replica that filters tables';
@@ -114,4 +154,36 @@ async function countReplicas(session: Session): Promise<number | undefined> {
   if (!(await seesAllConnections(session))) return undefined;
   const dumps = await session.query("SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'");
   return dumps.length;
+}
+
+/** Returns a way to ask which of some privileges the account, with its roles, lacks on the database as a whole. */
+export async function readPrivileges(session: Session): Promise<(wanted: string[]) => string[]> {
+  const [current] = await session.query('SELECT DATABASE() AS name');
+  const database = current?.name;
+  if (!database) {
+    const message = 'The URL in `destination.database` names no database. Add one after the host.';
+    throw new DecantError('InvalidJob', message, 'destination.database');
+  }
+  const lines = await unlessErrno([GRANTS_ARE_OFF], session.query('SHOW GRANTS'));
+  if (!lines) return () => [];
+
+  const held = { GRANT: new Set<string>(), REVOKE: new Set<string>() };
+  for (const line of lines) {
+    const [, verb, privileges, , pattern] = GRANT.exec(Object.values(line)[0] ?? '') ?? [];
+    if (!privileges || (pattern !== undefined && !isLike(database, pattern))) continue;
+    for (const privilege of privileges.split(', ')) held[verb as keyof typeof held].add(privilege);
+  }
+  const covers = (set: Set<string>, privilege: string): boolean => set.has(privilege) || set.has('ALL PRIVILEGES');
+  return (wanted) => wanted.filter((each) => !covers(held.GRANT, each) || covers(held.REVOKE, each));
+}
+
+/** Whether the account has PROCESS. Without it, the process list leaves other accounts out and does not say so. */
+export async function seesAllConnections(session: Session): Promise<boolean> {
+  return (await unlessRefused(session.query('SELECT COUNT(*) FROM information_schema.INNODB_TRX'))) !== undefined;
+}
+
+function isLike(name: string, pattern: string): boolean {
+  const wildcards: Record<string, string> = { '%': '.*', _: '.' };
+  const source = pattern.replace(/\\?[\W_]/g, (token) => wildcards[token] ?? `[\\${token.at(-1)}]`);
+  return new RegExp(`^${source}$`, 's').test(name);
 }

@@ -1,18 +1,17 @@
-import { PlainCopier } from '../../../../bytes/output-buffer';
-import * as ascii from '../../../../bytes/spelling/ascii';
-import { writeDigits, writeInteger } from '../../../../bytes/spelling/exact';
-import { copyIfShortest } from '../../../../bytes/spelling/floating';
-import { writeDate, writeDateTime, writeTime } from '../../../../bytes/spelling/temporal';
-import type { TargetColumn, TargetTable } from '../../../../job/export-steps';
-import type { Altered } from '../../../../job/result';
-import { type Clock, type DateTime, type Time, ValueError } from '../../../../job/row-sink';
-import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from '../../../floating';
-import { TimeConverter } from '../../../input-times';
-import { Batch } from '../../../row-batch';
-import type { LoadSink } from '../../../table-writer';
-import { LINES_PER_PIECE } from '../../../work-tables';
-import { isBit, isChar, labelsOf, paddedLength } from '../target/columns';
-import type { BatchSyntax } from './syntax';
+import { PlainCopier } from '../../../bytes/output-buffer';
+import * as ascii from '../../../bytes/spelling/ascii';
+import { writeDigits, writeInteger } from '../../../bytes/spelling/exact';
+import { copyIfShortest } from '../../../bytes/spelling/floating';
+import { writeDate, writeDateTime, writeTime } from '../../../bytes/spelling/temporal';
+import type { TargetColumn, TargetTable } from '../../../job/export-steps';
+import type { Altered } from '../../../job/result';
+import { type Clock, type DateTime, type Time, ValueError } from '../../../job/row-sink';
+import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from '../../floating';
+import { TimeConverter } from '../../input-times';
+import { Batch } from '../../row-batch';
+import type { LoadSink } from '../../table-writer';
+import { LINES_PER_PIECE } from '../../work-tables';
+import { isBit, isChar, labelsOf, paddedLength } from './definition';
 
 const { SPACE, MINUS, POINT, ZERO } = ascii;
 const NINE = ZERO + 9;
@@ -40,6 +39,20 @@ interface Field {
 const NULL_IN_WIDER_KEY =
   'The value is NULL, in a unique key of which `destination.key` is part, so the line would match no row and be ' +
   'inserted at every run. Give it a value, or add the column to `destination.key` to accept that.';
+
+/** How a batch spells its rows. */
+export interface BatchSyntax {
+  rowStart: string;
+  separator: string;
+  rowEnd: string;
+  null: string;
+  /** Surrounds text and times. */
+  quote: string;
+  /** Comes before hex digits, which `quote` ends. */
+  hexStart: string;
+  /** For each byte of text, the one that goes before it, or zero. */
+  escapes: Uint8Array;
+}
 
 interface RowLayout {
   target: TargetTable;

@@ -1,7 +1,10 @@
-import { repeatsTimes } from '../../../../bytes/zone-clock';
-import type { Staging, TargetTable } from '../../../../job/export-steps';
-import type { Session } from '../../session';
-import { inTimeZone, restoring } from '../../zone-rules';
+// A TIMESTAMP is an instant, but MySQL copies and compares one by its wall clock, which two instants can share.
+
+import { repeatsTimes } from '../../../bytes/zone-clock';
+import type { Staging, TargetTable } from '../../../job/export-steps';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { inTimeZone, restoring } from '../zone-rules';
 
 /**
  * TIMESTAMP values are loaded in UTC, where no hour repeats. But a DEFAULT NOW() must use the server's zone. So a target
@@ -39,4 +42,16 @@ export function loadsInUtc(target: TargetTable, staging?: Staging): boolean {
 
 function hasTimestamps({ columns }: TargetTable): boolean {
   return columns.some(({ kind }) => kind === 'timestamp');
+}
+
+export function sameKey(target: TargetTable, key: string[], alias = 's'): string {
+  const staged = instantsOf(target, key, `${alias}.`);
+  const instants = instantsOf(target, key, 't.').map((instant, index) => `${instant} <=> ${staged[index]}`);
+  return [...key.map((name) => `t.${quoteName(name)} = ${alias}.${quoteName(name)}`), ...instants].join(' AND ');
+}
+
+/** SQL for the instant of each TIMESTAMP among these columns. */
+export function instantsOf({ columns }: TargetTable, names: string[], alias = ''): string[] {
+  const timestamps = columns.filter(({ name, kind }) => kind === 'timestamp' && names.includes(name));
+  return timestamps.map(({ name }) => `UNIX_TIMESTAMP(${alias}${quoteName(name)})`);
 }
