@@ -5,6 +5,8 @@ import { NOT_KNOWN } from '../job/receipts';
 import type { Row } from './database';
 import type { WriterSession } from './table-writer';
 
+const CORRECT_IT = 'Correct the input or the table, and run again.';
+
 /** The server did not take some rows exactly as they were sent. */
 export class Rejection extends DecantError {
   constructor(reason: string) {
@@ -54,12 +56,9 @@ export async function applyOrTrace(
 /** Such as `file:///in/part-0, line 17, column name: Data too long for column 'name'.` */
 export function badRow(session: WriterSession, target: TargetTable, place: string, said: string): DecantError {
   const plain = said.replace(/_decant_[\da-f]{10}_[\da-f]+_[\da-f]+/g, () => target.name).replace(/\.$/, '');
-  const { reason, columns, advice } = session.explainRejection(target, plain);
+  const { reason, columns, advice = CORRECT_IT } = session.explainRejection(target, plain);
   const where = columns.length === 0 ? place : `${place}, column${columns.length > 1 ? 's' : ''} ${columns.join(', ')}`;
-  return new DecantError(
-    'BadValue',
-    `${where}: ${reason}. ${advice ?? 'Correct the input or the table, and run again.'}`,
-  );
+  return new DecantError('BadValue', `${where}: ${reason}. ${advice}`);
 }
 
 /** `day=2024-03-05, shop=7` */
@@ -75,7 +74,7 @@ export function partlyCalled(procedure: string, error: unknown): DecantError {
   return new DecantError('OutcomeUnknown', message);
 }
 
-// An upsert keeps the last line for a key. The rest of this file is for earlier lines that were meant as rows of their own.
+// An upsert keeps the last line for a key. What follows refuses input in which that would lose a distinct row.
 
 /** The exported unique keys that let the table hold two rows with the same update key. */
 export function otherUniqueKeys(target: TargetTable): Key[] {

@@ -6,6 +6,7 @@ import type { Altered } from '../job/result';
 import { type DateTime, type RowSink, ValueError } from '../job/row-sink';
 
 const FIELD = 'destination.timeZone';
+const OTHER_OFFSET = "The value's offset is not that of the zone in which the files' times are read";
 
 /** Turns the input's times into the wall clocks that the loading session reads as the same values. */
 export class TimeConverter {
@@ -43,7 +44,8 @@ export class TimeConverter {
       throw new ValueError(index, 'The value has an offset, and is on no day of the calendar.');
     // With the other times read in another zone, this one could land on one of theirs.
     if (value.showsZone && this.#input?.show(instant, 0, this.#value).offset !== value.offset) {
-      throw foreignOffset(index);
+      const advice = `Give their zone as \`${FIELD}\`, or import them again in the zone +00:00.`;
+      throw new ValueError(index, `${OTHER_OFFSET}. ${advice}`, FIELD);
     }
   }
 
@@ -51,8 +53,10 @@ export class TimeConverter {
   #toClock(index: number, value: DateTime): DateTime {
     const instant = instantOf(value);
     const shown = this.#input?.show(instant, value.microsecond, this.#value);
-    if (shown === undefined || (shown.offset !== value.offset && !this.target.zoneIsChosen))
-      throw offsetLost(index, value);
+    if (shown === undefined || (shown.offset !== value.offset && !this.target.zoneIsChosen)) {
+      const advice = `Give \`${FIELD}: ${spellOffset(value.offset ?? 0)}\` to store its clock as it is, or another zone to store the clock of that.`;
+      throw new ValueError(index, `${OTHER_OFFSET}, and a DATETIME keeps none. ${advice}`, FIELD);
+    }
     const hasRules = this.target.zones?.input.changes.length === 0 || (instant >= 0 && instant < 2 ** 31);
     if (shown.offset !== value.offset && !hasRules) {
       const message = `The server knows its zones only from 1970 to 2038. Give \`${FIELD}\` as an offset, such as +08:00.`;
@@ -115,16 +119,6 @@ export class ConvertingSink extends ForwardingSink {
   override dateTime(column: number, value: DateTime): void {
     this.next.dateTime(column, this.times.convert(column, value));
   }
-}
-
-function foreignOffset(index: number): ValueError {
-  const message = `The value's offset is not that of the zone in which the files' times are read. Give their zone as \`${FIELD}\`, or import them again in the zone +00:00.`;
-  return new ValueError(index, message, FIELD);
-}
-
-function offsetLost(index: number, { offset = 0 }: DateTime): ValueError {
-  const message = `The value's offset is not that of the zone in which the files' times are read, and a DATETIME keeps none. Give \`${FIELD}: ${spellOffset(offset)}\` to store its clock as it is, or another zone to store the clock of that.`;
-  return new ValueError(index, message, FIELD);
 }
 
 function repeatedHour(index: number, { parameters }: TargetTable): ValueError {

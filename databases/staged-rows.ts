@@ -115,10 +115,8 @@ export class StagedRows {
   }
 
   async blamePosition(position: string, reason: string): Promise<DecantError> {
-    const place = await (this.locate as Locate)(
-      Math.floor(Number(position) / LINES_PER_PIECE),
-      Number(position) % LINES_PER_PIECE,
-    );
+    const at = Number(position);
+    const place = await (this.locate as Locate)(Math.floor(at / LINES_PER_PIECE), at % LINES_PER_PIECE);
     return badRow(this.writer.session, this.target, place, reason);
   }
 

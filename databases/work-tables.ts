@@ -76,9 +76,6 @@ export function adoptColumns(
 }
 
 export function unfitStaging(table: string, problem: string): DecantError {
-  return new DecantError(
-    'Refused',
-    `The staging table ${table} ${problem}. Change it, or leave out \`${FIELD}\`.`,
-    FIELD,
-  );
+  const message = `The staging table ${table} ${problem}. Change it, or leave out \`${FIELD}\`.`;
+  return new DecantError('Refused', message, FIELD);
 }

@@ -47,7 +47,7 @@ export function saysReadOnly({ errno, reason }: Pick<ServerError, 'errno' | 'rea
   return [1836, 1874].includes(errno) || (errno === 1290 && /read.only/i.test(reason));
 }
 
-function hasErrno(error: unknown, ...numbers: number[]): error is ServerError {
+export function hasErrno(error: unknown, ...numbers: number[]): error is ServerError {
   return error instanceof ServerError && numbers.includes(error.errno);
 }
 

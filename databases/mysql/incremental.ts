@@ -1,14 +1,25 @@
 // The SQL of an incremental load: the server's clock, rows' digests, and the search for uncommitted rows.
 
 import type { FieldPacket } from 'mysql2';
+import type { Column } from '../../job/columns';
 import { digitsAfterPoint, ROW_DIGEST_BYTES } from '../../job/cursor';
 import { unless } from '../../job/errors';
 import { cover, type Interval, intersect, subtract } from '../../job/spans';
 import type { Row } from '../database';
 import type { CheckedRows, IncrementalSource } from '../incremental';
 import { allOf, blame } from '../statements';
-import { type Scale, within } from '../ticks';
-import { asNumber, mySqlScale } from './check-scale';
+import {
+  comparedWith,
+  fixedPoint,
+  floatingPoint,
+  parseFixed,
+  parseWallClock,
+  printFixed,
+  printWallClock,
+  type Scale,
+  SECOND,
+  within,
+} from '../ticks';
 import { hasFlag, isInPrimaryKey, toColumn } from './columns';
 import type { Session } from './session';
 import { quoteName, quoteText } from './sql';
@@ -47,7 +58,17 @@ export async function openMySqlIncrement(session: Session, rows: CheckedRows): P
       const [row] = await session.query(`SELECT UNIX_TIMESTAMP('${wallClock}') AS value`);
       return scale.toTicks(row?.value ?? '0');
     },
-    digest: async (names, scales) => digestOf(await describeColumns(session, from, names), names, scales),
+    /** Stored digests depend on every character of this SQL. */
+    async digest(names, earlier = {}) {
+      const columns = (await describeColumns(session, from, names)).map((each) => toColumn(each, false));
+      const current = digitsAfterPoint(columns);
+      const parts = columns.map((each, i) => {
+        const text = `CAST(${exactText(quoteName(names[i] as string), each)} AS BINARY)`;
+        return `IFNULL(${withoutNewZeros(text, earlier[each.name], current[each.name])}, 'N')`;
+      });
+      const sql = `UNHEX(LEFT(SHA2(CONCAT_WS(',', ${parts.join(', ')}), 256), ${ROW_DIGEST_BYTES * 2}))`;
+      return { sql, scales: { ...current, ...earlier } };
+    },
     sampleDigest: (digest) => `UPPER(LEFT(SHA2(CONCAT(HEX(DATABASE()), HEX(${digest})), 256), 16))`,
     checksum: (digest) => `BIT_XOR(CRC32(${digest}))`,
     joinBytes: (parts) => `CONCAT(${parts.join(', ')})`,
@@ -91,21 +112,6 @@ async function describeColumns(session: Session, from: string, names: string[]):
   return (await blame('incremental.column', session.describe(sql))).columns;
 }
 
-/** Stored digests depend on every character of this SQL. */
-function digestOf(
-  fields: FieldPacket[],
-  names: string[],
-  earlier: Record<string, number> = {},
-): Awaited<ReturnType<IncrementalSource['digest']>> {
-  const now = digitsAfterPoint(fields.map((field) => toColumn(field, false)));
-  const parts = fields.map((field, i) => {
-    const text = `CAST(${exactText(quoteName(names[i] as string), field)} AS BINARY)`;
-    return `IFNULL(${withoutNewZeros(text, earlier[field.name], now[field.name])}, 'N')`;
-  });
-  const sql = `UNHEX(LEFT(SHA2(CONCAT_WS(',', ${parts.join(', ')}), 256), ${ROW_DIGEST_BYTES * 2}))`;
-  return { sql, scales: { ...now, ...earlier } };
-}
-
 /** Widening DECIMAL(6,2) to DECIMAL(8,4) turns 1.50 into 1.5000, and the rows would otherwise all look new. */
 function withoutNewZeros(text: string, before?: number, now?: number): string {
   if (before === undefined || now === undefined || now <= before) return text;
@@ -114,8 +120,7 @@ function withoutNewZeros(text: string, before?: number, now?: number): string {
 }
 
 /** Short, free of commas, and the same in any time zone. */
-function exactText(column: string, field: FieldPacket): string {
-  const { kind, sourceType } = toColumn(field, false);
+function exactText(column: string, { kind, sourceType }: Column): string {
   if (kind === 'text' || kind === 'binary') return `SHA2(CAST(${column} AS BINARY), 256)`;
   if (kind === 'timestamp') return `UNIX_TIMESTAMP(${column})`;
   if (kind === 'float') return `${column} + 0e0`;
@@ -190,3 +195,50 @@ async function setIsolation(session: Session, isolation: string): Promise<void> 
   await session.query('COMMIT AND NO CHAIN NO RELEASE');
   await session.query(`SET SESSION TRANSACTION ISOLATION LEVEL ${isolation.replace('-', ' ')}`);
 }
+
+// How each type of check column maps to ticks.
+
+function mySqlScale({ kind, scale = 0 }: Column): Scale | undefined {
+  if (kind === 'integer' || kind === 'year' || kind === 'decimal') return fixedPoint(scale);
+  if (kind === 'float' || kind === 'double') return floatingPoint((sql) => `${sql} + 0e0`);
+  if (kind === 'date' || kind === 'datetime') return wallClock(kind);
+  return kind === 'timestamp' ? INSTANT_SCALE : undefined;
+}
+
+/** SQL for a number that grows with the value. For a time, it counts seconds. */
+function asNumber({ name, isTime }: Scale, sql: string): string {
+  return isTime ? `${name === 'timestamp' ? 'UNIX_TIMESTAMP' : 'TO_SECONDS'}(${sql})` : sql;
+}
+
+function wallClock(kind: 'date' | 'datetime'): Scale {
+  const length = kind === 'date' ? 10 : undefined;
+  // Against a DATE, some plans round a time of day up and others down, so the literal is a date too.
+  const literal = (ticks: bigint): string =>
+    `${kind === 'date' ? 'DATE' : 'TIMESTAMP'}'${printWallClock(ticks).slice(0, length)}'`;
+  const comparisons = comparedWith(literal);
+  return { name: kind, isTime: true, exact: (sql) => sql, toTicks: parseWallClock, display: literal, ...comparisons };
+}
+
+/** More than any change of the clocks. */
+const MARGIN = 3n * 3600n * SECOND;
+const LAST_32_BIT_INSTANT = (2n ** 31n - 1n) * SECOND;
+
+/**
+ * A wall clock cannot name an instant in the hour that repeats. So the exact test is on Unix time, and a looser one
+ * on the wall clock lets the server use an index.
+ */
+function compareInstant(column: string, operator: string, ticks: bigint, loose: bigint): string {
+  const exact = `UNIX_TIMESTAMP(${column}) ${operator} ${printFixed(ticks, 6)}`;
+  if (loose <= 0n || loose >= LAST_32_BIT_INSTANT) return exact;
+  return `${column} ${operator} FROM_UNIXTIME(${loose / SECOND}) AND ${exact}`;
+}
+
+const INSTANT_SCALE: Scale = {
+  name: 'timestamp',
+  isTime: true,
+  exact: (sql) => `UNIX_TIMESTAMP(${sql})`,
+  toTicks: (printed) => parseFixed(printed, 6) || undefined,
+  display: (ticks) => `FROM_UNIXTIME(${printFixed(ticks, 6)})`,
+  above: (column, ticks) => compareInstant(column, '>', ticks, ticks - MARGIN),
+  atMost: (column, ticks) => compareInstant(column, '<=', ticks, ticks + MARGIN),
+};

@@ -109,7 +109,11 @@ export function parseMySqlUrl(url: string): ParsedUrl<MySqlLogin> {
   const isSrv = parameters.choice('dnsSrv', BOOLEANS) || srv !== undefined;
   if (isSrv && !/^[\w.-]+$/.test(list))
     throw new UrlFault('must give one name and no port, to look up its SRV records');
-  refuseUnhonoured(parameters);
+  parameters.refuse(REFUSED_PARAMETERS);
+  // Other clients' spellings. A driver would skip them, and connect with less protection than was meant.
+  const foreign = ['ssl', 'ssl-mode', 'ssl_mode', 'tls', 'sslCa', 'ssl-ca'].find((name) => parameters.peek(name));
+  if (foreign) throw new UrlFault(`sets ${foreign}, which is no JDBC parameter. Use sslMode and serverSslCert`);
+
   const settings = {
     tls: readTls(parameters, driver === 'mariadb'),
     allowsCleartext: parameters.choice('allowCleartextPasswords', BOOLEANS),
@@ -141,13 +145,6 @@ function readCollation(parameters: Parameters): string | undefined {
   const name = parameters.text('connectionCollation')?.toLowerCase();
   if (name === undefined || /^utf8(mb[34])?_\w+$/.test(name)) return name?.replace(/^[^_]+/, 'utf8mb4');
   throw new UrlFault('has a connectionCollation that is not of UTF-8. Give one such as utf8mb4_general_ci, or none');
-}
-
-function refuseUnhonoured(parameters: Parameters): void {
-  parameters.refuse(REFUSED_PARAMETERS);
-  // Other clients' spellings. A driver would skip them, and connect with less protection than was meant.
-  const foreign = ['ssl', 'ssl-mode', 'ssl_mode', 'tls', 'sslCa', 'ssl-ca'].find((name) => parameters.peek(name));
-  if (foreign) throw new UrlFault(`sets ${foreign}, which is no JDBC parameter. Use sslMode and serverSslCert`);
 }
 
 function readTls(parameters: Parameters, isMariaDb: boolean): Tls {

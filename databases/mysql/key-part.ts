@@ -21,57 +21,39 @@ export function toKeyPart(sql: string, { kind, sourceType }: Column): KeyPart {
     throw new DecantError('InvalidJob', message, 'split.by');
   }
 
-  switch (kind) {
-    case 'float':
-    case 'double':
-      // The server prints only six digits of a FLOAT, and every digit of a DOUBLE.
-      return { ...plain, sample: `(${sql} + 0e0)`, scale: 'other', literal: doubleLiteral };
-    case 'date':
-    case 'datetime':
-    case 'timestamp': {
-      const keyword = kind === 'date' ? 'DATE' : 'TIMESTAMP';
-      return {
-        ...plain,
-        scale: kind,
-        isRealDate: `YEAR(${sql}) > 0 AND LAST_DAY(${sql}) >= DATE(${sql}) AND DAY(${sql}) > 0`,
-        isSafeCut: kind === 'timestamp' ? isAwayFromClockChange : undefined,
-        literal: (text) => (isRealDate(text) ? `${keyword}'${text}'` : undefined),
-      };
-    }
-    case 'time':
-      return { ...plain, scale: kind, literal: (text) => `TIME'${text}'` };
-    case 'text':
-    case 'binary':
-      return {
-        ...plain,
-        scale: 'other',
-        sample: `LEFT(${sql}, ${KEY_PREFIX_LENGTH})`,
-        print: (sampled) => `CONCAT_WS(' ', CHARSET(${sampled}), COLLATION(${sampled}), HEX(${sampled}))`,
-        literal: stringLiteral,
-      };
-    default:
-      return { ...plain, scale: kind === 'integer' ? 'integer' : 'other', literal: digits };
+  // The server prints only six digits of a FLOAT, and every digit of a DOUBLE.
+  if (kind === 'float' || kind === 'double') {
+    return { ...plain, sample: `(${sql} + 0e0)`, scale: 'other', literal: doubleLiteral };
   }
+  if (kind === 'date' || kind === 'datetime' || kind === 'timestamp') {
+    const keyword = kind === 'date' ? 'DATE' : 'TIMESTAMP';
+    return {
+      ...plain,
+      scale: kind,
+      isRealDate: `YEAR(${sql}) > 0 AND LAST_DAY(${sql}) >= DATE(${sql}) AND DAY(${sql}) > 0`,
+      isSafeCut: kind === 'timestamp' ? isAwayFromClockChange : undefined,
+      literal: (text) => (isRealDate(text) ? `${keyword}'${text}'` : undefined),
+    };
+  }
+  if (kind === 'time') return { ...plain, scale: kind, literal: (text) => `TIME'${text}'` };
+  if (kind === 'text' || kind === 'binary') {
+    return {
+      ...plain,
+      scale: 'other',
+      sample: `LEFT(${sql}, ${KEY_PREFIX_LENGTH})`,
+      print: (sampled) => `CONCAT_WS(' ', CHARSET(${sampled}), COLLATION(${sampled}), HEX(${sampled}))`,
+      literal: stringLiteral,
+    };
+  }
+  return { ...plain, scale: kind === 'integer' ? 'integer' : 'other', literal: digits };
 }
 
 export function boundLiteral(value: Buffer, { kind }: Column): string {
   const text = value.toString();
-  switch (kind) {
-    case 'integer':
-    case 'decimal':
-    case 'year':
-      return text;
-    case 'float':
-    case 'double':
-      return doubleLiteral(text);
-    case 'boolean':
-    case 'bits':
-      return BigInt(`0x${value.toString('hex')}`).toString();
-    case 'binary':
-      return `X'${value.toString('hex')}'`;
-    default:
-      return quoteText(text);
-  }
+  if (kind === 'integer' || kind === 'decimal' || kind === 'year') return text;
+  if (kind === 'float' || kind === 'double') return doubleLiteral(text);
+  if (kind === 'boolean' || kind === 'bits') return BigInt(`0x${value.toString('hex')}`).toString();
+  return kind === 'binary' ? `X'${value.toString('hex')}'` : quoteText(text);
 }
 
 function doubleLiteral(printed: string): string {

@@ -4,7 +4,7 @@ import { unless } from '../../job/errors';
 import type { BinlogPosition } from '../../job/proof';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { Row, TableName } from '../database';
-import type { HeldWrites, Reading } from '../reading';
+import type { Reading } from '../reading';
 import { fingerprint, statementFor, unlessRefused } from '../statements';
 import { LOCK_WAIT_TIMEOUT, unlessErrno } from './errors';
 import type { Session } from './session';
@@ -74,29 +74,23 @@ export function mySqlReading(session: Session): Reading {
       const plain = (await findTables(session, sql)).tables.find(({ keepsNoSnapshots }) => keepsNoSnapshots);
       return plain && `${plain.table} is a ${plain.engine} table, which keeps no snapshots. Convert it to InnoDB`;
     },
-    holdWrites: (sql, startAll) => holdWrites(session, sql, startAll),
+    async holdWrites(sql, startAll) {
+      const found = await findTables(session, sql);
+      const tables = found.callsFunction ? [] : found.tables;
+      await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, wait_timeout = ${LOCK_HOLD_SECONDS}`);
+      const lock = (await lockServer(session)) ? 'global' : (await lockTables(session, tables)) ? 'tables' : 'none';
+      if (lock === 'none') {
+        const needs = 'That takes the RELOAD or the LOCK TABLES privilege, and no long write';
+        return { failure: `no lock could be had within ${LOCK_WAIT_SECONDS} s. ${needs}` };
+      }
+      await startAll();
+      const binlog = await readBinlogPosition(session);
+      // That the connection answers proves that its lock held throughout.
+      await session.query('UNLOCK TABLES');
+      if (typeof binlog === 'object') return { lock, binlog, warnings: [] };
+      return { lock, warnings: [`The snapshot has no binlog position, since ${binlog}.`] };
+    },
   };
-}
-
-async function holdWrites(
-  session: Session,
-  sql: string,
-  startAll: () => Promise<void>,
-): Promise<HeldWrites | { failure: string }> {
-  const found = await findTables(session, sql);
-  const tables = found.callsFunction ? [] : found.tables;
-  await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, wait_timeout = ${LOCK_HOLD_SECONDS}`);
-  const lock = (await lockServer(session)) ? 'global' : (await lockTables(session, tables)) ? 'tables' : 'none';
-  if (lock === 'none') {
-    const needs = 'That takes the RELOAD or the LOCK TABLES privilege, and no long write';
-    return { failure: `no lock could be had within ${LOCK_WAIT_SECONDS} s. ${needs}` };
-  }
-  await startAll();
-  const binlog = await readBinlogPosition(session);
-  // That the connection answers proves that its lock held throughout.
-  await session.query('UNLOCK TABLES');
-  if (typeof binlog === 'object') return { lock, binlog, warnings: [] };
-  return { lock, warnings: [`The snapshot has no binlog position, since ${binlog}.`] };
 }
 
 async function lockServer(session: Session): Promise<boolean> {

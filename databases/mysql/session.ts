@@ -112,7 +112,7 @@ export class Session extends WatchedSession {
     if (this.#version.includes('TiDB')) throw new DecantError('Refused', `${addressOf(this.login)} ${IS_TIDB}`);
     // A split takes as long as its rows do, so a limit that is meant for an application's queries would end every large one.
     const limit = this.isMariaDb ? 'max_statement_time' : 'max_execution_time';
-    if (!sessionVariables?.toLowerCase().includes(limit)) await this.#trySet(`${limit} = 0`);
+    if (!sessionVariables?.toLowerCase().includes(limit)) await unlessRefused(this.query(`SET ${limit} = 0`));
     if (writable) await this.#configureWriting();
     else await this.#configureReading(isolation);
     if (timeZone) await setTimeZone(this, timeZone, `${side}.timeZone`);
@@ -203,12 +203,8 @@ export class Session extends WatchedSession {
   async #configureReading(isolation: string): Promise<void> {
     await this.query(`SET SESSION TRANSACTION ISOLATION LEVEL ${isolation.replace('-', ' ')}, READ ONLY`);
     // With this on, MySQL copies a TIMESTAMP into a temporary table by its wall clock, which two instants can share.
-    await this.#trySet('explicit_defaults_for_timestamp = 0');
-  }
-
-  /** For a variable that some servers lack, or let no session set. */
-  #trySet(assignment: string): Promise<unknown> {
-    return unlessRefused(this.query(`SET ${assignment}`));
+    // Some servers let no session set it.
+    await unlessRefused(this.query('SET explicit_defaults_for_timestamp = 0'));
   }
 
   #prepare(sql: string): Promise<PrepareStatementInfo> {

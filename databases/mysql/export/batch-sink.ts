@@ -3,7 +3,7 @@ import * as ascii from '../../../bytes/spelling/ascii';
 import { writeDigits, writeInteger } from '../../../bytes/spelling/exact';
 import { copyIfShortest } from '../../../bytes/spelling/floating';
 import { writeDate, writeDateTime, writeTime } from '../../../bytes/spelling/temporal';
-import type { TargetColumn, TargetTable } from '../../../job/export-steps';
+import type { Staging, TargetColumn, TargetTable } from '../../../job/export-steps';
 import type { Altered } from '../../../job/result';
 import { type Clock, type DateTime, type Time, ValueError } from '../../../job/row-sink';
 import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from '../../floating';
@@ -12,6 +12,7 @@ import { Batch } from '../../row-batch';
 import type { LoadSink } from '../../table-writer';
 import { LINES_PER_PIECE } from '../../work-tables';
 import { isBit, isChar, labelsOf, paddedLength } from './definition';
+import { loadsInUtc } from './instants';
 
 const { SPACE, MINUS, POINT, ZERO } = ascii;
 const NINE = ZERO + 9;
@@ -54,16 +55,6 @@ export interface BatchSyntax {
   escapes: Uint8Array;
 }
 
-interface RowLayout {
-  target: TargetTable;
-  /** Whether the session reads a TIMESTAMP in UTC. */
-  inUtc: boolean;
-  /** Plain text, in columns of its own after the input's. */
-  fillers: string[];
-  /** Whether each row ends with its position. */
-  numbered: boolean;
-}
-
 /** Writes rows into a batch, and refuses each value that the server would change without a warning. */
 export class BatchSink implements LoadSink {
   batch = new Batch();
@@ -76,15 +67,17 @@ export class BatchSink implements LoadSink {
   readonly #tail: string;
   readonly #times: TimeConverter;
 
-  constructor({ target, inUtc, fillers, numbered }: RowLayout, syntax: BatchSyntax) {
+  /** After the input's values, a row has the staging table's fillers, and then its position if that is numbered. */
+  constructor(syntax: BatchSyntax, target: TargetTable, staging?: Staging) {
     const { columns } = target;
     const { rowStart, separator, quote } = syntax;
     const first = columns.findIndex(({ generated }) => !generated);
     this.#fields = columns.map((column, index) => toField(column, index === first ? rowStart : separator));
     this.#syntax = syntax;
     this.#plain = new PlainCopier(syntax.escapes);
-    this.#numbered = numbered;
-    this.#times = new TimeConverter(target, inUtc, this.altered);
+    this.#numbered = staging?.kind === 'numbered';
+    this.#times = new TimeConverter(target, loadsInUtc(target, staging), this.altered);
+    const fillers = Object.values(staging?.fillers ?? {});
     this.#tail = fillers.map((text) => separator + quote + text + quote).join('') + syntax.rowEnd;
   }
 
@@ -235,10 +228,8 @@ export class BatchSink implements LoadSink {
     const digits = significantDigits(text);
     const power = whole.length + Number(exponent) - (whole + fraction).search(/[1-9]/) - digits.length;
     if (digits !== '' && -power > scale) {
-      throw new ValueError(
-        index,
-        `The value has more digits after the point than ${sourceType} keeps. ${ROUND_ADVICE}`,
-      );
+      const fault = `The value has more digits after the point than ${sourceType} keeps.`;
+      throw new ValueError(index, `${fault} ${ROUND_ADVICE}`);
     }
     // Quoted, since a bare number with an exponent is a double.
     const { quote } = this.#syntax;

@@ -18,15 +18,7 @@ import { ServerError, saysReadOnly, unlessErrno } from '../errors';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { addRows } from './add-rows';
-import {
-  createCaller,
-  createInserter,
-  createRowWriter,
-  roomAfter,
-  splitValues,
-  valuesLoader,
-  valuesOf,
-} from './loader';
+import { createInserter, roomAfter, valuesLoader, valuesOf } from './loader';
 import { inTransaction, isLockFailure, NO_SUCH_SAVEPOINT, tryCall, writeExactly } from './writer-session';
 
 /** No ledger names a frozen attempt's connection for another to end, so the server is told to drop it. */

@@ -43,11 +43,10 @@ const INFILE_CLAUSES =
 /** Adds rows to a staging table, or else to the target itself. */
 export async function createInserter(session: Session, target: TargetTable, staging?: Staging): Promise<Loader> {
   const table = quoteName(staging?.table ?? target.name);
-  const fillers = staging?.fillers ?? {};
   const inUtc = loadsInUtc(target, staging);
-  const layout = { target, inUtc, fillers: Object.values(fillers), numbered: staging?.kind === 'numbered' };
   const columns = writtenColumns(target);
-  const extras = [...Object.keys(fillers), ...(layout.numbered ? [POSITION] : [])].map(quoteName);
+  const extras = Object.keys(staging?.fillers ?? {}).map(quoteName);
+  if (staging?.kind === 'numbered') extras.push(quoteName(POSITION));
   const server = await session.readVariables(...LOAD_SETTINGS);
 
   const limits = staging ? await readSizeLimits(session) : [];
@@ -58,7 +57,7 @@ export async function createInserter(session: Session, target: TargetTable, stag
   const commitsEarly = server.wsrep_on === 'ON' && server.wsrep_load_data_splitting === 'ON';
   if (server.local_infile === 'ON' && !commitsEarly && (await takesInfile(session, sql))) {
     return {
-      sink: new BatchSink(layout, INFILE),
+      sink: new BatchSink(INFILE, target, staging),
       batchBytes: Math.min(INFILE_BATCH_BYTES, ...fitting),
       write: inLoadZone(session, inUtc, async (batch, from, to) => {
         await writeExactly(session, sql, to - from, batch.bytes.subarray(batch.startOf(from), batch.startOf(to)));
@@ -69,7 +68,7 @@ export async function createInserter(session: Session, target: TargetTable, stag
   const head = `INSERT INTO ${table} (${[...columns.map(({ name }) => quoteName(name)), ...extras]}) VALUES `;
   const room = roomAfter(head, server);
   return {
-    sink: new BatchSink(layout, valuesSyntax(session.backslashEscapes)),
+    sink: new BatchSink(valuesSyntax(session), target, staging),
     batchBytes: Math.min(VALUES_BATCH_BYTES, ...fitting),
     write: inLoadZone(session, inUtc, async (batch, from, to) => {
       for (let first = from, last = from + 1; first < to; first = last++) {
@@ -82,9 +81,8 @@ export async function createInserter(session: Session, target: TargetTable, stag
 
 /** For statements that go straight to the target, one row at a time. */
 export function valuesLoader(session: Session, target: TargetTable, write: Loader['write']): Loader {
-  const inUtc = loadsInUtc(target);
-  const sink = new BatchSink({ target, inUtc, fillers: [], numbered: false }, valuesSyntax(session.backslashEscapes));
-  return { sink, batchBytes: VALUES_BATCH_BYTES, write: inLoadZone(session, inUtc, write) };
+  const sink = new BatchSink(valuesSyntax(session), target);
+  return { sink, batchBytes: VALUES_BATCH_BYTES, write: inLoadZone(session, loadsInUtc(target), write) };
 }
 
 function inLoadZone(session: Session, inUtc: boolean, write: Loader['write']): Loader['write'] {
@@ -128,7 +126,7 @@ export function valuesOf(batch: Batch, from: number, to: number, room: number): 
 }
 
 /** `(1,'a'),(2,NULL),` */
-function valuesSyntax(backslashEscapes: boolean): BatchSyntax {
+function valuesSyntax({ backslashEscapes }: Session): BatchSyntax {
   const escapes = escapeTable({ "'": "'", ...(backslashEscapes && { '\\': '\\' }) });
   return { rowStart: '(', separator: ',', rowEnd: '),', null: 'NULL', quote: "'", hexStart: "X'", escapes };
 }

@@ -59,18 +59,15 @@ export async function meterTransaction(
   { stagingTable }: ExportDestination,
 ): Promise<TransactionMeter | undefined> {
   const limits = await readSizeLimits(session);
-  if (limits.length === 0 || !(await logsEveryRow(session, target, stagingTable))) return undefined;
-  return new SizeSink(target.columns, limits);
-}
-
-/** Whether the publish writes each row of the input to the log, whole. */
-async function logsEveryRow(session: Session, target: TargetTable, stagingTable?: string): Promise<boolean> {
   const { method, parameters, match } = target;
-  if (parameters || (method === 'swap' && !(stagingTable && target.transactional))) return false;
+  // The rows can be measured only where the publish writes each one to the log, whole.
+  const isUnmeasurable = parameters || (method === 'swap' && !(stagingTable && target.transactional));
+  if (limits.length === 0 || isUnmeasurable) return undefined;
   const log = await session.readVariables('binlog_transaction_compression', 'log_bin_compress', 'binlog_row_image');
-  if (Object.values(log).includes('ON')) return false;
+  if (Object.values(log).includes('ON')) return undefined;
   // A line that matches a row is logged as it leaves the staging table.
-  return !match || (method === 'transaction' && log.binlog_row_image === 'FULL');
+  const isWhole = !match || (method === 'transaction' && log.binlog_row_image === 'FULL');
+  return isWhole ? new SizeSink(target.columns, limits) : undefined;
 }
 
 type Length = (bytes: Buffer, start: number, end: number) => number;

@@ -30,7 +30,23 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
       await rename(session, ...makeWay, [old, keepAs]);
       await session.write(`DROP TABLE IF EXISTS ${quoteName(spare)}`);
     },
-    rollBack: () => swapBack(session, table),
+    async rollBack() {
+      const previous = previousTableOf(table);
+      const refuse = (problem: string): DecantError =>
+        new DecantError('Refused', `Cannot roll back: ${problem}.`, FIELD);
+      const ties = await findTies(session, await readMySqlTable(session, table, FIELD));
+      if ((await listTablesLike(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
+        throw refuse(`an export has replaced ${table} and has yet to finish. Let it, or run it again`);
+      }
+      if (!(await hasTable(session, previous))) {
+        const message = `No earlier rows of ${table} are kept. Only an export with \`destination.keepPrevious\` keeps them.`;
+        throw new DecantError('NotFound', message, FIELD);
+      }
+      if (ties) throw refuse(`${ties}, which a swap would leave behind. Copy the rows from ${previous}`);
+      await carryCounter(session, table, previous);
+      const spare = workPrefix(table) + randomBytes(4).toString('hex');
+      await rename(session, [table, spare], [previous, table], [spare, previous]);
+    },
   };
 }
 
@@ -52,21 +68,4 @@ async function fillCopy(session: Session, copy: string, staged: StagedRows, coun
   // With no rollback, the rows before the bad one are still there to be counted.
   const before = await countRows(writer, copy);
   throw numbered && before < count ? await staged.blameRow(before, reason) : new DecantError('BadValue', `${reason}.`);
-}
-
-async function swapBack(session: Session, table: string): Promise<void> {
-  const previous = previousTableOf(table);
-  const refuse = (problem: string): DecantError => new DecantError('Refused', `Cannot roll back: ${problem}.`, FIELD);
-  const ties = await findTies(session, await readMySqlTable(session, table, FIELD));
-  if ((await listTablesLike(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
-    throw refuse(`an export has replaced ${table} and has yet to finish. Let it, or run it again`);
-  }
-  if (!(await hasTable(session, previous))) {
-    const message = `No earlier rows of ${table} are kept. Only an export with \`destination.keepPrevious\` keeps them.`;
-    throw new DecantError('NotFound', message, FIELD);
-  }
-  if (ties) throw refuse(`${ties}, which a swap would leave behind. Copy the rows from ${previous}`);
-  await carryCounter(session, table, previous);
-  const spare = workPrefix(table) + randomBytes(4).toString('hex');
-  await rename(session, [table, spare], [previous, table], [spare, previous]);
 }

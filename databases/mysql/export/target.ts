@@ -11,7 +11,6 @@ import { quoteName } from '../sql';
 import { inTimeZone, readZoneRules } from '../zone-rules';
 import {
   hasBeforeTriggers,
-  hasOwnValues,
   hasTable,
   type MySqlTable,
   readKeysFrom,
@@ -21,6 +20,9 @@ import {
   showColumns,
 } from './definition';
 import { isInGroup, meterTransaction } from './size-limit';
+
+/** Gives those of some privileges that the account, with its roles, lacks on the database as a whole. */
+type Lacking = (wanted: string[]) => string[];
 
 const PRIMARY_KEY_RULES = ['sql_require_primary_key', 'innodb_force_primary_key'];
 
@@ -99,10 +101,8 @@ export async function requireGroupKey(session: Session, table: MySqlTable, field
 }
 
 /** What a swap would leave behind with the old table. */
-export async function findTies(
-  session: Session,
-  { name, hasTriggers, definition }: MySqlTable,
-): Promise<string | undefined> {
+export async function findTies(session: Session, table: MySqlTable): Promise<string | undefined> {
+  const { name, hasTriggers, definition } = table;
   if (hasTriggers) return `${name} has triggers`;
   if (/^\).* WITH SYSTEM VERSIONING/m.test(definition)) return `${name} keeps its history`;
   if ((await readKeysFrom(session, name)).length > 0) return `${name} has a foreign key`;
@@ -110,11 +110,7 @@ export async function findTies(
   return key && `a foreign key of ${key.child.table} refers to ${name}`;
 }
 
-async function findSwapObstacle(
-  session: Session,
-  table: MySqlTable,
-  lacking: (wanted: string[]) => string[],
-): Promise<string | undefined> {
+async function findSwapObstacle(session: Session, table: MySqlTable, lacking: Lacking): Promise<string | undefined> {
   // Without TRIGGER, the server hides the triggers that a swap would lose.
   const missing = lacking([...STAGING_PRIVILEGES, 'ALTER', 'TRIGGER']);
   if (missing.length > 0) return `the account lacks ${missing.join(', ')} on the database`;
@@ -156,8 +152,7 @@ async function countReplicas(session: Session): Promise<number | undefined> {
   return dumps.length;
 }
 
-/** Returns a way to ask which of some privileges the account, with its roles, lacks on the database as a whole. */
-export async function readPrivileges(session: Session): Promise<(wanted: string[]) => string[]> {
+export async function readPrivileges(session: Session): Promise<Lacking> {
   const [current] = await session.query('SELECT DATABASE() AS name');
   const database = current?.name;
   if (!database) {

@@ -31,38 +31,29 @@ enum Layout {
 /** The high half of a 64-bit integer below this leaves it exact as a number. */
 const SAFE_HIGH_HALF = 2 ** 21;
 
+/** Any other type is a string. */
+const LAYOUTS: Record<number, [signed: Layout, unsigned?: Layout]> = {
+  [FieldType.tiny]: [Layout.Int8, Layout.UInt8],
+  [FieldType.short]: [Layout.Int16, Layout.UInt16],
+  [FieldType.year]: [Layout.Int16, Layout.UInt16],
+  [FieldType.int24]: [Layout.Int32, Layout.UInt32],
+  [FieldType.long]: [Layout.Int32, Layout.UInt32],
+  [FieldType.longLong]: [Layout.Int64, Layout.UInt64],
+  [FieldType.float]: [Layout.Float],
+  [FieldType.double]: [Layout.Double],
+  [FieldType.date]: [Layout.DateTime],
+  [FieldType.newDate]: [Layout.DateTime],
+  [FieldType.dateTime]: [Layout.DateTime],
+  [FieldType.timestamp]: [Layout.DateTime],
+  [FieldType.time]: [Layout.Time],
+  [FieldType.oldDecimal]: [Layout.Decimal],
+  [FieldType.decimal]: [Layout.Decimal],
+  [FieldType.bit]: [Layout.Bits],
+};
+
 function layoutOf({ type, flags, charset }: WireColumn): Layout {
-  const unsigned = (flags & FieldFlag.unsigned) !== 0;
-  switch (type) {
-    case FieldType.tiny:
-      return unsigned ? Layout.UInt8 : Layout.Int8;
-    case FieldType.short:
-    case FieldType.year:
-      return unsigned ? Layout.UInt16 : Layout.Int16;
-    case FieldType.int24:
-    case FieldType.long:
-      return unsigned ? Layout.UInt32 : Layout.Int32;
-    case FieldType.longLong:
-      return unsigned ? Layout.UInt64 : Layout.Int64;
-    case FieldType.float:
-      return Layout.Float;
-    case FieldType.double:
-      return Layout.Double;
-    case FieldType.date:
-    case FieldType.newDate:
-    case FieldType.dateTime:
-    case FieldType.timestamp:
-      return Layout.DateTime;
-    case FieldType.time:
-      return Layout.Time;
-    case FieldType.oldDecimal:
-    case FieldType.decimal:
-      return Layout.Decimal;
-    case FieldType.bit:
-      return Layout.Bits;
-    default:
-      return isBinary(type, charset) ? Layout.Binary : Layout.Text;
-  }
+  const [signed, unsigned = signed] = LAYOUTS[type] ?? [isBinary(type, charset) ? Layout.Binary : Layout.Text];
+  return flags & FieldFlag.unsigned ? unsigned : signed;
 }
 
 /** Of an integer column's values. */
