@@ -11,7 +11,7 @@ import { openSocket, socketOf } from './wire/driver-internals';
 type Encryption = 'current' | 'old' | 'none';
 
 const CONNECT_TIMEOUT_MS = 10_000;
-/** An address may come to lead to a server that offers more. */
+/** Not for ever, since an address may later lead to a server that offers better TLS. */
 const OFFER_KEPT_MS = 60_000;
 const NO_TLS = 'HANDSHAKE_NO_SSL_SUPPORT';
 const TLS_FAILED = 'HANDSHAKE_SSL_ERROR';
@@ -139,7 +139,7 @@ function explain(error: unknown, address: string): DecantError {
   return new DecantError(kind, `MySQL at ${address} refused the login: ${translated.reason}. Check ${advice}.`);
 }
 
-/** The ways to log in that the driver lacks, or would use with no regard for who can listen. */
+/** The ways to log in that the driver lacks, or in which it would send the password over a link without TLS. */
 function authPlugins(password: string, mayReveal: boolean): Record<string, AuthPlugin> {
   const reveal: AuthPlugin = () => async () => {
     if (!mayReveal) throw new Error(NEEDS_TLS);

@@ -1,6 +1,6 @@
 import type { FieldPacket } from 'mysql2';
 import { DecantError } from '../../job/errors';
-import type { Connection, Dialect, Driver, ResultField } from '../database';
+import type { Connection, Driver, ResultField } from '../database';
 import { mySqlCatalog } from './catalog';
 import { isStoredBit, toColumn } from './columns';
 import { openMySqlWriter } from './export/writer';
@@ -14,7 +14,7 @@ import { mySqlLoad } from './server-load';
 import { ServerThread } from './server-thread';
 import { type Session, withSession } from './session';
 import { mySqlSplitting } from './splitting';
-import { quoteName, quoteText, spell } from './sql';
+import { quoteName } from './sql';
 import { tableOf } from './table-facts';
 
 export const mysql: Driver<MySqlLogin> = {
@@ -45,9 +45,8 @@ export const mysql: Driver<MySqlLogin> = {
 
 export function connectionOf(session: Session): Connection {
   const { tinyIntAsBoolean } = session.login;
-  const dialect: Dialect = { quoteName, quoteTable: quoteName, quoteText, spell, tokenise: session.tokenise };
   return {
-    dialect,
+    dialect: session.dialect,
     catalog: mySqlCatalog(session),
     load: mySqlLoad(session),
     splitting: mySqlSplitting(session),
@@ -60,7 +59,7 @@ export function connectionOf(session: Session): Connection {
     },
     prepareSelect: (sql, gate) => prepareSelect(session, sql, gate),
     identifyServer: () => identifyServer(session),
-    writer: (destination) => openMySqlWriter(session, dialect, destination),
+    writer: (destination) => openMySqlWriter(session, destination),
   };
 }
 

@@ -1,5 +1,4 @@
 // The SQL of an incremental load: the server's clock, rows' digests, and the search for uncommitted rows.
-
 import type { FieldPacket } from 'mysql2';
 import type { Column } from '../../job/columns';
 import { digitsAfterPoint, ROW_DIGEST_BYTES } from '../../job/cursor';

@@ -1,5 +1,4 @@
-// MySQL has no way to share a snapshot, so readers start theirs while a lock holds writers back.
-
+// How readers come to one version of each table. MySQL cannot share a snapshot, so they start theirs under a lock.
 import { unless } from '../../job/errors';
 import type { BinlogPosition } from '../../job/proof';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
@@ -110,7 +109,7 @@ async function tryLock(session: Session, sql: string): Promise<boolean> {
   return (await unlessRefused(unlessErrno([LOCK_WAIT_TIMEOUT], session.query(sql)))) !== undefined;
 }
 
-/** Or the reason why there is none. */
+/** The position, or the reason why there is none. */
 async function readBinlogPosition(session: Session): Promise<BinlogPosition | string> {
   const server = await session.show("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'gtid_binlog_pos')");
   if (server.log_bin !== 'ON') return "the server's binary log is off";

@@ -4,7 +4,7 @@ import { markAsCopying } from '../statements';
 import { ServerError } from './errors';
 import type { Session } from './session';
 
-/** It is marked too, and so counts the thread that asks. */
+/** It has Decant's mark itself, so the thread that asks is counted too. */
 const COUNT_OWN = markAsCopying(`SELECT COUNT(*) AS own FROM information_schema.PROCESSLIST
   WHERE COMMAND <> 'Sleep' AND INFO LIKE '${markAsCopying('%')}'`);
 

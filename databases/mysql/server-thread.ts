@@ -17,7 +17,7 @@ const OUT_OF_CONNECTIONS = /too many connections|max_user_connections|max_connec
 const WAITING_FOR_CLIENT = /^Sleep |Writing to net|Sending to client|Reading from net|Receiving from client/;
 /** MariaDB's words, and MySQL's. */
 const EXPLAIN_THREAD = ['SHOW EXPLAIN FOR', 'EXPLAIN FOR CONNECTION'];
-const SAYS_NOTHING_OF_IT = ['ER_NO_SUCH_THREAD', 'ER_PARSE_ERROR'];
+const NO_SIGN_OF_THREAD = ['ER_NO_SUCH_THREAD', 'ER_PARSE_ERROR'];
 
 const PROCESS_LIST = 'information_schema.PROCESSLIST';
 const COLUMNS = ['ID', 'USER', 'HOST', 'DB', 'COMMAND', 'TIME', 'STATE', 'INFO'];
@@ -57,7 +57,7 @@ export class ServerThread {
         return (await this.#isElsewhere(connection)) || (!listed && (await this.#isHidden(connection)));
       });
     } catch (error) {
-      // A server that is too full to be asked gets the benefit of the doubt.
+      // A server that has no connection to spare is assumed to be working.
       return OUT_OF_CONNECTIONS.test(String(error));
     }
   }
@@ -90,7 +90,7 @@ export class ServerThread {
         (error: QueryError) => error,
       );
       if (refusal?.fatal) throw refusal;
-      if (!SAYS_NOTHING_OF_IT.includes(refusal?.code ?? '')) return true;
+      if (!NO_SIGN_OF_THREAD.includes(refusal?.code ?? '')) return true;
     }
     return false;
   }

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, PrepareStatementInfo, ResultSetHeader } from 'mysql2';
 import { DecantError } from '../../job/errors';
-import type { ConnectOptions, Row } from '../database';
+import type { ConnectOptions, Dialect, Row } from '../database';
 import { addressOf } from '../jdbc-url';
 import type { Token } from '../sql-tokens';
 import { blame, unlessRefused } from '../statements';
@@ -11,7 +11,7 @@ import { ServerError, translateError } from './errors';
 import { connectToFirst, connectToWriter, hangUp, type Link } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
 import { ServerThread, withProcessList } from './server-thread';
-import { tokenise } from './sql';
+import { quoteName, quoteText, spell, tokenise } from './sql';
 import { detailsOf, divertBytes, type Prepared, socketOf } from './wire/driver-internals';
 import { setTimeZone } from './zone-rules';
 
@@ -40,7 +40,7 @@ const WRITE_SETTINGS = [
   'innodb_lock_wait_timeout = 50',
 ];
 const STRICT_MODES = ['STRICT_ALL_TABLES', 'NO_AUTO_VALUE_ON_ZERO', 'NO_ENGINE_SUBSTITUTION'];
-/** The server's say on zero dates, and on how a user's SQL is read. */
+/** The server's own modes that stay: those for zero dates, and for how a user's SQL is read. */
 const KEPT_MODES = /^(NO_ZERO_(IN_)?DATE|ANSI_QUOTES|NO_BACKSLASH_ESCAPES|PIPES_AS_CONCAT|HIGH_NOT_PRECEDENCE)$/;
 const IS_TIDB =
   'is TiDB, whose locks and transactions do not keep the promises that Decant rests on. Use MySQL or MariaDB, or ' +
@@ -73,6 +73,7 @@ export class Session extends WatchedSession {
   readonly #connection: Connection;
   readonly login: MySqlLogin;
   readonly tokenise = (sql: string): Token[] => tokenise(sql, this.backslashEscapes);
+  readonly dialect: Dialect = { quoteName, quoteTable: quoteName, quoteText, spell, tokenise: this.tokenise };
   #thread?: ServerThread;
   #prepared?: PrepareStatementInfo;
   #version = '';

@@ -112,10 +112,8 @@ async function updateMatches(session: Session, staged: StagedRows, count: number
 
   let updated = 0;
   async function update(part: StagedChunk): Promise<void> {
-    updated += await writeExactly(
-      session,
-      `UPDATE ${join(part.table)} SET ${assignments} WHERE ${part.condition} AND ${LOGGED_AS_ROWS}`,
-    );
+    const sql = `UPDATE ${join(part.table)} SET ${assignments} WHERE ${part.condition} AND ${LOGGED_AS_ROWS}`;
+    updated += await writeExactly(session, sql);
   }
   if (others.length > 0) await staged.apply(count, update, !indexed);
   if (target.computes && hasAmbiguousClocks(target)) await refuseOtherHour(staged, others, join(`${staged.table} s`));

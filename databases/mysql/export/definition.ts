@@ -1,5 +1,4 @@
 // What the server's catalog says about a table that an export writes to: its columns, keys and triggers.
-
 import type { ColumnKind } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import type { TargetColumn } from '../../../job/export-steps';

@@ -1,5 +1,4 @@
 // An export with no staging table and no ledger: each batch goes straight to the target, in one transaction.
-
 import { createHash } from 'node:crypto';
 import { DecantError } from '../../../job/errors';
 import type { RowChanges } from '../../../job/export-result';
@@ -34,7 +33,7 @@ export async function writeDirectly<T>(
   signal: AbortSignal,
   work: (direct: DirectExport) => Promise<T>,
 ): Promise<T> {
-  const calls = new DirectCalls(session, target.name, permit);
+  const calls = new DirectCalls(session, target, permit);
   const direct: DirectExport = {
     async apply({ load }) {
       if (!target.parameters && !target.match) {
@@ -44,7 +43,7 @@ export async function writeDirectly<T>(
       }
       const changes = { ...NO_CHANGES };
       const loader = target.parameters
-        ? await createCaller(session, target, calls)
+        ? await calls.createLoader()
         : await createRowWriter(session, target, destination.mode === 'upsert', changes);
       await load(loader);
       return changes;
@@ -80,7 +79,7 @@ async function createRowWriter(
   const key = target.match?.columns ?? [];
   const others = names.filter((name) => !key.includes(name));
   const insert = `INSERT INTO ${table} (${names.map(quoteName)}) VALUES `;
-  // An UPDATE's own words are no longer than twice an INSERT's.
+  // Less its values, an UPDATE is no longer than two INSERTs.
   const room = roomAfter(insert + insert, await session.readVariables('max_allowed_packet'));
   const seen = new SeenKeys(session, target, upsert);
 
@@ -88,10 +87,8 @@ async function createRowWriter(
     const values = splitValues(row, columns);
     const equals = (name: string): string => `${quoteName(name)} = ${values.get(name)}`;
     const assignments = others.length > 0 ? others.map(equals) : key.map((it) => `${quoteName(it)} = ${quoteName(it)}`);
-    const matched = await writeExactly(
-      session,
-      `UPDATE ${table} SET ${assignments} WHERE ${key.map(equals).join(' AND ')}`,
-    );
+    const where = key.map(equals).join(' AND ');
+    const matched = await writeExactly(session, `UPDATE ${table} SET ${assignments} WHERE ${where}`);
     const inserted = matched === 0 && upsert ? await writeExactly(session, `${insert}(${[...values.values()]})`, 1) : 0;
     if (await seen.isRepeat(values)) changes.overridden = (changes.overridden ?? 0) + 1;
     else if (matched > 0) changes.updated += matched;
@@ -106,18 +103,6 @@ async function createRowWriter(
   );
 }
 
-/** Calls a procedure for each row. */
-async function createCaller(session: Session, target: TargetTable, calls: DirectCalls): Promise<Loader> {
-  const head = `CALL ${quoteName(target.name)}`;
-  const room = roomAfter(head, await session.readVariables('max_allowed_packet'));
-  return valuesLoader(session, target, (batch, from, to) =>
-    calls.run(from, to, (row) => {
-      const values = splitValues(valuesOf(batch, row, row + 1, room), target.columns);
-      return `${head}(${target.parameters?.map((name) => values.get(name))})`;
-    }),
-  );
-}
-
 /** The literals of one row of a VALUES list, by the names of their columns. */
 function splitValues(row: string, columns: TargetColumn[]): Map<string, string> {
   const literals = row.slice(1, -1).match(/X?(?:'[^']*')+|[^,]+/g) ?? [];
@@ -126,19 +111,30 @@ function splitValues(row: string, columns: TargetColumn[]): Map<string, string> 
 
 /** Calls a procedure. With no ledger, only a lost savepoint shows that the procedure has ended the transaction. */
 class DirectCalls {
-  /** Whether the first call did. Each call then stands alone. */
+  /** Whether the first call ended it. Each call is then a transaction of its own. */
   commitsItself = false;
   #isFirst = true;
   #commitsBefore = '';
 
   constructor(
     private readonly session: Session,
-    private readonly procedure: string,
+    private readonly target: TargetTable,
     private readonly permit: CommitPermit,
   ) {}
 
-  /** Runs the statement of each row from one index up to another. */
-  async run(from: number, to: number, statementOf: (row: number) => string): Promise<void> {
+  async createLoader(): Promise<Loader> {
+    const { session, target } = this;
+    const head = `CALL ${quoteName(target.name)}`;
+    const room = roomAfter(head, await session.readVariables('max_allowed_packet'));
+    return valuesLoader(session, target, (batch, from, to) =>
+      this.#run(from, to, (row) => {
+        const values = splitValues(valuesOf(batch, row, row + 1, room), target.columns);
+        return `${head}(${target.parameters?.map((name) => values.get(name))})`;
+      }),
+    );
+  }
+
+  async #run(from: number, to: number, statementOf: (row: number) => string): Promise<void> {
     const callRows = async (first: number, last: number): Promise<void> => {
       for (let row = first; row < last; row++) {
         const reason = await tryCall(this.session, statementOf(row));
@@ -153,7 +149,7 @@ class DirectCalls {
     await this.permit.take();
     await this.#watch(() => callRows(from, from + 1));
     this.#isFirst = false;
-    await this.run(from + 1, to, statementOf);
+    await this.#run(from + 1, to, statementOf);
   }
 
   async #watch(calls: () => Promise<void>): Promise<void> {
@@ -172,7 +168,7 @@ class DirectCalls {
     if (failure) throw failure;
   }
 
-  /** A deadlock takes the savepoint with it too. */
+  /** The rollback after a deadlock also removes the savepoint. */
   async #endedByServer(failure: unknown): Promise<boolean> {
     return isLockFailure(failure) && (await this.#countCommits()) === this.#commitsBefore;
   }
@@ -185,7 +181,7 @@ class DirectCalls {
   #endedPartway(reason?: string): DecantError {
     return new DecantError(
       'OutcomeUnknown',
-      `${this.procedure} ended the export's transaction partway${reason ? ` and failed (${reason})` : ''}, which either ` +
+      `${this.target.name} ended the export's transaction partway${reason ? ` and failed (${reason})` : ''}, which either ` +
         `kept or undid the calls before. ${NOT_KNOWN}: check what it wrote, and take out its COMMIT or ROLLBACK.`,
     );
   }

@@ -1,5 +1,4 @@
 // A TIMESTAMP is an instant, but MySQL copies and compares one by its wall clock, which two instants can share.
-
 import { repeatsTimes } from '../../../bytes/zone-clock';
 import type { Staging, TargetTable } from '../../../job/export-steps';
 import type { Session } from '../session';

@@ -1,5 +1,4 @@
 // Sends batches of rows by LOAD DATA LOCAL, or by INSERT where the server refuses that.
-
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
 import { formatBytes } from '../../../job/units';
 import { Rejection } from '../../bad-rows';
@@ -18,7 +17,7 @@ import { writeExactly } from './writer-session';
 
 const INFILE_BATCH_BYTES = 4 * 2 ** 20;
 const VALUES_BATCH_BYTES = 2 ** 20;
-/** From a batch to the binary log, as where `0,` becomes a DECIMAL(65). */
+/** How many times larger rows can be in the binary log than in a batch, as where `0,` becomes a DECIMAL(65). */
 const MOST_GROWTH = 16;
 /** For a packet's own header. */
 const PACKET_OVERHEAD_BYTES = 64;

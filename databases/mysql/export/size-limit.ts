@@ -1,5 +1,4 @@
 // Group Replication and Galera send a transaction to the other members in one piece, and refuse a large one.
-
 import type { ExportDestination, TargetColumn, TargetTable } from '../../../job/export-steps';
 import { formatCount } from '../../../job/units';
 import { unlessRefused } from '../../statements';

@@ -1,5 +1,4 @@
 // Staging tables: creating one, adopting a user's, and reading one back for `validate`.
-
 import type { HashedColumn } from '../../../formats/checksum/row-hasher';
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
 import { ConvertingSink, TimeConverter } from '../../input-times';

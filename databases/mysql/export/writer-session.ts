@@ -1,5 +1,4 @@
 // An export's transactions and locks, and what MySQL says when it refuses a row or changes a value.
-
 import { DecantError, messageOf } from '../../../job/errors';
 import type { TargetTable } from '../../../job/export-steps';
 import { NOT_KNOWN } from '../../../job/receipts';
@@ -52,7 +51,7 @@ export function writerSession(session: Session, target: string): WriterSession {
       const reason = await work().then(() => undefined, reasonOf);
       if (reason === undefined) return undefined;
       if (await unlessErrno([NO_SUCH_SAVEPOINT], session.write('ROLLBACK TO SAVEPOINT decant_rows'))) return reason;
-      // No bad row ends a whole transaction.
+      // The savepoint is gone, so the whole transaction was rolled back, which a bad row never causes.
       throw new DecantError('Unavailable', `The server rolled the transaction back: ${reason}`);
     },
     explainRejection,

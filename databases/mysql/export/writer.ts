@@ -23,18 +23,14 @@ const CREATE_LEDGER = `CREATE TABLE IF NOT EXISTS ${LEDGER} (
   PRIMARY KEY (target, run, item)
 ) ENGINE = InnoDB COMMENT = 'Claims, progress and outcomes of exports by Decant'`;
 
-export async function openMySqlWriter(
-  session: Session,
-  dialect: Dialect,
-  destination: ExportDestination,
-): Promise<TableWriter> {
+export async function openMySqlWriter(session: Session, destination: ExportDestination): Promise<TableWriter> {
   // With this on, MariaDB ends a transaction at each row that others have changed since it began, and a publish to a
   // busy table would never finish. Decant writes nothing from its snapshot, but a procedure may.
   if (!destination.procedure) await unlessRefused(session.write('/*M! SET innodb_snapshot_isolation = OFF */'));
   const name = targetName(destination);
   return {
     destination,
-    sql: writerSql(dialect),
+    sql: writerSql(session.dialect),
     session: writerSession(session, name),
     target: targetFacts(session, destination),
     staging: stagingTables(session),

@@ -1,5 +1,4 @@
 // Every use of a private part of mysql2 is here. That is why its version is pinned.
-
 import type { Socket } from 'node:net';
 import type { Connection, FieldPacket, PrepareStatementInfo } from 'mysql2';
 import { createSocket } from '../../watched-session';
