@@ -77,7 +77,7 @@ export function mySqlReading(session: Session): Reading {
       const found = await findTables(session, sql);
       const tables = found.callsFunction ? [] : found.tables;
       await session.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, wait_timeout = ${LOCK_HOLD_SECONDS}`);
-      const lock = (await lockServer(session)) ? 'global' : (await lockTables(session, tables)) ? 'tables' : 'none';
+      const lock = await takeReadLock(session, tables);
       if (lock === 'none') {
         const needs = 'That takes the RELOAD or the LOCK TABLES privilege, and no long write';
         return { failure: `no lock could be had within ${LOCK_WAIT_SECONDS} s. ${needs}` };
@@ -92,21 +92,17 @@ export function mySqlReading(session: Session): Reading {
   };
 }
 
-async function lockServer(session: Session): Promise<boolean> {
+async function takeReadLock(session: Session, tables: TableName[]): Promise<'global' | 'tables' | 'none'> {
+  const tryLock = async (sql: string): Promise<boolean> =>
+    (await unlessRefused(unlessErrno([LOCK_WAIT_TIMEOUT], session.query(sql)))) !== undefined;
   // Even a flush that gives up leaves a table closed to all until the long statement that reads it has ended.
   const slow = await session.query(
     `SELECT 1 FROM information_schema.PROCESSLIST WHERE COMMAND IN ('Query', 'Execute') AND TIME > 1
        AND INFO IS NOT NULL LIMIT 1`,
   );
-  return slow.length === 0 && tryLock(session, 'FLUSH NO_WRITE_TO_BINLOG TABLES WITH READ LOCK');
-}
-
-async function lockTables(session: Session, tables: TableName[]): Promise<boolean> {
-  return tables.length > 0 && tryLock(session, `LOCK TABLES ${tables.map((table) => `${qualify(table)} READ`)}`);
-}
-
-async function tryLock(session: Session, sql: string): Promise<boolean> {
-  return (await unlessRefused(unlessErrno([LOCK_WAIT_TIMEOUT], session.query(sql)))) !== undefined;
+  if (slow.length === 0 && (await tryLock('FLUSH NO_WRITE_TO_BINLOG TABLES WITH READ LOCK'))) return 'global';
+  const locks = tables.map((table) => `${qualify(table)} READ`);
+  return locks.length > 0 && (await tryLock(`LOCK TABLES ${locks}`)) ? 'tables' : 'none';
 }
 
 /** The position, or the reason why there is none. */

@@ -1,7 +1,6 @@
-import { DecantError } from '../../job/errors';
+import { DecantError, unless } from '../../job/errors';
 import type { Row, ServerLoad } from '../database';
 import { markAsCopying } from '../statements';
-import { ServerError } from './errors';
 import type { Session } from './session';
 
 /** It has Decant's mark itself, so the thread that asks is counted too. */
@@ -32,12 +31,9 @@ async function readChannels(session: Session): Promise<Row[]> {
   const version = (await session.query('SELECT VERSION() AS version'))[0]?.version ?? '';
   const isMariaDb = version.includes('MariaDB');
   const ofMySql = version.localeCompare('8.0.22', 'en', { numeric: true }) < 0 ? 'SLAVE' : 'REPLICA';
-  try {
-    return await session.query(`SHOW ${isMariaDb ? 'ALL SLAVES' : ofMySql} STATUS`);
-  } catch (error) {
-    if (!(error instanceof ServerError) || error.code !== 'AccessDenied') throw error;
-    const privilege = isMariaDb ? 'REPLICA MONITOR' : 'REPLICATION CLIENT';
-    const message = `${session.login.username} may not read the lag of ${session.serverName}, which \`backOff.maxLagSeconds\` needs. Grant it ${privilege} ON *.*.`;
-    throw new DecantError('AccessDenied', message, 'backOff.maxLagSeconds');
-  }
+  const channels = await unless('AccessDenied', session.query(`SHOW ${isMariaDb ? 'ALL SLAVES' : ofMySql} STATUS`));
+  if (channels) return channels;
+  const privilege = isMariaDb ? 'REPLICA MONITOR' : 'REPLICATION CLIENT';
+  const message = `${session.login.username} may not read the lag of ${session.serverName}, which \`backOff.maxLagSeconds\` needs. Grant it ${privilege} ON *.*.`;
+  throw new DecantError('AccessDenied', message, 'backOff.maxLagSeconds');
 }
