@@ -15,7 +15,7 @@ import { openTarget } from '../lake/registry';
 import { withLedger } from './export/destination';
 import { findLedgerObstacle } from './export/plan';
 import { settleExport } from './export/publish';
-import { ReceiptFile, settleImport } from './import/receipts';
+import { ReceiptFile, settleImport } from './import/publish';
 import { readReceipt, removeReceipt } from './ledger/earlier-runs';
 
 /** False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries. */

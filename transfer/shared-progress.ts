@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { crc32 } from 'node:zlib';
 
 const ROWS = 0;
 const BYTES = 1;
@@ -62,5 +63,16 @@ export class SharedProgress {
       if (this.#allowed >= rows) return;
       await sleep(Math.min(LONGEST_WAIT_MS, ((rows - this.#allowed) / limit) * 1000), undefined, { signal });
     }
+  }
+}
+
+export type Measured = { bytes: number; crc32: number };
+
+/** Passes chunks on, and keeps their size and checksum so far in `total`. */
+export async function* measured(chunks: AsyncIterable<Buffer>, total: Measured): AsyncIterable<Buffer> {
+  for await (const chunk of chunks) {
+    total.bytes += chunk.length;
+    total.crc32 = crc32(chunk, total.crc32);
+    yield chunk;
   }
 }

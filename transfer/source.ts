@@ -10,17 +10,19 @@ import type { Probe } from '../job/import-steps';
 import type { Access, ConfiguredDatabase } from '../lake/access';
 
 const MAX_CONNECTS = 30;
+/** Stands in where the server keeps no statistics, as for a view. */
+const TYPICAL_ROW_BYTES = 200;
 
-export function sourceDatabase(access: Access, job: CheckedImportJob): ConfiguredDatabase {
+type Source = CheckedImportJob['source'];
+/** An import of one table, or of all. */
+type ReadingJob = { source: ConnectOptions & Pick<Source, 'database'> };
+type Work<T> = (connection: Connection) => Promise<T>;
+
+export function sourceDatabase(access: Access, job: ReadingJob): ConfiguredDatabase {
   return access.database(job.source.database, 'source.database');
 }
 
-export function withSource<T>(
-  access: Access,
-  job: CheckedImportJob,
-  signal: AbortSignal,
-  work: (connection: Connection) => Promise<T>,
-): Promise<T> {
+export function withSource<T>(access: Access, job: ReadingJob, signal: AbortSignal, work: Work<T>): Promise<T> {
   const database = sourceDatabase(access, job);
   return database.withConnectionSlot(signal, () => withConnection(database.login, job.source, signal, work));
 }
@@ -34,7 +36,7 @@ export async function withConnectionTo<T>(
   login: Login,
   options: ConnectOptions,
   signal: AbortSignal,
-  work: (connection: Connection) => Promise<T>,
+  work: Work<T>,
 ): Promise<T> {
   const hosts = server === undefined ? [] : await listHosts(login);
   for (let connects = 1; hosts.length > 0 && connects < MAX_CONNECTS; connects++) {
@@ -63,11 +65,6 @@ async function listHosts(login: Login): Promise<Login[]> {
   if (!hasSeveralHosts(login)) return [first];
   return driverOf(login).listLiveHosts?.(login) ?? [first, ...otherHosts.map((address) => ({ ...first, ...address }))];
 }
-
-type Source = CheckedImportJob['source'];
-
-/** Stands in where the server keeps no statistics, as for a view. */
-const TYPICAL_ROW_BYTES = 200;
 
 /** Checks a job's SQL on the server and learns its columns, without running it. */
 export async function probeSource(connection: Connection, source: Source): Promise<Probe> {

@@ -23,6 +23,8 @@ export class HeldTooLong extends DecantError {
   }
 }
 
+export type OnChange = (before: Overload | undefined, now: Overload | undefined) => void;
+
 /** Holds one split back while its database is overloaded. */
 export class BackOff {
   #overload?: Overload;
@@ -31,9 +33,9 @@ export class BackOff {
     private readonly findOverload: FindOverload,
     /** Of the split that `over` holds back, if there is one. */
     private readonly progress: SharedProgress | undefined,
-    /** A reader keeps no writer from a row, and so can afford to be patient. */
+    /** An import holds no row locks, so it may stand still for longer than an export. */
     private readonly isReader: boolean,
-    private readonly onChange: (before: Overload | undefined, now: Overload | undefined) => void,
+    private readonly onChange: OnChange,
   ) {}
 
   get reason(): string | undefined {

@@ -25,33 +25,25 @@ export function overloadFinder(
   writes: boolean,
   ofJob: BackOffLimits = {},
 ): FindOverload | undefined {
-  const checks = [database.backOff, ofJob].flatMap((limits) => checksOf(access, database, writes, limits));
+  function checksOf(limits: BackOffLimits): FindOverload[] {
+    const { maxThreadsRunning, maxLagSeconds, replicas = database.backOff.replicas } = limits;
+    const watched = replicas?.map((name) => access.database(name, 'backOff.replicas')) ?? [database];
+    return [
+      ...(maxThreadsRunning === undefined ? [] : [checkThreads(database.login, writes, maxThreadsRunning)]),
+      ...(maxLagSeconds === undefined ? [] : watched.map(({ login }) => checkLag(login, maxLagSeconds))),
+    ];
+  }
+  const checks = [database.backOff, ofJob].flatMap(checksOf);
   if (checks.length === 0) return undefined;
   return async () => (await Promise.all(checks.map((check) => check()))).find(Boolean);
-}
-
-function checksOf(
-  access: Access,
-  database: ConfiguredDatabase,
-  writes: boolean,
-  limits: BackOffLimits,
-): FindOverload[] {
-  const { maxThreadsRunning, maxLagSeconds, replicas = database.backOff.replicas } = limits;
-  const watched = replicas?.map((name) => access.database(name, 'backOff.replicas')) ?? [database];
-  return [
-    ...(maxThreadsRunning === undefined ? [] : [checkThreads(database.login, writes, maxThreadsRunning)]),
-    ...(maxLagSeconds === undefined ? [] : watched.map(({ login }) => checkLag(login, maxLagSeconds))),
-  ];
 }
 
 function checkThreads(login: Login, writes: boolean, limit: number): FindOverload {
   return async () => {
     const threads = await (writes ? threadsOfWriter : threadsOfReader)(login);
     if (threads <= limit) return undefined;
-    return {
-      cause: 'threads',
-      reason: `${addressOf(login)} has ${threads} threads running, and the limit is ${limit}`,
-    };
+    const reason = `${addressOf(login)} has ${threads} threads running, and the limit is ${limit}`;
+    return { cause: 'threads', reason };
   };
 }
 

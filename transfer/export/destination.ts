@@ -6,9 +6,10 @@ import { driverOf, withConnection } from '../../databases/drivers';
 import type { LockFailure, TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { ExportDestination, ExportRun } from '../../job/export-steps';
+import type { ExportDestination, ExportRun, PlannedRun } from '../../job/export-steps';
 import { targetName } from '../../job/export-target';
 import type { Access, ConfiguredDatabase } from '../../lake/access';
+import type { AllowedPiece } from '../../lake/source';
 import { Ledger } from '../ledger/ledger';
 import { stepContext } from '../step-context';
 import { explainSize } from './check-size';
@@ -23,7 +24,8 @@ export function destinationDatabase(access: Access, job: CheckedExportJob): Conf
   return access.database(job.destination.database, 'destination.database');
 }
 
-type Writing = Pick<ExportRun, 'job' | 'hasBegun'>;
+export type Writing = Pick<ExportRun, 'job' | 'hasBegun'>;
+type Work<T> = (writer: TableWriter) => Promise<T>;
 
 /** For every connection that looks for the host which takes the run's writes. */
 export function writerDatabase(access: Access, { job, hasBegun }: Writing): ConfiguredDatabase {
@@ -35,7 +37,7 @@ export function withWriter<T>(
   login: Login,
   destination: ExportDestination,
   signal: AbortSignal,
-  work: (writer: TableWriter) => Promise<T>,
+  work: Work<T>,
   timeZone = destination.timeZone,
 ): Promise<T> {
   return withConnection(login, { schema: destination.schema, timeZone, writable: true }, signal, async (connection) => {
@@ -44,13 +46,21 @@ export function withWriter<T>(
   });
 }
 
+/** What a thread needs to load a staging table, or to read it back. */
+export interface StagingTask {
+  run: PlannedRun;
+  pieces: AllowedPiece[];
+  login: Login;
+}
+
+/** For a thread. Its session is in the time zone of the input. */
+export function withStagingWriter<T>({ run, login }: StagingTask, signal: AbortSignal, work: Work<T>): Promise<T> {
+  const { destination } = run.job;
+  return withWriter(login, destination, signal, work, destination.timeZone ?? run.plan.target.inputZone);
+}
+
 /** Takes no connection slot. A step that gives up on a lock is retried, and would look hung without a notice. */
-export function withJobWriter<T>(
-  access: Access,
-  run: Writing,
-  signal: AbortSignal,
-  work: (writer: TableWriter) => Promise<T>,
-): Promise<T> {
+export function withJobWriter<T>(access: Access, run: Writing, signal: AbortSignal, work: Work<T>): Promise<T> {
   return withWriter(writerDatabase(access, run).login, run.job.destination, signal, (writer) =>
     work(writer).catch(async (error: unknown) => {
       if (writer.session.asLockFailure(error)?.timedOut) await stepContext().notify(await describeLockWait(writer));
@@ -59,12 +69,7 @@ export function withJobWriter<T>(
   );
 }
 
-export function withDestination<T>(
-  access: Access,
-  run: Writing,
-  signal: AbortSignal,
-  work: (writer: TableWriter) => Promise<T>,
-): Promise<T> {
+export function withDestination<T>(access: Access, run: Writing, signal: AbortSignal, work: Work<T>): Promise<T> {
   return destinationDatabase(access, run.job).withConnectionSlot(signal, () =>
     withJobWriter(access, run, signal, work),
   );

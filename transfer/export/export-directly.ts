@@ -8,13 +8,12 @@ import type { Access } from '../../lake/access';
 import { refuseRows } from '../ledger/claim';
 import { START } from '../ledger/splits';
 import { runSplit } from '../run-split';
-import { SharedProgress } from '../shared-progress';
+import type { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
 import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
 import { loadPieces, type PieceLoad } from './load-split';
-import { allowPieces, checkInput } from './piece-reader';
+import { allowPieces, checkInput, PieceReaders } from './piece-reader';
 import { survey } from './plan';
-import { lineLocator } from './publish';
 import { applyStaged, refuseEmpty } from './publisher';
 
 /** The whole export in one transaction, for an account that can keep neither a staging table nor a ledger. */
@@ -25,15 +24,9 @@ export function exportDirectly(
   rowsPerSecond: number,
   signal: AbortSignal,
 ): Promise<Totals & PublishedRows> {
-  const progress = new SharedProgress();
-  progress.rowsPerSecond = rowsPerSecond;
   const database = writerDatabase(access, run);
-  return runSplit(
-    access,
-    { number: 0, direction: 'export', database, backOff: run.job.backOff, progress },
-    signal,
-    (stop) => inOneTransaction(access, run, attempt, progress, stop),
-  );
+  const split = { number: 0, direction: 'export', database, backOff: run.job.backOff, rowsPerSecond } as const;
+  return runSplit(access, split, signal, (stop, progress) => inOneTransaction(access, run, attempt, progress, stop));
 }
 
 function inOneTransaction(
@@ -55,7 +48,7 @@ function inOneTransaction(
     const { session } = writer;
     const { target, splits, warnings } = await survey(access, run, writer, signal);
     const pieces = await allowPieces(access, splits.flat());
-    const locate = lineLocator(access, job, target, pieces, signal);
+    const locate = new PieceReaders(job.format, target.columns, signal).locator(access, pieces);
     let totals: Totals = START;
 
     function inputFor(into: TargetTable): DirectInput {

@@ -1,8 +1,7 @@
 import { LARGE_BYTES } from '../../bytes/large-rows';
 import { applyOrTrace, badRow } from '../../databases/bad-rows';
-import type { Login } from '../../databases/database';
 import { Batch } from '../../databases/row-batch';
-import type { Loader, TableWriter, WriterSession } from '../../databases/table-writer';
+import type { Loader, WriterSession } from '../../databases/table-writer';
 import type { ReadPosition } from '../../formats/decoder';
 import type { DecantError } from '../../job/errors';
 import type { PlannedRun, TargetTable } from '../../job/export-steps';
@@ -12,10 +11,10 @@ import type { AllowedPiece, Piece, PieceReader } from '../../lake/source';
 import { Ledger } from '../ledger/ledger';
 import { type SplitCursor, Splits } from '../ledger/splits';
 import { runSplit } from '../run-split';
-import { SharedProgress } from '../shared-progress';
+import type { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { explainSize } from './check-size';
-import { withLedger, withWriter, writerDatabase } from './destination';
+import { type StagingTask, withLedger, withStagingWriter, writerDatabase } from './destination';
 import { allowPieces, PieceReaders } from './piece-reader';
 import { withRounding } from './rounding-sink';
 
@@ -24,12 +23,7 @@ const BATCHES_PER_SECOND = 4;
 /** Small files on a slow store would otherwise show no progress, and leave the connection idle. */
 const LONGEST_BATCH_MS = 1000;
 
-interface StagingTask {
-  run: PlannedRun;
-  split: number;
-  pieces: AllowedPiece[];
-  login: Login;
-}
+type SplitToLoad = StagingTask & { split: number };
 
 export async function loadSplit(
   { access, threads }: WorkerContext,
@@ -43,23 +37,16 @@ export async function loadSplit(
   );
   const pieces = await allowPieces(access, planned);
   const database = writerDatabase(access, run);
-  const progress = new SharedProgress();
-  progress.rowsPerSecond = rowsPerSecond;
   const { backOff } = run.job;
-  return runSplit(
-    access,
-    { number: split, direction: 'export', database, backOff, progress, resumes: true },
-    signal,
-    (stop) => threads.run('loadStaging', { run, split, pieces, login: database.login }, progress, stop),
+  const running = { number: split, direction: 'export', database, backOff, rowsPerSecond, resumes: true } as const;
+  return runSplit(access, running, signal, (stop, progress) =>
+    threads.run('loadStaging', { run, split, pieces, login: database.login }, progress, stop),
   );
 }
 
 /** On a thread: loads one split into the staging table, from wherever the ledger says that it has come to. */
-export function loadStaging(
-  { run, split, pieces, login }: StagingTask,
-  progress: SharedProgress,
-  signal: AbortSignal,
-): Promise<Totals> {
+export function loadStaging(task: SplitToLoad, progress: SharedProgress, signal: AbortSignal): Promise<Totals> {
+  const { run, split, pieces } = task;
   const { job, owner, plan } = run;
   const { target } = plan;
   async function loadFromCursor(ledger: Ledger): Promise<Totals> {
@@ -70,13 +57,12 @@ export function loadStaging(
     const { rows, bytes, altered } = await loadPieces(load, await splits.cursorOf(split), progress, signal);
     return { rows, bytes, altered };
   }
-  function attempt(writer: TableWriter): Promise<Totals> {
+  return withStagingWriter(task, signal, (writer) => {
     const ledger = new Ledger(writer, owner);
     return ledger
       .attempt(String(split), () => loadFromCursor(ledger))
       .catch((error: unknown) => Promise.reject(explainSize(writer, error, true)));
-  }
-  return withWriter(login, job.destination, signal, attempt, job.destination.timeZone ?? target.inputZone);
+  });
 }
 
 type LoadCursor = SplitCursor<ReadPosition>;

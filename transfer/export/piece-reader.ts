@@ -1,5 +1,6 @@
 // Reading the pieces that an export has planned, whichever source they are from.
 
+import type { Locate } from '../../databases/staged-rows';
 import type { TargetColumn } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
 import { mapConcurrent } from '../../job/map-concurrent';
@@ -41,5 +42,13 @@ export class PieceReaders {
   of(piece: AllowedPiece): PieceReader {
     this.#open ??= sourceOfPiece(piece).open(this.format, this.columns, this.signal);
     return this.#open(piece);
+  }
+
+  /** Names a line of one of these pieces, for a message. */
+  locator(access: Access, pieces: Piece[]): Locate {
+    return async (number, line) => {
+      const piece = await allowPiece(access, pieces.find((each) => each.number === number) as Piece);
+      return this.of(piece).locate(line);
+    };
   }
 }

@@ -17,7 +17,7 @@ import { checkHeld, claim, refuseRows, takeStaging } from '../ledger/claim';
 import { Splits } from '../ledger/splits';
 import { stepContext, waitForClaim } from '../step-context';
 import { checkSize } from './check-size';
-import { destinationDatabase, patiently, withDestination, withLedger } from './destination';
+import { destinationDatabase, patiently, type Writing, withDestination, withLedger } from './destination';
 import { targetProbe, withZones } from './probe-target';
 
 /** An activity rather than workflow code, so that a stricter schema in a later release cannot break a replay. */
@@ -46,11 +46,7 @@ export async function survey(
 }
 
 /** The three steps for a source that is read from a snapshot. */
-export function selectSnapshot(
-  access: Access,
-  run: Pick<ExportRun, 'job' | 'hasBegun'>,
-  signal: AbortSignal,
-): ReturnType<Snapshots['select']> {
+export function selectSnapshot(access: Access, run: Writing, signal: AbortSignal): ReturnType<Snapshots['select']> {
   const probe: TargetProbe['probe'] = (fields) =>
     withDestination(access, run, signal, (writer) => targetProbe(writer).probe(fields));
   return snapshotsOf(run.job).select(access, run.job, probe, signal);
@@ -65,14 +61,8 @@ export function takeSnapshot(
   return snapshotsOf(run.job).take(access, run, selection, stepContext().ownerJudge(), signal);
 }
 
-export function releaseSnapshot(
-  access: Access,
-  run: ExportRun,
-  selection: Selection,
-  signal: AbortSignal,
-): Promise<void> {
-  return snapshotsOf(run.job).release(access, run, selection, signal);
-}
+export const releaseSnapshot: Snapshots['release'] = (access, run, selection, signal) =>
+  snapshotsOf(run.job).release(access, run, selection, signal);
 
 function snapshotsOf(job: CheckedExportJob): Snapshots {
   return sourceOf(job).snapshots as Snapshots;
@@ -96,20 +86,18 @@ export async function claimTable(
   run: ExportRun,
   signal: AbortSignal,
 ): ReturnType<ExportActivities['decantClaimTable']> {
-  const { destination } = run.job;
   const obstacle = await findLedgerObstacle(access, run, signal);
   if (obstacle && run.job.validate) {
     const message = `\`validate\` reads a staging table back, and there can be none, since ${obstacle.reason}. ${obstacle.remedy}, or leave it out.`;
     throw new DecantError('AccessDenied', message, 'validate');
   }
-  const claimed = { hasLedger: !obstacle, owner: run.owner };
-  if (!claimed.hasLedger) return claimed;
+  if (obstacle) return { hasLedger: false, owner: run.owner };
 
   // No connection is kept between tries, since the holder may need its slot to finish.
-  await waitForClaim(targetName(destination), run.owner, signal, (isAlive) =>
+  await waitForClaim(targetName(run.job.destination), run.owner, signal, (isAlive) =>
     withLedger(access, run, signal, (ledger) => patiently(ledger.writer, signal, () => claim(ledger, isAlive))),
   );
-  return claimed;
+  return { hasLedger: true, owner: run.owner };
 }
 
 /** Makes the staging table, and keeps the splits in the ledger, so that no payload grows with the number of files. */
@@ -148,13 +136,7 @@ export async function previewExport(access: Access, input: unknown, signal: Abor
     const { target, splits, files, bytes, warnings } = found;
     if (stagingTable) await writer.staging.adopt(target, stagingTable);
     if (stagingTable && !clearStagingTable) await refuseRows(writer, stagingTable);
-    return {
-      files,
-      bytes,
-      warnings,
-      columns: target.columns,
-      splitCount: splits?.length,
-      publishMethod: target.method,
-    };
+    const { columns, method: publishMethod } = target;
+    return { files, bytes, warnings, columns, splitCount: splits?.length, publishMethod };
   });
 }

@@ -27,11 +27,8 @@ async function probeTarget(writer: TableWriter, fields?: FieldNames | FieldPosit
   const declared = table?.columns ?? (await writer.target.readColumns());
   const chosen = await chooseColumns(destination, declared, fields, warnings);
   await checkSlice(writer);
-  await checkLeftOut(
-    writer,
-    declared.filter((each) => !chosen.includes(each)),
-    table?.hasTriggers,
-  );
+  const leftOut = declared.filter((each) => !chosen.includes(each));
+  await checkLeftOut(writer, leftOut, table?.hasTriggers);
 
   const isComputed = (each: DeclaredColumn): boolean =>
     each.column.generated || !(each.autoIncrement || chosen.includes(each));
@@ -53,7 +50,7 @@ async function probeTarget(writer: TableWriter, fields?: FieldNames | FieldPosit
     digest: table?.digest,
     computes: !table || table.hasTriggers || destination.where !== undefined || declared.some(isComputed),
   };
-  if (match?.indexed === false) checkScans(writer, target, match.columns, warnings);
+  checkScans(writer, target, warnings);
   return { target, warnings };
 }
 
@@ -117,12 +114,9 @@ async function checkLeftOut(writer: TableWriter, leftOut: DeclaredColumn[], hasT
 }
 
 /** For a key that no index finds: one scan of the table is acceptable, but not one for each part or line. */
-function checkScans(
-  { destination, sql, changes }: TableWriter,
-  target: TargetTable,
-  key: string[],
-  warnings: string[],
-): void {
+function checkScans({ destination, sql, changes }: TableWriter, target: TargetTable, warnings: string[]): void {
+  if (target.match?.indexed !== false) return;
+  const key = target.match.columns;
   const index = `CREATE INDEX by_key ON ${sql.quoteTable(target.name)} (${key.map(sql.quoteName).join(', ')})`;
   const lack = 'No index finds rows by `destination.key`';
   if (destination.commitEvery) {
@@ -133,8 +127,7 @@ function checkScans(
     warnings.push(`${lack}, so each line scans the table. This would help: ${index}`);
 }
 
-// Which column each field of the input goes to, and by which columns a line finds the rows that it updates.
-
+/** The column that each field of the input goes to. */
 async function chooseColumns(
   destination: ExportDestination,
   declared: DeclaredColumn[],
@@ -193,20 +186,14 @@ function chooseByName(
   // Files may spell one field in different cases.
   const used = new Set(matched.map((field) => field?.toLowerCase()));
   const extras = isListed ? '' : names.filter((field) => field && !used.has(field.toLowerCase())).join(', ');
-  if (origin === 'header')
-    checkHeader(
-      name,
-      names,
-      extras,
-      wanted.filter((_, index) => matched[index] === undefined),
-      warnings,
-    );
+  const absent = wanted.filter((_, index) => matched[index] === undefined);
+  if (origin === 'header') warnings.push(...checkHeader(name, names, extras, absent));
   if (extras) warnings.push(`These fields are no columns of ${name}, and are left out: ${extras}.`);
 
   // HCatalog makes no exception for an auto-increment column.
   const isOptional = ({ column, invisible, autoIncrement }: DeclaredColumn): boolean | undefined =>
     !isListed && (column.generated || invisible || (autoIncrement && origin !== 'hive'));
-  const lacking = wanted.filter((each, index) => matched[index] === undefined && !isOptional(each));
+  const lacking = absent.filter((each) => !isOptional(each));
   if (lacking.length > 0) {
     const message =
       `The input has no field for ${lacking.map(({ column }) => column.name).join(', ')} of ${name}. List the ` +
@@ -216,29 +203,22 @@ function chooseByName(
   return wanted.filter((_, index) => matched[index] !== undefined);
 }
 
-function checkHeader(
-  table: string,
-  names: string[],
-  extras: string,
-  absent: DeclaredColumn[],
-  warnings: string[],
-): void {
+/** Gives the warnings. */
+function checkHeader(table: string, names: string[], extras: string, absent: DeclaredColumn[]): string[] {
   if (extras && extras === names.filter(Boolean).join(', ')) {
     const message = `The first line names no column of ${table}: ${extras}. If that is a title, remove the lines above the header. If it is a row, leave out \`format.header\`.`;
     throw new DecantError('InvalidJob', message, 'format.header');
   }
   if (extras) throw invalidDestination('columns', `The input has fields that are no columns of ${table}: ${extras}.`);
-  if (!names.includes('')) return;
+  if (!names.includes('')) return [];
   const unnamed = "A field of the header has no name, as pandas' index has none";
   const lacking = absent.find(({ column, invisible }) => !column.generated && !invisible)?.column.name;
-  if (lacking === undefined) {
-    warnings.push(`${unnamed}, and is left out.`);
-    return;
-  }
+  if (lacking === undefined) return [`${unnamed}, and is left out.`];
   const message = `${unnamed}. If it holds ${lacking}, name it so. If not, list the columns to export in \`destination.columns\`.`;
   throw new DecantError('InvalidJob', message, 'destination.columns');
 }
 
+/** The columns by which a line finds the rows that it updates. */
 function chooseMatch(
   { key = [], mode }: ExportDestination,
   indexes: Index[],

@@ -2,7 +2,7 @@
 
 import type { Login } from '../../databases/database';
 import { driverOf } from '../../databases/drivers';
-import { inParts, type Locate, StagedRows } from '../../databases/staged-rows';
+import { inParts, StagedRows } from '../../databases/staged-rows';
 import type { TableSwaps } from '../../databases/table-writer';
 import { countRows, previousTableOf } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
@@ -10,12 +10,10 @@ import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';
 import {
   type ExportRun,
-  type LoadPlan,
   NO_CHANGES,
   type PartlyPublished,
   type PlannedRun,
   type PublishedRows,
-  type TargetTable,
 } from '../../job/export-steps';
 import type { Access } from '../../lake/access';
 import type { Piece } from '../../lake/source';
@@ -28,7 +26,7 @@ import { type Ledger, superseded } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
 import { stepContext } from '../step-context';
 import { type Announce, patiently, withLedger, withWriter, writerDatabase } from './destination';
-import { allowPiece, checkInput, PieceReaders } from './piece-reader';
+import { checkInput, PieceReaders } from './piece-reader';
 import { dropOverridden, guardTarget, refuseEmpty, TablePublisher } from './publisher';
 
 /** How many lines were staged, before any was dropped. */
@@ -42,30 +40,26 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
       const earlier = await findPublished(ledger);
       if (earlier) return earlier;
 
-      const pieces = await new Splits<Piece>(ledger, run.plan).allPieces();
+      const { job, plan } = run;
+      const pieces = await new Splits<Piece>(ledger, plan).allPieces();
       // Once parts may be in, the staged rows are the ones to finish.
       if (!(await hasBegunParts(ledger))) await checkInput(access, run, pieces);
-      return (await exchangeReceipt(ledger, run)) ?? publish(access, run, ledger, pieces, signal);
+      const locate = new PieceReaders(job.format, plan.target.columns, signal).locator(access, pieces);
+      const staged = new StagedRows(ledger.writer, plan.target, plan.staging, locate);
+      const publisher = new TablePublisher(ledger, plan, staged, signal);
+      return (await exchangeReceipt(ledger, run)) ?? publish(access, run, publisher);
     }),
   );
 }
 
 /** Makes the staged rows the target's: all at once, unless the job or an earlier run of it has asked for parts. */
-async function publish(
-  access: Access,
-  run: PlannedRun,
-  ledger: Ledger,
-  pieces: Piece[],
-  signal: AbortSignal,
-): Promise<PublishedRows> {
-  const { job, plan } = run;
-  const publisher = new TablePublisher(ledger, signal);
-  const locate = lineLocator(access, job, plan.target, pieces, signal);
-  const staged = new StagedRows(ledger.writer, plan.target, plan.staging, locate);
-  if (plan.target.method === 'swap') return publishBySwap(publisher, plan, staged);
+async function publish(access: Access, run: PlannedRun, publisher: TablePublisher): Promise<PublishedRows> {
+  const { job } = run;
+  const { ledger, plan, staged, signal } = publisher;
+  if (plan.target.method === 'swap') return publishBySwap(publisher);
   const unfinished = new UnfinishedExport(ledger, await inOneSpelling(access, job.source));
   if (job.destination.commitEvery || (await unfinished.read())) {
-    return publishInParts(publisher, plan, staged, unfinished, backOffBetweenParts(access, run, signal));
+    return publishInParts(publisher, unfinished, backOffBetweenParts(access, run, signal));
   }
 
   const count = await new Splits(ledger, plan).countStaged();
@@ -75,19 +69,6 @@ async function publish(
     await recordCommit(ledger, published);
     return published;
   });
-}
-
-export function lineLocator(
-  access: Access,
-  { format }: CheckedExportJob,
-  { columns }: TargetTable,
-  pieces: Piece[],
-  signal: AbortSignal,
-): Locate {
-  return async (number, line) => {
-    const piece = await allowPiece(access, pieces.find((each) => each.number === number) as Piece);
-    return new PieceReaders(format, columns, signal).of(piece).locate(line);
-  };
 }
 
 /** No lock is held between parts, so a wait may be long. Only the first is announced, since a run keeps few warnings. */
@@ -127,10 +108,9 @@ export function settleExport(
   });
 }
 
-// A replace by a swap of tables, where the database offers one, and the way back from it.
-
-async function publishBySwap(publisher: TablePublisher, plan: LoadPlan, staged: StagedRows): Promise<PublishedRows> {
-  const { ledger } = publisher;
+/** A replace, where the database can swap two tables. */
+async function publishBySwap(publisher: TablePublisher): Promise<PublishedRows> {
+  const { ledger, plan, staged } = publisher;
   const { writer } = ledger;
   const { target, staging } = plan;
   const swaps = writer.swaps as TableSwaps;
@@ -182,14 +162,12 @@ async function hasBegunParts(ledger: Ledger): Promise<boolean> {
  */
 async function publishInParts(
   publisher: TablePublisher,
-  plan: LoadPlan,
-  staged: StagedRows,
   unfinished: UnfinishedExport,
   backOff: () => Promise<void>,
 ): Promise<PublishedRows> {
-  const { ledger } = publisher;
+  const { ledger, staged } = publisher;
   const { commitEvery } = ledger.writer.destination;
-  const progress = (await ledger.read<PartsProgress>(PARTS)) ?? (await begin(ledger, plan, staged, unfinished));
+  const progress = (await ledger.read<PartsProgress>(PARTS)) ?? (await begin(publisher, unfinished));
   const most = Math.min(commitEvery ?? Infinity, progress.total - progress.rows);
   if (commitEvery && !(await hasBegunParts(ledger))) {
     // A later part cannot roll the first ones back, so what the target would refuse must be found now.
@@ -199,17 +177,12 @@ async function publishInParts(
   }
   async function next(rows: number): Promise<PublishedRows | undefined> {
     await backOff();
-    return publisher.commit(() => publishPart(publisher, staged, unfinished, rows));
+    return publisher.commit(() => publishPart(publisher, unfinished, rows));
   }
   return commitEvery ? inParts(ledger.session, most, next) : ((await next(most)) as PublishedRows);
 }
 
-async function begin(
-  ledger: Ledger,
-  plan: LoadPlan,
-  staged: StagedRows,
-  unfinished: UnfinishedExport,
-): Promise<PartsProgress> {
+async function begin({ ledger, plan, staged }: TablePublisher, unfinished: UnfinishedExport): Promise<PartsProgress> {
   const { writer, target } = staged;
   const lines = (await ledger.read<number>(LINES)) ?? (await new Splits(ledger, plan).countStaged());
   await ledger.add({ [LINES]: lines });
@@ -224,11 +197,10 @@ async function begin(
 /** For a transaction. Gives the result if the part was the last. */
 async function publishPart(
   publisher: TablePublisher,
-  staged: StagedRows,
   unfinished: UnfinishedExport,
   most: number,
 ): Promise<PublishedRows | undefined> {
-  const { ledger } = publisher;
+  const { ledger, staged } = publisher;
   // The lock waits for an earlier attempt that may still be committing a part.
   const before = await ledger.read<PartsProgress>(PARTS, 'FOR UPDATE');
   if (!before) throw superseded(ledger);
@@ -240,7 +212,8 @@ async function publishPart(
   const progress: PartsProgress = { ...before, rows: before.rows + count, checksum, changes, after: last };
   await ledger.put(PARTS, progress);
   if (progress.rows < progress.total) {
-    if (count === 0) throw lostRows(ledger);
+    if (count === 0)
+      throw new DecantError('Refused', `Something else has deleted rows that were staged for ${ledger.target}.`);
     await unfinished.write(progress);
     return undefined;
   }
@@ -253,8 +226,4 @@ async function publishPart(
 function sumChanges(before: RowChanges, part: RowChanges): RowChanges {
   const sum = (count: 'inserted' | 'updated' | 'unmatched'): number => before[count] + part[count];
   return { ...before, inserted: sum('inserted'), updated: sum('updated'), unmatched: sum('unmatched') };
-}
-
-function lostRows({ target }: Ledger): DecantError {
-  return new DecantError('Refused', `Something else has deleted rows that were staged for ${target}.`);
 }

@@ -9,7 +9,7 @@ import {
 import type { StagedRows } from '../../databases/staged-rows';
 import { DecantError } from '../../job/errors';
 import type { RowChanges } from '../../job/export-result';
-import type { ExportDestination, TargetTable } from '../../job/export-steps';
+import type { ExportDestination, LoadPlan, TargetTable } from '../../job/export-steps';
 import { NOT_KNOWN } from '../../job/receipts';
 import { CALLING, checkHeld } from '../ledger/claim';
 import type { Ledger } from '../ledger/ledger';
@@ -19,7 +19,9 @@ import { patiently } from './destination';
 export class TablePublisher {
   constructor(
     readonly ledger: Ledger,
-    private readonly signal: AbortSignal,
+    readonly plan: LoadPlan,
+    readonly staged: StagedRows,
+    readonly signal: AbortSignal,
   ) {}
 
   patiently<T>(work: () => Promise<T>): Promise<T> {

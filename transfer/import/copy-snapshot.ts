@@ -47,8 +47,6 @@ export async function copySnapshot(
   const destinationLogin = destinationOf(job).loginForSplits?.(access);
   const task = { job, login, hadoop, destinationLogin, file: folder, split: splitOf(probe), conditions, snapshotId };
   const files: StagedFile[] = [];
-  const whole = new SharedProgress();
-  whole.rowsPerSecond = plan.rowsPerSecond ?? 0;
   /** A connection beside the readers, for the lock. */
   const spare = holdsWrites ? 1 : 0;
   let held: HeldWrites = { lock: 'none', warnings: [] };
@@ -73,23 +71,23 @@ export async function copySnapshot(
     shared.add('released');
   }
 
-  async function copy(stopAll: AbortSignal, slots: number): Promise<Totals> {
+  async function copy(stopAll: AbortSignal, whole: SharedProgress, slots: number): Promise<Totals> {
     const ofReaders = Array.from({ length: Math.max(1, slots - spare) }, () => new SharedProgress());
     const readers = ofReaders.map((progress, reader) => async (stop: AbortSignal) => {
       const done = await threads.run('readSnapshot', { ...task, reader, memory: shared.memory }, progress, stop);
       for (const file of done) files.push(file);
     });
     const tasks = [(stop: AbortSignal): Promise<void> => startReaders(ofReaders.length, slots > 1, stop), ...readers];
-    const work = (): Promise<unknown> =>
-      mapConcurrent(tasks, (run, stop) => run(stop), { limit: tasks.length, signal: stopAll });
-    await asOneSplit(ofReaders, shared, whole, work);
+    const stopRelaying = relayProgress(ofReaders, shared, whole);
+    const all = mapConcurrent(tasks, (run, stop) => run(stop), { limit: tasks.length, signal: stopAll });
+    await all.finally(stopRelaying);
     return sumTotals(files);
   }
 
   try {
     const connections = Math.min(plan.parallelism, conditions.length) + spare;
-    const running = { number: 0, direction: 'import', database, backOff: job.backOff, progress: whole } as const;
-    await runSplit(access, { ...running, connections }, signal, copy);
+    const running = { number: 0, direction: 'import', database, backOff: job.backOff, connections } as const;
+    await runSplit(access, { ...running, rowsPerSecond: plan.rowsPerSecond }, signal, copy);
   } catch (error) {
     const left = await store.list(folder.path).catch(() => []);
     for (const { name } of left.filter((entry) => entry.name.includes(snapshotId))) {
@@ -121,12 +119,7 @@ function readAlone(reason: string): HeldWrites {
 }
 
 /** Shows the readers to the workflow as its only split: their progress added up, and its speed limit shared out. */
-async function asOneSplit(
-  readers: SharedProgress[],
-  shared: SharedCounters,
-  whole: SharedProgress,
-  work: () => Promise<unknown>,
-): Promise<void> {
+function relayProgress(readers: SharedProgress[], shared: SharedCounters, whole: SharedProgress): () => void {
   function relay(): void {
     const done = { rows: shared.get('rowsDone'), bytes: shared.get('bytesDone'), altered: {} };
     whole.copied = sumTotals([done, ...readers.map(({ copied }) => ({ ...copied, altered: {} }))]);
@@ -138,10 +131,8 @@ async function asOneSplit(
   }
   relay();
   const timer = setInterval(relay, RELAY_MS);
-  await work().finally(() => clearInterval(timer));
+  return () => clearInterval(timer);
 }
-
-// One connection of a snapshot, on a thread of its own, and the memory through which it keeps in step with the others.
 
 const COUNTERS = [
   'connected',
@@ -211,7 +202,7 @@ interface SnapshotTask extends Omit<SplitTask, 'split'> {
   memory: SharedArrayBuffer;
 }
 
-/** Starts when told to, and copies splits until none is left. `file` is a folder. */
+/** On a thread: one reader, which starts when told to and copies splits until none is left. `file` is a folder. */
 export function readSnapshot(
   whole: SnapshotTask,
   progress: SharedProgress,

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { crc32 } from 'node:zlib';
 import { LARGE_BYTES, LargeRowTurn } from '../../bytes/large-rows';
 import { recycle } from '../../bytes/spare-buffers';
 import type { Connection, Login } from '../../databases/database';
@@ -18,7 +17,7 @@ import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import { DeliveredRows } from '../incremental/delivered-rows';
 import { runSplit } from '../run-split';
-import { SharedProgress } from '../shared-progress';
+import { type Measured, measured, type SharedProgress } from '../shared-progress';
 import { hasSeveralHosts, sourceDatabase, withConnectionTo } from '../source';
 import type { WorkerContext } from '../worker-context';
 
@@ -40,14 +39,13 @@ export async function copySplit(
   const destinationLogin = destinationOf(job).loginForSplits?.(access);
   const task = { job, split, login: database.login, file, hadoop, destinationLogin };
 
-  const progress = new SharedProgress();
-  progress.rowsPerSecond = split.rowsPerSecond ?? 0;
-  const running = { number: split.number, direction: 'import', database, backOff: job.backOff, progress } as const;
+  const { number, rowsPerSecond } = split;
+  const running = { number, direction: 'import', database, backOff: job.backOff, rowsPerSecond } as const;
   try {
-    const written = await runSplit(access, running, signal, (stop) =>
+    const written = await runSplit(access, running, signal, (stop, progress) =>
       threads.run('writeSplitFile', task, progress, stop),
     );
-    return { ...written, split: split.number, name };
+    return { ...written, split: number, name };
   } catch (error) {
     // On a full disk, this is what makes room for the record of the abort.
     await store.remove(file.path).catch(() => undefined);
@@ -87,7 +85,7 @@ export async function copyRows(
 ): Promise<Written> {
   const { job, split, file, hadoop } = task;
   await requireServer(connection, task);
-  // All splits read one version, so one can answer for them.
+  // All splits read the same version of the table, so only the first checks it.
   if (split.number === 0) await requireNewestRow(connection, split);
   const store = openStore(file, hadoop);
   const delivered = split.increment && (await DeliveredRows.load(store, split.increment.delivered));
@@ -117,18 +115,12 @@ export async function copyRows(
     }
   }
 
-  async function writeFile(path: string, chunks: AsyncIterable<Buffer>): Promise<typeof stored> {
+  async function writeFile(path: string, chunks: AsyncIterable<Buffer>): Promise<Measured> {
     const before = stored.bytes;
     stored.crc32 = 0;
-    async function* measured(): AsyncIterable<Buffer> {
-      for await (const chunk of compressFile(chunks, (options.table ?? job).format)) {
-        stored.bytes += chunk.length;
-        stored.crc32 = crc32(chunk, stored.crc32);
-        yield chunk;
-      }
-    }
+    const content = measured(compressFile(chunks, (options.table ?? job).format), stored);
     const { replication, blockSize } = job.destination;
-    await store.write(path, measured(), { signal, replication, blockSize, onWritten: recycle });
+    await store.write(path, content, { signal, replication, blockSize, onWritten: recycle });
     return { bytes: stored.bytes - before, crc32: stored.crc32 };
   }
 

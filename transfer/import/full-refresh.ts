@@ -17,8 +17,10 @@ interface Contents {
   isOwn: boolean;
 }
 
-function originOf(access: Access, job: CheckedImportJob): Origin {
-  return { name: job.incremental?.name, source: sourceDigest(job, sourceDatabase(access, job).login) };
+/** For a commit, `files` are those that it leaves, if they can be counted. */
+export function originOf(access: Access, job: CheckedImportJob, files?: { bytes: number }[]): Origin {
+  const source = sourceDigest(job, sourceDatabase(access, job).login);
+  return { name: job.incremental?.name, source, size: files && measure(files) };
 }
 
 export async function inspectDestination(
@@ -41,16 +43,6 @@ export async function inspectDestination(
   const [now, then] = [measure(entries ?? []), origin.size];
   const hasGrown = then !== undefined && (now.files > then.files || now.bytes > then.bytes);
   return { entries, isOwn: isOwn(origin) && !hasGrown };
-}
-
-/** For a commit that leaves these `files`, if they can be counted. */
-export function originToCommit(
-  access: Access,
-  job: CheckedImportJob,
-  isOwn: boolean,
-  files: { bytes: number }[] | undefined,
-): Origin {
-  return isOwn ? { ...originOf(access, job), size: files && measure(files) } : {};
 }
 
 function measure(files: { bytes: number }[]): NonNullable<Origin['size']> {

@@ -1,5 +1,4 @@
 import type { TableSize } from '../../databases/database';
-import { withConnection } from '../../databases/drivers';
 import { MAX_PARALLELISM } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
@@ -8,9 +7,9 @@ import { parseImportJob } from '../../job/import-job';
 import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { destinationOf, openTarget } from '../../lake/registry';
+import { sourceDatabase, withSource } from '../source';
 import { checkDestination } from './plan';
-import { claimDirectory } from './publish';
-import { isRepeatable, isStillThere } from './receipts';
+import { claimDirectory, isRepeatable, isStillThere } from './publish';
 
 /** Below this, a second connection costs more to set up than it saves. */
 const BYTES_PER_CONNECTION = 16 * 1024 * 1024;
@@ -23,7 +22,7 @@ export async function checkImportAll(
   nominalTime = Date.now(),
 ): Promise<CheckedImportAllJob> {
   const job = expandRunDate(parseImportAllJob(input), nominalTime);
-  access.database(job.source.database, 'source.database');
+  sourceDatabase(access, job);
   await checkDestination(access, job);
   return job;
 }
@@ -33,11 +32,8 @@ export async function planTables(
   job: CheckedImportAllJob,
   signal: AbortSignal,
 ): Promise<ImportAllPlan> {
-  const { database, exclude } = job.source;
-  const source = access.database(database, 'source.database');
-  const all = await source.withConnectionSlot(signal, () =>
-    withConnection(source.login, job.source, signal, ({ catalog }) => catalog.surveyTables()),
-  );
+  const { exclude } = job.source;
+  const all = await withSource(access, job, signal, ({ catalog }) => catalog.surveyTables());
   const [present, excluded] = [new Set(all.map(({ name }) => name)), new Set(exclude)];
   const chosen = all.filter(({ name }) => !excluded.has(name) && !OWN_TABLE.test(name));
   if (chosen.length > MAX_TABLES) {

@@ -1,15 +1,24 @@
 // An import claims its destination first, and gives the claim up by publishing or aborting.
+
+import { z } from 'zod';
+import { DecantError } from '../../job/errors';
+import type { CheckedImportJob } from '../../job/import-job';
 import type { Claim, ClaimedRun, DirectoryJob, ImportRun, Publication, PublishedFiles } from '../../job/import-steps';
+import { isSameOwner } from '../../job/owner';
+import { describeUnreported, RETRY_WINDOW_MS, type Receipt, type Receipted } from '../../job/receipts';
 import type { Access } from '../../lake/access';
 import type { Destination } from '../../lake/destination';
 import { Pages } from '../../lake/pages';
-import { openTarget } from '../../lake/registry';
-import type { Change } from '../../stores/journal/records';
+import { destinationOf, listWritten, openTarget } from '../../lake/registry';
+import type { Journal } from '../../stores/journal/journal';
+import type { Change, CommitRecord } from '../../stores/journal/records';
+import { readJsonFile, toJsonFile } from '../../stores/json-file';
 import { cursorsToCommit } from '../incremental/recorded-cursors';
 import { loadOutcome } from '../merge/merge-files';
+import { probeSource, withSource } from '../source';
+import { wholeStatement } from '../splits/plan-splits';
 import { waitForClaim } from '../step-context';
-import { inspectDestination, originToCommit, refuseOthersRows } from './full-refresh';
-import { describeCommit, findUnreported, leaveReceipt, ReceiptFile } from './receipts';
+import { inspectDestination, originOf, refuseOthersRows } from './full-refresh';
 
 export async function claimDirectory(
   access: Access,
@@ -66,7 +75,7 @@ async function planCommit(
   return {
     ...planned.change,
     cursors: cursors?.filter((each) => !deletesOthers || each === cursors.at(-1) || planned.keepsRowsOf?.(each)),
-    origin: originToCommit(access, job, isOwn, planned.filesAfter?.(before.entries)),
+    origin: isOwn ? originOf(access, job, planned.filesAfter?.(before.entries)) : {},
   };
 }
 
@@ -82,4 +91,127 @@ export async function abortImport(
   const file = receiptKey === undefined ? undefined : new ReceiptFile(journal, receiptKey);
   if (file && claim && (await file.read())?.claim === claim.number) await file.remove();
   return null;
+}
+
+const receiptSchema = z.object({
+  owner: z.object({ namespace: z.string(), workflowId: z.string(), runId: z.string() }),
+  time: z.number(),
+  result: z.looseObject({ rows: z.number(), bytes: z.number(), warnings: z.array(z.string()) }),
+  claim: z.number(),
+});
+
+type JournalReceipt = Receipt & { claim: number };
+
+/** A receipt in a journal's folder. Only the run that holds the claim writes one. */
+export class ReceiptFile {
+  readonly #path: string;
+
+  constructor(
+    private readonly journal: Journal,
+    key: string,
+  ) {
+    this.#path = `${journal.folder}/receipt-${encodeURIComponent(key)}.json`;
+  }
+
+  async read(): Promise<JournalReceipt | undefined> {
+    if (!(await this.journal.store.stat(this.#path))) return undefined;
+    return readJsonFile(this.journal.store, this.#path, receiptSchema, 'Check the destination by hand, and delete it.');
+  }
+
+  async write(receipt: JournalReceipt): Promise<void> {
+    await this.journal.store.createExclusive(this.#path, toJsonFile(receipt));
+  }
+
+  remove(): Promise<void> {
+    return this.journal.store.remove(this.#path);
+  }
+}
+
+/** The step before a commit. */
+export async function leaveReceipt(access: Access, run: ClaimedRun<DirectoryJob>, signal: AbortSignal): Promise<void> {
+  const { job, owner, claim, receiptKey, result } = run;
+  if (receiptKey === undefined || !result) return;
+  const { journal } = await openTarget(access, job, claim, signal);
+  // A stale attempt must not bring back a receipt that has been removed.
+  if (!(await journal.isHeld(claim.number))) return;
+  await new ReceiptFile(journal, receiptKey).write({ owner, time: Date.now(), result, claim: claim.number });
+}
+
+/** For the run that has just claimed the target: the result of an earlier try, if loading again would repeat its rows. */
+async function findUnreported(
+  access: Access,
+  target: Destination,
+  { job, receiptKey }: ImportRun<DirectoryJob>,
+  signal: AbortSignal,
+): Promise<(Receipt['result'] & Receipted) | undefined> {
+  const file = receiptKey === undefined ? undefined : new ReceiptFile(target.journal, receiptKey);
+  const receipt = await file?.read();
+  if (!file || !receipt) return undefined;
+  try {
+    const commit = isRepeatable(job) ? undefined : await target.journal.commitOf(receipt.claim);
+    if (!commit || !isSameOwner(commit.writer, receipt.owner) || !(await isStillThere(target, commit))) {
+      return void (await file.remove());
+    }
+    if (!(await isSameLoad(access, job, receipt, signal))) {
+      const message = `${describeUnreported(receipt)}. This run has added nothing, since it may be meant as another try. To load rows beside those, run it again.`;
+      throw new DecantError('OutcomeUnknown', message);
+    }
+    const warnings = [...receipt.result.warnings, `${describeUnreported(receipt)}. They were not loaded again.`];
+    return { ...receipt.result, ...describeCommit(target.journal, commit), warnings, earlier: true };
+  } catch (error) {
+    // The user has now been told, and decides.
+    if (error instanceof DecantError && error.code === 'OutcomeUnknown') await file.remove();
+    throw error;
+  }
+}
+
+/** The same command may also be the next load of a table that is refilled, or of a query that reads the clock. */
+async function isSameLoad(access: Access, job: DirectoryJob, receipt: Receipt, signal: AbortSignal): Promise<boolean> {
+  if (Date.now() - receipt.time > RETRY_WINDOW_MS) return false;
+  if (!readsDatabase(job)) return true;
+  return withSource(access, job, signal, async (connection) => {
+    const sql = await wholeStatement(connection, job, await probeSource(connection, job.source));
+    const [row] = await connection.query(`SELECT COUNT(*) AS total FROM (${sql}\n) AS decant_source`);
+    return Number(row?.total) === receipt.result.rows;
+  });
+}
+
+function readsDatabase(job: DirectoryJob): job is CheckedImportJob {
+  return job.source !== undefined && 'database' in job.source;
+}
+
+/** Ends a run without Temporal, and gives its result if it had committed. */
+export async function settleImport(
+  access: Access,
+  { job, owner, receiptKey = '' }: ImportRun<DirectoryJob>,
+  mustAbort: boolean,
+  signal: AbortSignal,
+): Promise<Receipt['result'] | undefined> {
+  const { journal } = await openTarget(access, job, undefined, signal);
+  if (mustAbort) await journal.abort(owner);
+  const file = new ReceiptFile(journal, receiptKey);
+  const receipt = await file.read();
+  if (!receipt || !isSameOwner(receipt.owner, owner)) return undefined;
+  if (!(await journal.abort(owner, receipt.claim))) return void (await file.remove());
+  return { ...receipt.result, ...describeCommit(journal, await journal.commitOf(receipt.claim)) };
+}
+
+function describeCommit(journal: Journal, commit: CommitRecord | undefined): PublishedFiles {
+  const { folders = [], table = undefined } = commit ? listWritten(journal, commit) : {};
+  return { files: folders.flatMap(({ files }) => files).length, table };
+}
+
+/** A script may clear the destination before each try. */
+export async function isStillThere(destination: Destination, commit: CommitRecord): Promise<boolean> {
+  const [first] = listWritten(destination.journal, commit).folders.flatMap(({ target, files }) =>
+    target === undefined ? [] : files.map(({ name, bytes }) => ({ path: `${target}/${name}`, bytes })),
+  );
+  if (first && (await destination.store.stat(first.path))?.bytes !== first.bytes) return false;
+  return (await destination.stillHolds?.(commit)) ?? true;
+}
+
+/** Whether a second run leaves the destination as right as the first did. A cursor sees to that for an increment. */
+export function isRepeatable(job: DirectoryJob): boolean {
+  const replaces = job.destination.ifExists === 'replace' || destinationOf(job).replacesOwnRows?.(job);
+  return replaces || job.incremental !== undefined;
 }

@@ -13,6 +13,9 @@ export const CHECK_FIELD = 'incremental.column';
 
 /** A job's rows, with all that is needed to ask the database about their check column. */
 export interface CheckedSource extends CheckedRows {
+  job: CheckedImportJob;
+  incremental: Incremental;
+  probe: Probe;
   connection: Connection;
   database: IncrementalSource;
   /** The check column's, as the database spells it. */
@@ -26,16 +29,17 @@ export interface CheckedSource extends CheckedRows {
 
 export async function openCheckedSource(
   connection: Connection,
-  { source, incremental }: CheckedImportJob,
+  job: CheckedImportJob,
   probe: Probe,
 ): Promise<CheckedSource> {
-  const { mode, column: typed } = incremental as Incremental;
+  const { source } = job;
+  const incremental = job.incremental as Incremental;
+  const { mode, column: typed } = incremental;
   const isTable = source.table !== undefined;
   const rows = isTable ? tableRows(connection, source) : queryRows(probe);
   const column = connection.dialect.quoteName(isTable ? typed : resultColumn(typed, probe.columns));
-  const [field] = (await describeSelect(connection, `SELECT ${column} FROM ${rows.from}`, CHECK_FIELD)) as [
-    ResultField,
-  ];
+  const fields = await describeSelect(connection, `SELECT ${column} FROM ${rows.from}`, CHECK_FIELD);
+  const field = fields[0] as ResultField;
   const { name, sourceType } = field.column;
   const database = await connection.openIncrement({ ...rows, column, field });
   if (!database) {
@@ -47,7 +51,8 @@ export async function openCheckedSource(
     throw new DecantError('InvalidJob', message, CHECK_FIELD);
   }
   const indexes = isTable && field.origin ? await connection.catalog.readIndexes(field.origin) : [];
-  return { ...rows, connection, database, field, name, column, scale: database.scale, indexes };
+  const { scale } = database;
+  return { ...rows, job, incremental, probe, connection, database, field, name, column, scale, indexes };
 }
 
 /** The check value of the first row in this order that meets the conditions. */

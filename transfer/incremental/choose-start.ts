@@ -141,10 +141,7 @@ async function startAbove(request: StartRequest, value: string | undefined, curs
 const hasRows = ({ state }: Holdings['loads'][number]): boolean => state === 'present' || state === 'partial';
 
 /** The loads that the job's own source made into the destination, and the other cursors that have rows there. */
-async function sortLoads(
-  request: StartRequest,
-  cursor: Cursor | undefined,
-): Promise<{ own: Load[]; others: Cursor[] }> {
+async function sortLoads(request: StartRequest, cursor?: Cursor): Promise<{ own: Load[]; others: Cursor[] }> {
   const { job, target, key, cursors } = request;
   const { place, filter } = describeLoad(target, job);
   const isHere = inDestination(target, job, place);
@@ -154,19 +151,15 @@ async function sortLoads(
     .flatMap((owner) => (owner.loads ?? []).map((load) => ({ owner, load })))
     .filter(({ load }) => isHere(load) && !own.includes(load));
   if (foreign.length === 0) return { own, others: [] };
-  const { loads } = await findHoldings(
-    target,
-    place,
-    foreign.map(({ load }) => load),
-    cursors,
-  );
-  const isThere = loads.map(hasRows);
+  const loads = foreign.map(({ load }) => load);
+  const isThere = (await findHoldings(request, loads)).loads.map(hasRows);
   return { own, others: [...new Set(foreign.filter((_, i) => isThere[i]).map(({ owner }) => owner))] };
 }
 
-async function findOwnRows({ job, target, cursors }: StartRequest, own: Load[]): Promise<Holdings> {
+async function findOwnRows(request: StartRequest, own: Load[]): Promise<Holdings> {
+  const { job, target } = request;
   const { place } = describeLoad(target, job);
-  const holdings = await findHoldings(target, place, own, cursors);
+  const holdings = await findHoldings(request, own);
   if (!holdings.loads.some(hasRows) || !(await target.isEmpty?.())) return holdings;
   // An emptied transactional table still has files. So has an external one whose partition was dropped.
   for (const load of holdings.loads.filter((each) => each.state !== 'empty' && isWithin(each.place, place))) {

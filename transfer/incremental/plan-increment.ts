@@ -1,19 +1,24 @@
-import type { Connection } from '../../databases/database';
 import { allOf, blame, describeSelect, statementFor, unlessRefused } from '../../databases/statements';
 import { DAY, within } from '../../databases/ticks';
 import type { Column } from '../../job/columns';
 import { type Cursor, type Load, RowRule } from '../../job/cursor';
-import type { CheckedImportJob } from '../../job/import-job';
 import type { Increment, Probe } from '../../job/import-steps';
-import { type Incremental, replacesByKey } from '../../job/incremental';
+import { replacesByKey } from '../../job/incremental';
 import { type Interval, subtract, toSpan, union } from '../../job/spans';
 import { formatCount } from '../../job/units';
-import { CHECK_FIELD, type CheckedSource, openCheckedSource } from './checked-rows';
+import { CHECK_FIELD, type CheckedSource } from './checked-rows';
 import type { LoadStart } from './choose-start';
 import { keepDigests } from './delivered-rows';
-import { type DigestPlan, holdsPrimaryKey, planDigests } from './identity';
+import {
+  type DigestPlan,
+  holdsPrimaryKey,
+  planDigests,
+  refuseOverlap,
+  refuseReplaced,
+  refuseReusedIds,
+  takeSample,
+} from './identity';
 import { printLastValue } from './last-value';
-import { refuseOverlap, refuseReplaced, refuseReusedIds, takeSample } from './same-source';
 import { findStartingPoint, type StartingPoint } from './starting-point';
 import { planUnmarked, type UnmarkedPlan } from './unmarked';
 import { MAX_WATCHED_ROWS, type NextWindow, nextWindow, readSourceState, type SourceState } from './window';
@@ -33,7 +38,6 @@ interface IncrementPlan extends Pick<Probe, 'statement' | 'columns' | 'estimated
 
 /** What a run has decided to read. */
 interface Run {
-  job: CheckedImportJob;
   start: LoadStart;
   rows: CheckedSource;
   point: StartingPoint;
@@ -48,24 +52,18 @@ interface Run {
 }
 
 /** Narrows a probed source to its new rows and the window below them, with its columns in `order`. */
-export async function planIncrement(
-  connection: Connection,
-  job: CheckedImportJob,
-  probe: Probe,
-  start: LoadStart,
-  order: Column[],
-): Promise<IncrementPlan> {
-  const rows = await openCheckedSource(connection, job, probe);
+export async function planIncrement(rows: CheckedSource, start: LoadStart, order: Column[]): Promise<IncrementPlan> {
+  const { connection, job, probe } = rows;
   const watched = await connection.reading.findTables(statementFor(probe.statement));
   const version = await connection.reading.readVersion(watched);
-  const run = await planRun(rows, job, probe, start);
+  const run = await planRun(rows, start);
   const { point, source, digests } = run;
   const statement = await selectRows(run, order);
   const fields = await describeSelect(connection, statementFor(statement), CHECK_FIELD);
   const { keepFrom, marks } = digestsToKeep(run);
   const reuse = { keepFrom, isRekeyed: digests.newDigest !== undefined };
   const delivered = point.cursor?.delivered;
-  const filter = await planningFilter(run, probe);
+  const filter = await planningFilter(run);
   const mergeKey = job.incremental?.mergeKey;
   const isNewest = source?.highest === undefined ? undefined : rows.scale.above(rows.column, source.highest - 1n);
   return {
@@ -85,39 +83,36 @@ export async function planIncrement(
   };
 }
 
-async function planRun(rows: CheckedSource, job: CheckedImportJob, probe: Probe, start: LoadStart): Promise<Run> {
-  const incremental = job.incremental as Incremental;
-  const point = await findStartingPoint(rows, incremental, start);
+async function planRun(rows: CheckedSource, start: LoadStart): Promise<Run> {
+  const point = await findStartingPoint(rows, start);
   const { cursor, goesBack } = point;
-  const source = await blame(CHECK_FIELD, readSourceState(rows, incremental, point));
+  const source = await blame(CHECK_FIELD, readSourceState(rows, point));
   const ranges = union(source ? [...point.missing, source.fresh] : []);
-  await checkSource({ job, start, rows, point, source, ranges });
+  await checkSource({ start, rows, point, source, ranges });
 
-  const digests = await planDigests(rows, job, probe, point);
+  const digests = await planDigests(rows, point);
   const next = source
-    ? await blame(CHECK_FIELD, nextWindow(rows, job, point, source, ranges, digests.columns))
+    ? await blame(CHECK_FIELD, nextWindow(rows, point, source, ranges, digests.columns))
     : { window: point.window, clipped: false };
-  const unmarked = await planUnmarked(rows, digests.oldDigest, cursor, {
-    isWanted: ranges.some(({ after }) => after === undefined) ? !cursor || goesBack : !cursor && !source,
-    replacesByKey: replacesByKey(job),
-  });
+  const isWanted = ranges.some(({ after }) => after === undefined) ? !cursor || goesBack : !cursor && !source;
+  const unmarked = await planUnmarked(rows, digests.oldDigest, cursor, isWanted);
   const movesOnUpdate =
-    source?.now !== undefined && (incremental.mode === 'lastmodified' || (await rows.database.isSetOnUpdate?.()));
+    source?.now !== undefined && (rows.incremental.mode === 'lastmodified' || (await rows.database.isSetOnUpdate?.()));
   const ahead = movesOnUpdate ? [{ after: source.fresh.upTo, upTo: (source.now as bigint) + 365n * DAY }] : [];
-  return { job, start, rows, point, source, ranges, ahead, digests, next, unmarked };
+  return { start, rows, point, source, ranges, ahead, digests, next, unmarked };
 }
 
 /** Stops where the source is not the one that the destination's records describe. */
-async function checkSource(run: Pick<Run, 'job' | 'start' | 'rows' | 'point' | 'source' | 'ranges'>): Promise<void> {
-  const { job, rows } = run;
+async function checkSource(run: Pick<Run, 'start' | 'rows' | 'point' | 'source' | 'ranges'>): Promise<void> {
+  const { rows } = run;
   const { cursor, after, held, goesBack } = run.point;
-  if (replacesByKey(job) && rows.scale.isTime) return;
-  await refuseOverlap(rows, job.source.table, run.start.others ?? [], run.ranges);
+  if (replacesByKey(rows.job) && rows.scale.isTime) return;
+  await refuseOverlap(rows, run.start.others ?? [], run.ranges);
   if (!cursor || after === undefined) return;
   if (held.length > 0) await refuseReplaced(rows, cursor);
   const delivered = goesBack ? held.at(-1)?.upTo : BigInt(cursor.highest ?? cursor.position ?? 0);
   const highest = run.source?.highest ?? 0n;
-  if (job.source.table !== undefined && delivered !== undefined && highest < delivered) {
+  if (rows.job.source.table !== undefined && delivered !== undefined && highest < delivered) {
     await refuseReusedIds(rows, cursor, highest, delivered);
   }
 }
@@ -155,14 +150,15 @@ async function selectRows(run: Run, order: Column[]): Promise<string[]> {
 }
 
 /** Lets the planner divide the new rows, and not the whole table. Inside a query, the check column has another name. */
-async function planningFilter(run: Run, { statement }: Probe): Promise<string | undefined> {
-  const { connection, column, name } = run.rows;
-  if (run.job.source.query === undefined) return isRead(run, column);
+async function planningFilter(run: Run): Promise<string | undefined> {
+  const { job, probe, connection, column, name } = run.rows;
+  const { statement } = probe;
+  if (job.source.query === undefined) return isRead(run, column);
   const { fields } = await connection.describe(statementFor(statement));
   const { origin, qualifier } = fields.find((field) => field.column.name === name) ?? {};
   if (!origin) return undefined;
   // In a join, `id` alone may be ambiguous, and not every server says what the query calls its table.
-  const tables = qualifier ? [qualifier] : [undefined, run.job.incremental?.column.split('.').at(-2), origin.table];
+  const tables = qualifier ? [qualifier] : [undefined, job.incremental?.column.split('.').at(-2), origin.table];
   for (const table of new Set(tables)) {
     const filter = isRead(run, [...(table ? [table] : []), origin.column].map(connection.dialect.quoteName).join('.'));
     if (await unlessRefused(connection.describe(statementFor(statement, filter)))) return filter;
@@ -171,8 +167,8 @@ async function planningFilter(run: Run, { statement }: Probe): Promise<string | 
 }
 
 /** With no key, two equal rows of which one was delivered are told apart by counting, so one split has to meet both. */
-function needsOneSplit({ job: { source }, point, digests }: Run): boolean {
-  const isWholeTable = source.table !== undefined && source.columns === undefined;
+function needsOneSplit({ rows: { job }, point, digests }: Run): boolean {
+  const isWholeTable = job.source.table !== undefined && job.source.columns === undefined;
   return point.cursor !== undefined && !digests.hasKey && !isWholeTable;
 }
 
@@ -195,10 +191,9 @@ function digestsToKeep(run: Run): Partial<ReturnType<typeof keepDigests>> {
 }
 
 async function nextCursor(run: Run): Promise<IncrementPlan['cursor']> {
-  const { job, rows, source, digests, next } = run;
+  const { rows, source, digests, next } = run;
   const position = source?.fresh.upTo;
-  const isSampled = position !== undefined && !replacesByKey(job) && digests.content.length > 0;
-  const sample = { table: job.source.table, columns: digests.content };
+  const isSampled = position !== undefined && !replacesByKey(rows.job) && digests.content.length > 0;
   return {
     column: rows.name,
     scale: rows.scale.name,
@@ -212,7 +207,7 @@ async function nextCursor(run: Run): Promise<IncrementPlan['cursor']> {
     isKeyed: digests.isKeyed,
     scales: digests.scales,
     clock: source?.clock,
-    sample: isSampled ? await blame(CHECK_FIELD, takeSample(rows, position, sample)) : undefined,
+    sample: isSampled ? await blame(CHECK_FIELD, takeSample(rows, position, digests.content)) : undefined,
     ...run.unmarked.next,
   };
 }

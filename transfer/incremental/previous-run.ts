@@ -6,7 +6,7 @@ import { mapConcurrent } from '../../job/map-concurrent';
 import type { Access } from '../../lake/access';
 import type { ImportTarget } from '../../lake/target';
 import { JOURNALS, journalFolder } from '../../stores/journal/placement';
-import { type CommitRecord, RecordLog } from '../../stores/journal/records';
+import { RecordLog } from '../../stores/journal/records';
 import { locationUrl } from '../../stores/location';
 import { newestFoldersFirst } from '../../stores/store';
 import type { LoadStart, StartRequest } from './choose-start';
@@ -17,7 +17,8 @@ import { findCursor, isOnSameColumn } from './recorded-cursors';
 const JOURNALS_SEARCHED = 20;
 
 type PreviousRun = Pick<LoadStart, 'cursor' | 'folder' | 'isBorrowed'>;
-type NearbyCommit = { folder: string; commit: CommitRecord };
+/** A journal's folder, and the cursors of its last commit. */
+type LastCommit = { folder: string; cursors?: Cursor[] };
 
 /**
  * The cursor of the run that printed `value`, or else of the same source's latest run. Undefined if that is the
@@ -31,26 +32,20 @@ export async function findPreviousRun(
 ): Promise<PreviousRun | undefined> {
   const { access, job, target, key } = request;
   let latest: PreviousRun | undefined;
-  let borrowed = borrow(request, value, request.cursors, target.journal.folder);
-  for await (const commits of target.writtenDir === undefined ? [] : nearbyCommits(access, target)) {
-    for (const { folder, commit } of commits) {
-      const cursor = findCursor(commit.cursors, key);
-      if (keepsRows && !isFurther(cursor, own)) continue;
-      if (isSameLastValue(value, cursor?.lastValue)) return { cursor, folder };
-      if (!job.incremental?.mergeKey) borrowed ??= borrow(request, value, commit.cursors, folder);
-      if ((cursor?.clock?.at ?? 0) > ((latest?.cursor ?? own)?.clock?.at ?? 0)) latest = { cursor, folder };
-    }
+  let borrowed = borrow(request, value, { folder: target.journal.folder, cursors: request.cursors });
+  for await (const commit of target.writtenDir === undefined ? [] : nearbyCommits(access, target)) {
+    const { folder } = commit;
+    const cursor = findCursor(commit.cursors, key);
+    if (keepsRows && !isFurther(cursor, own)) continue;
+    if (isSameLastValue(value, cursor?.lastValue)) return { cursor, folder };
+    if (!job.incremental?.mergeKey) borrowed ??= borrow(request, value, commit);
+    if ((cursor?.clock?.at ?? 0) > ((latest?.cursor ?? own)?.clock?.at ?? 0)) latest = { cursor, folder };
   }
   return keepsRows ? undefined : (latest ?? (own ? undefined : borrowed));
 }
 
 /** The cursor that printed `value` under other SQL or another address, as when a script writes a date into its filter. */
-function borrow(
-  { job, key }: StartRequest,
-  value: string,
-  cursors: Cursor[] | undefined,
-  folder: string,
-): PreviousRun | undefined {
+function borrow({ job, key }: StartRequest, value: string, { folder, cursors }: LastCommit): PreviousRun | undefined {
   const cursor = cursors?.findLast(
     (each) =>
       isOnSameColumn(each, key) &&
@@ -72,7 +67,7 @@ function isFurther(other: Cursor | undefined, own: Cursor | undefined): boolean 
  * The last commits of the directories whose path differs from the target's in one name, and below that only in names
  * with a digit: /ods/monday/item for /ods/tuesday/item, or /ods/2026/11/30 for /ods/2026/12/01. The nearest come first.
  */
-async function* nearbyCommits(access: Access, target: ImportTarget): AsyncIterable<NearbyCommit[]> {
+async function* nearbyCommits(access: Access, target: ImportTarget): AsyncIterable<LastCommit> {
   const { store, location, journal, placement } = target;
   const holder = posix.dirname(posix.dirname(journal.folder));
   const home = placement === 'beside' ? posix.join(holder, posix.basename(journal.folder)) : holder;
@@ -126,8 +121,8 @@ async function* nearbyCommits(access: Access, target: ImportTarget): AsyncIterab
     const commits = await mapConcurrent(dirs, async (dir) => {
       const folder = journalFolder(dir, placement);
       const commit = await ifOpen(folder, () => new RecordLog(store, folder).lastCommit());
-      return commit ? [{ folder, commit }] : [];
+      return commit ? [{ folder, cursors: commit.cursors }] : [];
     });
-    yield commits.flat();
+    yield* commits.flat();
   }
 }

@@ -5,6 +5,7 @@ import type { Probe } from '../../job/import-steps';
 import type { Incremental } from '../../job/incremental';
 import type { CommitRecord } from '../../stores/journal/records';
 import { checkMerge } from '../merge/rules';
+import { openCheckedSource } from './checked-rows';
 import { chooseStart, type LoadStart, type StartRequest } from './choose-start';
 import { planIncrement } from './plan-increment';
 import { cursorKey, describeLoad, findCursor, recordedCursors } from './recorded-cursors';
@@ -42,13 +43,8 @@ export async function probeIncrement(
   const start: LoadStart = rereads
     ? { warnings: [REREADING] }
     : { ...chosen, cursor: chosen.cursor && { scales: digitsAfterPoint(recorded), ...chosen.cursor } };
-  const { increment, cursor, load, usesCursor, ...narrowed } = await planIncrement(
-    connection,
-    job,
-    whole,
-    start,
-    order,
-  );
+  const rows = await openCheckedSource(connection, job, whole);
+  const { increment, cursor, load, usesCursor, ...narrowed } = await planIncrement(rows, start, order);
   if (mergeKey) checkMerge(job, { ...narrowed, ...increment }, recorded.length > 0 ? lastCommit?.format : undefined);
 
   const next: Cursor = {

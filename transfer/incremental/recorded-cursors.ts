@@ -1,7 +1,7 @@
 // Finds a job's own cursor among a destination's, and commits its next. Several sources, such as shards, may each have one.
+// A cursor lists the loads that it has made, so that a run that is given an older value can see which are still there.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { crc32 } from 'node:zlib';
 import type { Login } from '../../databases/database';
 import type { Cursor, Load } from '../../job/cursor';
 import { unless } from '../../job/errors';
@@ -14,7 +14,9 @@ import type { ImportTarget } from '../../lake/target';
 import type { Journal } from '../../stores/journal/journal';
 import type { CommitRecord } from '../../stores/journal/records';
 import { type Entry, isHidden, isWithin } from '../../stores/store';
+import { measured } from '../shared-progress';
 import { bareName } from './checked-rows';
+import type { StartRequest } from './choose-start';
 import { digestsPath, extraPath } from './delivered-rows';
 
 /** Covers a change to summer time, and clocks that disagree. */
@@ -72,15 +74,9 @@ export async function cursorsToCommit(
   const { staged } = journal.workFolder(claim);
   const delivered = { file: journal.newDeliveredFile(claim), crc32: 0, bytes: 0 };
   async function* digests(): AsyncIterable<Buffer> {
-    for (const name of stagedNames) {
-      for await (const chunk of journal.store.read(digestsPath(`${staged}/${name}`))) {
-        delivered.crc32 = crc32(chunk, delivered.crc32);
-        delivered.bytes += chunk.length;
-        yield chunk;
-      }
-    }
+    for (const name of stagedNames) yield* journal.store.read(digestsPath(`${staged}/${name}`));
   }
-  await journal.store.write(`${journal.folder}/${delivered.file}`, digests());
+  await journal.store.write(`${journal.folder}/${delivered.file}`, measured(digests(), delivered));
 
   const previous = findCursor(recorded, next);
   // A rerun from an older value may leave some partitions alone, so the earlier ones stay listed.
@@ -101,8 +97,6 @@ export async function cursorsToCommit(
 function endOfReading({ upTo, plannedAt = 0 }: NonNullable<Cursor['ahead']>): string {
   return String(BigInt(upTo) + BigInt(Math.max(0, Date.now() - plannedAt) + CLOCK_MARGIN_MS) * 1000n);
 }
-
-// A cursor lists the loads that it has made, so that a run that is given an older value can see which are still there.
 
 type Files = NonNullable<Load['files']>;
 
@@ -216,14 +210,10 @@ function joinLoads(a: Load, b: Load): Load {
 }
 
 /** Looks for the files of `loads`, and beside them for files that belong to none of `cursors`. */
-export async function findHoldings(
-  { store, journal }: ImportTarget,
-  place: string,
-  loads: Load[],
-  cursors: Cursor[],
-): Promise<Holdings> {
+export async function findHoldings({ job, target, cursors }: StartRequest, loads: Load[]): Promise<Holdings> {
+  const { store, journal } = target;
   const folders = new Set([
-    place,
+    describeLoad(target, job).place,
     ...loads.flatMap((load) => [load.place, ...Object.keys(load.files ?? {}).map((path) => posix.dirname(path))]),
   ]);
   const entries = new Map<string, Entry>();

@@ -1,14 +1,12 @@
 // Turns a chosen start into check values: which to read as new, which to read again, and which to leave out.
 import type { Cursor } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
-import type { Incremental } from '../../job/incremental';
 import { type Interval, intersect, intersects, subtract, toInterval, union } from '../../job/spans';
 import { CHECK_FIELD, type CheckedSource } from './checked-rows';
 import type { LoadStart } from './choose-start';
-import { hasColumns } from './identity';
+import { hasColumns, hasSampledRow } from './identity';
 import { isSameLastValue, parseLastValue } from './last-value';
 import type { Holdings } from './recorded-cursors';
-import { hasSampledRow } from './same-source';
 
 export interface StartingPoint {
   /** Whose window and digests apply. */
@@ -32,11 +30,8 @@ type LocatedLoad = Holdings['loads'][number] & { spans: Interval[] };
 
 const PLAIN = { missing: [], held: [], window: [], goesBack: false, heldAhead: [] };
 
-export async function findStartingPoint(
-  rows: CheckedSource,
-  { mode }: Incremental,
-  start: LoadStart,
-): Promise<StartingPoint> {
+export async function findStartingPoint(rows: CheckedSource, start: LoadStart): Promise<StartingPoint> {
+  const { mode } = rows.incremental;
   const { cursor, seed, holdings } = start;
   const isRetyped = cursor !== undefined && cursor.scale !== rows.scale.name;
   if (isRetyped && (seed === undefined || holdings?.loads.some(({ state }) => state === 'present'))) {
@@ -108,11 +103,8 @@ function heldSpans(loads: LocatedLoad[]): Interval[] {
   return union(loads.flatMap(({ state, spans }) => (counted.includes(state) ? spans : [])));
 }
 
-async function describesSource(
-  rows: CheckedSource,
-  cursor: Cursor,
-  { holdings, isBorrowed, others = [] }: LoadStart,
-): Promise<boolean> {
+async function describesSource(rows: CheckedSource, cursor: Cursor, start: LoadStart): Promise<boolean> {
+  const { holdings, isBorrowed, others = [] } = start;
   // Where the cursor would only add late rows, a column that has been dropped since is no reason to stop.
   if (!holdings && !(await hasColumns(rows, cursor.identity))) return false;
   if (!isBorrowed) return true;
@@ -134,11 +126,8 @@ function refuseDoubt(
 ): void {
   const repeated = loads.filter(({ spans }) => intersects(spans, lacking));
   const present = loads.filter(({ state }) => state === 'present');
-  const wasNeverLoaded =
-    subtract(
-      lacking,
-      repeated.flatMap(({ spans }) => spans),
-    ).length > 0;
+  const loaded = repeated.flatMap(({ spans }) => spans);
+  const wasNeverLoaded = subtract(lacking, loaded).length > 0;
   const doubts = [
     repeated.some(({ state }) => state === 'partial') && "only a part of an earlier run's load is left",
     unknownFile &&

@@ -1,7 +1,9 @@
 // Unmarked rows are those whose check value is neither above nor below a cursor: NULL, the zero date, infinity and NaN.
+
 import { allOf } from '../../databases/statements';
 import { type Cursor, RowRule } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
+import { replacesByKey } from '../../job/incremental';
 import { formatCount } from '../../job/units';
 import type { CheckedSource } from './checked-rows';
 import { MAX_WATCHED_ROWS } from './window';
@@ -17,13 +19,13 @@ export interface UnmarkedPlan {
 /**
  * Every run reads all such rows and skips those whose digests it has. Of more than `MAX_WATCHED_ROWS`, it keeps only a
  * count and a checksum, and stops if they change.
- * `isWanted` means that the run loads from the beginning, and `replacesByKey` that a row may safely arrive twice.
+ * `isWanted` means that the run loads from the beginning.
  */
 export async function planUnmarked(
-  { connection, database, from, filter, column, name }: CheckedSource,
+  { job, connection, database, from, filter, column, name }: CheckedSource,
   digest: string,
   cursor: Cursor | undefined,
-  { isWanted, replacesByKey }: { isWanted: boolean; replacesByKey: boolean },
+  isWanted: boolean,
 ): Promise<UnmarkedPlan> {
   const condition = allOf(filter, database.isUnmarked(column));
   const [row] = await connection.query(
@@ -44,7 +46,8 @@ export async function planUnmarked(
   const before = cursor?.unmarked;
   if (now.count === 0) return plan(RowRule.unmarked);
   if (now.count === before?.count && now.digest === before.digest) return plan(remember);
-  if (cursor && replacesByKey) return plan(RowRule.new);
+  // A row that replaces its older self may safely arrive twice.
+  if (cursor && replacesByKey(job)) return plan(RowRule.new);
   const which = `${formatCount(now.count)} rows whose ${name} is ${database.unmarkedValues}`;
   if (!before) return plan(remember, `The ${which} are not above the last value, and are left out.`);
   throw new DecantError(

@@ -2,8 +2,6 @@
 import type { ServerClock } from '../../databases/incremental';
 import { DAY, floorDivide, SECOND, within } from '../../databases/ticks';
 import type { Cursor } from '../../job/cursor';
-import type { CheckedImportJob } from '../../job/import-job';
-import type { Incremental } from '../../job/incremental';
 import { type Interval, intersect, isEmptyInterval, subtract, union } from '../../job/spans';
 import { type CheckedSource, findValue } from './checked-rows';
 import type { StartingPoint } from './starting-point';
@@ -35,12 +33,10 @@ export interface NextWindow extends Pick<Cursor, 'openWrites'> {
 }
 
 /** Undefined while there is neither a cursor nor a row. */
-export async function readSourceState(
-  rows: CheckedSource,
-  { mode }: Incremental,
-  { after, cursor }: StartingPoint,
-): Promise<SourceState | undefined> {
+export async function readSourceState(rows: CheckedSource, point: StartingPoint): Promise<SourceState | undefined> {
   const { database, column, scale } = rows;
+  const { mode } = rows.incremental;
+  const { after, cursor } = point;
   const { at, ticks: now, isReplica } = await database.readClock();
   const isPast = mode === 'lastmodified' ? scale.atMost(column, now as bigint) : undefined;
   const highest = await findValue(rows, 'DESC', [isPast, ...isMarked(rows)]);
@@ -64,24 +60,22 @@ const isMarked = ({ database, column }: CheckedSource): string[] => [
  */
 export async function nextWindow(
   rows: CheckedSource,
-  job: CheckedImportJob,
   { window: old, cursor }: StartingPoint,
   source: SourceState,
   ranges: Interval[],
   identity: string[],
 ): Promise<NextWindow> {
-  const { lookbackSeconds } = job.incremental as Incremental;
   const { fresh, highest = 0n } = source;
   const { window, clipped, full } = rows.scale.isTime
-    ? { window: recentTimes(rows, old, source, lookbackSeconds), clipped: false, full: [] }
-    : await recentNumbers(rows, old, source, lookbackSeconds);
+    ? { window: recentTimes(rows, old, source), clipped: false, full: [] }
+    : await recentNumbers(rows, old, source);
   const closing = subtract(union([...old, ...ranges]), [...window, ...full]);
   // An update within the same second, or day, changes only a row's content.
   const lastDays = rows.scale.isTime ? [{ after: highest - 2n * DAY, upTo: fresh.upTo }] : [];
   const [recent = fresh] = union([...old.filter(({ until }) => until !== WHILE_OPEN), ...ranges]);
   const open = await rows.database.findOpenWrites?.({
     identity,
-    isolation: job.source.isolation,
+    isolation: rows.job.source.isolation,
     closing,
     updatable: intersect(closing, [...old, ...lastDays]),
     recentAfter: recent.after,
@@ -93,17 +87,13 @@ export async function nextWindow(
 }
 
 /** Measured back from the newest row, so that a replica's lag does not count, unless that row lies in the future. */
-function recentTimes(
-  { scale }: CheckedSource,
-  old: Interval[],
-  { fresh, highest, now }: SourceState,
-  lookbackSeconds: number,
-): Interval[] {
+function recentTimes({ scale, incremental }: CheckedSource, old: Interval[], source: SourceState): Interval[] {
+  const { fresh, highest, now } = source;
   const read = union([...old, fresh]);
   if (highest === undefined) return read;
 
   const newest = now !== undefined && now < highest ? now : highest;
-  const start = newest - BigInt(Math.round(lookbackSeconds * Number(SECOND)));
+  const start = newest - BigInt(Math.round(incremental.lookbackSeconds * Number(SECOND)));
   // A DATE stands for the whole of its day.
   const after = (scale.name === 'date' ? floorDivide(start, DAY) * DAY : start) - 1n;
   return subtract(read, [{ upTo: after }]);
@@ -117,7 +107,6 @@ async function recentNumbers(
   rows: CheckedSource,
   old: Interval[],
   { fresh, clock }: SourceState,
-  lookbackSeconds: number,
 ): Promise<NextWindow & { full: Interval[] }> {
   const now = clock.at - clock.stalled;
   const kept = old.filter(({ until }) => until === undefined || until > now);
@@ -127,6 +116,7 @@ async function recentNumbers(
   const parts = isUnique && union(kept).length < MAX_SPANS ? await partsWithGaps(rows, fresh) : [fresh];
   const cutoff = await findCutoff(rows, parts);
   const watched = cutoff === undefined ? parts : subtract(parts, [{ upTo: cutoff }]);
+  const { lookbackSeconds } = rows.incremental;
   const step = lookbackSeconds / DEADLINES;
   const until = step === 0 ? now : Math.ceil((now + lookbackSeconds) / step) * step;
   // Where values repeat, a row can share the position's at any time. That span gets a deadline once the position moves on.

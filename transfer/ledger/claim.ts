@@ -116,7 +116,7 @@ async function prune({ session, table, writer: { sql } }: Ledger): Promise<void>
 
 const EMPTIED_AT_ONCE = 1_000_000;
 
-interface Outcome {
+export interface Outcome {
   published?: PublishedRows;
   partly?: PartlyPublished;
 }

@@ -1,5 +1,5 @@
-// A receipt says that a run has published and that no command has reported it yet. A script that runs the same command
-// again, because the first was killed, then does not load the rows twice.
+// What earlier tries of an export have published. A receipt says that a run has published and that no command has
+// reported it yet. A script that repeats a command because it was killed then does not load the rows twice.
 import { StagedRows } from '../../databases/staged-rows';
 import type { TableWriter } from '../../databases/table-writer';
 import { sha256Prefix } from '../../databases/work-tables';
@@ -8,7 +8,7 @@ import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';
 import { NO_CHANGES, type PlannedRun, type PublishedRows, writtenNames } from '../../job/export-steps';
 import { describeUnreported, NOT_KNOWN, RETRY_WINDOW_MS, type Receipt } from '../../job/receipts';
-import { checkHeld, OUTCOME, RECEIPT } from './claim';
+import { checkHeld, OUTCOME, type Outcome, RECEIPT } from './claim';
 import type { Ledger } from './ledger';
 
 /** A receipt outlasts the run that wrote it, so it is filed as if it were a run of its own. */
@@ -29,8 +29,7 @@ export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<
   const { owner, receiptKey, result } = run;
   if (receiptKey === undefined || !result) return undefined;
   const receipt = await readReceipt(ledger, receiptKey);
-  const { published } =
-    (receipt && (await ledger.of(receipt.owner).read<{ published?: PublishedRows }>(OUTCOME))) ?? {};
+  const published = receipt && (await ledger.of(receipt.owner).read<Outcome>(OUTCOME))?.published;
   const verdict = receipt && published ? await compareWithEarlier(ledger.writer, run, receipt) : 'load';
   if (verdict === 'loaded') {
     const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];

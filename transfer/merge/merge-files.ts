@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { openTypedFile } from '../../formats/open-typed-file';
 import { allFields, completeFields, distinctSchemas, widenFields } from '../../formats/typed/common-schema';
 import { DecantError } from '../../job/errors';
 import { type Format, formatSchema } from '../../job/format';
@@ -11,7 +12,7 @@ import type { CheckedImportJob } from '../../job/import-job';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { Merged } from '../../job/merge-job';
 import { sumTotals } from '../../job/result';
-import { type DataFile, refuseChanges } from '../../lake/data-files';
+import { type DataFile, openDataFile, refuseChanges } from '../../lake/data-files';
 import type { ImportTarget } from '../../lake/target';
 import { nameSchema, recordedColumnsSchema } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
@@ -36,41 +37,33 @@ export interface MergeInput {
 }
 
 export interface Merge {
-  rules: MergeRules;
   /** Among new rows that tie, a later file's wins. */
   inputs: MergeInput[];
   target: ImportTarget;
   claim: number;
   destination: Pick<CheckedImportJob['destination'], 'replication' | 'blockSize'>;
   parallelism: number;
+  threads: Threads;
+  signal: AbortSignal;
 }
 
-export interface MergedFiles {
-  files: MergedFile[];
-  /** The names in the target that those take the place of. */
-  retire: string[];
-  replaced: number;
-}
+type MergedFiles = Pick<MergeOutcome, 'files' | 'retire'> & Pick<Merged, 'replaced'>;
 
 type ComparedFile = MergeInput & ScannedFile & FileToPlace & MergeSource;
 
 /** Stages the files that change when each key keeps only its newest row. Every attempt writes files of its own. */
-export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSignal): Promise<MergedFiles> {
+export async function mergeFiles(merge: Merge, rules: MergeRules): Promise<MergedFiles> {
   const folder = await mkdtemp(join(tmpdir(), 'decant-merge-'));
-  return withStaging(threads, merge, merge.rules.format, async (write) => {
-    const compared = await compareKeys(threads, merge, folder, signal);
+  return withStaging(merge, rules.format, async (write) => {
+    const compared = await compareKeys(merge, rules, folder);
     refuseUnlikeTypes(compared.filter(({ rows, superseded }) => superseded < rows));
     const plan = planFiles(compared);
-    const files = await mapConcurrent(
-      plan,
-      async (sources, stop) => {
-        const [only] = sources;
-        if (sources.length === 1 && only?.staged && only.superseded === 0 && !only.change) return only.staged;
-        const rows = sources.reduce((sum, each) => sum + each.rows - each.superseded, 0);
-        return { ...(await write(sources, stop)), rows };
-      },
-      { limit: merge.parallelism, signal },
-    );
+    const files = await inParallel(merge, plan, async (sources, stop) => {
+      const [only] = sources;
+      if (sources.length === 1 && only?.staged && only.superseded === 0 && !only.change) return only.staged;
+      const rows = sources.reduce((sum, each) => sum + each.rows - each.superseded, 0);
+      return { ...(await write(sources, stop)), rows };
+    });
     const copied = new Set(plan.flat());
     const leaving = compared.filter((each) => copied.has(each) || each.superseded === each.rows);
     return {
@@ -81,16 +74,40 @@ export async function mergeFiles(threads: Threads, merge: Merge, signal: AbortSi
   }).finally(() => rm(folder, { recursive: true, force: true }));
 }
 
+/**
+ * Stages a copy of each Parquet or Avro file that has a narrower type than another, since readers take a directory's
+ * types from one file. A copy keeps its file's name and columns, so that nobody takes its rows for new ones.
+ */
+export async function widenFiles(merge: Merge, format: Format): Promise<MergedFiles> {
+  const opened = await inParallel(merge, merge.inputs, async (input) => {
+    const typed = await openTypedFile(openDataFile(input.file, merge.signal));
+    return { input, typed: typed?.type === format.type ? typed : undefined };
+  });
+  const schemas = distinctSchemas(opened.map(({ typed }) => typed?.schema));
+  const staged = await withStaging(merge, format, (write) =>
+    inParallel(merge, opened, async ({ input, typed }, stop): Promise<MergedFile | undefined> => {
+      const { file, inTarget } = input;
+      const fields = widenFields(typed?.schema.fields ?? [], schemas);
+      if (!typed || isDeepStrictEqual(fields, typed.schema.fields)) return input.staged;
+      const copy = await write([{ file, change: { fields } }], stop);
+      return { ...copy, inTarget, rows: await typed.rowsBefore(file.bytes) };
+    }),
+  );
+  const files = staged.filter((file) => file !== undefined).filter(({ rows, inTarget }) => rows > 0 || inTarget);
+  return { files, retire: files.flatMap(({ inTarget }) => inTarget ?? []), replaced: 0 };
+}
+
+function inParallel<T, R>(merge: Merge, items: T[], work: (item: T, stop: AbortSignal) => Promise<R>): Promise<R[]> {
+  return mapConcurrent(items, work, { limit: merge.parallelism, signal: merge.signal });
+}
+
 type Write = (sources: MergeSource[], signal: AbortSignal) => Promise<Omit<MergedFile, 'rows'>>;
 
 /** Lets `work` write files among the run's staged ones, and removes them if it fails. */
-export async function withStaging<T>(
-  threads: Threads,
-  { target, claim, destination: { replication, blockSize } }: Omit<Merge, 'rules'>,
-  format: Format,
-  work: (write: Write) => Promise<T>,
-): Promise<T> {
-  const { store, journal, location, hadoop } = target;
+async function withStaging<T>(merge: Merge, format: Format, work: (write: Write) => Promise<T>): Promise<T> {
+  const { threads, claim } = merge;
+  const { store, journal, location, hadoop } = merge.target;
+  const { replication, blockSize } = merge.destination;
   const written: string[] = [];
   try {
     return await work(async (sources, signal) => {
@@ -109,26 +126,17 @@ export async function withStaging<T>(
 }
 
 /** Finds each file's superseded rows, from the keys alone. */
-async function compareKeys(
-  threads: Threads,
-  merge: Merge,
-  folder: string,
-  signal: AbortSignal,
-): Promise<ComparedFile[]> {
-  const { rules, inputs, parallelism } = merge;
+async function compareKeys(merge: Merge, rules: MergeRules, folder: string): Promise<ComparedFile[]> {
+  const { inputs, threads, signal } = merge;
   const filter = new KeyFilter().memory;
   const numbered = inputs.map((input, number) => ({ ...input, number }));
   const scan = (isNew: boolean): Promise<(MergeInput & ScannedFile & { number: number })[]> => {
     const side = numbered.filter((input) => input.isNew === isNew);
-    return mapConcurrent(
-      side,
-      async (input, stop) => {
-        const { file, number } = input;
-        const task = { rules, file, number, isNew, filter, spool: spoolPath(folder, isNew, number) };
-        return { ...input, ...(await threads.run('scanKeys', task, new SharedProgress(), stop)) };
-      },
-      { limit: parallelism, signal },
-    );
+    return inParallel(merge, side, async (input, stop) => {
+      const { file, number } = input;
+      const task = { rules, file, number, isNew, filter, spool: spoolPath(folder, isNew, number) };
+      return { ...input, ...(await threads.run('scanKeys', task, new SharedProgress(), stop)) };
+    });
   };
 
   // The new files come first, since their keys fill the filter that the old ones are tested against.
@@ -229,6 +237,7 @@ const outcomeSchema = z.object({
       inTarget: nameSchema.optional(),
     }),
   ),
+  /** The names in the target that those take the place of. */
   retire: z.array(nameSchema),
   /** The target's files as the merge found them, if it was merged onto. */
   found: z
@@ -242,13 +251,10 @@ const outcomeSchema = z.object({
 
 type MergeOutcome = z.output<typeof outcomeSchema>;
 /** In the run's folder of staged files. */
-export type MergedFile = MergeOutcome['files'][number];
+type MergedFile = MergeOutcome['files'][number];
 
-export async function saveOutcome(
-  target: ImportTarget,
-  claim: number,
-  { replaced, ...outcome }: MergeOutcome & Pick<Merged, 'replaced'>,
-): Promise<Merged> {
+export async function saveOutcome({ target, claim }: Merge, merged: MergeOutcome & MergedFiles): Promise<Merged> {
+  const { replaced, ...outcome } = merged;
   const attempt = randomUUID();
   await target.store.write(pathOf(target, claim, attempt), [toJsonFile(outcome)]);
   const { rows, bytes } = sumTotals(outcome.files.map((file) => ({ ...file, altered: {} })));

@@ -38,7 +38,7 @@ export interface ScannedFile {
  * Spools a line `key,rank,file,start,end` for each new row, and for each old row whose key may be among the new.
  * The start and end count bytes of text, or rows of Parquet and Avro.
  */
-export async function scanKeys(task: ScanTask, _gauge: SharedProgress, signal: AbortSignal): Promise<ScannedFile> {
+export async function scanKeys(task: ScanTask, _: SharedProgress, signal: AbortSignal): Promise<ScannedFile> {
   const { rules, number, isNew } = task;
   const filter = new KeyFilter(task.filter);
   const sink = new KeySink(rules.key, rules.otherNull === undefined ? undefined : Buffer.from(rules.otherNull));

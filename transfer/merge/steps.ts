@@ -1,35 +1,20 @@
 // The steps that merge two directories, and the one that merges an import's new rows into its destination.
 
-import { isDeepStrictEqual } from 'node:util';
 import { fileSuffix } from '../../formats/create-encoder';
-import { openTypedFile } from '../../formats/open-typed-file';
-import { distinctSchemas, widenFields } from '../../formats/typed/common-schema';
 import { UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
-import type { Format } from '../../job/format';
 import type { ClaimedRun, FinishedPage } from '../../job/import-steps';
-import { mapConcurrent } from '../../job/map-concurrent';
 import { type CheckedMergeJob, type Merged, type MergePlan, parseMergeJob } from '../../job/merge-job';
 import type { Access } from '../../lake/access';
-import { dataFilesIn, listDataFiles, openDataFile, refuseChanges } from '../../lake/data-files';
+import { dataFilesIn, listDataFiles, refuseChanges } from '../../lake/data-files';
 import { Pages } from '../../lake/pages';
 import { chooseApproach, destinationOf, openTarget } from '../../lake/registry';
 import { checkStaged } from '../../lake/target';
 import type { Change } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store';
-import type { Threads, WorkerContext } from '../worker-context';
-import {
-  loadOutcome,
-  type Merge,
-  type MergedFile,
-  type MergedFiles,
-  type MergeInput,
-  mergeFiles,
-  saveOutcome,
-  withStaging,
-} from './merge-files';
-import { type Directory, readDirectory } from './read-directory';
-import { directoryRules, type ImportedRows, importRules } from './rules';
+import type { WorkerContext } from '../worker-context';
+import { loadOutcome, type MergeInput, mergeFiles, saveOutcome, widenFiles } from './merge-files';
+import { type Directory, directoryRules, type ImportedRows, importRules, readDirectory } from './rules';
 
 export async function checkMergeJob(access: Access, input: unknown): Promise<CheckedMergeJob> {
   const job = parseMergeJob(input);
@@ -37,11 +22,8 @@ export async function checkMergeJob(access: Access, input: unknown): Promise<Che
   for (const side of ['newer', 'older'] as const) {
     const { location } = await access.place(job.source[side], `source.${side}`);
     const isBeside = location.scheme === target.scheme && location.authority === target.authority;
-    if (
-      isBeside &&
-      location.path !== target.path &&
-      (isWithin(location.path, target.path) || isWithin(target.path, location.path))
-    ) {
+    const isNested = isWithin(location.path, target.path) || isWithin(target.path, location.path);
+    if (isBeside && isNested && location.path !== target.path) {
       const message = `One of \`destination.dir\` and \`source.${side}\` lies inside the other. Merge into another directory.`;
       throw new DecantError('InvalidJob', message, 'destination.dir');
     }
@@ -76,8 +58,8 @@ export async function mergeDirectories(
   const [newer, older] = await readSources(access, job, signal);
   const rules = directoryRules(job, newer, older);
   const inputs = [older, newer].flatMap((side) => side.files.map((file) => ({ file, isNew: side === newer })));
-  const merge = { rules, inputs, target, claim: claim.number, destination: job.destination, parallelism };
-  const merged = await mergeFiles(threads, merge, signal);
+  const merge = { inputs, target, claim: claim.number, destination: job.destination, parallelism, threads, signal };
+  const merged = await mergeFiles(merge, rules);
   for (const side of [newer, older]) await refuseChanges(side, side.listing);
   const { format } = rules;
   // Parquet and Avro have types of their own, which say nothing of a source that may later be loaded beside them.
@@ -85,7 +67,7 @@ export async function mergeDirectories(
     ...column,
     ...(format.type !== 'text' && { sourceType: UNKNOWN_TYPE }),
   }));
-  return saveOutcome(target, claim.number, { ...merged, contents: { format, columns, timeZone: newer.timeZone } });
+  return saveOutcome(merge, { ...merged, contents: { format, columns, timeZone: newer.timeZone } });
 }
 
 export async function publishMerge(
@@ -118,14 +100,10 @@ export async function publishMerge(
   });
 }
 
-async function readSources(
-  access: Access,
-  { source }: CheckedMergeJob,
-  signal: AbortSignal,
-): Promise<[Directory, Directory]> {
+async function readSources(access: Access, job: CheckedMergeJob, signal: AbortSignal): Promise<[Directory, Directory]> {
   return [
-    await readDirectory(access, source.newer, 'source.newer', signal),
-    await readDirectory(access, source.older, 'source.older', signal),
+    await readDirectory(access, job.source.newer, 'source.newer', signal),
+    await readDirectory(access, job.source.older, 'source.older', signal),
   ];
 }
 
@@ -152,51 +130,10 @@ export async function mergeIncrement(
     const label = `The new rows' file ${split}${fileSuffix(job.format)}`;
     return { file: { location: { ...location, path }, hadoop, label, bytes: staged.bytes }, isNew: true, staged };
   });
-  const merge = {
-    inputs: [...older, ...newer],
-    target,
-    claim: claim.number,
-    destination: job.destination,
-    parallelism,
-  };
+  const inputs = [...older, ...newer];
+  const merge = { inputs, target, claim: claim.number, destination: job.destination, parallelism, threads, signal };
   const staged = job.incremental?.mergeKey
-    ? await mergeFiles(threads, { ...merge, rules: importRules(job, source) }, signal)
-    : await widenFiles(threads, merge, job.format, signal);
-  return saveOutcome(target, claim.number, { ...staged, found: job.destination.fullRefresh ? undefined : found });
-}
-
-/**
- * Stages a copy of each Parquet or Avro file that has a narrower type than another, since readers take a directory's
- * types from one file. A copy keeps its file's name and columns, so that nobody takes its rows for new ones.
- */
-async function widenFiles(
-  threads: Threads,
-  merge: Omit<Merge, 'rules'>,
-  format: Format,
-  signal: AbortSignal,
-): Promise<MergedFiles> {
-  const opened = await mapConcurrent(
-    merge.inputs,
-    async (input) => {
-      const typed = await openTypedFile(openDataFile(input.file, signal));
-      return { input, typed: typed?.type === format.type ? typed : undefined };
-    },
-    { limit: merge.parallelism, signal },
-  );
-  const schemas = distinctSchemas(opened.map(({ typed }) => typed?.schema));
-  const staged = await withStaging(threads, merge, format, (write) =>
-    mapConcurrent(
-      opened,
-      async ({ input, typed }, stop): Promise<MergedFile | undefined> => {
-        const { file, inTarget } = input;
-        const fields = widenFields(typed?.schema.fields ?? [], schemas);
-        if (!typed || isDeepStrictEqual(fields, typed.schema.fields)) return input.staged;
-        const copy = await write([{ file, change: { fields } }], stop);
-        return { ...copy, inTarget, rows: await typed.rowsBefore(file.bytes) };
-      },
-      { limit: merge.parallelism, signal },
-    ),
-  );
-  const files = staged.filter((file) => file !== undefined).filter(({ rows, inTarget }) => rows > 0 || inTarget);
-  return { files, retire: files.flatMap(({ inTarget }) => inTarget ?? []), replaced: 0 };
+    ? await mergeFiles(merge, importRules(job, source))
+    : await widenFiles(merge, job.format);
+  return saveOutcome(merge, { ...staged, found: job.destination.fullRefresh ? undefined : found });
 }

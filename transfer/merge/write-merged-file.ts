@@ -1,4 +1,3 @@
-import { crc32 } from 'node:zlib';
 import { compressFile, openEncoder } from '../../formats/create-encoder';
 import type { InputFile, RecordStream } from '../../formats/decoder';
 import { openTypedFile } from '../../formats/open-typed-file';
@@ -20,7 +19,7 @@ import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import type { WriteOptions } from '../../stores/store';
-import type { SharedProgress } from '../shared-progress';
+import { type Measured, measured, type SharedProgress } from '../shared-progress';
 import { type RowRange, readSuperseded } from './superseded-rows';
 
 const MARK = Buffer.from(BYTE_ORDER_MARK);
@@ -43,11 +42,8 @@ interface WriteTask {
 }
 
 /** Writes the surviving rows of some files into one. */
-export async function writeMergedFile(
-  { format, sources, file, hadoop, options }: WriteTask,
-  _gauge: SharedProgress,
-  signal: AbortSignal,
-): Promise<{ bytes: number; crc32: number }> {
+export async function writeMergedFile(task: WriteTask, _: SharedProgress, signal: AbortSignal): Promise<Measured> {
+  const { format, sources, file, hadoop, options } = task;
   const parts = sources.map(({ file: source, supersededList, change }) => ({
     file: openDataFile(source, signal),
     superseded: readSuperseded(supersededList),
@@ -55,16 +51,8 @@ export async function writeMergedFile(
   }));
   const content = format.type === 'text' ? copyText(parts, format) : copyTyped(parts, format);
   const stored = { bytes: 0, crc32: 0 };
-
-  async function* measured(): AsyncIterable<Buffer> {
-    for await (const chunk of compressFile(content, format)) {
-      stored.bytes += chunk.length;
-      stored.crc32 = crc32(chunk, stored.crc32);
-      yield chunk;
-    }
-  }
-
-  await openStore(file, hadoop).write(file.path, measured(), { ...options, signal });
+  const chunks = measured(compressFile(content, format), stored);
+  await openStore(file, hadoop).write(file.path, chunks, { ...options, signal });
   return stored;
 }
 

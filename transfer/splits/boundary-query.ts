@@ -15,10 +15,11 @@ const FIELD = 'split.boundaryQuery';
 const NULLS_LEFT_OUT =
   '`split.boundaryQuery` selects some of the rows, and those whose split value is NULL are not among them.';
 
-export async function boundsOf(connection: Connection, planned: PlannedSource, key: SplitKey | NoKey): Promise<Bounds> {
+export async function boundsOf(planned: PlannedSource, key: SplitKey | NoKey): Promise<Bounds> {
+  const { connection } = planned;
   const { boundaryQuery } = planned.split;
   if (boundaryQuery === undefined) return { warnings: [] };
-  if ('obstacle' in key) return boundsWithoutKey(connection, planned, boundaryQuery);
+  if ('obstacle' in key) return boundsWithoutKey(planned, boundaryQuery);
   const [{ written }] = key.parts;
   const condition = await readBounds(connection, boundaryQuery, written);
   await describeSelect(connection, `SELECT 1 FROM ${key.from} WHERE ${condition}`, FIELD);
@@ -35,15 +36,15 @@ export async function boundsOf(connection: Connection, planned: PlannedSource, k
 }
 
 /** A query that cannot be split is still filtered by its bounds, at the place that it gave for them. */
-async function boundsWithoutKey(connection: Connection, planned: PlannedSource, query: string): Promise<Bounds> {
+async function boundsWithoutKey({ connection, split, statement }: PlannedSource, query: string): Promise<Bounds> {
   const { dialect, splitting } = connection;
-  if (planned.split.by === undefined) {
+  if (split.by === undefined) {
     throw new DecantError('InvalidJob', '`split.boundaryQuery` needs `split.by`, to say what it bounds.', 'split.by');
   }
-  const key = enclose(dialect, planned.split.by, 'split.by');
+  const key = enclose(dialect, split.by, 'split.by');
   const within = await readBounds(connection, query, key);
   const condition = readsKey(dialect, query, key) ? anyOf(within, splitting.isNull(key)) : within;
-  await describeSelect(connection, statementFor(planned.statement, condition), 'split.by');
+  await describeSelect(connection, statementFor(statement, condition), 'split.by');
   return { condition, warnings: [] };
 }
 

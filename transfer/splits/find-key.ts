@@ -9,6 +9,7 @@ import { expressionNamed, keepsGroupsWhole, type Outline, outlineQuery } from '.
 
 /** The rows that are to be divided. */
 export interface PlannedSource extends Pick<CheckedImportJob, 'source' | 'split'> {
+  connection: Connection;
   statement: string[];
   /** Narrows the job's own rows, as to the new ones of an incremental load. */
   filter?: string;
@@ -20,20 +21,17 @@ export interface NoKey {
 }
 
 /** The key that the job names, or else the table's primary key. */
-export function findKey(connection: Connection, planned: PlannedSource): Promise<SplitKey | NoKey> {
+export function findKey(planned: PlannedSource): Promise<SplitKey | NoKey> {
   const { query } = planned.source;
-  return query === undefined ? findTableKey(connection, planned) : findQueryKey(connection, query, planned);
+  return query === undefined ? findTableKey(planned) : findQueryKey(planned, query);
 }
 
 /**
  * Splits that share no snapshot need a key by which no update can move a row from one to another: `named` itself, or one
  * that gives the same rows. That is the primary key, since to change it is to delete one row and insert another.
  */
-export async function findSteadyKey(
-  connection: Connection,
-  { split, statement }: PlannedSource,
-  named: SplitKey,
-): Promise<SplitKey | NoKey> {
+export async function findSteadyKey(planned: PlannedSource, named: SplitKey): Promise<SplitKey | NoKey> {
+  const { connection, split, statement } = planned;
   if (split.by === undefined) return named;
   const columns = await connection.splitting.findRowKey(named, statementFor(statement));
   if (columns.length === 0) return noRowKey("no primary key identifies the source's rows");
@@ -51,9 +49,9 @@ function narrow({ from, filter }: Rows, planned: PlannedSource): Rows {
   return { from, filter: planned.filter === undefined ? filter : allOf(filter, planned.filter) };
 }
 
-async function findTableKey(connection: Connection, planned: PlannedSource): Promise<SplitKey | NoKey> {
+async function findTableKey(planned: PlannedSource): Promise<SplitKey | NoKey> {
+  const { connection, source, split } = planned;
   const { dialect, splitting } = connection;
-  const { source, split } = planned;
   const table = source.table as string;
   const rows = narrow({ from: dialect.quoteTable(table), filter: tableFilter(dialect, source) }, planned);
   if (split.by !== undefined) {
@@ -71,7 +69,8 @@ async function findTableKey(connection: Connection, planned: PlannedSource): Pro
   return describeKey(connection, primary, rows);
 }
 
-async function findQueryKey(connection: Connection, query: string, planned: PlannedSource): Promise<SplitKey | NoKey> {
+async function findQueryKey(planned: PlannedSource, query: string): Promise<SplitKey | NoKey> {
+  const { connection } = planned;
   const { tokenise } = connection.dialect;
   const { by } = planned.split;
   if (by === undefined) return { obstacle: 'the query has no `split.by`' };
@@ -79,11 +78,11 @@ async function findQueryKey(connection: Connection, query: string, planned: Plan
   const unsplittable = (why: string): NoKey => ({ obstacle: `ranges would change the query's result, as ${why}` });
   if ('obstacle' in outline) return unsplittable(outline.obstacle);
 
-  // Only an aggregate, whatever its function is called, makes a row out of none.
+  // A query that gives a row even when no row matches is an aggregate, whatever its function is called.
   const rows = await blame('source.query', connection.query(statementFor(planned.statement, '1 = 0')));
   if (rows.length > 0) return unsplittable('it aggregates all of its rows');
 
-  const behind = await behindResultColumn(connection, query, outline, planned);
+  const behind = await behindResultColumn(planned, query, outline);
   const candidates = [by, ...behind].map((sql) => enclose(connection.dialect, sql, 'split.by'));
   const key = await firstAccepted(connection, candidates, outline).catch(async (error: unknown) => {
     if (!(error instanceof DecantError) || error.retryable) throw error;
@@ -98,12 +97,8 @@ async function findQueryKey(connection: Connection, query: string, planned: Plan
 }
 
 /** People name a column of the result, but a WHERE clause needs the expression or the table behind it. */
-async function behindResultColumn(
-  connection: Connection,
-  query: string,
-  outline: Outline,
-  { split, statement }: PlannedSource,
-): Promise<string[]> {
+async function behindResultColumn(planned: PlannedSource, query: string, outline: Outline): Promise<string[]> {
+  const { connection, split, statement } = planned;
   const { quoteName, tokenise } = connection.dialect;
   const fields = await describeSelect(connection, statementFor(statement), 'source.query');
   const names = fields.map(({ column }) => column.name);

@@ -53,7 +53,7 @@ function findObstacle(tokens: Token[]): string | undefined {
   if (tokens.filter(({ text }) => text === PLACEHOLDER).length > 1) return `it has ${PLACEHOLDER} more than once`;
   if (tokens.some(({ text }) => text.startsWith('/*'))) return 'it has a comment that the server runs';
   if (tokens.some(({ word }, i) => word === 'DISTINCT' && tokens[i + 1]?.word === 'ON')) return 'it has DISTINCT ON';
-  // A clock is no obstacle: it only makes the splits' moments differ.
+  // A function such as NOW() is no obstacle, since the splits read at different moments anyway.
   const found = tokens.find(
     ({ word, depth, varies }) =>
       SPANS_ROWS.has(word) || (depth === 0 && WHOLE_RESULT.has(word)) || varies === 'in rows',

@@ -7,7 +7,8 @@ import type { Probe } from '../../job/import-steps';
 import { destinationOf } from '../../lake/registry';
 import { type Bounds, boundsOf } from './boundary-query';
 import { findKey, findSteadyKey, type NoKey, type PlannedSource } from './find-key';
-import { chooseCuts, keepSafeCuts, limitKeyRange, rangeConditions, sampleKeys } from './ranges';
+import { limitKeyRange } from './limit-key-range';
+import { chooseCuts, keepSafeCuts, rangeConditions, sampleKeys } from './ranges';
 
 export interface SplitPlan {
   /** One for each split, in key order. */
@@ -27,15 +28,15 @@ const MAX_SPLIT_BYTES = 2 ** 30;
 const SMALL_INCREMENT_ROWS = 100_000;
 
 export async function planSplits(connection: Connection, job: CheckedImportJob, probe: Probe): Promise<SplitPlan> {
-  const request = toRequest(job, probe);
+  const request = toRequest(connection, job, probe);
   const { parallelism, split } = request;
   const wantsOne = parallelism * split.filesPerConnection === 1 && split.maxKeyRange === undefined;
   const whole = { conditions: [undefined], estimatedRows: probe.estimatedRows, warnings: [] };
   if (wantsOne && split.boundaryQuery === undefined) return { ...whole, conditions: [allOf()] };
 
-  const named = await findKey(connection, request);
-  const bounds = await boundsOf(connection, request, named);
-  const found = wantsOne ? whole : await divide(connection, request, named, bounds);
+  const named = await findKey(request);
+  const bounds = await boundsOf(request, named);
+  const found = wantsOne ? whole : await divide(request, named, bounds);
   const plan =
     'obstacle' in found ? { ...whole, warnings: [`Reading on one connection, because ${found.obstacle}.`] } : found;
   return {
@@ -48,49 +49,45 @@ export async function planSplits(connection: Connection, job: CheckedImportJob, 
 /** Selects all of a job's rows, as one range that only `split.boundaryQuery` narrows. */
 export async function wholeStatement(connection: Connection, job: CheckedImportJob, probe: Probe): Promise<string> {
   if (job.split.boundaryQuery === undefined) return statementFor(probe.statement);
-  const planned = { ...job, statement: probe.statement };
-  const { condition } = await boundsOf(connection, planned, await findKey(connection, planned));
+  const planned = { ...job, connection, statement: probe.statement };
+  const { condition } = await boundsOf(planned, await findKey(planned));
   return statementFor(probe.statement, condition);
 }
 
-function toRequest(job: CheckedImportJob, probe: Probe): Request {
+function toRequest(connection: Connection, job: CheckedImportJob, probe: Probe): Request {
   const { planning, delivered } = probe.increment ?? {};
   const { statement = probe.statement, filter, isOneSplit } = planning ?? {};
   const isSmall = delivered !== undefined && probe.estimatedRows < SMALL_INCREMENT_ROWS;
   const split = isOneSplit ? { ...job.split, filesPerConnection: 1, maxKeyRange: undefined } : job.split;
-  return { ...job, probe, statement, filter, split, parallelism: isSmall || isOneSplit ? 1 : job.parallelism };
+  const parallelism = isSmall || isOneSplit ? 1 : job.parallelism;
+  return { ...job, connection, probe, statement, filter, split, parallelism };
 }
 
 /** Splits of a steady key are preferred, since each can be retried alone. Those of a snapshot all start again. */
-async function divide(
-  connection: Connection,
-  request: Request,
-  named: SplitKey | NoKey,
-  { condition }: Bounds,
-): Promise<SplitPlan | NoKey> {
+async function divide(request: Request, named: SplitKey | NoKey, { condition }: Bounds): Promise<SplitPlan | NoKey> {
   const byKey = (key: SplitKey): Promise<SplitPlan> => {
     const filter = condition === undefined ? key.filter : allOf(key.filter, condition);
-    return divideByKey(connection, request, { ...key, filter }, key === named ? undefined : (named as SplitKey));
+    return divideByKey(request, { ...key, filter }, key === named ? undefined : (named as SplitKey));
   };
   const { consistent } = request.source;
-  const steady = consistent || 'obstacle' in named ? named : await findSteadyKey(connection, request, named);
+  const steady = consistent || 'obstacle' in named ? named : await findSteadyKey(request, named);
   if (!('obstacle' in steady)) return byKey(steady);
-  if (!(await canShareSnapshot(connection, request))) return steady;
+  if (!(await canShareSnapshot(request))) return steady;
 
   const key = 'obstacle' in named ? undefined : named;
   const prefersKey = key && (key.isIndexed || request.split.maxKeyRange !== undefined);
-  const plan = (prefersKey ? undefined : await divideByStorage(connection, request)) ?? (key && (await byKey(key)));
+  const plan = (prefersKey ? undefined : await divideByStorage(request)) ?? (key && (await byKey(key)));
   return plan ? { ...plan, needsSnapshot: plan.conditions.length > 1 } : steady;
 }
 
-/** Only where that holds no writer back. Without staging, the rows of a snapshot that was lost would stay. */
-async function canShareSnapshot({ reading }: Connection, { destination, statement }: Request): Promise<boolean> {
+/** Only if sharing it blocks no writer, and the rows are staged, so that a lost snapshot leaves none behind. */
+async function canShareSnapshot({ connection: { reading }, destination, statement }: Request): Promise<boolean> {
   const isStaged = !destinationOf({ destination }).writesInPlace;
   return !!reading.sharing && isStaged && !(await reading.whyNoSnapshot(statementFor(statement)));
 }
 
-async function divideByStorage(connection: Connection, request: Request): Promise<SplitPlan | undefined> {
-  const { source, probe, parallelism } = request;
+async function divideByStorage(request: Request): Promise<SplitPlan | undefined> {
+  const { connection, source, probe, parallelism } = request;
   // Equal rows are told from delivered ones by their number, so one split has to meet them all.
   if (source.table === undefined || probe.increment?.delivered) return undefined;
   const splits = countSplits(request, probe.estimatedRows * probe.estimatedRowBytes);
@@ -101,12 +98,8 @@ async function divideByStorage(connection: Connection, request: Request): Promis
 }
 
 /** `replaced` is the key that the job names, if `key` is another. */
-async function divideByKey(
-  connection: Connection,
-  request: Request,
-  key: SplitKey,
-  replaced?: SplitKey,
-): Promise<SplitPlan> {
+async function divideByKey(request: Request, key: SplitKey, replaced?: SplitKey): Promise<SplitPlan> {
+  const { connection } = request;
   const { estimatedRows, estimatedRowBytes } = request.probe;
   const { maxKeyRange } = request.split;
   // The limit is in the named key's units. Under another key, it still says how many splits there should be.

@@ -15,8 +15,11 @@ export const KINDS = ['missing', 'extra', 'doubled', 'changed'] as const;
 type Kind = (typeof KINDS)[number];
 type Side = 'source' | 'files';
 
-/** Feeds all the rows of one side to a sink, the same ones each time. */
-type Feeds = Record<Side, (sink: RowSink) => Promise<void>>;
+/** For each side, what feeds all its rows to a sink, the same ones each time. */
+interface Sides extends Record<Side, (sink: RowSink) => Promise<void>> {
+  columns: HashedColumn[];
+  key: number[];
+}
 
 export interface Comparison extends Record<Side, Tally> {
   matches: boolean;
@@ -34,9 +37,9 @@ interface Entry extends Record<Side, { rows: number; sum: number }> {
  * Compares two sides in bounded memory. One pass tallies the rows in buckets, by the hash of their keys. Only if the
  * sides differ, a second one collects the keys of the buckets that do.
  */
-export async function compareSides(columns: HashedColumn[], key: number[], feeds: Feeds): Promise<Comparison> {
-  const source = await tallyBuckets(columns, key, feeds.source);
-  const files = await tallyBuckets(columns, key, feeds.files);
+export async function compareSides(sides: Sides): Promise<Comparison> {
+  const source = await tallyBuckets(sides, sides.source);
+  const files = await tallyBuckets(sides, sides.files);
   const unequal = [...source.keys()].filter((at) => !isSameTally(source[at] as Tally, files[at] as Tally));
 
   const chosen = new Set<number>();
@@ -46,7 +49,7 @@ export async function compareSides(columns: HashedColumn[], key: number[], feeds
     if (keys > MAX_KEYS && chosen.size > 0) break;
     chosen.add(bucket);
   }
-  const { entries, isFull } = await collectKeys(columns, key, feeds, chosen);
+  const { entries, isFull } = await collectKeys(sides, chosen);
   return {
     matches: unequal.length === 0,
     source: sumTallies(source),
@@ -56,7 +59,7 @@ export async function compareSides(columns: HashedColumn[], key: number[], feeds
   };
 }
 
-async function tallyBuckets(columns: HashedColumn[], key: number[], feed: Feeds[Side]): Promise<Tally[]> {
+async function tallyBuckets({ columns, key }: Sides, feed: Sides[Side]): Promise<Tally[]> {
   const buckets = Array.from({ length: BUCKETS }, () => new RunningTally());
   let bucket = 0;
   const keys = new RowHasher(onlyKey(columns, key), ({ low }) => {
@@ -66,12 +69,8 @@ async function tallyBuckets(columns: HashedColumn[], key: number[], feed: Feeds[
   return buckets.map(({ total }) => total);
 }
 
-async function collectKeys(
-  columns: HashedColumn[],
-  key: number[],
-  feeds: Feeds,
-  buckets: Set<number>,
-): Promise<{ entries: Entry[]; isFull: boolean }> {
+async function collectKeys(sides: Sides, buckets: Set<number>): Promise<{ entries: Entry[]; isFull: boolean }> {
+  const { columns, key } = sides;
   const entries = new Map<string, Entry>();
   const row = new RowSummary();
   let entry: Entry | undefined;
@@ -93,7 +92,7 @@ async function collectKeys(
     const rows = new RowHasher(columns, ({ high }) => {
       if (entry) entry[side] = { rows: entry[side].rows + 1, sum: (entry[side].sum + high) | 0 };
     });
-    await feeds[side](new TeeSink(row, new TeeSink(keys, rows)));
+    await sides[side](new TeeSink(row, new TeeSink(keys, rows)));
   }
   return { entries: [...entries.values()], isFull };
 }

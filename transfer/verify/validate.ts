@@ -1,8 +1,7 @@
 // `validate`: before a run publishes, it reads back what it has staged and compares that with its source.
 
 import { crc32 } from 'node:zlib';
-import type { Login } from '../../databases/database';
-import type { StagedValues, TableWriter } from '../../databases/table-writer';
+import type { StagedValues } from '../../databases/table-writer';
 import { type FileShape, FileValues } from '../../formats/checksum/file-values';
 import { RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { fileSuffix, shapeOf } from '../../formats/create-encoder';
@@ -16,9 +15,9 @@ import { describeTally, isSameTally, type ProofActivities, sumTallies, type Tall
 import { type DataFile, openDataFile } from '../../lake/data-files';
 import { Pages } from '../../lake/pages';
 import { encoderOptions, openTarget } from '../../lake/registry';
-import type { AllowedPiece, Piece } from '../../lake/source';
+import type { Piece } from '../../lake/source';
 import { locationUrl } from '../../stores/location';
-import { withLedger, withWriter, writerDatabase } from '../export/destination';
+import { type StagingTask, withLedger, withStagingWriter, writerDatabase } from '../export/destination';
 import { allowPieces, PieceReaders } from '../export/piece-reader';
 import { withRounding } from '../export/rounding-sink';
 import { Splits } from '../ledger/splits';
@@ -72,11 +71,8 @@ interface SplitCheck {
 }
 
 /** Reads a split's staged files back from their store, and fails unless they hold the rows that the source gave. */
-export async function checkSplit(
-  { name, files, shape, expected }: SplitCheck,
-  _: SharedProgress,
-  signal: AbortSignal,
-): Promise<Tally> {
+export async function checkSplit(check: SplitCheck, _: SharedProgress, signal: AbortSignal): Promise<Tally> {
+  const { name, files, shape, expected } = check;
   const values = new FileValues(shape);
   const tally = new RunningTally();
   for (const file of files) {
@@ -107,12 +103,6 @@ function mismatch(finding: string): DecantError {
   return new DecantError('Mismatch', `Validation failed: ${finding}. Nothing was published. Run the job again.`);
 }
 
-interface StagingCheck {
-  run: PlannedRun;
-  pieces: AllowedPiece[];
-  login: Login;
-}
-
 export async function validateStaging(
   { access, threads }: WorkerContext,
   run: PlannedRun,
@@ -128,16 +118,13 @@ export async function validateStaging(
 
 /** On a thread: decodes the input once more, and fails unless the server gives the same rows back from the staging table. */
 export async function checkStaging(
-  check: StagingCheck,
+  check: StagingTask,
   _: SharedProgress,
   signal: AbortSignal,
 ): Promise<{ validated: Tally; warnings: string[] }> {
-  const { job, plan } = check.run;
-  const { target, staging } = plan;
+  const { target, staging } = check.run.plan;
   // No connection is kept while the input is read, which may take longer than the server lets one idle.
-  const connected = <T>(work: (writer: TableWriter) => Promise<T>): Promise<T> =>
-    withWriter(check.login, job.destination, signal, work, job.destination.timeZone ?? target.inputZone);
-  const values = await connected((writer) => writer.staging.describeValues(target, staging));
+  const values = await withStagingWriter(check, signal, (writer) => writer.staging.describeValues(target, staging));
   const { columns } = values;
   let input = await tallyInput(check, values, signal);
   const filled = columns.filter(({ fillsNull }, index) => fillsNull && input.hasNull[index]);
@@ -145,7 +132,8 @@ export async function checkStaging(
   if (filled.length > 0) input = await tallyInput(check, values, signal);
 
   const tally = new RunningTally();
-  await connected((writer) => writer.staging.readBack(target, staging, columns, new RowHasher(columns, tally.add)));
+  const hasher = new RowHasher(columns, tally.add);
+  await withStagingWriter(check, signal, (writer) => writer.staging.readBack(target, staging, columns, hasher));
   const staged = tally.total;
   if (!isSameTally(input.tally, staged)) {
     throw mismatch(`the input has ${describeTally(input.tally)}, and the staging table ${describeTally(staged)}`);
@@ -158,7 +146,7 @@ export async function checkStaging(
 }
 
 async function tallyInput(
-  { run, pieces }: StagingCheck,
+  { run, pieces }: StagingTask,
   values: StagedValues,
   signal: AbortSignal,
 ): Promise<{ tally: Tally; hasNull: boolean[] }> {

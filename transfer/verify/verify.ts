@@ -9,7 +9,7 @@ import type { Access } from '../../lake/access';
 import { columnsOfFiles, openDataFile, refuseChanges } from '../../lake/data-files';
 import { planLayout } from '../../lake/registry';
 import { orderColumns } from '../incremental/schema-drift';
-import { readDirectory } from '../merge/read-directory';
+import { readDirectory } from '../merge/rules';
 import { probeSource, withSource } from '../source';
 import { indexOfName } from '../splits/find-key';
 import { wholeStatement } from '../splits/plan-splits';
@@ -56,30 +56,28 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
     let altered: Altered = {};
     /** The first `width` columns, in these files. */
     const compare = (width: number, among: typeof files): Promise<Comparison> =>
-      compareSides(
-        values.columns.map((column, index) => ({ ...column, ignored: index >= width })),
-        key.filter((index) => index < width),
-        {
-          async source(sink) {
-            const select = await connection.prepareSelect(sql);
-            const zoned = columns.map((column, index) => ({
-              ...select.columns[index],
-              ...column,
-              zone: select.columns[index]?.zone,
-            }));
-            // The tap passes nothing on, so the encoder only applies its rules.
-            const encoder = await openEncoder({ ...rules, columns: zoned, tap: () => values.expect(sink) });
-            await select.start(encoder.sink).read(() => false);
-            altered = encoder.altered;
-          },
-          async files(sink) {
-            for (const each of among) {
-              const own = new FileValues({ ...shape, columns: shape.columns.slice(0, each.width) });
-              await own.read(openDataFile(each.file, signal), sink);
-            }
-          },
+      compareSides({
+        columns: values.columns.map((column, index) => ({ ...column, ignored: index >= width })),
+        key: key.filter((index) => index < width),
+        async source(sink) {
+          const select = await connection.prepareSelect(sql);
+          const zoned = columns.map((column, index) => ({
+            ...select.columns[index],
+            ...column,
+            zone: select.columns[index]?.zone,
+          }));
+          // The tap passes nothing on, so the encoder only applies its rules.
+          const encoder = await openEncoder({ ...rules, columns: zoned, tap: () => values.expect(sink) });
+          await select.start(encoder.sink).read(() => false);
+          altered = encoder.altered;
         },
-      );
+        async files(sink) {
+          for (const each of among) {
+            const own = new FileValues({ ...shape, columns: shape.columns.slice(0, each.width) });
+            await own.read(openDataFile(each.file, signal), sink);
+          }
+        },
+      });
     // Any other copy must have every column in every file.
     const onlyAppends = job.destination.ifExists === 'append' && !job.incremental?.mergeKey;
     const widths = onlyAppends ? files.map(({ width }) => width) : [];

@@ -55,11 +55,9 @@ test.each([
       const columns = [columnOf('v', 'text'), columnOf('k', 'text')];
       const inputs = dataFilesIn(target, await listDataFiles(target)).map((file, i) => ({ file, isNew: i === 1 }));
       const rules = { format: formatSchema.parse(dialect), columns, key: columns.slice(1) };
-      await mergeFiles(
-        thisThread,
-        { rules, inputs, target, claim: 1, destination: {}, parallelism: 2 },
-        new AbortController().signal,
-      );
+      const { signal } = new AbortController();
+      const merge = { inputs, target, claim: 1, destination: {}, parallelism: 2, threads: thisThread, signal };
+      await mergeFiles(merge, rules);
 
       const lastOf = (key: string) => newer.findLastIndex((row) => row[1] === key);
       const survivors = [
