@@ -247,19 +247,35 @@ export class PostgresSession extends WatchedSession {
   }
 
   protected async isWorking(): Promise<boolean> {
+    const isBusy = "state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'";
+    return this.#visit('1', isBusy).then(
+      (rows) => rows === undefined || rows > 0,
+      () => false,
+    );
+  }
+
+  /** Beyond a dead link the server never sees the socket close, and the transaction would keep its locks. */
+  protected async stopStatement(): Promise<void> {
+    await this.#cancel();
+    await this.#visit('pg_terminate_backend(pid)', "state <> 'idle'").catch(() => undefined);
+  }
+
+  /**
+   * Selects this session's row of `pg_stat_activity` from another connection, and counts it. Undefined if the server
+   * is there but does not say, as when it or a pooler has no room for the visitor.
+   */
+  async #visit(select: string, condition: string): Promise<number | undefined> {
     let visitor: Client | undefined;
     try {
       visitor = await logIn(this.login, 'decant');
       const socket = socketOfClient(visitor);
       socket.setTimeout(VISIT_TIMEOUT_MS, () => socket.destroy());
-      const { rows } = await visitor.query(
-        `SELECT 1 FROM pg_stat_activity WHERE application_name = ${quoteText(this.name)}
-         AND state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'`,
-      );
-      return rows.length > 0;
+      const isOwn = `application_name = ${quoteText(this.name)}`;
+      return (await visitor.query(`SELECT ${select} FROM pg_stat_activity WHERE ${isOwn} AND ${condition}`)).rows
+        .length;
     } catch (error) {
-      // A server that has no room for the visitor is still there, and so is a pooler that keeps it waiting.
-      return visitor !== undefined || error instanceof PostgresError;
+      if (visitor || error instanceof PostgresError) return undefined;
+      throw error;
     } finally {
       void visitor?.end();
     }
@@ -268,12 +284,12 @@ export class PostgresSession extends WatchedSession {
   /** PgBouncer passes a cancel request on only while its client is connected. */
   protected override disconnect(): void {
     this.socket.pause();
-    if (this.isStatementRunning) void this.stopStatement().then(() => super.disconnect());
+    if (this.isStatementRunning) void this.#cancel().then(() => super.disconnect());
     else super.disconnect();
   }
 
   /** A cancel request needs no login and no free slot. */
-  protected stopStatement(): Promise<void> {
+  #cancel(): Promise<void> {
     const { processID, secretKey } = this.client as unknown as { processID: number; secretKey: number };
     const request = Buffer.alloc(16);
     for (const [i, word] of [16, CANCEL_REQUEST, processID, secretKey].entries()) request.writeInt32BE(word, 4 * i);
