@@ -18,8 +18,6 @@ export interface Login extends Address {
   /** The host is the name of DNS SRV records, which list the real ones. */
   isSrv?: boolean;
   database?: string;
-  /** Where a table is looked for if the job names no schema. */
-  currentSchema?: string;
   username?: string;
   password?: string;
   /** How long a statement may send nothing. Zero means no limit. */
@@ -54,6 +52,8 @@ export interface Driver<Own extends Login = Login> {
   parseUrl(url: string): ParsedUrl<Own>;
   /** The worker's login, with whatever a job's own URL may change about how values are read. */
   loginForJob(configured: Own, asked: Own, field: string): Own;
+  /** Whatever else in a login decides which table a name means, when the job gives no schema. */
+  scopeOf?(login: Own): string[];
   /** A login for each of several hosts that may answer. By default, for each that the URL lists. */
   listLiveHosts?(login: Own): Promise<Own[]>;
   /** Runs `work` on a connection of its own. A statement that it leaves running is stopped on the server. */

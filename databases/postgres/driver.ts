@@ -25,6 +25,11 @@ export const postgres: Driver<PostgresLogin> = {
     const { currentSchema = configured.currentSchema, wanted = configured.wanted } = asked;
     return { ...configured, currentSchema, wanted };
   },
+  scopeOf({ currentSchema, settings, username = '' }) {
+    const path = currentSchema ?? settings.findLast(([name]) => name.toLowerCase() === 'search_path')?.[1] ?? '$user';
+    // Each account may have a schema of its own name, or a search path of its own.
+    return path.includes('$user') ? [path, username] : [path];
+  },
   withConnection: (login, options, signal, work) =>
     withPostgresSession(login, options, signal, (session) => work(connectionOf(session))),
 };

@@ -1,8 +1,10 @@
 // Finds a job's own cursor among a destination's, and commits its next. Several sources, such as shards, may each have one.
 // A cursor lists the loads that it has made, so that a run that is given an older value can see which are still there.
+
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Login } from '../../databases/database';
+import { driverOf } from '../../databases/drivers';
 import type { Cursor, Load } from '../../job/cursor';
 import { unless } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
@@ -39,8 +41,9 @@ export function cursorKey(job: CheckedImportJob, login: Login): CursorKey {
 }
 
 /** It is stored, so a source with no schema must keep the digest that it has. */
-export function sourceDigest({ source }: CheckedImportJob, { host, port, database, currentSchema }: Login): string {
-  const schema = source.schema ?? currentSchema ?? [];
+export function sourceDigest({ source }: CheckedImportJob, login: Login): string {
+  const { host, port, database } = login;
+  const schema = source.schema ?? driverOf(login).scopeOf?.(login) ?? [];
   const identity = [host.toLowerCase(), port, database, source.table, source.where, source.query].concat(schema);
   return createHash('sha256').update(JSON.stringify(identity)).digest('hex').slice(0, 32);
 }

@@ -6,6 +6,7 @@ import { timestampScale } from '../../../databases/postgres/incremental/scale';
 import type { PostgresLogin } from '../../../databases/postgres/jdbc-url';
 import { withPostgresSession } from '../../../databases/postgres/session';
 import { fixedPoint } from '../../../databases/ticks';
+import { sourceDigest } from '../../../transfer/incremental/recorded-cursors';
 import { setUpLoads } from '../mysql/incremental/loads';
 
 const { sql, begin, load, account, database } = setUpLoads('postgres');
@@ -138,6 +139,14 @@ test('tables of one name in two schemas each keep their cursor', async () => {
   await east.run();
   await west.run({}, east.dir);
   expect(east.lines()).toEqual(['1', '5', '5']);
+});
+
+test('logins whose search paths may differ are different sources', () => {
+  const parameters = ['user=a', 'user=b', 'currentSchema=east', 'options=-c search_path=west'];
+  const digestOf = (text: string) =>
+    sourceDigest({ source: { table: 'sale' } } as never, parseJdbcUrl(`jdbc:postgresql://db/shop?${text}`));
+  expect(new Set(parameters.map(digestOf)).size).toBe(4);
+  expect(digestOf('currentSchema=east&user=a')).toBe(digestOf('currentSchema=east&user=b'));
 });
 
 test('ids that start again stop the run, whether or not the account may read the sequence', async () => {
