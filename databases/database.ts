@@ -1,14 +1,14 @@
-// What Decant needs of a database. Each folder beside this file implements it, and `drivers.ts` lists them.
+// What Decant needs of a database. The files beside this one hold the larger parts of `Connection`, and `shared/` holds
+// helpers for any driver and for the engine. Each other folder is a driver, and `drivers.ts` lists them.
 import type { Column } from '../job/columns';
 import type { ExportDestination, ThreadAddress } from '../job/export-steps';
 import type { RowSink } from '../job/row-sink';
 import type { CheckedRows, IncrementalSource } from './incremental';
-import type { Address } from './jdbc-url';
 import type { Reading } from './reading';
+import type { Address } from './shared/jdbc-url';
+import type { Token } from './shared/sql-tokens';
 import type { Splitting } from './splitting';
-import type { Token } from './sql-tokens';
 import type { TableWriter } from './table-writer';
-import type { RunStatement } from './user-statement';
 
 /** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
 export interface Login extends Address {
@@ -63,7 +63,11 @@ export interface Driver<Own extends Login = Login> {
     signal: AbortSignal,
     work: (connection: Connection) => Promise<T>,
   ): Promise<T>;
-  runStatement(...args: Parameters<RunStatement<Own>>): Promise<number>;
+  /**
+   * For `decant eval`: runs a user's SQL under the server's own settings, commits, and counts the rows that it changed.
+   * Reading waits for `receive`. An abort stops the statement and rolls it back, unless the commit has been sent.
+   */
+  runStatement(login: Own, sql: string, signal: AbortSignal, receive: ReceivePart): Promise<number>;
   /** Ends another connection of Decant's, on whichever host it is. Without this, a writer's `endOthers` serves. */
   endConnection?(login: Own, address: ThreadAddress): Promise<void>;
 }
@@ -193,4 +197,14 @@ export interface RowStream {
 /** Judges rows by the digest in a statement's extra last column. A row whose digest is NULL passes unasked. */
 export interface RowGate {
   admit(bytes: Buffer, digestStart: number): boolean;
+}
+
+/** A result is its headings, and then its rows with each value as the database's JDBC driver prints it. */
+export type ResultPart = { headings: Heading[] } | { cells: (string | null)[] };
+type ReceivePart = (part: ResultPart) => Promise<void>;
+
+export interface Heading {
+  name: string;
+  /** The characters that a value of its type may need, which JDBC calls the display size. */
+  width: number;
 }

@@ -1,9 +1,9 @@
 // The registry of databases. No other file outside their folders imports one.
 import { DecantError } from '../job/errors';
 import type { Driver, Login, ParsedUrl } from './database';
-import { malformed, UrlFault } from './jdbc-url';
 import { mysql } from './mysql/driver';
 import { postgres } from './postgres/driver';
+import { malformed, UrlFault } from './shared/jdbc-url';
 
 const DRIVERS: Record<string, Driver> = { mysql, postgres };
 

@@ -1,7 +1,7 @@
 // What an incremental load needs of a database.
 import type { Interval } from '../job/spans';
 import type { ConnectOptions, ResultField } from './database';
-import type { Scale } from './ticks';
+import type { Scale } from './shared/ticks';
 
 /** A table or a query, seen alike: rows that have a check column. */
 export interface CheckedRows {

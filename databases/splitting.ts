@@ -1,6 +1,6 @@
 // What the planner in transfer/splits/ needs to know of a database's keys.
 import type { Connection, ResultField, TableName } from './database';
-import { allOf } from './statements';
+import { allOf } from './shared/statements';
 
 export interface Splitting {
   /** SQL for a number between 0 and 1, drawn anew for each row. */

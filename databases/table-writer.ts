@@ -8,8 +8,8 @@ import type { DeclaredColumn } from '../job/export-target';
 import type { Altered } from '../job/result';
 import type { RowSink } from '../job/row-sink';
 import type { Dialect, Index, Row } from './database';
-import type { Batch } from './row-batch';
-import type { StagedRows } from './staged-rows';
+import type { Batch } from './shared/row-batch';
+import type { StagedRows } from './shared/staged-rows';
 
 /** One connection's way to one job's destination. Other tables that it is given by name are in the target's schema. */
 export interface TableWriter {

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Column } from './columns';
 
-/** A value of the check column as a whole number that orders as the values do. See databases/ticks.ts. */
+/** A value of the check column as a whole number that orders as the values do. See databases/shared/ticks.ts. */
 const ticks = z.string().regex(/^-?\d+$/);
 
 const spanSchema = z.object({

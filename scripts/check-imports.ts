@@ -16,7 +16,7 @@ const LAYERS = [
 
 /** Only these import a particular database, destination or store from outside its folder. */
 const REGISTRIES: [particular: RegExp, registry: string][] = [
-  [/^databases\/[^/]+\//, 'databases/drivers.ts'],
+  [/^databases\/(?!shared\/)[^/]+\//, 'databases/drivers.ts'],
   [/^lake\/[^/]+\//, 'lake/registry.ts'],
   [/^stores\/(?!hadoop\/|journal\/)[^/]+\//, 'stores/open-store.ts'],
 ];

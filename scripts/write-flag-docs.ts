@@ -4,9 +4,9 @@ import { synopsis } from '../cli/flags/flag';
 import { PROPERTIES } from '../cli/flags/flag-table';
 import { groupsOf, nameFlags, TOOLS, type ToolName } from '../cli/flags/tools';
 import { JAVA_TYPES } from '../cli/translate/import-line';
-import type { RefusedParameters } from '../databases/jdbc-url';
 import { REFUSED_PARAMETERS } from '../databases/mysql/jdbc-url';
 import { REFUSED_POSTGRES_PARAMETERS } from '../databases/postgres/jdbc-url';
+import type { RefusedParameters } from '../databases/shared/jdbc-url';
 
 const PAGE = 'docs/flags.md';
 /** Whole words that are flags or $CONDITIONS, which Markdown would otherwise restyle. */

@@ -1,8 +1,8 @@
 // An import's source: the connections to it, and the statement that selects its rows.
 import type { Connection, ConnectOptions, Dialect, Login } from '../databases/database';
 import { driverOf, withConnection } from '../databases/drivers';
-import { PLACEHOLDER, withoutEndingSemicolons } from '../databases/sql-tokens';
-import { blame, describeSelect, enclose, statementFor } from '../databases/statements';
+import { PLACEHOLDER, withoutEndingSemicolons } from '../databases/shared/sql-tokens';
+import { blame, describeSelect, enclose, statementFor } from '../databases/shared/statements';
 import type { Column } from '../job/columns';
 import { DecantError } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';

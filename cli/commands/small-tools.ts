@@ -1,6 +1,7 @@
 // The tools that need no workflow: the listings, eval, rollback and create-hive-table.
+
+import type { ResultPart } from '../../databases/database';
 import { driverOf, withConnection } from '../../databases/drivers';
-import type { ResultPart } from '../../databases/user-statement';
 import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
 import { interruption } from '../exit';

@@ -3,7 +3,7 @@ import { constants, createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { type AuthPlugin, type Connection, createConnection, type SslOptions } from 'mysql2';
 import { DecantError, messageOf } from '../../job/errors';
-import { addressOf } from '../jdbc-url';
+import { addressOf } from '../shared/jdbc-url';
 import { ServerError, translateError } from './errors';
 import type { MySqlLogin } from './jdbc-url';
 import { openSocket, socketOf } from './wire/driver-internals';

@@ -1,5 +1,5 @@
 import { asInFailover, DecantError, type ErrorCode, messageOf } from '../../job/errors';
-import { StatementError } from '../statements';
+import { StatementError } from '../shared/statements';
 
 export const LOCK_WAIT_TIMEOUT = 1205;
 const TOO_MANY_STATEMENTS = 1461;

@@ -2,7 +2,7 @@
 import { promises as dns } from 'node:dns';
 import type { Connection, QueryError } from 'mysql2';
 import { asInFailover, DecantError, messageOf } from '../../job/errors';
-import { addressOf } from '../jdbc-url';
+import { addressOf } from '../shared/jdbc-url';
 import { connect, LoginTimeout } from './connect';
 import { translateError } from './errors';
 import type { MySqlLogin } from './jdbc-url';

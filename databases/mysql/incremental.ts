@@ -6,7 +6,7 @@ import { unless } from '../../job/errors';
 import { cover, type Interval, intersect, subtract } from '../../job/spans';
 import type { Row } from '../database';
 import type { CheckedRows, IncrementalSource } from '../incremental';
-import { allOf, blame } from '../statements';
+import { allOf, blame } from '../shared/statements';
 import {
   comparedWith,
   fixedPoint,
@@ -18,7 +18,7 @@ import {
   type Scale,
   SECOND,
   within,
-} from '../ticks';
+} from '../shared/ticks';
 import { hasFlag, isInPrimaryKey, toColumn } from './columns';
 import type { Session } from './session';
 import { quoteName, quoteText } from './sql';

@@ -1,5 +1,5 @@
 import type { Login, ParsedUrl } from '../database';
-import { type Address, decode, malformed, Parameters, type RefusedParameters, UrlFault } from '../jdbc-url';
+import { type Address, decode, malformed, Parameters, type RefusedParameters, UrlFault } from '../shared/jdbc-url';
 import { readHosts } from './url-hosts';
 
 const TLS_MODES = ['disabled', 'preferred', 'required', 'verify-ca', 'verify-identity'] as const;

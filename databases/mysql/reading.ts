@@ -4,7 +4,7 @@ import type { BinlogPosition } from '../../job/proof';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { Row, TableName } from '../database';
 import type { Reading } from '../reading';
-import { fingerprint, statementFor, unlessRefused } from '../statements';
+import { fingerprint, statementFor, unlessRefused } from '../shared/statements';
 import { LOCK_WAIT_TIMEOUT, unlessErrno } from './errors';
 import type { Session } from './session';
 import { quoteText } from './sql';

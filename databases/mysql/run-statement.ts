@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, ResultSetHeader } from 'mysql2';
 import { unless } from '../../job/errors';
-import { addressOf } from '../jdbc-url';
-import type { Heading, RunStatement } from '../user-statement';
+import type { Driver, Heading } from '../database';
+import { addressOf } from '../shared/jdbc-url';
 import { translateError } from './errors';
 import { connectToFirst, connectToWriter } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
@@ -18,7 +18,7 @@ type Reply = { fields: FieldPacket[] } | { values: (Buffer | null)[] } | { affec
 /** The server gives a text column's length in bytes of utf8mb4. */
 const BYTES_PER_CHARACTER = 4;
 
-export const runMySqlStatement: RunStatement<MySqlLogin> = async (database, sql, signal, receive) => {
+export const runMySqlStatement: Driver<MySqlLogin>['runStatement'] = async (database, sql, signal, receive) => {
   // The statement may write.
   const isChoice = database.otherHosts || database.isSrv;
   const writer = isChoice ? await unless('Unavailable', connectToWriter(database, signal)) : undefined;

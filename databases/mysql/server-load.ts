@@ -1,6 +1,6 @@
 import { DecantError, unless } from '../../job/errors';
 import type { Row, ServerLoad } from '../database';
-import { markAsCopying } from '../statements';
+import { markAsCopying } from '../shared/statements';
 import type { Session } from './session';
 
 /** It has Decant's mark itself, so the thread that asks is counted too. */

@@ -1,7 +1,7 @@
 // Finds the key by which a table, a view or a join is split, and how its values are spread.
 import type { FieldPacket } from 'mysql2';
+import { allOf, blame, unlessRefused } from '../shared/statements';
 import { type KeyBucket, type Rows, readKeyExtent, type SplitKey, type Splitting } from '../splitting';
-import { allOf, blame, unlessRefused } from '../statements';
 import { hasFlag, isInPrimaryKey, toColumn } from './columns';
 import { boundLiteral, toKeyPart } from './key-part';
 import type { Session } from './session';

@@ -1,5 +1,5 @@
 import type { Column } from '../../job/columns';
-import { type Token, tokeniseWith } from '../sql-tokens';
+import { type Token, tokeniseWith } from '../shared/sql-tokens';
 
 const SYNONYMS = new Map([
   ['&&', 'AND'],

@@ -1,6 +1,6 @@
 import type { FieldPacket } from 'mysql2';
 import type { Index, Row, TableName } from '../database';
-import { unlessRefused } from '../statements';
+import { unlessRefused } from '../shared/statements';
 import type { Session } from './session';
 import { quoteName, quoteText } from './sql';
 

@@ -1,5 +1,5 @@
 // The part of a JDBC URL between `//` and the database, in each of Connector/J's spellings.
-import { ADDRESS, type Address, decode, malformed, toAddress, UrlFault } from '../jdbc-url';
+import { ADDRESS, type Address, decode, malformed, toAddress, UrlFault } from '../shared/jdbc-url';
 
 interface Hosts {
   /** Those that the URL marks as replicas come last. */

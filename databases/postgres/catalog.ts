@@ -1,5 +1,5 @@
 import type { Catalog, Comments, Index, TableName, TableSize } from '../database';
-import { qualifiedName, unlessRefused } from '../statements';
+import { qualifiedName, unlessRefused } from '../shared/statements';
 import type { PostgresSession } from './session';
 import { quoteText } from './sql';
 

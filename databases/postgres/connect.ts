@@ -9,8 +9,8 @@ import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import type { Client } from 'pg';
 import { DecantError, messageOf } from '../../job/errors';
-import { addressOf } from '../jdbc-url';
-import { createSocket } from '../watched-session';
+import { addressOf } from '../shared/jdbc-url';
+import { createSocket } from '../shared/watched-session';
 import { hasState, PostgresError, translatePostgresError } from './errors';
 import type { PostgresLogin } from './jdbc-url';
 

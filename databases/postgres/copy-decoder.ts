@@ -7,7 +7,7 @@ import { countDigits, putDigits } from '../../bytes/spelling/exact';
 import { blankTimestamp, ZoneClock } from '../../bytes/zone-clock';
 import type { ZoneRules } from '../../job/columns';
 import { type RowSink, type Time, ValueError } from '../../job/row-sink';
-import { RowSummary } from '../row-summary';
+import { RowSummary } from '../shared/row-summary';
 
 // Dense numbers, so that the switch below compiles to a jump table.
 export enum WireType {

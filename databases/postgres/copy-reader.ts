@@ -4,7 +4,7 @@ import { MAX_ROW_BYTES } from '../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../job/cursor';
 import { type RowSink, ValueError } from '../../job/row-sink';
 import type { RowGate } from '../database';
-import { MAX_WIRE_ROW_BYTES, type RowFaults, type RowSummary, summariseRow } from '../row-summary';
+import { MAX_WIRE_ROW_BYTES, type RowFaults, type RowSummary, summariseRow } from '../shared/row-summary';
 import type { CopyDecoder } from './copy-decoder';
 import { PostgresError } from './errors';
 

@@ -1,5 +1,5 @@
 import { asInFailover, DecantError, type ErrorCode, messageOf } from '../../job/errors';
-import { StatementError } from '../statements';
+import { StatementError } from '../shared/statements';
 
 /** The fields of an ErrorResponse, under the names that `pg` gives them. */
 export interface ErrorFields {

@@ -1,5 +1,5 @@
 import type { Login, ParsedUrl } from '../database';
-import { type Address, decode, Parameters, type RefusedParameters, toAddress, UrlFault } from '../jdbc-url';
+import { type Address, decode, Parameters, type RefusedParameters, toAddress, UrlFault } from '../shared/jdbc-url';
 
 export type SslMode = 'disable' | 'allow' | 'prefer' | 'require' | 'verify-ca' | 'verify-full';
 

@@ -3,7 +3,7 @@
 import { DecantError } from '../../job/errors';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
 import type { Reading, SnapshotSharing } from '../reading';
-import { fingerprint, qualifiedName, statementFor, unlessRefused } from '../statements';
+import { fingerprint, qualifiedName, statementFor, unlessRefused } from '../shared/statements';
 import { hasState, LOCK_NOT_AVAILABLE } from './errors';
 import type { PostgresSession } from './session';
 import { quoteText } from './sql';

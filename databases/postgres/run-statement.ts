@@ -1,5 +1,5 @@
 import { DecantError, messageOf } from '../../job/errors';
-import type { Heading, ResultPart, RunStatement } from '../user-statement';
+import type { Driver, Heading, ResultPart } from '../database';
 import { PostgresError } from './errors';
 import type { PostgresLogin } from './jdbc-url';
 import { type PostgresSession, withPostgresSession } from './session';
@@ -28,7 +28,7 @@ const WIDTHS: [oids: number[], width: (modifier: number) => number][] = [
 ];
 
 /** As in Sqoop, `sql` may be several statements. They share one transaction, and the count is that of the first. */
-export const runPostgresStatement: RunStatement<PostgresLogin> = (login, sql, signal, receive) => {
+export const runPostgresStatement: Driver<PostgresLogin>['runStatement'] = (login, sql, signal, receive) => {
   signal.throwIfAborted();
   const untilCommit = new AbortController();
   const abort = (): void => untilCommit.abort(signal.reason);

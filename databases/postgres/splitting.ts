@@ -1,6 +1,7 @@
 // Literals are left without a type, so that the server reads each as the key's own, and compares in the key's collation.
 import { DecantError } from '../../job/errors';
 import type { Catalog, ResultField, Row, TableName } from '../database';
+import { blame, qualifiedName, unlessRefused } from '../shared/statements';
 import {
   KEY_PREFIX_LENGTH,
   type KeyBucket,
@@ -11,7 +12,6 @@ import {
   type Splitting,
   type SpreadRequest,
 } from '../splitting';
-import { blame, qualifiedName, unlessRefused } from '../statements';
 import { PostgresCatalog } from './catalog';
 import { describeColumns } from './columns';
 import { hasState } from './errors';

@@ -1,6 +1,6 @@
 import { DecantError } from '../../job/errors';
 import type { Dialect } from '../database';
-import { type Lexicon, tokeniseWith } from '../sql-tokens';
+import { type Lexicon, tokeniseWith } from '../shared/sql-tokens';
 
 /** The server cuts a longer name without an error, and could then find another table. */
 const MAX_NAME_BYTES = 63;

@@ -1,5 +1,5 @@
 import type { Connection, Index } from '../../databases/database';
-import { allOf } from '../../databases/statements';
+import { allOf } from '../../databases/shared/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';

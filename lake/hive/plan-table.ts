@@ -1,5 +1,5 @@
 import type { Connection } from '../../databases/database';
-import { describeSelect } from '../../databases/statements';
+import { describeSelect } from '../../databases/shared/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { needsZone } from '../../formats/typed/choose-layout';
 import { matchFields } from '../../formats/typed/names';

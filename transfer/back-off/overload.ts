@@ -1,6 +1,6 @@
 import type { Login, ServerLoad } from '../../databases/database';
 import { driverOf, withConnection } from '../../databases/drivers';
-import { addressOf } from '../../databases/jdbc-url';
+import { addressOf } from '../../databases/shared/jdbc-url';
 import type { BackOffLimits } from '../../job/back-off';
 import { DecantError } from '../../job/errors';
 import type { Access, ConfiguredDatabase } from '../../lake/access';

@@ -1,5 +1,5 @@
 import { driverOf } from '../../databases/drivers';
-import { StagedRows } from '../../databases/staged-rows';
+import { StagedRows } from '../../databases/shared/staged-rows';
 import type { DirectInput, TableWriter } from '../../databases/table-writer';
 import type { RowChanges } from '../../job/export-result';
 import type { ExportRun, PublishedRows, Staging, TargetTable, ThreadAddress } from '../../job/export-steps';

@@ -1,6 +1,6 @@
 import { LARGE_BYTES } from '../../bytes/large-rows';
-import { applyOrTrace, badRow } from '../../databases/bad-rows';
-import { Batch } from '../../databases/row-batch';
+import { applyOrTrace, badRow } from '../../databases/shared/bad-rows';
+import { Batch } from '../../databases/shared/row-batch';
 import type { Loader, WriterSession } from '../../databases/table-writer';
 import type { ReadPosition } from '../../formats/decoder';
 import type { DecantError } from '../../job/errors';

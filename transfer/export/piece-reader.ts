@@ -1,6 +1,6 @@
 // Reading the pieces that an export has planned, whichever source they are from.
 
-import type { Locate } from '../../databases/staged-rows';
+import type { Locate } from '../../databases/shared/staged-rows';
 import type { TargetColumn } from '../../job/export-steps';
 import type { InputFormat } from '../../job/format';
 import { mapConcurrent } from '../../job/map-concurrent';

@@ -1,5 +1,5 @@
 import type { Index } from '../../databases/database';
-import { blame, enclose } from '../../databases/statements';
+import { blame, enclose } from '../../databases/shared/statements';
 import type { TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { ExportMethod } from '../../job/export-result';

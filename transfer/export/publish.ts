@@ -2,9 +2,9 @@
 
 import type { Login } from '../../databases/database';
 import { driverOf } from '../../databases/drivers';
-import { inParts, StagedRows } from '../../databases/staged-rows';
+import { inParts, StagedRows } from '../../databases/shared/staged-rows';
+import { countRows, previousTableOf } from '../../databases/shared/work-tables';
 import type { TableSwaps } from '../../databases/table-writer';
-import { countRows, previousTableOf } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';

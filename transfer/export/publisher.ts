@@ -5,8 +5,8 @@ import {
   otherUniqueKeys,
   partlyCalled,
   repeatedZero,
-} from '../../databases/bad-rows';
-import type { StagedRows } from '../../databases/staged-rows';
+} from '../../databases/shared/bad-rows';
+import type { StagedRows } from '../../databases/shared/staged-rows';
 import { DecantError } from '../../job/errors';
 import type { RowChanges } from '../../job/export-result';
 import type { ExportDestination, LoadPlan, TargetTable } from '../../job/export-steps';

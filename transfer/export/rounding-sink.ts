@@ -1,4 +1,4 @@
-import { fitsScale } from '../../databases/floating';
+import { fitsScale } from '../../databases/shared/floating';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import { spellUnits } from '../../formats/typed/decimals';
 import type { TargetColumn, TargetTable } from '../../job/export-steps';

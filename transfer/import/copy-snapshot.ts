@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '../../databases/database';
 import type { HeldWrites } from '../../databases/reading';
-import { statementFor } from '../../databases/statements';
+import { statementFor } from '../../databases/shared/statements';
 import { DecantError } from '../../job/errors';
 import { type ClaimedRun, type Probe, type Split, type StagedFile, splitOf } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';

@@ -1,7 +1,7 @@
 // The steps of an import before any row is copied: checking the job, probing its source and planning its splits.
 
 import type { Connection } from '../../databases/database';
-import { statementFor } from '../../databases/statements';
+import { statementFor } from '../../databases/shared/statements';
 import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import { type Column, isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';

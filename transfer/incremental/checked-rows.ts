@@ -1,7 +1,7 @@
 import type { Connection, Index, ResultField } from '../../databases/database';
 import type { CheckedRows, IncrementalSource } from '../../databases/incremental';
-import { allOf, describeSelect, statementFor } from '../../databases/statements';
-import type { Scale } from '../../databases/ticks';
+import { allOf, describeSelect, statementFor } from '../../databases/shared/statements';
+import type { Scale } from '../../databases/shared/ticks';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';

@@ -1,8 +1,8 @@
 // How a run recognises the rows that earlier runs have delivered, and the source that they came from.
 import type { Dialect } from '../../databases/database';
-import { findVolatile, splitAt } from '../../databases/sql-tokens';
-import { allOf, describeSelect, statementFor } from '../../databases/statements';
-import { within } from '../../databases/ticks';
+import { findVolatile, splitAt } from '../../databases/shared/sql-tokens';
+import { allOf, describeSelect, statementFor } from '../../databases/shared/statements';
+import { within } from '../../databases/shared/ticks';
 import type { Cursor } from '../../job/cursor';
 import { DecantError, unless } from '../../job/errors';
 import { replacesByKey } from '../../job/incremental';

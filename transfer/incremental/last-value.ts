@@ -1,5 +1,5 @@
 // `--last-value` as people type it and as runs print it.
-import { parseWallClock, printWallClock } from '../../databases/ticks';
+import { parseWallClock, printWallClock } from '../../databases/shared/ticks';
 import { DecantError } from '../../job/errors';
 import type { CheckedSource } from './checked-rows';
 

@@ -1,5 +1,5 @@
-import { allOf, blame, describeSelect, statementFor, unlessRefused } from '../../databases/statements';
-import { DAY, within } from '../../databases/ticks';
+import { allOf, blame, describeSelect, statementFor, unlessRefused } from '../../databases/shared/statements';
+import { DAY, within } from '../../databases/shared/ticks';
 import type { Column } from '../../job/columns';
 import { type Cursor, type Load, RowRule } from '../../job/cursor';
 import type { Increment, Probe } from '../../job/import-steps';

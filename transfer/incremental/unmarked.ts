@@ -1,6 +1,6 @@
 // Unmarked rows are those whose check value is neither above nor below a cursor: NULL, the zero date, infinity and NaN.
 
-import { allOf } from '../../databases/statements';
+import { allOf } from '../../databases/shared/statements';
 import { type Cursor, RowRule } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import { replacesByKey } from '../../job/incremental';

@@ -1,6 +1,6 @@
 // A row can commit after the cursor has passed its check value. The window is the values that runs read again for such rows.
 import type { ServerClock } from '../../databases/incremental';
-import { DAY, floorDivide, SECOND, within } from '../../databases/ticks';
+import { DAY, floorDivide, SECOND, within } from '../../databases/shared/ticks';
 import type { Cursor } from '../../job/cursor';
 import { type Interval, intersect, isEmptyInterval, subtract, union } from '../../job/spans';
 import { type CheckedSource, findValue } from './checked-rows';

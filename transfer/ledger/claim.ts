@@ -1,8 +1,8 @@
 // A run's claim on an export's target, from taking it to the outcome that releases it.
 
-import { inParts } from '../../databases/staged-rows';
+import { inParts } from '../../databases/shared/staged-rows';
+import { dropWorkTable, OLD_SUFFIX, tableExists, workPrefix } from '../../databases/shared/work-tables';
 import type { TableWriter } from '../../databases/table-writer';
-import { dropWorkTable, OLD_SUFFIX, tableExists, workPrefix } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { PartlyPublished, PublishedRows } from '../../job/export-steps';
 import { type IsAlive, isSameOwner, type Owner } from '../../job/owner';

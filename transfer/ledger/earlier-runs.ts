@@ -1,8 +1,8 @@
 // What earlier tries of an export have published. A receipt says that a run has published and that no command has
 // reported it yet. A script that repeats a command because it was killed then does not load the rows twice.
-import { StagedRows } from '../../databases/staged-rows';
+import { StagedRows } from '../../databases/shared/staged-rows';
+import { sha256Prefix } from '../../databases/shared/work-tables';
 import type { TableWriter } from '../../databases/table-writer';
-import { sha256Prefix } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { RowChanges } from '../../job/export-result';

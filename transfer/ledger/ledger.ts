@@ -1,8 +1,8 @@
 // The ledger is a table beside an export's target. It says which run holds the target, how far that run has come and how
 // it ended. Each entry commits together with the rows that it describes.
 import { randomBytes } from 'node:crypto';
+import { LEDGER, OLD_SUFFIX, sha256Prefix, tableExists, workPrefix } from '../../databases/shared/work-tables';
 import type { TableWriter, WriterSession } from '../../databases/table-writer';
-import { LEDGER, OLD_SUFFIX, sha256Prefix, tableExists, workPrefix } from '../../databases/work-tables';
 import { DecantError } from '../../job/errors';
 import type { ThreadAddress } from '../../job/export-steps';
 import { targetName } from '../../job/export-target';

@@ -1,4 +1,4 @@
-import { countRows } from '../../databases/work-tables';
+import { countRows } from '../../databases/shared/work-tables';
 import { DecantError } from '../../job/errors';
 import type { LoadPlan } from '../../job/export-steps';
 import { sumTotals, type Totals } from '../../job/result';

@@ -1,7 +1,7 @@
 import type { Connection, Dialect } from '../../databases/database';
+import { findVolatile, textOf, withoutEndingSemicolons } from '../../databases/shared/sql-tokens';
+import { allOf, blame, describeSelect, enclose, statementFor } from '../../databases/shared/statements';
 import type { SplitKey } from '../../databases/splitting';
-import { findVolatile, textOf, withoutEndingSemicolons } from '../../databases/sql-tokens';
-import { allOf, blame, describeSelect, enclose, statementFor } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import type { NoKey, PlannedSource } from './find-key';
 

@@ -1,7 +1,7 @@
 import type { Connection, Dialect } from '../../databases/database';
+import { canonical, findVolatile, textOf, withoutEndingSemicolons } from '../../databases/shared/sql-tokens';
+import { allOf, blame, describeSelect, enclose, statementFor, unlessRefused } from '../../databases/shared/statements';
 import type { Rows, SplitKey } from '../../databases/splitting';
-import { canonical, findVolatile, textOf, withoutEndingSemicolons } from '../../databases/sql-tokens';
-import { allOf, blame, describeSelect, enclose, statementFor, unlessRefused } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { tableFilter } from '../source';

@@ -1,6 +1,6 @@
 import type { Connection } from '../../databases/database';
+import { allOf } from '../../databases/shared/statements';
 import { type Cut, type KeyPart, readKeyExtent, type SplitKey } from '../../databases/splitting';
-import { allOf } from '../../databases/statements';
 import { DecantError } from '../../job/errors';
 import { MAX_SPLITS } from '../../job/import-job';
 

@@ -1,4 +1,4 @@
-import { canonical, PLACEHOLDER, splitAt, type Token, textOf } from '../../databases/sql-tokens';
+import { canonical, PLACEHOLDER, splitAt, type Token, textOf } from '../../databases/shared/sql-tokens';
 
 /** A single SELECT whose `$CONDITIONS` filters the rows of its FROM clause. */
 export interface Outline {

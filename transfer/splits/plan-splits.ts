@@ -1,7 +1,7 @@
 // Divides a source into splits: conditions of which every row meets exactly one.
 import type { Connection } from '../../databases/database';
+import { allOf, blame, statementFor, unlessRefused } from '../../databases/shared/statements';
 import type { KeySpread, SplitKey } from '../../databases/splitting';
-import { allOf, blame, statementFor, unlessRefused } from '../../databases/statements';
 import { type CheckedImportJob, MAX_SPLITS } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import { destinationOf } from '../../lake/registry';

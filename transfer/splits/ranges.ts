@@ -1,7 +1,7 @@
 // From how a key's values are spread to the conditions of its ranges.
 import type { Connection, Row } from '../../databases/database';
+import { allOf } from '../../databases/shared/statements';
 import type { Cut, KeyBucket, KeySpread, SplitKey, Splitting } from '../../databases/splitting';
-import { allOf } from '../../databases/statements';
 
 const MIN_SAMPLE = 10_000;
 const MAX_SAMPLE = 500_000;

@@ -1,4 +1,4 @@
-import { RowSummary } from '../../databases/row-summary';
+import { RowSummary } from '../../databases/shared/row-summary';
 import { type HashedColumn, RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { TeeSink } from '../../formats/checksum/tee-sink';
 import { isSameTally, sumTallies, type Tally } from '../../job/proof';

@@ -1,5 +1,5 @@
 import type { Connection, ResultField } from '../../databases/database';
-import { describeSelect } from '../../databases/statements';
+import { describeSelect } from '../../databases/shared/statements';
 import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';

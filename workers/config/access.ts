@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { posix } from 'node:path';
 import type { Login } from '../../databases/database';
 import { driverOf, parseJdbcUrl } from '../../databases/drivers';
-import { addressOf } from '../../databases/jdbc-url';
+import { addressOf } from '../../databases/shared/jdbc-url';
 import { DecantError, messageOf } from '../../job/errors';
 import type { Access, ConfiguredDatabase, Credentials, Place, Service } from '../../lake/access';
 import { SERVICES } from '../../lake/registry';

@@ -1,11 +1,11 @@
 import { DecantError } from '../../../job/errors';
 import type { RowChanges } from '../../../job/export-result';
 import { type ExportDestination, NO_CHANGES, type TargetTable, writtenNames } from '../../../job/export-steps';
-import { describeValues, Rejection } from '../../bad-rows';
 import type { Row } from '../../database';
-import type { StagedClauses, StagedRows } from '../../staged-rows';
-import { blame, parenthesise } from '../../statements';
-import { POSITION } from '../../work-tables';
+import { describeValues, Rejection } from '../../shared/bad-rows';
+import type { StagedClauses, StagedRows } from '../../shared/staged-rows';
+import { blame, parenthesise } from '../../shared/statements';
+import { POSITION } from '../../shared/work-tables';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { qualify } from '../table-facts';

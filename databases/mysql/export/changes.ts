@@ -12,9 +12,9 @@ import {
 } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import type { Row } from '../../database';
-import { inParts, type StagedChunk, type StagedRows } from '../../staged-rows';
+import { inParts, type StagedChunk, type StagedRows } from '../../shared/staged-rows';
+import { POSITION } from '../../shared/work-tables';
 import type { TargetChanges, Trial } from '../../table-writer';
-import { POSITION } from '../../work-tables';
 import { hasErrno } from '../errors';
 import type { Session } from '../session';
 import { quoteName } from '../sql';

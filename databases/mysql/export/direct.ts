@@ -11,7 +11,14 @@ import {
   writtenColumns,
 } from '../../../job/export-steps';
 import { NOT_KNOWN, ROLLED_BACK } from '../../../job/receipts';
-import { counterInKey, distinctRows, otherUniqueKeys, partlyCalled, RejectedRow, repeatedZero } from '../../bad-rows';
+import {
+  counterInKey,
+  distinctRows,
+  otherUniqueKeys,
+  partlyCalled,
+  RejectedRow,
+  repeatedZero,
+} from '../../shared/bad-rows';
 import type { CommitPermit, DirectExport, Loader } from '../../table-writer';
 import { ServerError, saysReadOnly, unlessErrno } from '../errors';
 import type { Session } from '../session';

@@ -1,10 +1,10 @@
 // Sends batches of rows by LOAD DATA LOCAL, or by INSERT where the server refuses that.
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
 import { formatBytes } from '../../../job/units';
-import { Rejection } from '../../bad-rows';
-import type { Batch } from '../../row-batch';
+import { Rejection } from '../../shared/bad-rows';
+import type { Batch } from '../../shared/row-batch';
+import { POSITION } from '../../shared/work-tables';
 import type { Loader } from '../../table-writer';
-import { POSITION } from '../../work-tables';
 import { unlessErrno } from '../errors';
 import type { Session } from '../session';
 import { quoteName } from '../sql';

@@ -1,7 +1,7 @@
 // Group Replication and Galera send a transaction to the other members in one piece, and refuse a large one.
 import type { ExportDestination, TargetColumn, TargetTable } from '../../../job/export-steps';
 import { formatCount } from '../../../job/units';
-import { unlessRefused } from '../../statements';
+import { unlessRefused } from '../../shared/statements';
 import type { TransactionMeter } from '../../table-writer';
 import { ServerError } from '../errors';
 import type { Session } from '../session';

@@ -1,9 +1,9 @@
 // Staging tables: creating one, adopting a user's, and reading one back for `validate`.
 import type { HashedColumn } from '../../../formats/checksum/row-hasher';
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
-import { ConvertingSink, TimeConverter } from '../../input-times';
+import { ConvertingSink, TimeConverter } from '../../shared/input-times';
+import { adoptColumns, POSITION, unfitStaging } from '../../shared/work-tables';
 import type { StagingTables } from '../../table-writer';
-import { adoptColumns, POSITION, unfitStaging } from '../../work-tables';
 import { prepareSelect } from '../row-stream';
 import type { Session } from '../session';
 import { quoteName } from '../sql';

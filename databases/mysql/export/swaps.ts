@@ -1,9 +1,9 @@
 // One RENAME TABLE can move several tables at once, so a reader sees the old rows or the new.
 import { randomBytes } from 'node:crypto';
 import { DecantError } from '../../../job/errors';
-import type { StagedRows } from '../../staged-rows';
+import type { StagedRows } from '../../shared/staged-rows';
+import { countRows, OLD_SUFFIX, POSITION, previousTableOf, workPrefix } from '../../shared/work-tables';
 import type { TableSwaps } from '../../table-writer';
-import { countRows, OLD_SUFFIX, POSITION, previousTableOf, workPrefix } from '../../work-tables';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { inserter, insertStatement } from './add-rows';

@@ -2,9 +2,9 @@
 import { DecantError, unless } from '../../../job/errors';
 import type { ExportDestination } from '../../../job/export-steps';
 import { findColumn, targetName } from '../../../job/export-target';
-import { blame, parenthesise, unlessRefused } from '../../statements';
+import { blame, parenthesise, unlessRefused } from '../../shared/statements';
+import { previousTableOf } from '../../shared/work-tables';
 import type { TargetDefinition, TargetFacts } from '../../table-writer';
-import { previousTableOf } from '../../work-tables';
 import { unlessErrno } from '../errors';
 import type { Session } from '../session';
 import { quoteName } from '../sql';

@@ -2,11 +2,11 @@
 import { DecantError, messageOf } from '../../../job/errors';
 import type { TargetTable } from '../../../job/export-steps';
 import { NOT_KNOWN } from '../../../job/receipts';
-import { Rejection, zeroAdvice } from '../../bad-rows';
 import type { Row } from '../../database';
-import { markAsCopying, unlessRefused } from '../../statements';
+import { Rejection, zeroAdvice } from '../../shared/bad-rows';
+import { markAsCopying, unlessRefused } from '../../shared/statements';
+import { previousTableOf, workPrefix } from '../../shared/work-tables';
 import type { WriterSession } from '../../table-writer';
-import { previousTableOf, workPrefix } from '../../work-tables';
 import { hasErrno, LOCK_WAIT_TIMEOUT, ServerError, unlessErrno } from '../errors';
 import { ServerThread } from '../server-thread';
 import type { Session } from '../session';

@@ -1,9 +1,9 @@
 import type { ExportDestination } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import type { Dialect } from '../../database';
-import { unlessRefused } from '../../statements';
+import { unlessRefused } from '../../shared/statements';
+import { LEDGER, sha256Prefix } from '../../shared/work-tables';
 import type { TableWriter, WriterSql } from '../../table-writer';
-import { LEDGER, sha256Prefix } from '../../work-tables';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { targetChanges } from './changes';

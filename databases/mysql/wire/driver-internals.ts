@@ -1,7 +1,7 @@
 // Every use of a private part of mysql2 is here. That is why its version is pinned.
 import type { Socket } from 'node:net';
 import type { Connection, FieldPacket, PrepareStatementInfo } from 'mysql2';
-import { createSocket } from '../../watched-session';
+import { createSocket } from '../../shared/watched-session';
 
 export interface Prepared {
   id: number;

@@ -3,7 +3,7 @@ import { type Column, MAX_ROW_BYTES } from '../../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../../job/cursor';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import type { RowGate } from '../../database';
-import { columnsChanged, MAX_WIRE_ROW_BYTES, RowFaults, type RowSummary, summariseRow } from '../../row-summary';
+import { columnsChanged, MAX_WIRE_ROW_BYTES, RowFaults, type RowSummary, summariseRow } from '../../shared/row-summary';
 import { hasFlag, isStoredBit, toColumn } from '../columns';
 import { ServerError } from '../errors';
 import { FieldFlag, readWireColumn, requireKnownType, type WireColumn } from './protocol';

@@ -1,9 +1,9 @@
 // Finds the staged row behind a statement that failed.
 import { DecantError } from '../../../job/errors';
 import { writtenNames } from '../../../job/export-steps';
-import { badRow, describeValues, Rejection } from '../../bad-rows';
-import type { StagedRows } from '../../staged-rows';
-import { POSITION } from '../../work-tables';
+import { badRow, describeValues, Rejection } from '../../shared/bad-rows';
+import type { StagedRows } from '../../shared/staged-rows';
+import { POSITION } from '../../shared/work-tables';
 import { quoteName, quoteText } from '../sql';
 import { FOREIGN_KEY_VIOLATION, type PostgresWriterSession, type RowFault, UNIQUE_VIOLATION } from './writer-session';
 

@@ -1,8 +1,8 @@
 // An export that calls a function or a procedure for each row.
 import { DecantError } from '../../../job/errors';
 import type { Row } from '../../database';
-import type { StagedRows } from '../../staged-rows';
-import { POSITION } from '../../work-tables';
+import type { StagedRows } from '../../shared/staged-rows';
+import { POSITION } from '../../shared/work-tables';
 import { hasState, PostgresError } from '../errors';
 import type { PostgresSession } from '../session';
 import { quoteName, quoteText } from '../sql';

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import type { RowChanges } from '../../../job/export-result';
 import { NO_CHANGES, type TargetTable, writtenColumns } from '../../../job/export-steps';
-import { Rejection } from '../../bad-rows';
 import type { Row } from '../../database';
-import type { StagedRows } from '../../staged-rows';
-import { unlessRefused } from '../../statements';
+import { Rejection } from '../../shared/bad-rows';
+import type { StagedRows } from '../../shared/staged-rows';
+import { unlessRefused } from '../../shared/statements';
+import { POSITION } from '../../shared/work-tables';
 import type { CommitPermit, DirectExport, DirectInput, TargetChanges, Trial } from '../../table-writer';
-import { POSITION } from '../../work-tables';
 import { hasState, LOCK_NOT_AVAILABLE } from '../errors';
 import { quoteName } from '../sql';
 import { applyInOrder, asChunk, refuseByKey } from './blame';

@@ -1,6 +1,6 @@
 // A publish in parts cannot roll its first parts back, so what the target's constraints would refuse is found first.
 import type { Key } from '../../../job/export-steps';
-import { POSITION } from '../../work-tables';
+import { POSITION } from '../../shared/work-tables';
 import { quoteName, quoteText } from '../sql';
 import { applyInOrder, refuseDuplicate, refuseFirst } from './blame';
 import { lacksParent, type PostgresForeignKey, readKeysFromTarget, refersTo } from './foreign-keys';

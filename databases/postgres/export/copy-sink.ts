@@ -6,11 +6,11 @@ import { writeDate, writeDateTime, writeTime } from '../../../bytes/spelling/tem
 import type { TargetColumn, TargetTable } from '../../../job/export-steps';
 import type { Altered } from '../../../job/result';
 import { type Clock, type DateTime, type Time, ValueError } from '../../../job/row-sink';
-import { fitFloating, ROUND_ADVICE } from '../../floating';
-import { TimeConverter } from '../../input-times';
-import { Batch } from '../../row-batch';
+import { fitFloating, ROUND_ADVICE } from '../../shared/floating';
+import { TimeConverter } from '../../shared/input-times';
+import { Batch } from '../../shared/row-batch';
+import { LINES_PER_PIECE } from '../../shared/work-tables';
 import type { LoadSink } from '../../table-writer';
-import { LINES_PER_PIECE } from '../../work-tables';
 import { numericScale, quoteValue, type TextCheck, textCheckFor, toScientific } from './text-checks';
 import type { NestedType } from './types';
 

@@ -2,8 +2,8 @@
 import { DecantError } from '../../../job/errors';
 import type { DeclaredColumn } from '../../../job/export-target';
 import type { Row } from '../../database';
-import { blame } from '../../statements';
-import { sha256Prefix } from '../../work-tables';
+import { blame } from '../../shared/statements';
+import { sha256Prefix } from '../../shared/work-tables';
 import type { PostgresSession } from '../session';
 import { quoteText } from '../sql';
 import { type NestedType, readTypes, type TypeReference, toWrittenColumn } from './types';

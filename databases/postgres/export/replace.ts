@@ -1,9 +1,9 @@
 // A replace deletes and inserts in one transaction. A swap would leave views, grants and foreign keys with the old
 // table, and after a TRUNCATE a reader with an older snapshot sees no rows at all.
 import { DecantError } from '../../../job/errors';
-import { describeValues } from '../../bad-rows';
-import { markAsCopying, unlessRefused } from '../../statements';
-import { POSITION } from '../../work-tables';
+import { describeValues } from '../../shared/bad-rows';
+import { markAsCopying, unlessRefused } from '../../shared/statements';
+import { POSITION } from '../../shared/work-tables';
 import { quoteName, quoteText } from '../sql';
 import { applyInOrder, asChunk, refuseByKey, refuseDuplicate, refuseFirst, swallowed } from './blame';
 import { lacksParent, type PostgresForeignKey, readKeysToTarget, refersTo } from './foreign-keys';

@@ -1,9 +1,9 @@
 // The statements that copy staged rows into the target. Each is counted, since a trigger or a rule can drop a row.
 import { type TargetTable, writtenNames } from '../../../job/export-steps';
-import { Rejection } from '../../bad-rows';
-import type { StagedRows } from '../../staged-rows';
-import { blame, enclose, markAsCopying } from '../../statements';
-import { POSITION } from '../../work-tables';
+import { Rejection } from '../../shared/bad-rows';
+import type { StagedRows } from '../../shared/staged-rows';
+import { blame, enclose, markAsCopying } from '../../shared/statements';
+import { POSITION } from '../../shared/work-tables';
 import { quoteName } from '../sql';
 import { applyInOrder, type Chunk, refuseFirst, swallowed } from './blame';
 import type { Relation } from './relation';

@@ -1,8 +1,8 @@
 // A row with an explicit id does not advance its column's sequence, which would later hand the same id out.
 import { DecantError } from '../../../job/errors';
 import type { Row } from '../../database';
-import type { StagedRows } from '../../staged-rows';
-import { unlessRefused } from '../../statements';
+import type { StagedRows } from '../../shared/staged-rows';
+import { unlessRefused } from '../../shared/statements';
 import type { PostgresSession } from '../session';
 import { quoteName, quoteText } from '../sql';
 import type { Relation } from './relation';

@@ -1,7 +1,7 @@
 // The server parses text generously: it rounds, cuts and guesses with no warning. These checks come first. They leave
 // to the server whatever it refuses by itself.
 import type { Altered } from '../../../job/result';
-import { keepsDigits, ROUND_ADVICE, significantDigits } from '../../floating';
+import { keepsDigits, ROUND_ADVICE, significantDigits } from '../../shared/floating';
 import type { NestedType } from './types';
 
 /** Gives what is wrong with a value, as the end of a sentence that starts with the value. */

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TargetTable, ThreadAddress } from '../../../job/export-steps';
-import { Rejection, zeroAdvice } from '../../bad-rows';
 import type { Row } from '../../database';
-import { unlessRefused } from '../../statements';
+import { Rejection, zeroAdvice } from '../../shared/bad-rows';
+import { unlessRefused } from '../../shared/statements';
+import { workPrefix } from '../../shared/work-tables';
 import type { LockFailure, WriterSession } from '../../table-writer';
-import { workPrefix } from '../../work-tables';
 import { type ErrorFields, hasState, LOCK_NOT_AVAILABLE, PostgresError } from '../errors';
 import type { PostgresSession } from '../session';
 import { quoteText } from '../sql';

@@ -1,8 +1,8 @@
 // PostgreSQL as the target of an export.
 import type { ExportDestination } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
+import { LEDGER, sha256Prefix } from '../../shared/work-tables';
 import type { TableWriter, WriterSql } from '../../table-writer';
-import { LEDGER, sha256Prefix } from '../../work-tables';
 import type { PostgresSession } from '../session';
 import { dialectOf, quoteName, quoteText } from '../sql';
 import { PostgresChanges } from './changes';

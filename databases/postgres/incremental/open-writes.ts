@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { DecantError } from '../../../job/errors';
 import { type Interval, intersect } from '../../../job/spans';
 import type { OpenWriteSearch, OpenWrites } from '../../incremental';
-import type { Scale } from '../../ticks';
+import type { Scale } from '../../shared/ticks';
 import type { PostgresSession } from '../session';
 import { TIME_TYPES } from './scale';
 

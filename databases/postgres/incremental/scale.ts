@@ -1,5 +1,5 @@
 import type { Column } from '../../../job/columns';
-import { comparedWith, DAY, fixedPoint, floatingPoint, floorDivide, printFixed, type Scale } from '../../ticks';
+import { comparedWith, DAY, fixedPoint, floatingPoint, floorDivide, printFixed, type Scale } from '../../shared/ticks';
 
 /** The server counts time from the year 2000. */
 const YEAR_2000 = 10_957n * DAY;

@@ -1,4 +1,4 @@
-import type { Address } from '../../../databases/jdbc-url';
+import type { Address } from '../../../databases/shared/jdbc-url';
 import { DecantError, messageOf } from '../../../job/errors';
 import { certificateAdvice } from '../../../stores/store';
 import { type HiveLogin, PRINCIPAL } from './url';

@@ -3,7 +3,7 @@ import { on, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
-import type { Address } from '../../../databases/jdbc-url';
+import type { Address } from '../../../databases/shared/jdbc-url';
 import { DecantError, messageOf } from '../../../job/errors';
 
 const KEEP_ALIVE_MS = 30_000;

@@ -1,4 +1,4 @@
-import type { Address } from '../../../databases/jdbc-url';
+import type { Address } from '../../../databases/shared/jdbc-url';
 import { DecantError } from '../../../job/errors';
 import type { Credentials, Service } from '../../access';
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
 import type { Connection } from '../../../databases/database';
 import { parseJdbcUrl, withConnection } from '../../../databases/drivers';
-import { statementFor } from '../../../databases/statements';
+import { statementFor } from '../../../databases/shared/statements';
 import { parseImportJob } from '../../../job/import-job';
 import { probeSource } from '../../../transfer/source';
 import { planSplits } from '../../../transfer/splits/plan-splits';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import type { ResultPart } from '../../../databases/database';
 import { driverOf, parseJdbcUrl } from '../../../databases/drivers';
-import type { ResultPart } from '../../../databases/user-statement';
 import { DATABASE_KINDS, series, useDatabase } from '../../support/databases';
 import { decant, tempDir, until } from '../../support/decant';
 

@@ -5,7 +5,7 @@ import { findOpenWrites } from '../../../databases/postgres/incremental/open-wri
 import { timestampScale } from '../../../databases/postgres/incremental/scale';
 import type { PostgresLogin } from '../../../databases/postgres/jdbc-url';
 import { withPostgresSession } from '../../../databases/postgres/session';
-import { fixedPoint } from '../../../databases/ticks';
+import { fixedPoint } from '../../../databases/shared/ticks';
 import { sourceDigest } from '../../../transfer/incremental/recorded-cursors';
 import { setUpLoads } from '../mysql/incremental/loads';
 

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 import type { Connection } from '../../../databases/database';
-import { statementFor } from '../../../databases/statements';
+import { statementFor } from '../../../databases/shared/statements';
 import { until } from '../../support/decant';
 import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
 import { connectAs, linesIn, plan, range, useImports } from '../contract/imports';

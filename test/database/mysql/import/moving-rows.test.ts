@@ -3,7 +3,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { connectionOf } from '../../../../databases/mysql/driver';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { withSession } from '../../../../databases/mysql/session';
-import { statementFor } from '../../../../databases/statements';
+import { statementFor } from '../../../../databases/shared/statements';
 import { parseImportJob } from '../../../../job/import-job';
 import { probeSource } from '../../../../transfer/source';
 import { planSplits } from '../../../../transfer/splits/plan-splits';

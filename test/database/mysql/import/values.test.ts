@@ -3,7 +3,7 @@ import { connectionOf } from '../../../../databases/mysql/driver';
 import { prepareSelect } from '../../../../databases/mysql/row-stream';
 import { executePacket } from '../../../../databases/mysql/wire/protocol';
 import { ResultReader } from '../../../../databases/mysql/wire/result-reader';
-import { statementFor } from '../../../../databases/statements';
+import { statementFor } from '../../../../databases/shared/statements';
 import { createEncoder } from '../../../../formats/create-encoder';
 import { formatSchema } from '../../../../job/format';
 import { probeSource } from '../../../../transfer/source';

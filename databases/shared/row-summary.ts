@@ -1,8 +1,8 @@
 // Naming the row at fault, in the same words for every database.
-import { spellDateTime, spellOffset, spellTime } from '../bytes/spelling/temporal';
-import { MAX_ROW_BYTES } from '../job/columns';
-import { DecantError } from '../job/errors';
-import { type DateTime, type RowSink, type Time, ValueError } from '../job/row-sink';
+import { spellDateTime, spellOffset, spellTime } from '../../bytes/spelling/temporal';
+import { MAX_ROW_BYTES } from '../../job/columns';
+import { DecantError } from '../../job/errors';
+import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 
 /** With room for a row's numbers, dates and length prefixes, which do not count as its data. */
 export const MAX_WIRE_ROW_BYTES = MAX_ROW_BYTES + 512 * 1024;

@@ -1,6 +1,6 @@
-import { shortestFloat } from '../bytes/spelling/floating';
-import type { TargetColumn } from '../job/export-steps';
-import { ValueError } from '../job/row-sink';
+import { shortestFloat } from '../../bytes/spelling/floating';
+import type { TargetColumn } from '../../job/export-steps';
+import { ValueError } from '../../job/row-sink';
 
 /** `toExponential` gives no more. */
 const MAX_DIGITS = 101;

@@ -1,9 +1,9 @@
-import { spellOffset } from '../bytes/spelling/temporal';
-import { blankTimestamp, instantOf, UTC_CLOCK, ZoneClock } from '../bytes/zone-clock';
-import { ForwardingSink } from '../formats/rules/forwarding-sink';
-import type { TargetTable } from '../job/export-steps';
-import type { Altered } from '../job/result';
-import { type DateTime, type RowSink, ValueError } from '../job/row-sink';
+import { spellOffset } from '../../bytes/spelling/temporal';
+import { blankTimestamp, instantOf, UTC_CLOCK, ZoneClock } from '../../bytes/zone-clock';
+import { ForwardingSink } from '../../formats/rules/forwarding-sink';
+import type { TargetTable } from '../../job/export-steps';
+import type { Altered } from '../../job/result';
+import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
 
 const FIELD = 'destination.timeZone';
 const OTHER_OFFSET = "The value's offset is not that of the zone in which the files' times are read";

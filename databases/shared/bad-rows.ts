@@ -1,9 +1,9 @@
 // Rows that the server refuses, and how one is traced to its file, line and column.
-import { DecantError, messageOf } from '../job/errors';
-import { type Key, type TargetTable, writtenNames } from '../job/export-steps';
-import { NOT_KNOWN } from '../job/receipts';
-import type { Row } from './database';
-import type { WriterSession } from './table-writer';
+import { DecantError, messageOf } from '../../job/errors';
+import { type Key, type TargetTable, writtenNames } from '../../job/export-steps';
+import { NOT_KNOWN } from '../../job/receipts';
+import type { Row } from '../database';
+import type { WriterSession } from '../table-writer';
 
 const CORRECT_IT = 'Correct the input or the table, and run again.';
 

@@ -1,6 +1,6 @@
 // Cursors hold check values as ticks: whole numbers in the same order, with none in between. The id 7 is tick 7, the
 // DECIMAL(6,2) 1.50 is tick 150, and a time counts microseconds since 1970. So one piece of exact arithmetic serves all.
-import { type Interval, union } from '../job/spans';
+import { type Interval, union } from '../../job/spans';
 import { allOf } from './statements';
 
 /** How one type of check column maps to ticks. */

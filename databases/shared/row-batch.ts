@@ -1,5 +1,5 @@
-import { LARGE_BYTES } from '../bytes/large-rows';
-import { OutputBuffer } from '../bytes/output-buffer';
+import { LARGE_BYTES } from '../../bytes/large-rows';
+import { OutputBuffer } from '../../bytes/output-buffer';
 
 /** Rows as the server will read them, with the place where each ends and the line that it came from. */
 export class Batch extends OutputBuffer {

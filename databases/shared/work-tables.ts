@@ -1,9 +1,9 @@
 // The tables that an export uses beside its target: the ledger, Decant's staging tables, and a user's own.
 import { createHash } from 'node:crypto';
-import { DecantError } from '../job/errors';
-import type { Staging, TargetColumn, TargetTable } from '../job/export-steps';
-import { type DeclaredColumn, findColumn } from '../job/export-target';
-import type { TableWriter } from './table-writer';
+import { DecantError } from '../../job/errors';
+import type { Staging, TargetColumn, TargetTable } from '../../job/export-steps';
+import { type DeclaredColumn, findColumn } from '../../job/export-target';
+import type { TableWriter } from '../table-writer';
 
 export const LEDGER = '_decant_ledger';
 /** The column that orders a numbered staging table's rows as the input has them. */

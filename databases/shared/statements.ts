@@ -1,7 +1,7 @@
 // Running and composing SQL in any dialect.
 import { createHash } from 'node:crypto';
-import { DecantError } from '../job/errors';
-import type { Connection, Dialect, ResultField, TableName } from './database';
+import { DecantError } from '../../job/errors';
+import type { Connection, Dialect, ResultField, TableName } from '../database';
 
 /** The server is there, and said no. */
 export class StatementError extends DecantError {}

@@ -1,6 +1,6 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
-import { DecantError } from '../job/errors';
-import { timeLimit } from '../job/time-limits';
+import { DecantError } from '../../job/errors';
+import { timeLimit } from '../../job/time-limits';
 
 /** Lets bytes flow until `enough` holds, and resolves to whether there are more. */
 export type ReadMore = (enough: () => boolean) => Promise<boolean>;

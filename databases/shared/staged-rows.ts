@@ -1,7 +1,7 @@
-import type { DecantError } from '../job/errors';
-import { type Staging, type TargetTable, writtenNames } from '../job/export-steps';
+import type { DecantError } from '../../job/errors';
+import { type Staging, type TargetTable, writtenNames } from '../../job/export-steps';
+import type { TableWriter, WriterSession } from '../table-writer';
 import { applyOrTrace, badRow, describeValues } from './bad-rows';
-import type { TableWriter, WriterSession } from './table-writer';
 import { LINES_PER_PIECE, POSITION } from './work-tables';
 
 /** Enough to make a statement's own cost vanish, and few enough to search for a bad one quickly. */
