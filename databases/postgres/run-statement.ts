@@ -77,9 +77,9 @@ class ReplyReader {
   /** How many more bytes the first unread message needs, at least. */
   #missing = 0;
 
-  /** Says whether the reply has ended. */
+  /** Says whether the reply has ended. The chunk is only lent. */
   add(chunk: Buffer): boolean {
-    this.#unread.push(chunk);
+    this.#unread.push(Buffer.from(chunk));
     this.#missing -= chunk.length;
     if (this.#missing > 0) return false;
     let bytes = Buffer.concat(this.#unread);

@@ -49,8 +49,10 @@ test('a primary that is read-only for some seconds, at every step of an export',
   // It waits for the statements that are under way.
   await sleep(200);
   for (const { trap, moment } of scene.lanes) if (moment === 'inBatch') trap.release();
-  await demotion;
+  // Any other trap may have caught its lane's second split within a statement.
+  await Promise.race([demotion, sleep(2000)]);
   for (const { trap } of scene.lanes) trap.release();
+  await demotion;
   await sleep(2000);
   await admin.query('SET GLOBAL read_only = 0');
   await scene.expectEnds();
