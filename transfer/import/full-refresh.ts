@@ -18,7 +18,7 @@ interface Contents {
 }
 
 /** For a commit, `files` are those that it leaves, if they can be counted. */
-export function originOf(access: Access, job: CheckedImportJob, files?: { bytes: number }[]): Origin {
+export function commitOrigin(access: Access, job: CheckedImportJob, files?: { bytes: number }[]): Origin {
   const source = sourceDigest(job, sourceDatabase(access, job).login);
   return { name: job.incremental?.name, source, size: files && measure(files) };
 }
@@ -34,7 +34,7 @@ export async function inspectDestination(
   const commit = await journal.lastCommit();
   if (!commit || commit.target !== (hasSharedJournal ? location.path : undefined)) return { entries, isOwn: false };
 
-  const own = originOf(access, job);
+  const own = commitOrigin(access, job);
   const isOwn = ({ name, source }: Origin): boolean =>
     source === own.source || (name !== undefined && name === own.name);
   const { origin, cursors = [] } = commit;

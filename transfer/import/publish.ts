@@ -18,7 +18,7 @@ import { loadOutcome } from '../merge/merge-files';
 import { probeSource, withSource } from '../source';
 import { wholeStatement } from '../splits/plan-splits';
 import { waitForClaim } from '../step-context';
-import { inspectDestination, originOf, refuseOthersRows } from './full-refresh';
+import { commitOrigin, inspectDestination, refuseOthersRows } from './full-refresh';
 
 export async function claimDirectory(
   access: Access,
@@ -75,7 +75,7 @@ async function planCommit(
   return {
     ...planned.change,
     cursors: cursors?.filter((each) => !deletesOthers || each === cursors.at(-1) || planned.keepsRowsOf?.(each)),
-    origin: isOwn ? originOf(access, job, planned.filesAfter?.(before.entries)) : {},
+    origin: isOwn ? commitOrigin(access, job, planned.filesAfter?.(before.entries)) : {},
   };
 }
 

@@ -125,9 +125,9 @@ export function describeLoad(
 export function recordedCursors(journal: Journal, commit: CommitRecord | undefined): Cursor[] | undefined {
   if (!commit?.cursors) return undefined;
   const relative = (...path: string[]): string => posix.relative(journal.folder, posix.join(...path));
-  const { folders: deliveries, hasUnlisted } = listWritten(journal, commit);
+  const { folders, hasUnlisted } = listWritten(journal, commit);
   const written = new Map(
-    deliveries.flatMap(({ target, files }) =>
+    folders.flatMap(({ target, files }) =>
       target === undefined ? [] : files.map((file) => [relative(target, file.name), file] as const),
     ),
   );
@@ -140,8 +140,8 @@ export function recordedCursors(journal: Journal, commit: CommitRecord | undefin
     if (!file) return bytes;
     return file.bytesBefore === bytes ? file.bytes : REPLACED;
   };
-  const isUnlisted = hasUnlisted || deliveries.some(({ target }) => target === undefined) || undefined;
-  const place = relative((deliveries.length === 1 && deliveries[0]?.target) || journal.target);
+  const isUnlisted = hasUnlisted || folders.some(({ target }) => target === undefined) || undefined;
+  const place = relative((folders.length === 1 && folders[0]?.target) || journal.target);
 
   return commit.cursors.map(({ givenValue, ...cursor }): Cursor => {
     const carried = cursor.writer && { files: {}, isUnlisted: true };
