@@ -98,6 +98,8 @@ export interface TargetFacts {
   /** Refuses a table that the export cannot change all or nothing. Not called for a procedure. */
   inspect(warnings: string[]): Promise<TargetDefinition>;
   hasBeforeTriggers(...events: ('INSERT' | 'UPDATE')[]): Promise<boolean>;
+  /** Whether a row that the account inserts may be one that it cannot read back. */
+  mayHideRows?(): Promise<boolean>;
   /** Of a column that `hidesData`: whether a row that the export would delete has anything but the default there. */
   hasOwnValues?(column: string): Promise<boolean>;
   /** The rules of a time zone as the server has them. By default, of the session's. */

@@ -64,7 +64,12 @@ async function compareWithEarlier(
   const present = await countPresent(new StagedRows(writer, plan.target, plan.staging));
   if (present === result?.rows) return present === earlier.result.rows ? 'loaded' : 'unclear';
   if (present > 0) return 'unclear';
-  return (await writer.target.hasBeforeTriggers('INSERT')) ? 'unclear' : 'load';
+  return (await mayMissInserted(writer)) ? 'unclear' : 'load';
+}
+
+/** Whether rows that were inserted may be in the target and yet not be found. */
+async function mayMissInserted({ target }: TableWriter): Promise<boolean> {
+  return (await target.mayHideRows?.()) || target.hasBeforeTriggers('INSERT');
 }
 
 // Each part of a publish commits together with a record of the rows so far. The record outlasts the run, and goes with
@@ -146,7 +151,7 @@ export class UnfinishedExport {
     if (target.match) return isSame && !(await wasUpdateUndone(staged, earlier.changes)) ? 'go on' : 'start over';
     const present = await countInserted(staged);
     if (isSame && present === earlier.rows) return 'go on';
-    return present === 0 && !(await writer.target.hasBeforeTriggers('INSERT')) ? 'start over' : 'unclear';
+    return present === 0 && !(await mayMissInserted(writer)) ? 'start over' : 'unclear';
   }
 }
 

@@ -123,6 +123,11 @@ export class PostgresTarget implements TargetFacts {
     }
   }
 
+  async mayHideRows(): Promise<boolean> {
+    const { oid, kind } = await this.readRelation();
+    return kind === 'v' || (await this.session.query(`SELECT WHERE row_security_active(${oid}::oid)`)).length > 0;
+  }
+
   /** A rule counts as one, since it too can change a row on its way. */
   async hasBeforeTriggers(...events: ('INSERT' | 'UPDATE')[]): Promise<boolean> {
     const { family, hasRules } = await this.readRelation();

@@ -18,6 +18,8 @@ export interface RunOptions {
   role?: string;
   url?: string;
   job?: object;
+  /** Runs that name the same one have the same source. */
+  folder?: string;
   beforePublish?(): Promise<unknown>;
 }
 
@@ -33,8 +35,8 @@ export function useExportSteps() {
   async function run(input: string | Buffer, destination: object, options: RunOptions = {}) {
     const { role, url = db.url } = options;
     const { signal } = new AbortController();
-    const dir = join(root, randomUUID());
-    mkdirSync(dir);
+    const dir = join(root, options.folder ?? randomUUID());
+    mkdirSync(dir, { recursive: true });
     writeFileSync(join(dir, 'part-0'), input);
     const access = new ConfiguredAccess({
       databases: { db: { url, username: role ?? 'postgres', password: role } },

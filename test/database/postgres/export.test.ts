@@ -203,6 +203,23 @@ test('an upsert into a table that the planner takes for empty does not scan it f
   });
 });
 
+test('an insert in parts does not start over where it cannot see its earlier rows', async () => {
+  await db.query(`CREATE SCHEMA blind; CREATE TABLE blind.box (n int); ALTER TABLE blind.box ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY adds ON blind.box FOR INSERT WITH CHECK (n > 0);
+    CREATE TABLE blind.queue (n int CHECK (n > 0), ready bool); CREATE VIEW blind.ready AS SELECT n FROM blind.queue WHERE ready`);
+  const { role } = await roleFor('blind.box, blind.ready');
+  await db.query(`GRANT ALL ON SCHEMA blind TO ${role}`);
+  for (const table of ['box', 'ready']) {
+    const [destination, options] = [
+      { schema: 'blind', table, commitEvery: 1 },
+      { role, folder: table },
+    ];
+    await expect(run('1\n-2\n', destination, options)).rejects.toThrow('line 2');
+    await expect(run('1\n2\n', destination, options)).rejects.toMatchObject({ code: 'OutcomeUnknown' });
+  }
+  expect([await rows('blind.box'), await rows('blind.queue', 'n')]).toEqual([['1'], ['1']]);
+});
+
 test('an update goes in the order of its lines where that frees a unique value', async () => {
   await db.query(`CREATE TABLE ranks (id int PRIMARY KEY, rank int UNIQUE, late int UNIQUE DEFERRABLE INITIALLY DEFERRED);
     INSERT INTO ranks SELECT n, n, n FROM generate_series(1, 3) n`);
