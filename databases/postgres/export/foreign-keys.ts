@@ -10,6 +10,8 @@ export interface PostgresForeignKey {
   /** The child's columns, and the parent's that they refer to. */
   from: string[];
   to: string[];
+  /** How the server compares each pair. A plain `=` may choose another operator, as for `char` beside `text`. */
+  equalities: { operator: string; parentType: string; childType: string }[];
   /** Whether the server only asks that each child has a parent when a statement ends, as under NO ACTION. */
   isPassive: boolean;
   /** Whether a change to a parent changes its children, as under CASCADE or SET NULL. */
@@ -44,6 +46,9 @@ async function readKeys(
   const rows = await session.query(
     `SELECT json_build_object('name', conname, 'child', conrelid::regclass, 'parent', confrelid::regclass,
        'from', ${names('conrelid', 'conkey')}, 'to', ${names('confrelid', 'confkey')},
+       'equalities', (SELECT json_agg(json_build_object('operator', oprnamespace::regnamespace || '.' || oprname,
+           'parentType', format_type(oprleft, -1), 'childType', format_type(oprright, -1)) ORDER BY place)
+         FROM unnest(conpfeqop) WITH ORDINALITY k (equality, place) JOIN pg_operator o ON o.oid = equality),
        'isPassive', confdeltype = 'a', 'cascades', confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'),
        'isToTarget', confrelid = ${oid},
        'isSelfReferring', coalesce(pg_partition_root(conrelid), conrelid) = coalesce(pg_partition_root(confrelid), confrelid),
@@ -57,9 +62,12 @@ async function readKeys(
 }
 
 /** Whether the row `child` refers to the row `parent`, by their aliases. */
-export function refersTo({ from, to }: PostgresForeignKey, child: string, parent: string): string {
-  return from
-    .map((name, place) => `${child}.${quoteName(name)} = ${parent}.${quoteName(to[place] as string)}`)
+export function refersTo({ from, to, equalities }: PostgresForeignKey, child: string, parent: string): string {
+  return equalities
+    .map(({ operator, parentType, childType }, place) => {
+      const [referred, referring] = [to, from].map((names) => quoteName(names[place] as string));
+      return `${parent}.${referred}::${parentType} OPERATOR(${operator}) ${child}.${referring}::${childType}`;
+    })
     .join(' AND ');
 }
 

@@ -86,6 +86,21 @@ describe('a replace', () => {
     expect(await rows(`of_${table}`)).toEqual(['1|null', 'null|b']);
   });
 
+  test.each([
+    ['char(5)', 'text', 'a', 'a    '],
+    ['apart.citext', 'apart.citext', 'a', 'A'],
+    ['letter', 'letter', 'a', 'a'],
+    ['int8[]', 'int8[]', '{1}', '{1}'],
+  ])('finds the children of a %s key as the server does', async (parentType, childType, key, reference) => {
+    await db.query(`DROP SCHEMA IF EXISTS apart CASCADE; DROP TABLE IF EXISTS typed, of_typed; DROP TYPE IF EXISTS letter;
+      CREATE SCHEMA apart; CREATE EXTENSION citext SCHEMA apart; CREATE TYPE letter AS ENUM ('a');
+      CREATE TABLE typed (k ${parentType} PRIMARY KEY); INSERT INTO typed VALUES ('${key}');
+      CREATE TABLE of_typed (k ${childType} REFERENCES typed ON DELETE CASCADE); INSERT INTO of_typed VALUES ('${reference}')`);
+    expect(await refusal('', { table: 'typed', ...REPLACE, allowEmpty: true })).toContain('would have no parent');
+    await run(`${key}\n`, { table: 'typed', ...REPLACE });
+    expect(await rows('of_typed')).toEqual([reference]);
+  });
+
   test('of a tree takes rows in any order, and cascades to none', async () => {
     await db.query(`CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree ON DELETE CASCADE, day int);
       INSERT INTO tree VALUES (1, NULL, 1), (2, 1, 1), (3, 2, 2)`);
