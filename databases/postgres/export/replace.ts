@@ -124,7 +124,12 @@ async function refuseOrphans(writer: RowWriter, key: PostgresForeignKey, kept: s
       key,
       describeValues(Object.fromEntries(key.from.map((name, at) => [name, row[key.to[at] as string] ?? null]))),
     );
-  if (key.isSelfReferring && key.cascades && kept.length > 0 && key.from.every((name) => written.includes(name))) {
+  if (
+    key.isSelfReferring &&
+    key.cascades &&
+    (kept.length > 0 || !key.isPassive) &&
+    key.from.every((name) => written.includes(name))
+  ) {
     const test = `EXISTS (SELECT FROM (SELECT * FROM ${lost}) p WHERE ${refersTo(key, 's', 'p')})`;
     await refuseFirst(session, staged, test, lacksParent(key));
   }

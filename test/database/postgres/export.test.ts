@@ -101,6 +101,13 @@ describe('a replace', () => {
     expect(await rows('of_typed')).toEqual([reference]);
   });
 
+  test('of a tree whose ids are left out does not let the server clear the new references', async () => {
+    await db.query(`CREATE TABLE renumbered (id serial PRIMARY KEY, up int REFERENCES renumbered ON DELETE SET NULL);
+      INSERT INTO renumbered DEFAULT VALUES`);
+    const destination = { table: 'renumbered', ...REPLACE, columns: ['up'] };
+    expect(await refusal('null\n1\n', destination)).toMatch(/line 2, column up: .*no parent/);
+  });
+
   test('of a tree takes rows in any order, and cascades to none', async () => {
     await db.query(`CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree ON DELETE CASCADE, day int);
       INSERT INTO tree VALUES (1, NULL, 1), (2, 1, 1), (3, 2, 2)`);
