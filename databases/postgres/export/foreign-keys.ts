@@ -16,6 +16,8 @@ export interface PostgresForeignKey {
   isPassive: boolean;
   /** Whether a change to a parent changes its children, as under CASCADE or SET NULL. */
   cascades: boolean;
+  /** Whether an update does so. One that only respells the key, as 1.0 to 1.00, counts. */
+  cascadesUpdates: boolean;
   /** Whether its parent is the target itself, rather than a table under it. */
   isToTarget: boolean;
   isSelfReferring: boolean;
@@ -50,7 +52,7 @@ async function readKeys(
            'parentType', format_type(oprleft, -1), 'childType', format_type(oprright, -1)) ORDER BY place)
          FROM unnest(conpfeqop) WITH ORDINALITY k (equality, place) JOIN pg_operator o ON o.oid = equality),
        'isPassive', confdeltype = 'a', 'cascades', confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'),
-       'isToTarget', confrelid = ${oid},
+       'cascadesUpdates', confupdtype NOT IN ('a', 'r'), 'isToTarget', confrelid = ${oid},
        'isSelfReferring', coalesce(pg_partition_root(conrelid), conrelid) = coalesce(pg_partition_root(confrelid), confrelid),
        'isReadable', has_table_privilege(${far}, 'SELECT') AND NOT row_security_active(${far})
          AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = ${far}), 'USAGE')) AS key

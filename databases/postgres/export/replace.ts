@@ -85,7 +85,8 @@ function replaceStatement(writer: RowWriter, kept?: string[]): string {
   const afterLast = (): string => `(SELECT count(*) FROM _decant_${steps.length - 1}) >= 0`;
   let isNew = 'TRUE';
   if (kept) {
-    const copied = writer.assignable(kept).map((name) => `${quoteName(name)} = s.${quoteName(name)}`);
+    // The key too, since an equal one may be spelt otherwise, as in citext.
+    const copied = writer.assignable([]).map((name) => `${quoteName(name)} = s.${quoteName(name)}`);
     const unwritten = relation.columns.filter(({ column }) => !written.includes(column.name));
     const assignments = [...copied, ...unwritten.map(({ column }) => `${quoteName(column.name)} = DEFAULT`)];
     const old = `(SELECT ${kept.map(quoteName)} FROM ${table} WHERE ${where}) o`;
@@ -106,8 +107,9 @@ async function refuseOrphans(writer: RowWriter, key: PostgresForeignKey, kept: s
   if (!key.isReadable && !key.cascades) return;
   const names = [...new Set([...key.to, ...kept])];
   const old = (list: unknown): string => `(SELECT ${list} FROM ${relation.quoted} WHERE ${where})`;
+  const alike = key.cascadesUpdates && kept.length > 0 ? key.to.map((name) => staged.writer.sql.sameValue(name)) : [];
   const comesBack = names.every((name) => written.includes(name))
-    ? `EXISTS (SELECT FROM ${staged.table} s WHERE ${writer.sameKey(names)})`
+    ? `EXISTS (SELECT FROM ${staged.table} s WHERE ${[writer.sameKey(names), ...alike].join(' AND ')})`
     : 'FALSE';
   const stays = key.isSelfReferring
     ? `NOT EXISTS (SELECT FROM ${old('tableoid AS part, ctid AS place')} o WHERE part = c.tableoid AND place = c.ctid)`

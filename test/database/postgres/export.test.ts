@@ -108,6 +108,15 @@ describe('a replace', () => {
     expect(await refusal('null\n1\n', destination)).toMatch(/line 2, column up: .*no parent/);
   });
 
+  test("gives an equal key the input's spelling, unless that would change its children", async () => {
+    await db.query(`CREATE TABLE spelt (k numeric PRIMARY KEY, code numeric UNIQUE); INSERT INTO spelt VALUES (1.0, 2.0);
+      CREATE TABLE of_spelt (k numeric REFERENCES spelt ON DELETE CASCADE, code numeric REFERENCES spelt (code) ON UPDATE SET NULL);
+      INSERT INTO of_spelt TABLE spelt`);
+    expect(await refusal('1.0,2.00\n', { table: 'spelt', ...REPLACE })).toContain('with code=2.0 would have no parent');
+    await run('1.00,2.0\n', { table: 'spelt', ...REPLACE });
+    expect([await rows('spelt'), await rows('of_spelt')]).toEqual([['1.00|2.0'], ['1.0|2.0']]);
+  });
+
   test('of a tree takes rows in any order, and cascades to none', async () => {
     await db.query(`CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree ON DELETE CASCADE, day int);
       INSERT INTO tree VALUES (1, NULL, 1), (2, 1, 1), (3, 2, 2)`);
