@@ -76,8 +76,9 @@ export class PostgresStaging implements StagingTables {
     const numbered = kind === 'numbered';
     const names = [...writtenNames(target), ...Object.keys(fillers), ...(numbered ? [POSITION] : [])];
     const sql = markAsCopying(`COPY ${this.sql.quoteTable(table)} (${names.map(quoteName)}) FROM STDIN`);
+    const types = await (numbered ? this.#typesOf(target) : this.#narrowerTypes(target, table));
     return {
-      sink: new CopySink(target, await this.#typesOf(target), { fillers: Object.values(fillers), numbered }),
+      sink: new CopySink(target, types, { fillers: Object.values(fillers), numbered }),
       batchBytes: BATCH_BYTES,
       write: async (batch, from, to) => {
         const rows = batch.bytes.subarray(batch.startOf(from), batch.startOf(to));
@@ -117,6 +118,21 @@ export class PostgresStaging implements StagingTables {
   async #typesOf(target: TargetTable): Promise<NestedType[]> {
     const names = target.columns.map(({ name }) => name);
     return (await this.#columnsOf(target, names)).map(({ type }) => type);
+  }
+
+  /** A user's staging table may have a shorter `varchar`, which would cut spaces that the target keeps. */
+  async #narrowerTypes(target: TargetTable, table: string): Promise<NestedType[]> {
+    const { columns } = await readRelation(this.session.server, this.sql.quoteTable(table), 'destination.stagingTable');
+    const limitOf = ({ modifier }: NestedType): number => (modifier < 0 ? Infinity : modifier);
+    return (
+      await this.#columnsOf(
+        target,
+        target.columns.map(({ name }) => name),
+      )
+    ).map(({ column, type }) => {
+      const its = columns.find((each) => each.column.name === column.name)?.type;
+      return its && column.kind === 'text' && limitOf(its) < limitOf(type) ? its : type;
+    });
   }
 
   async #columnsOf(target: TargetTable, names: string[]): Promise<TypedColumn[]> {

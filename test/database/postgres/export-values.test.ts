@@ -153,6 +153,15 @@ describe('a value that COPY would change', () => {
     },
   );
 
+  test("in a user's staging table stops the run too", async () => {
+    await db.query('CREATE TABLE wide (s text, a varchar(9)[]); CREATE TABLE narrow (s varchar(2), a varchar(2)[])');
+    const destination = { table: 'wide', stagingTable: 'narrow' };
+    expect(await refusal(csv('ab ', '{}'), destination)).toMatch(/line 1, column s: .*too long/);
+    expect(await refusal(csv('ab', '{"ab "}'), destination)).toMatch(/line 1, column a: .*too long/);
+    await run(csv('a ', '{"a "}'), destination);
+    expect(await rows('wide')).toEqual(['a |{"a "}']);
+  });
+
   test('is rounded and counted on request, inside other values too', async () => {
     await db.query('CREATE TABLE rounded (m money, a numeric(3,1)[], i interval(0), r real, rs real[])');
     const input = csv('-1.005', '{1.25,1.2}', '00:00:01.5', '16777217', '{16777217}');
