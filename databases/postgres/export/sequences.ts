@@ -48,8 +48,11 @@ async function planAdvance(
   if (last && (BigInt(id) - from) * BigInt(step as string) <= 0n) return undefined;
 
   const sequence = quoteText(name as string);
-  // Others may have drawn from it meanwhile, and it must never go back.
-  if (may_set === 't') return `SELECT setval(${sequence}, ${id}) WHERE ${id} ${reaches} nextval(${sequence})`;
+  // Others may have drawn from it meanwhile, and it must never go back. Whole steps keep one of odd ids odd.
+  if (may_set === 't') {
+    return `SELECT setval(${sequence}, (drawn + div(${id}::numeric - drawn, ${step}) * ${step})::int8)
+      FROM nextval(${sequence}) drawn WHERE ${id} ${reaches} drawn`;
+  }
   if (may_draw === 't' && (BigInt(id) - from) / BigInt(step as string) <= MOST_DRAWN) {
     return `SELECT count(nextval(${sequence})) FROM (
       SELECT generate_series(1, ceil((${id}::numeric - nextval(${sequence})) / ${step})::int8)) steps`;
