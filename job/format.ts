@@ -61,7 +61,7 @@ export const formatSchema = z.discriminatedUnion('type', [textFormatSchema, parq
   error: 'must be text, parquet or avro',
 });
 
-export const DIALECTS = ['spark', 'hive', 'mysql'] as const;
+export const DIALECTS = ['spark', 'hive', 'mysql', 'postgres'] as const;
 
 /** How files are read. Compression is told from each file's suffix. */
 export const inputFormatSchema = textFormatSchema.omit({ compression: true, replaceDelimiters: true }).extend({

@@ -53,7 +53,7 @@ export const EXPORT_GROUPS = {
     'temporary-rootdir': ignored('path', 'An export writes no files.'),
   } },
   exportInput: { title: 'Parsing text', flags: {
-    dialect: honoured('name', 'Read text as spark, hive or mysql writes it. The flags below override its defaults.', { fields: ['format.dialect'] }),
+    dialect: honoured('name', 'Read text as spark, hive, mysql or postgres writes it. The flags below override its defaults.', { fields: ['format.dialect'] }),
     'input-fields-terminated-by': honoured('char', 'Ends a field. A comma by default.', { fields: ['format.delimiters', 'format.delimiters.field'] }),
     'input-lines-terminated-by': honoured('char', 'Ends a record: one character, or \\r\\n. LF, CRLF or CR by default.', { fields: ['format.delimiters.record'] }),
     'input-enclosed-by': honoured('char', 'Surrounds every value.', { fields: ['format.delimiters.encloseAll'] }),

@@ -121,7 +121,7 @@ function readCsvWords(
 
 function readDialect(line: CommandLine): (typeof DIALECTS)[number] | undefined {
   const dialect = DIALECTS.find((name) => name === line.get('dialect')?.toLowerCase());
-  if (line.has('dialect') && !dialect) throw flagError('--dialect', 'must be spark, hive or mysql.');
+  if (line.has('dialect') && !dialect) throw flagError('--dialect', 'must be spark, hive, mysql or postgres.');
   return dialect;
 }
 

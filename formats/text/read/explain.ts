@@ -11,7 +11,7 @@ const ROW_LIMIT = `the row holds more than ${MAX_ROW_BYTES / 2 ** 20} MiB, which
 const HEADER_ADVICE = 'If it is a header, set `format.header`.';
 const REPEATED_HEADER_ADVICE = 'If files were joined, export them as they were. Otherwise remove the line.';
 const QUOTES_ADVICE = 'If its quotes enclose values, give the quote as `format.delimiters.enclosure`.';
-const DIALECT_ADVICE = 'Name the program that wrote the file in `format.dialect`: spark, hive or mysql.';
+const DIALECT_ADVICE = 'Name the program that wrote the file in `format.dialect`: spark, hive, mysql or postgres.';
 
 export function explainMalformed({ fault, found }: MalformedRecord, dialect: InputDialect): string {
   const enclosure = nameOf(characterOf(dialect.enclosure ?? '"'));
@@ -124,7 +124,7 @@ export function guessMisreading(fields: string[], dialect: InputDialect): string
 /** Advice for a record with the wrong number of fields. `isListable` says whether the job could name other columns. */
 export function guessFieldCount(fields: string[], wanted: number, dialect: InputDialect, isListable: boolean): string {
   const orColumns = isListable ? ', or list the columns that the file has in `destination.columns`' : '';
-  const protect = dialect.name === 'hive' || dialect.name === 'mysql' ? 'Escape' : 'Enclose';
+  const protect = dialect.name && dialect.name !== 'spark' ? 'Escape' : 'Enclose';
   if (fields.length < wanted) return `${protect} any value that holds a line break${orColumns}.`;
   const delimiter = nameOf(characterOf(dialect.field));
   if (fields.slice(wanted).every((text) => text === '')) {
@@ -149,10 +149,10 @@ function explainDelimiterNote(note: string, { field }: InputDialect): string {
 }
 
 function adviseOnDelimiter(delimiter: string, isQuoted: boolean): string {
-  const writer = { '\t': 'mysql', '\x01': 'hive' }[delimiter];
+  const writer = { '\t': '`format.dialect: mysql` or `postgres`', '\x01': '`format.dialect: hive`' }[delimiter];
   const more = isQuoted
     ? ', and the quote as `format.delimiters.enclosure`'
-    : writer && `, or \`format.dialect: ${writer}\` for that program's files`;
+    : writer && `, or ${writer} for that program's files`;
   return `Its fields seem to end in ${nameOf(characterOf(delimiter))}. If so, give that as \`format.delimiters.field\`${more ?? ''}.`;
 }
 

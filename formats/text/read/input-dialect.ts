@@ -27,6 +27,7 @@ const DELIMITERS: Record<DialectName, Partial<Delimiters>> = {
   spark: { enclosure: '"', escape: '\\' },
   hive: { field: '\x01' },
   mysql: { field: '\t', escape: '\\' },
+  postgres: { field: '\t', escape: '\\' },
 };
 
 const ORIGINS: [Origin, RegExp][] = [

@@ -21,6 +21,10 @@ const SPACE = 0x20;
 const LINE_BREAK_ESCAPES = { '\n': 'n', '\r': 'r' };
 /** What LOAD DATA reads, which is a little more than mysqldump writes. */
 const LOAD_DATA_ESCAPES = { ...MYSQL_ESCAPES, '\t': 't', '\b': 'b' };
+/** What PostgreSQL's COPY writes. */
+const COPY_ESCAPES = { ...LINE_BREAK_ESCAPES, '\t': 't', '\b': 'b', '\f': 'f', '\v': 'v' };
+/** COPY reads these as a byte's number or as the end of the data, and never writes them in a value. */
+const COPY_CODES = Buffer.from('01234567x.');
 
 interface Mark extends Character {
   role: number;
@@ -68,10 +72,13 @@ export class TextSyntax {
 
   #addSequences(dialect: InputDialect): void {
     const isMysql = dialect.name === 'mysql' || dialect.spelling === 'mysqldump';
-    for (const [text, letter] of Object.entries(isMysql ? LOAD_DATA_ESCAPES : LINE_BREAK_ESCAPES)) {
+    const isCopy = dialect.name === 'postgres';
+    const escapes = isCopy ? COPY_ESCAPES : isMysql ? LOAD_DATA_ESCAPES : LINE_BREAK_ESCAPES;
+    for (const [text, letter] of Object.entries(escapes)) {
       const byte = letter.charCodeAt(0);
       if (this.roles[byte] === ORDINARY) this.unescaped[byte] = text.charCodeAt(0);
     }
+    if (isCopy) for (const byte of COPY_CODES) this.doubtfulEscapes[byte] = 1;
     if (isMysql || !isWriterUnknown(dialect)) return;
     // An import escapes only marks. Hive and MySQL agree on line breaks and control characters, but Spark, whose files
     // have double quotes, means the backslash itself.

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { postgres } from '../../../databases/postgres/driver';
 import { openEncoder, shapeOf } from '../../../formats/create-encoder';
@@ -169,6 +170,23 @@ describe('a value that COPY would change', () => {
     expect(altered).toEqual({ rounded: 3, floatDigits: 2 });
     expect(await rows('rounded')).toEqual(['-$1.01|{1.3,1.2}|00:00:02|1.6777216e+07|{1.6777216e+07}']);
   });
+});
+
+test("what psql's \\copy writes arrives exactly, as text and as CSV", async () => {
+  await db.query(String.raw`CREATE TABLE dumped (s text, b bytea, f bool, m money, at timestamptz, a text[]);
+    CREATE TABLE restored (LIKE dumped);
+    INSERT INTO dumped VALUES ((SELECT string_agg(chr(n), '') FROM generate_series(1, 200) n), '\x00ff', true, -1234.5,
+      '0044-03-15 BC', '{"a b",NULL}'), ('', '', false, 0, now(), '{}');
+    INSERT INTO dumped (s) VALUES (NULL), ('null'), ('NULL'), ('\N'), ('\.')`);
+  const formats = { text: { dialect: 'postgres' }, csv: { spelling: 'postgres' } };
+  const copy = (name: string) => ['-XU', 'postgres', '-c', `\\copy dumped TO STDOUT (FORMAT ${name})`, db.url.slice(5)];
+  for (const [name, format] of Object.entries(formats)) {
+    const file = execFileSync(`${process.env.POSTGRES_PROGRAMS}/psql`, copy(name), { env: { PGDATESTYLE: 'ISO' } });
+    await run(file, { table: 'restored', mode: 'replace' }, { job: { format } });
+    expect(await rows('restored t', 't::text')).toEqual(await rows('dumped t', 't::text'));
+  }
+  const octal = String.raw`\101${'\t\\N'.repeat(5)}`;
+  expect(await refusal(octal, { table: 'restored' }, { job: { format: formats.text } })).toContain('line 1, column s');
 });
 
 test("a time with no offset is in the job's zone or the server's, and one that repeats is counted", async () => {

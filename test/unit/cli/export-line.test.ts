@@ -71,7 +71,7 @@ test('flags with no effect on the data change nothing', () => {
 
 test.each([
   ['-m 1', '--table or --call is required'],
-  ['--table t --dialect excel', '--dialect must be spark, hive or mysql'],
+  ['--table t --dialect excel', '--dialect must be spark, hive, mysql or postgres'],
   ['--table t --call p', '--call cannot be combined with --table'],
   ['--call p --update-key a', '--call cannot be combined with --update-key'],
   ['--call p --staging-table s', '--call cannot be combined with --staging-table'],
