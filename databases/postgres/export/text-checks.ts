@@ -45,6 +45,12 @@ export function textCheckFor(type: NestedType, rules: CheckRules): TextCheck | u
       return (text) => (Buffer.byteLength(text) > 1 && !/^\\[0-3][0-7]{2}$/.test(text) ? tooLong(declared) : undefined);
     case 'oid':
       return (text) => (text.includes('-') ? 'is out of range for oid.' : undefined);
+    case 'xid':
+    case 'cid':
+    case 'xid8':
+      // Before release 16 the server reads any other text as some number.
+      return (text) =>
+        /^(0|[1-9]\d*)$/.test(text) && BigInt(text) < 2 ** (name === 'xid8' ? 64 : 32) ? undefined : `is no ${name}.`;
     case 'numeric':
       return modifier < 0 ? undefined : numericCheck(type, rules);
     case 'money':
