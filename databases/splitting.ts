@@ -9,6 +9,8 @@ export interface Splitting {
   isNull(sql: string): string;
   /** Throws if the expressions have no order. */
   describeKey(expressions: string[], rows: Rows): Promise<SplitKey>;
+  /** Names a function or clause behind a key, as in a view, by which two splits could find different keys for a row. */
+  findVarying?(key: SplitKey): Promise<string | undefined>;
   /** The columns of a table's primary key that no update changes, as SQL. Undefined if it has no primary key. */
   readPrimaryKey(table: string): Promise<string[] | undefined>;
   /**

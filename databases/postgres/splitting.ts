@@ -17,6 +17,7 @@ import { describeColumns } from './columns';
 import { hasState } from './errors';
 import type { PostgresSession } from './session';
 import { quoteName, quoteText } from './sql';
+import { findVarying } from './varying-keys';
 
 const SCALES: Record<string, KeyPart['scale']> = {
   int2: 'integer',
@@ -60,6 +61,10 @@ export class PostgresSplitting implements Splitting {
     const isIndexed = index !== undefined || (await this.#isReadInOrder(parts[0] as KeyPart, rows.from));
     const nullable = !(index?.isPrimary && this.#isOneTable(rows.from));
     return { ...rows, parts: parts as SplitKey['parts'], field, nullable, isIndexed };
+  }
+
+  findVarying({ parts, from }: SplitKey): Promise<string | undefined> {
+    return findVarying(this.session, `SELECT ${parts.map(({ sql }) => sql)} FROM ${from}`);
   }
 
   async readPrimaryKey(table: string): Promise<string[] | undefined> {

@@ -40,6 +40,15 @@ export async function findSteadyKey(planned: PlannedSource, named: SplitKey): Pr
   return describeKey(connection, columns, named);
 }
 
+/** `named`, unless the server finds that its values could differ from split to split. */
+export async function keepIfRepeatable(planned: PlannedSource, named: SplitKey | NoKey): Promise<SplitKey | NoKey> {
+  if ('obstacle' in named || planned.split.by === undefined) return named;
+  const varying = await planned.connection.splitting.findVarying?.(named);
+  return varying
+    ? { obstacle: `\`split.by\` is read through ${varying}, whose result could differ from split to split` }
+    : named;
+}
+
 function noRowKey(reason: string): NoKey {
   const advice = 'To read it in parallel, give `split.by` and `source.consistent`';
   return { obstacle: `${reason}, so an update could move a row between splits. ${advice}` };

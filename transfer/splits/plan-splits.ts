@@ -6,7 +6,7 @@ import { type CheckedImportJob, MAX_SPLITS } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import { destinationOf } from '../../lake/registry';
 import { type Bounds, boundsOf } from './boundary-query';
-import { findKey, findSteadyKey, type NoKey, type PlannedSource } from './find-key';
+import { findKey, findSteadyKey, keepIfRepeatable, type NoKey, type PlannedSource } from './find-key';
 import { limitKeyRange } from './limit-key-range';
 import { chooseCuts, keepSafeCuts, rangeConditions, sampleKeys } from './ranges';
 
@@ -36,7 +36,7 @@ export async function planSplits(connection: Connection, job: CheckedImportJob, 
 
   const named = await findKey(request);
   const bounds = await boundsOf(request, named);
-  const found = wantsOne ? whole : await divide(request, named, bounds);
+  const found = wantsOne ? whole : await divide(request, await keepIfRepeatable(request, named), bounds);
   const plan =
     'obstacle' in found ? { ...whole, warnings: [`Reading on one connection, because ${found.obstacle}.`] } : found;
   return {

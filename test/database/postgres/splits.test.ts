@@ -160,6 +160,26 @@ describe('a source', () => {
     expect((await planWhole({ table: 'remote' }, 4, { by: 'id' })).sizes).toEqual([ROWS]);
   });
 
+  test.each([
+    ['SELECT id, lot() AS k FROM keyless', 'the VOLATILE function lot'],
+    ['SELECT id, id AS k FROM lot(), keyless', 'the VOLATILE function lot'],
+    ["SELECT id, now() + id * interval '1 ms' AS k FROM keyless", 'NOW'],
+    ['SELECT id, row_number() OVER () AS k FROM keyless', 'a window function'],
+    ['SELECT id, id AS k FROM keyless LIMIT 500', 'LIMIT'],
+    ['SELECT id, id AS k FROM keyless TABLESAMPLE SYSTEM (100)', 'TABLESAMPLE'],
+    ['SELECT DISTINCT ON (id) id, -id AS k FROM keyless', 'DISTINCT'],
+    ['SELECT id, abs(id) AS k, now() FROM keyless WHERE id <= (SELECT max("Id") FROM "Mixed") AND now() IS NOT NULL'],
+  ])('that is the view %s is split only if all splits find the same keys', async (select, reason?: string) => {
+    await db.query(`DROP VIEW IF EXISTS shown; DROP FUNCTION IF EXISTS lot;
+      CREATE FUNCTION lot() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN random() * 100; END';
+      CREATE VIEW shown AS ${select}`);
+    for (const consistent of [false, true]) {
+      const { sizes, warnings } = await planWhole({ table: 'shown', consistent }, 3, { by: 'k' });
+      expect(sizes).toHaveLength(reason ? 1 : 3);
+      if (reason) expect(warnings).toEqual([expect.stringContaining(reason)]);
+    }
+  });
+
   test('is known by its serial number, whatever else its key holds', async () => {
     const { conditions, needsSnapshot } = await planWhole({ table: 'numbered' }, 2);
     expect([needsSnapshot, conditions[1]]).toEqual([undefined, '"id" > 60']);

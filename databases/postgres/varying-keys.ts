@@ -1,0 +1,47 @@
+// Each split computes its rows' keys anew. A snapshot does not make them agree if a view numbers its rows, or a
+// function gives another value each time. The plan shows both, where the job's own SQL does not.
+import { findVolatile } from '../shared/sql-tokens';
+import type { PostgresSession } from './session';
+import { quoteText } from './sql';
+
+interface PlanNode {
+  'Node Type': string;
+  'Subplan Name'?: string;
+  'Function Call'?: string;
+  'Sort Key'?: string[];
+  Output?: string[];
+  Plans?: PlanNode[];
+}
+
+/** What in `sql` can give other values on another connection, even in the same snapshot. */
+export async function findVarying(session: PostgresSession, sql: string): Promise<string | undefined> {
+  const [row] = await session.query(`EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) ${sql}`);
+  const nodes = flatten(JSON.parse(row?.['QUERY PLAN'] as string)[0].Plan);
+  const computed = nodes.flatMap((node) => [...(node.Output ?? []), node['Function Call'] ?? '']);
+  const tokens = session.dialect.tokenise(computed.join());
+  const called = tokens.filter((_, i) => tokens[i + 1]?.text === '(').map(({ spelling }) => quoteText(spelling));
+  const [volatile] = await session.query(
+    `SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname IN (${[...new Set(called), 'NULL']})`,
+  );
+  if (volatile) return `the VOLATILE function ${volatile.proname}`;
+  return findVolatile(tokens) ?? nodes.map(dependsOnOrder).find(Boolean);
+}
+
+function flatten(node: PlanNode): PlanNode[] {
+  return [node, ...(node.Plans ?? []).flatMap(flatten)];
+}
+
+/** Two scans of a table can meet its rows in different orders, since one joins another that is under way. */
+function dependsOnOrder({
+  'Node Type': type,
+  'Subplan Name': subplan,
+  Output = [],
+  Plans,
+}: PlanNode): string | undefined {
+  if (type === 'WindowAgg') return 'a window function';
+  if (type === 'Sample Scan') return 'TABLESAMPLE';
+  // The planner has its own LIMIT for a MAX.
+  if (type === 'Limit') return subplan?.startsWith('InitPlan') ? undefined : 'LIMIT';
+  const isSorted = (value: string): boolean => Plans?.[0]?.['Sort Key']?.includes(value) ?? false;
+  return type === 'Unique' && !Output.every(isSorted) ? 'DISTINCT' : undefined;
+}
