@@ -48,9 +48,20 @@ export interface Column {
    * and those of a decimal, and infinite, BC and far dates, to `RowSink.text` as PostgreSQL prints them.
    */
   takesPrinted?: boolean;
+  /** What the source ignores at the end of a value's text: the spaces of a `char(n)`, or the zeros of a fraction. */
+  padding?: Padding;
   /** It is JSON that keeps each number as a double or a 64-bit integer. */
   roundsJsonNumbers?: boolean;
 }
+
+export const PADDINGS = ['spaces', 'zeros'] as const;
+export type Padding = (typeof PADDINGS)[number];
+
+/** Replacing a match by `$1` removes the padding, in Java as in JavaScript. */
+export const PADDING_PATTERNS: Record<Padding, RegExp> = {
+  spaces: /(^|[^ ]) +$(?![^ ])/,
+  zeros: /[.]0*$|([.][0-9]*[1-9])0+$/,
+};
 
 export type ZeroDates = 'null' | 'fail' | 'round';
 

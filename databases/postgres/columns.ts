@@ -1,6 +1,6 @@
 // PostgreSQL's types as columns of the row model.
 import type { FieldDef } from 'pg';
-import { type Column, type ColumnKind, DATED_KINDS } from '../../job/columns';
+import { type Column, type ColumnKind, DATED_KINDS, type Padding } from '../../job/columns';
 import type { Description, Row } from '../database';
 import type { PostgresSession } from './session';
 
@@ -44,6 +44,7 @@ const KINDS = new Map<string, ColumnKind>([
   ['bytea', 'binary'],
 ]);
 const INTEGER_BITS: Record<string, number> = { int2: 16, int4: 32, int8: 64, oid: 32 };
+const PADDING_BY_TYPE: Record<string, Padding> = { bpchar: 'spaces', numeric: 'zeros' };
 /** The kinds that have infinities here. */
 const UNBOUNDED: ColumnKind[] = ['decimal', 'float', 'double', ...DATED_KINDS];
 const MONEY_DIGITS = 19;
@@ -52,7 +53,15 @@ const MAKES_NULLS = /\b(?:(?:LEFT|RIGHT|FULL) (?:OUTER|JOIN)|ROLLUP|CUBE|GROUPIN
 
 export function toPostgresColumn(name: string, type: PostgresType, nullable: boolean): Column {
   const kind = type.name === 'bit' && type.modifier === 1 ? 'boolean' : (KINDS.get(type.name) ?? 'text');
-  const column = { name, kind, sourceType: type.declared, nullable, unsigned: type.name === 'oid' };
+  const padding = PADDING_BY_TYPE[type.name];
+  const column = {
+    name,
+    kind,
+    sourceType: type.declared,
+    nullable,
+    unsigned: type.name === 'oid',
+    ...(padding && { padding }),
+  };
   return { ...column, ...sizeOf(kind, type), ...(UNBOUNDED.includes(kind) && { takesPrinted: true }) };
 }
 

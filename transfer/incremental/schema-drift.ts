@@ -58,9 +58,9 @@ export function refuseDrift({ incremental }: CheckedImportJob, current: Column[]
   const differences = recorded.flatMap((before) => {
     const now = columnNamed(current, before.name);
     if (!now) return [`${before.name} is gone`];
-    // As a double, a float has other digits, and would not be matched with its old self.
-    const changesKey =
-      before.kind === 'float' && now.kind !== 'float' && incremental?.mergeKey?.some((key) => columnNamed([now], key));
+    // As a double, a float has other digits, and as text, a char(n) loses its spaces. Neither would match its old self.
+    const isRespelt = before.kind === 'float' ? now.kind !== 'float' : before.padding === 'spaces' && !now.padding;
+    const changesKey = isRespelt && incremental?.mergeKey?.some((key) => columnNamed([now], key));
     return keepsValues(before, now) && !changesKey
       ? []
       : [`${before.name} was ${typeOf(before)} and is ${typeOf(now)}`];

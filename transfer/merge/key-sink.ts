@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeInteger } from '../../bytes/spelling/exact';
 import { instantOf } from '../../bytes/zone-clock';
-import type { Column } from '../../job/columns';
+import { type Column, PADDING_PATTERNS } from '../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 
 const LONGEST_PLAIN_KEY = 64;
@@ -85,8 +85,12 @@ export class KeySink implements RowSink {
   }
 
   text(column: number, bytes: Buffer, start: number, end: number): void {
+    const padding = this.keyColumns[column]?.padding;
     if (this.otherNull?.compare(bytes, start, end) === 0) this.null(column);
-    else this.binary(column, bytes, start, end);
+    else if (padding) {
+      const bare = bytes.toString('latin1', start, end).replace(PADDING_PATTERNS[padding], '$1');
+      this.binary(column, bytes, start, start + bare.length);
+    } else this.binary(column, bytes, start, end);
   }
 
   /** The length tells (`ab`, `c`) from (`a`, `bc`). */

@@ -178,3 +178,17 @@ test.each(['text', 'parquet'])('in %s, a numeric merge key is equal at any scale
   }
   expect(type === 'text' ? lines() : await parquetLines()).toEqual(['1,0', '1.500,1', '10.00,1']);
 });
+
+test('a merge key that is written as text is equal with any padding, and stops the run once it has none', async () => {
+  await sql(`CREATE TABLE coded (k numeric, code char(2), v int, at timestamptz, PRIMARY KEY (k, code));
+    INSERT INTO coded VALUES (1.5, 'a', 0, '2024-01-01'), (10, 'é', 0, '2024-01-01'), (1, 'é', 0, '2024-01-01')`);
+  const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['k', 'code'] };
+  const direct = { format: { spelling: 'postgres' }, ...ONE };
+  const { run, lines } = load({ table: 'coded', columns: ['k', 'code', 'v'] }, incremental, direct);
+  await run();
+  await sql('ALTER TABLE coded ALTER code TYPE char(3); UPDATE coded SET k = k * 1.00, v = 1, at = now() WHERE k > 1');
+  await run();
+  expect(lines()).toEqual(['1,é  ,0', '1.500,a  ,1', '10.00,é  ,1']);
+  await sql('ALTER TABLE coded ALTER code TYPE text');
+  await expect(run()).rejects.toThrow('code was character(3) and is text');
+});
