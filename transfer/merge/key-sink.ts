@@ -87,6 +87,7 @@ export class KeySink implements RowSink {
   text(column: number, bytes: Buffer, start: number, end: number): void {
     const padding = this.keyColumns[column]?.padding;
     if (this.otherNull?.compare(bytes, start, end) === 0) this.null(column);
+    else if (column >= this.keyColumns.length) this.#rank.ascii(inUtc(bytes.toString('latin1', start, end)));
     else if (padding) {
       const bare = bytes.toString('latin1', start, end).replace(PADDING_PATTERNS[padding], '$1');
       this.binary(column, bytes, start, start + bare.length);
@@ -114,6 +115,14 @@ export class KeySink implements RowSink {
   #out(column: number): OutputBuffer {
     return column < this.keyColumns.length ? this.key : this.#rank;
   }
+}
+
+/** A time as PostgreSQL prints it, such as `2024-11-03 01:40:00.5-04`, would sort by its wall clock. */
+function inUtc(printed: string): string {
+  const [, wallClock, fraction = '', hours, minutes = ':00'] =
+    /^(.{19})(\.\d+)?([+-]\d\d)(:\d\d)?$/.exec(printed) ?? [];
+  const instant = wallClock && new Date(`${wallClock.replace(' ', 'T')}${hours}${minutes}`).toJSON();
+  return instant ? instant.slice(0, 19).replace('T', ' ') + fraction : printed;
 }
 
 function plainDecimal(digits: string): string {

@@ -192,3 +192,14 @@ test('a merge key that is written as text is equal with any padding, and stops t
   await sql('ALTER TABLE coded ALTER code TYPE text');
   await expect(run()).rejects.toThrow('code was character(3) and is text');
 });
+
+test('with --direct, the newest row of a key wins also in the hour that repeats', async () => {
+  await sql(`CREATE TABLE versions (k int, v text, at timestamptz);
+    INSERT INTO versions VALUES (1, 'new', '2024-11-03 01:10-05'), (1, 'old', '2024-11-03 01:40-04'),
+      (2, 'new', '2024-01-01 00:00:00.5Z'), (2, 'old', '2024-01-01 00:00:00Z')`);
+  const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['k'] };
+  const direct = { format: { spelling: 'postgres' }, ...ONE };
+  const { run, lines } = load({ table: 'versions', timeZone: 'America/New_York' }, incremental, direct);
+  await run();
+  expect(lines()).toEqual(['1,new,2024-11-03 01:10:00-05', '2,new,2023-12-31 19:00:00.5-05']);
+});
