@@ -73,6 +73,8 @@ export const cursorSchema = z.object({
   window: z.array(spanSchema),
   /** What the database needs in order to follow open transactions from run to run. Only its own folder reads it. */
   openWrites: z.unknown().optional(),
+  /** Where a merge key has an instant that is stored as a wall clock: the zone's offsets on a few past days. */
+  keyOffsets: z.array(z.number()).optional(),
   /** The columns by which a row in the window is recognised. */
   identity: z.array(z.string()),
   /** Whether those are a key and the check value alone. */

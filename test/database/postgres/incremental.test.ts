@@ -203,3 +203,16 @@ test('with --direct, the newest row of a key wins also in the hour that repeats'
   await run();
   expect(lines()).toEqual(['1,new,2024-11-03 01:10:00-05', '2,new,2023-12-31 19:00:00.5-05']);
 });
+
+test('a merge by an instant in text stops once the time zone has changed', async () => {
+  await sql(`CREATE TABLE readings (k timestamptz PRIMARY KEY, at timestamptz);
+    INSERT INTO readings VALUES ('2024-01-01 12:00Z', '2024-01-01')`);
+  const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['k'] };
+  const inZone = (timeZone: string) => load({ table: 'readings', columns: ['k'], timeZone }, incremental, ONE);
+  const { run, dir, lines } = inZone('UTC');
+  await run();
+  await sql('UPDATE readings SET at = now()');
+  await expect(inZone('Europe/London').run({}, dir)).rejects.toThrow('earlier runs wrote in another zone');
+  expect(await inZone('+00:00').run({}, dir)).toMatchObject({ replaced: 1 });
+  expect(lines()).toEqual(['2024-01-01 12:00:00.0']);
+});
