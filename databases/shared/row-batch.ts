@@ -1,11 +1,19 @@
 import { LARGE_BYTES } from '../../bytes/large-rows';
 import { OutputBuffer } from '../../bytes/output-buffer';
+import { writeDigits, writeInteger } from '../../bytes/spelling/exact';
+import { LINES_PER_PIECE } from './work-tables';
 
 /** Rows as the server will read them, with the place where each ends and the line that it came from. */
 export class Batch extends OutputBuffer {
   rows = 0;
   readonly #ends: number[] = [];
   readonly #lines: number[] = [];
+
+  /** Spells a row's POSITION in two parts, since the whole may be too large for a number. */
+  position(piece: number, line: number): void {
+    writeInteger(this, piece * (LINES_PER_PIECE / 1e9) + Math.floor(line / 1e9));
+    writeDigits(this, line % 1e9, 9);
+  }
 
   endRow(line: number): void {
     this.#ends[this.rows] = this.length;

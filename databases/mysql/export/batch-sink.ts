@@ -1,6 +1,6 @@
 import { PlainCopier } from '../../../bytes/output-buffer';
 import * as ascii from '../../../bytes/spelling/ascii';
-import { writeDigits, writeInteger } from '../../../bytes/spelling/exact';
+import { writeInteger } from '../../../bytes/spelling/exact';
 import { copyIfShortest } from '../../../bytes/spelling/floating';
 import { writeDate, writeDateTime, writeTime } from '../../../bytes/spelling/temporal';
 import type { Staging, TargetColumn, TargetTable } from '../../../job/export-steps';
@@ -9,7 +9,6 @@ import { type Clock, type DateTime, type Time, ValueError } from '../../../job/r
 import { fitFloating, keepsDigits, ROUND_ADVICE, significantDigits } from '../../shared/floating';
 import { TimeConverter } from '../../shared/input-times';
 import { Batch } from '../../shared/row-batch';
-import { LINES_PER_PIECE } from '../../shared/work-tables';
 import type { LoadSink } from '../../table-writer';
 import { isBit, isChar, labelsOf, paddedLength } from './definition';
 import { loadsInUtc } from './instants';
@@ -180,8 +179,7 @@ export class BatchSink implements LoadSink {
     const { line } = origin.stream;
     if (this.#numbered) {
       batch.ascii(this.#syntax.separator);
-      writeInteger(batch, origin.piece * (LINES_PER_PIECE / 1e9) + Math.floor(line / 1e9));
-      writeDigits(batch, line % 1e9, 9);
+      batch.position(origin.piece, line);
     }
     batch.ascii(this.#tail);
     batch.endRow(line);
