@@ -34,7 +34,7 @@ export const TOOL_GROUPS = {
   } },
   statement: { title: 'What to run', flags: {
     query: honoured('sql', 'One statement of any kind. PostgreSQL takes several.', { letter: 'e' }),
-    schema: ignored('name', 'Name the schema in the SQL, or as currentSchema in the URL.', { afterDashes: true, warn: true }),
+    schema: refused('name', 'The SQL would reach tables of another schema. Name the schema in the SQL, or as currentSchema in the URL.', { afterDashes: true }),
   } },
   inspection: { title: 'Running', flags: {
     'options-file': honoured('file', 'Read arguments from a file, one to a line.'),

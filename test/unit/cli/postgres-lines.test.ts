@@ -4,7 +4,7 @@ import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
 import { lineForRun, type SavedJob } from '../../../cli/saved-jobs/job-store';
 import { type ExportLine, parseExportLine } from '../../../cli/translate/export-line';
 import { type ImportAllLine, parseCreateHiveTableLine, parseImportAllLine } from '../../../cli/translate/import-line';
-import { parseListingLine, parseRollbackLine } from '../../../cli/translate/transfer-line';
+import { parseEvalLine, parseListingLine, parseRollbackLine } from '../../../cli/translate/transfer-line';
 import { parse, refusal } from './lines';
 
 const PG = 'jdbc:postgresql://db/shop';
@@ -105,6 +105,11 @@ test('a saved job keeps its schema, and a run may name another', () => {
   expect(job.source).toMatchObject({ schema: 'a' });
   expect(lineForRun(saved, ['-m', '1']).job.source).toMatchObject({ schema: 'a' });
   expect(lineForRun(saved, ['--', '--schema', 'b']).job.source).toMatchObject({ schema: 'b' });
+});
+
+test("eval refuses a schema, since its SQL would reach another schema's tables", () => {
+  const line = [...words(''), '--query', 'DELETE FROM t', '--', '--schema', 's'].filter(Boolean);
+  expect(() => parseEvalLine(line)).toThrow('Name the schema in the SQL');
 });
 
 test('MySQL has no schemas', () => {
