@@ -40,6 +40,8 @@ export interface SplitKey extends Rows {
   /** The rest is of the first part. */
   field: ResultField;
   nullable: boolean;
+  /** Whether it is certain that no row has NULL. A test for one would cost the first range its index. */
+  isNeverNull?: boolean;
   /** Whether a range can be read without a scan of all rows. */
   isIndexed: boolean;
   index?: { table: TableName; name: string; column: string };

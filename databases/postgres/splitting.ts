@@ -60,7 +60,9 @@ export class PostgresSplitting implements Splitting {
     // A view does not say which table's column it shows, but the planner knows whether it could read it in order.
     const isIndexed = index !== undefined || (await this.#isReadInOrder(parts[0] as KeyPart, rows.from));
     const nullable = !(index?.isPrimary && this.#isOneTable(rows.from));
-    return { ...rows, parts: parts as SplitKey['parts'], field, nullable, isIndexed };
+    // A table that inherits may have dropped the key's NOT NULL.
+    const isNeverNull = !nullable && !field.column.nullable;
+    return { ...rows, parts: parts as SplitKey['parts'], field, nullable, isNeverNull, isIndexed };
   }
 
   findVarying({ parts, from }: SplitKey): Promise<string | undefined> {

@@ -83,7 +83,11 @@ async function keep(
  * Conditions of which every row meets exactly one, provided that the cuts ascend. Each cut gives two opposite
  * comparisons, the outer ranges are open, and the first takes the NULLs.
  */
-export function rangeConditions(splitting: Splitting, { parts, nullable }: SplitKey, cuts: Cut[]): string[] {
+export function rangeConditions(
+  splitting: Splitting,
+  { parts, nullable, isNeverNull }: SplitKey,
+  cuts: Cut[],
+): string[] {
   const key = parts.map(({ sql }) => sql);
   const leading = parts[0].sql;
   const isNull = splitting.isNull(leading);
@@ -91,7 +95,8 @@ export function rangeConditions(splitting: Splitting, { parts, nullable }: Split
     const cut = cuts[i];
     if (!previous) {
       if (!cut) return allOf();
-      return cut.length === 0 ? isNull : `(${compare(key, cut, '<', '<=')} OR ${isNull})`;
+      if (cut.length === 0) return isNull;
+      return isNeverNull ? compare(key, cut, '<', '<=') : `(${compare(key, cut, '<', '<=')} OR ${isNull})`;
     }
     // On MySQL 9, DATE() of a date with a zero in it is NULL, and yet compares as a date.
     const isSet = nullable || previous.length === 0 ? `${leading} IS NOT NULL` : undefined;

@@ -115,6 +115,8 @@ describe('a large table', () => {
     await db.query('ANALYZE large');
     const before = await planWhole(source, 4, {}, LARGE);
     expect(before.largestOverMean).toBeLessThan(1.1);
+    // A test for NULL would have the first split scan the whole table.
+    expect(before.conditions[0]).toMatch(/^"k" <= \d+$/);
     const byCommon = await planWhole({ ...source, consistent: true }, 5, { by: 'common' }, LARGE);
     expect(byCommon.largestOverMean).toBeLessThan(1.2);
     await db.query('DELETE FROM large WHERE id > 100');
@@ -152,6 +154,10 @@ describe('a source', () => {
       expect(planned.conditions[1]).toMatch(/^ctid >= .* AND ctid < /);
       expect(planned.largestOverMean).toBeLessThan(1.3);
     }
+  });
+
+  test('that others inherit from looks for NULL keys, which a child may allow', async () => {
+    expect((await planWhole({ table: 'parent' }, 3, { by: 'id' })).conditions[0]).toContain('IS NULL');
   });
 
   test('by a column that an update can change is read in one snapshot, unless it is a foreign table', async () => {
