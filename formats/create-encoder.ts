@@ -18,7 +18,8 @@ import { addsOffsets } from './text/dialect';
 import { TextSink } from './text/text-sink';
 import { chooseLayout } from './typed/choose-layout';
 import { isSourceInstant, withSourceZone } from './typed/typed-file';
-import { createTypedSink } from './typed/typed-sink';
+import { createTypedSink, unitFieldOf } from './typed/typed-sink';
+import type { FieldEncoder } from './typed/value-type';
 
 /** Turns the rows of one split into the bytes of one file. Text comes out uncompressed: see `compressFile`. */
 export interface Encoder {
@@ -43,6 +44,7 @@ export interface Partitioned {
 /** A format's half of an encoder, without the rules that apply to every format. */
 export interface FileWriter extends Pick<Encoder, 'partitioned'> {
   values: RowSink;
+  unitFields?: RowSink['unitFields'];
   file: { pending: Pick<OutputBuffer, 'length' | 'take'>; finish?(): void };
 }
 
@@ -92,7 +94,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
   const altered: Altered = {};
   const { casts, columns: written } = planCasts(columns, columnTypes, table ? undefined : format);
   const layout = table || format.type === 'text' ? undefined : (options.layout ?? chooseLayout(format, written));
-  const { file, values, partitioned } =
+  const { file, values, partitioned, unitFields } =
     table?.writer(written, altered, tap) ?? fileWriter(format, written, layout, altered);
 
   // mysqldump keeps zero dates as they are.
@@ -110,9 +112,13 @@ export function createEncoder(options: EncoderOptions): Encoder {
     if (isKept || !column.zone || !repeatsTimes(column.zone)) return undefined;
     return key?.includes(column) ? 'refuse' : 'count';
   });
-  const takesAsPrinted = casts.map((cast) => cast === 'text');
+  const shortcuts = {
+    takesAsPrinted: casts.map((cast) => cast === 'text'),
+    // A cast and a tap must see each value.
+    unitFields: unitFields?.map((field, index) => (casts[index] || tap ? undefined : field)),
+  };
   return {
-    sink: Object.assign(withAmbiguityRules(sink, ambiguities, altered), { takesAsPrinted }),
+    sink: Object.assign(withAmbiguityRules(sink, ambiguities, altered), shortcuts),
     altered,
     partitioned,
     get pendingBytes(): number {
@@ -142,7 +148,10 @@ function fileWriter(format: Format, columns: Column[], given: Layout | undefined
     format.type === 'parquet'
       ? new ParquetWriter(layout, format.compression)
       : new AvroWriter(layout, format.compression);
-  return { file, values: createTypedSink(file, columns, layout, altered) };
+  const unitFields = layout.fields.map(({ stored }, index) =>
+    unitFieldOf(file.fields[index] as FieldEncoder, columns[index] as Column, stored),
+  );
+  return { file, unitFields, values: createTypedSink(file, columns, layout, altered) };
 }
 
 /** Of the files that an encoder with these options writes. Fails for those that the decoder could not read back. */

@@ -7,6 +7,8 @@
 export interface RowSink {
   /** The columns that it will write as text anyway. A database may send those to `text`, as the server prints them. */
   readonly takesAsPrinted?: readonly boolean[];
+  /** The columns that it stores as a whole number. A database that has that number may give it, in place of a call. */
+  readonly unitFields?: readonly (UnitField | undefined)[];
   null(column: number): void;
   /** Integers, booleans, bit fields and years. A `bigint` arrives only where a number would lose digits. */
   integer(column: number, value: number | bigint): void;
@@ -21,6 +23,14 @@ export interface RowSink {
   text(column: number, bytes: Buffer, start: number, end: number): void;
   binary(column: number, bytes: Buffer, start: number, end: number): void;
   endRow(): void;
+}
+
+/** Takes a decimal's digits, with `scale` of them after the point, or a date's days or a timestamp's microseconds since 1970. */
+export interface UnitField {
+  scale: number;
+  /** It takes only numbers of a smaller size than this. */
+  limit: number;
+  put(units: number): void;
 }
 
 /** Valid only during the call, since the source reuses the object. */

@@ -5,8 +5,9 @@ import { OutputBuffer } from '../../bytes/output-buffer';
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
 import { countDigits, putDigits } from '../../bytes/spelling/exact';
 import { blankTimestamp, ZoneClock } from '../../bytes/zone-clock';
+import { POWERS } from '../../formats/typed/decimals';
 import type { ZoneRules } from '../../job/columns';
-import { type RowSink, type Time, ValueError } from '../../job/row-sink';
+import { type RowSink, type Time, type UnitField, ValueError } from '../../job/row-sink';
 import { RowSummary } from '../shared/row-summary';
 
 // Dense numbers, so that the switch below compiles to a jump table.
@@ -38,9 +39,11 @@ const SERVER_EPOCH_DAY = 10_957;
 /** 0001-01-01 and 9999-12-31. */
 const FIRST_DAY = -719_162;
 const LAST_DAY = 2_932_896;
+const SERVER_EPOCH_MICROSECOND = SERVER_EPOCH_DAY * DAY_SECONDS * 1e6;
 const INFINITE_HIGH_HALF = 2 ** 31 - 1;
 const NEGATIVE = 0x4000;
 const NOT_NUMBERS: Record<number, string> = { 49152: 'NaN', 53248: 'Infinity', 61440: '-Infinity' };
+const NO_FIELDS: UnitField[] = [];
 
 /** Reads rows into a sink, allocating nothing for ordinary values. */
 export class CopyDecoder {
@@ -61,6 +64,7 @@ export class CopyDecoder {
   /** `start` is that of the row's first value. */
   decode(bytes: Buffer, view: DataView, start: number, sink: RowSink): void {
     const types = this.#types;
+    const { unitFields = NO_FIELDS } = sink;
     let end = start;
     for (let column = 0; column < types.length; column++) {
       const length = view.getInt32(end);
@@ -71,7 +75,10 @@ export class CopyDecoder {
         continue;
       }
       end = at + length;
-      switch (types[column] as WireType) {
+      const type = types[column] as WireType;
+      const field = unitFields[column];
+      if (field && putUnits(view, at, type, field)) continue;
+      switch (type) {
         case WireType.Boolean:
           sink.integer(column, view.getUint8(at));
           break;
@@ -187,6 +194,34 @@ export class CopyDecoder {
     this.#microsecond = (rest - carried * 1e6) | 0;
     return high * 4294 + carried;
   }
+}
+
+/** False for a value that must go the usual way, which also refuses those that no file can hold. */
+function putUnits(view: DataView, at: number, type: WireType, field: UnitField): boolean {
+  let units = Number.NaN;
+  if (type === WireType.Numeric) units = readUnits(view, at, field.scale);
+  else if (type === WireType.Date) {
+    const day = view.getInt32(at) + SERVER_EPOCH_DAY;
+    if (day >= FIRST_DAY && day <= LAST_DAY) units = day;
+  } else if (type === WireType.DateTime || type === WireType.Timestamp) {
+    const high = view.getInt32(at);
+    if (Math.abs(high) < SAFE_HIGH_HALF) units = high * 2 ** 32 + view.getUint32(at + 4) + SERVER_EPOCH_MICROSECOND;
+  }
+  if (!(Math.abs(units) < field.limit)) return false;
+  field.put(units);
+  return true;
+}
+
+/** A numeric times ten to the `scale`. NaN unless that is whole, and its digits fit a number. */
+function readUnits(view: DataView, start: number, scale: number): number {
+  const count = view.getUint16(start);
+  const sign = view.getUint16(start + 4);
+  let digits = 0;
+  for (let group = 0; group < count; group++) digits = digits * 10_000 + view.getUint16(start + 8 + 2 * group);
+  if (sign > NEGATIVE || view.getUint16(start + 6) > scale || digits > Number.MAX_SAFE_INTEGER) return Number.NaN;
+  const power = scale + 4 * (view.getInt16(start + 2) + 1 - count);
+  const units = power < 0 ? digits / (POWERS[-power] as number) : digits * (POWERS[power] as number);
+  return sign === NEGATIVE ? -units : units;
 }
 
 function readInt64(view: DataView, at: number): number | bigint {

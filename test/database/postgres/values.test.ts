@@ -8,7 +8,7 @@ import { postgres } from '../../../databases/postgres/driver';
 import { FileValues } from '../../../formats/checksum/file-values';
 import { RowHasher, RunningTally } from '../../../formats/checksum/row-hasher';
 import { TeeSink } from '../../../formats/checksum/tee-sink';
-import { openEncoder, shapeOf } from '../../../formats/create-encoder';
+import { openEncoder, shapeOf, type Tap } from '../../../formats/create-encoder';
 import { chooseLayout } from '../../../formats/typed/choose-layout';
 import { formatSchema } from '../../../job/format';
 import { tempDir } from '../../support/decant';
@@ -120,14 +120,16 @@ function read(sql: string, { columnTypes = {}, ...options }: Options = {}) {
     };
     const values = new FileValues(shapeOf(rules));
     const [sent, found] = [new RunningTally(), new RunningTally()];
-    const encoder = await openEncoder({
-      ...rules,
-      tap: (file) => new TeeSink(file, new RowHasher(values.columns, sent.add)),
-    });
-    const stream = select.start(encoder.sink);
-    while (await stream.read(() => true));
-    encoder.finish();
-    const bytes = encoder.take();
+    const encode = async (tap?: Tap) => {
+      const encoder = await openEncoder({ ...rules, tap });
+      const stream = select.start(encoder.sink);
+      while (await stream.read(() => true));
+      encoder.finish();
+      return encoder.take();
+    };
+    // With no tap, numbers reach a typed file unspelt. Both ways must give the same values.
+    const bytes = await encode();
+    await encode((file) => new TeeSink(file, new RowHasher(values.columns, sent.add)));
     await values.read(inputFile(bytes), new RowHasher(values.columns, found.add));
     expect(found.total).toEqual(sent.total);
     return bytes;
@@ -162,6 +164,25 @@ describe('every type', () => {
       return `c${index} = $$${expected}$$::${type}`;
     });
     expect(await duck(`SELECT ${same} FROM '${path}'`)).toEqual([CASES.map(() => true), CASES.map(() => null)]);
+  });
+
+  test('keeps decimals and times exact on both sides of 2^53', async () => {
+    const steps = 'generate_series(-40, 40) n, unnest(ARRAY[-1, 1]) sign';
+    const decimals = ['18,0', '18,2', '20,5', '38,9', '38,30'].map((size, index) => {
+      const scale = size.split(',')[1];
+      return `(sign * (2::numeric ^ 53 + n) * 1e-${scale})::numeric(${size}) AS a${index},
+        (sign * 7 * 10::numeric ^ (n / 5 - 1))::numeric(${size}) AS b${index}`;
+    });
+    const at = "timestamp '1970-01-01' + sign * interval '9007199254.740992 s' + n * interval '1 us'";
+    const sql = `SELECT ${decimals}, ${at} AS at, (${at}) AT TIME ZONE 'UTC' AS instant,
+      timestamp '2000-01-01' + sign * interval '9007199254.740992 s' + n * interval '1 us' AS late,
+      date '5000-01-01' + sign * n * 45000 AS day FROM ${steps} ORDER BY n, sign`;
+    const options = { format: { type: 'parquet' }, timeZone: 'America/New_York' };
+    const path = saved(join(tempDir(), 'f.parquet'), await read(sql, options));
+    const csv = saved(join(tempDir(), 'f.csv'), Buffer.from(copyOut(sql, '')));
+    await duck(`CREATE TABLE printed AS FROM '${path}' LIMIT 0; COPY printed FROM '${csv}' (HEADER false)`);
+    expect(await duck(`FROM '${path}' EXCEPT ALL FROM printed`)).toEqual([]);
+    expect(await duck(`FROM printed EXCEPT ALL FROM '${path}'`)).toEqual([]);
   });
 
   test('reads back from Avro', () => read(EVERY_TYPE, { format: { type: 'avro' } }));
@@ -201,7 +222,10 @@ describe("in PostgreSQL's spelling", () => {
 test.each(UNHELD)('%s stops the run by its row, whose key comes later', async (value, shown) => {
   const sql = `SELECT CASE WHEN id = 7 THEN ${value} END AS v, id FROM keyed`;
   const message = new RegExp(`^Row id=7, column v: the value is ${shown}, .*\`columnTypes\``);
-  await expect(read(sql)).rejects.toMatchObject({ code: 'BadValue', message: expect.stringMatching(message) });
+  for (const type of ['text', 'parquet']) {
+    const failure = { code: 'BadValue', message: expect.stringMatching(message) };
+    await expect(read(sql, { format: { type } })).rejects.toMatchObject(failure);
+  }
 });
 
 describe('a timestamptz', () => {
