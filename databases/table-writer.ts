@@ -19,8 +19,9 @@ export interface TableWriter {
   readonly target: TargetFacts;
   readonly staging: StagingTables;
   readonly changes: TargetChanges;
-  /** Without it, a replace deletes and inserts in one transaction, and `keepPrevious` and a rollback are refused. */
+  /** Without it, a replace deletes and inserts in one transaction, and `keptCopy` must serve `keepPrevious`. */
   readonly swaps?: TableSwaps;
+  readonly keptCopy?: KeptCopy;
 }
 
 /** The pieces of the engine's statements that databases spell differently. No I/O. */
@@ -250,5 +251,16 @@ export interface TableSwaps {
   /** Renames `old` to `keepAs`, and drops the table that had that name by way of the name `spare`. */
   keep(old: string, keepAs: string, spare: string): Promise<void>;
   /** Swaps the target with the table that a replace kept. */
+  rollBack(): Promise<void>;
+}
+
+/** The table into which a replace by transaction copies the old rows. */
+export interface KeptCopy {
+  readonly table: string;
+  /** Before a replace: refuses a `keepPrevious` that cannot be served, or warns of a copy that will be out of date. */
+  check(warnings: string[]): Promise<void>;
+  /** Within the publishing transaction, after `guard`. */
+  keep(): Promise<void>;
+  /** Exchanges the rows of the target and the copy, in one transaction. */
   rollBack(): Promise<void>;
 }

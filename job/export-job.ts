@@ -35,7 +35,7 @@ const destinationSchema = z
     stagingTable: text.optional().describe('An existing, empty table to stage in. Decant makes its own by default.'),
     clearStagingTable: z.boolean().default(false).describe('Empty `stagingTable` first.'),
     allowEmpty: z.boolean().default(false).describe('Let an input with no rows empty the table.'),
-    keepPrevious: z.boolean().default(false).describe('Keep the replaced table, for a rollback.'),
+    keepPrevious: z.boolean().default(false).describe('Keep the replaced rows, for a rollback.'),
     noSwap: z.boolean().optional().describe('Replace the rows in a transaction, and never by a swap of tables.'),
     commitEvery: z.int().min(1).optional().describe('Publish in transactions of at most this many rows.'),
     allowReadOnly: z.boolean().optional().describe("Write to a read-only server, as an administrator's account can."),

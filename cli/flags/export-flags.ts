@@ -38,7 +38,7 @@ export const EXPORT_GROUPS = {
     replace: honoured(SWITCH, "Replace all the table's rows, once the new ones are whole.", { fields: ['destination.mode: replace'] }),
     'replace-where': honoured('sql', 'Replace the rows that meet a condition. Every new row must meet it too.', { fields: ['destination.where', 'destination.mode: replace-where'] }),
     'allow-empty': honoured(SWITCH, 'Let an input with no rows replace rows.', { fields: ['destination.allowEmpty', 'destination.allowEmpty: true'] }),
-    'keep-previous': honoured(SWITCH, 'Keep the table that --replace replaces, for decant rollback.', { fields: ['destination.keepPrevious', 'destination.keepPrevious: true'] }),
+    'keep-previous': honoured(SWITCH, 'Keep the rows that --replace replaces, for decant rollback.', { fields: ['destination.keepPrevious', 'destination.keepPrevious: true'] }),
     'no-swap': honoured(SWITCH, 'Have --replace delete and insert in one transaction, for replicas that filter tables.', { fields: ['destination.noSwap', 'destination.noSwap: true'] }),
     'commit-every': honoured('n', 'Check all rows, then publish at most n in each transaction. A failure keeps the earlier parts, and a rerun goes on after them.', { fields: ['destination.commitEvery'] }),
     'allow-read-only': ALLOW_READ_ONLY,

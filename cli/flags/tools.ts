@@ -42,7 +42,7 @@ export const TOOLS = {
     groups: [...LOGIN_GROUPS, 'hiveSource', 'output', 'hadoop', 'hiveServer', 'hive'],
   },
   rollback: {
-    about: 'Swaps a table with the one that its last export replaced and kept.',
+    about: 'Exchanges the rows of a table with those that its last export replaced and kept.',
     usage: 'decant rollback --connect <jdbc-url> --table <name> [flags]',
     groups: [...LOGIN_GROUPS, 'rollback'],
   },

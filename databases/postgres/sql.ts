@@ -3,7 +3,7 @@ import type { Dialect } from '../database';
 import { type Lexicon, tokeniseWith } from '../shared/sql-tokens';
 
 /** The server cuts a longer name without an error, and could then find another table. */
-const MAX_NAME_BYTES = 63;
+export const MAX_NAME_BYTES = 63;
 
 /** Comments nest. */
 const blockComment = (depth: number): string =>

@@ -31,6 +31,15 @@ export function previousTableOf(table: string): string {
   return name.length <= MAX_OWN_NAME ? name : `${name.slice(0, MAX_OWN_NAME - 9)}_${sha256Prefix(table, 8)}`;
 }
 
+export function olderRowsKept(previous: string): string {
+  return `${previous} was kept by an earlier export, and a rollback would bring those older rows back.`;
+}
+
+export function nothingKept(table: string): DecantError {
+  const message = `No earlier rows of ${table} are kept. Only an export with \`destination.keepPrevious\` keeps them.`;
+  return new DecantError('NotFound', message, 'destination.table');
+}
+
 export async function tableExists({ session }: TableWriter, table: string): Promise<boolean> {
   return (await session.listTables(table)).some((name) => name.toLowerCase() === table.toLowerCase());
 }

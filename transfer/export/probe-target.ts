@@ -64,13 +64,8 @@ export async function withZones(writer: TableWriter, target: TargetTable): Promi
 }
 
 /** For an export that does not swap. */
-async function chooseMethod({ destination, target }: TableWriter, warnings: string[]): Promise<ExportMethod> {
-  if (destination.keepPrevious) {
-    const message =
-      '`destination.keepPrevious` needs a swap of tables, and in this database a swap would leave views and grants ' +
-      'with the old table. Leave it out, and copy the table first.';
-    throw new DecantError('Refused', message, 'destination.keepPrevious');
-  }
+async function chooseMethod({ destination, target, keptCopy }: TableWriter, warnings: string[]): Promise<ExportMethod> {
+  if (destination.mode === 'replace') await keptCopy?.check(warnings);
   const obstacle = await target.whyNoLedger();
   if (!obstacle) return 'transaction';
   const { reason, remedy } = obstacle;

@@ -1,7 +1,6 @@
 // The three ways to publish staged rows: in one transaction, by a swap of tables, and in parts.
 
 import type { Login } from '../../databases/database';
-import { driverOf } from '../../databases/drivers';
 import { inParts, StagedRows } from '../../databases/shared/staged-rows';
 import { countRows, previousTableOf } from '../../databases/shared/work-tables';
 import type { TableSwaps } from '../../databases/table-writer';
@@ -64,8 +63,9 @@ async function publish(access: Access, run: PlannedRun, publisher: TablePublishe
 
   const count = await new Splits(ledger, plan).countStaged();
   refuseEmpty(job.destination, count);
+  const previousTable = job.destination.keepPrevious ? ledger.writer.keptCopy?.table : undefined;
   return publisher.commit(async () => {
-    const published = { changes: await publisher.apply(staged, count) };
+    const published = { changes: await publisher.apply(staged, count), previousTable };
     await recordCommit(ledger, published);
     return published;
   });
@@ -132,7 +132,7 @@ async function publishBySwap(publisher: TablePublisher): Promise<PublishedRows> 
   return published;
 }
 
-/** Swaps a table with the one that a replace kept. Doing it twice restores the newer. */
+/** Exchanges a table's rows with those that a replace kept. Doing it twice restores the newer. */
 export function rollBack(
   login: Login,
   target: { schema?: string; table: string },
@@ -141,10 +141,8 @@ export function rollBack(
 ): Promise<void> {
   const flags = { clearStagingTable: false, allowEmpty: false, keepPrevious: true };
   return withWriter(login, { database: '', mode: 'replace', ...target, ...flags }, signal, (writer) => {
-    const { swaps } = writer;
-    if (swaps) return patiently(writer, signal, () => swaps.rollBack(), announce);
-    const message = `An export to ${driverOf(login).name} keeps no earlier rows. Export the old files again.`;
-    throw new DecantError('Refused', message);
+    const kept = writer.keptCopy ?? (writer.swaps as TableSwaps);
+    return patiently(writer, signal, () => kept.rollBack(), announce);
   });
 }
 

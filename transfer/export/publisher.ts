@@ -45,6 +45,7 @@ export class TablePublisher {
     await checkHeld(ledger);
     if (!staged.target.parameters) {
       await guardTarget(staged);
+      if (ledger.writer.destination.keepPrevious) await ledger.writer.keptCopy?.keep();
       return applyStaged(staged, count);
     }
     if ((await ledger.add({ [CALLING]: true })) === 0) throw halfCalled(staged.target);

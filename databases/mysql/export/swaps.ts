@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { DecantError } from '../../../job/errors';
 import type { StagedRows } from '../../shared/staged-rows';
-import { countRows, OLD_SUFFIX, POSITION, previousTableOf, workPrefix } from '../../shared/work-tables';
+import { countRows, nothingKept, OLD_SUFFIX, POSITION, previousTableOf, workPrefix } from '../../shared/work-tables';
 import type { TableSwaps } from '../../table-writer';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
@@ -38,10 +38,7 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
       if ((await listTablesLike(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
         throw refuse(`an export has replaced ${table} and has yet to finish. Let it, or run it again`);
       }
-      if (!(await hasTable(session, previous))) {
-        const message = `No earlier rows of ${table} are kept. Only an export with \`destination.keepPrevious\` keeps them.`;
-        throw new DecantError('NotFound', message, FIELD);
-      }
+      if (!(await hasTable(session, previous))) throw nothingKept(table);
       if (ties) throw refuse(`${ties}, which a swap would leave behind. Copy the rows from ${previous}`);
       await carryCounter(session, table, previous);
       const spare = workPrefix(table) + randomBytes(4).toString('hex');

@@ -3,7 +3,7 @@ import { DecantError, unless } from '../../../job/errors';
 import type { ExportDestination } from '../../../job/export-steps';
 import { findColumn, targetName } from '../../../job/export-target';
 import { blame, parenthesise, unlessRefused } from '../../shared/statements';
-import { previousTableOf } from '../../shared/work-tables';
+import { olderRowsKept, previousTableOf } from '../../shared/work-tables';
 import type { TargetDefinition, TargetFacts } from '../../table-writer';
 import { unlessErrno } from '../errors';
 import type { Session } from '../session';
@@ -68,9 +68,7 @@ async function inspectTarget(
   if (mode !== 'replace') return requireRollback(table, 'Only `destination.mode: replace` can serve');
 
   const previous = previousTableOf(table.name);
-  if (!keepPrevious && (await hasTable(session, previous))) {
-    warnings.push(`${previous} was kept by an earlier export, and a rollback would bring those older rows back.`);
-  }
+  if (!keepPrevious && (await hasTable(session, previous))) warnings.push(olderRowsKept(previous));
   const lacking = await readPrivileges(session);
   let obstacle = noSwap ? '`destination.noSwap` is given' : await findSwapObstacle(session, table, lacking);
   if (!keepPrevious && table.transactional) obstacle ??= await findReplicaRisk(session);

@@ -3,11 +3,11 @@ import type { TargetTable, ThreadAddress } from '../../../job/export-steps';
 import type { Row } from '../../database';
 import { Rejection, zeroAdvice } from '../../shared/bad-rows';
 import { unlessRefused } from '../../shared/statements';
-import { workPrefix } from '../../shared/work-tables';
+import { previousTableOf, sha256Prefix, workPrefix } from '../../shared/work-tables';
 import type { LockFailure, WriterSession } from '../../table-writer';
 import { type ErrorFields, hasState, LOCK_NOT_AVAILABLE, PostgresError } from '../errors';
 import type { PostgresSession } from '../session';
-import { quoteText } from '../sql';
+import { MAX_NAME_BYTES, quoteText } from '../sql';
 
 export const UNIQUE_VIOLATION = '23505';
 export const FOREIGN_KEY_VIOLATION = '23503';
@@ -109,7 +109,7 @@ export class PostgresWriterSession implements WriterSession {
     return { timedOut: error.fields.code === LOCK_NOT_AVAILABLE };
   }
 
-  /** Plain readers hold up only the drop of a staging table. */
+  /** Plain readers hold up only the drop of a staging table or a kept one. */
   async describeLockHolders(): Promise<string> {
     const rows = await this.query(
       `SELECT DISTINCT l.pid, usename, xact_start, date_part('epoch', now() - xact_start)::int AS seconds
@@ -118,7 +118,7 @@ export class PostgresWriterSession implements WriterSession {
        WHERE granted AND l.pid IS DISTINCT FROM pg_backend_pid() AND nspname = ${quoteText(this.schema)}
          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
          AND (relname = ${quoteText(this.target)} AND mode <> 'AccessShareLock'
-           OR starts_with(relname, ${quoteText(workPrefix(this.target))}))
+           OR relname = ${quoteText(keptTableOf(this.target))} OR starts_with(relname, ${quoteText(workPrefix(this.target))}))
        ORDER BY xact_start LIMIT ${SHOWN_HOLDERS}`,
     );
     if (rows.length === 0) return 'The lock may be on a related table: pg_locks shows who holds it.';
@@ -167,6 +167,12 @@ export class PostgresWriterSession implements WriterSession {
     );
     return rows.map(({ attname }) => attname as string);
   }
+}
+
+/** The server's limit on a name counts bytes, and `previousTableOf` counts characters. */
+export function keptTableOf(table: string): string {
+  const name = previousTableOf(table);
+  return Buffer.byteLength(name) <= MAX_NAME_BYTES ? name : previousTableOf(sha256Prefix(table, 16));
 }
 
 /** An error with a context comes from a line of a COPY, or from a trigger. */

@@ -6,6 +6,7 @@ import type { TableWriter, WriterSql } from '../../table-writer';
 import type { PostgresSession } from '../session';
 import { dialectOf, quoteName, quoteText } from '../sql';
 import { PostgresChanges } from './changes';
+import { PostgresKeptCopy } from './kept-copy';
 import { PostgresStaging, TEMPORARY_TABLE } from './staging';
 import { findSchema, PostgresTarget } from './target';
 import { PostgresWriterSession } from './writer-session';
@@ -19,7 +20,8 @@ export async function openPostgresWriter(
   const session = new PostgresWriterSession(server, schema, targetName(destination));
   const target = new PostgresTarget(server, destination, schema);
   const staging = new PostgresStaging(session, sql, target);
-  return { destination, sql, session, target, staging, changes: new PostgresChanges(session, target, staging) };
+  const writer = { destination, sql, session, target, staging, changes: new PostgresChanges(session, target, staging) };
+  return { ...writer, keptCopy: new PostgresKeptCopy(writer) };
 }
 
 function writerSqlIn(schema: string): WriterSql {

@@ -1,5 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { afterEach, describe, expect, test } from 'vitest';
+import { parseJdbcUrl } from '../../../databases/drivers';
+import { rollBack } from '../../../transfer/export/publish';
 import { DATABASE_KINDS } from '../../support/databases';
 import { until } from '../../support/decant';
 import { HAS_NEWER_SQL } from '../mysql/newer-sql';
@@ -175,6 +177,28 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       expect(await e.rows(table)).toEqual(['5|z|2023-01-01']);
       expect(await e.rows(stagingTable)).toEqual([]);
     });
+  });
+
+  test('a replace can keep the old rows, and each rollback exchanges them with the new', async () => {
+    const table = await e.table(e.autoId, '(1)');
+    const keep = { table, mode: 'replace', keepPrevious: true };
+    const login = { ...parseJdbcUrl(e.db.url), username: kind === 'mysql' ? 'root' : 'postgres' };
+    const back = () => rollBack(login, { table }, new AbortController().signal, expect.unreachable);
+    await expect(back()).rejects.toThrow('`destination.keepPrevious`');
+    await e.run('2\n', keep);
+    const { previousTable } = await e.run('30\n', keep);
+    expect(await e.refusal('4\n4\n', keep)).toContain('line 2');
+    expect(await e.refusal('4\n', { ...keep, database: 'direct' })).toMatch(
+      /^Refused: `destination.keepPrevious`.*CREATE/,
+    );
+    expect(await e.rows(previousTable as string)).toEqual(['2']);
+    await back();
+    await e.db.query(`INSERT INTO ${table} VALUES (DEFAULT)`);
+    expect(await e.rows(table)).toEqual(['2', '31']);
+    await back();
+    expect(await e.rows(table)).toEqual(['30']);
+    expect(String((await e.run('5\n', { table, mode: 'replace' })).warnings)).toContain('would bring those older rows');
+    expect(await e.rows(previousTable as string)).toEqual(['2', '31']);
   });
 
   test('a staging table that would round values is refused', async () => {

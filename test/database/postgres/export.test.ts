@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { parseJdbcUrl } from '../../../databases/drivers';
+import { rollBack } from '../../../transfer/export/publish';
 import { WITHOUT_WORKFLOW, withStepContext } from '../../../transfer/step-context';
 import { startPgBouncer, startPrivatePostgres } from '../../faults/support/private-postgres';
 import { until } from '../../support/decant';
@@ -35,7 +37,6 @@ describe('a replace', () => {
     await db.query("INSERT INTO kept (s) VALUES ('next')");
     expect(await rows('kept_view')).toEqual(['1|new', '7|new', '8|next']);
     expect(await rows('kept_log')).toEqual(['1', '7', '8']);
-    expect(await refusal('1,a\n', { table: 'kept', ...REPLACE, keepPrevious: true })).toContain('keepPrevious');
   });
 
   test('beside another leaves one set of rows', async () => {
@@ -351,6 +352,10 @@ test('it works through PgBouncer, with a ledger and without', async (context) =>
     await run('1,2\n2,2\n', { table, ...UPSERT }, { url });
     expect(await rows(table)).toEqual(['1|2', '2|2']);
   }
+  await run('3,3\n', { table: 'pooled', ...REPLACE, keepPrevious: true }, { url });
+  const login = { ...parseJdbcUrl(url), username: 'postgres' };
+  await rollBack(login, { table: 'pooled' }, context.signal, expect.unreachable);
+  expect(await rows('pooled')).toEqual(['1|2', '2|2']);
 });
 
 test('a subscriber to all tables keeps up', async (context) => {

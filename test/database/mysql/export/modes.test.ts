@@ -1,7 +1,5 @@
 // What the modes do on MySQL alone. The rest is in test/database/contract.
 import { afterEach, expect, test } from 'vitest';
-import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
-import { rollBack } from '../../../../transfer/export/publish';
 import { failureOf, lines } from '../../contract/export-scene';
 import { useExports } from './harness';
 
@@ -23,26 +21,6 @@ test.each(['staged', 'direct'])(
     expect(await e.rows(table)).toEqual(['NULL|0|', 'z|300|00FF']);
   },
 );
-
-test('a kept table can be swapped back, and back again', async () => {
-  const table = await e.table('id INT AUTO_INCREMENT PRIMARY KEY', '(1)');
-  const back = () =>
-    rollBack(
-      { ...parseMySqlUrl(e.db.url), username: 'root' },
-      { table },
-      new AbortController().signal,
-      expect.unreachable,
-    );
-  await expect(back()).rejects.toThrow('`destination.keepPrevious`');
-  await e.run('2\n', { table, mode: 'replace', keepPrevious: true });
-  const { previousTable } = await e.run('30\n', { table, mode: 'replace', keepPrevious: true });
-  expect(await e.rows(previousTable as string)).toEqual(['2']);
-  await back();
-  await e.db.query(`INSERT INTO ${table} VALUES (NULL)`);
-  expect(await e.rows(table)).toEqual(['2', '31']);
-  await back();
-  expect(await e.rows(table)).toEqual(['30']);
-});
 
 test('in parts, a procedure that commits by itself is not called again', async () => {
   const [table, stop] = [await e.table('id INT'), await e.table('id INT', '(8)')];
