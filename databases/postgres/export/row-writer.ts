@@ -59,7 +59,8 @@ export class RowWriter {
     // A sort is slow. It matters where the server adds something, such as an id. It also ends a filter's search of the
     // target before the first insert, since a plan that was made for an empty table would scan each new row again.
     const isOrdered = filter !== 'TRUE' || !this.isPlain || relation.columns.length > written.length;
-    const order = `ORDER BY s.${staged.numbered ? POSITION : 'ctid'}`;
+    // The search for a bad row in a table with no positions passes a subquery, which has no ctid and is sorted already.
+    const order = table.startsWith('(') ? '' : `ORDER BY s.${staged.numbered ? POSITION : 'ctid'}`;
     const insert = (names: string[], test: string, ordered: boolean): string =>
       `INSERT INTO ${into} ${names.length > 0 ? `(${names.map(quoteName)})` : ''} OVERRIDING SYSTEM VALUE
        SELECT ${names.map((name) => `s.${quoteName(name)}`)} FROM ${table} WHERE ${condition} AND ${filter} AND ${test}

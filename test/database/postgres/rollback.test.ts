@@ -65,7 +65,6 @@ test.each([
   ['added', 'ALTER TABLE $ ADD m int', 'column m is integer in added, and missing in _decant_previous_added'],
   ['renamed', 'ALTER TABLE $ RENAME n TO m', 'column n is missing in renamed'],
   ['rounded', 'ALTER TABLE $ ALTER n TYPE numeric(2)', 'column n is numeric(2,0) in rounded, and numeric in'],
-  ['checked', 'ALTER TABLE $ ADD CHECK (n > 1.5)', 'The row with n=1.5, column n: '],
   ['viewed', 'CREATE VIEW look AS TABLE _decant_previous_$', 'view look depends on'],
   [
     'triggered',
@@ -78,6 +77,15 @@ test.each([
   await run('2\n', { table, ...KEEP });
   await db.query(change.replace('$', table));
   expect(await refusedBack(table)).toContain(message);
+});
+
+test('a bad row among several is named, where the server computes a column', async () => {
+  await db.query(
+    'CREATE TABLE several (n int, twice int GENERATED ALWAYS AS (2 * n) STORED); INSERT INTO several VALUES (1), (7)',
+  );
+  await run('2\n', { table: 'several', ...KEEP, columns: ['n'] });
+  await db.query('ALTER TABLE several ADD CHECK (n < 7)');
+  expect(await refusedBack('several')).toContain('The row with n=7, column n: ');
 });
 
 test('a rollback that loses its connection in the commit says that a second could undo it', async () => {
