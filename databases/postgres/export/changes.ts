@@ -47,7 +47,7 @@ export class PostgresChanges implements TargetChanges {
     else await unlessRefused(server.atomically(() => this.#lock('ROW EXCLUSIVE')));
     this.#guarded = await this.facts.readRelation();
     await this.facts.refuseHiddenRows(this.#guarded);
-    return this.#guarded.digest === target.digest;
+    return (await this.facts.digestOf(this.#guarded)) === target.digest;
   }
 
   async findRepeatedKey(
@@ -164,7 +164,9 @@ export class PostgresChanges implements TargetChanges {
       const all = asChunk(staged, count);
       const isNew = `NOT ${staged.inTarget(key)}`;
       changes.updated = await writer.updateChunk(all, key);
-      if (changes.updated === count) return;
+      // An index with a collation of its own may let a text match two rows, which would make up for a new line.
+      const hasText = staged.target.columns.some(({ name, kind }) => kind === 'text' && key.includes(name));
+      if (changes.updated === count && !hasText) return;
       if (this.facts.destination.mode === 'upsert') changes.inserted = await writer.insertChunk(all, isNew);
       else changes.unmatched = await staged.countWhere(isNew);
       if (changes.updated + changes.inserted + changes.unmatched !== count)

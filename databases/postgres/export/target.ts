@@ -3,7 +3,7 @@ import { DecantError } from '../../../job/errors';
 import type { ExportDestination } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import { blame, qualifiedName } from '../../shared/statements';
-import { LEDGER } from '../../shared/work-tables';
+import { LEDGER, sha256Prefix } from '../../shared/work-tables';
 import type { LedgerObstacle, TargetDefinition, TargetFacts } from '../../table-writer';
 import { PostgresCatalog } from '../catalog';
 import { hasState } from '../errors';
@@ -90,7 +90,7 @@ export class PostgresTarget implements TargetFacts {
 
   async inspect(): Promise<TargetDefinition> {
     const relation = await this.readRelation();
-    const { name, columns, digest, foreign } = relation;
+    const { name, columns, foreign } = relation;
     if (foreign) {
       const message = `${foreign} is a foreign table, whose rows a failed export may not roll back. Export to its own database, or name another table in \`${FIELD}\`.`;
       throw new DecantError('Refused', message, FIELD);
@@ -101,7 +101,16 @@ export class PostgresTarget implements TargetFacts {
     if (this.replaces) await explain(`DELETE FROM ${this.quoted}`);
     if (this.destination.mode !== 'update') await explain(`INSERT INTO ${this.quoted} SELECT WHERE FALSE`);
     const indexes = await new PostgresCatalog(this.session).readIndexes({ schema: this.schema, table: name });
+    const digest = await this.digestOf(relation);
     return { columns, indexes, hasTriggers: relation.hasTriggers || relation.hasRules, transactional: true, digest };
+  }
+
+  /** The unique keys decide how lines are matched to rows. Other exports can let them change. */
+  async digestOf({ name, digest }: Relation): Promise<string> {
+    if (!this.destination.key) return digest;
+    const indexes = await new PostgresCatalog(this.session).readIndexes({ schema: this.schema, table: name });
+    const keys = new Set(indexes.flatMap(({ unique, columns }) => (unique ? JSON.stringify(columns) : [])));
+    return sha256Prefix(digest + [...keys].sort(), 16);
   }
 
   /** An insert needs to see no rows, and a policy refuses a new one with an error. */

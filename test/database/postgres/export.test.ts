@@ -231,6 +231,21 @@ test('an upsert takes the row that another session inserts meanwhile', async () 
   }
 });
 
+test('an upsert loses no line to a unique key that changes meanwhile, or that compares otherwise', async () => {
+  await db.query(`CREATE TABLE rekeyed (id int CONSTRAINT by_id UNIQUE, n int); INSERT INTO rekeyed VALUES (1, 0);
+    CREATE EXTENSION IF NOT EXISTS citext; CREATE TABLE cased (id citext, n int); CREATE UNIQUE INDEX ON cased (id text_ops);
+    INSERT INTO cased VALUES ('a', 0), ('A', 0)`);
+  for (const change of ['DROP CONSTRAINT by_id; INSERT INTO rekeyed VALUES (1, 9)', 'ADD UNIQUE (id, n)']) {
+    const beforePublish = () => db.query(`ALTER TABLE rekeyed ${change}`);
+    await expect(run('1,1\n2,2\n', { table: 'rekeyed', ...UPSERT }, { beforePublish })).rejects.toThrow(
+      'changed during',
+    );
+  }
+  expect(await rows('rekeyed')).toEqual(['1|0', '1|9']);
+  await run('a,1\nb,2\n', { table: 'cased', ...UPSERT });
+  expect(await rows('cased')).toEqual(['A|1', 'a|1', 'b|2']);
+});
+
 test('an upsert into a table that the planner takes for empty does not scan it for each line', async () => {
   await db.query('CREATE TABLE vacant (id int, n int)');
   await db.query('VACUUM ANALYZE vacant');
