@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import { DecantError } from '../../../job/errors';
 import type { RowChanges } from '../../../job/export-result';
 import { NO_CHANGES, type TargetTable, writtenColumns } from '../../../job/export-steps';
 import type { Row } from '../../database';
@@ -151,9 +152,12 @@ export class PostgresChanges implements TargetChanges {
     // Another session could otherwise add a row with one of the keys, between the update and the insert.
     if (isUpsert) await this.#lock('SHARE ROW EXCLUSIVE');
     const isNew = `NOT ${writer.staged.inTarget(key)}`;
+    // Counted first, since the line of a row that the update takes out of a view would look new afterwards.
+    const unmatched = await writer.staged.countWhere(isNew);
     const updated = await updateMatches(writer, key);
-    if (isUpsert) return { ...NO_CHANGES, updated, inserted: await writer.insert(isNew) };
-    return { ...NO_CHANGES, updated, unmatched: await writer.staged.countWhere(isNew) };
+    if (!isUpsert) return { ...NO_CHANGES, updated, unmatched };
+    if (!writer.isPlain && (await writer.staged.countWhere(isNew)) !== unmatched) throw movedRows(relation.name);
+    return { ...NO_CHANGES, updated, inserted: await writer.insert(isNew) };
   }
 
   /** Needs no lock on the table: if each line has changed one row, nobody has come between. Otherwise it is undone. */
@@ -209,6 +213,11 @@ export class PostgresChanges implements TargetChanges {
     }
     await server.write(`${this.#signal ? SHORT_LOCK_WAIT : ''} ${statement}`);
   }
+}
+
+function movedRows(table: string): DecantError {
+  const message = `The updates change which keys ${table} has, through a view's condition, a trigger or a rule, so the upsert would repeat or miss rows. Export to the view's table, or export the updates and the new rows separately.`;
+  return new DecantError('Refused', message, 'destination.table');
 }
 
 /** Returns how many rows the lines matched. */

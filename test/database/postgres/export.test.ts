@@ -246,6 +246,14 @@ test('an upsert loses no line to a unique key that changes meanwhile, or that co
   expect(await rows('cased')).toEqual(['A|1', 'a|1', 'b|2']);
 });
 
+test('an upsert does not insert again a row that its update takes out of a view', async () => {
+  await db.query(`CREATE TABLE members (id int, live bool); INSERT INTO members VALUES (1, true);
+    CREATE VIEW living AS SELECT * FROM members WHERE live`);
+  expect(await refusal('1,false\n', { table: 'living', ...UPSERT })).toContain('would repeat or miss rows');
+  expect(await run('1,false\n', { table: 'living', ...UPSERT, mode: 'update' })).toMatchObject({ unmatched: 0 });
+  expect(await rows('members')).toEqual(['1|f']);
+});
+
 test('an upsert into a table that the planner takes for empty does not scan it for each line', async () => {
   await db.query('CREATE TABLE vacant (id int, n int)');
   await db.query('VACUUM ANALYZE vacant');
