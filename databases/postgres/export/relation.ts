@@ -14,6 +14,8 @@ export interface TypedColumn extends DeclaredColumn {
   definition: string;
   /** An identity that is GENERATED ALWAYS, which no UPDATE may set. */
   isFixed?: boolean;
+  /** A view computes it from a column that it does not show, so its value has nowhere to go. */
+  isUnwritable?: boolean;
 }
 
 export interface Relation {
@@ -89,12 +91,18 @@ export async function readRelation(session: PostgresSession, quoted: string, fie
 }
 
 async function readColumns(session: PostgresSession, oid: string, isView: boolean): Promise<TypedColumn[]> {
-  // A view that can be written at all may still compute some of its columns.
+  // A view that the server can write may still compute some of its columns. An INSTEAD OF trigger or a rule gets them all.
   const isComputed = isView
-    ? 'pg_relation_is_updatable(attrelid, true) = 28 AND NOT pg_column_is_updatable(attrelid, attnum, true)'
+    ? `pg_relation_is_updatable(attrelid, true) = 28 AND NOT pg_column_is_updatable(attrelid, attnum, true)
+       AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND tgtype & 64 <> 0 AND tgtype & 20 <> 0)
+       AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = attrelid AND ev_type IN ('2', '3') AND is_instead)`
     : "attgenerated <> ''";
+  const hidesColumns = `(SELECT count(*) FROM pg_rewrite r JOIN pg_depend ON classid = r.tableoid AND objid = r.oid
+      WHERE ev_class = ${oid} AND ev_type = '1' AND refobjsubid > 0)
+    > (SELECT count(*) FROM pg_attribute WHERE attrelid = ${oid} AND pg_column_is_updatable(attrelid, attnum, true))`;
   const rows = await session.query(
-    `SELECT attname, atttypid, atttypmod, attnotnull, attidentity, ${isComputed} AS generated,
+    `SELECT attname, atttypid, atttypmod, attnotnull, attidentity, ${isComputed} AS computed,
+       ${isView ? hidesColumns : 'FALSE'} AS hides,
        atthasdef OR typdefaultbin IS NOT NULL AS has_default, pg_get_expr(adbin, adrelid) LIKE 'nextval(%' AS is_serial,
        format_type(atttypid, atttypmod) || coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname)
          FROM pg_collation WHERE oid = attcollation AND attcollation <> typcollation), '') AS definition
@@ -110,7 +118,7 @@ async function readColumns(session: PostgresSession, oid: string, isView: boolea
 }
 
 function toTypedColumn(row: Row, type: NestedType, autoIncrement: boolean): TypedColumn {
-  const generated = row.generated === 't';
+  const generated = row.computed === 't' && row.hides !== 't';
   const nullable = row.attnotnull !== 't' || autoIncrement || generated;
   return {
     column: { ...toWrittenColumn(row.attname as string, type, nullable), generated },
@@ -118,6 +126,7 @@ function toTypedColumn(row: Row, type: NestedType, autoIncrement: boolean): Type
     definition: row.definition as string,
     autoIncrement,
     isFixed: row.attidentity === 'a',
+    isUnwritable: row.computed === 't' && !generated,
     required: !nullable && row.has_default !== 't' && row.attidentity === '',
   };
 }
@@ -127,7 +136,9 @@ export function columnsNamed(columns: TypedColumn[], names: string[], owner: str
   return names.map((name) => {
     const found = columns.find(({ column }) => column.name === name);
     if (!found) throw definitionChanged(owner);
-    return found;
+    if (!found.isUnwritable) return found;
+    const message = `The view ${owner} computes ${name}, and uses columns that it does not show, so the input's values for it would be lost. Export to the view's table, or leave ${name} out of \`destination.columns\`.`;
+    throw new DecantError('Refused', message, 'destination.columns');
   });
 }
 

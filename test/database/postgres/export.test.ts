@@ -331,6 +331,15 @@ test('a view is written where the server can, and a replace must see all its new
   expect(await refusal('3,3,0\n', { table: 'shown', ...REPLACE })).toContain('would cascade');
 });
 
+test('a field for a column that a view computes from a hidden one is refused, or goes to its trigger', async () => {
+  await db.query(`CREATE TABLE cents (id int, n int); CREATE VIEW euros AS SELECT id, n / 100.0 AS price FROM cents`);
+  expect(await refusal('1,2.5\n', { table: 'euros' })).toContain('computes price');
+  await run('1\n', { table: 'euros', columns: ['id'] });
+  await trigger('euros', 'INSTEAD OF INSERT', 'INSERT INTO cents VALUES (NEW.id, NEW.price * 100); RETURN NEW');
+  await run('2,2.5\n', { table: 'euros' });
+  expect(await rows('cents')).toEqual(['1|null', '2|250']);
+});
+
 test("names keep their case and length, and Decant's tables go in the target's schema", async () => {
   const table = `Long "${'é'.repeat(28)}?`;
   const quoted = `"My Schema"."${table.replace('"', '""')}"`;
