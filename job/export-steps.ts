@@ -19,6 +19,8 @@ export interface ExportRun extends RunIdentity {
 /** A column of a table, or a parameter of a procedure. Its `sourceType` is the server's whole type. */
 export interface TargetColumn extends Column {
   collation?: string;
+  /** The operator that compares two of its values, where a plain `=` might find another. */
+  equality?: string;
   /** Its field is read and dropped. */
   generated?: boolean;
   /** An upsert matches by it too, since the job's key is only part of a unique key. */

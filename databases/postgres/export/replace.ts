@@ -7,7 +7,7 @@ import { POSITION } from '../../shared/work-tables';
 import { quoteName, quoteText } from '../sql';
 import { applyInOrder, asChunk, refuseByKey, refuseDuplicate, refuseFirst, swallowed } from './blame';
 import { lacksParent, type PostgresForeignKey, readKeysToTarget, refersTo } from './foreign-keys';
-import { OUTSIDE_SLICE, type RowWriter } from './row-writer';
+import { haveSameKey, OUTSIDE_SLICE, type RowWriter } from './row-writer';
 import type { RowFault } from './writer-session';
 
 /** Returns how many rows were deleted. Nobody else may write to the target meanwhile. */
@@ -76,8 +76,7 @@ function replaceStatement(writer: RowWriter, kept?: string[]): string {
   const { relation, staged, where, written } = writer;
   const table = relation.quoted;
   const chunk = asChunk(staged, writer.count);
-  const sameKey = (row: string): string =>
-    (kept ?? []).map((name) => `${row}.${quoteName(name)} = s.${quoteName(name)}`).join(' AND ');
+  const sameKey = (row: string): string => haveSameKey(staged.target, kept ?? [], row, 's');
   const isGone = kept ? `NOT EXISTS (SELECT FROM ${chunk.table} WHERE ${sameKey(table)})` : 'TRUE';
   // The table gets no alias, since the job's condition may call it by its name.
   const steps = [`DELETE FROM ${table} WHERE ${where} AND ${isGone}`];
@@ -92,7 +91,7 @@ function replaceStatement(writer: RowWriter, kept?: string[]): string {
     const old = `(SELECT ${kept.map(quoteName)} FROM ${table} WHERE ${where}) o`;
     const isOld = `EXISTS (SELECT FROM ${old} WHERE ${sameKey('o')})`;
     const matches = `FROM ${chunk.table} WHERE ${isOld} AND ${afterLast()}`;
-    if (assignments.length > 0) steps.push(`UPDATE ${table} SET ${assignments} ${matches} AND ${sameKey(table)}`);
+    if (assignments.length > 0) steps.push(`UPDATE ${table} t SET ${assignments} ${matches} AND ${sameKey('t')}`);
     isNew = `NOT ${isOld}`;
   }
   steps.push(...writer.insertStatements(chunk, `${isNew} AND ${afterLast()}`));

@@ -11,6 +11,12 @@ import type { PostgresWriterSession } from './writer-session';
 
 export const OUTSIDE_SLICE = 'The row does not meet `destination.where`';
 
+/** Whether two rows, by their aliases, are equal in `key`. */
+export function haveSameKey({ columns }: TargetTable, key: string[], one: string, other: string): string {
+  const equals = (name: string): string => columns.find((column) => column.name === name)?.equality ?? '=';
+  return key.map((name) => `${one}.${quoteName(name)} ${equals(name)} ${other}.${quoteName(name)}`).join(' AND ');
+}
+
 export class RowWriter {
   readonly target: TargetTable;
   readonly written: string[];

@@ -1,5 +1,5 @@
 // A column's type, down to the types of its elements, since the server rounds and cuts those too.
-import type { Column } from '../../../job/columns';
+import type { TargetColumn } from '../../../job/export-steps';
 import type { Row } from '../../database';
 import { type PostgresType, toPostgresColumn } from '../columns';
 import type { PostgresSession } from '../session';
@@ -12,6 +12,8 @@ export interface NestedType extends PostgresType {
   /** What stands between values of this type in an array. */
   delimiter: string;
   isEnum: boolean;
+  /** An extension's `=`. Off the search path, a plain one would compare `citext` as text. */
+  equality?: string;
   /** The decimal point of `money`, which the server's locale decides. */
   moneyPoint: string;
 }
@@ -27,6 +29,9 @@ export async function readTypes(session: PostgresSession, references: TypeRefere
     `SELECT CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname END AS name, modifier, typtype, typdelim,
        format_type(t.oid, modifier) AS declared, scale(0::money::numeric) AS money_scale, 1.5::money AS money_sample,
        typinput = 'array_in'::regproc AS is_array,
+       (SELECT format('OPERATOR(%I.=)', nspname) FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
+        WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid AND n.oid = typnamespace
+          AND nspname <> 'pg_catalog') AS equality,
        CASE WHEN typtype = 'd' THEN json_build_array(ARRAY[typbasetype::int8, typtypmod])
          WHEN typinput = 'array_in'::regproc THEN json_build_array(ARRAY[typelem::int8, modifier])
          WHEN typtype = 'c' THEN (SELECT json_agg(ARRAY[atttypid::int8, atttypmod] ORDER BY attnum) FROM pg_attribute
@@ -54,11 +59,12 @@ function toType(row: Row, inner: NestedType[]): NestedType {
     inner,
     delimiter: row.typdelim as string,
     isEnum: row.typtype === 'e',
+    equality: row.equality ?? undefined,
   };
 }
 
 /** As an import has it, except that bytes too may come as the server prints them. */
-export function toWrittenColumn(name: string, type: NestedType, nullable: boolean): Column {
-  const column = toPostgresColumn(name, type, nullable);
+export function toWrittenColumn(name: string, type: NestedType, nullable: boolean): TargetColumn {
+  const column = { ...toPostgresColumn(name, type, nullable), equality: type.equality };
   return column.kind === 'binary' ? { ...column, takesPrinted: true } : column;
 }

@@ -7,6 +7,7 @@ import type { PostgresSession } from '../session';
 import { dialectOf, quoteName, quoteText } from '../sql';
 import { PostgresChanges } from './changes';
 import { PostgresKeptCopy } from './kept-copy';
+import { haveSameKey } from './row-writer';
 import { PostgresStaging, TEMPORARY_TABLE } from './staging';
 import { findSchema, PostgresTarget } from './target';
 import { PostgresWriterSession } from './writer-session';
@@ -46,8 +47,7 @@ function writerSqlIn(schema: string): WriterSql {
     insertIntoLedger: (rows, newData) =>
       `INSERT INTO ${ledger} VALUES ${rows} ON CONFLICT (target, run, item)
        DO ${newData === undefined ? 'NOTHING' : `UPDATE SET data = ${newData}`}`,
-    sameKey: (_, key, alias = 's') =>
-      key.map((name) => `t.${quoteName(name)} = ${alias}.${quoteName(name)}`).join(' AND '),
+    sameKey: (target, key, alias = 's') => haveSameKey(target, key, 't', alias),
     sameValue: (name) => `(${asText(name, 't.')}) IS NOT DISTINCT FROM (${asText(name, 's.')})`,
     sortable: (name) => asText(name),
     rowDigest: (columns) => `substr(${hash(columns.map(quoteName))}, 1, 16)`,

@@ -254,6 +254,17 @@ test('an upsert does not insert again a row that its update takes out of a view'
   expect(await rows('members')).toEqual(['1|f']);
 });
 
+test("a key is compared as its extension's type does, off the search path too", async () => {
+  await db.query(`CREATE EXTENSION IF NOT EXISTS citext; CREATE SCHEMA app; CREATE TABLE app.s (id citext PRIMARY KEY, n int);
+    CREATE TABLE app.child (id citext REFERENCES app.s ON DELETE CASCADE);
+    INSERT INTO app.s VALUES ('Bob', 0), ('ann', 0); INSERT INTO app.child VALUES ('Bob')`);
+  const options = { url: `${db.url}?currentSchema=app` };
+  await run('Bob,1\nbob,2\nANN,3\n', { table: 's', mode: 'update', key: ['id'] }, options);
+  expect(await rows('app.s')).toEqual(['Bob|2', 'ann|3']);
+  await run('BOB,4\n', { table: 's', ...REPLACE }, options);
+  expect([await rows('app.s'), await rows('app.child')]).toEqual([['BOB|4'], ['Bob']]);
+});
+
 test('an upsert into a table that the planner takes for empty does not scan it for each line', async () => {
   await db.query('CREATE TABLE vacant (id int, n int)');
   await db.query('VACUUM ANALYZE vacant');
