@@ -206,6 +206,7 @@ export interface TargetChanges {
     permit: CommitPermit,
     signal: AbortSignal,
     work: (direct: DirectExport) => Promise<T>,
+    announceLockWait: () => Promise<void>,
   ): Promise<T>;
 }
 

@@ -124,6 +124,6 @@ export async function patiently<T>(
   }
 }
 
-async function describeLockWait({ destination, session }: TableWriter): Promise<string> {
+export async function describeLockWait({ destination, session }: TableWriter): Promise<string> {
   return `Waiting for a lock on ${targetName(destination)}. ${await session.describeLockHolders()}`;
 }

@@ -1,6 +1,6 @@
 import { driverOf } from '../../databases/drivers';
 import { StagedRows } from '../../databases/shared/staged-rows';
-import type { DirectInput, TableWriter } from '../../databases/table-writer';
+import type { DirectExport, DirectInput, TableWriter } from '../../databases/table-writer';
 import type { RowChanges } from '../../job/export-result';
 import type { ExportRun, PublishedRows, Staging, TargetTable, ThreadAddress } from '../../job/export-steps';
 import type { Totals } from '../../job/result';
@@ -10,7 +10,7 @@ import { START } from '../ledger/splits';
 import { runSplit } from '../run-split';
 import type { SharedProgress } from '../shared-progress';
 import { stepContext } from '../step-context';
-import { destinationDatabase, withJobWriter, writerDatabase } from './destination';
+import { describeLockWait, destinationDatabase, withJobWriter, writerDatabase } from './destination';
 import { loadPieces, type PieceLoad } from './load-split';
 import { allowPieces, checkInput, PieceReaders } from './piece-reader';
 import { survey } from './plan';
@@ -67,7 +67,7 @@ function inOneTransaction(
     }
 
     const permit = stepContext().commitPermit(attempt, session.address);
-    return writer.changes.directly(target, permit, signal, async (direct) => {
+    async function work(direct: DirectExport): Promise<Totals & PublishedRows> {
       const changes = await (job.destination.stagingTable
         ? applyThroughGiven(writer, target, job.destination.stagingTable, inputFor)
         : direct.apply(inputFor(target)));
@@ -77,7 +77,9 @@ function inOneTransaction(
         warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);
       else await permit.take();
       return { rows: totals.rows, bytes: totals.bytes, altered: totals.altered, changes, warnings };
-    });
+    }
+    const announce = async (): Promise<void> => stepContext().notify(await describeLockWait(writer));
+    return writer.changes.directly(target, permit, signal, work, announce);
   });
 }
 

@@ -32,7 +32,7 @@ export class PostgresChanges implements TargetChanges {
   /** As `guard` found it, for the `apply` that follows. */
   #guarded?: Relation;
   /** Set in a direct export. */
-  #signal?: AbortSignal;
+  #direct?: { signal: AbortSignal; announceLockWait(): Promise<void> };
 
   constructor(
     private readonly session: PostgresWriterSession,
@@ -126,8 +126,9 @@ export class PostgresChanges implements TargetChanges {
     _permit: CommitPermit,
     signal: AbortSignal,
     work: (direct: DirectExport) => Promise<T>,
+    announceLockWait: () => Promise<void>,
   ): Promise<T> {
-    this.#signal = signal;
+    this.#direct = { signal, announceLockWait };
     const apply = async (input: DirectInput): Promise<RowChanges> =>
       input.applyThrough(await this.staging.createTemporary(target));
     return this.session.transaction(async () => {
@@ -202,16 +203,17 @@ export class PostgresChanges implements TargetChanges {
   async #lock(mode: string): Promise<void> {
     const { server } = this.session;
     const statement = `LOCK TABLE ${this.facts.quoted} IN ${mode} MODE`;
-    for (const gapMs of this.#signal ? LOCK_GAPS_MS : []) {
+    for (const gapMs of this.#direct ? LOCK_GAPS_MS : []) {
       try {
         await server.atomically(() => server.write(`${SHORT_LOCK_WAIT} ${statement}; ${LONG_LOCK_WAIT}`));
         return;
       } catch (error) {
         if (!hasState(error, LOCK_NOT_AVAILABLE)) throw error;
       }
-      await sleep(gapMs, undefined, { signal: this.#signal });
+      if (gapMs === LOCK_GAPS_MS[0]) await this.#direct?.announceLockWait();
+      await sleep(gapMs, undefined, { signal: this.#direct?.signal });
     }
-    await server.write(`${this.#signal ? SHORT_LOCK_WAIT : ''} ${statement}`);
+    await server.write(`${this.#direct ? SHORT_LOCK_WAIT : ''} ${statement}`);
   }
 }
 

@@ -50,8 +50,8 @@ describe('a replace', () => {
     expect(await rows('twice')).toHaveLength(1);
   });
 
-  test('says whom it waits for, and holds up no reader', async () => {
-    await db.query('CREATE TABLE busy (n int)');
+  test.each(['', 'UNLOGGED'])('says whom it waits for, and holds up no reader: %s', async (kind) => {
+    await db.query(`DROP TABLE IF EXISTS busy; CREATE ${kind} TABLE busy (n int)`);
     const holder = await db.connect();
     const [{ pid }] = await holder.query('BEGIN; INSERT INTO busy VALUES (0); SELECT pg_backend_pid() AS pid');
     const notices: string[] = [];
