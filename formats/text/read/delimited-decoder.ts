@@ -230,9 +230,11 @@ class TextStream implements RecordStream {
   }
 
   #findField({ names, line }: Header, column: string): number {
-    const folded = names.map((name) => name.toLowerCase());
-    const field = folded.indexOf(column.toLowerCase());
-    if (field >= 0 && folded.lastIndexOf(column.toLowerCase()) === field) return field;
+    // A table may have both `v` and `V`, and a field of exactly one name is not the other's.
+    const isOthers = (name: string): boolean => name !== column && this.columns.some((each) => each.name === name);
+    const fits = names.map((name) => name.toLowerCase() === column.toLowerCase() && !isOthers(name));
+    const field = fits.indexOf(true);
+    if (field >= 0 && fits.lastIndexOf(true) === field) return field;
     const advice =
       guessForeignFormat(names, this.file.dialect) ??
       `It starts with ${JSON.stringify(names[0]?.slice(0, 40))}. ${TITLE_ADVICE} Otherwise add the column, or list those that the files have in \`destination.columns\`.`;

@@ -190,6 +190,14 @@ test("what psql's \\copy writes arrives exactly, as text and as CSV", async () =
   expect(await refusal(octal, { table: 'restored' }, { job: { format: formats.text } })).toContain('line 1, column s');
 });
 
+test('a header tells apart columns whose names differ only in case', async () => {
+  await db.query('CREATE UNLOGGED TABLE cased (v int, "V" int)');
+  const options = { job: { format: { header: true } } };
+  await run('V,v\n1,2\n', { table: 'cased' }, options);
+  expect(await rows('cased')).toEqual(['2|1']);
+  expect(await refusal('v\n3\n', { table: 'cased' }, options)).toContain('has no column V');
+});
+
 test("a time with no offset is in the job's zone or the server's, and one that repeats is counted", async () => {
   await db.query(`CREATE TABLE zoned (at timestamptz);
     CREATE PROCEDURE add_zoned(a timestamptz) LANGUAGE sql AS 'INSERT INTO zoned VALUES (a)'`);
