@@ -80,6 +80,17 @@ export function feederOf(type: ValueType, slot: Slot): ValueFeeder {
       return refusing(slot, 'is a length of time, and no date. Make the column a TIME, or a number.');
     case 'integer':
       return (TEMPORAL_KINDS.includes(kind) && countFeeder(type.bits, slot)) || storedFeeder(type, slot);
+    case 'float':
+    case 'double': {
+      const feed = storedFeeder(type, slot);
+      if (kind !== 'integer') return feed;
+      // The shortest digits of a large float, such as 2^60, are those of another integer.
+      const isWhole = (value: number): boolean => Number.isInteger(value) && Math.abs(value) < 2 ** 64;
+      return (value) =>
+        isWhole(value as number) ? slot.sink.integer(slot.index, narrow(BigInt(value as number))) : feed(value);
+    }
+    case 'boolean':
+      return /^jsonb?$/.test(slot.column.sourceType) ? jsonFeeder(type, slot) : storedFeeder(type, slot);
     case 'string':
       if (kind === 'binary' && slot.column.takesPrinted) return via({ type: 'binary' }, fromPrintedBytes);
       return storedFeeder(kind === 'binary' ? { type: 'binary' } : type, slot);

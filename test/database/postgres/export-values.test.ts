@@ -99,6 +99,13 @@ describe('what an import writes', () => {
     expect(await rows(`${table}_back`)).toEqual(await rows(table));
     expect(altered).toEqual({});
   });
+
+  test('keeps its value in a column of another type', async () => {
+    await db.query(`CREATE TABLE typed AS SELECT 2::float8 ^ 60 AS d, 134217728::real AS f, true AS b;
+      CREATE UNLOGGED TABLE retyped (d bigint, f int, b jsonb)`);
+    await run(await imported('typed', { type: 'parquet' }, false), { table: 'retyped' });
+    expect(await rows('retyped')).toEqual(['1152921504606846976|134217728|true']);
+  });
 });
 
 describe('a value that COPY would change', () => {
