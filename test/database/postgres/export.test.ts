@@ -233,8 +233,8 @@ test('an upsert takes the row that another session inserts meanwhile', async () 
 
 test('an upsert loses no line to a unique key that changes meanwhile, or that compares otherwise', async () => {
   await db.query(`CREATE TABLE rekeyed (id int CONSTRAINT by_id UNIQUE, n int); INSERT INTO rekeyed VALUES (1, 0);
-    CREATE EXTENSION IF NOT EXISTS citext; CREATE TABLE cased (id citext, n int); CREATE UNIQUE INDEX ON cased (id text_ops);
-    INSERT INTO cased VALUES ('a', 0), ('A', 0)`);
+    CREATE SCHEMA IF NOT EXISTS apart; CREATE EXTENSION IF NOT EXISTS citext SCHEMA apart;
+    CREATE TABLE cased (id apart.citext, n int); CREATE UNIQUE INDEX ON cased (id text_ops); INSERT INTO cased VALUES ('a', 0), ('A', 0)`);
   for (const change of ['DROP CONSTRAINT by_id; INSERT INTO rekeyed VALUES (1, 9)', 'ADD UNIQUE (id, n)']) {
     const beforePublish = () => db.query(`ALTER TABLE rekeyed ${change}`);
     await expect(run('1,1\n2,2\n', { table: 'rekeyed', ...UPSERT }, { beforePublish })).rejects.toThrow(
@@ -255,14 +255,14 @@ test('an upsert does not insert again a row that its update takes out of a view'
 });
 
 test("a key is compared as its extension's type does, off the search path too", async () => {
-  await db.query(`CREATE EXTENSION IF NOT EXISTS citext; CREATE SCHEMA app; CREATE TABLE app.s (id citext PRIMARY KEY, n int);
-    CREATE TABLE app.child (id citext REFERENCES app.s ON DELETE CASCADE);
-    INSERT INTO app.s VALUES ('Bob', 0), ('ann', 0); INSERT INTO app.child VALUES ('Bob')`);
-  const options = { url: `${db.url}?currentSchema=app` };
-  await run('Bob,1\nbob,2\nANN,3\n', { table: 's', mode: 'update', key: ['id'] }, options);
-  expect(await rows('app.s')).toEqual(['Bob|2', 'ann|3']);
-  await run('BOB,4\n', { table: 's', ...REPLACE }, options);
-  expect([await rows('app.s'), await rows('app.child')]).toEqual([['BOB|4'], ['Bob']]);
+  await db.query(`CREATE SCHEMA IF NOT EXISTS apart; CREATE EXTENSION IF NOT EXISTS citext SCHEMA apart;
+    CREATE TABLE s (id apart.citext PRIMARY KEY, n int);
+    CREATE TABLE of_s (id apart.citext REFERENCES s ON DELETE CASCADE);
+    INSERT INTO s VALUES ('Bob', 0), ('ann', 0); INSERT INTO of_s VALUES ('Bob')`);
+  await run('Bob,1\nbob,2\nANN,3\n', { table: 's', mode: 'update', key: ['id'] });
+  expect(await rows('s')).toEqual(['Bob|2', 'ann|3']);
+  await run('BOB,4\n', { table: 's', ...REPLACE });
+  expect([await rows('s'), await rows('of_s')]).toEqual([['BOB|4'], ['Bob']]);
 });
 
 test('an upsert into a table that the planner takes for empty does not scan it for each line', async () => {
