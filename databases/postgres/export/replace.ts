@@ -14,6 +14,7 @@ import type { RowFault } from './writer-session';
 export async function replaceRows(writer: RowWriter): Promise<number> {
   const { session, relation, staged } = writer;
   if (relation.isInherited && !relation.reroutes) await refuseInheritedRows(writer);
+  if (relation.kind === 'v') await refuseViewOfParent(writer);
   const keys = await readKeysToTarget(session.server, relation);
   if (keys.length > 0) return replaceParents(writer, keys);
 
@@ -37,6 +38,19 @@ async function refuseInheritedRows({ session, relation, where }: RowWriter): Pro
       `itself, and give ${relation.name} \`destination.where\` as tableoid = ${quoteText(relation.quoted).slice(1)}::regclass.`,
     'destination.table',
   );
+}
+
+/** A view does not say which of its rows are in a table that inherits. Its own trigger or rule decides for itself. */
+async function refuseViewOfParent({ session, relation }: RowWriter): Promise<void> {
+  const [row] = await session.query(
+    `SELECT inhrelid::regclass AS child, inhparent::regclass AS parent FROM pg_inherits JOIN pg_class p ON p.oid = inhparent
+     WHERE inhparent IN (${relation.family}) AND relkind = 'r' AND pg_relation_size(inhrelid) > 0
+       AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ${relation.oid} AND tgtype & 72 = 72)
+       AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = ${relation.oid} AND ev_type = '4' AND is_instead) LIMIT 1`,
+  );
+  if (!row) return;
+  const message = `${row.child} inherits from ${row.parent}, which is under ${relation.name}, so a replace could delete its rows too. Export to ${row.parent} itself.`;
+  throw new DecantError('Refused', message, 'destination.table');
 }
 
 /**

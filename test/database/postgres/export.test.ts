@@ -321,6 +321,8 @@ test('the rows of inheriting tables are replaced only if a trigger puts new ones
   expect(await run('1,1\n2,2\n', { table: 'base', ...UPSERT })).toMatchObject({ updated: 1, inserted: 1 });
   const message = await refusal('3,3\n', { table: 'base', ...REPLACE });
   await run('3,3\n', { table: 'base', mode: 'replace-where', where: /tableoid = .*regclass/.exec(message)?.[0] });
+  await db.query('CREATE VIEW over_base AS TABLE base');
+  expect(await refusal('3,3\n', { table: 'over_base', ...REPLACE })).toMatch(/heir inherits from base, which is under/);
   expect(await rows('base')).toEqual(['1|1', '3|3']);
   await trigger('base', 'BEFORE INSERT', 'INSERT INTO heir SELECT NEW.* WHERE NEW.n > 0; RETURN NULL');
   expect(await run('4,4\n', { table: 'base', ...REPLACE })).toMatchObject({ deleted: 2, inserted: 1 });
