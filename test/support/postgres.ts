@@ -1,6 +1,13 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { Client, type QueryResult } from 'pg';
 import { POSTGRES_URL } from './services';
+
+/** The cases, if the server is of that release or a later one. */
+export function sinceRelease<T>(release: number, ...cases: T[]): T[] {
+  const version = String(execFileSync(`${process.env.POSTGRES_PROGRAMS}/postgres`, ['--version']));
+  return Number(/\d+/.exec(version)) >= release ? cases : [];
+}
 
 export interface PostgresDatabase {
   name: string;
@@ -53,7 +60,9 @@ export async function createPostgresDatabase(url = POSTGRES_URL): Promise<Postgr
     async drop() {
       await closeAll();
       const admin = await open('postgres');
-      await admin.query(`DROP DATABASE ${name} WITH (FORCE)`);
+      await admin.query(`ALTER DATABASE ${name} ALLOW_CONNECTIONS false`);
+      await admin.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '${name}'`);
+      await admin.query(`DROP DATABASE ${name}`);
       for (const role of roles) await admin.query(`DROP ROLE ${role}`);
       await closeAll();
     },

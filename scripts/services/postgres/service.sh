@@ -30,7 +30,8 @@ serve() {
   fi
   [[ -f data/PG_VERSION ]] ||
     "${as[@]}" "$programs/initdb" --pgdata=data --username=postgres --auth=reject --encoding=UTF8 --locale=C.UTF-8 --no-sync
-  printf 'host all,replication %s 127.0.0.1/32 %s\n' postgres trust all scram-sha-256 >data/pg_hba.conf
+  # md5 uses SCRAM for a password that is stored that way, which is the default from release 14.
+  printf 'host all,replication %s 127.0.0.1/32 %s\n' postgres trust all md5 >data/pg_hba.conf
   exec "${as[@]}" "$programs/postgres" -D data --listen-addresses=127.0.0.1 --port="$port" --unix-socket-directories= \
     --timezone=UTC --max-connections=300 --shared-buffers=1GB --max-wal-size=4GB
 }

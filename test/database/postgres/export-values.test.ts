@@ -4,6 +4,7 @@ import { postgres } from '../../../databases/postgres/driver';
 import { openEncoder, shapeOf } from '../../../formats/create-encoder';
 import { chooseLayout } from '../../../formats/typed/choose-layout';
 import { formatSchema } from '../../../job/format';
+import { sinceRelease } from '../../support/postgres';
 import { useExportSteps } from './export-steps';
 
 const { db, run, rows, refusal, roleFor } = useExportSteps();
@@ -23,7 +24,7 @@ describe('what an import writes', () => {
     ['int8', '-9223372036854775808', '9007199254740993'],
     ['oid', '4294967295', '0'],
     ['numeric(38,9)', '-10000000000000000000000000000.000000001', '0'],
-    ['numeric(3,-2)', '-99900', '0'],
+    ...sinceRelease(15, ['numeric(3,-2)', '-99900', '0']),
     ['numeric', '0.000000000012300', '1e200'],
     ['price', '7', '0.01'],
     ['money', '-92233720368547758.08', '0.05'],
@@ -34,7 +35,7 @@ describe('what an import writes', () => {
     ['timetz', '07:08:09.5+05:30', '00:00:00-00:44:30'],
     ['timestamp', '2024-03-10 02:30:00', '9999-12-31 23:59:59.999999'],
     ['timestamptz', '2024-11-03 05:30:00+00', '2024-11-03 06:30:00+00', '1800-01-01 00:00+00', '9999-07-01 00:00+00'],
-    ['interval', '-1 year -2 mons +3 days -04:05:06.5', '0', '2562047788:00:54.775807', '-1 days'],
+    ['interval', '-1 year -2 mons +3 days -04:05:06.5', '0', ...sinceRelease(15, '2562047788:00:54.775807'), '-1 days'],
     ['interval day to minute', '3 days 04:05'],
     ['text', '', 'a "b"\\,\t\r\n\\.\n😀', '\\.', ' '],
     ['varchar(3)', '😀😀 '],
@@ -112,7 +113,7 @@ describe('a value that COPY would change', () => {
   /** A type, a value that fits, and values that the server would take and change. */
   const CASES = [
     ['numeric(5,2)', '1.230', '1.234', '1e-3'],
-    ['numeric(3,-2)', '100', '150'],
+    ...sinceRelease(15, ['numeric(3,-2)', '100', '150']),
     ['price', '1', '1.005'],
     ['money', '1.5e3', '1.005'],
     ['money[]', '{"$1,234.50"}', '{"12,34"}', '{.005}'],

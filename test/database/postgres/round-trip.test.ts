@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { tempDir } from '../../support/decant';
 import { type Dice, dice } from '../../support/dice';
-import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
+import { createPostgresDatabase, type PostgresDatabase, sinceRelease } from '../../support/postgres';
 import { startWorker, type TestWorker } from '../../support/worker';
 
 const SEED = Number(process.env.ROUND_TRIP_SEED ?? 1);
@@ -38,9 +38,9 @@ function typesOf({ below, pick }: Dice): Type[] {
     ['int8', () => String(bytes(8).readBigInt64BE() >> BigInt(below(64)))],
     ['oid', () => String(bytes(4).readUInt32BE())],
     [`numeric(${whole + scale},${scale})`, () => decimal(whole, scale), ['NaN']],
-    ['numeric(4,-3)', () => signed(`${below(10_000)}000`)],
-    ['numeric(2,5)', () => signed(`0.000${digits(2)}`)],
-    ['numeric', () => decimal(60, 60), ['NaN', 'Infinity', '-Infinity']],
+    ...sinceRelease(15, ['numeric(4,-3)', () => signed(`${below(10_000)}000`)]),
+    ...sinceRelease(15, ['numeric(2,5)', () => signed(`0.000${digits(2)}`)]),
+    ['numeric', () => decimal(60, 60), ['NaN', ...sinceRelease(14, 'Infinity', '-Infinity')]],
     ['money', () => decimal(16, 2)],
     ['float4', () => pick(edge(), String(bytes(4).readFloatBE()))],
     ['float8', () => pick(edge(), String(bytes(8).readDoubleBE()), decimal(7, 17))],

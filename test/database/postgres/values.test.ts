@@ -12,7 +12,7 @@ import { openEncoder, shapeOf, type Tap } from '../../../formats/create-encoder'
 import { chooseLayout } from '../../../formats/typed/choose-layout';
 import { formatSchema } from '../../../job/format';
 import { tempDir } from '../../support/decant';
-import { createPostgresDatabase, type PostgresDatabase } from '../../support/postgres';
+import { createPostgresDatabase, type PostgresDatabase, sinceRelease } from '../../support/postgres';
 import { duck, inputFile, saved } from '../../unit/formats/typed';
 
 let db: PostgresDatabase;
@@ -28,8 +28,8 @@ const CASES: [type: string, value: string, text: string, parquet: string][] = [
   ['oid', '4294967295', '4294967295', 'BIGINT'],
   ['numeric(12,2)', '1.5', '1.50', 'DECIMAL(12,2)'],
   ['numeric(38,9)', '-10000000000000000000000000000.000000001', '=', 'DECIMAL(38,9)'],
-  ['numeric(3,-2)', '-99900', '=', 'DECIMAL(5,0)'],
-  ['numeric(2,6)', '0.000099', '=', 'DECIMAL(6,6)'],
+  ...sinceRelease(15, ['numeric(3,-2)', '-99900', '=', 'DECIMAL(5,0)']),
+  ...sinceRelease(15, ['numeric(2,6)', '0.000099', '=', 'DECIMAL(6,6)']),
   ['numeric', '0.000000000012300', '=', 'VARCHAR'],
   ['numeric', '1e200', `1${'0'.repeat(200)}`, 'VARCHAR'],
   ['price', '7', '7.000', 'DECIMAL(6,3)'],
@@ -322,6 +322,6 @@ test.each([
     expect(await text('SELECT note, ARRAY[note] FROM t WHERE id = 1', { url })).toBe('€,{€}\n');
     await expect(read('SELECT * FROM t ORDER BY id', { url })).rejects.toThrow(message);
   } finally {
-    await db.query(`DROP DATABASE ${name} WITH (FORCE)`);
+    await db.query(`DROP DATABASE ${name}`);
   }
 });
