@@ -44,6 +44,7 @@ interface SourceTable {
   columns: HiveColumn[];
   /** The same types, but with the length of text. */
   types: string[];
+  written: Column[];
   comment?: string;
   /** The partitions that earlier runs of its incremental load wrote. */
   filled: string[];
@@ -92,7 +93,7 @@ async function describeSource(connection: Connection, request: PlanRequest, writ
   const invisible = (hidden ?? []).map((name) => name.toLowerCase());
   const wasAltered = lastCommit && last && !last.source && (await catalog.wasAlteredSince?.(sql, lastCommit.time));
   const filled = cursors.flatMap(({ partitions = [] }) => partitions);
-  return { columns, types, comment: comments.table, filled, history: { last, wasAltered, invisible, query } };
+  return { columns, types, written, comment: comments.table, filled, history: { last, wasAltered, invisible, query } };
 }
 
 /** Times in a Parquet table's BIGINT are Sqoop's milliseconds. Those that another program wrote are in its zone. */
@@ -169,6 +170,7 @@ async function planLoad(job: CheckedImportJob, found: FoundTable, source: Source
   return {
     ...load,
     merge,
+    padding: merge && Object.fromEntries(match.names.map((name, i) => [name, source.written[i]?.padding])),
     slots: match.names.map((name) => slotNames.indexOf(name)),
     ...(await planWriting(job, found, definition, merge !== undefined)),
     create,

@@ -1,6 +1,7 @@
 // A Hive table as the steps of an import know it. Histories and commit records store this: add only optional fields.
 
 import { z } from 'zod';
+import { PADDINGS } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Format } from '../../job/format';
 import type { Shape } from '../../job/import-steps';
@@ -37,6 +38,8 @@ export const loadSchema = z.object({
   /** Whether the table, or each partition that is written, loses its old rows. */
   replaces: z.boolean(),
   merge: z.object({ key: z.array(z.string()), newestBy: z.string().optional(), withOld: z.boolean() }).optional(),
+  /** Of the source's columns, by the names of those that they fill. A merge matches its key without it. */
+  padding: z.record(z.string(), z.enum(PADDINGS).optional()).optional(),
   added: z.array(hiveColumnSchema),
   /** The columns whose type the run changes. The metastore accepts an unlike type only if told to. */
   retyped: z.array(hiveColumnSchema.extend({ isUnlike: z.boolean() })).optional(),

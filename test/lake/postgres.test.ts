@@ -66,6 +66,22 @@ test('a table keeps its values and comments in Hive, and comes back the same', a
   expect(await exportTo('FromHive', { hive: { table: 'sale' } })).toEqual(await rowsOf('Sale'));
 });
 
+test('a merge into Hive matches a numeric at any scale, and a char(n) at any width', async () => {
+  await db.query(`CREATE TABLE "Shop".coded (k numeric, code char(2), at timestamp, PRIMARY KEY (k, code));
+    INSERT INTO "Shop".coded VALUES (1.5, 'a', '2024-01-01'), (10, 'b', '2024-01-01'), (1, 'b', '2024-01-01')`);
+  const job = {
+    source: { ...SALE, table: 'coded' },
+    destination: { hive: { table: 'coded' } },
+    incremental: { mode: 'lastmodified', column: 'at', mergeKey: ['k', 'code'] },
+    parallelism: 1,
+  };
+  await worker.run('ImportWorkflow', job);
+  await db.query('ALTER TABLE "Shop".coded ALTER code TYPE char(3); UPDATE "Shop".coded SET k = k * 1.00 WHERE k > 1');
+  await worker.run('ImportWorkflow', job);
+  const rows = await hive(`SELECT k, code FROM ${db.name}.coded`);
+  expect(rows.map(String).sort()).toEqual(['1,b  ', '1.500,a  ', '10.00,b  ']);
+});
+
 test('a table keeps its names and values in HBase, and comes back the same', async () => {
   const hbase = { table: tables.name('sale'), family: 'd' };
   await worker.run('ImportWorkflow', { source: SALE, destination: { hbase: { ...hbase, create: true } } });

@@ -1,6 +1,7 @@
 // The statements by which Hive turns staged text into the rows of a table.
 
 import { randomBytes } from 'node:crypto';
+import { PADDING_PATTERNS } from '../../../job/columns';
 import { DecantError, messageOf } from '../../../job/errors';
 import {
   dynamicKeys,
@@ -53,7 +54,7 @@ export async function selectStaged(session: HiveSession, load: HiveLoad, locatio
 
 /** The newest staged row for each key, and the old rows whose keys have none. */
 function selectMerged(
-  { name, columns, keys, added }: HiveLoad,
+  { name, columns, keys, added, padding }: HiveLoad,
   merge: NonNullable<HiveLoad['merge']>,
   staged: HiveTableName,
 ): string {
@@ -64,7 +65,12 @@ function selectMerged(
   const inPartition = ['1 = 1', ...keys.map((key) => `${quoteName(key.name)} = ${quoteText(key.value as string)}`)];
   const old = `UNION ALL SELECT ${oldValues.join(', ')}, 0 AS decant_new FROM ${quoteTable(name)} WHERE ${inPartition.join(' AND ')}`;
   const newest = merge.newestBy === undefined ? '' : `, ${quoteName(merge.newestBy)} DESC NULLS LAST`;
-  const window = `(PARTITION BY ${merge.key.map(quoteName).join(', ')} ORDER BY decant_new DESC${newest})`;
+  const key = merge.key.map((name) => {
+    const isText = columns.some((column) => column.name === name && /^(string|varchar)/.test(column.type));
+    const pattern = isText && padding?.[name] && PADDING_PATTERNS[padding[name]]?.source;
+    return pattern ? `regexp_replace(${quoteName(name)}, ${quoteText(pattern)}, ${quoteText('$1')})` : quoteName(name);
+  });
+  const window = `(PARTITION BY ${key.join(', ')} ORDER BY decant_new DESC${newest})`;
   return `SELECT ${names} FROM (
     SELECT ${names}, row_number() OVER ${window} AS decant_place, max(decant_new) OVER ${window} AS decant_any_new
     FROM (SELECT ${names}, 1 AS decant_new FROM ${quoteTable(staged)} ${merge.withOld ? old : ''}) every_row
