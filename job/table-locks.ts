@@ -1,8 +1,8 @@
 // How a run knows that all its splits read one version of each table, and not one before a RENAME or TRUNCATE and one
 // after. These types are stored in histories.
 
-/** Every table that a source reads. Empty if they are not all known, as behind a view. */
-export type WatchedTables = { schema: string; table: string }[];
+/** Every table that a source reads, and perhaps a `sample` of its rows. Empty if not all are known, as behind a view. */
+export type WatchedTables = { schema: string; table: string; sample?: string[] }[];
 
 /** What one split found its tables to be, and for how long it kept them from being replaced. */
 export interface TableLock {

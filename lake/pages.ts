@@ -15,7 +15,7 @@ const pageSchema = z.object({
   number: z.number(),
   firstSplit: z.number(),
   conditions: z.array(z.string()),
-  watched: z.array(z.object({ schema: z.string(), table: z.string() })).optional(),
+  watched: z.array(z.looseObject({ schema: z.string(), table: z.string() })).optional(),
 });
 
 const filesSchema = z.array(

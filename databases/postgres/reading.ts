@@ -2,6 +2,7 @@
 // again is empty. So a reader locks its tables, and makes sure that they are the ones that its snapshot knows.
 import { DecantError } from '../../job/errors';
 import type { TableLock, WatchedTables } from '../../job/table-locks';
+import type { TableName } from '../database';
 import type { Reading, SnapshotSharing } from '../reading';
 import { fingerprint, qualifiedName, statementFor, unlessRefused } from '../shared/statements';
 import { hasState, LOCK_NOT_AVAILABLE } from './errors';
@@ -13,6 +14,8 @@ const MAX_STARTS = 5;
 const JOIN_WAIT = '3s';
 /** The transaction that exported it has ended, or is on another server. */
 const SNAPSHOT_GONE = ['22023', '42704'];
+/** The first rows of pages 1, 2, 4 and so on. A purge or a run of updates seldom takes them all. */
+const SPREAD_ROWS = `'{${Array.from({ length: 26 }, (_, power) => `"(${2 ** power},1)"`)}}'`;
 
 /**
  * The tables and views that this transaction has locked, apart from the catalog's. The functions give today's facts,
@@ -60,7 +63,11 @@ export class PostgresReading implements Reading {
     const locked = await this.#lock(sql);
     const ids = new Set(locked.map(({ id }) => id));
     const tables = locked.filter(({ id, root }) => root === id || !ids.has(root));
-    return tables.map(({ schema, table }) => ({ schema, table }));
+    const watched: WatchedTables = [];
+    for (const { schema, table, type } of tables) {
+      watched.push({ schema, table, sample: type === 'table' ? await this.#sampleRows({ schema, table }) : undefined });
+    }
+    return watched;
   }
 
   async readVersion(tables: WatchedTables): Promise<number> {
@@ -102,11 +109,13 @@ export class PostgresReading implements Reading {
     work: () => Promise<T>,
   ): Promise<T & { lock?: TableLock }> {
     await this.begin(statement);
+    const isRefilled = await this.#isRefilled(watched ?? []);
     const result = await work();
     await this.confirm(statement);
     await this.session.commit();
     // ATTACH PARTITION waits for no reader, so the time for which the locks were held would prove nothing.
-    return watched ? { ...result, lock: { server: this.session.server, version: versionOf(this.#tables) } } : result;
+    const version = isRefilled ? undefined : versionOf(this.#tables);
+    return watched ? { ...result, lock: { server: this.session.server, version } } : result;
   }
 
   /** Only a statement can lock all that it reads, and it takes the snapshot first. So the tables are compared around that. */
@@ -149,6 +158,29 @@ export class PostgresReading implements Reading {
   /** LOCK TABLE would need a grant on the whole table, and takes no materialized view or foreign table. */
   async #lock(sql: string): Promise<LockedTable[]> {
     return (await this.session.query(`EXPLAIN ${sql}\n; ${LOCKED_TABLES}`)) as LockedTable[];
+  }
+
+  /** Each as its place and the transaction that wrote it. Undefined if the account may read only some columns. */
+  async #sampleRows(table: TableName): Promise<string[] | undefined> {
+    const select = `SELECT ctid, xmin FROM ${qualifiedName(this.session.dialect, table)}`;
+    const sql = `(${select} LIMIT 4) UNION ALL (${select} WHERE ctid = ANY (${SPREAD_ROWS}) LIMIT 26)`;
+    return (await unlessRefused(this.session.query(sql)))?.map(({ ctid, xmin }) => `${ctid} ${xmin}`);
+  }
+
+  /** A DELETE and INSERT of all rows, as in an export's replace, keeps a table's file, but none of its sampled rows. */
+  async #isRefilled(tables: WatchedTables): Promise<boolean> {
+    const { session } = this;
+    for (const { sample, ...table } of tables) {
+      if (!sample) continue;
+      const places = sample.map((row) => quoteText(row.split(' ')[0] as string));
+      const isSampled = `WHERE ctid IN (${places}) AND concat(ctid, ' ', xmin) IN (${sample.map(quoteText)})`;
+      const wasEmpty = sample.length === 0;
+      const sql = `SELECT FROM ${qualifiedName(session.dialect, table)} ${wasEmpty ? '' : isSampled} LIMIT 1`;
+      // A table that has since been renamed or dropped shows in the locks.
+      const rows = await unlessRefused(session.atomically(() => session.query(sql)));
+      if (rows && rows.length > 0 === wasEmpty) return true;
+    }
+    return false;
   }
 
   async #plannedTables(statement: string[]): Promise<Set<string>> {

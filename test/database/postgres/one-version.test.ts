@@ -175,6 +175,17 @@ describe('an import', () => {
     expect(await importAroundWaiting(source, change)).toEqual(expected);
   });
 
+  test('is one version, though all rows are deleted and inserted again under other keys', async () => {
+    await db.query('GRANT SELECT ON t TO PUBLIC');
+    const replace = () => other.query(`DELETE FROM t; ${fill('t', 'new', 1001, 1600)}`);
+    expect(await importAround({ table: 't' }, replace)).toEqual(lines('new', 1001, 1600));
+  });
+
+  test('does not start over for a purge of the oldest rows', async () => {
+    await db.query('GRANT SELECT ON t TO PUBLIC');
+    expect(await importAround({ table: 't' }, () => other.query('DELETE FROM t WHERE id < 150'))).toEqual(lines('old'));
+  });
+
   test('through a view and a query holds its tables to the end', async () => {
     const source = { query: 'SELECT id, name FROM v WHERE gate(id) AND $CONDITIONS', where: undefined };
     expect(await importAroundWaiting(source, RELOAD, { split: { by: 'id', filesPerConnection: 3 } })).toEqual(
