@@ -20,10 +20,13 @@ export async function findVarying(session: PostgresSession, sql: string): Promis
   const computed = nodes.flatMap((node) => [...(node.Output ?? []), node['Function Call'] ?? '']);
   const tokens = session.dialect.tokenise(computed.join());
   const called = tokens.filter((_, i) => tokens[i + 1]?.text === '(').map(({ spelling }) => quoteText(spelling));
-  const [volatile] = await session.query(
-    `SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname IN (${[...new Set(called), 'NULL']})`,
+  // A STABLE function may read the clock. Those of the server's own that do are known by name.
+  const [found] = await session.query(
+    `SELECT proname, CASE provolatile WHEN 'v' THEN 'VOLATILE' ELSE 'STABLE' END AS kind FROM pg_proc
+     WHERE (provolatile = 'v' OR provolatile = 's' AND pronamespace <> 'pg_catalog'::regnamespace)
+       AND proname IN (${[...new Set(called), 'NULL']})`,
   );
-  if (volatile) return `the VOLATILE function ${volatile.proname}`;
+  if (found) return `the ${found.kind} function ${found.proname}`;
   return findVolatile(tokens) ?? nodes.map(dependsOnOrder).find(Boolean);
 }
 

@@ -169,14 +169,18 @@ describe('a source', () => {
   test.each([
     ['SELECT id, lot() AS k FROM keyless', 'the VOLATILE function lot'],
     ['SELECT id, id AS k FROM lot(), keyless', 'the VOLATILE function lot'],
+    ['SELECT id, due(id) AS k FROM keyless', 'the STABLE function due'],
     ["SELECT id, now() + id * interval '1 ms' AS k FROM keyless", 'NOW'],
     ['SELECT id, row_number() OVER () AS k FROM keyless', 'a window function'],
     ['SELECT id, id AS k FROM keyless LIMIT 500', 'LIMIT'],
     ['SELECT id, id AS k FROM keyless TABLESAMPLE SYSTEM (100)', 'TABLESAMPLE'],
     ['SELECT DISTINCT ON (id) id, -id AS k FROM keyless', 'DISTINCT'],
-    ['SELECT id, abs(id) AS k, now() FROM keyless WHERE id <= (SELECT max("Id") FROM "Mixed") AND now() IS NOT NULL'],
+    [
+      'SELECT id, abs(concat(id)::int) AS k, now() FROM keyless WHERE id <= (SELECT max("Id") FROM "Mixed") AND now() IS NOT NULL',
+    ],
   ])('that is the view %s is split only if all splits find the same keys', async (select, reason?: string) => {
-    await db.query(`DROP VIEW IF EXISTS shown; DROP FUNCTION IF EXISTS lot;
+    await db.query(`DROP VIEW IF EXISTS shown; DROP FUNCTION IF EXISTS lot, due;
+      CREATE FUNCTION due(n int) RETURNS timestamptz STABLE LANGUAGE plpgsql AS 'BEGIN RETURN now() + n * interval ''1 ms''; END';
       CREATE FUNCTION lot() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN random() * 100; END';
       CREATE VIEW shown AS ${select}`);
     for (const consistent of [false, true]) {
