@@ -37,7 +37,7 @@ export interface Column {
   precision?: number;
   /** The width of an integer, a bit field or a boolean. A boolean that is a bit field is `unsigned` too. */
   bits?: number;
-  /** Of a timestamp whose rows are being read: the zone in which they arrive. */
+  /** Of a timestamp, or text that holds some, whose rows are being read: the zone in which they arrive. */
   zone?: ZoneRules;
   /** What the login asks to have done with `0000-00-00`, while rows are being read. */
   zeroDates?: ZeroDates;

@@ -41,14 +41,13 @@ const NOT_CONVERTIBLE = ['22021', '22P05'];
 export async function prepareCopy(session: PostgresSession, sql: string, gate?: RowGate): Promise<PreparedSelect> {
   const described = (await session.describe(sql)).fields;
   const fields = await lookUpFields(session, sql, gate ? described.slice(0, -1) : described);
-  const hasInstants = fields.some(({ column }) => column.kind === 'timestamp');
-  const zone = hasInstants ? await readSessionZone(session) : UTC;
+  const zone = fields.some(showsZone) ? await readSessionZone(session) : UTC;
   const [server] = await session.query('SHOW server_encoding');
   const storesAnyBytes = server?.server_encoding === 'SQL_ASCII';
   const faults = new RowFaults(fields.map(({ column: { name }, isInPrimaryKey }) => ({ name, isInPrimaryKey })));
 
   return {
-    columns: fields.map(({ column }) => (column.kind === 'timestamp' ? { ...column, zone } : column)),
+    columns: fields.map((field) => (showsZone(field) ? { ...field.column, zone } : field.column)),
     start(sink: RowSink): RowStream {
       const names = described.map((_, index) => `c${index}`);
       const selected = fields.map((field, index) => {
@@ -65,6 +64,11 @@ export async function prepareCopy(session: PostgresSession, sql: string, gate?: 
       return streamOf(session, `COPY (${select}) TO STDOUT (FORMAT binary)`, reader, isUnchanged);
     },
   };
+}
+
+/** An instant, or a range or array of them. */
+function showsZone({ type }: PostgresField): boolean {
+  return /^_?(timestamptz|tstz)/.test(type.name);
 }
 
 function asDecoded(name: string, { column, type }: PostgresField): Selected | undefined {

@@ -1,7 +1,12 @@
 // Running and composing SQL in any dialect.
 import { createHash } from 'node:crypto';
+import { blankTimestamp, ZoneClock } from '../../bytes/zone-clock';
+import { columnNamed } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { Connection, Dialect, ResultField, TableName } from '../database';
+
+/** A winter's day and a summer's, long enough ago that no update of the zone rules changes them. */
+const ZONE_PROBES = [Date.UTC(2020, 0, 15) / 1000, Date.UTC(2020, 6, 15) / 1000];
 
 /** The server is there, and said no. */
 export class StatementError extends DecantError {}
@@ -30,6 +35,13 @@ export async function describeSelect(connection: Connection, sql: string, field:
   if (parameterCount > 0) throw new DecantError('BadSql', `\`${field}\` has a ? where a value belongs.`, field);
   if (fields.length === 0) throw new DecantError('BadSql', `\`${field}\` must be a SELECT that returns rows.`, field);
   return fields;
+}
+
+/** Tells time zones apart. Undefined unless the session's zone decides the text of one of these columns of `sql`. */
+export async function readKeyOffsets(source: Connection, sql: string, key: string[]): Promise<number[] | undefined> {
+  const columns = key.length > 0 ? (await source.prepareSelect(sql)).columns : [];
+  const zone = key.map((name) => columnNamed(columns, name)?.zone).find(Boolean);
+  return zone && ZONE_PROBES.map((instant) => new ZoneClock(zone).show(instant, 0, blankTimestamp()).offset ?? 0);
 }
 
 /** Keeps a user's SQL in one piece. The line break ends a trailing comment. */

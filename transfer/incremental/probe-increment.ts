@@ -1,6 +1,5 @@
-import { blankTimestamp, UTC, ZoneClock } from '../../bytes/zone-clock';
 import type { Connection, Login } from '../../databases/database';
-import { statementFor } from '../../databases/shared/statements';
+import { readKeyOffsets, statementFor } from '../../databases/shared/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import { type Column, columnNamed } from '../../job/columns';
 import { type Cursor, digitsAfterPoint } from '../../job/cursor';
@@ -18,8 +17,6 @@ import { cursorKey, describeLoad, findCursor, recordedCursors } from './recorded
 import { orderColumns, recordedColumns, refuseDrift, typeOf } from './schema-drift';
 
 const REREADING = "The source's columns have changed, so all of its rows are read and merged again.";
-/** A winter's day and a summer's, long enough ago that no update of the zone rules changes them. */
-const ZONE_PROBES = [Date.UTC(2020, 0, 15) / 1000, Date.UTC(2020, 6, 15) / 1000];
 const OTHER_ZONE =
   'The merge key has a time that earlier runs wrote in another zone, so new rows would not replace their old selves. ' +
   'Give that zone as `source.timeZone`, or give `destination.fullRefresh`.';
@@ -49,7 +46,7 @@ export async function probeIncrement(
   refuseDrift(job, whole.columns, recorded);
   const order = orderColumns(whole.columns, recorded);
   const merged = mergeKey && !fullRefresh ? await target.oldRows?.(job, order) : undefined;
-  const keyOffsets = await readKeyOffsets(connection, job, whole);
+  const keyOffsets = await readKeyOffsets(connection, statementFor(whole.statement), spelledKey(job, whole));
   const oldOffsets = merged && merged !== 'none' ? previous?.keyOffsets : undefined;
   if (keyOffsets && oldOffsets && keyOffsets.join() !== oldOffsets.join()) throw new DecantError('Refused', OTHER_ZONE);
   // ALTER TABLE changes rows and not their check column, so a merged copy can follow it only by reading them all.
@@ -76,21 +73,11 @@ export async function probeIncrement(
   return { found, recorded, continues: addsToRows || usesCursor };
 }
 
-/** Undefined unless a merge key holds an instant as a wall clock, as it does in text and in a table. */
-async function readKeyOffsets(
-  connection: Connection,
-  job: CheckedImportJob,
-  whole: Probe,
-): Promise<number[] | undefined> {
+/** The merge key, less the instants that Parquet and Avro files hold as such, and not as wall clocks. */
+function spelledKey(job: CheckedImportJob, { columns }: Probe): string[] {
   const key = job.incremental?.mergeKey ?? [];
-  const instants = key.filter((name) => columnNamed(whole.columns, name)?.kind === 'timestamp');
-  if (instants.length === 0) return undefined;
-  const written = planCasts(whole.columns, job.columnTypes).columns;
-  const isCast = instants.some((name) => columnNamed(written, name)?.kind !== 'timestamp');
-  if (job.format.type !== 'text' && !isCast && !destinationOf(job).mergesItself) return undefined;
-  const { columns } = await connection.prepareSelect(statementFor(whole.statement));
-  const clock = new ZoneClock(columns.find(({ zone }) => zone)?.zone ?? UTC);
-  return ZONE_PROBES.map((instant) => clock.show(instant, 0, blankTimestamp()).offset ?? 0);
+  if (job.format.type === 'text' || destinationOf(job).mergesItself) return key;
+  return key.filter((name) => columnNamed(planCasts(columns, job.columnTypes).columns, name)?.kind !== 'timestamp');
 }
 
 function describeColumn(column: Column): string {

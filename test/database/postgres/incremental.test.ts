@@ -204,6 +204,17 @@ test('with --direct, the newest row of a key wins also in the hour that repeats'
   expect(lines()).toEqual(['1,new,2024-11-03 01:10:00-05', '2,new,2023-12-31 19:00:00.5-05']);
 });
 
+test('a merge by a range of instants, which is text in every format, stops once the time zone has changed', async () => {
+  await sql(`CREATE TABLE stays (k tstzrange PRIMARY KEY, at timestamptz);
+    INSERT INTO stays VALUES ('[2024-01-01 12:00Z,)', '2024-01-01')`);
+  const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['k'] };
+  const inZone = (timeZone: string) =>
+    load({ table: 'stays', timeZone }, incremental, { ...ONE, format: { type: 'parquet' } });
+  const { run, dir } = inZone('UTC');
+  await run();
+  await expect(inZone('Asia/Tokyo').run({}, dir)).rejects.toThrow('earlier runs wrote in another zone');
+});
+
 test('a merge by an instant in text stops once the time zone has changed', async () => {
   await sql(`CREATE TABLE readings (k timestamptz PRIMARY KEY, at timestamptz);
     INSERT INTO readings VALUES ('2024-01-01 12:00Z', '2024-01-01')`);
