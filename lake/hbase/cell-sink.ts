@@ -132,5 +132,7 @@ function badKey(column: number, fault: string): ValueError {
 export interface CellPlan {
   key: RowKeyPart[];
   keyCells: boolean;
+  /** Stands for the zone, scales and widths that decide a key's text. The commit records it. */
+  keyForm?: number;
   warnings: string[];
 }

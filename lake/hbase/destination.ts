@@ -11,24 +11,33 @@ import type { ImportTarget } from '../target';
 import { type CellPlan, cellEncoding, readCellRows } from './cell-sink';
 import { createFamily, findMissing, Gateway, HBASE, type HBaseLogin, requireNamespace } from './client/gateway';
 import { putRows } from './client/put';
+import { scanRange } from './client/scan';
 import { chooseKey } from './row-key';
 
 const ROWS_AT_ONCE = 2000;
+const RESPELT =
+  'The time zone of the row key, or the scale or width of one of its columns, has changed since the last run, so rows ' +
+  'would not replace their old selves. Give the old `source.timeZone` or type, or empty the table and load it all again.';
 
 export const hbaseTable: DestinationKind = {
   service: HBASE,
   async open(access, job, _site, signal) {
     const table = job.destination.hbase as HBaseDestination;
+    const gateway = new Gateway(access.login(HBASE), signal);
     return {
       ...openJournal(access, job, table),
       async plan(request) {
         const cells = await request.withSource((connection) => chooseKey(connection, request));
+        const { keyForm = cells.keyForm } = (request.lastCommit ?? {}) as Partial<CellPlan>;
+        if (keyForm !== cells.keyForm && (await hasRows(gateway, table))) throw new DecantError('Refused', RESPELT);
         return { cells, warnings: cells.warnings };
       },
-      prepare: (isPreview) => prepareTable(new Gateway(access.login(HBASE), signal), table, isPreview),
+      prepare: (isPreview) => prepareTable(gateway, table, isPreview),
       preview: async () => ({ publishMethod: 'puts' }),
       // It records no columns, since each row has its own, and this run's do not bind the next.
-      planCommit: async () => ({ change: {} }),
+      planCommit: async ({ shape }) => ({
+        change: { keyForm: (shape as { cells?: CellPlan })?.cells?.keyForm } as object,
+      }),
     };
   },
   loginForSplits: (access) => access.login(HBASE),
@@ -50,6 +59,11 @@ function openJournal(access: Access, job: DirectoryJob, { table, family, rowKey 
   const url = `hbase:${table}`;
   const journal = new Journal(home.store, url, location.path);
   return { ...home, location, url, placement: 'inside', journal, isTable: true };
+}
+
+async function hasRows(gateway: Gateway, table: HBaseDestination): Promise<boolean> {
+  if (await findMissing(gateway, table)) return false;
+  return !(await scanRange(gateway, table, { startKey: '', endKey: '' }).next()).done;
 }
 
 /** Makes sure that the table and its family exist or, in a preview, that the run would create them. */

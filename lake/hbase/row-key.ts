@@ -1,5 +1,5 @@
 import type { Connection, Index } from '../../databases/database';
-import { allOf } from '../../databases/shared/statements';
+import { allOf, fingerprint, readKeyOffsets } from '../../databases/shared/statements';
 import { planCasts } from '../../formats/rules/cast-plan';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
@@ -62,7 +62,9 @@ export async function chooseKey(connection: Connection, { job, sql, columns }: S
   const names = key.map(({ name }) => name);
   const mayRepeatAnHour = key.some(({ kind }) => kind === 'timestamp') && !/^([+-]\d|UTC$)/i.test(timeZone);
   if (mayRepeatAnHour || !isUniqueBy(unique, names)) await refuseRepeatedKey(connection, sql, key);
-  return { key: key.map(({ name, kind }) => ({ name, isText: kind === 'text' })), keyCells, warnings };
+  const widths = key.map((part) => (part.kind === 'decimal' ? part.scale : part.padding && part.sourceType));
+  const keyForm = fingerprint([widths.filter(Boolean), await readKeyOffsets(connection, sql, names)]);
+  return { key: key.map(({ name, kind }) => ({ name, isText: kind === 'text' })), keyCells, keyForm, warnings };
 }
 
 /** It reads every row. */

@@ -106,6 +106,24 @@ test('a row key that no index vouches for is taken only if no two rows spell it 
   expect(Object.keys(await readTable(tables.name('pair'))).sort()).toEqual(['{ }_true', '{}_true']);
 });
 
+test('a load stops if its row keys would be spelt otherwise than those in the table', async () => {
+  await db.query(`CREATE TABLE "Shop".reading (at timestamptz, k numeric(4,1), v int, PRIMARY KEY (at, k));
+    INSERT INTO "Shop".reading VALUES ('2024-01-01 12:00Z', 1.5, 1)`);
+  const hbase = { table: tables.name('reading'), family: 'd', create: true };
+  const load = (timeZone: string) =>
+    worker.run('ImportWorkflow', {
+      source: { ...SALE, table: 'reading', timeZone },
+      destination: { hbase },
+      parallelism: 1,
+    });
+  await load('UTC');
+  await expect(load('Asia/Tokyo')).rejects.toThrow('has changed since the last run');
+  await load('+00:00');
+  await db.query('ALTER TABLE "Shop".reading ALTER k TYPE numeric(5,2)');
+  await expect(load('UTC')).rejects.toThrow('has changed since the last run');
+  expect(Object.keys(await readTable(hbase.table))).toEqual(['2024-01-01 12:00:00.0_1.5']);
+});
+
 test('a column whose name differs from another only in case never gets the cell of that one', async () => {
   const table = await tables.create('twins');
   await put(table, [
