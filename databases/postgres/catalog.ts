@@ -1,3 +1,4 @@
+import { DecantError } from '../../job/errors';
 import type { Catalog, Comments, Index, TableName, TableSize } from '../database';
 import { qualifiedName, unlessRefused } from '../shared/statements';
 import type { PostgresSession } from './session';
@@ -12,7 +13,7 @@ export class PostgresCatalog implements Catalog {
 
   /** As in Sqoop: tables and partitions, and no views. */
   async listTables(): Promise<string[]> {
-    const rows = await this.session.query(`SELECT relname ${this.#tables}`);
+    const rows = await this.session.query(`SELECT relname ${await this.#tables()}`);
     return rows.map(({ relname }) => relname as string).sort();
   }
 
@@ -22,7 +23,7 @@ export class PostgresCatalog implements Catalog {
          (WITH RECURSIVE family (member) AS (
             SELECT t.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
           SELECT sum(pg_relation_size(member)) FROM family) AS bytes
-       ${this.#tables}`,
+       ${await this.#tables()}`,
     );
     return rows.map(({ relname, rows, bytes }) => ({
       name: relname as string,
@@ -84,9 +85,14 @@ export class PostgresCatalog implements Catalog {
     return { rows: plan?.['Plan Rows'] ?? 0, rowBytes: plan?.['Plan Width'] || undefined };
   }
 
-  get #tables(): string {
-    const { schema } = this.session.options;
+  async #tables(): Promise<string> {
+    const [own] = await this.session.query("SELECT current_schema() AS name, current_setting('search_path') AS path");
+    const schema = this.session.options.schema ?? own?.name;
+    if (!schema) {
+      const message = `No schema in the search path (${own?.path}) exists and is open to the account. Check the URL's currentSchema, or give \`source.schema\`.`;
+      throw new DecantError('NotFound', message, 'source.schema');
+    }
     return `FROM pg_class t JOIN pg_namespace n ON n.oid = relnamespace
-      WHERE relkind IN ('r', 'p') AND nspname = ${schema === undefined ? 'current_schema()' : quoteText(schema)}`;
+      WHERE relkind IN ('r', 'p') AND nspname = ${quoteText(schema)}`;
   }
 }

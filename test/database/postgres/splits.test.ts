@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { useDatabase } from '../../support/databases';
-import { idsBySplit, plan, range, sorted } from '../contract/imports';
+import { connectAs, idsBySplit, plan, range, sorted } from '../contract/imports';
 
 const db = useDatabase('postgres');
 const ROWS = 120;
@@ -92,6 +92,12 @@ describe('a key of any type', () => {
     expect(Math.max(...sizes)).toBeLessThanOrEqual(12);
   });
 });
+
+test('a search path with no schema is an error, and not a list of no tables', () =>
+  connectAs({ ...db, url: `${db.url}?currentSchema=nope` }, async ({ catalog }) => {
+    for (const list of [() => catalog.listTables(), () => catalog.surveyTables()])
+      await expect(list()).rejects.toThrow('No schema in the search path (nope)');
+  }));
 
 describe('a large table', () => {
   const LARGE = 40_000;
