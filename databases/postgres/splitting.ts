@@ -62,7 +62,9 @@ export class PostgresSplitting implements Splitting {
     const nullable = !(index?.isPrimary && this.#isOneTable(rows.from));
     // A table that inherits may have dropped the key's NOT NULL.
     const isNeverNull = !nullable && !field.column.nullable;
-    return { ...rows, parts: parts as SplitKey['parts'], field, nullable, isNeverNull, isIndexed };
+    // A view has no statistics, and can be given no index.
+    const own = origin && (await this.#isView(origin)) ? { ...field, origin: undefined } : field;
+    return { ...rows, parts: parts as SplitKey['parts'], field: own, nullable, isNeverNull, isIndexed };
   }
 
   findVarying({ parts, from }: SplitKey): Promise<string | undefined> {
@@ -179,6 +181,13 @@ export class PostgresSplitting implements Splitting {
       `SET LOCAL enable_sort = off; EXPLAIN (COSTS OFF) SELECT ${sql} FROM ${from} ORDER BY 1`,
     );
     return !plan.some((line) => /^(?:.*-> +)?Sort$/.test(line['QUERY PLAN'] ?? ''));
+  }
+
+  async #isView(table: TableName): Promise<boolean> {
+    const name = quoteText(qualifiedName(this.session.dialect, table));
+    return (
+      (await this.session.query(`SELECT FROM pg_class WHERE oid = to_regclass(${name}) AND relkind = 'v'`)).length > 0
+    );
   }
 
   #isOneTable(from: string): boolean {

@@ -192,7 +192,7 @@ describe('a source', () => {
     for (const consistent of [false, true]) {
       const { sizes, warnings } = await planWhole({ table: 'shown', consistent }, 3, { by: 'k' });
       expect(sizes).toHaveLength(reason ? 1 : 3);
-      if (reason) expect(warnings).toEqual([expect.stringContaining(reason)]);
+      expect(warnings).toEqual([expect.stringMatching(reason ?? /so each split scans all rows.$/)]);
     }
   });
 
