@@ -74,7 +74,8 @@ export async function probeSource(connection: Connection, source: Source): Promi
   const sql = statementFor(statement);
   const fields = await describeSelect(connection, sql, query === undefined ? 'source.where' : 'source.query');
   const columns = fields.map(({ column }) => column);
-  refuseDuplicates(columns, query === undefined ? 'source.columns' : 'source.query');
+  const { quoteName, tokenise } = connection.dialect;
+  refuseDuplicates(columns, source, tokenise(quoteName('A'))[0]?.spelling === 'A');
   const { rows, rowBytes } = await connection.catalog.estimate(sql, fields.find(({ origin }) => origin)?.origin);
   return {
     statement,
@@ -118,14 +119,11 @@ function queryStatement(dialect: Dialect, query: string): string[] {
   return starts.map((start, i) => query.slice(start, places[i]?.start ?? tokens.at(-1)?.end));
 }
 
-/** Hive, and the readers of Parquet and Avro files, tell no two names apart by their case. */
-function refuseDuplicates(columns: Column[], field: string): void {
-  const seen = new Set<string>();
-  for (const { name } of columns) {
-    if (seen.has(name.toLowerCase())) {
-      const message = `\`${field}\` gives two columns named ${name}. Rename one with AS, or leave it out.`;
-      throw new DecantError('InvalidJob', message, field);
-    }
-    seen.add(name.toLowerCase());
-  }
+export function refuseDuplicates(columns: Column[], { query }: Source, keepsCase: boolean): void {
+  const names = columns.map(({ name }) => (keepsCase ? name : name.toLowerCase()));
+  const twin = columns.find((_, index) => names.indexOf(names[index] as string) < index);
+  if (!twin) return;
+  const field = query === undefined ? 'source.columns' : 'source.query';
+  const message = `\`${field}\` gives two columns named ${twin.name}. Rename one with AS, or leave it out.`;
+  throw new DecantError('InvalidJob', message, field);
 }

@@ -16,7 +16,7 @@ import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
-import { probeSource, sourceDatabase, withSource } from '../source';
+import { probeSource, refuseDuplicates, sourceDatabase, withSource } from '../source';
 import { planSplits, type SplitPlan } from '../splits/plan-splits';
 import { inspectDestination, refuseEarlierDirectory, refuseOthersRows } from './full-refresh';
 
@@ -125,6 +125,9 @@ async function followColumns(
 }
 
 function sourceToPlan(access: Access, job: CheckedImportJob, whole: Probe, signal: AbortSignal): SourceToPlan {
+  // Hive, the readers of Parquet and Avro, and a cursor tell no two names apart by their case.
+  const keepsCase = job.format.type === 'text' && !job.incremental && !destinationOf(job).service;
+  refuseDuplicates(whole.columns, job.source, keepsCase);
   const sql = statementFor(whole.statement);
   return { job, sql, columns: whole.columns, withSource: (work) => withSource(access, job, signal, work) };
 }

@@ -227,3 +227,14 @@ test('a merge by an instant in text stops once the time zone has changed', async
   expect(await inZone('+00:00').run({}, dir)).toMatchObject({ replaced: 1 });
   expect(lines()).toEqual(['2024-01-01 12:00:00.0']);
 });
+
+test('columns that differ only in case go to text in a full load, and nowhere else', async () => {
+  await sql('CREATE TABLE twins (a int, "A" int PRIMARY KEY); INSERT INTO twins VALUES (1, 2), (3, 4)');
+  const whole = (rest: object = {}) =>
+    load({ table: 'twins' }, {}, { incremental: undefined, validate: true, ...rest });
+  const { run, lines } = whole();
+  await run();
+  expect(lines()).toEqual(['1,2', '3,4']);
+  for (const other of [whole({ format: { type: 'parquet' } }), load({ table: 'twins' }, { column: 'A' })])
+    await expect(other.run()).rejects.toThrow('two columns named A');
+});
