@@ -21,9 +21,12 @@ export async function findVarying(session: PostgresSession, sql: string): Promis
   const tokens = session.dialect.tokenise(computed.join());
   const called = tokens.filter((_, i) => tokens[i + 1]?.text === '(').map(({ spelling }) => quoteText(spelling));
   // A STABLE function may read the clock. Those of the server's own that do are known by name.
+  // A sum of floats, like most aggregates, depends on the order in which it meets its rows.
   const [found] = await session.query(
-    `SELECT proname, CASE provolatile WHEN 'v' THEN 'VOLATILE' ELSE 'STABLE' END AS kind FROM pg_proc
-     WHERE (provolatile = 'v' OR provolatile = 's' AND pronamespace <> 'pg_catalog'::regnamespace)
+    `SELECT proname, CASE provolatile WHEN 'v' THEN 'VOLATILE' WHEN 's' THEN 'STABLE' ELSE 'aggregate' END AS kind
+     FROM pg_proc
+     WHERE (provolatile = 'v' OR provolatile = 's' AND pronamespace <> 'pg_catalog'::regnamespace
+         OR prokind = 'a' AND proname NOT IN ('count', 'min', 'max'))
        AND proname IN (${[...new Set(called), 'NULL']})`,
   );
   if (found) return `the ${found.kind} function ${found.proname}`;

@@ -176,6 +176,8 @@ describe('a source', () => {
     ['SELECT id, lot() AS k FROM keyless', 'the VOLATILE function lot'],
     ['SELECT id, id AS k FROM lot(), keyless', 'the VOLATILE function lot'],
     ['SELECT id, due(id) AS k FROM keyless', 'the STABLE function due'],
+    ['SELECT id, sum(id::float8) AS k FROM keyless GROUP BY id', 'the aggregate function sum'],
+    ['SELECT id, id AS k, sum(id::float8) FROM keyless GROUP BY id'],
     ["SELECT id, now() + id * interval '1 ms' AS k FROM keyless", 'NOW'],
     ['SELECT id, row_number() OVER () AS k FROM keyless', 'a window function'],
     ['SELECT id, id AS k FROM keyless LIMIT 500', 'LIMIT'],
