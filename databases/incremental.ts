@@ -39,8 +39,8 @@ export interface IncrementalSource {
   checksum(digest: string): string;
   joinBytes(parts: string[]): string;
 
-  /** `whole` is set where a result surely holds its tables' primary keys. `parts` are the columns that come from one. */
-  findKeyColumns(sql: string): Promise<{ whole?: string[]; parts: string[] }>;
+  /** `whole` is set where a result surely holds its tables' primary keys. `parts` come from one, and `clocks` show the time. */
+  findKeyColumns(sql: string): Promise<{ whole?: string[]; parts: string[]; clocks?: string[] }>;
   /** Undefined for a table, and empty if the account may not see it. */
   readViewDefinition(table: string): Promise<string | undefined>;
   /** Whether the server itself may change the check value in an UPDATE. */

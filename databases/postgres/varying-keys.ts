@@ -1,8 +1,8 @@
 // Each split computes its rows' keys anew. A snapshot does not make them agree if a view numbers its rows, or a
 // function gives another value each time. The plan shows both, where the job's own SQL does not.
-import { findVolatile } from '../shared/sql-tokens';
+import { findVolatile, type Token } from '../shared/sql-tokens';
 import type { PostgresSession } from './session';
-import { quoteText } from './sql';
+import { quoteName, quoteText } from './sql';
 
 interface PlanNode {
   'Node Type': string;
@@ -15,10 +15,7 @@ interface PlanNode {
 
 /** What in `sql` can give other values on another connection, even in the same snapshot. */
 export async function findVarying(session: PostgresSession, sql: string): Promise<string | undefined> {
-  const [row] = await session.query(`EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) ${sql}`);
-  const nodes = flatten(JSON.parse(row?.['QUERY PLAN'] as string)[0].Plan);
-  const computed = nodes.flatMap((node) => [...(node.Output ?? []), node['Function Call'] ?? '']);
-  const tokens = session.dialect.tokenise(computed.join());
+  const { nodes, tokens } = await readPlan(session, sql);
   const called = tokens.filter((_, i) => tokens[i + 1]?.text === '(').map(({ spelling }) => quoteText(spelling));
   // A STABLE function may read the clock. Those of the server's own that do are known by name.
   // A sum of floats, like most aggregates, depends on the order in which it meets its rows.
@@ -31,6 +28,24 @@ export async function findVarying(session: PostgresSession, sql: string): Promis
   );
   if (found) return `the ${found.kind} function ${found.proname}`;
   return findVolatile(tokens) ?? nodes.map(dependsOnOrder).find(Boolean);
+}
+
+/** The columns of `sql` that show the clock, also through views. None if its rows depend on such a column too. */
+export async function findClockColumns(session: PostgresSession, sql: string): Promise<string[]> {
+  const readsClock = async (list: string): Promise<boolean> =>
+    findVolatile((await readPlan(session, `SELECT ${list} FROM (${sql}\n) AS decant_rows`)).tokens) !== undefined;
+  if (!(await readsClock('*')) || (await readsClock('1'))) return [];
+  const found: string[] = [];
+  for (const { name } of (await session.describe(sql)).fields) if (await readsClock(quoteName(name))) found.push(name);
+  return found;
+}
+
+/** The plan's nodes, and the tokens of all the values that they compute. */
+async function readPlan(session: PostgresSession, sql: string): Promise<{ nodes: PlanNode[]; tokens: Token[] }> {
+  const [row] = await session.query(`EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) ${sql}`);
+  const nodes = flatten(JSON.parse(row?.['QUERY PLAN'] as string)[0].Plan);
+  const computed = nodes.flatMap((node) => [...(node.Output ?? []), node['Function Call'] ?? '']);
+  return { nodes, tokens: session.dialect.tokenise(computed.join()) };
 }
 
 function flatten(node: PlanNode): PlanNode[] {

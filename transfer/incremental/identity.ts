@@ -65,13 +65,14 @@ async function chooseIdentity(rows: CheckedSource): Promise<RowIdentity> {
   const { job, probe, connection, database, indexes } = rows;
   const { query, table } = job.source;
   const definition = query ?? (indexes.length === 0 ? await database.readViewDefinition(table as string) : undefined);
-  const content = probe.columns
+  let content = probe.columns
     .map(({ name }) => name)
     .filter((name) => !definition || isRepeatable(connection.dialect, definition, name));
   const appends = job.incremental?.mode === 'append';
   let key = primaryKeyOf(rows);
   if (!key) {
-    const { whole, parts } = await database.findKeyColumns(statementFor(probe.statement));
+    const { whole, parts, clocks } = await database.findKeyColumns(statementFor(probe.statement));
+    content = content.filter((name) => !clocks?.includes(name));
     key = query === undefined ? undefined : whole;
     if (appends) key ??= await apparentKey(rows, parts, definition !== undefined);
   }

@@ -6,6 +6,7 @@ import { blame, qualifiedName, unlessRefused } from '../../shared/statements';
 import type { Scale } from '../../shared/ticks';
 import type { PostgresSession } from '../session';
 import { quoteName, quoteText } from '../sql';
+import { findClockColumns } from '../varying-keys';
 import { findOpenWrites } from './open-writes';
 import { postgresScale, TIME_TYPES, timestampScale } from './scale';
 
@@ -42,7 +43,10 @@ export function openPostgresIncrement(session: PostgresSession, rows: CheckedRow
     checksum: (digest) => `sum(('x' || encode(${digest}, 'hex'))::bit(64)::int8)`,
     joinBytes: (parts) => `(${parts.map((part) => `(${part})::bytea`).join(' || ')})`,
     // The server does not tell the two sides of a self-join apart, so no key is sure.
-    findKeyColumns: async (sql) => ({ parts: (await findKeyFields(session, sql)).flatMap((name) => name ?? []) }),
+    findKeyColumns: async (sql) => ({
+      parts: (await findKeyFields(session, sql)).flatMap((name) => name ?? []),
+      clocks: await findClockColumns(session, sql),
+    }),
     async readViewDefinition(table) {
       const { body } = await first(
         `SELECT pg_get_viewdef(${quoteText(session.dialect.quoteTable(table))}::regclass) AS body`,

@@ -238,3 +238,14 @@ test('columns that differ only in case go to text in a full load, and nowhere el
   for (const other of [whole({ format: { type: 'parquet' } }), load({ table: 'twins' }, { column: 'A' })])
     await expect(other.run()).rejects.toThrow('two columns named A');
 });
+
+test('a column that an inner view takes from the clock does not make a delivered row look new', async () => {
+  await sql(`CREATE TABLE notes (v text, at timestamptz); INSERT INTO notes VALUES ('a', '2024-01-01');
+    CREATE VIEW stamped AS SELECT *, now() AS loaded FROM notes; CREATE VIEW shown AS TABLE stamped`);
+  const { run, lines } = load({ table: 'shown' }, { mode: 'lastmodified', column: 'at' }, ONE);
+  await run();
+  expect(await run()).toMatchObject({ rows: 0 });
+  await sql("UPDATE notes SET v = 'b'");
+  await run();
+  expect(lines().map(([v]) => v)).toEqual(['a', 'b']);
+});
