@@ -11,6 +11,8 @@ export interface Splitting {
   describeKey(expressions: string[], rows: Rows): Promise<SplitKey>;
   /** Names a function or clause behind a key, as in a view, by which two splits could find different keys for a row. */
   findVarying?(key: SplitKey): Promise<string | undefined>;
+  /** Whether splits with no common snapshot could miss that all rows were deleted and inserted again. */
+  missesReplace?(key: SplitKey): Promise<boolean>;
   /** The columns of a table's primary key that no update changes, as SQL. Undefined if it has no primary key. */
   readPrimaryKey(table: string): Promise<string[] | undefined>;
   /**

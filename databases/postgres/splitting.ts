@@ -71,6 +71,12 @@ export class PostgresSplitting implements Splitting {
     return findVarying(this.session, `SELECT ${parts.map(({ sql }) => sql)} FROM ${from}`);
   }
 
+  /** A split finds a replace by the system columns of sampled rows, and those need SELECT on the whole table. */
+  async missesReplace({ from }: SplitKey): Promise<boolean> {
+    const table = this.#isOneTable(from) && (await this.#tableBehind(from));
+    return !!table && !(await this.#isView(table)) && !(await this.#mayRead(['xmin'], from));
+  }
+
   async readPrimaryKey(table: string): Promise<string[] | undefined> {
     return (await this.#steadyKeyOf(this.session.dialect.quoteTable(table)))?.map(quoteName);
   }

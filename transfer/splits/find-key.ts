@@ -32,6 +32,9 @@ export function findKey(planned: PlannedSource): Promise<SplitKey | NoKey> {
  */
 export async function findSteadyKey(planned: PlannedSource, named: SplitKey): Promise<SplitKey | NoKey> {
   const { connection, split, statement } = planned;
+  if (await connection.splitting.missesReplace?.(named)) {
+    return { obstacle: 'the account may read only some columns, which hides a replace between two splits' };
+  }
   if (split.by === undefined) return named;
   const columns = await connection.splitting.findRowKey(named, statementFor(statement));
   if (columns.length === 0) return noRowKey("no primary key identifies the source's rows");

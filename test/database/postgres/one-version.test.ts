@@ -143,6 +143,8 @@ describe('a reader', () => {
 });
 
 describe('an import', () => {
+  beforeEach(() => db.query('GRANT SELECT ON t, n, parted TO PUBLIC'));
+
   /** Three splits in turn. `meanwhile` runs while the first is at the gate. */
   async function importAround(source: object, meanwhile: (pid: string) => Promise<unknown>, rest: object = {}) {
     await db.query('SELECT pg_advisory_lock(1)');
@@ -176,13 +178,17 @@ describe('an import', () => {
   });
 
   test('is one version, though all rows are deleted and inserted again under other keys', async () => {
-    await db.query('GRANT SELECT ON t TO PUBLIC');
     const replace = () => other.query(`DELETE FROM t; ${fill('t', 'new', 1001, 1600)}`);
     expect(await importAround({ table: 't' }, replace)).toEqual(lines('new', 1001, 1600));
   });
 
+  test('reads one snapshot if the account could not see such a replace', async () => {
+    await db.query(`REVOKE SELECT ON t FROM PUBLIC; ${grant('t')}`);
+    const replace = () => other.query(`DELETE FROM t; ${fill('t', 'new', 1001, 1600)}`);
+    expect(await importAround({ table: 't' }, replace)).toEqual(lines('old'));
+  });
+
   test('does not start over for a purge of the oldest rows', async () => {
-    await db.query('GRANT SELECT ON t TO PUBLIC');
     expect(await importAround({ table: 't' }, () => other.query('DELETE FROM t WHERE id < 150'))).toEqual(lines('old'));
   });
 
