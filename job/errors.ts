@@ -33,7 +33,7 @@ export type ErrorCode =
  * A failure that the user can act on.
  *
  * The message says what to do next. It names job fields in backticks, alone (`split.by`) or with a value
- * (`destination.ifExists: append`), so that the command can swap in its own flags.
+ * (`destination.ifExists: append`), so that the command can swap in its own flags. A top-level one is `job.validate`.
  */
 export class DecantError extends Error {
   override readonly name = 'DecantError';
@@ -54,11 +54,13 @@ export class DecantError extends Error {
   }
 }
 
-/** How every job field starts. Most names in backticks, such as `id` or `source`, are none. */
-const FIELD_START =
-  '(?:source|destination|format|split|incremental|backOff|columnTypes|hive)\\.|' +
-  '(?:columnTypes|parallelism|rowsPerSecond|validate|runDate|runDateZone)[`:]';
-const FIELD_MENTION = new RegExp(`\`(?=${FIELD_START})([^\`:\\s]+)(?:: ([^\`]+))?\``, 'g');
+/** Every mention has a dot, so that a column which a message quotes, such as `runDate`, is never taken for a field. */
+const FIELD_MENTION =
+  /`(?:job\.|(?=(?:source|destination|format|split|incremental|backOff|columnTypes|hive)\.))([^`:\s]+)(?:: ([^`]+))?`/g;
+
+export function mentionField(field: string): string {
+  return `\`${field.includes('.') ? '' : 'job.'}${field}\``;
+}
 
 /** Puts other words in place of the job fields that a message names. */
 export function renameFields(message: string, rename: (field: string, value?: string) => string | undefined): string {

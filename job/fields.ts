@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { MAX_PARALLELISM } from './control';
-import { DecantError, type ErrorCode } from './errors';
+import { DecantError, type ErrorCode, mentionField } from './errors';
 import { MAX_JOB_BYTES, refuseAbove } from './payloads';
 
 export const text = z.string().min(1, 'must not be empty');
@@ -43,6 +43,7 @@ export function parseWith<Schema extends z.ZodType>(
   // A misspelt key also makes a required one go missing, and the misspelling is the better hint.
   const issue = issues.find((each) => each.code === 'unrecognized_keys') ?? (issues[0] as z.core.$ZodIssue);
   const field = issue.path.join('.');
-  const fault = field ? `\`${field}\`${/^[a-z]/.test(issue.message) ? '' : ':'} ${issue.message}` : issue.message;
+  const shown = subject === 'job' ? mentionField(field) : `\`${field}\``;
+  const fault = field ? `${shown}${/^[a-z]/.test(issue.message) ? '' : ':'} ${issue.message}` : issue.message;
   throw new DecantError(code, `Invalid ${subject}: ${fault}.`, field || undefined);
 }

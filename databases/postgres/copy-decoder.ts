@@ -246,7 +246,7 @@ function refuseDate(sink: RowSink, column: number, high: number): void {
 function refuse(sink: RowSink, column: number, shown: string, reason: string): void {
   if (sink instanceof RowSummary) sink.values[column] = shown;
   else {
-    const advice = 'Write the column as text with `columnTypes`, or replace the value in `source.query`.';
+    const advice = 'Write the column as text with `job.columnTypes`, or replace the value in `source.query`.';
     throw new ValueError(column, `the value is ${shown}, ${reason}. ${advice}`, 'columnTypes');
   }
 }

@@ -78,5 +78,5 @@ function afterCast(column: Column, cast: Cast | undefined): Column {
 }
 
 function invalid(fault: string): DecantError {
-  return new DecantError('InvalidJob', `\`columnTypes\` ${fault}`, 'columnTypes');
+  return new DecantError('InvalidJob', `\`job.columnTypes\` ${fault}`, 'columnTypes');
 }

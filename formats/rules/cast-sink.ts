@@ -25,7 +25,7 @@ export interface CastPolicy {
 export function countLosses(altered: Altered): CastPolicy {
   return {
     refusal: (column, fault) =>
-      new ValueError(column, `the value ${fault}. Change or remove the column in \`columnTypes\`.`, 'columnTypes'),
+      new ValueError(column, `the value ${fault}. Change or remove the column in \`job.columnTypes\`.`, 'columnTypes'),
     lost(): void {
       altered.casts = (altered.casts ?? 0) + 1;
     },

@@ -63,7 +63,7 @@ function castFor(column: Column, stored: StoredType): Cast | undefined {
   if (cast !== undefined && canCast(column.kind, cast)) return cast;
   throw new DecantError(
     'InvalidJob',
-    `The destination stores column ${column.name} as ${describeType(stored)}, which cannot hold ${column.sourceType} values. Import into a new directory, or change \`columnTypes\`.`,
+    `The destination stores column ${column.name} as ${describeType(stored)}, which cannot hold ${column.sourceType} values. Import into a new directory, or change \`job.columnTypes\`.`,
   );
 }
 
@@ -209,6 +209,6 @@ class TypedSink implements RowSink {
 }
 
 function notADate(column: number, value: DateTime): ValueError {
-  const advice = 'Correct it, or write the column as text with `columnTypes`.';
+  const advice = 'Correct it, or write the column as text with `job.columnTypes`.';
   return new ValueError(column, `${spellDate(value)} is not a day of the calendar. ${advice}`, 'columnTypes');
 }

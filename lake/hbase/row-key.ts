@@ -112,7 +112,7 @@ function refuseCasts({ columnTypes }: CheckedImportJob, columns: Column[], key: 
   for (const column of key) {
     const cast = casts[columns.indexOf(column)] ?? 'text';
     if (cast === 'text' || (column.kind === 'integer' && ['int32', 'int64', 'decimal'].includes(cast))) continue;
-    const message = `${column.name} is part of the row key, and as ${cast} two of its values could be alike. Take it out of \`columnTypes\`.`;
+    const message = `${column.name} is part of the row key, and as ${cast} two of its values could be alike. Take it out of \`job.columnTypes\`.`;
     throw new DecantError('InvalidJob', message, 'columnTypes');
   }
 }

@@ -75,7 +75,7 @@ test('the Temporal CLI runs a job, and shows an invalid one in one message', asy
   }
   expect(await start(job())).toMatch(/COMPLETED.*"rows":8/s);
   const failure = await start(job({}, { parallelism: 'four' }));
-  expect(failure.match(/Invalid job: `parallelism`/g)).toHaveLength(1);
+  expect(failure.match(/Invalid job: `job.parallelism`/g)).toHaveLength(1);
   expect(failure).not.toMatch(/^\s+at /m);
 });
 

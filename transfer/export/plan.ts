@@ -88,7 +88,7 @@ export async function claimTable(
 ): ReturnType<ExportActivities['decantClaimTable']> {
   const obstacle = await findLedgerObstacle(access, run, signal);
   if (obstacle && run.job.validate) {
-    const message = `\`validate\` reads a staging table back, and there can be none, since ${obstacle.reason}. ${obstacle.remedy}, or leave it out.`;
+    const message = `\`job.validate\` reads a staging table back, and there can be none, since ${obstacle.reason}. ${obstacle.remedy}, or leave it out.`;
     throw new DecantError('AccessDenied', message, 'validate');
   }
   if (obstacle) return { hasLedger: false, owner: run.owner };

@@ -110,7 +110,7 @@ export async function copySnapshot(
 async function mustHoldWrites({ reading }: Connection, sql: string): Promise<boolean> {
   const obstacle = await reading.whyNoSnapshot(sql);
   if (obstacle === undefined) return !reading.sharing;
-  const message = `${obstacle}, or give \`parallelism: 1\` in place of \`source.consistent\`.`;
+  const message = `${obstacle}, or give \`job.parallelism: 1\` in place of \`source.consistent\`.`;
   throw new DecantError('Refused', message, 'source.consistent');
 }
 

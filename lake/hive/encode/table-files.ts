@@ -113,7 +113,8 @@ function shapeOfFiles(table: TablePlan, cast: Column[]): FileShape {
 function hiveText(table: TablePlan): FileShape {
   const { field, escape: escaper, nullText } = table.dialect;
   if (field >= 0x80 || (escaper ?? BACKSLASH) !== BACKSLASH) {
-    const message = '`validate` cannot read back a text table whose delimiter is not ASCII, or whose escape is not \\.';
+    const message =
+      '`job.validate` cannot read back a text table whose delimiter is not ASCII, or whose escape is not \\.';
     throw new DecantError('Refused', message, 'validate');
   }
   const columns = fileColumns(table).map(({ name, type }): Column => {

@@ -120,10 +120,8 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     });
 
     test('replace-where replaces a slice, and names a line outside it', async () => {
-      const table = await e.table(
-        'id INT PRIMARY KEY, day INT, twice INT GENERATED ALWAYS AS (day * 2) STORED',
-        '(1, 1, DEFAULT), (2, 2, DEFAULT), (3, 2, DEFAULT)',
-      );
+      const table = await e.table('id INT PRIMARY KEY, day INT, twice INT GENERATED ALWAYS AS (day * 2) STORED');
+      await e.run('1,1\n2,2\n3,2\n', { database, table, columns: ['id', 'day'] });
       const destination = {
         database,
         table,
@@ -337,7 +335,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     test('an account that cannot stage is refused', async () => {
       const destination = { database: 'direct', table: await e.table('id INT') };
       expect(await e.refusal('1\n', destination, { validate: true })).toMatch(
-        /`validate` reads a staging table back.*CREATE/,
+        /`job.validate` reads a staging table back.*CREATE/,
       );
     });
   });

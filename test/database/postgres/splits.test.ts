@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { useDatabase } from '../../support/databases';
+import { sinceRelease } from '../../support/postgres';
 import { connectAs, idsBySplit, plan, range, sorted } from '../contract/imports';
 
 const db = useDatabase('postgres');
@@ -34,8 +35,14 @@ describe('a key of any type', () => {
     timetz: among('12:00+01', '11:00+00', '13:00-05', '01:00+14'),
     interval: among('1 mon', '30 days', '-1 day 25:00', '1 year', '0'),
     'text COLLATE "C"': WORDS,
-    'text COLLATE "und-x-icu"': `repeat('p', 199 * (n % 2)) || ${WORDS}`,
-    'text COLLATE caseless': WORDS,
+    ...Object.fromEntries(
+      // The build of release 12 that the tests install has no ICU.
+      sinceRelease(
+        13,
+        ['text COLLATE "und-x-icu"', `repeat('p', 199 * (n % 2)) || ${WORDS}`],
+        ['text COLLATE caseless', WORDS],
+      ),
+    ),
     'varchar(4)': WORDS,
     'char(4)': WORDS,
     bytea: among('', '\\x00', '\\x27', '\\x5c', '\\xff'),
@@ -54,7 +61,7 @@ describe('a key of any type', () => {
   beforeAll(() =>
     db.query(`CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy'); CREATE TYPE pair AS (a int, b int);
       CREATE DOMAIN positive AS int CHECK (VALUE > 0);
-      CREATE COLLATION caseless (provider = icu, locale = 'und@colStrength=secondary', deterministic = false);
+      ${sinceRelease(13, "CREATE COLLATION caseless (provider = icu, locale = 'und@colStrength=secondary', deterministic = false)")};
       CREATE TABLE keys (id int, doc json, ${KEYS.map(([type], i) => `k${i} ${type}`)}) WITH (autovacuum_enabled = off);
       INSERT INTO keys SELECT n, '1', ${KEYS.map(([type, value]) => `CASE WHEN n % 23 > 0 THEN (${value})::${type.split(' ')[0]} END`)}
       FROM generate_series(1, ${ROWS}) n;

@@ -173,9 +173,9 @@ describe('every type', () => {
       return `(sign * (2::numeric ^ 53 + n) * 1e-${scale})::numeric(${size}) AS a${index},
         (sign * 7 * 10::numeric ^ (n / 5 - 1))::numeric(${size}) AS b${index}`;
     });
-    const at = "timestamp '1970-01-01' + sign * interval '9007199254.740992 s' + n * interval '1 us'";
+    const at = "timestamp '1970-01-01' + sign * interval '104249 days 23:47:34.740992' + n * interval '1 us'";
     const sql = `SELECT ${decimals}, ${at} AS at, (${at}) AT TIME ZONE 'UTC' AS instant,
-      timestamp '2000-01-01' + sign * interval '9007199254.740992 s' + n * interval '1 us' AS late,
+      timestamp '2000-01-01' + sign * interval '104249 days 23:47:34.740992' + n * interval '1 us' AS late,
       date '5000-01-01' + sign * n * 45000 AS day FROM ${steps} ORDER BY n, sign`;
     const options = { format: { type: 'parquet' }, timeZone: 'America/New_York' };
     const path = saved(join(tempDir(), 'f.parquet'), await read(sql, options));
@@ -221,7 +221,7 @@ describe("in PostgreSQL's spelling", () => {
 
 test.each(UNHELD)('%s stops the run by its row, whose key comes later', async (value, shown) => {
   const sql = `SELECT CASE WHEN id = 7 THEN ${value} END AS v, id FROM keyed`;
-  const message = new RegExp(`^Row id=7, column v: the value is ${shown}, .*\`columnTypes\``);
+  const message = new RegExp(`^Row id=7, column v: the value is ${shown}, .*\`job.columnTypes\``);
   for (const type of ['text', 'parquet']) {
     const failure = { code: 'BadValue', message: expect.stringMatching(message) };
     await expect(read(sql, { format: { type } })).rejects.toMatchObject(failure);

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { toolHelp } from '../../../cli/output/help';
 import { type ExportLine, nameExportFlags, parseExportLine } from '../../../cli/translate/export-line';
+import { mentionField } from '../../../job/errors';
 import { exportJobSchema } from '../../../job/export-job';
 import { DB } from './lines';
 
@@ -102,7 +103,7 @@ test('every field of a job has a flag, and with --direct it is one that is read'
   const fields = ({ properties }: Schema, path: string[]): string[] =>
     properties ? Object.entries(properties).flatMap(([key, each]) => fields(each, [...path, key])) : [path.join('.')];
   const all = fields(z.toJSONSchema(exportJobSchema, { io: 'input' }) as Schema, []);
-  const name = (field: string, flags = '') => nameExportFlags(`\`${field}\``, parse(`--table t ${flags}`).job);
+  const name = (field: string, flags = '') => nameExportFlags(mentionField(field), parse(`--table t ${flags}`).job);
   expect(all.filter((field) => !name(field).startsWith('--'))).toEqual(['destination.mode', 'format.type']);
   expect(name('format.delimiters.field')).toBe('--input-fields-terminated-by');
   expect(name('format.delimiters.field', '--direct')).toBe('--fields-terminated-by');

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { flagsOf, nameFlags, TOOLS, type ToolName } from '../../../cli/flags/tools';
 import { toolHelp } from '../../../cli/output/help';
+import { mentionField } from '../../../job/errors';
 import { importJobSchema } from '../../../job/import-job';
 import { flagDocs } from '../../../scripts/write-flag-docs';
 
@@ -21,14 +22,15 @@ test('help has every flag, and the whole meaning of each honoured one, within 10
 });
 
 test.each([
-  ['Set `split.by` or lower `parallelism`.', 'Set --split-by or lower --num-mappers.'],
+  ['Set `split.by` or lower `job.parallelism`.', 'Set --split-by or lower --num-mappers.'],
   ['`destination.ifExists: replace`, `destination.ifExists: append`', '--delete-target-dir, --append'],
   ['`destination.ifExists`', '--delete-target-dir or --append'],
-  ['`parallelism: 1`', '--num-mappers 1'],
+  ['`job.parallelism: 1`', '--num-mappers 1'],
   ['`format.delimiters.escape`', '--escaped-by'],
   ['`format.replaceDelimiters`', '--hive-drop-import-delims or --hive-delims-replacement'],
   ['`columnTypes.price`, `source.columns.0`', '--map-column-java, --columns'],
   ['`destination.blockSize`', '-D dfs.blocksize'],
+  ['INDEX ON `validate` (`runDate`)', 'INDEX ON `validate` (`runDate`)'],
   ['INDEX ON `shop`.`source` (`constructor`)', 'INDEX ON `shop`.`source` (`constructor`)'],
 ])('names the flags in %s', (message, expected) => {
   expect(nameFlags(message, 'import')).toBe(expected);
@@ -37,7 +39,7 @@ test.each([
 test('each field that a flag sets is recognised in a message', () => {
   for (const tool of Object.keys(TOOLS) as ToolName[]) {
     for (const field of [...flagsOf(tool).values()].flatMap((flag) => flag.fields ?? [])) {
-      expect(nameFlags(`\`${field}\``, tool)).toMatch(/^-/);
+      expect(nameFlags(mentionField(field), tool)).toMatch(/^-/);
     }
   }
 });
@@ -55,5 +57,5 @@ test('every field of a job has a flag', () => {
   const setByCommand = ['oneOff', 'reset.to', 'reset.at', 'name', 'createdAt', 'journalDir'].map(
     (field) => `incremental.${field}`,
   );
-  expect(all.filter((field) => !nameFlags(`\`${field}\``, 'import').startsWith('-'))).toEqual(setByCommand);
+  expect(all.filter((field) => !nameFlags(mentionField(field), 'import').startsWith('-'))).toEqual(setByCommand);
 });
