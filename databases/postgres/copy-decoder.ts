@@ -43,7 +43,6 @@ const SERVER_EPOCH_MICROSECOND = SERVER_EPOCH_DAY * DAY_SECONDS * 1e6;
 const INFINITE_HIGH_HALF = 2 ** 31 - 1;
 const NEGATIVE = 0x4000;
 const NOT_NUMBERS: Record<number, string> = { 49152: 'NaN', 53248: 'Infinity', 61440: '-Infinity' };
-const NO_FIELDS: UnitField[] = [];
 
 /** Reads rows into a sink, allocating nothing for ordinary values. */
 export class CopyDecoder {
@@ -64,7 +63,7 @@ export class CopyDecoder {
   /** `start` is that of the row's first value. */
   decode(bytes: Buffer, view: DataView, start: number, sink: RowSink): void {
     const types = this.#types;
-    const { unitFields = NO_FIELDS } = sink;
+    const { unitFields } = sink;
     let end = start;
     for (let column = 0; column < types.length; column++) {
       const length = view.getInt32(end);
@@ -76,7 +75,7 @@ export class CopyDecoder {
       }
       end = at + length;
       const type = types[column] as WireType;
-      const field = unitFields[column];
+      const field = unitFields?.[column];
       if (field && putUnits(view, at, type, field)) continue;
       switch (type) {
         case WireType.Boolean:
