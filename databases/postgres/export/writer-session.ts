@@ -11,6 +11,8 @@ import { MAX_NAME_BYTES, quoteText } from '../sql';
 
 export const UNIQUE_VIOLATION = '23505';
 export const FOREIGN_KEY_VIOLATION = '23503';
+/** Release 18 has a code of its own for a foreign key with RESTRICT. */
+const RESTRICT_VIOLATION = '23001';
 const KEY_VIOLATIONS = [UNIQUE_VIOLATION, FOREIGN_KEY_VIOLATION, '23P01'];
 /** A bad value, a broken constraint, a view's CHECK OPTION, and a value too large for an index. */
 const ROW_STATES = /^(22|23|27|44|54000)/;
@@ -76,6 +78,7 @@ export class PostgresWriterSession implements WriterSession {
       if (error instanceof Rejection) return this.note({ reason: error.message, columns: [] });
       if (!(error instanceof PostgresError && isAboutRow(error))) throw error;
       const { fields } = error;
+      if (fields.code === RESTRICT_VIOLATION) fields.code = FOREIGN_KEY_VIOLATION;
       const detail = KEY_VIOLATIONS.includes(fields.code) && fields.detail ? `. ${fields.detail}` : '';
       return this.note({ reason: fields.message + detail, columns: await this.#columnsOf(fields), fields });
     }

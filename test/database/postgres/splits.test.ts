@@ -161,6 +161,8 @@ describe('a source', () => {
   );
 
   test.each(['keyless', 'stored', 'parted', 'parent'])('%s is read by its pages, in one snapshot', async (table) => {
+    // From release 16, a bulk load leaves empty pages at a table's end.
+    await db.query(`VACUUM ${table}`);
     for (const split of [{}, { by: 'pad' }]) {
       const planned = await planWhole({ table }, 3, split);
       expect(planned).toMatchObject({ needsSnapshot: true, warnings: [], sizes: { length: 3 } });
