@@ -76,7 +76,7 @@ export class CopyDecoder {
       end = at + length;
       const type = types[column] as WireType;
       const field = unitFields?.[column];
-      if (field && putUnits(view, at, type, field)) continue;
+      if (field && sendUnits(view, at, type, field)) continue;
       switch (type) {
         case WireType.Boolean:
           sink.integer(column, view.getUint8(at));
@@ -196,15 +196,15 @@ export class CopyDecoder {
 }
 
 /** False for a value that must go the usual way, which also refuses those that no file can hold. */
-function putUnits(view: DataView, at: number, type: WireType, field: UnitField): boolean {
+function sendUnits(view: DataView, at: number, type: WireType, field: UnitField): boolean {
   let units = Number.NaN;
   if (type === WireType.Numeric) units = readUnits(view, at, field.scale);
   else if (type === WireType.Date) {
     const day = view.getInt32(at) + SERVER_EPOCH_DAY;
     if (day >= FIRST_DAY && day <= LAST_DAY) units = day;
   } else if (type === WireType.DateTime || type === WireType.Timestamp) {
-    const high = view.getInt32(at);
-    if (Math.abs(high) < SAFE_HIGH_HALF) units = high * 2 ** 32 + view.getUint32(at + 4) + SERVER_EPOCH_MICROSECOND;
+    const microseconds = readInt64(view, at);
+    if (typeof microseconds === 'number') units = microseconds + SERVER_EPOCH_MICROSECOND;
   }
   if (!(Math.abs(units) < field.limit)) return false;
   field.put(units);
