@@ -12,5 +12,5 @@ install() {
 serve() {
   configure
   switch_on auth
-  run_java org.apache.hive.service.server.HiveServer2
+  run_java "$scripts/hive/Hive.java"
 }

@@ -69,7 +69,7 @@ END
 
 serve() {
   configure
-  run_java org.apache.hive.service.server.HiveServer2
+  run_java "$scripts/hive/Hive.java"
 }
 
 run_java() {

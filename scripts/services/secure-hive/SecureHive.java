@@ -31,6 +31,7 @@ public class SecureHive {
       var server = new HiveServer2();
       server.init(new HiveConf());
       server.start();
+      Hive.keepRemovingEndedTransactions();
       sessions = (CLIService) server.getServices().stream().filter(CLIService.class::isInstance).findAny().get();
       publishOthers(port);
       listen(port + 1, TLS);
