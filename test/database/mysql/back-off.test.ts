@@ -47,9 +47,7 @@ test('imports and exports wait for busy threads, lag and stopped replication, an
   const sessions = await Promise.all(Array.from({ length: maxThreadsRunning + 1 }, primary.connect));
   const othersDone = Promise.all(sessions.map((session) => session.query(`DO ${others.sql}`)));
   await until('the others', async () => (await others.waiting()).length > maxThreadsRunning);
-  await scene.delay(3600);
-  await primary.session.query('CREATE TABLE late (id INT)');
-  await until('the lag', async () => (await scene.lagSeconds()) > lag.maxLagSeconds);
+  await scene.fallBehind();
 
   // A job cannot loosen the worker's limit.
   const crowded = await importFrom('shop', { maxThreadsRunning: 1000 }, 'crowded');

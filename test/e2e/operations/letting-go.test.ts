@@ -29,8 +29,7 @@ test('splits under way stand still, let go of a server whose replica stays behin
   const runs = [exporting, scarce, snapshot];
   await Promise.all(runs.map((each) => progressWhen(each, ({ rows }) => rows > 0)));
 
-  await scene.delay(3600);
-  await primary.session.query('CREATE TABLE late (id INT)');
+  await scene.fallBehind();
   const heldByLag = (each: WorkflowHandle) => progressWhen(each, ({ backingOff }) => backingOff?.includes('behind'));
   for (const each of runs) await heldByLag(each);
   // Only now is the lag over the limit.

@@ -3,7 +3,7 @@ import type { Connection, RowDataPacket } from 'mysql2/promise';
 import type { TestContext } from 'vitest';
 import { startReplicaPair } from '../../faults/support/private-servers';
 import { freshQueue } from '../../faults/support/runs';
-import { tempDir } from '../../support/decant';
+import { tempDir, until } from '../../support/decant';
 
 export const ROWS = 600;
 export const LINES = Array.from({ length: ROWS }, (_, i) => `${i + 1},name ${i + 1}`).sort();
@@ -65,9 +65,15 @@ export async function replicaScene(t: TestContext, like?: string) {
         open: () => primary.session.query('DO RELEASE_LOCK(?)', [name]),
       };
     },
-    async lagSeconds() {
-      const [[status]] = await replica.session.query<RowDataPacket[]>('SHOW REPLICA STATUS');
-      return Number(status.Seconds_Behind_Source ?? status.Seconds_Behind_Master);
+    /** Ends when the replica is over a second behind. It stays so until `delay(0)`. */
+    async fallBehind() {
+      await pair.delay(3600);
+      await primary.session.query('CREATE TABLE late (id INT)');
+      await until('the lag', async () => {
+        const [[status]] = await replica.session.query<RowDataPacket[]>('SHOW REPLICA STATUS');
+        // For a moment after it starts, MariaDB gives the age of its log as the lag.
+        return status.SQL_Remaining_Delay && (status.Seconds_Behind_Source ?? status.Seconds_Behind_Master) > 1;
+      });
     },
     async copied() {
       await catchUp();
