@@ -12,5 +12,5 @@ install() {
 serve() {
   configure
   switch_on auth
-  run_java "$scripts/hive/Hive.java"
+  run_hive Hive
 }

@@ -1,5 +1,6 @@
 # HiveServer2 with an embedded metastore and local MapReduce. It keeps its tables on the hdfs service.
 port=${HIVE_PORT:-18100}
+sources=("$scripts/hive/Hive.java")
 
 install() {
   install_hive
@@ -69,7 +70,13 @@ END
 
 serve() {
   configure
-  run_java "$scripts/hive/Hive.java"
+  run_hive Hive
+}
+
+# Runs Hive 4, from Hive.java or another class in `sources`.
+run_hive() {
+  javac -J-XX:TieredStopAtLevel=1 -proc:none -cp 'lib/*' -d conf "${sources[@]}"
+  run_java '-Dhive.query.lifetime.hooks=Hive$OneJobAtATime' "$@"
 }
 
 run_java() {

@@ -29,5 +29,5 @@ configure_with_s3() {
 
 serve() {
   configure_with_s3
-  run_java "$scripts/hive/Hive.java"
+  run_hive Hive
 }

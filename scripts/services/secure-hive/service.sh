@@ -33,8 +33,8 @@ serve() {
   configure_with_s3 "$(settings)"
   cp "$state"/secure-hdfs/conf/{core,hdfs}-site.xml conf/
   rm -rf zookeeper
-  javac -J-XX:TieredStopAtLevel=1 -proc:none -cp 'lib/*' -d conf "$scripts/hive/Hive.java" "$here/SecureHive.java"
-  run_java -Djava.security.krb5.conf="$state/kdc/krb5.conf" SecureHive "$port"
+  sources+=("$here/SecureHive.java")
+  run_hive -Djava.security.krb5.conf="$state/kdc/krb5.conf" SecureHive "$port"
 }
 
 is_ready() { : <"/dev/tcp/127.0.0.1/$((port + 7))"; }
