@@ -52,8 +52,17 @@ for (const action of ['status', 'pause', 'resume', 'throttle', 'cancel'] as cons
 
 const HELP = ['help', '--help', '-h'];
 
+let words = [...toolInName(process.argv[1] as string), ...process.argv.slice(2)];
+
+/** Judged from the bare words, since the failure may be that they cannot be parsed. */
+function wantsJson(): boolean {
+  // The line that `check` is given has flags of its own.
+  return (words[0] === 'check' ? words.slice(1, 2) : words).some((word) => /^--?json$/.test(word));
+}
+
 async function main(argv: string[]): Promise<void> {
-  const [name, ...args] = expandOptionsFiles(argv);
+  words = expandOptionsFiles(argv);
+  const [name, ...args] = words;
   if (name === undefined) throw usageError(`Name a command.\n\n${USAGE}`);
   if (HELP.includes(name)) return args[0] && !HELP.includes(args[0]) ? main([args[0], '--help']) : console.log(USAGE);
   if (['version', '--version'].includes(name)) return console.log(`Decant ${require('../package.json').version}`);
@@ -69,4 +78,4 @@ async function main(argv: string[]): Promise<void> {
   await command(args);
 }
 
-runToExit(main([...toolInName(process.argv[1] as string), ...process.argv.slice(2)]));
+runToExit(main(words), wantsJson);

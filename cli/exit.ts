@@ -1,16 +1,24 @@
-import { messageOf } from '../job/errors';
+import { DecantError, messageOf } from '../job/errors';
+import { factsOf, failureAsJson } from './command-error';
 import { log } from './output/log';
 
 const REPEAT_MS = 500;
+/** EX_TEMPFAIL of sysexits.h, which systemd also knows by name. */
+const TRY_AGAIN = 75;
 
-/** Ends the process once `work` is done: with 0, or with its error in one line and 1. */
-export function runToExit(work: Promise<void>): void {
+export function exitCodeOf(error: unknown): number {
+  return factsOf(error).retryable ? TRY_AGAIN : 1;
+}
+
+/** Ends the process once `work` is done: with 0, or with its error in one line and 1 or 75. */
+export function runToExit(work: Promise<void>, wantsJson = (): boolean => false): void {
   // A reader that has left, such as `head`, must not end a run.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
   work
     .catch((error: unknown) => {
       log('ERROR', messageOf(error));
-      process.exitCode = 1;
+      if (wantsJson()) console.log(failureAsJson(error));
+      process.exitCode = exitCodeOf(error);
     })
     .finally(exit);
 }
@@ -30,7 +38,7 @@ export function interruption(announce?: () => void): AbortSignal {
     if (firstAt !== undefined) return;
     firstAt = Date.now();
     announce?.();
-    controller.abort(new Error('Interrupted.'));
+    controller.abort(new DecantError('Cancelled', 'Interrupted.'));
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   return controller.signal;

@@ -6,8 +6,9 @@ export class UsageError extends DecantError {
     message: string,
     /** The flag at fault, with its dashes. */
     readonly flag?: string,
+    field?: string,
   ) {
-    super('InvalidJob', message);
+    super('InvalidJob', message, field);
   }
 }
 

@@ -76,7 +76,13 @@ export interface Driver<Own extends Login = Login> {
    * For `decant eval`: runs a user's SQL under the server's own settings, commits, and counts the rows that it changed.
    * Reading waits for `receive`. An abort stops the statement and rolls it back, unless the commit has been sent.
    */
-  runStatement(login: Own, sql: string, signal: AbortSignal, receive: ReceivePart): Promise<number>;
+  runStatement(
+    login: Own,
+    sql: string,
+    signal: AbortSignal,
+    receive: ReceivePart,
+    onSend?: () => void,
+  ): Promise<number>;
   /** Where the server keeps its log for each consumer of a `ChangeLog`: the statement that ends that. */
   dropLogWith?(consumer: string): string;
   /** Ends another connection of Decant's, on whichever host it is. Without this, a writer's `endOthers` serves. */

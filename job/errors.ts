@@ -24,6 +24,12 @@ export type ErrorCode =
   | 'PartlyPublished'
   /** Some tables of a whole database's import failed. The failure's detail is the result, by table. */
   | 'TablesFailed'
+  /** The run took longer than its `timeoutSeconds`, or than a limit that Temporal was given. */
+  | 'TimedOut'
+  /** Only from a command: it was interrupted, or its run was cancelled or terminated. */
+  | 'Cancelled'
+  /** Only from a command: a fault that Decant did not foresee. */
+  | 'Internal'
   /** A service refused the request for a reason that has no code of its own. */
   | 'Refused'
   /** A service cannot be reached, or is busy. The only code that is worth a retry. */
@@ -52,6 +58,13 @@ export class DecantError extends Error {
   get retryable(): boolean {
     return this.code === 'Unavailable';
   }
+}
+
+/** The last detail of a workflow's failure. */
+export interface FailureDetails {
+  field?: string;
+  /** Whether to run the whole job again, where the code alone would mislead, as after a part of it has been published. */
+  retryable?: boolean;
 }
 
 /** Every mention has a dot, so that a column which a message quotes, such as `runDate`, is never taken for a field. */

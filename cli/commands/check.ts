@@ -1,4 +1,5 @@
 import { DecantError } from '../../job/errors';
+import { withFacts } from '../command-error';
 import { type Disposition, spellFlag } from '../flags/flag';
 import type { FlagName } from '../flags/flag-table';
 import { explainAbsence, flagsOf, type ToolName, toolInName } from '../flags/tools';
@@ -146,8 +147,10 @@ export async function runCheck(args: string[]): Promise<void> {
   // A relative path needs some user's home. Any will do here, so a check needs no Kerberos ticket.
   process.env.HADOOP_USER_NAME ||= 'anybody';
   const result = checkLine(withoutProgram(args.slice(start)));
-  console.log(own.includes('--json') ? JSON.stringify(result) : describe(result));
-  if (result.refusal) throw usageError(`The line cannot run. ${result.refusal}`);
+  if (!own.includes('--json')) console.log(describe(result));
+  else if (!result.refusal) console.log(JSON.stringify(result));
+  const flag = result.flags.find(({ status }) => status === 'refused')?.flag;
+  if (result.refusal) throw withFacts(usageError(`The line cannot run. ${result.refusal}`), { flag, result });
 }
 
 /** A line may be pasted whole, from `sqoop` or `/usr/bin/sqoop-import` on. */

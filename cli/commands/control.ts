@@ -5,7 +5,7 @@ import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal } from '../../workers/command/temporal-target';
 import { log } from '../output/log';
 import { readArguments } from '../parser/arguments';
-import { explainEnd, explainFailure } from '../run/failure';
+import { commandFailure, explainEnd } from '../run/failure';
 import { queryProgress } from '../run/follow-run';
 import { usageError } from '../usage-error';
 
@@ -43,7 +43,7 @@ export async function runControl(action: Action, args: string[]): Promise<void> 
     await (action === 'cancel' ? handle.cancel() : handle.signal(CONTROL[action], ...throttle));
     log('INFO', `Asked ${workflowId} to ${action}.`);
   } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw new Error(explainFailure(error));
+    if (!(error instanceof WorkflowNotFoundError)) throw commandFailure(error);
     throw new DecantError('NotFound', `Temporal knows no run ${workflowId}. A transfer prints its id when it starts.`);
   }
 }

@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import { incrementalSchema } from '../../job/incremental';
 import { connectClient, findTemporal } from '../../workers/command/temporal-target';
 import { log } from '../output/log';
-import { explainFailure } from '../run/failure';
+import { commandFailure } from '../run/failure';
 import { backfill } from '../saved-jobs/backfill';
 import { defineJob, type JobDefinition } from '../saved-jobs/define-job';
 import { deleteJob } from '../saved-jobs/delete-job';
@@ -26,7 +26,7 @@ export async function runJob(args: string[]): Promise<void> {
   try {
     await (definition ? create(store, definition) : act(client, store, line));
   } catch (error) {
-    throw new Error(explainFailure(error));
+    throw commandFailure(error);
   }
 }
 

@@ -4,6 +4,7 @@ import type { ResultPart } from '../../databases/database';
 import { driverOf, withConnection } from '../../databases/drivers';
 import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
+import { reword, withFacts } from '../command-error';
 import { interruption } from '../exit';
 import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
@@ -22,6 +23,17 @@ export async function runListing(tool: ListingTool, args: string[]): Promise<voi
   process.stdout.write(names.map((name) => `${name}\n`).join(''));
 }
 
+/** For work that leaves no record of having been done. Once it has called `begin`, a second try might do it twice. */
+async function retriedOnlyBefore<T>(work: (begin: () => void) => Promise<T>): Promise<T> {
+  let hasBegun = false;
+  const begin = (): void => {
+    hasBegun = true;
+  };
+  return work(begin).catch((error: unknown) => {
+    throw hasBegun ? withFacts(error, { retryable: false }) : error;
+  });
+}
+
 const CHUNK_CHARACTERS = 64 * 1024;
 const MAX_WIDTH = 20;
 
@@ -31,7 +43,9 @@ export async function runEval(args: string[]): Promise<void> {
 
   const login = await serverLogin(line);
   const printer = new ResultPrinter();
-  const changed = await driverOf(login).runStatement(login, line.job, interruption(), (part) => printer.print(part));
+  const changed = await retriedOnlyBefore((begin) =>
+    driverOf(login).runStatement(login, line.job, interruption(), (part) => printer.print(part), begin),
+  );
   if (printer.hasResult) await printer.end();
   // Sqoop's own words, which scripts look for.
   else log('INFO', `${changed} row(s) updated.`);
@@ -80,11 +94,12 @@ export async function runRollback(args: string[]): Promise<void> {
     const warn = (notice: string): void => log('WARN', notice);
     line.warnings.forEach(warn);
     const { rollBack } = await import('../../transfer/export/publish.js');
-    await rollBack({ ...(await serverLogin(line)), allowReadOnly }, { schema, table }, interruption(), warn);
+    const login = { ...(await serverLogin(line)), allowReadOnly };
+    await retriedOnlyBefore((begin) => rollBack(login, { schema, table }, interruption(), warn, begin));
     log('INFO', `Rolled back ${table}.`);
   } catch (error) {
     // The table is at fault in an export's terms, so an export's flags are the ones to name.
-    throw new Error(`Rollback failed: ${nameFlags(messageOf(error), 'export')}`);
+    throw reword(error, `Rollback failed: ${nameFlags(messageOf(error), 'export')}`);
   }
 }
 
@@ -99,6 +114,6 @@ export async function runCreateHiveTable(args: string[]): Promise<void> {
     log('INFO', created ? `Created ${table}.` : `${table} already exists, and is unchanged.`);
   } catch (error) {
     const message = nameFlags(messageOf(error), 'import');
-    throw new Error(`Create failed: ${withNameHint(message, line.login, line.job.source.table)}`);
+    throw reword(error, `Create failed: ${withNameHint(message, line.login, line.job.source.table)}`);
   }
 }

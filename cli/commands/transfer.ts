@@ -11,6 +11,7 @@ import { type MergePlan, type MergeResult, parseMergeJob } from '../../job/merge
 import type { ImportPlan, ImportResult } from '../../job/result';
 import type { Access } from '../../lake/access';
 import { ANY_BUCKET } from '../../workers/config/config';
+import { reword, withFacts, withFlagOfField } from '../command-error';
 import { interruption } from '../exit';
 import { nameFlags, nameJobFlags } from '../flags/tools';
 import { log } from '../output/log';
@@ -115,7 +116,7 @@ async function runImport(undated: ImportLine): Promise<void> {
     reportPlan: describeImportPlan,
     reportResult: (result) => reportImport(job, result),
   }).catch((error: unknown) => {
-    throw job.destination.hbase && !line.run.dryRun ? new Error(withRowsLeft(messageOf(error))) : error;
+    throw job.destination.hbase && !line.run.dryRun ? reword(error, withRowsLeft(messageOf(error))) : error;
   });
 }
 
@@ -194,7 +195,8 @@ async function runTransferCommand<Result extends Warned, Plan extends Warned>(
   try {
     await (line.run.dryRun ? preview(command, display) : transfer(command, display));
   } catch (error) {
-    throw new Error(`${command.failure}: ${withNameHint(withFlags(messageOf(error)), line.login, command.table)}`);
+    const message = withNameHint(withFlags(messageOf(error)), line.login, command.table);
+    throw reword(withFlagOfField(error, withFlags), `${command.failure}: ${message}`);
   }
 }
 
@@ -209,8 +211,9 @@ async function transfer(command: AnyCommand, display: ProgressDisplay): Promise<
   const { result } = outcome;
   display.warn(result.warnings);
   command.reportResult(result);
-  if (run.json) console.log(JSON.stringify({ ...result, warnings: result.warnings.map(command.withFlags) }));
-  if (outcome.failure) throw new Error(outcome.failure);
+  const printed = { ...result, warnings: result.warnings.map(command.withFlags) };
+  if (outcome.failure) throw withFacts(outcome.failure, { result: printed });
+  if (run.json) console.log(JSON.stringify(printed));
 }
 
 /** Needs Temporal only where the password is with another worker. */

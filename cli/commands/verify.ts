@@ -5,6 +5,7 @@ import { formatCount } from '../../job/units';
 import { KINDS } from '../../transfer/verify/differences';
 import { type Verdict, verifyImport } from '../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../workers/config/access';
+import { reword } from '../command-error';
 import { interruption } from '../exit';
 import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
@@ -40,7 +41,7 @@ export async function runVerify(args: string[]): Promise<void> {
     verdict = await verifyImport(access, parseImportJob(job), interruption());
   } catch (error) {
     const message = nameFlags(messageOf(error), 'import');
-    throw new Error(`Verify failed: ${withNameHint(message, login, job.source.table)}`);
+    throw reword(error, `Verify failed: ${withNameHint(message, login, job.source.table)}`);
   }
   reportAltered(verdict.altered);
   console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));

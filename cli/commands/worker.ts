@@ -4,7 +4,8 @@ import { createWorker, installRuntime } from '../../workers/command/create-worke
 import { findTemporal } from '../../workers/command/temporal-target';
 import { readConfigFile } from '../../workers/config/config';
 import { DecantPlugin } from '../../workers/plugin';
-import { interruption } from '../exit';
+import { reword } from '../command-error';
+import { exitCodeOf, interruption } from '../exit';
 import { LOG_FORMATS, type WriteEntry, withoutChatter } from '../output/worker-log';
 import { parseDuration, readArguments } from '../parser/arguments';
 import { usageError } from '../usage-error';
@@ -45,7 +46,7 @@ export async function runWorker(args: string[]): Promise<void> {
   // A fatal error goes through the chosen format too, so that a log collector can parse it.
   await serve(flags, write).catch((error: unknown) => {
     write({ level: 'ERROR', message: messageOf(error) });
-    process.exitCode = 1;
+    process.exitCode = exitCodeOf(error);
   });
 }
 
@@ -62,7 +63,7 @@ async function serve(flags: WorkerFlags, write: WriteEntry): Promise<void> {
   installRuntime(flags.verbose ? 'DEBUG' : 'INFO', flags.verbose ? write : withoutChatter(write), metricsAddress);
   const options = { taskQueue, plugins: [plugin], shutdownGraceTime: graceSeconds * 1000 };
   const worker = await createWorker(target, options).catch((error: unknown) => {
-    throw new Error(messageOf(error).split('\n')[0]);
+    throw reword(error, messageOf(error).split('\n')[0] as string);
   });
 
   interruption(() => {

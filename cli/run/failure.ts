@@ -4,6 +4,7 @@ import {
   ApplicationFailure,
   CancelledFailure,
   type Client,
+  NamespaceNotFoundError,
   ServiceError,
   TerminatedFailure,
   TimeoutFailure,
@@ -12,13 +13,16 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow';
-import { type ErrorCode, messageOf } from '../../job/errors';
+import { DecantError, type ErrorCode, type FailureDetails, messageOf } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
 import { NOT_KNOWN } from '../../job/receipts';
+import { type FailureFacts, factsOf, reword, withFacts } from '../command-error';
 import { withRowsLeft } from '../output/report';
 
 /** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNAUTHENTICATED. */
 const LASTING_ERRORS: unknown[] = [3, 7, 16];
+/** CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE. */
+const PASSING_ERRORS: unknown[] = [1, 4, 8, 10, 14];
 /** What the SDK gives in place of an empty reason. */
 const NO_REASON = 'Workflow execution terminated';
 
@@ -48,6 +52,30 @@ export function explainFailure(error: unknown, workflowType?: string): string {
   }
   if (root === error || error instanceof WorkflowFailedError) return messageOf(root);
   return `Temporal could not do that: ${(root as { details?: string }).details || messageOf(root)}`;
+}
+
+/** A failure of a run, or of a call to Temporal, as a command reports it. */
+export function commandFailure(error: unknown, workflowType?: string): DecantError {
+  return withFacts(reword(error, explainFailure(error, workflowType)), classify(error));
+}
+
+function classify(error: unknown): FailureFacts {
+  if (error instanceof DecantError) return factsOf(error);
+  const root = rootOf(error);
+  const only = (code: ErrorCode): FailureFacts => ({ code, retryable: code === 'Unavailable' });
+  if (root instanceof ApplicationFailure) {
+    // Each failure of Decant's own has details. Any other is an error that a step or the workflow did not expect.
+    const details = (root.details ?? []) as FailureDetails[];
+    if (details.length === 0) return only('Internal');
+    const { code, retryable } = only(root.type as ErrorCode);
+    return { code, field: details[0]?.field, retryable: details.at(-1)?.retryable ?? retryable };
+  }
+  if (root instanceof CancelledFailure || root instanceof TerminatedFailure) return only('Cancelled');
+  if (root instanceof TimeoutFailure) return only(isReportedByWorkflow(error) ? 'Unavailable' : 'TimedOut');
+  if (root instanceof WorkflowNotFoundError) return only('Unavailable');
+  if (root instanceof NamespaceNotFoundError) return only('NotFound');
+  if (!(error instanceof ServiceError)) return factsOf(root);
+  return only(PASSING_ERRORS.includes((root as { code?: number }).code) ? 'Unavailable' : 'Refused');
 }
 
 /** Whether the workflow itself has said what became of the destination. */

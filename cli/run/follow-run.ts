@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { withDeadline } from '../../activities/liveness';
 import { CONTROL, type Progress, reportGap } from '../../job/control';
+import { DecantError } from '../../job/errors';
 import type { Receipted } from '../../job/receipts';
 import { timeLimit } from '../../job/time-limits';
 import { log } from '../output/log';
@@ -87,11 +88,12 @@ export async function followRun(
       if (lostAt !== undefined && Date.now() - lostAt > outageLimitMs) {
         const isStillRunning = interrupted.aborted && !ownWorker && cancelledAt === undefined;
         const remedy = isStillRunning ? ` The run is not cancelled: decant cancel ${handle.workflowId}` : '';
-        throw new Error(`Temporal cannot be reached.${remedy}`);
+        throw new DecantError('Unavailable', `Temporal cannot be reached.${remedy}`);
       }
       const silentMs = Date.now() - Math.max(answeredAt, cancelledAt ?? Date.now());
       if (isUp && !ownWorker && silentMs > timeLimit('cancel')) {
-        throw new Error('No worker answers. Temporal has the cancel, and the next worker on the queue carries it out.');
+        const message = 'No worker answers. Temporal has the cancel, and the next worker on the queue carries it out.';
+        throw new DecantError('Cancelled', message);
       }
     }
   }

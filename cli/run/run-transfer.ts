@@ -7,11 +7,13 @@ import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { FAILOVER_WAITS_MS } from '../../job/time-limits';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
+import { reword, withFacts } from '../command-error';
 import { interruption } from '../exit';
 import { log } from '../output/log';
 import type { ProgressDisplay } from '../output/progress-display';
 import type { RunOptions } from '../translate/shared-flags';
 import {
+  commandFailure,
   endedBeforeCommit,
   explainFailure,
   isReportedByWorkflow,
@@ -30,7 +32,7 @@ const TABLE_MS = 5000;
 const RUN_AGAIN = 'Give the same command again: it loads no row twice.';
 
 export type TransferOutcome<Result> =
-  { detached: true; workflowId: string } | { detached: false; result: Result; failure?: string };
+  { detached: true; workflowId: string } | { detached: false; result: Result; failure?: DecantError };
 
 /** Runs a workflow for a command: on a worker of its own if it has one, or else on the workers of a queue. */
 export async function runTransfer<Result>(
@@ -45,11 +47,20 @@ export async function runTransfer<Result>(
   interrupted.throwIfAborted();
   // This takes effect whether or not Temporal hears of the cancel.
   interrupted.addEventListener('abort', stopCommits);
+  let run: StartedRun;
+  const failureOf = (error: unknown): DecantError => {
+    const failure = commandFailure(error, transfer.workflowType);
+    // Whoever stopped the command does not want it run again.
+    return withFacts(failure, {
+      ...(run && { workflowId: run.handle.workflowId }),
+      ...(interrupted.aborted && { retryable: false }),
+    });
+  };
   const explain = (error: unknown): never => {
-    throw new Error(explainFailure(error, transfer.workflowType));
+    throw failureOf(error);
   };
 
-  let run = await startRun(client, transfer, options, interrupted).catch(explain);
+  run = await startRun(client, transfer, options, interrupted).catch(explain);
   announce(target, run);
   if (!ownWorker) await warnIfUnserved(run).catch(() => undefined);
   if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
@@ -66,15 +77,16 @@ export async function runTransfer<Result>(
       const reason = run.isBeingCancelled && wasCancelled(error) ? 'it was being cancelled' : whyOutdated(error);
       if (reason && run.pickedUp && !interrupted.aborted) return reason;
       const result = partialResult<Result>(error);
-      if (result) return { detached: false, result, failure: explainFailure(error) };
-      if (isReportedByWorkflow(error) || options.dryRun) explain(error);
+      if (result) return { detached: false, result, failure: failureOf(error) };
+      if (isReportedByWorkflow(error) || options.dryRun) throw error;
       outcome = await askDestination(run, error, interrupted.aborted);
     }
     const { receiptKey, ...result } = outcome;
     const wasReported = receiptKey !== undefined && !(await acknowledge(run, outcome));
     // Temporal was away when the earlier command reported its success, so the run stayed open.
     if (wasReported && run.pickedUp) {
-      if (interrupted.aborted) throw new Error('The run was cancelled. The destination is as it was.');
+      if (interrupted.aborted)
+        throw new DecantError('Cancelled', 'The run was cancelled. The destination is as it was.');
       return 'its command has already reported it';
     }
     if (interrupted.aborted) log('WARN', 'The cancel came after the commit, so the rows are published.');
@@ -82,7 +94,7 @@ export async function runTransfer<Result>(
   }
 
   for (;;) {
-    const outcome = await finish();
+    const outcome = await finish().catch(explain);
     if (typeof outcome !== 'string') return outcome;
     const { workflowId } = run.handle;
     log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${outcome}.`);
@@ -110,7 +122,7 @@ async function serve(target: TemporalTarget, run: StartedRun, ownWorker: OwnWork
   const { config, hadoop, checkedJob } = ownWorker;
   const served = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob], config, hadoop };
   await (await createCommandWorker(target, served)).run();
-  throw new Error("The command's worker has stopped. Run the same command again to continue.");
+  throw new DecantError('Unavailable', "The command's worker has stopped. Run the same command again to continue.");
 }
 
 /** For a run of which Temporal gave no result: asks the journal or ledger, and fails unless the run has published. */
@@ -118,15 +130,17 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   const { client, handle, runId, receiptKey, workflowType, job, ownWorker } = run;
   const reason = explainFailure(error, workflowType);
   const mustAbort = stopCommits() || isInterrupted;
+  const unpublished = reword(commandFailure(error), `${reason} ${NOTHING_PUBLISHED}`);
   if (error instanceof WorkflowFailedError && (await endedBeforeCommit(handle, runId).catch(() => false))) {
-    throw new Error(`${reason} ${NOTHING_PUBLISHED}`);
+    throw unpublished;
   }
+  const notKnown = (message: string): DecantError => new DecantError('OutcomeUnknown', message);
   const unknown = `${reason} ${NOT_KNOWN}: the rows may be published.`;
-  if (receiptKey === undefined) throw new Error(`${unknown} Check the destination before you run it again.`);
+  if (receiptKey === undefined) throw notKnown(`${unknown} Check the destination before you run it again.`);
   if (workflowType === 'ImportAllWorkflow') {
-    throw new Error(`${reason} ${NOT_KNOWN}: some tables may be published. ${RUN_AGAIN}`);
+    throw notKnown(`${reason} ${NOT_KNOWN}: some tables may be published. ${RUN_AGAIN}`);
   }
-  if (!ownWorker) throw new Error(`${unknown} ${RUN_AGAIN}`);
+  if (!ownWorker) throw notKnown(`${unknown} ${RUN_AGAIN}`);
 
   const { settleRun } = await import('../../transfer/receipts.js');
   const owner = { namespace: client.options.namespace, workflowId: handle.workflowId, runId };
@@ -135,10 +149,10 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   const neverAborted = new AbortController().signal;
   const result = await settleRun(access, place, owner, mustAbort, neverAborted).catch((cause: unknown) => {
     const code = cause instanceof DecantError ? cause.code : undefined;
-    if (code === 'PartlyPublished') throw new Error(`${reason} ${messageOf(cause)}`);
-    throw new Error(`${unknown} ${messageOf(cause)}${code === 'OutcomeUnknown' ? '' : ` ${RUN_AGAIN}`}`);
+    if (code === 'PartlyPublished') throw reword(cause, `${reason} ${messageOf(cause)}`);
+    throw notKnown(`${unknown} ${messageOf(cause)}${code === 'OutcomeUnknown' ? '' : ` ${RUN_AGAIN}`}`);
   });
-  if (!result) throw new Error(`${reason} ${NOTHING_PUBLISHED}`);
+  if (!result) throw unpublished;
   log('WARN', `${reason} The destination's own records show that the run has published.`);
   return { ...result, receiptKey } as Receipted;
 }
@@ -160,8 +174,7 @@ async function acknowledge(run: StartedRun, result: Receipted & Partial<ImportAl
     const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
     return await client.workflow.execute('RemoveReceiptsWorkflow', { ...options, args: [place] });
   } catch (error) {
-    throw new Error(
-      `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} Given again, the same command may load nothing.`,
-    );
+    const message = `The rows are published, but the run could not be marked as reported. ${explainFailure(error)} Given again, the same command may load nothing.`;
+    throw withFacts(reword(commandFailure(error), message), { retryable: false });
   }
 }

@@ -13,6 +13,7 @@ import { runSuffix } from '../../job/import-all-steps';
 import { NOT_KNOWN } from '../../job/receipts';
 import { timeLimit } from '../../job/time-limits';
 import { digestInId, isRunningHere, processIdentity } from '../../workers/command/temporal-target';
+import { withFacts } from '../command-error';
 import { log } from '../output/log';
 import type { RunOptions } from '../translate/shared-flags';
 import { explainFailure, isOutage } from './failure';
@@ -86,9 +87,8 @@ export async function startRun(
     } catch (error) {
       // Only Temporal's answer may have been lost, and a queue's workers need no command.
       if (options.taskQueue && !options.dryRun && isOutage(error)) {
-        throw new Error(
-          `${explainFailure(error)}. ${NOT_KNOWN}: the run may have started. See: decant status ${workflowId}`,
-        );
+        const message = `${explainFailure(error)}. ${NOT_KNOWN}: the run may have started. See: decant status ${workflowId}`;
+        throw withFacts(new DecantError('OutcomeUnknown', message), { workflowId });
       }
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
@@ -109,7 +109,8 @@ export async function startRun(
       log('INFO', `Waiting for ${workflowId}, which the same command started on another machine.`);
       const wait = (ms: number): Promise<void> =>
         sleep(ms, undefined, { signal: interrupted }).catch(() => {
-          throw new Error(`This command has started nothing. ${NOT_KNOWN}: ${workflowId} is not cancelled.`);
+          const message = `This command has started nothing. ${NOT_KNOWN}: ${workflowId} is not cancelled.`;
+          throw withFacts(new DecantError('OutcomeUnknown', message), { workflowId });
         });
       while ((await judgeEarlierRun(client, workflowId, digest)).verdict === 'started elsewhere')
         await wait(RECHECK_MS);

@@ -3,8 +3,10 @@ import { once } from 'node:events';
 import type { Client } from '@temporalio/client';
 import { msToTs, tsToDate } from '@temporalio/common';
 import { DateTime } from 'luxon';
+import { DecantError } from '../../job/errors';
 import { DATE_ADVICE, readDate, templatedFields } from '../../job/run-date';
 import { builtFile } from '../../workers/built-files';
+import { type FailureFacts, withFacts } from '../command-error';
 import { log } from '../output/log';
 import { readPassword } from '../translate/login';
 import { flagError, usageError } from '../usage-error';
@@ -34,13 +36,19 @@ export async function backfill(client: Client, saved: SavedJob, line: Line, rang
 
   for (const [index, runDate] of dates.entries()) {
     const stopped = `The backfill stopped at ${runDate}. Continue it with --backfill ${runDate} ${dates.at(-1)}.`;
-    if (interrupted) throw new Error(stopped);
+    if (interrupted) throw new DecantError('Cancelled', stopped);
     log('INFO', `Backfilling ${runDate}, run ${index + 1} of ${dates.length}.`);
     // A command's own worker serves one run and ends with its process. The password goes by the pipe between the two.
     child = fork(builtFile('cli/commands/backfill-step.js'));
     child.send([saved.tool, { ...ready, job: { ...job, runDate } }]);
-    const [code] = await once(child, 'exit');
-    if (code !== 0) throw new Error(stopped);
+    let facts: FailureFacts | undefined;
+    child.once('message', (told: FailureFacts) => {
+      facts = told;
+    });
+    const [code] = await once(child, 'close');
+    // The same command again would repeat the dates before this one.
+    if (code !== 0)
+      throw withFacts(new Error(stopped), { ...facts, retryable: index === 0 && facts?.retryable === true });
   }
 }
 

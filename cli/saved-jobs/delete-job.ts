@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { findRun, isPolling, listPollers } from '../../activities/liveness';
 import { nativeDriverOf } from '../../databases/drivers';
+import { DecantError } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
 import type { DroppedLog, EndedMirror } from '../../job/mirror';
 import { isRunningHere } from '../../workers/command/temporal-target';
@@ -64,7 +65,8 @@ export async function deleteJob(
   if (failure === undefined) return;
   const search = "\nTo find the slot, run: SELECT * FROM pg_replication_slots WHERE slot_name LIKE 'decant%';";
   const isNamed = reported.size > 0 || failure.includes('pg_drop_replication_slot');
-  throw new Error(
+  throw new DecantError(
+    'Refused',
     `The job is deleted, but the server may still keep its log for it. ${failure}${isNamed ? '' : search}`,
   );
 }

@@ -94,7 +94,7 @@ function parseLine<Line>(tool: ToolName, args: string[], read: (line: CommandLin
   } catch (error) {
     if (!(error instanceof DecantError) || error instanceof UsageError) throw error;
     const given = flagsOfField(tool, error.field ?? '')?.find((flag) => line.has(flag.slice(2) as FlagName));
-    throw new UsageError(nameFlags(error.message, tool), given);
+    throw new UsageError(nameFlags(error.message, tool), given, error.field);
   }
 }
 

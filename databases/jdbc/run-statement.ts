@@ -10,11 +10,12 @@ import { adoptZone } from './zone-rules';
 
 /** As in Sqoop, the SQL may be several statements if the driver takes them, and the count is that of the first. */
 export function statementRunner(dialect: JdbcDialect): Driver<JdbcLogin>['runStatement'] {
-  return (login, sql, given, receive) => {
+  return (login, sql, given, receive, onSend) => {
     const { signal, commit } = abortUntilCommit(given);
     return withJdbcSession(dialect, login, {}, signal, async (session) => {
       await adoptZone(session);
       if (session.hasTransactions) await session.begin();
+      onSend?.();
       const first = await session.execute(sql);
       for (let { fields } = first; fields.length > 0; { fields } = await session.nextResult()) {
         const reads = fields.map((field) => toReadColumn(dialect, field));

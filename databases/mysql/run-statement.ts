@@ -18,7 +18,7 @@ type Reply = { fields: FieldPacket[] } | { values: (Buffer | null)[] } | { affec
 /** The server gives a text column's length in bytes of utf8mb4. */
 const BYTES_PER_CHARACTER = 4;
 
-export const runMySqlStatement: Driver<MySqlLogin>['runStatement'] = async (database, sql, signal, receive) => {
+export const runMySqlStatement: Driver<MySqlLogin>['runStatement'] = async (database, sql, signal, receive, onSend) => {
   // The statement may write.
   const isChoice = database.otherHosts || database.isSrv;
   const writer = isChoice ? await unless('Unavailable', connectToWriter(database, signal)) : undefined;
@@ -35,6 +35,7 @@ export const runMySqlStatement: Driver<MySqlLogin>['runStatement'] = async (data
     unfinished = await ServerThread.identify(login, firstRow);
     let fields: FieldPacket[] = [];
     let affectedRows = 0;
+    onSend?.();
     for await (const reply of replies(connection, sql, signal) as AsyncIterable<Reply>) {
       if ('fields' in reply) {
         ({ fields } = reply);

@@ -29,7 +29,7 @@ const WIDTHS: [oids: number[], width: (modifier: number) => number][] = [
 ];
 
 /** As in Sqoop, `sql` may be several statements. They share one transaction, and the count is that of the first. */
-export const runPostgresStatement: Driver<PostgresLogin>['runStatement'] = (login, sql, given, receive) => {
+export const runPostgresStatement: Driver<PostgresLogin>['runStatement'] = (login, sql, given, receive, onSend) => {
   const { signal, commit } = abortUntilCommit(given);
   // The statement may write, and may as well be a query for a standby.
   const wanted = login.wanted ?? (login.otherHosts && { role: 'primary', insists: false });
@@ -38,6 +38,7 @@ export const runPostgresStatement: Driver<PostgresLogin>['runStatement'] = (logi
     refuseLostSettings(session, sql);
     await session.beginForUser();
     const reply = new ReplyReader();
+    onSend?.();
     const read = session.queryRaw(sql, (chunk) => reply.add(chunk));
     for (let hasMore = true; hasMore; ) {
       hasMore = await read(() => reply.parts.length > 0);

@@ -139,9 +139,11 @@ export function rollBack(
   target: { schema?: string; table: string },
   signal: AbortSignal,
   announce: Announce,
+  onConnected?: () => void,
 ): Promise<void> {
   const flags = { clearStagingTable: false, allowEmpty: false, keepPrevious: true };
   return withWriter(login, { database: '', mode: 'replace', ...target, ...flags }, signal, (writer) => {
+    onConnected?.();
     const kept = writer.keptCopy ?? (writer.swaps as TableSwaps);
     return patiently(writer, signal, () => kept.rollBack(), announce);
   });

@@ -9,7 +9,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { reportGap, type Throttle } from '../../job/control';
-import { type ErrorCode, messageOf } from '../../job/errors';
+import { type ErrorCode, type FailureDetails, messageOf } from '../../job/errors';
 import type { CheckedImportAllJob, ImportAllJob } from '../../job/import-all-job';
 import {
   addFailure,
@@ -95,7 +95,7 @@ async function plan(
 }
 
 function conclude(
-  { outcomes, snapshot }: Worklist,
+  { outcomes, snapshot, unavailable }: Worklist,
   control: Controller,
   mirror?: ImportAllResult['mirror'],
 ): ImportAllResult {
@@ -116,6 +116,8 @@ function conclude(
     `${failed.length} of ${tables.length} tables failed: ${names.join(', ')}. Any others are whole. ${advice}`,
     'TablesFailed' satisfies ErrorCode,
     result,
+    // The same command again skips the tables that are whole.
+    { retryable: unavailable === failed.length } satisfies FailureDetails,
   );
 }
 
@@ -125,7 +127,10 @@ const TABLES_PER_HISTORY = 50;
 const POLL_MS = { least: 2000, steady: 30_000, most: 300_000 };
 
 /** Carried through continue-as-new. */
-type Worklist = TableWork & SnapshotState;
+interface Worklist extends TableWork, SnapshotState {
+  /** How many tables have failed for a reason that may pass. */
+  unavailable?: number;
+}
 
 type Waiting = Worklist['waiting'][number];
 
@@ -265,6 +270,10 @@ class TableImports {
       return { rows, bytes, altered };
     } catch (error) {
       addFailure(outcomes, table, explain(error));
+      const { cause } = error as Error;
+      if (cause instanceof ApplicationFailure && cause.type === 'Unavailable') {
+        this.work.unavailable = (this.work.unavailable ?? 0) + 1;
+      }
       return sumTotals([]);
     } finally {
       this.#running.delete(child);
