@@ -45,16 +45,19 @@ export interface JobDefinition {
   flags: Flags;
   taskQueue: string;
   timing: Timing;
+  overdueSeconds?: number;
   printOnly: boolean;
   warnings: string[];
   ignored: Line['ignored'];
 }
 
 /** Turns a `--create` line into what is stored. It connects to nothing. */
-export function defineJob({ name, tool: word = '', args, trigger }: JobLine): JobDefinition {
+export function defineJob({ name, tool: word = '', args, trigger, overdueAfter }: JobLine): JobDefinition {
   if (!Object.hasOwn(SAVABLE, word)) throw flagError('--create', 'needs "-- import" or "-- export", with the space.');
   const tool = word as SavableName;
   const timing = readTrigger(trigger);
+  const overdueSeconds = overdueAfter === undefined ? undefined : parseDuration(overdueAfter, '--overdue-after');
+  if (overdueSeconds === 0) throw flagError('--overdue-after', 'must be at least 1s.');
   const recurs = trigger.cron !== undefined || trigger.every !== undefined;
 
   const typed = new CommandLine(tool, args);
@@ -88,7 +91,7 @@ export function defineJob({ name, tool: word = '', args, trigger }: JobLine): Jo
     warnings.push('-libjars is not saved. Give it to --exec, or keep the jars in $SQOOP_HOME/lib or HADOOP_CLASSPATH.');
   }
   const { taskQueue = 'decant', printJob } = readRunOptions(typed);
-  return { name, tool, job, flags: stored, taskQueue, timing, printOnly: printJob, warnings, ignored };
+  return { name, tool, job, flags: stored, taskQueue, timing, overdueSeconds, printOnly: printJob, warnings, ignored };
 }
 
 export interface Timing {

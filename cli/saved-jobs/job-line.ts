@@ -12,6 +12,7 @@ Saves an import or export as a Temporal Schedule, and runs it.
   --cron EXPR                 Run it on \`decant worker\` at these times, such as '0 2 * * *'.
   --every DURATION            Run it there at this interval, such as 90s, 15m, 2h or 1d.
   --schedule-time-zone ZONE   The zone of --cron and of {{date}}. UTC by default.
+  --overdue-after DURATION    Have \`decant status\` fail once the job has gone this long without a success.
   --task-queue QUEUE          With --create, the queue of scheduled runs: decant by default.
                               With --exec or --backfill, hand the run to that queue's workers.
   --exec NAME                 Run it now. Flags after "--" replace the saved ones, for this run.
@@ -35,6 +36,7 @@ const ARITY = {
   cron: 1,
   every: 1,
   'schedule-time-zone': 1,
+  'overdue-after': 1,
   'meta-connect': 1,
   'meta-username': 1,
   'meta-password': 1,
@@ -43,7 +45,7 @@ const ARITY = {
 type JobFlag = keyof typeof ARITY;
 
 const ACTIONS = ['create', 'backfill', 'exec', 'show', 'delete', 'list'] as const;
-const TRIGGER_FLAGS: JobFlag[] = ['cron', 'every', 'schedule-time-zone'];
+const TRIGGER_FLAGS: JobFlag[] = ['cron', 'every', 'schedule-time-zone', 'overdue-after'];
 /** --delete may need them, to drop a mirror's slot. */
 const LOGIN_FLAGS = ['--task-queue', '--username', '--password', '--password-file'];
 
@@ -64,6 +66,7 @@ export interface JobLine {
   /** The names of its own flags that were given. */
   flags: string[];
   trigger: Trigger;
+  overdueAfter?: string;
   lastValue?: string;
   /** Of `backfill`. */
   range: string[];
@@ -94,6 +97,7 @@ export function parseJobLine(argv: string[]): JobLine | 'help' {
     args,
     flags: [...flags.keys()],
     trigger: { cron: value('cron'), every: value('every'), zone: value('schedule-time-zone') },
+    overdueAfter: value('overdue-after'),
     lastValue: value('set-last-value'),
     range: flags.get('backfill') ?? [],
     warnings: hasMetastore ? ['--meta-connect is ignored. Saved jobs are kept in Temporal.'] : [],

@@ -38,7 +38,13 @@ const memoSchema = z.object({
   trigger: z.string().optional(),
 });
 
-export interface SavedJob {
+/** A stored format too. It is in the memo of the Schedule's action, since the Schedule's own cannot be changed. */
+const settingsSchema = z.object({
+  /** How long the job may go without a success. */
+  overdueSeconds: z.number().optional(),
+});
+
+export interface SavedJob extends z.output<typeof settingsSchema> {
   name: string;
   tool: SavableName;
   job: Job;
@@ -55,17 +61,18 @@ export class JobStore {
     private readonly guard?: RunGuard,
   ) {}
 
-  async create({ name, tool, job, flags, taskQueue, timing }: JobDefinition): Promise<SavedJob> {
+  async create({ name, tool, job, flags, taskQueue, timing, overdueSeconds }: JobDefinition): Promise<SavedJob> {
     // It starts the id of each run, scheduled or manual, and tells them from those of a deleted job of this name.
     const workflowId = `job-${name.replace(/[^\w.-]+/g, '_').slice(0, 39)}-${randomBytes(3).toString('hex')}`;
     const { incremental } = job;
     const args = [incremental ? { ...job, incremental: { ...incremental, createdAt: new Date().toISOString() } } : job];
+    const memo = overdueSeconds === undefined ? undefined : { decantSettings: { overdueSeconds } };
     try {
       await this.client.schedule.create({
         scheduleId: name,
         spec: timing.spec,
         policies: policiesFor(job),
-        action: { type: 'startWorkflow', workflowType: SAVABLE[tool].workflowType, workflowId, taskQueue, args },
+        action: { type: 'startWorkflow', workflowType: SAVABLE[tool].workflowType, workflowId, taskQueue, args, memo },
         memo: { decant: { version: 1, flags, trigger: timing.description } satisfies SavedJob['memo'] },
       });
     } catch (error) {
@@ -113,9 +120,10 @@ export class JobStore {
       throw new DecantError('Refused', `The Schedule ${name} holds no job that was saved with your key. ${advice}`);
     }
     const memo = memoSchema.optional().safeParse(schedule.memo?.decant);
-    if (!memo.success)
+    const settings = settingsSchema.optional().safeParse(schedule.action.memo?.decantSettings);
+    if (!memo.success || !settings.success)
       throw new DecantError('Refused', `The job ${name} was saved by a later Decant. Upgrade this one.`);
-    return { name, tool, job, memo: memo.data, schedule };
+    return { name, tool, job, memo: memo.data, ...settings.data, schedule };
   }
 
   async list(): Promise<string[]> {
