@@ -1,3 +1,4 @@
+export type { BadRow, Finding, Scan } from './job/bad-rows';
 export type { Column } from './job/columns';
 export type { Progress, Throttle } from './job/control';
 export { DecantError, type ErrorCode } from './job/errors';

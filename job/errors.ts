@@ -69,7 +69,7 @@ export interface FailureDetails {
 
 /** Every mention has a dot, so that a column which a message quotes, such as `runDate`, is never taken for a field. */
 const FIELD_MENTION =
-  /`(?:job\.|(?=(?:source|destination|format|split|incremental|backOff|columnTypes|hive|iceberg)\.))([^`:\s]+)(?:: ([^`]+))?`/g;
+  /`(?:job\.|(?=(?:source|destination|format|split|incremental|backOff|badRows|columnTypes|hive|iceberg)\.))([^`:\s]+)(?:: ([^`]+))?`/g;
 
 export function mentionField(field: string): string {
   return `\`${field.includes('.') ? '' : 'job.'}${field}\``;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { backOff } from './back-off';
+import { badRows } from './bad-rows';
 import { database, limits, parseWith, schema, tableHints, text, validate } from './fields';
 import { inputFormatSchema } from './format';
 import { hbaseTableSchema } from './hbase';
@@ -88,6 +89,7 @@ export const exportJobSchema = z
     destination: destinationSchema,
     format: inputFormatSchema.prefault({}),
     validate,
+    badRows,
     ...runDateFields,
     ...limits,
     backOff,

@@ -23,6 +23,8 @@ export interface ExportResult extends Totals, RowChanges {
   publishMethod: ExportMethod;
   /** Holds the replaced rows, for a rollback. */
   previousTable?: string;
+  /** The URL of the file of the rows that were set aside, if any were. */
+  badRowsFile?: string;
   /** What the input holds and the staging table gave back. */
   validated?: Tally;
   warnings: string[];

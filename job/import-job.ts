@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { backOff } from './back-off';
+import { badRows } from './bad-rows';
 import { database, limits, parseWith, schema, tableHints, text, validate } from './fields';
 import { formatSchema } from './format';
 import { hbaseDestinationSchema } from './hbase';
@@ -97,6 +98,7 @@ const fieldsSchema = z.strictObject({
   split: splitSchema.prefault({}),
   incremental: incrementalSchema.optional(),
   validate,
+  badRows,
   ...runDateFields,
   ...limits,
   backOff,
@@ -194,6 +196,7 @@ function checkMirror(job: Fields, refuse: Refuse): void {
     'split.boundaryQuery': split.boundaryQuery !== undefined,
     'source.isolation': source.isolation === 'read-uncommitted',
     'destination.hbase': destination.hbase,
+    'badRows.max': job.badRows?.max,
   };
   for (const field of templatedFields(job))
     refuse(field, 'cannot hold a run date in a mirror, which follows one table');
@@ -203,7 +206,11 @@ function checkMirror(job: Fields, refuse: Refuse): void {
   }
 }
 
-function checkDestination({ destination, incremental }: Fields, refuse: Refuse): void {
+function checkDestination({ destination, incremental, badRows }: Fields, refuse: Refuse): void {
+  if (badRows?.max && incremental?.deleteMissing) {
+    const risk = 'which would miss a row that was set aside, and read the whole source again at each run';
+    refuse('badRows.max', `cannot be combined with \`incremental.deleteMissing\`, ${risk}`);
+  }
   const { dir, hive, hbase, iceberg, fullRefresh, ifExists } = destination;
   if (dir === undefined && !hive && !hbase && !iceberg) {
     refuse('destination.dir', 'or `destination.hive`, `destination.hbase` or `destination.iceberg` is required');

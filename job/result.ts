@@ -43,6 +43,8 @@ export interface Totals {
   /** As stored, after compression. */
   bytes: number;
   altered: Altered;
+  /** Those that were set aside, and are not among `rows`. Absent unless the job allows any. */
+  badRows?: number;
 }
 
 export interface ImportResult extends Totals {
@@ -52,6 +54,8 @@ export interface ImportResult extends Totals {
   /** The table of Hive or Iceberg that was loaded, as `database.table`. */
   table?: string;
   files: number;
+  /** The URL of the file of the rows that were set aside, if any were. */
+  badRowsFile?: string;
   /** Of an incremental load: the cursor, which the next run may be given. Absent while the source is empty. */
   lastValue?: string;
   /** Of a merge: the old rows that gave way to a new one. */
@@ -93,7 +97,8 @@ export interface ImportPlan {
 
 export function sumTotals(parts: readonly Totals[]): Totals {
   const sum: Totals = { rows: 0, bytes: 0, altered: {} };
-  for (const { rows, bytes, altered } of parts) {
+  for (const { rows, bytes, altered, badRows } of parts) {
+    if (badRows !== undefined) sum.badRows = (sum.badRows ?? 0) + badRows;
     sum.rows += rows;
     sum.bytes += bytes;
     for (const [rule, count] of Object.entries(altered) as [keyof Altered, number][]) {

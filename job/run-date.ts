@@ -19,6 +19,9 @@ const TEMPLATED_FIELDS = [
   'destination.where',
 ];
 
+/** Expanded too, but its date does not change which rows a run moves, or where to. */
+const BAD_ROWS_DIR = 'badRows.dir';
+
 /** Matches faulty templates too, so that a misspelling is reported and never reaches the database. */
 const TEMPLATE = /\{\{\s*date[^{}]*\}{0,2}/gi;
 const UNITS: Record<string, DurationUnit> = {
@@ -68,7 +71,7 @@ export interface DatedJob {
 }
 
 export function checkTemplates(job: DatedJob, context: z.RefinementCtx): void {
-  for (const field of templatedFields(job)) {
+  for (const field of templatedFields(job, [...TEMPLATED_FIELDS, BAD_ROWS_DIR])) {
     const faulty = templatesIn(valueAt(job, field)).find((template) => !VALID_TEMPLATE.test(template));
     if (faulty === undefined) continue;
     const message =
@@ -79,13 +82,13 @@ export function checkTemplates(job: DatedJob, context: z.RefinementCtx): void {
 }
 
 /** The fields of this job that hold a template. */
-export function templatedFields(job: DatedJob): string[] {
-  return TEMPLATED_FIELDS.filter((field) => templatesIn(valueAt(job, field)).length > 0);
+export function templatedFields(job: DatedJob, among = TEMPLATED_FIELDS): string[] {
+  return among.filter((field) => templatesIn(valueAt(job, field)).length > 0);
 }
 
 /** Expands a valid job, at `nominalTime` unless it has a date of its own. Doing so again changes nothing. */
 export function expandRunDate<Job extends DatedJob>(job: Job, nominalTime: number, defaultZone = 'UTC'): Job {
-  const fields = templatedFields(job);
+  const fields = templatedFields(job, [...TEMPLATED_FIELDS, BAD_ROWS_DIR]);
   if (fields.length === 0) return job;
   const zone = job.runDateZone ?? defaultZone;
   const date = job.runDate ? (readDate(job.runDate, zone) as DateTime) : DateTime.fromMillis(nominalTime, { zone });
@@ -99,7 +102,7 @@ export function expandRunDate<Job extends DatedJob>(job: Job, nominalTime: numbe
     Object.assign(valueAt(expanded, section) as object, { [key]: JSON.parse(json) });
   }
   // Every date shares one cursor.
-  if (expanded.incremental) {
+  if (expanded.incremental && templatedFields(job).length > 0) {
     expanded.incremental.name ??= digestSource(job);
     if (fields.includes('destination.dir')) {
       expanded.incremental.journalDir ??= undatedDir(valueAt(job, 'destination.dir') as string);

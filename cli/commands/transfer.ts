@@ -1,6 +1,7 @@
 // The commands that run a workflow: import, import-all-tables, export and merge.
 
 import type { BackOffLimits } from '../../job/back-off';
+import type { BadRows, Scan } from '../../job/bad-rows';
 import { messageOf } from '../../job/errors';
 import { parseExportJob } from '../../job/export-job';
 import type { ExportPlan, ExportResult } from '../../job/export-result';
@@ -10,6 +11,7 @@ import { parseImportJob } from '../../job/import-job';
 import { type MergePlan, type MergeResult, parseMergeJob } from '../../job/merge-job';
 import type { ImportPlan, ImportResult } from '../../job/result';
 import type { Access } from '../../lake/access';
+import type { WorkerContext } from '../../transfer/worker-context';
 import { ANY_BUCKET } from '../../workers/config/config';
 import { reword, withFacts, withFlagOfField } from '../command-error';
 import { interruption } from '../exit';
@@ -27,6 +29,7 @@ import {
   reportMerge,
   withRowsLeft,
 } from '../output/report';
+import { describeScan, withScanFlags } from '../output/scan-report';
 import { accessOf, catalogConfig, type OwnWorker, ownWorkerConfig, scratchPaths, tablePaths } from '../run/own-worker';
 import type { TransferOutcome } from '../run/run-transfer';
 import { type Line, SAVABLE, type SavableName } from '../saved-jobs/define-job';
@@ -36,6 +39,7 @@ import type { ImportAllLine, ImportLine } from '../translate/import-line';
 import { requireHBase } from '../translate/lake-tables';
 import { withRunDate } from '../translate/shared-flags';
 import { type FileLine, parseMergeLine, type TransferLine } from '../translate/transfer-line';
+import { flagError } from '../usage-error';
 
 interface Warned {
   warnings: string[];
@@ -49,7 +53,7 @@ interface TransferCommand<Result extends Warned, Plan extends Warned> {
   dir: string | string[] | (() => Promise<string[]>);
   /** Starts the workflow's id, such as `import-item`. */
   name: string;
-  /** A dry run's workflow has this name after `Preview`. */
+  /** A dry run's workflow has this name after `Preview`, and a scan's after `Scan`. */
   workflowType: string;
   /** In the database. */
   table?: string;
@@ -59,6 +63,8 @@ interface TransferCommand<Result extends Warned, Plan extends Warned> {
   /** Rewrites the job fields in a message as flags. */
   withFlags(message: string): string;
   preview(access: Access, signal: AbortSignal): Promise<Plan>;
+  /** As `preview`, and it reads all the data too. */
+  scan?(context: WorkerContext, signal: AbortSignal): Promise<Plan & { scan: Scan }>;
   reportPlan(plan: Plan): string;
   reportResult(result: Result): void;
 }
@@ -219,16 +225,27 @@ async function transfer(command: AnyCommand, display: ProgressDisplay): Promise<
 /** Needs Temporal only where the password is with another worker. */
 async function preview(command: AnyCommand, display: ProgressDisplay): Promise<void> {
   const { line } = command;
-  let plan: Warned;
+  let plan: Warned & { scan?: Scan };
   if (line.run.taskQueue) {
     const run = { ...line.run, detach: false, workflowId: undefined };
-    const previewing = { ...command, workflowType: `Preview${command.workflowType}`, line: { ...line, run } };
+    const workflowType = `${line.run.scan ? 'Scan' : 'Preview'}${command.workflowType}`;
+    const previewing = { ...command, workflowType, line: { ...line, run } };
     plan = ((await runWorkflow(previewing, display)) as { result: Warned }).result;
   } else {
-    plan = await command.preview(await accessOf(await ownWorkerFor(command)), interruption());
+    const access = await accessOf(await ownWorkerFor(command));
+    plan = await (line.run.scan ? scanHere(command, access) : command.preview(access, interruption()));
   }
-  const named = { ...plan, warnings: plan.warnings.map(command.withFlags) };
+  const scan = plan.scan && withScanFlags(plan.scan, command.withFlags);
+  const named = { ...plan, scan, warnings: plan.warnings.map(command.withFlags) };
   console.log(line.run.json ? JSON.stringify(named) : command.reportPlan(named));
+  if (scan && !line.run.json) console.log(describeScan(scan));
+  if (scan?.wouldStop) process.exitCode = 1;
+}
+
+async function scanHere({ scan }: AnyCommand, access: Access): Promise<Warned> {
+  if (!scan) throw flagError('--scan', 'is not available for this command.');
+  const threads = new (await import('../../workers/threads/pool.js')).ThreadPool();
+  return scan({ access, threads }, interruption()).finally(() => threads.close());
 }
 
 async function runWorkflow(command: AnyCommand, display: ProgressDisplay): Promise<TransferOutcome<Warned>> {
@@ -248,13 +265,14 @@ async function runWorkflow(command: AnyCommand, display: ProgressDisplay): Promi
 async function ownWorkerFor({ line, dir, checkedJob }: Reach): Promise<OwnWorker> {
   const { login, hive, hbase, iceberg, hadoop } = line;
   const paths = typeof dir === 'function' ? await dir() : [dir].flat();
-  const { backOff, source, destination } = checkedJob as {
+  const { backOff, badRows, source, destination } = checkedJob as {
+    badRows?: BadRows;
     backOff?: BackOffLimits;
     source: object;
     destination: object;
   };
   const catalog = 'iceberg' in { ...source, ...destination } && (await catalogConfig(iceberg, hadoop));
-  const config = await ownWorkerConfig(login, paths, hadoop, backOff?.replicas);
+  const config = await ownWorkerConfig(login, paths.concat(badRows?.dir ?? []), hadoop, backOff?.replicas);
   // Any partition of a Hive table may be in a bucket of its own.
   if (hive) config.stores?.push(ANY_BUCKET);
   return { config: { ...config, hive, hbase, ...catalog }, hadoop, checkedJob };

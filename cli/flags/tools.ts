@@ -19,7 +19,7 @@ const LAKE_GROUPS = ['hiveServer', 'hive', 'icebergImport', 'catalog'] as const;
 const TABLE_GROUPS = ['source', 'splits', 'sqlServer', ...FILE_GROUPS, ...LAKE_GROUPS] as const;
 const ONE_TABLE_GROUPS = ['incremental', 'hcatalogImport', 'hbase', 'hbaseImport', 'accumulo'] as const;
 const EXPORT_GROUPS = ['exportSource', 'exportDestination', 'exportInput', 'exportOutput', 'csv', 'sqlServer'] as const;
-const RUN_GROUPS = ['dates', 'validation', 'run', 'hadoop', 'codegen'] as const;
+const RUN_GROUPS = ['dates', 'validation', 'badRows', 'run', 'hadoop', 'codegen'] as const;
 
 export const TOOLS = {
   import: {

@@ -28,6 +28,7 @@ export function reportImport(job: ImportJob, result: ImportResult): void {
   const { rows, bytes, files, dir, table, altered, replaced, removed, addedColumns } = result;
   reportAltered(altered);
   reportProof(result);
+  reportBadRows(result);
   const place = dir.startsWith('hbase:') ? dir : `${counted(files, 'file')} in ${dir}`;
   const kind = job.destination.iceberg ? 'Iceberg' : 'Hive';
   log('INFO', `${describeTransferred(bytes)} to ${table ? `the ${kind} table ${table}` : place}`);
@@ -118,6 +119,7 @@ export function reportExport({ destination }: CheckedExportJob, result: ExportRe
   const { rows, bytes, altered, unmatched, previousTable } = result;
   reportAltered(altered);
   reportProof(result);
+  reportBadRows(result);
   if (unmatched > 0)
     log('WARN', `Lines that matched no row, which --update-mode allowinsert would insert: ${formatCount(unmatched)}`);
   log('INFO', describeTransferred(bytes));
@@ -217,6 +219,11 @@ export function reportAltered(altered: Altered): void {
   for (const [rule, count] of Object.entries(altered)) {
     log('WARN', `${RULES[rule as keyof Altered]}: ${formatCount(count)}`);
   }
+}
+
+function reportBadRows({ badRows, badRowsFile }: Pick<ImportResult, 'badRows' | 'badRowsFile'>, prefix = ''): void {
+  if (badRows)
+    log('WARN', `${prefix}Bad rows set aside: ${formatCount(badRows)}${badRowsFile ? `, in ${badRowsFile}` : ''}`);
 }
 
 function describeTransferred(bytes: number): string {

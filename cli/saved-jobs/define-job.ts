@@ -78,7 +78,9 @@ export function defineJob({ name, tool: word = '', args, trigger, overdueAfter }
 
   if (recurs) refuseUnsentUmask(typed, readHadoopArguments(typed));
   const stored = withoutSecrets(flags);
-  const dirs = ['target-dir', 'warehouse-dir', 'export-dir', 'external-table-dir'].flatMap((name) => flags[name] ?? []);
+  const dirs = ['target-dir', 'warehouse-dir', 'export-dir', 'external-table-dir', 'bad-rows-dir'].flatMap(
+    (name) => flags[name] ?? [],
+  );
   // Only its catalog knows whether an Iceberg table is on S3.
   if (isIceberg || dirs.some(isOnS3)) {
     if (recurs) refuseUnsentProperties(readHadoopArguments(typed));

@@ -7,7 +7,7 @@ import { readColumnNames, readDirectExport, readTableName } from './connector';
 import { readEpoch, readInputFormat } from './file-format';
 import { readIcebergSource } from './iceberg';
 import { readHBaseSource, readHiveSource } from './lake-tables';
-import { readSharedFields } from './shared-flags';
+import { readBadRows, readSharedFields } from './shared-flags';
 import { checked, type LineContext, parseTransferLine, type TransferLine } from './transfer-line';
 
 export type ExportLine = TransferLine<ExportJob>;
@@ -35,6 +35,7 @@ function readExport(line: CommandLine, { database, properties, resolveDir }: Lin
     format:
       hive || hbase || iceberg ? readEpoch(line) : readInputFormat(line, readDirectExport(line, destination.mode)),
     ...readSharedFields(line, database),
+    badRows: readBadRows(line, resolveDir),
   };
   return checked(job, parseExportJob);
 }

@@ -19,7 +19,7 @@ import { readFormat } from './file-format';
 import { readIcebergDestination, refuseBesideIceberg } from './iceberg';
 import { givenFlags, toArguments, without } from './job-flags';
 import { namesHiveTable, readHBaseDestination, readHiveDestination } from './lake-tables';
-import { mappersPerConnection, readSharedFields } from './shared-flags';
+import { mappersPerConnection, readBadRows, readSharedFields } from './shared-flags';
 import { checked, type LineContext, parseTransferLine, type TransferLine } from './transfer-line';
 
 export type ImportLine = TransferLine<ImportJob>;
@@ -107,6 +107,7 @@ function readImport(line: CommandLine, { database, properties, resolveDir }: Lin
     split: readSplit(line),
     incremental: readIncremental(line),
     ...readSharedFields(line, database),
+    badRows: readBadRows(line, resolveDir),
   };
   return checked(job, parseImportJob);
 }

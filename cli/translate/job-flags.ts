@@ -93,6 +93,7 @@ export function withFixedPaths(flags: Flags, hadoop: HadoopConfig): Flags {
     'target-dir': onStore,
     'warehouse-dir': onStore,
     'export-dir': onStore,
+    'bad-rows-dir': onStore,
     'iceberg-journal-dir': onStore,
     // Hive is to get S3's scheme as it was typed.
     'external-table-dir': (path) => (isOnS3(path) ? path : onStore(path)),

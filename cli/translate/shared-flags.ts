@@ -1,6 +1,7 @@
 // The flags that imports and exports share: how to run, limits, dates, back-off and validation.
 
 import type { BackOffLimits } from '../../job/back-off';
+import type { BadRows } from '../../job/bad-rows';
 import { MAX_PARALLELISM, type Throttle } from '../../job/control';
 import type { ImportJob } from '../../job/import-job';
 import { type DatedJob, expandRunDate } from '../../job/run-date';
@@ -12,6 +13,7 @@ import { readBridge } from './bridge';
 export interface RunOptions {
   printJob: boolean;
   dryRun: boolean;
+  scan?: true;
   json: boolean;
   detach: boolean;
   verbose: boolean;
@@ -27,9 +29,11 @@ export function readRunOptions(line: CommandLine): RunOptions {
   if (line.has('detach') && !line.has('task-queue')) {
     throw flagError('--detach', "needs --task-queue, since the command's own worker ends with the command.");
   }
+  line.refuseWithout('scan', 'dry-run');
   return {
     printJob: line.has('print-job'),
     dryRun: line.has('dry-run'),
+    scan: line.isOn('scan'),
     json: line.has('json'),
     detach: line.has('detach'),
     verbose: line.has('verbose'),
@@ -44,6 +48,15 @@ type SharedFields = Pick<ImportJob, 'validate' | 'runDate' | 'runDateZone' | key
 export function readSharedFields(line: CommandLine, database: string): SharedFields {
   const date = { runDate: line.get('run-date')?.trim(), runDateZone: line.get('run-date-zone') };
   return { validate: readValidate(line), ...date, ...readLimits(line), backOff: readBackOff(line, database) };
+}
+
+export function readBadRows(line: CommandLine, resolveDir: (dir: string) => string): BadRows | undefined {
+  line.refuseWithout('bad-rows-dir', 'max-bad-rows');
+  const [max, dir] = [line.integer('max-bad-rows'), line.get('bad-rows-dir')];
+  if (!max) return undefined;
+  if (dir === '') throw flagError('--bad-rows-dir', 'is empty. Name a directory.');
+  if (dir === undefined) throw flagError('--max-bad-rows', 'needs --bad-rows-dir, so that no row goes unrecorded.');
+  return { max, dir: resolveDir(dir) };
 }
 
 export function readLimits(line: CommandLine): Throttle {

@@ -1,0 +1,58 @@
+import type { BadRow, BadValue, Finding, Scan } from '../../job/bad-rows';
+
+/** A scan's result travels in one Temporal payload. */
+const MAX_LISTED = 1000;
+const SHOWN_CHARACTERS = 64;
+
+/** Counts bad values by their column and remedy, and keeps the first of each as an example. */
+export class Findings {
+  readonly #found = new Map<string, Finding>();
+
+  get list(): Finding[] {
+    return [...this.#found.values()];
+  }
+
+  addRow(row: BadRow): void {
+    const place = placeOf(row);
+    for (const { column, value, reason, field } of [row, ...(row.also ?? [])])
+      this.add({ column, value: value && shorten(value), reason, field, place, count: 1 });
+  }
+
+  add(finding: Finding): void {
+    const kind = JSON.stringify([finding.table, finding.column, remedyOf(finding)]);
+    const known = this.#found.get(kind);
+    if (known) known.count += finding.count;
+    else this.#found.set(kind, { ...finding });
+  }
+}
+
+/** Joins the scans of splits or tables. `max` is the most bad rows that they may have together. */
+export function joinScans(parts: Omit<Scan, 'wouldStop'>[], max = 0): Scan {
+  const findings = new Findings();
+  for (const part of parts) for (const finding of part.findings) findings.add(finding);
+  const badRows = parts.reduce((sum, part) => sum + part.badRows, 0);
+  const errors = parts.flatMap((part) => part.errors).slice(0, MAX_LISTED);
+  return {
+    rows: parts.reduce((sum, part) => sum + part.rows, 0),
+    badRows,
+    findings: findings.list.toSorted((a, b) => b.count - a.count).slice(0, MAX_LISTED),
+    errors,
+    wouldStop: badRows > max || errors.length > 0,
+  };
+}
+
+/** Such as `id=7` or `part-0, line 17`. A row with no key is known by its first value. */
+export function placeOf({ key, file, line, row = {} }: BadRow): string {
+  if (file !== undefined) return line === undefined ? file : `${file}, line ${line}`;
+  const values = key ? Object.entries(key) : Object.entries(row).slice(0, 1);
+  return values.map(([name, value]) => `${name}=${shorten(value ?? 'NULL').replace(/\p{Cc}/gu, ' ')}`).join(', ');
+}
+
+/** A reason may quote its value, but never in its last sentence, which is the advice. */
+function remedyOf({ reason }: BadValue): string {
+  return reason.slice(reason.lastIndexOf('. ') + 1).replace(/\d+/g, '');
+}
+
+function shorten(value: string): string {
+  return value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : value;
+}
