@@ -3,6 +3,7 @@ import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive';
 import type { CatalogActivities, SharedLogActivities } from '../job/import-all-steps';
 import type { ControlActivities, ImportActivities } from '../job/import-steps';
+import type { ReportActivities } from '../job/job-runs';
 import type { MergeActivities } from '../job/merge-job';
 import type { MirrorActivities } from '../job/mirror';
 import type { ProofActivities } from '../job/proof';
@@ -42,6 +43,8 @@ import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity, publishActivity } from './activity';
 import { cancelOwnWorkflow, findFirstAttempt, readChildrenProgress } from './own-workflow';
 import { packProbe } from './payloads';
+import { recordOwnRun } from './run-record';
+import { callWebhook } from './webhook';
 
 type ImportSteps = ImportActivities &
   MirrorActivities &
@@ -50,14 +53,19 @@ type ImportSteps = ImportActivities &
   SharedLogActivities &
   SnapshotActivities;
 type ExportSteps = ExportActivities & HiveExportActivities;
-type SharedSteps = ControlActivities & ReceiptActivities & ProofActivities;
+type SharedSteps = ReportActivities & ControlActivities & ReceiptActivities & ProofActivities;
 
 /** The names start with `decant` because a plugin's activities silently replace a host's of the same name. */
-export function createActivities(context: WorkerContext): ImportSteps & ExportSteps & SharedSteps {
+export function createActivities(
+  context: WorkerContext,
+  webhookUrl?: () => string,
+): ImportSteps & ExportSteps & SharedSteps {
   const { access } = context;
   return {
     decantCancelRun: activity(cancelOwnWorkflow),
     decantFindFirstAttempt: activity(findFirstAttempt),
+    decantRecordRun: activity((_, report) => recordOwnRun(report)),
+    decantCallWebhook: activity(async (signal, report) => webhookUrl && callWebhook(webhookUrl(), report, signal)),
     // An earlier attempt may have removed them.
     decantRemoveReceipts: openingActivity(
       async (signal, place) => (await removeReceipts(access, place, signal)) || activityInfo().attempt > 1,

@@ -111,6 +111,13 @@ export function expandRunDate<Job extends DatedJob>(job: Job, nominalTime: numbe
   return expanded;
 }
 
+/** The last moment that a job's own date stands for, which is the end of its day unless a template shows the hour. */
+export function endOfRunDate(job: DatedJob, defaultZone: string): number | undefined {
+  const templates = templatedFields(job).flatMap((field) => templatesIn(valueAt(job, field)));
+  const date = templates.length > 0 && job.runDate ? readDate(job.runDate, job.runDateZone ?? defaultZone) : undefined;
+  return (templates.some((template) => /:.*H/.test(template)) ? date : date?.endOf('day'))?.toMillis();
+}
+
 /**
  * One directory that stands for all those of a templated path. From the first template on, the path becomes a single
  * name, so that its journal lies hidden in the last fixed directory, where no reader takes it for a partition.

@@ -9,6 +9,7 @@ import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './
 import { ConfiguredAccess } from './config/access';
 import type { DecantConfig } from './config/config';
 import { reportConnections } from './config/connection-slots';
+import { webhookOf } from './config/webhook';
 import { ThreadPool } from './threads/pool';
 
 /**
@@ -23,7 +24,7 @@ export class DecantPlugin extends SimplePlugin {
     let workers = 0;
     super({
       name: 'decant',
-      activities: createActivities({ access, threads }),
+      activities: createActivities({ access, threads }, webhookOf(config)),
       async runContext(run) {
         workers++;
         threads.warmUp();

@@ -7,10 +7,20 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { findRun, hadCommitPermit, isPolling, listPollers, recentEvents } from '../../activities/liveness';
+import {
+  findRun,
+  hadCommitPermit,
+  isPolling,
+  listPollers,
+  recentEvents,
+  withDeadline,
+} from '../../activities/liveness';
+import { recordRun } from '../../activities/run-record';
 import { DecantError } from '../../job/errors';
 import { runSuffix } from '../../job/import-all-steps';
+import type { JobReference } from '../../job/job-runs';
 import { NOT_KNOWN } from '../../job/receipts';
+import { runMetadata } from '../../job/run-summary';
 import { timeLimit } from '../../job/time-limits';
 import { digestInId, isRunningHere, processIdentity } from '../../workers/command/temporal-target';
 import { withFacts } from '../command-error';
@@ -61,6 +71,7 @@ export async function startRun(
   ownQueue = `decant-command-${randomUUID()}`,
 ): Promise<StartedRun> {
   const { workflowType, job, name, username, ownWorker } = transfer;
+  const { savedJob } = options;
   // A table's name means another table in another catalog.
   const { url, warehouse } = ownWorker?.config.iceberg ?? {};
   const digest = digestOf([workflowType, job, username, options.taskQueue, ...(url ? [url, warehouse] : [])]);
@@ -68,9 +79,10 @@ export async function startRun(
     digest,
     command: options.detach ? undefined : processIdentity(),
     ownWorker: !options.taskQueue,
+    savedJob,
   };
   const shownDigest = digestInId(client, digest);
-  const firstId = `${options.idPrefix ?? name.replace(/[^\p{L}\p{N}_.-]+/gu, '_').slice(0, 50)}-${shownDigest}`;
+  const firstId = `${savedJob?.id ?? name.replace(/[^\p{L}\p{N}_.-]+/gu, '_').slice(0, 50)}-${shownDigest}`;
 
   for (let copyNumber = 1; ; ) {
     const workflowId = options.workflowId ?? (copyNumber === 1 ? firstId : `${firstId}-${copyNumber}`);
@@ -81,8 +93,9 @@ export async function startRun(
     if (workflowType === 'ImportAllWorkflow') memo.finishes = await findUnfinished(client, workflowId, digest);
     try {
       const request = { workflowId, taskQueue, args: [job], memo: { decant: memo } };
-      const handle = await client.workflow.start(workflowType, request);
+      const handle = await client.workflow.start(workflowType, { ...request, ...runMetadata(job, savedJob?.name) });
       const runId = handle.firstExecutionRunId;
+      if (savedJob && !options.dryRun) await recordStart(client, savedJob, workflowId, runId);
       return { ...transfer, client, handle, taskQueue, runId, receiptKey: memo.receiptKey, pickedUp: false };
     } catch (error) {
       // Only Temporal's answer may have been lost, and a queue's workers need no command.
@@ -127,6 +140,12 @@ export async function startRun(
   }
 }
 
+/** A run that is terminated takes no last step, and no Schedule remembers one that a command started. */
+async function recordStart(client: Client, job: JobReference, workflowId: string, runId: string): Promise<void> {
+  const run = { workflowId, runId, result: 'running', startedAt: Date.now(), runDate: job.runDate } as const;
+  await withDeadline(client, () => recordRun(client, job.name, run, job.id)).catch(() => undefined);
+}
+
 function digestOf(parts: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
 }
@@ -137,6 +156,7 @@ interface CommandMemo {
   /** The process that waits for the run. */
   command?: string;
   ownWorker: boolean;
+  savedJob?: JobReference;
   /** Identifies an earlier import of all tables that failed or was stopped, whose finished tables this run skips. */
   finishes?: string;
   /** The key of the run's receipts: records in the destination that it has published, kept until the command has the result. */

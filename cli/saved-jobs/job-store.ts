@@ -8,6 +8,7 @@ import {
   ScheduleNotFoundError,
 } from '@temporalio/client';
 import { z } from 'zod';
+import { deleteRecord } from '../../activities/run-record';
 import { DecantError, messageOf } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
 import { isRecord } from '../../job/payloads';
@@ -151,6 +152,7 @@ export class JobStore {
 
   async delete({ name }: SavedJob): Promise<void> {
     await this.client.schedule.getHandle(name).delete();
+    await deleteRecord(this.client, name);
     await this.#awaitListing(name, false);
   }
 
@@ -183,7 +185,7 @@ export function lineForRun({ name, tool, job: stored, memo, schedule }: SavedJob
     if (dir !== undefined && (job as ImportJob).destination.dir !== dir) job.incremental.journalDir ??= undatedDir(dir);
     if (typed.has('last-value')) job.incremental.oneOff = true;
   }
-  const run = { ...line.run, idPrefix: schedule.action.workflowId };
+  const run = { ...line.run, savedJob: { name, id: schedule.action.workflowId } };
   return { ...line, job, run, warnings: [...typed.warnings, ...line.warnings] };
 }
 

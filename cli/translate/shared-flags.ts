@@ -4,7 +4,8 @@ import type { BackOffLimits } from '../../job/back-off';
 import type { BadRows } from '../../job/bad-rows';
 import { MAX_PARALLELISM, type Throttle } from '../../job/control';
 import type { ImportJob } from '../../job/import-job';
-import { type DatedJob, expandRunDate } from '../../job/run-date';
+import type { JobReference } from '../../job/job-runs';
+import { type DatedJob, endOfRunDate, expandRunDate } from '../../job/run-date';
 import { parseDuration } from '../parser/arguments';
 import type { CommandLine } from '../parser/command-line';
 import { flagError } from '../usage-error';
@@ -19,8 +20,7 @@ export interface RunOptions {
   verbose: boolean;
   taskQueue?: string;
   workflowId?: string;
-  /** Starts the id of a saved job's run, by which the job finds it again. */
-  idPrefix?: string;
+  savedJob?: JobReference;
 }
 
 export function readRunOptions(line: CommandLine): RunOptions {
@@ -81,7 +81,8 @@ export function mappersPerConnection(line: CommandLine): number {
  */
 export function withRunDate<Line extends { job: DatedJob; run: RunOptions }>(line: Line): Line {
   if (line.run.printJob && line.job.runDate === undefined) return line;
-  return { ...line, job: expandRunDate(line.job, Date.now(), 'system') };
+  const savedJob = line.run.savedJob && { ...line.run.savedJob, runDate: endOfRunDate(line.job, 'system') };
+  return { ...line, job: expandRunDate(line.job, Date.now(), 'system'), run: { ...line.run, savedJob } };
 }
 
 const ADDRESS = /^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i;

@@ -32,7 +32,7 @@ export class ConfiguredAccess implements Access {
     config: DecantConfig,
     private readonly hadoop: HadoopConfig = loadHadoopConfig(),
   ) {
-    const { databases, stores, ...sections } = parseConfig(config);
+    const { databases, stores, webhook: _, ...sections } = parseConfig(config);
     for (const service of SERVICES) {
       const section = sections[service.section as keyof typeof sections];
       if (section) this.#logins.set(service.section, toLogin(service, section, hadoop));
@@ -180,10 +180,10 @@ function toLogin(service: Service, config: HiveConfig, hadoop: HadoopConfig): Cr
   return { ...url, username: config.username ?? url.username, password: secrets.password ?? url.password };
 }
 
-type Secret = (typeof SECRETS)[number];
+type Secret = (typeof SECRETS)[number] | 'url';
 type SecretFields = Partial<Record<`${Secret}${'' | 'Env' | 'File'}`, string>>;
 
-function secretOf(name: string, config: SecretFields, kind: Secret): string | undefined {
+export function secretOf(name: string, config: SecretFields, kind: Secret): string | undefined {
   const refuse = (problem: string): DecantError => new DecantError('NotAllowed', `The ${kind} of ${name} ${problem}.`);
   const [variable, file] = [config[`${kind}Env`], config[`${kind}File`]];
   if (variable !== undefined) {

@@ -60,6 +60,11 @@ const icebergSchema = serverSchema({
   signingRegion: setting,
 });
 
+const webhookSchema = serverSchema({ url: setting, urlEnv: setting, urlFile: setting }).refine(
+  (ways) => Object.values(ways).filter((way) => way !== undefined).length === 1,
+  'takes one of url, urlEnv and urlFile',
+);
+
 /** Among `stores`, it stands for every bucket. */
 export const ANY_BUCKET = 's3://*';
 /** Every file system and bucket. */
@@ -71,6 +76,7 @@ const configSchema = z.strictObject({
   iceberg: icebergSchema.nullish(),
   databases: z.record(z.string(), databaseSchema).nullish(),
   stores: z.array(z.string()).nullish(),
+  webhook: webhookSchema.nullish(),
 });
 
 /** What a worker may reach: databases by name, the servers of Hive, HBase and Iceberg, and directories. */

@@ -17,7 +17,7 @@ import { proxySteps, QUICK_RETRY, runFailure, throwCause } from './steps';
 
 const { decantFindFirstAttempt, decantRemoveReceipts } = proxySteps<ReceiptActivities>(QUICK_RETRY);
 
-const SCHEDULED_START = defineSearchAttributeKey('TemporalScheduledStartTime', 'DATETIME');
+export const SCHEDULED_START = defineSearchAttributeKey('TemporalScheduledStartTime', 'DATETIME');
 const PATCH = 'own-identity';
 const MINUTE_MS = 60_000;
 

@@ -27,6 +27,7 @@ import { NOT_KNOWN, ROLLED_BACK } from '../../job/receipts';
 import type { Totals } from '../../job/result';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, throwIfCancelled } from '../control/execution';
+import { reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
@@ -64,7 +65,11 @@ interface Checkpoint extends Continued {
 }
 
 /** Loads files into a table, all or nothing. Callers pass only `job`. */
-export async function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
+export function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
+  return reportRun(job, () => runExport(job, checkpoint));
+}
+
+async function runExport(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
   const execution = new Execution(checkpoint);
   const state = execution.checkpoint ?? { pending: [] };
   const control = new Controller(state.control);

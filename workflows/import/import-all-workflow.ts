@@ -24,8 +24,10 @@ import {
 import type { RunIdentity } from '../../job/owner';
 import type { Receipted } from '../../job/receipts';
 import { type ImportResult, sumTotals, type Totals } from '../../job/result';
+import { runMetadata } from '../../job/run-summary';
 import { Controller, pauseSignal, resumeSignal, throttleSignal } from '../control/controller';
 import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
+import { ownJobName, reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 import { importSnapshot, SNAPSHOT_IS_GONE, type SnapshotState } from './import-snapshot';
 import type { ImportWorkflow } from './import-workflow';
@@ -48,7 +50,11 @@ interface Checkpoint extends Continued {
 }
 
 /** Imports every table and view of a database, each all or nothing, by a child of its own. Callers pass only `job`. */
-export async function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoint): Promise<ImportAllResult> {
+export function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoint): Promise<ImportAllResult> {
+  return reportRun(job, () => runImportAll(job, checkpoint));
+}
+
+async function runImportAll(job: ImportAllJob, checkpoint?: Checkpoint): Promise<ImportAllResult> {
   const execution = new Execution(checkpoint);
   const earlier = execution.checkpoint;
   const control = new Controller(earlier?.control);
@@ -260,7 +266,8 @@ class TableImports {
       const { receiptKey, wasReset } = this.identity;
       const sharedLog = mirror && { consumer: mirror.consumer, read: mirror.read };
       const memo = { decant: { receiptKey, wasReset, omitsColumns: true, sharedLog } satisfies StarterMemo };
-      child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { workflowId, args: [job], memo });
+      const options = { workflowId, memo, ...runMetadata(job, ownJobName()) };
+      child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { ...options, args: [job] });
       const result: ImportResult & Receipted = await child.handle.result();
       const { rows, bytes, altered, warnings, earlier } = result;
       if (earlier) return this.#skip(table);

@@ -26,6 +26,7 @@ import { type ImportPlan, type ImportResult, sumTotals, type Totals } from '../.
 import { joinLocks, type TableLock } from '../../job/table-locks';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
+import { reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
@@ -76,7 +77,11 @@ type Planned = Checkpoint & { probe: Probe; page: Page };
 type CopyOutcome = FinishedPage | 'continue as new' | 'read again';
 
 /** Copies a table or query into a directory, Hive or Iceberg, all or nothing, or into HBase. Callers pass only `job`. */
-export async function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
+export function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
+  return reportRun(job, () => runImport(job, checkpoint));
+}
+
+async function runImport(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
   const execution = new Execution(checkpoint);
   // Older checkpoints have these two only in their progress.
   const { splitCount = 0, finished: totals = sumTotals([]) } = execution.checkpoint?.control?.meter ?? {};
@@ -319,7 +324,11 @@ interface MergeState extends ClaimState {
 }
 
 /** Lays one directory's rows over another's, and publishes the outcome as a third, all or nothing. */
-export async function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
+export function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
+  return reportRun(job, () => runMerge(job));
+}
+
+async function runMerge(job: MergeJob): Promise<MergeResult> {
   const execution = new Execution();
   const control = new Controller();
   const state: MergeState = {};

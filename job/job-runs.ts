@@ -1,0 +1,122 @@
+// What is remembered of a saved job's runs, and which of them say how the job stands.
+
+import { type ErrorCode, messageOf } from './errors';
+
+/** A run is `lost` if Temporal has forgotten it and nothing recorded its end. */
+export type RunResult = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'terminated' | 'timed out' | 'lost';
+
+export interface RunOutcome {
+  result: RunResult;
+  rows?: number;
+  badRows?: number;
+  error?: string;
+  code?: ErrorCode;
+}
+
+/** A stored format. Times are in milliseconds. */
+export interface JobRun extends RunOutcome {
+  workflowId: string;
+  /** Of the first run, where it has continued as new. */
+  runId: string;
+  startedAt: number;
+  endedAt?: number;
+  /** Of a scheduled run. */
+  dueAt?: number;
+  /** Of a run that was given its date: the last moment that the date stands for. */
+  runDate?: number;
+  /** It loaded an older date than a run before it, so its success says nothing of how fresh the job is. */
+  backfill?: boolean;
+}
+
+/** How a run that a command starts names its saved job, in its memo. */
+export interface JobReference extends Pick<JobRun, 'runDate'> {
+  name: string;
+  /** The workflow id in the Schedule's action, which tells the job from a deleted one of its name. */
+  id: string;
+}
+
+/** What a run says of itself in its last step. */
+export interface RunReport extends RunOutcome, Pick<JobRun, 'dueAt' | 'runDate'> {
+  /** As the workflow was given it, so it may be invalid. */
+  job: unknown;
+  jobName?: string;
+  jobId?: string;
+}
+
+export interface ReportActivities {
+  decantRecordRun(report: RunReport): Promise<void>;
+  decantCallWebhook(report: RunReport): Promise<void>;
+}
+
+const KEPT_RUNS = 10;
+const LONGEST_ERROR = 1000;
+
+const FAILURES: Record<string, RunResult> = {
+  CancelledFailure: 'cancelled',
+  TerminatedFailure: 'terminated',
+};
+
+export function outcomeOfResult(result: unknown): RunOutcome {
+  const { rows, badRows } = (result ?? {}) as RunOutcome;
+  return { result: 'succeeded', rows, badRows };
+}
+
+/** Takes what a workflow throws, or what Temporal's client throws for it. */
+export function outcomeOfFailure(error: unknown): RunOutcome {
+  let root = error as Error & { type?: ErrorCode };
+  while (root.cause instanceof Error) root = root.cause;
+  const message = messageOf(root);
+  const shown = message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR).toWellFormed()}…` : message;
+  return { result: FAILURES[root.name] ?? 'failed', error: shown, code: root.type ?? undefined };
+}
+
+export function hasFailed({ result }: RunOutcome): boolean {
+  return result !== 'running' && result !== 'succeeded';
+}
+
+/** A run that never reported its end has only its start. */
+export function endOf(run: JobRun): number {
+  return run.endedAt ?? run.startedAt;
+}
+
+/** Newest first. Of two accounts of one run the later is taken, unless only the earlier knows its end. */
+export function mergeRuns(...accounts: JobRun[]): JobRun[] {
+  const byId = new Map<string, JobRun>();
+  for (const run of accounts) {
+    const known = byId.get(run.runId);
+    if (!known || known.result === 'running' || run.result !== 'running') byId.set(run.runId, run);
+    if (known?.backfill) byId.set(run.runId, { ...(byId.get(run.runId) as JobRun), backfill: true });
+  }
+  let newestDate = 0;
+  return [...byId.values()]
+    .sort((a, b) => a.startedAt - b.startedAt)
+    .map((run) => {
+      const backfill = run.backfill || (run.runDate !== undefined && run.runDate < newestDate);
+      newestDate = Math.max(newestDate, run.dueAt ?? Math.min(run.runDate ?? run.startedAt, run.startedAt));
+      return backfill ? { ...run, backfill } : run;
+    })
+    .sort((a, b) => endOf(b) - endOf(a));
+}
+
+/** The successes that brought the job up to date, newest first. */
+export function successesOf(runs: JobRun[]): JobRun[] {
+  return runs.filter(({ result, backfill }) => result === 'succeeded' && !backfill);
+}
+
+/** The run by which a job is judged. A backfill that fails counts until the next run ends. */
+export function lastEnded(runs: JobRun[]): JobRun | undefined {
+  const ended = runs.filter(({ result }) => result !== 'running');
+  return ended.find((run, index) => !run.backfill || (index === 0 && hasFailed(run)));
+}
+
+/** Bounds a record, so that no number of failures or backfills pushes out the last successes or the last failure. */
+export function runsToKeep(runs: JobRun[]): JobRun[] {
+  const kept = new Set([
+    ...runs.slice(0, KEPT_RUNS),
+    ...successesOf(runs).slice(0, KEPT_RUNS),
+    runs.find(hasFailed),
+    runs.find(({ backfill }) => !backfill),
+    runs.find(({ backfill, result }) => !backfill && result !== 'running'),
+  ]);
+  return runs.filter((run) => kept.has(run));
+}
