@@ -2,6 +2,8 @@ export type { BadRow, Finding, Scan } from './job/bad-rows';
 export type { Column } from './job/columns';
 export type { Progress, Throttle } from './job/control';
 export { DecantError, type ErrorCode } from './job/errors';
+export { type ExportAllJob, exportAllJobSchema } from './job/export-all-job';
+export type { ExportAllPlan, ExportAllResult } from './job/export-all-steps';
 export { type ExportJob, exportJobSchema } from './job/export-job';
 export type { ExportPlan, ExportResult } from './job/export-result';
 export { type ImportAllJob, importAllJobSchema } from './job/import-all-job';

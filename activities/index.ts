@@ -1,4 +1,5 @@
 import { activityInfo } from '@temporalio/activity';
+import type { ExportAllActivities } from '../job/export-all-steps';
 import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive';
 import type { CatalogActivities, SharedLogActivities } from '../job/import-all-steps';
@@ -22,7 +23,9 @@ import {
   selectSnapshot,
   takeSnapshot,
 } from '../transfer/export/plan';
+import { checkExportAll, chooseRelated, previewExportAll } from '../transfer/export/plan-related';
 import { publishTable, settleExport } from '../transfer/export/publish';
+import { publishRelated } from '../transfer/export/publish-related';
 import { copySnapshot } from '../transfer/import/copy-snapshot';
 import { copySplit } from '../transfer/import/copy-split';
 import { checkImport, findBoundaries } from '../transfer/import/plan';
@@ -52,7 +55,7 @@ type ImportSteps = ImportActivities &
   CatalogActivities &
   SharedLogActivities &
   SnapshotActivities;
-type ExportSteps = ExportActivities & HiveExportActivities;
+type ExportSteps = ExportActivities & ExportAllActivities & HiveExportActivities;
 type SharedSteps = ReportActivities & ControlActivities & ReceiptActivities & ProofActivities;
 
 /** The names start with `decant` because a plugin's activities silently replace a host's of the same name. */
@@ -135,6 +138,11 @@ export function createActivities(
       exportDirectly(access, run, attempt, rate, signal),
     ),
     decantRevokeLeave: activity((signal, run, thread) => revokePermit(access, run, thread, signal)),
+
+    decantCheckExportAll: activity((_, job, nominalTime) => checkExportAll(access, job, nominalTime)),
+    decantPreviewExportAll: openingActivity((signal, job) => previewExportAll(access, job, signal)),
+    decantChooseRelated: openingActivity((signal, job) => chooseRelated(access, job, signal)),
+    decantPublishRelated: publishActivity((signal, run) => publishRelated(access, run, signal)),
 
     decantProbeHiveSource: openingActivity(async (signal, run) => {
       const { selection, warnings } = await selectSnapshot(access, run, signal);

@@ -10,9 +10,10 @@ const USAGE = `Usage: decant COMMAND [flags]
   import             Copy a table or query from a database into a directory, Hive, HBase or Iceberg.
   import-all-tables  Import every table of a database.
   export             Copy files, or a table of Hive, HBase or Iceberg, into a database table.
+  export-all-tables  Export several related tables as one change.
   create-hive-table  Create a Hive table like a database table.
   verify             Compare an import's directory or Iceberg table with its source.
-  rollback           Bring back the table that an export replaced.
+  rollback           Bring back the tables that an export replaced.
   job                Save an import or export, and run it by hand or on a schedule.
   merge              Lay one directory's rows over another's.
   eval               Run one SQL statement, and print its result.
@@ -43,7 +44,7 @@ const COMMANDS: Record<string, (args: string[]) => Promise<void>> = {
   worker: async (args) => (await import('./commands/worker.js')).runWorker(args),
   server: async (args) => (await import('./commands/server.js')).runServer(args),
 };
-for (const tool of ['import', 'import-all-tables', 'export'] as const) {
+for (const tool of ['import', 'import-all-tables', 'export', 'export-all-tables'] as const) {
   COMMANDS[tool] = async (args) => (await import('./commands/transfer.js')).runArguments(tool, args);
 }
 for (const action of ['status', 'pause', 'resume', 'throttle', 'cancel'] as const) {

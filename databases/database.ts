@@ -9,6 +9,7 @@ import type { Reading } from './reading';
 import type { Address } from './shared/jdbc-url';
 import type { Token } from './shared/sql-tokens';
 import type { Splitting } from './splitting';
+import type { TableSet } from './table-set';
 import type { TableWriter } from './table-writer';
 
 /** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
@@ -111,6 +112,8 @@ export interface Connection {
   openLog?(consumer: string): ChangeLog;
   /** For a `writable` connection. Without it, exports are refused. */
   writer?(destination: ExportDestination): Promise<TableWriter>;
+  /** Likewise, for tables that change in one transaction. Without it, an export of several is refused. */
+  tableSet?(destinations: ExportDestination[]): Promise<TableSet>;
 }
 
 /** How the database spells SQL. No I/O. */

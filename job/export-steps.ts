@@ -87,6 +87,8 @@ export interface LoadPlan {
 
 export interface PlannedRun extends ExportRun {
   plan: LoadPlan;
+  /** Among several tables: the number under which the first split reports its progress. */
+  firstSplit?: number;
   /** For the receipt, at the publish. */
   result?: Receipt['result'];
 }

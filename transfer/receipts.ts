@@ -1,7 +1,9 @@
 // Receipts for any kind of transfer. A command with a worker of its own calls these directly, since Temporal may be gone.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DecantError } from '../job/errors';
-import { parseExportJob } from '../job/export-job';
+import { parseExportAllJob } from '../job/export-all-job';
+import { memberJob } from '../job/export-all-steps';
+import { type CheckedExportJob, parseExportJob } from '../job/export-job';
 import { describeParts } from '../job/export-steps';
 import { parseImportAllJob } from '../job/import-all-job';
 import { tableJob } from '../job/import-all-steps';
@@ -25,16 +27,19 @@ export async function removeReceipts(
   signal: AbortSignal,
   waits: number[] = [],
 ): Promise<boolean> {
-  const { workflowType, job, receiptKey } = place;
+  const { workflowType, receiptKey } = place;
   // Kept across tries, since a removal's reply may be lost. An import of all tables may never have had a receipt.
   let wasThere = workflowType === 'ImportAllWorkflow';
 
-  const fromLedger = (): Promise<void> =>
-    withLedger(access, { job: parseExportJob(job), hasBegun: true }, signal, async (ledger) => {
-      if (!(await readReceipt(ledger, receiptKey))) return;
-      wasThere = true;
-      await removeReceipt(ledger, receiptKey);
-    });
+  async function fromLedgers(): Promise<void> {
+    for (const job of exportJobs(place)) {
+      await withLedger(access, { job, hasBegun: true }, signal, async (ledger) => {
+        if (!(await readReceipt(ledger, receiptKey))) return;
+        wasThere = true;
+        await removeReceipt(ledger, receiptKey);
+      });
+    }
+  }
 
   async function fromJournals(): Promise<void> {
     for (const each of directoryJobs(place)) {
@@ -44,7 +49,7 @@ export async function removeReceipts(
     }
   }
 
-  await retried(waits, signal, workflowType === 'ExportWorkflow' ? fromLedger : fromJournals);
+  await retried(waits, signal, workflowType.startsWith('Export') ? fromLedgers : fromJournals);
   return wasThere;
 }
 
@@ -90,6 +95,11 @@ export async function settleRun(
   const { changes, previousTable, warnings = [] } = published;
   const result = { ...receipt.result, ...changes, previousTable };
   return { ...result, warnings: [...result.warnings, ...warnings] };
+}
+
+function exportJobs({ workflowType, job, tables = [] }: ReceiptPlace): CheckedExportJob[] {
+  if (workflowType === 'ExportWorkflow') return [parseExportJob(job)];
+  return tables.map((table) => memberJob(parseExportAllJob(job), { table }));
 }
 
 function directoryJobs({ workflowType, job, tables = [] }: ReceiptPlace): DirectoryJob[] {

@@ -1,5 +1,6 @@
 export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal } from './control/controller';
 export { RemoveReceiptsWorkflow } from './control/execution';
+export { ExportAllWorkflow, PreviewExportAllWorkflow } from './export/export-all-workflow';
 export { ExportWorkflow, PreviewExportWorkflow } from './export/export-workflow';
 export { DropLogWorkflow } from './import/drop-log-workflow';
 export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import/import-all-workflow';

@@ -7,6 +7,7 @@ import { CommandLine } from '../parser/command-line';
 import { defineJob, SAVABLE, type SavableName } from '../saved-jobs/define-job';
 import { type JobLine, parseJobLine } from '../saved-jobs/job-line';
 import { driverKeyOf, readBridge } from '../translate/bridge';
+import { parseExportAllLine } from '../translate/export-all-line';
 import { parseExportLine } from '../translate/export-line';
 import { DELIMITER_FLAGS } from '../translate/file-format';
 import { parseCreateHiveTableLine, parseImportAllLine, parseImportLine } from '../translate/import-line';
@@ -33,6 +34,7 @@ const PARSERS: Partial<Record<ToolName, Parse>> = {
   import: parseImportLine,
   'import-all-tables': parseImportAllLine,
   export: parseExportLine,
+  'export-all-tables': parseExportAllLine,
   'create-hive-table': parseCreateHiveTableLine,
   merge: parseMergeLine,
   eval: parseEvalLine,

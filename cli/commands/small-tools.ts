@@ -90,13 +90,18 @@ class ResultPrinter {
 export async function runRollback(args: string[]): Promise<void> {
   try {
     const line = parseRollbackLine(args);
-    const { schema, table, allowReadOnly } = line.job;
+    const { allowReadOnly, ...target } = line.job;
     const warn = (notice: string): void => log('WARN', notice);
     line.warnings.forEach(warn);
     const { rollBack } = await import('../../transfer/export/publish.js');
+    const { rollBackRelated } = await import('../../transfer/export/publish-related.js');
     const login = { ...(await serverLogin(line)), allowReadOnly };
-    await retriedOnlyBefore((begin) => rollBack(login, { schema, table }, interruption(), warn, begin));
-    log('INFO', `Rolled back ${table}.`);
+    await retriedOnlyBefore((begin) =>
+      'tables' in target
+        ? rollBackRelated(login, target, interruption(), warn, begin)
+        : rollBack(login, target, interruption(), warn, begin),
+    );
+    log('INFO', `Rolled back ${'tables' in target ? target.tables.join(', ') : target.table}.`);
   } catch (error) {
     // The table is at fault in an export's terms, so an export's flags are the ones to name.
     throw reword(error, `Rollback failed: ${nameFlags(messageOf(error), 'export')}`);

@@ -3,6 +3,8 @@
 import type { BackOffLimits } from '../../job/back-off';
 import type { BadRows, Scan } from '../../job/bad-rows';
 import { messageOf } from '../../job/errors';
+import { parseExportAllJob } from '../../job/export-all-job';
+import type { ExportAllPlan, ExportAllResult } from '../../job/export-all-steps';
 import { parseExportJob } from '../../job/export-job';
 import type { ExportPlan, ExportResult } from '../../job/export-result';
 import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
@@ -19,11 +21,13 @@ import { nameFlags, nameJobFlags } from '../flags/tools';
 import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';
 import {
+  describeExportAllPlan,
   describeExportPlan,
   describeImportAllPlan,
   describeImportPlan,
   describeMergePlan,
   reportExport,
+  reportExportAll,
   reportImport,
   reportImportAll,
   reportMerge,
@@ -34,6 +38,7 @@ import { accessOf, catalogConfig, type OwnWorker, ownWorkerConfig, scratchPaths,
 import type { TransferOutcome } from '../run/run-transfer';
 import { type Line, SAVABLE, type SavableName } from '../saved-jobs/define-job';
 import { withNameHint } from '../translate/connector';
+import type { ExportAllLine } from '../translate/export-all-line';
 import { type ExportLine, nameExportFlags } from '../translate/export-line';
 import type { ImportAllLine, ImportLine } from '../translate/import-line';
 import { requireHBase } from '../translate/lake-tables';
@@ -76,6 +81,7 @@ type Reach = Pick<AnyCommand, 'line' | 'checkedJob' | 'dir'>;
 /** Runs a line that has been parsed, as it was typed or as a saved job gives it. */
 export function runLine(tool: SavableName, line: Line): Promise<void> {
   if (tool === 'export') return runExport(line as ExportLine);
+  if (tool === 'export-all-tables') return runExportAll(line as ExportAllLine);
   return tool === 'import' ? runImport(line as ImportLine) : runImportAll(line as ImportAllLine);
 }
 
@@ -167,6 +173,26 @@ async function runExport(undated: ExportLine): Promise<void> {
       (await import('../../transfer/export/plan.js')).previewExport(access, job, signal),
     reportPlan: (plan) => describeExportPlan(checkedJob, plan),
     reportResult: (result) => reportExport(checkedJob, result),
+  });
+}
+
+async function runExportAll(undated: ExportAllLine): Promise<void> {
+  const line = withRunDate(undated);
+  const { job } = line;
+  const checkedJob = parseExportAllJob(job);
+  await runTransferCommand<ExportAllResult, ExportAllPlan>({
+    line,
+    checkedJob,
+    dir: job.source.dir,
+    name: 'export-all',
+    workflowType: 'ExportAllWorkflow',
+    beginning: `Beginning export of the tables in ${job.source.dir}`,
+    failure: 'Error during export',
+    withFlags: (message) => nameExportFlags(message, job, 'export-all-tables'),
+    preview: async (access, signal) =>
+      (await import('../../transfer/export/plan-related.js')).previewExportAll(access, job, signal),
+    reportPlan: (plan) => describeExportAllPlan(checkedJob, plan),
+    reportResult: (result) => reportExportAll(checkedJob, result),
   });
 }
 

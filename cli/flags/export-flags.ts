@@ -1,4 +1,4 @@
-import { type FlagGroup, honoured, ignored, SWITCH } from './flag';
+import { type FlagGroup, honoured, ignored, refused, SWITCH } from './flag';
 import { NO_PROGRAM } from './lake-flags';
 
 // biome-ignore format: one flag to a line
@@ -11,6 +11,8 @@ export const BACK_OFF_FLAGS = {
 const notInherited = (flag: string): string =>
   `Without --input-${flag}, a field that equals it stops the run. Sqoop would store it as a value.`;
 const standsIn = (flag: string): string => `Stands in for --input-${flag}.`;
+
+const ONE_TABLE = 'It applies to one table. Leave that out with --exclude-tables, and export it by itself.';
 
 const ALLOW_READ_ONLY = honoured(SWITCH, "Write to a read-only server, as an administrator's account can.", {
   fields: ['destination.allowReadOnly'],
@@ -85,8 +87,30 @@ export const EXPORT_GROUPS = {
     'hive-home': ignored('dir', NO_PROGRAM),
     'hcatalog-home': ignored('dir', NO_PROGRAM),
   } },
+  exportAll: { title: 'Tables', flags: {
+    'warehouse-dir': honoured('path', "The parent of the directories, each of which has its table's name.", { fields: ['source.dir'] }),
+    tables: honoured('a,b*', 'The directories to export, by name or glob, in any order. All of them by default.', { fields: ['source.tables'] }),
+    'exclude-tables': honoured('a,b*', 'Directories to leave out, by name or glob, in their exact case.', { fields: ['source.exclude'] }),
+    upsert: honoured(SWITCH, "Update the rows that each table's primary key matches, and insert the others.", { fields: ['destination.mode: upsert'] }),
+    'num-mappers': honoured('n', 'Connections that load at once, for all tables together. 4 by default.', { letter: 'm', fields: ['parallelism'] }),
+    'export-dir': refused('path', "Each table has a directory of its own. Give their parent as --warehouse-dir."),
+    table: refused('name', 'Choose the tables with --tables, or export one with decant export.'),
+    'update-key': refused('a,b', "Give --upsert, which matches rows by each table's primary key."),
+    'update-mode': refused('mode', "Give --upsert, which matches rows by each table's primary key."),
+    'commit-every': refused('n', 'The tables change in one transaction.'),
+    'no-swap': ignored(SWITCH, 'Several tables are never swapped.'),
+    columns: refused('a,b', ONE_TABLE, { fields: ['destination.columns'] }),
+    call: refused('procedure', ONE_TABLE),
+    'replace-where': refused('sql', ONE_TABLE),
+    'staging-table': refused('name', ONE_TABLE),
+    'clear-staging-table': refused(SWITCH, ONE_TABLE),
+    'max-bad-rows': refused('n', ONE_TABLE),
+    'bad-rows-dir': refused('path', ONE_TABLE),
+    scan: refused(SWITCH, ONE_TABLE),
+  } },
   rollback: { title: 'What to roll back', flags: {
     table: honoured('name', 'A table that was replaced with --keep-previous.', { fields: ['destination.table'] }),
+    tables: honoured('a,b', 'Several such tables, which are rolled back as one change.'),
     'options-file': honoured('file', 'Read arguments from a file, one to a line.'),
     help: honoured(SWITCH, 'List the flags.'),
     'allow-read-only': ALLOW_READ_ONLY,

@@ -41,6 +41,12 @@ export const TOOLS = {
       ...RUN_GROUPS,
     ],
   },
+  'export-all-tables': {
+    about: 'Copies a directory into each of several tables as one change, foreign keys between them included.',
+    usage: 'decant export-all-tables --connect <jdbc-url> --warehouse-dir <path> [--tables <a,b>] [flags]',
+    groups: [...LOGIN_GROUPS, 'exportAll', ...EXPORT_GROUPS.filter((name) => name !== 'sqlServer'), ...RUN_GROUPS],
+    overriding: 'exportAll',
+  },
   merge: {
     about: "Lays one directory's rows over another's, keeping the newest row for each key.",
     usage: 'decant merge --new-data <path> --onto <path> --target-dir <path> --merge-key <a,b> [flags]',
@@ -53,7 +59,7 @@ export const TOOLS = {
   },
   rollback: {
     about: 'Exchanges the rows of a table with those that its last export replaced and kept.',
-    usage: 'decant rollback --connect <jdbc-url> --table <name> [flags]',
+    usage: 'decant rollback --connect <jdbc-url> (--table <name> | --tables <a,b>) [flags]',
     groups: [...LOGIN_GROUPS, 'rollback', 'hadoop'],
   },
   'import-all-tables': {
@@ -148,7 +154,8 @@ export function flagsOfField(tool: ToolName, field: string, value?: string): str
 function flagsByField(tool: ToolName): Map<string, string[]> {
   const flags = new Map(Object.entries(PROPERTIES).map(([field, { key }]) => [field, [`-D ${key}`]]));
   flags.set('incremental.reset', ['decant job NAME --set-last-value']);
-  flags.set('destination.mode: upsert', ['--update-key with --update-mode allowinsert']);
+  if (tool === 'export-all-tables') flags.set('destination.table', ['--tables']);
+  else flags.set('destination.mode: upsert', ['--update-key with --update-mode allowinsert']);
   for (const [name, flag] of flagsOf(tool)) {
     for (const field of flag.fields ?? []) flags.set(field, [...(flags.get(field) ?? []), spellFlag(name, flag)]);
   }

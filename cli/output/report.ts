@@ -1,5 +1,7 @@
 // What a transfer prints at its end, and what a dry run prints.
 
+import type { CheckedExportAllJob } from '../../job/export-all-job';
+import type { ExportAllPlan, ExportAllResult } from '../../job/export-all-steps';
 import type { CheckedExportJob, ExportMode } from '../../job/export-job';
 import type { ExportMethod, ExportPlan, ExportResult, RowChanges } from '../../job/export-result';
 import type { ImportAllJob } from '../../job/import-all-job';
@@ -149,6 +151,39 @@ export function describeExportPlan({ source, destination }: CheckedExportJob, pl
     ...input,
     `Publish: ${destination.table ?? destination.procedure}, ${destination.mode}, ${method}`,
   ]);
+}
+
+export function reportExportAll({ destination }: CheckedExportAllJob, result: ExportAllResult): void {
+  const { rows, bytes, altered, tables } = result;
+  reportAltered(altered);
+  for (const each of tables) {
+    if (each.validated) log('INFO', `${each.table}: Data successfully validated: ${describeTally(each.validated)}`);
+    const changes = CHANGES[destination.mode].map((change) => `${each[change]} ${change}`);
+    log('INFO', `Rows of ${each.table}: ${changes.join(', ')}.`);
+  }
+  log('INFO', describeTransferred(bytes));
+  if (destination.keepPrevious)
+    log(
+      'INFO',
+      `The replaced rows are kept. decant rollback --tables ${tables.map(({ table }) => table)} brings them back.`,
+    );
+  log('INFO', `Exported ${rows} records.`);
+}
+
+export function describeExportAllPlan(
+  { destination }: CheckedExportAllJob,
+  { tables, warnings }: ExportAllPlan,
+): string {
+  const width = Math.max(...tables.map(({ table }) => table.length));
+  return [
+    `Tables: ${tables.length}, parents first`,
+    ...tables.map(({ table, columns, bytes = 0, files = 0 }) => {
+      const input = `${formatBytes(bytes)} in ${counted(files, 'file')}`;
+      return `  ${table.padEnd(width)}  ${input}, for ${columns.map(({ name }) => name).join(', ')}`;
+    }),
+    `Publish: ${destination.mode}, all in one transaction`,
+    ...warnings.map((warning) => `Warning: ${warning}`),
+  ].join('\n');
 }
 
 export function describeImportAllPlan(job: ImportAllJob, plan: ImportAllPlan, budget: number): string {

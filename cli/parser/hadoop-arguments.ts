@@ -51,7 +51,7 @@ export function refusePasswordLoader(line: CommandLine, properties: HadoopConfig
 
 /** For a run on a worker, which would apply its own umask, and might open files that were meant to be closed. */
 export function refuseUnsentUmask(line: CommandLine, properties: HadoopConfig): void {
-  if (line.tool === 'export' || !properties[UMASK]) return;
+  if (line.tool.startsWith('export') || !properties[UMASK]) return;
   throw usageError(`The property ${UMASK} would not reach the worker. Move it to the worker's core-site.xml.`);
 }
 

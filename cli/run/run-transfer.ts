@@ -140,7 +140,8 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   if (workflowType === 'ImportAllWorkflow') {
     throw notKnown(`${reason} ${NOT_KNOWN}: some tables may be published. ${RUN_AGAIN}`);
   }
-  if (!ownWorker) throw notKnown(`${unknown} ${RUN_AGAIN}`);
+  // Only the workflow knew which directories an export of all tables took.
+  if (!ownWorker || workflowType === 'ExportAllWorkflow') throw notKnown(`${unknown} ${RUN_AGAIN}`);
 
   const { settleRun } = await import('../../transfer/receipts.js');
   const owner = { namespace: client.options.namespace, workflowId: handle.workflowId, runId };

@@ -1,4 +1,5 @@
 import type { ScheduleOptions, ScheduleSpec } from '@temporalio/client';
+import type { ExportAllJob } from '../../job/export-all-job';
 import type { ExportJob } from '../../job/export-job';
 import type { ImportAllJob } from '../../job/import-all-job';
 import type { ImportJob } from '../../job/import-job';
@@ -13,6 +14,7 @@ import {
   refuseUnsentUmask,
 } from '../parser/hadoop-arguments';
 import { readBridge } from '../translate/bridge';
+import { parseExportAllLine } from '../translate/export-all-line';
 import { parseExportLine } from '../translate/export-line';
 import { parseImportAllLine, parseImportLine } from '../translate/import-line';
 import { type Flags, givenFlags, toArguments, withFixedPaths, without, withoutSecrets } from '../translate/job-flags';
@@ -21,17 +23,18 @@ import type { TransferLine } from '../translate/transfer-line';
 import { flagError } from '../usage-error';
 import type { JobLine, Trigger } from './job-line';
 
-export type Job = (ImportJob | ImportAllJob | ExportJob) & Pick<ImportJob, 'incremental'>;
+export type Job = (ImportJob | ImportAllJob | ExportJob | ExportAllJob) & Pick<ImportJob, 'incremental'>;
 
 /** A parsed import or export. */
 export type Line = TransferLine<Job>;
 
-export type SavableName = 'import' | 'import-all-tables' | 'export';
+export type SavableName = 'import' | 'import-all-tables' | 'export' | 'export-all-tables';
 
 export const SAVABLE: Record<SavableName, { workflowType: string; parse(args: string[]): Line }> = {
   import: { workflowType: 'ImportWorkflow', parse: parseImportLine },
   'import-all-tables': { workflowType: 'ImportAllWorkflow', parse: parseImportAllLine },
   export: { workflowType: 'ExportWorkflow', parse: parseExportLine },
+  'export-all-tables': { workflowType: 'ExportAllWorkflow', parse: parseExportAllLine },
 };
 
 export function toolOfWorkflow(workflowType: string | undefined): SavableName | undefined {

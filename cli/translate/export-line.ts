@@ -1,5 +1,5 @@
 import { type ExportJob, type ExportMode, parseExportJob } from '../../job/export-job';
-import { nameFlags } from '../flags/tools';
+import { nameFlags, type ToolName } from '../flags/tools';
 import type { CommandLine } from '../parser/command-line';
 import { flagError, usageError } from '../usage-error';
 import { readBridgedDestination } from './bridge';
@@ -85,7 +85,11 @@ function readMode(line: CommandLine): ExportMode | undefined {
 }
 
 /** As `nameFlags`, except that MySQL's --direct takes its delimiters from the output flags. */
-export function nameExportFlags(message: string, { format }: ExportJob): string {
+export function nameExportFlags(
+  message: string,
+  { format }: Pick<ExportJob, 'format'>,
+  tool: ToolName = 'export',
+): string {
   const isMysqlimport = format?.spelling === 'mysqldump';
-  return nameFlags(message, 'export', (flag) => (isMysqlimport ? flag.replace(/input-(?=.*-by$)/, '') : flag));
+  return nameFlags(message, tool, (flag) => (isMysqlimport ? flag.replace(/input-(?=.*-by$)/, '') : flag));
 }

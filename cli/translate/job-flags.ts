@@ -22,7 +22,7 @@ const PASSWORD_FLAGS = ['password', 'P', 'password-file'];
 const ALTERNATIVES = [
   PASSWORD_FLAGS,
   ['table', 'query', 'call'],
-  ['replace', 'replace-where', 'update-key'],
+  ['replace', 'replace-where', 'update-key', 'upsert'],
   ['target-dir', 'warehouse-dir'],
   ['append', 'delete-target-dir', 'iceberg-overwrite'],
   ['as-textfile', 'as-avrodatafile', 'as-parquetfile'],

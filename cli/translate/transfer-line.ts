@@ -146,14 +146,16 @@ export function parseListingLine(tool: ListingTool, args: string[]): TransferLin
   });
 }
 
-type RollbackTarget = Pick<ExportDestination, 'schema' | 'allowReadOnly'> & { table: string };
+type RollbackTarget = Pick<ExportDestination, 'schema' | 'allowReadOnly'> & ({ table: string } | { tables: string[] });
 
 export function parseRollbackLine(args: string[]): TransferLine<RollbackTarget> {
   return parseTransferLine('rollback', args, (line) => {
     const { schema, name: table } = readTableName(line, 'table');
-    if (!table) throw flagError('--table', 'is required.');
+    const tables = readNames(line, 'tables') ?? [];
+    line.refuseTogether('table', 'tables');
+    if (!table && tables.length === 0) throw flagError('--table', 'is required. For several tables, give --tables.');
     refuseExtra(line);
-    return { schema, table, allowReadOnly: line.has('allow-read-only') };
+    return { schema, ...(table ? { table } : { tables }), allowReadOnly: line.has('allow-read-only') };
   });
 }
 

@@ -5,6 +5,7 @@ import { limited } from '../shared/statements';
 import { openBinlog } from './binlog/change-log';
 import { mySqlCatalog } from './catalog';
 import { isStoredBit, toColumn } from './columns';
+import { openMySqlSet } from './export/table-set';
 import { openMySqlWriter } from './export/writer';
 import { hostsOf, isSilent } from './hosts';
 import { openMySqlIncrement } from './incremental';
@@ -63,6 +64,7 @@ export function connectionOf(session: Session): Connection {
     identifyServer: () => identifyServer(session),
     openLog: () => openBinlog(session),
     writer: (destination) => openMySqlWriter(session, destination),
+    tableSet: (destinations) => openMySqlSet(session, destinations),
   };
 }
 

@@ -3,6 +3,7 @@ import type { Connection, Driver } from '../database';
 import { limited } from '../shared/statements';
 import { PostgresCatalog } from './catalog';
 import { describeColumns } from './columns';
+import { openPostgresSet } from './export/table-set';
 import { openPostgresWriter } from './export/writer';
 import { openPostgresIncrement } from './incremental/incremental-source';
 import { type PostgresLogin, parsePostgresUrl } from './jdbc-url';
@@ -52,5 +53,6 @@ function connectionOf(session: PostgresSession): Connection {
     identifyServer: async () => session.server,
     openLog: (consumer) => new PostgresLog(session, consumer),
     writer: (destination) => openPostgresWriter(session, destination),
+    tableSet: (destinations) => openPostgresSet(session, destinations),
   };
 }

@@ -96,6 +96,11 @@ export function orphanedRows(
   return new DecantError('BadValue', `${fault}, and an export never lets a delete cascade. ${advice}.`);
 }
 
+export function rowsChangedByTrigger(table: string): DecantError {
+  const message = `A trigger adds rows to ${table} or removes some, so it would not hold just the new ones. Disable the trigger, or leave ${table} out.`;
+  return new DecantError('Refused', message);
+}
+
 /** For a failure that a rollback has not undone. */
 export function partlyCalled(procedure: string, error: unknown): DecantError {
   const message = `${messageOf(error)} But ${procedure} commits by itself, so the calls before this have taken effect. ${NOT_KNOWN}: check what it wrote, and leave those lines out first.`;

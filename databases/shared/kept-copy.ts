@@ -3,6 +3,7 @@ import { DecantError, messageOf } from '../../job/errors';
 import type { TargetTable } from '../../job/export-steps';
 import type { DeclaredColumn } from '../../job/export-target';
 import type { TargetDefinition, WriterSession } from '../table-writer';
+import { OLD_SUFFIX, workPrefix } from './work-tables';
 
 const FIELD = 'destination.keepPrevious';
 
@@ -54,4 +55,22 @@ export function findChangedColumn<Column extends DeclaredColumn>(
   return [...kept, ...target]
     .map(({ column: { name } }) => ({ name, now: now?.get(name), before: before?.get(name) }))
     .find((each) => each.now !== each.before && !generated.includes(each.name));
+}
+
+export function refuseChangedColumn<Column extends DeclaredColumn>(
+  target: { name: string; columns: Column[] },
+  kept: { name: string; columns: Column[] },
+  typeOf: (column: Column) => string,
+): void {
+  const changed = findChangedColumn(target.columns, kept.columns, typeOf);
+  if (!changed) return;
+  const { name, now = 'missing', before = 'missing' } = changed;
+  const problem = `the column ${name} is ${now} in ${target.name}, and ${before} in ${kept.name}`;
+  throw cannotRollBack(problem, `Alter ${kept.name} as ${target.name} was altered, and run again`);
+}
+
+/** Until a run is settled, the rows that it replaced may be under another name, and the kept table may hold older ones. */
+export async function refuseUnsettled(table: string, listTables: (prefix: string) => Promise<string[]>): Promise<void> {
+  if (!(await listTables(workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) return;
+  throw cannotRollBack(`an export has replaced ${table} and has yet to finish`, 'Let it, or run it again');
 }

@@ -65,7 +65,7 @@ export function withJobWriter<T>(access: Access, run: Writing, signal: AbortSign
   return withWriter(writerDatabase(access, run).login, run.job.destination, signal, (writer) =>
     work(writer).catch(async (error: unknown) => {
       if (writer.session.asLockFailure(error)?.timedOut) await stepContext().notify(await describeLockWait(writer));
-      throw explainSize(writer, error);
+      throw pointToRelated(writer, explainSize(writer, error));
     }),
   );
 }
@@ -94,13 +94,15 @@ export async function patiently<T>(
   signal: AbortSignal,
   work: () => Promise<T>,
   announce: Announce = stepContext().notify,
+  /** Of the other tables that `work` changes, on the same connection. */
+  others: TableWriter[] = [],
 ): Promise<T> {
   const { session } = writer;
   let deadline: number | undefined;
   let isAnnounced = false;
   let rowGapMs = GAP_MS / 2;
   for (let tries = 0; ; tries++) {
-    await session.limitLockWaits(tries);
+    for (const each of [writer, ...others]) await each.session.limitLockWaits(tries);
     let failure: LockFailure | undefined;
     try {
       return await work();
@@ -110,12 +112,12 @@ export async function patiently<T>(
     }
     deadline ??= Date.now() + PATIENCE_MINUTES * 60_000;
     if (Date.now() > deadline) {
-      const problem = `A lock on ${targetName(writer.destination)} was not released in ${PATIENCE_MINUTES} minutes.`;
-      const holders = await session.describeLockHolders();
+      const problem = `A lock on ${namesOf([writer, ...others])} was not released in ${PATIENCE_MINUTES} minutes.`;
+      const holders = await describeHolders([writer, ...others]);
       throw new DecantError('Refused', `${problem} ${holders} Run again once that transaction has ended.`);
     }
     if (failure.timedOut) {
-      if (!isAnnounced) await announce(await describeLockWait(writer));
+      if (!isAnnounced) await announce(await describeLockWait(writer, ...others));
       isAnnounced = true;
       // A transaction that waits for one row keeps other writers from the rows that it already has.
       rowGapMs = Math.min(2 * rowGapMs, LONGEST_ROW_GAP_MS);
@@ -125,6 +127,24 @@ export async function patiently<T>(
   }
 }
 
-export async function describeLockWait({ destination, session }: TableWriter): Promise<string> {
-  return `Waiting for a lock on ${targetName(destination)}. ${await session.describeLockHolders()}`;
+export async function describeLockWait(...writers: TableWriter[]): Promise<string> {
+  return `Waiting for a lock on ${namesOf(writers)}. ${await describeHolders(writers)}`;
+}
+
+function namesOf(writers: TableWriter[]): string {
+  return writers.map(({ destination }) => targetName(destination)).join(' or ');
+}
+
+async function describeHolders(writers: TableWriter[]): Promise<string> {
+  const sentences = new Set<string>();
+  for (const { session } of writers) sentences.add(await session.describeLockHolders());
+  return [...sentences].join(' ');
+}
+
+/** Neither order of two exports works once a parent's keys change. */
+function pointToRelated({ destination }: TableWriter, error: unknown): unknown {
+  const isRefusal = error instanceof DecantError && (error.code === 'BadValue' || error.code === 'Refused');
+  if (!isRefusal || destination.mode !== 'replace' || !/foreign key/i.test(error.message)) return error;
+  const advice = 'To replace related tables as one change, use decant export-all-tables.';
+  return new DecantError(error.code, `${error.message} ${advice}`, error.field);
 }

@@ -38,7 +38,8 @@ export async function loadSplit(
   const pieces = await allowPieces(access, planned);
   const database = writerDatabase(access, run);
   const { backOff } = run.job;
-  const running = { number: split, direction: 'export', database, backOff, rowsPerSecond, resumes: true } as const;
+  const number = (run.firstSplit ?? 0) + split;
+  const running = { number, direction: 'export', database, backOff, rowsPerSecond, resumes: true } as const;
   return runSplit(access, running, signal, (stop, progress) =>
     threads.run('loadStaging', { run, split, pieces, login: database.login }, progress, stop),
   );

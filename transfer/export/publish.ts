@@ -20,7 +20,7 @@ import { locationUrl, resolveLocation } from '../../stores/location';
 import { BackOff } from '../back-off/back-off';
 import { overloadFinder } from '../back-off/overload';
 import { findPublished, PARTS, recordCommit, SWAP, settle } from '../ledger/claim';
-import { exchangeReceipt, type StartingRow, UnfinishedExport } from '../ledger/earlier-runs';
+import { exchangeReceipts, type StartingRow, UnfinishedExport } from '../ledger/earlier-runs';
 import { type Ledger, superseded } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
 import { stepContext } from '../step-context';
@@ -46,7 +46,7 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
       const locate = new PieceReaders(job.format, plan.target.columns, signal).locator(access, pieces);
       const staged = new StagedRows(ledger.writer, plan.target, plan.staging, locate);
       const publisher = new TablePublisher(ledger, plan, staged, signal);
-      return (await exchangeReceipt(ledger, run)) ?? publish(access, run, publisher);
+      return (await exchangeReceipts([{ ledger, run }]))?.[0] ?? publish(access, run, publisher);
     }),
   );
 }

@@ -20,6 +20,8 @@ const GIVEN_STAGING = 'staging';
 export const RECEIPT = 'receipt';
 /** What the outcome will be if the swap happens. */
 export const SWAP = 'swap';
+/** The table that a swap would leave holds a copy of the replaced rows instead, and is empty until the commit. */
+export const KEEPING = 'keeping';
 /** Added and removed in the transaction that calls a procedure. It remains only if the procedure commits by itself. */
 export const CALLING = 'calling';
 /** How far a publish in parts has come. */
@@ -133,7 +135,8 @@ export async function settle(ledger: Ledger): Promise<Outcome> {
     }
     await ledger.add({ [OUTCOME]: { published: await findSwap(ledger), partly: await findParts(ledger) } });
     const outcome = (await ledger.read<Outcome>(OUTCOME)) as Outcome;
-    if (outcome.published) await retireOldTable(ledger, outcome.published.previousTable);
+    if (outcome.published || (await ledger.read(KEEPING)))
+      await retireOldTable(ledger, outcome.published?.previousTable);
     await release(ledger);
     return outcome;
   });

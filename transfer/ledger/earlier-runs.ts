@@ -24,27 +24,47 @@ export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
   return rowsOf(ledger, key).remove([RECEIPT]);
 }
 
-/** The step before a commit. If an earlier run published these very rows, gives its result. Otherwise leaves a receipt. */
-export async function exchangeReceipt(ledger: Ledger, run: PlannedRun): Promise<PublishedRows | undefined> {
-  const { owner, receiptKey, result } = run;
+/** One of the tables that a commit changes. */
+interface Publishing {
+  ledger: Ledger;
+  run: PlannedRun;
+}
+
+/** The step before a commit. If an earlier run published these very rows, gives its results. Otherwise leaves receipts. */
+export async function exchangeReceipts(tables: Publishing[]): Promise<PublishedRows[] | undefined> {
+  const {
+    ledger: first,
+    run: { owner, receiptKey, result },
+  } = tables[0] as Publishing;
   if (receiptKey === undefined || !result) return undefined;
-  const receipt = await readReceipt(ledger, receiptKey);
-  const published = receipt && (await ledger.of(receipt.owner).read<Outcome>(OUTCOME))?.published;
-  const verdict = receipt && published ? await compareWithEarlier(ledger.writer, run, receipt) : 'load';
-  if (verdict === 'loaded') {
-    const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
-    return { ...(published as PublishedRows), warnings, earlier: true };
+  const found = [];
+  for (const { ledger, run } of tables) {
+    const receipt = await readReceipt(ledger, receiptKey);
+    const published = receipt && (await ledger.of(receipt.owner).read<Outcome>(OUTCOME))?.published;
+    const verdict = receipt && published ? await compareWithEarlier(ledger.writer, run, receipt) : 'load';
+    found.push({ receipt, published, verdict, table: ledger.target, rows: run.result?.rows });
   }
-  await ledger.session.transaction(async () => {
-    await checkHeld(ledger, 'FOR UPDATE');
-    await removeReceipt(ledger, receiptKey);
-    if (verdict === 'load') await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result } });
+  if (found.every(({ verdict }) => verdict === 'loaded')) {
+    return found.map(({ receipt, published }) => {
+      const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
+      return { ...(published as PublishedRows), warnings, earlier: true };
+    });
+  }
+  // An input with no rows can repeat none.
+  const doubtful = found.find(({ verdict, rows }) => verdict === 'unclear' || (verdict === 'loaded' && rows !== 0));
+  await first.session.transaction(async () => {
+    for (const { ledger, run } of tables) {
+      await checkHeld(ledger, 'FOR UPDATE');
+      await removeReceipt(ledger, receiptKey);
+      if (!doubtful)
+        await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result: run.result } });
+    }
   });
-  if (verdict === 'load') return undefined;
+  if (!doubtful) return undefined;
   throw new DecantError(
     'OutcomeUnknown',
-    `${describeUnreported(receipt as Receipt)}. This run has exported nothing, since it may repeat some of them. ` +
-      `Check ${ledger.target}. The next run exports its whole input.`,
+    `${describeUnreported(doubtful.receipt as Receipt)}. This run has exported nothing, since it may repeat some of them. ` +
+      `Check ${doubtful.table}. The next run exports its whole input.`,
   );
 }
 

@@ -21,7 +21,7 @@ import { afterRefresh, tableJob } from '../../job/import-all-steps';
 import { type CheckedImportJob, parseImportJob } from '../../job/import-job';
 import { type Mirror, mirrorJob } from '../../job/mirror';
 import type { HadoopConfig } from '../../stores/hadoop/config';
-import { chooseTables } from '../../transfer/import/choose-tables';
+import { chooseTables } from '../../transfer/choose-tables';
 import { FAILURE_CONVERTER_PATH } from '../built-files';
 import type { DecantConfig } from '../config/config';
 import type { RunGuard } from '../local-server/guard';

@@ -40,7 +40,7 @@ const { decantPublishTable } = proxySteps<ExportActivities>(PUBLISH_RETRY);
 // Retried here rather than by Temporal, which would not stop at an attempt that may have committed.
 const { decantExportDirectly } = proxySteps<ExportActivities>({ ...COPY_RETRY, retry: { maximumAttempts: 1 } });
 
-const COMMIT_LOST =
+export const COMMIT_LOST =
   'The rows were committed, but the server that takes writes now has no record of that, as when a failover loses the ' +
   `last commits. ${NOT_KNOWN}: look there for the input's last row before running the export again.`;
 

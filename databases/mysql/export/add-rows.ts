@@ -82,7 +82,7 @@ export function inserter(session: Session, staged: StagedRows, count: number, in
  * Checks foreign keys once, when all rows are in, where the server's row-by-row checks would be wrong: a parent that is
  * deleted may come back, and a row may come before its parent in the same table. No delete cascades meanwhile.
  */
-class DeferredForeignKeys {
+export class DeferredForeignKeys {
   /** For each key whose check is deferred, the values that had no parent even before. */
   readonly #orphans = new Map<ForeignKey, Set<string>>();
 
@@ -100,12 +100,18 @@ class DeferredForeignKeys {
     await session.write('SAVEPOINT decant_trial');
     await work();
     await session.write('ROLLBACK TO SAVEPOINT decant_trial');
-    return this.#unchecked(work);
+    return this.unchecked(work);
   }
 
-  async whileInserting<T>(work: () => Promise<T>): Promise<T> {
+  /** For a delete that will be `unchecked`: has `check` cover these of the keys that refer to the target. */
+  async deferChildren(isWanted: (key: ForeignKey) => boolean): Promise<void> {
+    await this.#defer((await readKeysTo(this.session, this.target.name)).filter(isWanted));
+  }
+
+  /** In a cycle of tables, a parent may come later too. */
+  async whileInserting<T>(work: () => Promise<T>, isInCycle = false): Promise<T> {
     const keys = await readKeysFrom(this.session, this.target.name);
-    return this.#deferring(keys.some(({ selfReferring }) => selfReferring) ? keys : [], work);
+    return this.#deferring(isInCycle || keys.some(({ selfReferring }) => selfReferring) ? keys : [], work);
   }
 
   async check(staged?: StagedRows): Promise<void> {
@@ -122,13 +128,17 @@ class DeferredForeignKeys {
 
   async #deferring<T>(keys: ForeignKey[], work: () => Promise<T>): Promise<T> {
     if (keys.length === 0) return work();
+    await this.#defer(keys);
+    return this.unchecked(work);
+  }
+
+  async #defer(keys: ForeignKey[]): Promise<void> {
     for (const key of keys) {
       this.#orphans.set(key, new Set((await this.#findOrphans(key)).map((row) => JSON.stringify(row))));
     }
-    return this.#unchecked(work);
   }
 
-  async #unchecked<T>(work: () => Promise<T>): Promise<T> {
+  async unchecked<T>(work: () => Promise<T>): Promise<T> {
     await this.session.write('SET foreign_key_checks = 0');
     try {
       return await work();

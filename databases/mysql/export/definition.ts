@@ -186,6 +186,10 @@ function scaleOf(kind: ColumnKind, type: string): number | undefined {
   return digits === undefined ? undefined : Number(digits);
 }
 
+export function keyId({ child, name }: ForeignKey): string {
+  return JSON.stringify([child.schema, child.table, name]);
+}
+
 /** The keys by which a table refers to its parents. */
 export function readKeysFrom(session: Session, table: string): Promise<ForeignKey[]> {
   return readForeignKeys(session, `TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ${quoteText(table)}`);

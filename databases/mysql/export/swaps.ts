@@ -1,16 +1,8 @@
 // One RENAME TABLE can move several tables at once, so a reader sees the old rows or the new.
 import { DecantError } from '../../../job/errors';
-import { cannotRollBack } from '../../shared/kept-copy';
+import { cannotRollBack, refuseUnsettled } from '../../shared/kept-copy';
 import type { StagedRows } from '../../shared/staged-rows';
-import {
-  countRows,
-  nothingKept,
-  OLD_SUFFIX,
-  POSITION,
-  previousTableOf,
-  spareTableOf,
-  workPrefix,
-} from '../../shared/work-tables';
+import { countRows, nothingKept, POSITION, previousTableOf, spareTableOf } from '../../shared/work-tables';
 import type { TableSwaps } from '../../table-writer';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
@@ -18,7 +10,7 @@ import { inserter, insertStatement } from './add-rows';
 import { hasTable, listTablesLike, readMySqlTable } from './definition';
 import { keepingInstants } from './instants';
 import { carryCounter, createCopy } from './staging';
-import { findTies } from './target';
+import { findNamedChecks, findTies } from './target';
 import { inTransaction, reasonOf, writeExactly, writeExclusively } from './writer-session';
 
 const FIELD = 'destination.table';
@@ -40,12 +32,15 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
     },
     async rollBack() {
       const previous = previousTableOf(table);
-      const ties = await findTies(session, await readMySqlTable(session, table, FIELD));
-      if ((await listTablesLike(session, workPrefix(table))).some((name) => name.endsWith(OLD_SUFFIX))) {
-        throw cannotRollBack(`an export has replaced ${table} and has yet to finish`, 'Let it, or run it again');
-      }
+      const read = await readMySqlTable(session, table, FIELD);
+      const ties = (await findTies(session, read)) ?? (await findNamedChecks(session, read));
+      await refuseUnsettled(table, (prefix) => listTablesLike(session, prefix));
       if (!(await hasTable(session, previous))) throw nothingKept(table);
-      if (ties) throw cannotRollBack(`${ties}, which a swap would leave behind`, `Copy the rows from ${previous}`);
+      if (ties)
+        throw cannotRollBack(
+          `${ties}, which a swap would leave behind`,
+          `Copy the rows from ${previous}, or name it and any related tables in --tables, which swaps none`,
+        );
       await carryCounter(session, table, previous);
       const spare = spareTableOf(table);
       await rename(session, [table, spare], [previous, table], [spare, previous]);

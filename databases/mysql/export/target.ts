@@ -74,7 +74,8 @@ async function inspectTarget(
   if (!keepPrevious && table.transactional) obstacle ??= await findReplicaRisk(session);
   if (!obstacle) return { ...table, willSwap: true };
 
-  if (keepPrevious) {
+  // Only one of several tables has both, and its rows are copied.
+  if (keepPrevious && !noSwap) {
     const message = `\`destination.keepPrevious\` needs a swap of tables, and ${obstacle}. Leave it out.`;
     throw new DecantError('Refused', message, 'destination.keepPrevious');
   }
@@ -83,7 +84,7 @@ async function inspectTarget(
   return requireRollback(table, `A swap cannot serve, since ${obstacle}`);
 }
 
-function requireRollback(table: MySqlTable, whyNoSwap: string): MySqlTable {
+export function requireRollback(table: MySqlTable, whyNoSwap: string): MySqlTable {
   if (table.transactional) return table;
   const message = `${table.name} is a ${table.engine} table, which cannot roll back. ${whyNoSwap}. Convert it to InnoDB.`;
   throw new DecantError('Refused', message, 'destination.table');
@@ -113,16 +114,19 @@ async function findSwapObstacle(session: Session, table: MySqlTable, lacking: La
   const missing = lacking([...STAGING_PRIVILEGES, 'ALTER', 'TRIGGER']);
   if (missing.length > 0) return `the account lacks ${missing.join(', ')} on the database`;
 
-  const { name, definition, indexes } = table;
-  const { version, ...rules } = await session.readVariables('version', ...PRIMARY_KEY_RULES);
+  const { name, indexes } = table;
+  const rules = await session.readVariables(...PRIMARY_KEY_RULES);
   if (Object.values(rules).includes('ON') && !indexes[0]?.isPrimary) {
     return `${name} has no primary key, which the server requires of a new table`;
   }
+  return (await findNamedChecks(session, table)) ?? findTies(session, table);
+}
+
+export async function findNamedChecks(session: Session, { name, definition }: MySqlTable): Promise<string | undefined> {
   const checks = [...definition.matchAll(/^ {2}CONSTRAINT .(.+?). CHECK /gm)];
-  if (!version?.includes('MariaDB') && checks.some(([, check]) => !check?.startsWith(`${name}_chk_`))) {
-    return `a copy of ${name} would lose the names of its CHECK constraints`;
-  }
-  return findTies(session, table);
+  if (checks.every(([, check]) => check?.startsWith(`${name}_chk_`))) return undefined;
+  const { version } = await session.readVariables('version');
+  return version?.includes('MariaDB') ? undefined : `a copy of ${name} would lose the names of its CHECK constraints`;
 }
 
 /**

@@ -72,6 +72,27 @@ export async function refuseByKey(session: PostgresWriterSession, staged: Staged
   throw new DecantError('BadValue', `${staged.target.name}: ${reason}. Correct the input or the table, and run again.`);
 }
 
+/** Of several tables, the one that the server's message names. */
+export function blamedOf<Table extends { staged: StagedRows }>(
+  tables: Table[],
+  { fields }: RowFault,
+): Table | undefined {
+  return tables.length === 1 ? tables[0] : tables.find(({ staged }) => staged.target.name === fields?.table);
+}
+
+/** As `refuseByKey`, for a statement that changed several tables. */
+export async function refuseByKeyIn(
+  tables: { session: PostgresWriterSession; staged: StagedRows }[],
+  fault: RowFault,
+): Promise<never> {
+  const blamed = blamedOf(tables, fault);
+  if (blamed) return refuseByKey(blamed.session, blamed.staged, fault);
+  throw new DecantError(
+    'BadValue',
+    `${fault.reason.replace(/\.$/, '')}. Correct the input or the tables, and run again.`,
+  );
+}
+
 /**
  * Runs a statement once for all `count` rows, since each more could cost a scan of the target. If the server objects,
  * it goes on by halves in the order of the lines, where a line may free a unique value for a later one.

@@ -89,20 +89,28 @@ export class PostgresChanges implements TargetChanges {
     let advanceSequences: (() => Promise<void>) | undefined;
     if (staged.target.parameters) await callForEach(session.server, await this.facts.readRoutine(), staged);
     else {
-      if (!this.#guarded && !(await this.guard(staged.target))) throw definitionChanged(staged.target.name);
-      const relation = this.#guarded as Relation;
-      this.#guarded = undefined;
-      const unnumbered = await this.#findUnnumbered(staged);
-      advanceSequences = await planSequences(session.server, relation, staged, this.#numbersOf(staged.target));
-      // The ids that the server draws must not meet the input's own.
-      if (unnumbered !== undefined) await advanceSequences();
-      changes = await this.#change(new RowWriter(session, relation, staged, count, unnumbered));
+      const begun = await this.begin(staged, count);
+      advanceSequences = begun.advanceSequences;
+      changes = await this.change(begun.writer);
     }
     // At the commit, no line could be named.
     const fault = await session.findFault(() => session.write('SET CONSTRAINTS ALL IMMEDIATE'));
     if (fault) await refuseByKey(session, staged, fault);
     await advanceSequences?.();
     return changes;
+  }
+
+  /** What comes before `change`. Call `advanceSequences` once nothing else can fail. */
+  async begin(staged: StagedRows, count: number): Promise<{ writer: RowWriter; advanceSequences(): Promise<void> }> {
+    const { session } = this;
+    if (!this.#guarded && !(await this.guard(staged.target))) throw definitionChanged(staged.target.name);
+    const relation = this.#guarded as Relation;
+    this.#guarded = undefined;
+    const unnumbered = await this.#findUnnumbered(staged);
+    const advanceSequences = await planSequences(session.server, relation, staged, this.#numbersOf(staged.target));
+    // The ids that the server draws must not meet the input's own.
+    if (unnumbered !== undefined) await advanceSequences();
+    return { writer: new RowWriter(session, relation, staged, count, unnumbered), advanceSequences };
   }
 
   async checkConstraints(staged: StagedRows, trial: Trial): Promise<void> {
@@ -137,7 +145,7 @@ export class PostgresChanges implements TargetChanges {
     });
   }
 
-  async #change(writer: RowWriter): Promise<RowChanges> {
+  async change(writer: RowWriter): Promise<RowChanges> {
     const { relation, target, count } = writer;
     if (this.facts.replaces) return { ...NO_CHANGES, deleted: await replaceRows(writer), inserted: count };
     // Such rows are found by counting the table's.

@@ -63,6 +63,10 @@ async function readKeys(
   return rows.map(({ key }) => JSON.parse(key as string));
 }
 
+export function keyId({ child, name }: PostgresForeignKey): string {
+  return JSON.stringify([child, name]);
+}
+
 /** Whether the row `child` refers to the row `parent`, by their aliases. */
 export function refersTo({ from, to, equalities }: PostgresForeignKey, child: string, parent: string): string {
   return equalities

@@ -3,7 +3,13 @@ import { DecantError } from '../../../job/errors';
 import { type TargetTable, writtenNames } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import type { Row } from '../../database';
-import { cannotKeep, cannotRollBack, commitRollback, findChangedColumn, rollbackTarget } from '../../shared/kept-copy';
+import {
+  cannotKeep,
+  cannotRollBack,
+  commitRollback,
+  refuseChangedColumn,
+  rollbackTarget,
+} from '../../shared/kept-copy';
 import type { BookkeepingSql } from '../../shared/sql-bookkeeping';
 import { StagedRows } from '../../shared/staged-rows';
 import { blame, markAsCopying, unlessRefused } from '../../shared/statements';
@@ -54,19 +60,24 @@ export class PostgresKeptCopy implements KeptCopy {
     });
   }
 
+  /** For a rollback of several tables, which `restore` carries out. */
+  exchange(restore: () => Promise<void>): Promise<void> {
+    return this.#renew(cannotRollBack, (relation) => this.#checkColumns(relation).then(restore));
+  }
+
+  /** The copy is analysed too, since it is about to be joined. */
+  async #checkColumns(relation: Relation): Promise<void> {
+    const { session } = this.writer;
+    const kept = await readRelation(session.server, this.#quoted, 'destination.table');
+    refuseChangedColumn(relation, kept, ({ definition }) => definition);
+    await session.write(`ANALYZE ${this.#quoted}`);
+  }
+
   async #restore(relation: Relation, target: TargetTable): Promise<void> {
     const { writer, table } = this;
     const { session } = writer;
     const sql: BookkeepingSql = writer.sql;
-    const kept = await readRelation(session.server, this.#quoted, 'destination.table');
-    const changed = findChangedColumn(relation.columns, kept.columns, ({ definition }) => definition);
-    if (changed) {
-      const { name, now = 'missing', before = 'missing' } = changed;
-      const problem = `the column ${name} is ${now} in ${relation.name}, and ${before} in ${kept.name}`;
-      throw cannotRollBack(problem, `Alter ${table} as ${target.name} was altered, and run again`);
-    }
-
-    await session.write(`ANALYZE ${this.#quoted}`);
+    await this.#checkColumns(relation);
     const staged = new StagedRows(writer, target, { table, kind: 'given' });
     await writer.changes.apply(staged, await countRows(writer, table)).catch((error: unknown) => {
       if (!(error instanceof DecantError && error.code === 'BadValue')) throw error;

@@ -1,11 +1,21 @@
 // A replace deletes and inserts in one transaction. A swap would leave views, grants and foreign keys with the old
 // table, and after a TRUNCATE a reader with an older snapshot sees no rows at all.
 import { DecantError } from '../../../job/errors';
+import type { Row } from '../../database';
 import { describeValues, OUTSIDE_SLICE, orphanedRows } from '../../shared/bad-rows';
 import { markAsCopying, unlessRefused } from '../../shared/statements';
 import { POSITION } from '../../shared/work-tables';
 import { quoteName, quoteText } from '../sql';
-import { applyInOrder, asChunk, refuseByKey, refuseDuplicate, refuseFirst, swallowed } from './blame';
+import {
+  applyInOrder,
+  asChunk,
+  blamedOf,
+  refuseByKey,
+  refuseByKeyIn,
+  refuseDuplicate,
+  refuseFirst,
+  swallowed,
+} from './blame';
 import { lacksParent, type PostgresForeignKey, readKeysToTarget, refersTo } from './foreign-keys';
 import { haveSameKey, type RowWriter } from './row-writer';
 import type { RowFault } from './writer-session';
@@ -16,7 +26,7 @@ export async function replaceRows(writer: RowWriter): Promise<number> {
   if (relation.isInherited && !relation.reroutes) await refuseInheritedRows(writer);
   if (relation.kind === 'v') await refuseViewOfParent(writer);
   const keys = await readKeysToTarget(session.server, relation);
-  if (keys.length > 0) return replaceParents(writer, keys);
+  if (keys.length > 0) return (await replaceParents([{ writer, keys }]))[0] as number;
 
   const deleted = await writer.blameWhere(
     session.write(markAsCopying(`DELETE FROM ${relation.quoted} WHERE ${writer.where}`)),
@@ -53,12 +63,52 @@ async function refuseViewOfParent({ session, relation }: RowWriter): Promise<voi
   throw new DecantError('Refused', message, 'destination.table');
 }
 
+/** A table, and the keys that refer to it. */
+export interface Parent {
+  writer: RowWriter;
+  keys: PostgresForeignKey[];
+}
+
+/** The child of a key, if the same statement replaces its rows too. */
+type ReplacedChild = (key: PostgresForeignKey) => RowWriter | undefined;
+
 /**
  * Replaces rows that foreign keys refer to, in one statement, since the server checks them when each one ends. A key
- * such as CASCADE acts on every delete, so for its sake a row that comes back is updated in place.
+ * such as CASCADE acts on every delete, so for its sake a row that comes back is updated in place. Returns how many rows
+ * each table had.
  */
-async function replaceParents(writer: RowWriter, keys: PostgresForeignKey[]): Promise<number> {
-  const { session, relation, staged, count, written } = writer;
+export async function replaceParents(parents: Parent[], childOf?: ReplacedChild): Promise<number[]> {
+  const plans: { writer: RowWriter; kept?: string[]; deleted: number }[] = [];
+  for (const parent of parents) {
+    const { writer } = parent;
+    plans.push({ writer, kept: await chooseKept(parent, childOf), deleted: await writer.countSlice() });
+  }
+  const steps: string[] = [];
+  const counts = plans.map(({ writer, kept }, place) => `${addSteps(steps, writer, kept)} AS changed_${place}`);
+  const statement = `WITH ${steps.map((step, place) => `_decant_${place} AS (${step} RETURNING 1)`)} SELECT ${counts}`;
+
+  const writers = plans.map(({ writer }) => writer);
+  const { session } = writers[0] as RowWriter;
+  let row: Row | undefined;
+  const fault = await session.findFault(async () => {
+    [row] = await session.query(markAsCopying(statement));
+  });
+  if (fault) await blameFault(writers, fault);
+  for (const [place, { writer, kept }] of plans.entries()) {
+    const { relation, count } = writer;
+    const changed = Number(row?.[`changed_${place}`]);
+    const found = await writer.countSlice();
+    if (kept && changed !== count) await explainShortUpdate(writer, kept);
+    if (found > count) throw keptRows(relation.name);
+    if (found < count) await explainShortSlice(writer);
+    if (!kept && changed !== count && !relation.reroutes) throw keptRows(relation.name);
+  }
+  return plans.map(({ deleted }) => deleted);
+}
+
+/** The columns by which rows are updated in place, if any are. Refuses a replace that would leave orphans. */
+async function chooseKept({ writer, keys }: Parent, childOf?: ReplacedChild): Promise<string[] | undefined> {
+  const { session, relation, staged, written } = writer;
   const active = keys.filter(({ isPassive }) => !isPassive);
   const indirect = active.find(({ isToTarget, cascades }) => !isToTarget && cascades);
   if (indirect) {
@@ -69,31 +119,20 @@ async function replaceParents(writer: RowWriter, keys: PostgresForeignKey[]): Pr
   if (staged.numbered) await session.write(`ANALYZE ${staged.table}`);
   const own = keys.filter(({ isToTarget }) => isToTarget);
   const kept = own.find(({ isPassive, to }) => !isPassive && to.every((name) => written.includes(name)))?.to;
-  for (const key of own) await refuseOrphans(writer, key, key.isPassive && !key.cascades ? [] : kept);
+  for (const key of own) await refuseOrphans(writer, key, key.isPassive && !key.cascades ? [] : kept, childOf?.(key));
   if (kept) await writer.refuseNewIdentities(kept);
-
-  const deleted = await writer.countSlice();
-  let changed = 0;
-  const fault = await session.findFault(async () => {
-    changed = Number((await session.query(markAsCopying(replaceStatement(writer, kept))))[0]?.changed);
-  });
-  if (fault) await blameFault(writer, fault);
-  const found = await writer.countSlice();
-  if (kept && changed !== count) await explainShortUpdate(writer, kept);
-  if (found > count) throw keptRows(relation.name);
-  if (found < count) await explainShortSlice(writer);
-  if (!kept && changed !== count && !relation.reroutes) throw keptRows(relation.name);
-  return deleted;
+  return kept;
 }
 
-function replaceStatement(writer: RowWriter, kept?: string[]): string {
+/** Adds one table's steps to a statement. Gives the SQL that counts the rows which they write. */
+function addSteps(steps: string[], writer: RowWriter, kept?: string[]): string {
   const { relation, staged, where, written } = writer;
   const table = relation.quoted;
   const chunk = asChunk(staged, writer.count);
   const sameKey = (row: string): string => haveSameKey(staged.target, kept ?? [], row, 's');
   const isGone = kept ? `NOT EXISTS (SELECT FROM ${chunk.table} WHERE ${sameKey(table)})` : 'TRUE';
   // The table gets no alias, since the job's condition may call it by its name.
-  const steps = [`DELETE FROM ${table} WHERE ${where} AND ${isGone}`];
+  const firstWrite = steps.push(`DELETE FROM ${table} WHERE ${where} AND ${isGone}`);
   // The server runs a step when its result is first needed.
   const afterLast = (): string => `(SELECT count(*) FROM _decant_${steps.length - 1}) >= 0`;
   let isNew = 'TRUE';
@@ -109,12 +148,19 @@ function replaceStatement(writer: RowWriter, kept?: string[]): string {
     isNew = `NOT ${isOld}`;
   }
   steps.push(...writer.insertStatements(chunk, `${isNew} AND ${afterLast()}`));
-  const counts = steps.slice(1).map((_, place) => `(SELECT count(*) FROM _decant_${place + 1})`);
-  return `WITH ${steps.map((step, place) => `_decant_${place} AS (${step} RETURNING 1)`)} SELECT ${counts.join(' + ')} AS changed`;
+  return steps
+    .slice(firstWrite)
+    .map((_, place) => `(SELECT count(*) FROM _decant_${firstWrite + place})`)
+    .join(' + ');
 }
 
 /** A row with children must come back with the values that they refer to, and with the `kept` ones that find it. */
-async function refuseOrphans(writer: RowWriter, key: PostgresForeignKey, kept: string[] = []): Promise<void> {
+async function refuseOrphans(
+  writer: RowWriter,
+  key: PostgresForeignKey,
+  kept: string[] = [],
+  replaced?: RowWriter,
+): Promise<void> {
   const { session, relation, staged, where, written } = writer;
   // The server refuses an orphan by itself.
   if (!key.isReadable && !key.cascades) return;
@@ -131,34 +177,37 @@ async function refuseOrphans(writer: RowWriter, key: PostgresForeignKey, kept: s
     ? `EXISTS (SELECT FROM ${key.child} c WHERE ${refersTo(key, 'c', 't')} AND ${stays})`
     : 'TRUE';
   const lost = `${old(names.map(quoteName))} t WHERE NOT ${comesBack}`;
-  const [row] = await writer.blameWhere(
-    session.query(`SELECT ${key.to.map(quoteName)} FROM ${lost} AND ${hasChild} LIMIT 1`),
-  );
+  const [row] = replaced
+    ? []
+    : await writer.blameWhere(session.query(`SELECT ${key.to.map(quoteName)} FROM ${lost} AND ${hasChild} LIMIT 1`));
   if (row) {
     const values = Object.fromEntries(key.from.map((name, at) => [name, row[key.to[at] as string] ?? null]));
     const advice = `Add the parent to the input, or let this account read all of ${key.child}, so that it can see whether there are any`;
     throw orphanedRows(key, describeValues(values), key.isReadable ? undefined : advice);
   }
+  // The cascade from a lost row would reach the new children too.
+  const child = key.isSelfReferring ? writer : replaced;
   if (
-    key.isSelfReferring &&
+    child &&
     key.cascades &&
     (kept.length > 0 || !key.isPassive) &&
-    key.from.every((name) => written.includes(name))
+    key.from.every((name) => child.written.includes(name))
   ) {
     const test = `EXISTS (SELECT FROM (SELECT * FROM ${lost}) p WHERE ${refersTo(key, 's', 'p')})`;
-    await refuseFirst(session, staged, test, lacksParent(key));
+    await refuseFirst(child.session, child.staged, test, lacksParent(key));
   }
 }
 
 /** The server checks a row's own values before it looks for a conflict, so a trial of inserts finds a bad one. */
-async function blameFault(writer: RowWriter, fault: RowFault): Promise<never> {
-  const { session, staged, count } = writer;
-  if (!fault.fields?.detail?.includes(')=(')) {
+async function blameFault(writers: RowWriter[], fault: RowFault): Promise<never> {
+  const writer = blamedOf(writers, fault);
+  if (writer && !fault.fields?.detail?.includes(')=(')) {
+    const { session, staged, count } = writer;
     await applyInOrder(session, staged, count, async (chunk) => {
       for (const sql of writer.insertStatements(chunk, 'TRUE')) await session.write(`${sql} ON CONFLICT DO NOTHING`);
     });
   }
-  return refuseByKey(session, staged, fault);
+  return refuseByKeyIn(writers, fault);
 }
 
 async function explainShortUpdate(writer: RowWriter, kept: string[]): Promise<void> {
@@ -182,7 +231,7 @@ async function explainShortSlice({ session, staged, relation, where }: RowWriter
   return refuseByKey(session, staged, fault);
 }
 
-function keptRows(table: string): DecantError {
+export function keptRows(table: string): DecantError {
   const message = `A trigger or rule of ${table} keeps rows that the export deletes, so old and new rows would be mixed. Disable it, or export in another mode.`;
   return new DecantError('Refused', message, 'destination.table');
 }

@@ -13,10 +13,16 @@ import { PostgresStaging, TEMPORARY_TABLE } from './staging';
 import { findSchema, PostgresTarget } from './target';
 import { PostgresWriterSession } from './writer-session';
 
+export interface PostgresWriter extends TableWriter {
+  readonly target: PostgresTarget;
+  readonly changes: PostgresChanges;
+  readonly keptCopy: PostgresKeptCopy;
+}
+
 export async function openPostgresWriter(
   server: PostgresSession,
   destination: ExportDestination,
-): Promise<TableWriter> {
+): Promise<PostgresWriter> {
   const schema = await findSchema(server, destination);
   const sql = writerSqlIn(schema);
   const session = new PostgresWriterSession(server, schema, targetName(destination));

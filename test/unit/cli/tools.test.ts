@@ -4,7 +4,7 @@ import { type ImportAllLine, parseImportAllLine } from '../../../cli/translate/i
 import { parseImportAllJob } from '../../../job/import-all-job';
 import { tableJob } from '../../../job/import-all-steps';
 import { parseImportJob } from '../../../job/import-job';
-import { chooseTables } from '../../../transfer/import/choose-tables';
+import { chooseTables } from '../../../transfer/choose-tables';
 import { isChildJob } from '../../../workers/command/create-worker';
 import { divideBudget } from '../../../workflows/import/import-all-workflow';
 import { DB, parse } from './lines';

@@ -1,6 +1,6 @@
-// Which of a database's tables an import of all tables takes.
-import type { CheckedImportAllJob } from '../../job/import-all-job';
-import { globToRegExp } from '../../stores/glob';
+// Which tables an import or export of all tables takes.
+import type { CheckedImportAllJob } from '../job/import-all-job';
+import { globToRegExp } from '../stores/glob';
 
 /** The ledger and the staging tables of exports. */
 const OWN_TABLE = /^_decant_/;
