@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import type { History } from '@temporalio/common/lib/proto-utils';
 import { CONTROL } from '../job/control';
@@ -74,6 +75,29 @@ export async function listPollers(client: Client, taskQueue: string): Promise<Po
 
 export function isPolling({ lastSeen }: Poller): boolean {
   return Date.now() - lastSeen < timeLimit('unattended') + POLL_MARGIN_MS;
+}
+
+/** How Temporal's SDK names a process by default, which is what the Web UI shows. */
+export function processIdentity(): string {
+  return `${process.pid}@${hostname()}`;
+}
+
+/** Undefined for a process on another machine. */
+export function isRunningHere(identity: string): boolean | undefined {
+  const [, pid, host] = /^(\d+)@(.*)$/.exec(identity) ?? [];
+  if (host !== hostname()) return undefined;
+  try {
+    // In a container, a command can have the same id as the one that crashed before it.
+    return Number(pid) !== process.pid && process.kill(Number(pid), 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM';
+  }
+}
+
+export async function isServed(client: Client, taskQueue: string): Promise<boolean> {
+  return (await listPollers(client, taskQueue)).some((poller) =>
+    poller.identity === processIdentity() ? isPolling(poller) : (isRunningHere(poller.identity) ?? isPolling(poller)),
+  );
 }
 
 /**

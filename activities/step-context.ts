@@ -10,7 +10,7 @@ import type { StepContext, WatchedSplit } from '../transfer/step-context';
 import { ownerJudge, withDeadline } from './liveness';
 import { ownWorkflow } from './own-workflow';
 
-/** A metric's label is a name from the worker's configuration or one of a few words, and never a job's own text. */
+/** A metric's label is a name from the worker's configuration or one of a few words, or a saved job's name, and never a job's own text. */
 export const TEMPORAL_STEP_CONTEXT: StepContext = {
   notify: (notice) =>
     ownWorkflow()

@@ -20,7 +20,7 @@ const USAGE = `Usage: decant COMMAND [flags]
   list-tables        Name a database's tables.
   list-databases     Name a server's databases.
   check              Say whether a Sqoop command line can run, connecting to nothing.
-  status             Show how far a run has come.
+  status             Show how each saved job stands, or how far a run has come.
   pause              Stop a run reading and writing, until it is resumed.
   resume             Continue a paused run.
   throttle           Change a run's connections or speed.
@@ -41,13 +41,14 @@ const COMMANDS: Record<string, (args: string[]) => Promise<void>> = {
   'list-tables': async (args) => (await import('./commands/small-tools.js')).runListing('list-tables', args),
   'list-databases': async (args) => (await import('./commands/small-tools.js')).runListing('list-databases', args),
   check: async (args) => (await import('./commands/check.js')).runCheck(args),
+  status: async (args) => (await import('./commands/status.js')).runStatus(args),
   worker: async (args) => (await import('./commands/worker.js')).runWorker(args),
   server: async (args) => (await import('./commands/server.js')).runServer(args),
 };
 for (const tool of ['import', 'import-all-tables', 'export', 'export-all-tables'] as const) {
   COMMANDS[tool] = async (args) => (await import('./commands/transfer.js')).runArguments(tool, args);
 }
-for (const action of ['status', 'pause', 'resume', 'throttle', 'cancel'] as const) {
+for (const action of ['pause', 'resume', 'throttle', 'cancel'] as const) {
   COMMANDS[action] = async (args) => (await import('./commands/control.js')).runControl(action, args);
 }
 

@@ -1,6 +1,6 @@
 // What is remembered of a saved job's runs, and which of them say how the job stands.
 
-import { type ErrorCode, messageOf } from './errors';
+import type { ErrorCode } from './errors';
 
 /** A run is `lost` if Temporal has forgotten it and nothing recorded its end. */
 export type RunResult = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'terminated' | 'timed out' | 'lost';
@@ -48,13 +48,10 @@ export interface ReportActivities {
   decantCallWebhook(report: RunReport): Promise<void>;
 }
 
-const KEPT_RUNS = 10;
+export const KEPT_RUNS = 10;
 const LONGEST_ERROR = 1000;
 
-const FAILURES: Record<string, RunResult> = {
-  CancelledFailure: 'cancelled',
-  TerminatedFailure: 'terminated',
-};
+export const WORKERS_KEPT_STOPPING = "The run's workers kept stopping in the middle of a step.";
 
 export function outcomeOfResult(result: unknown): RunOutcome {
   const { rows, badRows } = (result ?? {}) as RunOutcome;
@@ -65,9 +62,12 @@ export function outcomeOfResult(result: unknown): RunOutcome {
 export function outcomeOfFailure(error: unknown): RunOutcome {
   let root = error as Error & { type?: ErrorCode };
   while (root.cause instanceof Error) root = root.cause;
-  const message = messageOf(root);
+  if (root.name === 'CancelledFailure') return { result: 'cancelled', error: 'The run was cancelled.' };
+  if (root.name === 'TerminatedFailure') return { result: 'terminated', error: `Terminated: ${root.message}` };
+  if (root.name === 'TimeoutFailure') return { result: 'failed', error: WORKERS_KEPT_STOPPING, code: 'Unavailable' };
+  const { message } = root;
   const shown = message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR).toWellFormed()}…` : message;
-  return { result: FAILURES[root.name] ?? 'failed', error: shown, code: root.type ?? undefined };
+  return { result: 'failed', error: shown, code: root.type ?? undefined };
 }
 
 export function hasFailed({ result }: RunOutcome): boolean {

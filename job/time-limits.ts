@@ -14,6 +14,10 @@ const DEFAULTS = {
   temporalOutage: 300_000,
   /** An interrupted command waits this long for a sign that its run is being cancelled. */
   cancel: 10_000,
+  /** A saved job with no limit of its own is overdue once a run that was due has not begun for this long. */
+  overdue: 3_600_000,
+  /** Between a worker's readings of the saved jobs, for its metrics. */
+  jobMetrics: 60_000,
 };
 
 /** Between the tries at a database that is down or read-only. Together they outlast a failover of 20 s. */

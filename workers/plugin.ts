@@ -1,6 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { SimplePlugin } from '@temporalio/plugin';
-import { type BundleOptions, type ReplayWorkerOptions, Runtime, type WorkerOptions } from '@temporalio/worker';
+import {
+  type BundleOptions,
+  type ReplayWorkerOptions,
+  Runtime,
+  type Worker,
+  type WorkerOptions,
+} from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { TIME_LIMITS_VARIABLE } from '../job/time-limits';
 import type { HadoopConfig } from '../stores/hadoop/config';
@@ -10,6 +16,7 @@ import { ConfiguredAccess } from './config/access';
 import type { DecantConfig } from './config/config';
 import { reportConnections } from './config/connection-slots';
 import { webhookOf } from './config/webhook';
+import { labelWithJob, reportJobs, servesMetrics } from './monitoring/job-metrics';
 import { ThreadPool } from './threads/pool';
 
 /**
@@ -40,8 +47,15 @@ export class DecantPlugin extends SimplePlugin {
   }
 
   override configureWorker(options: WorkerOptions): WorkerOptions {
+    const configured = withJobLabels(withFreeSlots(withWorkflows(super.configureWorker(options))));
     // A pause or cancel reaches an activity only in the reply to a heartbeat.
-    return { maxHeartbeatThrottleInterval: '1 s', ...withFreeSlots(withWorkflows(super.configureWorker(options))) };
+    return { maxHeartbeatThrottleInterval: '1 s', ...configured };
+  }
+
+  override async runWorker(worker: Worker, next: (worker: Worker) => Promise<void>): Promise<void> {
+    const stopped = new AbortController();
+    if (servesMetrics() && worker.client) void reportJobs(worker.client, stopped.signal);
+    await super.runWorker(worker, next).finally(() => stopped.abort());
   }
 
   override configureReplayWorker(options: ReplayWorkerOptions): ReplayWorkerOptions {
@@ -51,6 +65,11 @@ export class DecantPlugin extends SimplePlugin {
   override configureBundler(options: BundleOptions): BundleOptions {
     return super.configureBundler({ ...options, workflowsPath: options.workflowsPath ?? WORKFLOWS_PATH });
   }
+}
+
+function withJobLabels(options: WorkerOptions): WorkerOptions {
+  const activity = [...(options.interceptors?.activity ?? []), labelWithJob];
+  return { ...options, interceptors: { ...options.interceptors, activity } };
 }
 
 function withWorkflows<Options extends ReplayWorkerOptions>(options: Options): Options {

@@ -1,16 +1,13 @@
-import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
-import { CONTROL, describeProgress, isValidThrottle, MAX_PARALLELISM, type Throttle } from '../../job/control';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { CONTROL, isValidThrottle, MAX_PARALLELISM, type Throttle } from '../../job/control';
 import { DecantError } from '../../job/errors';
-import type { Receipted } from '../../job/receipts';
 import { connectClient, findTemporal } from '../../workers/command/temporal-target';
 import { log } from '../output/log';
 import { readArguments } from '../parser/arguments';
-import { commandFailure, explainEnd } from '../run/failure';
-import { queryProgress } from '../run/follow-run';
+import { commandFailure } from '../run/failure';
 import { usageError } from '../usage-error';
 
 const USAGES = {
-  status: 'decant status WORKFLOW_ID [--json]',
   pause: 'decant pause WORKFLOW_ID',
   resume: 'decant resume WORKFLOW_ID',
   cancel: 'decant cancel WORKFLOW_ID',
@@ -18,7 +15,6 @@ const USAGES = {
 };
 
 const OPTIONS = {
-  json: { type: 'boolean' },
   'num-mappers': { type: 'string', short: 'm' },
   'max-rows-per-second': { type: 'string' },
   help: { type: 'boolean', short: 'h' },
@@ -37,7 +33,6 @@ export async function runControl(action: Action, args: string[]): Promise<void> 
   const client = await connectClient(await findTemporal());
   const handle = client.workflow.getHandle(workflowId);
   try {
-    if (action === 'status') return await printStatus(client, handle, values.json);
     const { status } = await handle.describe();
     if (status.name !== 'RUNNING') throw new DecantError('Refused', `${workflowId} has already ended: ${status.name}.`);
     await (action === 'cancel' ? handle.cancel() : handle.signal(CONTROL[action], ...throttle));
@@ -53,28 +48,4 @@ function readThrottle(mappers: string | undefined, rate: string | undefined): Th
   const throttle = { parallelism: toNumber(mappers), rowsPerSecond: toNumber(rate) };
   if ((mappers || rate) && isValidThrottle(throttle)) return throttle;
   throw usageError(`Give -m from 1 to ${MAX_PARALLELISM}, a rate, or both. Usage: ${USAGES.throttle}`);
-}
-
-async function printStatus(client: Client, handle: WorkflowHandle, json?: boolean): Promise<void> {
-  const { workflowId, status, type } = await handle.describe();
-  const [facts, detail] =
-    status.name === 'RUNNING' ? await progressOf(client, handle) : await endOf(client, handle, type);
-  if (json) console.log(JSON.stringify({ workflowId, status: status.name, ...facts }));
-  else console.log(`${workflowId} is ${status.name.toLowerCase().replaceAll('_', ' ')}\n${detail}`);
-}
-
-async function progressOf(client: Client, handle: WorkflowHandle): Promise<[object, string]> {
-  const progress = await queryProgress(client, handle);
-  if (!progress) return [{}, 'No worker answered. If none is running, start one or run the same command again.'];
-  return [progress, [describeProgress(progress), ...progress.warnings].join('\n')];
-}
-
-async function endOf(client: Client, handle: WorkflowHandle, workflowType: string): Promise<[object, string]> {
-  try {
-    const { receiptKey: _, ...result }: { rows: number } & Receipted = await handle.result();
-    return [result, `${result.rows} rows`];
-  } catch (error) {
-    const message = await explainEnd(client, handle, workflowType, error);
-    return [{ error: message }, message];
-  }
 }

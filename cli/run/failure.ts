@@ -15,6 +15,7 @@ import {
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow';
 import { DecantError, type ErrorCode, type FailureDetails, messageOf } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
+import { WORKERS_KEPT_STOPPING } from '../../job/job-runs';
 import { NOT_KNOWN } from '../../job/receipts';
 import { type FailureFacts, factsOf, reword, withFacts } from '../command-error';
 import { withRowsLeft } from '../output/report';
@@ -45,8 +46,7 @@ export function explainFailure(error: unknown, workflowType?: string): string {
     return `The run was terminated${reason}. The next run cleans up after it.`;
   }
   if (root instanceof WorkflowNotFoundError) return 'Temporal has lost the run.';
-  if (root instanceof TimeoutFailure && isReportedByWorkflow(error))
-    return "The run's workers kept stopping in the middle of a step.";
+  if (root instanceof TimeoutFailure && isReportedByWorkflow(error)) return WORKERS_KEPT_STOPPING;
   if (root instanceof TimeoutFailure) {
     return 'The run timed out, at the limit that it was started with. The next run cleans up after it.';
   }

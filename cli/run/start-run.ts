@@ -11,7 +11,9 @@ import {
   findRun,
   hadCommitPermit,
   isPolling,
+  isRunningHere,
   listPollers,
+  processIdentity,
   recentEvents,
   withDeadline,
 } from '../../activities/liveness';
@@ -22,7 +24,7 @@ import type { JobReference } from '../../job/job-runs';
 import { NOT_KNOWN } from '../../job/receipts';
 import { runMetadata } from '../../job/run-summary';
 import { timeLimit } from '../../job/time-limits';
-import { digestInId, isRunningHere, processIdentity } from '../../workers/command/temporal-target';
+import { digestInId } from '../../workers/command/temporal-target';
 import { withFacts } from '../command-error';
 import { log } from '../output/log';
 import type { RunOptions } from '../translate/shared-flags';

@@ -2,12 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { findRun, isPolling, listPollers } from '../../activities/liveness';
+import { findRun, isServed } from '../../activities/liveness';
 import { nativeDriverOf } from '../../databases/drivers';
 import { DecantError } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
 import type { DroppedLog, EndedMirror } from '../../job/mirror';
-import { isRunningHere } from '../../workers/command/temporal-target';
 import { interruption } from '../exit';
 import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
@@ -98,10 +97,6 @@ async function awaitRuns(client: Client, saved: SavedJob, signal: AbortSignal): 
       await sleep(POLL_MS);
     }
   }
-}
-
-async function isServed(client: Client, taskQueue: string): Promise<boolean> {
-  return (await listPollers(client, taskQueue)).some((poller) => isRunningHere(poller.identity) ?? isPolling(poller));
 }
 
 /** Scheduled runs log in as their worker does, and others as their line says. Undefined for the command's own login. */

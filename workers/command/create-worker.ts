@@ -14,6 +14,7 @@ import {
   type WorkerOptions,
 } from '@temporalio/worker';
 import { toFailure } from '../../activities/activity';
+import { processIdentity } from '../../activities/liveness';
 import { restoreArguments } from '../../activities/payloads';
 import { DecantError, messageOf } from '../../job/errors';
 import { parseImportAllJob } from '../../job/import-all-job';
@@ -26,7 +27,7 @@ import { FAILURE_CONVERTER_PATH } from '../built-files';
 import type { DecantConfig } from '../config/config';
 import type { RunGuard } from '../local-server/guard';
 import { DecantPlugin } from '../plugin';
-import { processIdentity, reach, type TemporalTarget } from './temporal-target';
+import { reach, type TemporalTarget } from './temporal-target';
 
 /** Call once, before any worker is made. The caller decides what a signal does. */
 export function installRuntime(level: LogLevel, write: (entry: LogEntry) => void, metricsAddress?: string): void {
