@@ -27,6 +27,8 @@ export interface Login extends Address {
   /** The export has found the primary before. */
   hasBegun?: boolean;
   allowReadOnly?: boolean;
+  /** The worker's key for `source.mask`. It travels with the password, and no driver reads it. */
+  maskKey?: string;
 }
 
 /** `withoutCredentials` keeps only known parameters, since any other may hold a secret. `withheld` names those that a driver would miss. */
@@ -96,6 +98,8 @@ export interface Connection {
   readonly load: ServerLoad;
   readonly splitting: Splitting;
   readonly reading: Reading;
+  /** Its login's. */
+  readonly maskKey?: string;
   /** Undefined if the check column is of a type that has no order to follow. */
   openIncrement(rows: CheckedRows): Promise<IncrementalSource | undefined>;
   /** For small results, which it holds whole. `most` stands for a LIMIT at the end, which not every database has. */

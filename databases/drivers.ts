@@ -35,8 +35,10 @@ export function driverOf({ driver }: Pick<Login, 'driver'>): Driver {
   return DRIVERS[driver] as Driver;
 }
 
-export const withConnection: Driver['withConnection'] = (login, ...rest) =>
-  driverOf(login).withConnection(login, ...rest);
+export const withConnection: Driver['withConnection'] = (login, options, signal, work) =>
+  driverOf(login).withConnection(login, options, signal, (connection) =>
+    work(Object.assign(connection, { maskKey: login.maskKey })),
+  );
 
 /** A database as a worker's configuration or a command line gives it. */
 export interface DatabaseSettings extends BridgeSettings {

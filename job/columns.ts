@@ -54,6 +54,8 @@ export interface Column {
   padding?: Padding;
   /** It is JSON that keeps each number as a double or a 64-bit integer. */
   roundsJsonNumbers?: boolean;
+  /** It holds the HMAC of each value, by the key that this identifies. */
+  maskKeyId?: string;
 }
 
 export const PADDINGS = ['spaces', 'zeros'] as const;

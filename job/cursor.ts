@@ -86,6 +86,8 @@ export const cursorSchema = z.object({
   isKeyed: z.boolean().optional(),
   /** Whether Decant made the digests from the values, as it does through JDBC. */
   hashesValues: z.boolean().optional(),
+  /** Of a job that masks: the key by which its digests are masked too. */
+  maskKeyId: z.string().optional(),
   /** A file in the journal with a digest of each row that has been delivered from the window. */
   delivered: z
     .object({ file: z.string().regex(/^delivered-[\w-]+$/), crc32: z.number(), bytes: z.number().optional() })

@@ -22,6 +22,8 @@ export const importAllJobSchema = z.strictObject({
         .array(text)
         .default([])
         .describe('Tables and views to leave out, by name or glob, in their exact case.'),
+      excludeColumns: source.shape.excludeColumns.describe('Columns to leave out, each as `table.column`.'),
+      mask: source.shape.mask.describe('Columns to mask, each as `table.column`.'),
     }),
   destination: destinationSchema.extend({
     dir: text.optional().describe('The parent of the directories, each of which has the name of its table.'),

@@ -142,8 +142,17 @@ export function afterRefresh(job: CheckedImportAllJob): CheckedImportAllJob {
 
 /** The import of one of the job's tables. */
 export function tableJob(job: CheckedImportAllJob, table: string, quoted = table): ImportJob {
-  const { tables: _tables, exclude: _exclude, ...source } = job.source;
-  return { ...job, source: { ...source, table: quoted }, destination: destinationOf(job, table) };
+  const { tables: _tables, exclude: _exclude, excludeColumns = [], mask = {}, ...shared } = job.source;
+  const own = (name: string): string[] => (name.startsWith(`${table}.`) ? [name.slice(table.length + 1)] : []);
+  const excluded = excludeColumns.flatMap(own);
+  const masked = Object.entries(mask).flatMap(([name, method]) => own(name).map((column) => [column, method]));
+  const source = {
+    ...shared,
+    table: quoted,
+    ...(excluded.length > 0 && { excludeColumns: excluded }),
+    ...(masked.length > 0 && { mask: Object.fromEntries(masked) }),
+  };
+  return { ...job, source, destination: destinationOf(job, table) };
 }
 
 function destinationOf({ destination }: CheckedImportAllJob, table: string): ImportJob['destination'] {

@@ -17,6 +17,11 @@ const sourceSchema = z
     schema,
     table: text.optional().describe('A table or view.'),
     columns: z.array(text).min(1).optional().describe('The columns to read, in order. All of them by default.'),
+    excludeColumns: z.array(text).min(1).optional().describe("The table's columns to leave out."),
+    mask: z
+      .record(text, z.enum(['hmac']))
+      .optional()
+      .describe("Columns whose values are replaced by their HMAC-SHA256, with the worker's key."),
     where: text.optional().describe("An SQL condition on the table's rows."),
     query: text.optional().describe("A SELECT, with $CONDITIONS where each split's range belongs."),
     timeZone: text.optional().describe("The zone in which TIMESTAMP values are read. The server's by default."),
@@ -37,11 +42,12 @@ const sourceSchema = z
     if (source.consistent && source.isolation === 'read-uncommitted') {
       refuse('consistent', 'cannot be combined with `source.isolation: read-uncommitted`');
     }
+    if (source.columns && source.excludeColumns) refuse('excludeColumns', 'cannot be combined with `source.columns`');
     if (source.query === undefined) {
       if (source.table === undefined) refuse('table', 'or `source.query` is required');
       return;
     }
-    for (const field of ['table', 'columns', 'where'] as const) {
+    for (const field of ['table', 'columns', 'excludeColumns', 'where'] as const) {
       if (source[field] !== undefined) refuse(field, 'cannot be combined with `source.query`');
     }
     if (!source.query.includes('$CONDITIONS')) {

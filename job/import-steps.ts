@@ -199,5 +199,5 @@ export function splitOf({ statement, columns, shape, increment, server }: Probe)
 
 /** Covers what decides a file's layout. */
 export function digestColumns(columns: Column[]): string {
-  return shortHash(JSON.stringify(columns.map(({ name, kind }) => [name, kind])));
+  return shortHash(JSON.stringify(columns.map(({ name, kind, maskKeyId }) => [name, maskKeyId ?? kind])));
 }

@@ -11,6 +11,8 @@ export interface RowSink {
   readonly unitFields?: readonly (UnitField | undefined)[];
   /** Where a database counts what it changed to fit the row model. */
   readonly losses?: { offsets?: number };
+  /** The columns whose values it masks, and which no message may show. */
+  readonly isMasked?: readonly boolean[];
   null(column: number): void;
   /** Integers, booleans, bit fields and years. A `bigint` arrives only where a number would lose digits. */
   integer(column: number, value: number | bigint): void;

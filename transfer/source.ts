@@ -8,6 +8,7 @@ import { DecantError } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';
 import type { Probe } from '../job/import-steps';
 import type { Access, ConfiguredDatabase } from '../lake/access';
+import { keptFields, maskColumns } from './personal-data';
 
 const MAX_CONNECTS = 30;
 /** Stands in where the server keeps no statistics, as for a view. */
@@ -73,7 +74,11 @@ export async function probeSource(connection: Connection, source: Source, added?
     query === undefined ? await tableStatement(connection, source, added) : queryStatement(connection.dialect, query);
   const sql = statementFor(statement);
   const fields = await describeSelect(connection, sql, query === undefined ? 'source.where' : 'source.query');
-  const columns = fields.map(({ column }) => column);
+  const columns = maskColumns(
+    connection,
+    source,
+    fields.map(({ column }) => column),
+  );
   const { quoteName, tokenise } = connection.dialect;
   refuseDuplicates(columns, source, tokenise(quoteName('A'))[0]?.spelling === 'A');
   const { rows, rowBytes } = await connection.catalog.estimate(sql, fields.find(({ origin }) => origin)?.origin);
@@ -108,7 +113,7 @@ async function tableStatement(connection: Connection, source: Source, added?: st
   const list = named?.map(dialect.quoteName) ?? ['*', ...(await blame(field, readHidden())).map(dialect.quoteName)];
   // Named one by one, so that a column added during the run cannot reach some splits and miss others.
   const fields = await describeSelect(connection, `SELECT ${list} FROM ${table}`, field);
-  const names = fields.map(({ column, selectAs }) => selectAs ?? dialect.quoteName(column.name));
+  const names = keptFields(fields, source).map(({ column, selectAs }) => selectAs ?? dialect.quoteName(column.name));
   const filter = tableFilter(dialect, source);
   return [`SELECT ${names.concat(added ?? []).join(', ')} FROM ${table} WHERE ${filter ? `${filter} AND ` : ''}`, ''];
 }

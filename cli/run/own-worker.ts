@@ -34,6 +34,7 @@ export async function ownWorkerConfig(
   const settings = { ...login?.bridge, username: login?.username, password, maxConnections: Number.MAX_SAFE_INTEGER };
   return {
     databases: Object.fromEntries(urls.map(([name, url]) => [name, { url, ...settings }])),
+    mask: login?.mask,
     stores: paths.map((path) => locationUrl({ ...resolveLocation(path, hadoop), path: '/' })),
   };
 }

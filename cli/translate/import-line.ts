@@ -135,6 +135,8 @@ function readSource(
     schema,
     table,
     columns: readColumnNames(line, 'columns'),
+    excludeColumns: readNames(line, 'exclude-columns'),
+    mask: readMask(line),
     where: query === undefined ? unlessBlank(line.get('where')) : undefined,
     query,
     ...bridged,
@@ -143,6 +145,15 @@ function readSource(
     consistent: line.isOn('consistent') ?? bridged.consistent,
     allowRowSecurity: line.isOn('allow-row-security'),
   };
+}
+
+function readMask(line: CommandLine): ImportJob['source']['mask'] {
+  line.refuseWithout('mask-key-file', 'mask');
+  const entries = readNames(line, 'mask')?.map((entry) => /^(.+?)\s*=\s*hmac$/i.exec(entry)?.[1]);
+  if (entries?.length === 0 || entries?.includes(undefined)) {
+    throw flagError('--mask', 'needs a list such as email=hmac,phone=hmac.');
+  }
+  return entries && Object.fromEntries(entries.map((column) => [column, 'hmac']));
 }
 
 function unlessBlank(text: string | undefined): string | undefined {

@@ -98,6 +98,7 @@ export function withFixedPaths(flags: Flags, hadoop: HadoopConfig): Flags {
     // Hive is to get S3's scheme as it was typed.
     'external-table-dir': (path) => (isOnS3(path) ? path : onStore(path)),
     conf: (path) => resolve(path),
+    'mask-key-file': (path) => resolve(path),
     'connection-param-file': (path) => resolve(path),
     'password-file': (path) => (existsSync(path) || path.startsWith('/') ? resolve(path) : onStore(path)),
   };

@@ -20,6 +20,8 @@ export interface TypedLogin {
   bridge?: BridgeSettings;
   username?: string;
   password: PasswordSource;
+  /** Where the key for --mask is. */
+  mask?: { keyFile: string } | { keyEnv: string };
 }
 
 /** A parameter file beats the flags, and the flags beat the URL. */
@@ -45,7 +47,14 @@ export function readLogin(line: CommandLine): TypedLogin {
     bridge,
     username: user ?? line.get('username') ?? inUrl.username,
     password: password === undefined ? source : { kind: 'text', text: password },
+    mask: line.has('mask') ? findMaskKey(line) : undefined,
   };
+}
+
+function findMaskKey(line: CommandLine): TypedLogin['mask'] {
+  const keyFile = line.get('mask-key-file');
+  if (keyFile !== undefined) return { keyFile };
+  return process.env.DECANT_MASK_KEY === undefined ? undefined : { keyEnv: 'DECANT_MASK_KEY' };
 }
 
 function withParameters(url: string, parameters: Record<string, string>): string {

@@ -72,7 +72,10 @@ export function streamRows(
   const sent = reads.slice(0, reads.length - (sieve?.extra ?? 0));
   const hasInstants = sent.some(({ getter }) => getter === Getter.OffsetDateTime);
   const decoder = new RowDecoder(sent, hasInstants ? zoneRulesOf(session.options) : UTC);
-  const faults = new RowFaults(sent.map(({ column: { name } }, at) => ({ name, isInPrimaryKey: key.includes(at) })));
+  const faults = new RowFaults(
+    sent.map(({ column: { name } }, at) => ({ name, isInPrimaryKey: key.includes(at) })),
+    sink,
+  );
   const starts = new Int32Array(reads.length + 1);
   let [rows, received, ownsTransaction] = [0, 0, false];
   let reply: ReplyStream | undefined;

@@ -43,7 +43,7 @@ export async function prepareCopy(session: PostgresSession, sql: string, gate?: 
   const fields = await lookUpFields(session, sql, gate ? described.slice(0, -1) : described);
   const zone = fields.some(showsZone) ? await readSessionZone(session) : UTC;
   const storesAnyBytes = await isSqlAscii(session);
-  const faults = new RowFaults(fields.map(({ column: { name }, isInPrimaryKey }) => ({ name, isInPrimaryKey })));
+  const named = fields.map(({ column: { name }, isInPrimaryKey }) => ({ name, isInPrimaryKey }));
 
   return {
     columns: fields.map((field) => (showsZone(field) ? { ...field.column, zone } : field.column)),
@@ -54,7 +54,7 @@ export async function prepareCopy(session: PostgresSession, sql: string, gate?: 
       // The planner keeps the order of a derived table that is only projected.
       const select = `SELECT ${list.join(', ')} FROM (${sql}\n) AS decant_rows (${names.join(', ')})`;
       const types = selected.map(({ type }) => type);
-      const reader = new CopyReader(new CopyDecoder(types, zone), sink, faults, gate);
+      const reader = new CopyReader(new CopyDecoder(types, zone), sink, new RowFaults(named, sink), gate);
       const isUnchanged = async (): Promise<boolean> =>
         typesOf((await session.describe(sql)).fields) === typesOf(described);
       return streamOf(session, `COPY (${select}) TO STDOUT (FORMAT binary)`, reader, isUnchanged);

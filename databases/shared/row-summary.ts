@@ -69,7 +69,10 @@ export function summariseRow(decode: (summary: RowSummary) => void): RowSummary 
 
 /** Names a row by its primary key or, with none, by how many `rowsBefore` it the split had. */
 export class RowFaults {
-  constructor(private readonly columns: { name: string; isInPrimaryKey: boolean }[]) {}
+  constructor(
+    private readonly columns: { name: string; isInPrimaryKey: boolean }[],
+    private readonly sink?: RowSink,
+  ) {}
 
   badValue({ column, message, field }: ValueError, row: RowSummary, rowsBefore: number): DecantError {
     const place = `${this.#nameRow(row, rowsBefore)}, column ${this.columns[column]?.name}`;
@@ -86,7 +89,8 @@ export class RowFaults {
   }
 
   #nameRow({ values }: RowSummary, rowsBefore: number): string {
-    const shown = this.columns.map(({ name }, column) => `${name}=${values[column] ?? '?'}`);
+    const show = (column: number): string => (this.sink?.isMasked?.[column] ? '(masked)' : (values[column] ?? '?'));
+    const shown = this.columns.map(({ name }, column) => `${name}=${show(column)}`);
     const key = shown.filter((_, column) => this.columns[column]?.isInPrimaryKey);
     return key.length > 0 ? `Row ${key.join(', ')}` : `Row ${rowsBefore + 1} of its split (${shown[0]})`;
   }

@@ -80,7 +80,9 @@ async function refuseRepeatedKey({ dialect, query }: Connection, select: string,
     1,
   );
   if (!row) return;
-  const repeated = key.map(({ name }, i) => `${name}=${row[`c${i}`]?.slice(0, SHOWN_CHARACTERS)}`).join(', ');
+  const repeated = key
+    .map(({ name, maskKeyId }, i) => `${name}=${maskKeyId ? '(masked)' : row[`c${i}`]?.slice(0, SHOWN_CHARACTERS)}`)
+    .join(', ');
   throw invalid(`Several rows have ${repeated}, and HBase would keep only one of them.`, 'tell the rows apart');
 }
 

@@ -18,6 +18,7 @@ import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import { DeliveredRows } from '../incremental/delivered-rows';
+import { keyOf, masksAny, prepareMasked } from '../personal-data';
 import { runSplit } from '../run-split';
 import { type Measured, measured, type SharedProgress } from '../shared-progress';
 import { hasSeveralHosts, sourceDatabase, withConnectionTo } from '../source';
@@ -86,14 +87,15 @@ export async function copyRows(
   progress: SharedProgress,
   signal: AbortSignal,
 ): Promise<Written> {
-  const { split, file, hadoop } = task;
+  const { job, split, file, hadoop } = task;
   await requireServer(connection, task);
   // All splits read the same version of the table, so only the first checks it.
   if (split.number === 0) await requireNewestRow(connection, split);
   const store = openStore(file, hadoop);
-  const delivered = split.increment && (await DeliveredRows.load(store, split.increment));
+  const key = masksAny(job.source) ? keyOf(connection) : undefined;
+  const delivered = split.increment && (await DeliveredRows.load(store, split.increment, key));
   const sql = statementFor(split.statement, split.condition);
-  const select = await connection.prepareSelect(sql, delivered);
+  const select = await prepareMasked(connection, job.source, sql, delivered);
   if (digestColumns(select.columns) !== split.columnsDigest) {
     throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
   }

@@ -44,6 +44,17 @@ export function unmatchedError(entries: string[]): DecantError {
   return new DecantError('NotFound', message, 'source.tables');
 }
 
+/** A column that is listed under a misspelt or renamed table would arrive in the clear. */
+function refuseUnknownTables({ source }: CheckedImportAllJob, tables: { name: string }[]): void {
+  const lists = { 'source.excludeColumns': source.excludeColumns ?? [], 'source.mask': Object.keys(source.mask ?? {}) };
+  for (const [field, entries] of Object.entries(lists)) {
+    const unknown = entries.find((entry) => !tables.some(({ name }) => entry.startsWith(`${name}.`)));
+    if (unknown === undefined) continue;
+    const message = `\`${field}\` has ${unknown}, which starts with the name of no table. Write table.column, with the table in its exact case.`;
+    throw new DecantError('NotFound', message, field);
+  }
+}
+
 /** The tables that the job takes now, and the entries of `source.tables` that match none. */
 export async function listTables(
   access: Access,
@@ -63,6 +74,7 @@ export async function listTables(
     throw new DecantError('Refused', message, 'source.exclude');
   }
 
+  refuseUnknownTables(job, all);
   chosen.sort(bySize);
   const { ignoresCase, service } = destinationOf(job);
   if (ignoresCase) refuseNamesakes(chosen, service?.name);

@@ -17,6 +17,7 @@ import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
+import { keyOf, masksAny } from '../personal-data';
 import { probeSource, refuseDuplicates, sourceDatabase, withSource } from '../source';
 import { planSplits, type SplitPlan } from '../splits/plan-splits';
 import { inspectDestination, refuseEarlierDirectory, refuseOthersRows, refuseSharedDestination } from './full-refresh';
@@ -26,7 +27,8 @@ const SHOWN_SPLITS = 100;
 /** An activity rather than workflow code, so that a stricter schema in a later release cannot break a replay. */
 export async function checkImport(access: Access, input: unknown, nominalTime = Date.now()): Promise<CheckedImportJob> {
   const job = expandRunDate(parseImportJob(input), nominalTime);
-  sourceDatabase(access, job);
+  const { login } = sourceDatabase(access, job);
+  if (masksAny(job.source)) keyOf(login);
   await checkDestination(access, job);
   return job;
 }
@@ -138,7 +140,9 @@ async function followColumns(
   const order = orderColumns(whole.columns, recorded);
   const columns = order.map(({ name }) => name);
   if (order.every((column, index) => column === whole.columns[index])) return { found: whole, recorded };
-  if (source.query === undefined) return { found: await probeSource(connection, { ...source, columns }), recorded };
+  if (source.query === undefined) {
+    return { found: await probeSource(connection, { ...source, columns, excludeColumns: undefined }), recorded };
+  }
   if (format.type !== 'text') return { found: whole, recorded };
   const message = `\`source.query\` gives its columns in another order than the files already loaded have. Select them as ${columns.join(', ')}.`;
   throw new DecantError('Refused', message, 'source.query');

@@ -2,7 +2,7 @@ import type { Connection, Index, ResultField } from '../../databases/database';
 import type { CheckedRows, IncrementalSource, Order } from '../../databases/incremental';
 import { allOf, describeSelect, statementFor } from '../../databases/shared/statements';
 import type { Scale } from '../../databases/shared/ticks';
-import type { Column } from '../../job/columns';
+import { type Column, columnNamed } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
@@ -44,6 +44,10 @@ export async function openCheckedSource(
   const fields = await describeSelect(connection, `SELECT ${column} FROM ${rows.from}`, CHECK_FIELD);
   const field = fields[0] as ResultField;
   const { name, sourceType } = field.column;
+  if (columnNamed(probe.columns, name)?.maskKeyId) {
+    const message = `${name} cannot be both \`${CHECK_FIELD}\` and in \`source.mask\`, since the cursor shows its values.`;
+    throw new DecantError('InvalidJob', message, CHECK_FIELD);
+  }
   const database = await connection.openIncrement({ ...rows, column, field });
   if (!database) {
     const message = `\`${CHECK_FIELD}\` must be a number, a date or a timestamp, and ${name} is ${sourceType}.`;

@@ -1,3 +1,4 @@
+import { createHmac } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
 import type { GateLayout, RowGate } from '../../databases/database';
@@ -26,6 +27,8 @@ export class DeliveredRows implements RowGate {
     digests: Buffer,
     private readonly file: Increment['delivered'],
     readonly layout: GateLayout | undefined,
+    /** Anybody who could read a plain digest, and the rest of its row, could test guesses at a masked value. */
+    private readonly maskKey?: string,
   ) {
     this.#digests = digests;
     const count = digests.length / ROW_DIGEST_BYTES;
@@ -41,10 +44,11 @@ export class DeliveredRows implements RowGate {
   static async load(
     store: Store,
     { delivered: file, layout }: Pick<Increment, 'delivered' | 'layout'>,
+    maskKey?: string,
   ): Promise<DeliveredRows> {
-    if (!file) return new DeliveredRows(Buffer.alloc(0), file, layout);
+    if (!file) return new DeliveredRows(Buffer.alloc(0), file, layout, maskKey);
     const digests = (await store.stat(file.path)) && (await buffer(store.read(file.path)));
-    if (digests && crc32(digests) === file.crc32) return new DeliveredRows(digests, file, layout);
+    if (digests && crc32(digests) === file.crc32) return new DeliveredRows(digests, file, layout, maskKey);
     const remedy = 'Restore it, or load everything again with `destination.fullRefresh`.';
     throw new DecantError(
       'DamagedJournal',
@@ -55,6 +59,17 @@ export class DeliveredRows implements RowGate {
   /** Remembers a row for the next run, and says whether to deliver it. */
   admit(bytes: Buffer, start: number): boolean {
     const first = this.file?.isRekeyed ? start - ROW_DIGEST_BYTES : start;
+    if (this.maskKey === undefined) return this.#admit(bytes, first, start);
+    const masked = Buffer.from(bytes.subarray(first - 1, start + ROW_DIGEST_BYTES));
+    for (let at = 1; at < masked.length; at += ROW_DIGEST_BYTES) {
+      const digest = masked.subarray(at, at + ROW_DIGEST_BYTES);
+      createHmac('sha256', this.maskKey).update(digest).digest().copy(digest);
+    }
+    return this.#admit(masked, 1, masked.length - ROW_DIGEST_BYTES);
+  }
+
+  /** The next run's digest is at `first`, after the rule's letter, and the last run's is at `start`. */
+  #admit(bytes: Buffer, first: number, start: number): boolean {
     // In a statement from an older history there is no letter. This is then the value's length, which counts as `ifUnknown`.
     const rule = String.fromCharCode(bytes[first - 1] as number);
     const entry =

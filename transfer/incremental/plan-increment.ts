@@ -1,11 +1,12 @@
 import { allOf, blame, describeSelect, statementFor, unlessRefused } from '../../databases/shared/statements';
 import { dayOf, within } from '../../databases/shared/ticks';
-import type { Column } from '../../job/columns';
+import { type Column, columnNamed } from '../../job/columns';
 import { type Cursor, type Load, RowRule } from '../../job/cursor';
 import type { Increment, Probe } from '../../job/import-steps';
 import { replacesByKey } from '../../job/incremental';
 import { type Interval, subtract, toSpan, union } from '../../job/spans';
 import { formatCount } from '../../job/units';
+import { maskColumns, maskKeyIdOf, otherMasks } from '../personal-data';
 import { CHECK_FIELD, type CheckedSource } from './checked-rows';
 import type { LoadStart } from './choose-start';
 import { keepDigests } from './delivered-rows';
@@ -70,7 +71,11 @@ export async function planIncrement(rows: CheckedSource, start: LoadStart, order
   const isNewest = source?.highest === undefined ? undefined : rows.scale.above(rows.column, source.highest - 1n);
   return {
     statement,
-    columns: fields.slice(0, order.length).map(({ column }) => column),
+    columns: maskColumns(
+      connection,
+      job.source,
+      fields.slice(0, order.length).map(({ column }) => column),
+    ),
     estimatedRows: (await connection.catalog.estimate(statementFor(statement), undefined)).rows,
     increment: {
       delivered: delivered && { path: `${start.folder}/${delivered.file}`, crc32: delivered.crc32, ...reuse },
@@ -112,6 +117,7 @@ async function planRun(rows: CheckedSource, start: LoadStart): Promise<Run> {
 async function checkSource(run: Pick<Run, 'start' | 'rows' | 'point' | 'source' | 'ranges'>): Promise<void> {
   const { rows } = run;
   const { cursor, after, held, goesBack } = run.point;
+  if (cursor && cursor.maskKeyId !== maskKeyIdOf(rows.probe.columns)) throw otherMasks();
   if (replacesByKey(rows.job) && rows.scale.isTime) return;
   await refuseOverlap(rows, run.start.others ?? [], run.ranges);
   if (!cursor || after === undefined) return;
@@ -174,7 +180,7 @@ async function planningFilter(run: Run): Promise<string | undefined> {
 
 /** With no key, two equal rows of which one was delivered are told apart by counting, so one split has to meet both. */
 function needsOneSplit({ rows: { job }, point, digests }: Run): boolean {
-  const isWholeTable = job.source.table !== undefined && job.source.columns === undefined;
+  const isWholeTable = job.source.table !== undefined && !job.source.columns && !job.source.excludeColumns;
   return point.cursor !== undefined && !digests.hasKey && !isWholeTable;
 }
 
@@ -199,7 +205,9 @@ function digestsToKeep(run: Run): Partial<ReturnType<typeof keepDigests>> {
 async function nextCursor(run: Run): Promise<IncrementPlan['cursor']> {
   const { rows, source, digests, next } = run;
   const position = source?.fresh.upTo;
-  const isSampled = position !== undefined && !replacesByKey(rows.job) && digests.content.length > 0;
+  // The server makes a sample's digests, and has no key to mask them with.
+  const sampled = digests.content.filter((name) => !columnNamed(rows.probe.columns, name)?.maskKeyId);
+  const isSampled = position !== undefined && !replacesByKey(rows.job) && sampled.length > 0;
   return {
     column: rows.name,
     scale: rows.scale.name,
@@ -212,9 +220,10 @@ async function nextCursor(run: Run): Promise<IncrementPlan['cursor']> {
     identity: digests.columns,
     isKeyed: digests.isKeyed,
     hashesValues: rows.database.hashesValues,
+    maskKeyId: maskKeyIdOf(rows.probe.columns),
     scales: digests.scales,
     clock: source?.clock,
-    sample: isSampled ? await blame(CHECK_FIELD, takeSample(rows, position, digests.content)) : undefined,
+    sample: isSampled ? await blame(CHECK_FIELD, takeSample(rows, position, sampled)) : undefined,
     ...run.unmarked.next,
   };
 }

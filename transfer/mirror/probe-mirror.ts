@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Connection, Login } from '../../databases/database';
 import { readKeyOffsets, statementFor } from '../../databases/shared/statements';
-import type { Column } from '../../job/columns';
+import { type Column, columnNamed } from '../../job/columns';
 import type { Cursor, LogPosition } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
@@ -105,7 +105,7 @@ async function judgeCursor(
   const cursor = findCursor(commit?.cursors, cursorKey(job, sourceDatabase(access, job).login));
   if (!commit || !cursor) return { hasCursor: false };
   const stop = (reason?: string): Standing => ({ hasCursor: true, reason });
-  refuseForgetting(job, target, cursor);
+  refuseForgetting(job, target, cursor, remaskedColumns(probe.columns, commit.columns as unknown as Column[]));
   if (job.destination.fullRefresh) return stop();
   if (String(cursor.columns) !== String(probe.columns.map(describeColumn))) return stop('its columns changed');
   const { log, settings, writer } = cursor;
@@ -118,13 +118,31 @@ async function judgeCursor(
 }
 
 /** No copy can bring the deleted rows back, or the times of their deletion. */
-function refuseForgetting({ incremental, destination }: CheckedImportJob, { url }: Destination, last: Cursor): void {
-  if (last.softDelete === undefined || last.softDelete.toLowerCase() === incremental?.softDelete?.toLowerCase()) return;
-  if (destination.fullRefresh && destination.ifExists === 'replace') return;
-  const message =
-    `${url} keeps deleted rows by its column ${last.softDelete}. Name that in \`incremental.softDelete\`. Or, if they ` +
-    'may go, run once with `destination.fullRefresh` and `destination.ifExists: replace`.';
-  throw new DecantError('Refused', message, 'incremental.softDelete');
+function refuseForgetting(
+  { incremental, destination }: CheckedImportJob,
+  { url }: Destination,
+  last: Cursor,
+  remasked: string[],
+): void {
+  if (last.softDelete === undefined || (destination.fullRefresh && destination.ifExists === 'replace')) return;
+  const refuse = (reason: string, field: string): never => {
+    const wayOut = 'Or, if they may go, run once with `destination.fullRefresh` and `destination.ifExists: replace`.';
+    throw new DecantError('Refused', `${url} keeps deleted rows ${reason}. ${wayOut}`, field);
+  };
+  if (last.softDelete.toLowerCase() !== incremental?.softDelete?.toLowerCase()) {
+    refuse(`by its column ${last.softDelete}. Name that in \`incremental.softDelete\``, 'incremental.softDelete');
+  }
+  if (remasked.length > 0) {
+    refuse(
+      `whose ${remasked.join(', ')} cannot be masked anew. Give the earlier \`source.mask\` and key`,
+      'source.mask',
+    );
+  }
+}
+
+function remaskedColumns(current: Column[], recorded: Column[]): string[] {
+  const isRemasked = (now: Column): boolean => (columnNamed(recorded, now.name) ?? now).maskKeyId !== now.maskKeyId;
+  return current.filter(isRemasked).map(({ name }) => name);
 }
 
 /** What others have done to the destination since the mirror's commit. */

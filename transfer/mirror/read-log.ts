@@ -9,6 +9,7 @@ import type { CheckedImportJob } from '../../job/import-job';
 import type { HeldLog } from '../../job/mirror';
 import type { Access } from '../../lake/access';
 import { describeColumn } from '../incremental/schema-drift';
+import { maskChanges } from '../personal-data';
 import type { SharedProgress } from '../shared-progress';
 import { probeSource, type ReadingJob, withSource } from '../source';
 import { stepContext } from '../step-context';
@@ -47,7 +48,10 @@ export async function checkTable(
   const key = (await log.check(table)).map((name) => {
     const column = columnNamed(columns, name);
     if (column) return columns.indexOf(column);
-    const message = `A mirror matches rows by their primary key. Add ${name} to \`source.columns\`.`;
+    const remedy = source.excludeColumns
+      ? `Take ${name} out of \`source.excludeColumns\`, and mask it`
+      : `Add ${name} to \`source.columns\``;
+    const message = `A mirror matches rows by their primary key. ${remedy}.`;
     throw new DecantError('InvalidJob', message, 'source.columns');
   });
   return { ...table, key };
@@ -63,22 +67,24 @@ export async function readLog(
 ): Promise<(TableRead & { changes: number })[]> {
   const log = openLog(connection, consumer);
   const heldBytes = Math.min(2 ** 20, HELD_BYTES / tables.length);
-  const opened: (TableToRead & { sink: ChangeSpool })[] = [];
-  for (const { job, from, spool } of tables) {
-    const { columns } = await probeSource(connection, job.source);
+  const opened: (TableToRead & { spool: ChangeSpool })[] = [];
+  for (const { job, from, spool: path } of tables) {
+    const probe = await probeSource(connection, job.source);
+    const { columns } = probe;
     const { key, ...table } = await checkTable(log, job, columns);
     const takesAsPrinted = planCasts(columns, castsOf(job, columns)).casts.map((cast) => cast === 'text');
     const layout = { columns: columns.map(describeColumn), key, takesAsPrinted };
-    opened.push({ ...table, from, sink: new ChangeSpool(spool, layout, heldBytes) });
+    const spool = new ChangeSpool(path, layout, heldBytes);
+    opened.push({ ...table, from, spool, sink: await maskChanges(connection, probe, spool) });
   }
 
   const outcomes = await log.read(opened, () => {
     progress.copied = { rows: opened.reduce((sum, { sink }) => sum + sink.count, 0), bytes: 0 };
     return progress.pace(signal);
   });
-  return opened.map(({ sink }, index) => {
-    sink.close();
-    return { ...(outcomes[index] as TableRead), changes: sink.count };
+  return opened.map(({ spool }, index) => {
+    spool.close();
+    return { ...(outcomes[index] as TableRead), changes: spool.count };
   });
 }
 

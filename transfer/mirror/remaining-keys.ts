@@ -4,6 +4,7 @@ import { statementFor } from '../../databases/shared/statements';
 import type { ClaimedRun, KeysPlan, Probe, Split, StagedKeys } from '../../job/import-steps';
 import { sumTotals } from '../../job/result';
 import { requireNewestRow, requireServer, type SplitTask } from '../import/copy-split';
+import { prepareMasked } from '../personal-data';
 import type { SharedProgress } from '../shared-progress';
 import { withConnectionTo } from '../source';
 import type { WorkerContext } from '../worker-context';
@@ -37,7 +38,7 @@ export function writeKeys(task: KeysTask, progress: SharedProgress, signal: Abor
     await requireNewestRow(connection, split);
     const files: StagedKeys['files'] = [];
     for (const condition of conditions) {
-      const select = await connection.prepareSelect(statementFor(statement, condition));
+      const select = await prepareMasked(connection, job.source, statementFor(statement, condition));
       const own = { ...task, split: { ...split, number: split.number + files.length } };
       files.push(
         await stageKeys(own, 'remaining', select.columns, places, (sink) => select.start(sink), progress, signal),

@@ -14,6 +14,7 @@ import { withSpools } from '../../lake/shared/superseded-rows';
 import { holdsRows } from '../../lake/target';
 import { localStore, openStore } from '../../stores/open-store';
 import { requireServer, type SplitTask } from '../import/copy-split';
+import { prepareMasked } from '../personal-data';
 import { SharedProgress } from '../shared-progress';
 import { withConnectionTo } from '../source';
 import type { Threads, WorkerContext } from '../worker-context';
@@ -121,7 +122,7 @@ export async function findChanges(task: ChangesTask, progress: SharedProgress, s
 
   // A zone's rules come only with a statement that is ready to run.
   const { columns } = await withConnectionTo(split.server, login, job.source, signal, (connection) =>
-    connection.prepareSelect(statementFor(split.statement)),
+    prepareMasked(connection, job.source, statementFor(split.statement)),
   );
   const changes = hasChanges ? await findLastChanges(spool, signal) : undefined;
   const isOther = changes && String(changes.columns) !== String(mirror.cursor.columns);

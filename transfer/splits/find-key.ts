@@ -12,6 +12,7 @@ import {
 import type { Rows, SplitKey } from '../../databases/splitting';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
+import { findHiddenPart } from '../personal-data';
 import { tableFilter } from '../source';
 import { expressionNamed, keepsGroupsWhole, type Outline, outlineQuery } from './outline';
 
@@ -53,11 +54,20 @@ export async function findSteadyKey(planned: PlannedSource, named: SplitKey): Pr
 
 /** `named`, unless the server finds that its values could differ from split to split. */
 export async function keepIfRepeatable(planned: PlannedSource, named: SplitKey | NoKey): Promise<SplitKey | NoKey> {
-  if ('obstacle' in named || planned.split.by === undefined) return named;
+  if ('obstacle' in named) return named;
   const varying = await planned.connection.splitting.findVarying?.(named);
   return varying
     ? { obstacle: `\`split.by\` is read through ${varying}, whose result could differ from split to split` }
     : named;
+}
+
+/** For a key that the job has not named. The cuts between splits are values of it, which Temporal's history keeps. */
+export async function unlessHidden(planned: PlannedSource, key: SplitKey | NoKey): Promise<SplitKey | NoKey> {
+  if ('obstacle' in key) return key;
+  const hidden = await findHiddenPart(planned.connection, planned.source, planned.statement, key);
+  if (hidden === undefined) return key;
+  const advice = 'To allow that, give it as `split.by`';
+  return { obstacle: `splits would leave a few values of ${hidden} in the run's history, unmasked. ${advice}` };
 }
 
 function noRowKey(reason: string): NoKey {

@@ -6,7 +6,7 @@ import { type CheckedImportJob, MAX_SPLITS } from '../../job/import-job';
 import type { Probe } from '../../job/import-steps';
 import { destinationOf } from '../../lake/registry';
 import { type Bounds, boundsOf } from './boundary-query';
-import { findKey, findSteadyKey, keepIfRepeatable, type NoKey, type PlannedSource } from './find-key';
+import { findKey, findSteadyKey, keepIfRepeatable, type NoKey, type PlannedSource, unlessHidden } from './find-key';
 import { limitKeyRange } from './limit-key-range';
 import { chooseCuts, keepSafeCuts, rangeConditions, sampleKeys } from './ranges';
 
@@ -36,7 +36,9 @@ export async function planSplits(connection: Connection, job: CheckedImportJob, 
 
   const named = await findKey(request);
   const bounds = await boundsOf(request, named);
-  const found = wantsOne ? whole : await divide(request, await keepIfRepeatable(request, named), bounds);
+  const usable = async (): Promise<SplitKey | NoKey> =>
+    split.by === undefined ? unlessHidden(request, named) : keepIfRepeatable(request, named);
+  const found = wantsOne ? whole : await divide(request, await usable(), bounds);
   const plan = 'obstacle' in found ? { ...whole, warnings: [oneConnectionWarning(connection, found)] } : found;
   return {
     ...plan,
@@ -69,7 +71,8 @@ async function divide(request: Request, named: SplitKey | NoKey, { condition }: 
     return divideByKey(request, { ...key, filter }, key === named ? undefined : (named as SplitKey));
   };
   const { consistent } = request.source;
-  const steady = consistent || 'obstacle' in named ? named : await findSteadyKey(request, named);
+  const found = consistent || 'obstacle' in named ? named : await findSteadyKey(request, named);
+  const steady = found === named ? named : await unlessHidden(request, found);
   if (!('obstacle' in steady)) return byKey(steady);
   if (!(await canShareSnapshot(request))) return steady;
 

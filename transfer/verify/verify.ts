@@ -10,6 +10,7 @@ import type { RowSink } from '../../job/row-sink';
 import type { Access } from '../../lake/access';
 import { orderColumns } from '../incremental/schema-drift';
 import { openStoredRows } from '../merge/stored-rows';
+import { prepareMasked } from '../personal-data';
 import { deletionColumn, probeSource, withSource } from '../source';
 import { wholeStatement } from '../splits/plan-splits';
 import { type Comparison, compareSides } from './differences';
@@ -59,7 +60,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
         columns: values.columns.map((column, index) => ({ ...column, ignored: index >= width })),
         key: key.filter((index) => index < width),
         async source(sink) {
-          const select = await connection.prepareSelect(sql);
+          const select = await prepareMasked(connection, job.source, sql);
           const zoned = columns.map((column, index) => ({
             ...select.columns[index],
             ...column,

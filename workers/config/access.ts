@@ -17,6 +17,7 @@ import { ConnectionSlots } from './connection-slots';
 
 /** Well below a server's default limit, which is 151 connections in MySQL and 100 in PostgreSQL. */
 const DEFAULT_MAX_CONNECTIONS = 16;
+const MIN_KEY_LENGTH = 16;
 
 interface KnownDatabase extends Pick<ConfiguredDatabase, 'name' | 'backOff' | 'login'> {
   slots: ConnectionSlots;
@@ -27,16 +28,18 @@ export class ConfiguredAccess implements Access {
   readonly #databases: Map<string, KnownDatabase>;
   readonly #logins = new Map<string, Credentials>();
   readonly #roots: Location[];
+  readonly #maskKey?: string;
 
   constructor(
     config: DecantConfig,
     private readonly hadoop: HadoopConfig = loadHadoopConfig(),
   ) {
-    const { databases, stores, webhook: _, ...sections } = parseConfig(config);
+    const { databases, stores, mask, webhook: _, ...sections } = parseConfig(config);
     for (const service of SERVICES) {
       const section = sections[service.section as keyof typeof sections];
       if (section) this.#logins.set(service.section, toLogin(service, section, hadoop));
     }
+    this.#maskKey = mask ? readMaskKey(mask) : undefined;
     const servers = new Map<string, ConnectionSlots>();
     this.#databases = new Map(
       Object.entries(databases ?? {}).map(([name, each]) => [name, toDatabase(name, each, servers)]),
@@ -69,7 +72,7 @@ export class ConfiguredAccess implements Access {
     return {
       name: known.name,
       backOff: known.backOff,
-      login,
+      login: this.#maskKey === undefined ? login : { ...login, maskKey: this.#maskKey },
       withConnectionSlot: (signal, work) => known.slots.use(signal, work),
       withConnectionSlots: (wanted, signal, work) => known.slots.useUpTo(wanted, signal, work),
     };
@@ -178,6 +181,14 @@ function toLogin(service: Service, config: HiveConfig, hadoop: HadoopConfig): Cr
   if (service.loginOf) return service.loginOf({ ...config, ...secrets }, hadoop);
   const url = service.parseUrl(config.url, `${service.section}.url`);
   return { ...url, username: config.username ?? url.username, password: secrets.password ?? url.password };
+}
+
+/** It is read once, since rows that another key masks would not join the earlier ones. */
+function readMaskKey(config: SecretFields): string {
+  const key = secretOf('masks', config, 'key')?.trim() ?? '';
+  if (key.length >= MIN_KEY_LENGTH) return key;
+  const message = `The key of masks needs at least ${MIN_KEY_LENGTH} characters, or it could be guessed. Make one with: openssl rand -hex 32`;
+  throw new DecantError('NotAllowed', message);
 }
 
 type Secret = (typeof SECRETS)[number] | 'url';

@@ -15,7 +15,7 @@ const loginFields = {
 };
 
 /** Each may be given as it is, or by the variable or file that holds it. */
-export const SECRETS = ['password', 'token', 'credential'] as const;
+export const SECRETS = ['password', 'token', 'credential', 'key'] as const;
 
 function serverSchema<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const keys = Object.keys(shape);
@@ -74,6 +74,11 @@ const configSchema = z.strictObject({
   hive: serviceSchema.nullish(),
   hbase: serviceSchema.nullish(),
   iceberg: icebergSchema.nullish(),
+  mask: serverSchema({
+    key: z.string('must be text. Put it in quotes').optional(),
+    keyEnv: setting,
+    keyFile: setting,
+  }).nullish(),
   databases: z.record(z.string(), databaseSchema).nullish(),
   stores: z.array(z.string()).nullish(),
   webhook: webhookSchema.nullish(),

@@ -38,6 +38,7 @@ export class ResultReader {
   ) {
     this.#faults = new RowFaults(
       fields.map((f) => ({ name: f.name, isInPrimaryKey: hasFlag(f, FieldFlag.primaryKey) })),
+      sink,
     );
   }
 
