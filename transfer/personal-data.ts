@@ -8,6 +8,7 @@ import { MASKABLE_KINDS, MaskSink } from '../formats/rules/mask-sink';
 import { type Column, columnNamed } from '../job/columns';
 import { DecantError } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';
+import type { CommitRecord } from '../stores/journal/records';
 
 type Source = Pick<CheckedImportJob['source'], 'excludeColumns' | 'mask'>;
 
@@ -22,6 +23,14 @@ export function keptFields(fields: ResultField[], { excludeColumns = [] }: Sourc
   const kept = fields.filter(({ column }) => !excluded.includes(column));
   if (kept.length > 0) return kept;
   throw new DecantError('InvalidJob', '`source.excludeColumns` leaves no column to import.', 'source.excludeColumns');
+}
+
+/** An incremental load stores digests of its rows' keys, against which a guess could be tested. With a mask's key, those are masked. */
+export function refuseExcludedKey(source: Source, key: string[]): void {
+  const excluded = key.find((name) => isNamed(name, source.excludeColumns ?? []));
+  if (excluded === undefined || masksAny(source)) return;
+  const message = `An incremental load knows its rows by ${excluded}, so that cannot be in \`source.excludeColumns\`. Give it in \`source.mask\`, or list the other columns in \`source.columns\` if it is not personal.`;
+  throw new DecantError('InvalidJob', message, 'source.excludeColumns');
 }
 
 /** All the source's columns, as they are once masked. A name that matches none is refused, since a column may have been renamed. */
@@ -101,10 +110,21 @@ export function maskKeyIdOf(columns: Column[]): string | undefined {
   return columns.find(({ maskKeyId }) => maskKeyId)?.maskKeyId;
 }
 
-export function otherMasks(): DecantError {
-  const message =
-    'Earlier runs had other masks or another key, so their rows would not match the new ones. Give the same ' +
-    '`source.mask` and key, or load everything again with `destination.fullRefresh`.';
+/** For a commit's record. */
+export function masksOf(columns: Column[]): CommitRecord['masks'] {
+  const masks = columns.flatMap(({ name, maskKeyId }) => (maskKeyId ? [[name.toLowerCase(), maskKeyId]] : []));
+  return masks.length > 0 ? Object.fromEntries(masks) : undefined;
+}
+
+/** The names of those columns that are masked otherwise than at the `last` commit. */
+export function findRemasked(columns: Column[], last: CommitRecord): string[] {
+  const before = new Map(Object.entries(last.masks ?? {}));
+  return columns.filter(({ name, maskKeyId }) => before.get(name.toLowerCase()) !== maskKeyId).map(({ name }) => name);
+}
+
+export function otherMasks({ incremental }: CheckedImportJob, what: string): DecantError {
+  const reload = incremental ? '`destination.fullRefresh`' : '`destination.ifExists: replace`';
+  const message = `Earlier loads had another key or other masks for ${what}, so their rows would not join the new ones. Give the same \`source.mask\` and key, or load everything again with ${reload}.`;
   return new DecantError('Refused', message, 'source.mask');
 }
 

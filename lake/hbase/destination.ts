@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import { DecantError } from '../../job/errors';
 import type { HBaseDestination } from '../../job/hbase';
+import type { CheckedImportJob } from '../../job/import-job';
 import type { DirectoryJob } from '../../job/import-steps';
 import { Journal } from '../../stores/journal/journal';
 import type { Access } from '../access';
@@ -16,8 +17,8 @@ import { chooseKey } from './row-key';
 
 const ROWS_AT_ONCE = 2000;
 const RESPELT =
-  'The time zone of the row key, or the scale or width of one of its columns, has changed since the last run, so rows ' +
-  'would not replace their old selves. Give the old `source.timeZone` or type, or empty the table and load it all again.';
+  'The time zone or mask of the row key, or the scale or width of one of its columns, has changed since the last run, so rows ' +
+  'would not replace their old selves. Give the old `source.timeZone`, mask or type, or empty the table and load it all again.';
 
 export const hbaseTable: DestinationKind = {
   service: HBASE,
@@ -53,7 +54,9 @@ export const hbaseTable: DestinationKind = {
  */
 function openJournal(access: Access, job: DirectoryJob, { table, family, rowKey }: HBaseDestination): ImportTarget {
   const home = access.homeFolder('_hbase');
-  const identity = JSON.stringify([access.login(HBASE).url, table, family, rowKey, job.source?.columns]);
+  const { columns, excludeColumns, mask } = (job.source ?? {}) as Partial<CheckedImportJob['source']>;
+  const hidden = [excludeColumns, mask].filter(Boolean);
+  const identity = JSON.stringify([access.login(HBASE).url, table, family, rowKey, columns, ...hidden]);
   const name = `${table.replace(':', '.').slice(0, 100)}-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`;
   const location = { ...home.location, path: `${home.location.path}/${name}` };
   const url = `hbase:${table}`;

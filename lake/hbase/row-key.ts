@@ -62,7 +62,9 @@ export async function chooseKey(connection: Connection, { job, sql, columns }: S
   const names = key.map(({ name }) => name);
   const mayRepeatAnHour = key.some(({ kind }) => kind === 'timestamp') && !/^([+-]\d|UTC$)/i.test(timeZone);
   if (mayRepeatAnHour || !isUniqueBy(unique, names)) await refuseRepeatedKey(connection, sql, key);
-  const widths = key.map((part) => (part.kind === 'decimal' ? part.scale : part.padding && part.sourceType));
+  const widths = key.map((part) =>
+    part.kind === 'decimal' ? part.scale : (part.padding ?? part.maskKeyId) && part.sourceType,
+  );
   const keyForm = fingerprint([widths.filter(Boolean), await readKeyOffsets(connection, sql, names)]);
   return { key: key.map(({ name, kind }) => ({ name, isText: kind === 'text' })), keyCells, keyForm, warnings };
 }

@@ -58,6 +58,8 @@ const commitSchema = z.object({
   format: formatSchema.optional(),
   /** In which TIMESTAMP values are written, unless that is the server's. */
   timeZone: z.string().optional(),
+  /** The id of the key of each masked column, by its name in lower case. */
+  masks: z.record(z.string(), z.string()).optional(),
   /** Of every incremental load into this target, the writer's last. Data and cursor thus move together. */
   cursors: z.array(cursorSchema).optional(),
   /** The one source of all the target's rows, or empty if it has several. Files beyond `size` are another program's. */

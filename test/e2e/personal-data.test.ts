@@ -114,14 +114,14 @@ describe.each(['mysql', 'postgres', 'postgres-jdbc'] as const)('%s', (kind) => {
 
     const other = await workerFor(db, 'quite another key than that');
     onTestFinished(other.stop);
-    await expect(run(masks('email'))).rejects.toThrow(/phone was hmac/);
+    await expect(run(masks('email'))).rejects.toThrow(/other masks for phone,/);
     await expect(
       run(
         both,
         {},
         importer(() => other),
       ),
-    ).rejects.toThrow(/email was hmac\(key \w+\) and is hmac/);
+    ).rejects.toThrow(/another key/);
     expect(stored()).toEqual(expected);
     await run(masks('email'), { destination: { fullRefresh: true } });
     expect(stored()).toEqual([`${hmac('a@x')},9`, `${hmac('c@x')},3`].sort());
@@ -203,10 +203,15 @@ describe('on MySQL', () => {
     await expect(load({ excludeColumns: ['sn'] })).rejects.toThrow(/names sn, which is not among/);
     await expect(load({ excludeColumns: ['id', 'email', 'ssn', 'score'] })).rejects.toThrow(/leaves no column/);
     await expect(load({ mask: masks('score') })).rejects.toThrow(/score is float/i);
-    await expect(load({ mask: masks('id') }, { incremental: { column: 'id' } })).rejects.toThrow(/cursor shows/);
+    await expect(load({ mask: masks('id') }, { incremental: { mode: 'append', column: 'id' } })).rejects.toThrow(
+      /cursor shows/,
+    );
+    await db.query('CREATE TABLE visit (id INT PRIMARY KEY, n INT)');
+    const byNumber = { incremental: { mode: 'append', column: 'n' } };
+    await expect(load({ table: 'visit', excludeColumns: ['id'] }, byNumber)).rejects.toThrow(/knows its rows by id/);
     await load({});
     const append = { destination: { ifExists: 'append' } };
-    await expect(load({ mask: masks('email') }, append)).rejects.toThrow(/email was .* and is hmac/);
+    await expect(load({ mask: masks('email') }, append)).rejects.toThrow(/other masks for email,/);
     await expect(load({ excludeColumns: ['ssn'] }, append)).rejects.toThrow(/ssn is gone/);
   });
 
@@ -221,7 +226,7 @@ describe('on MySQL', () => {
       const run = (mask: object, ifExists?: string) =>
         worker.run('ImportWorkflow', { source: { ...source, mask }, destination: { ...destination, ifExists } });
       await run(masks('id'));
-      await expect(run(masks('id', 'email'))).rejects.toThrow(/email was .* and is hmac/);
+      await expect(run(masks('id', 'email'))).rejects.toThrow(/other masks for email,/);
       await run(masks('id', 'email'), 'replace');
     }
     expect(await hive(`SELECT * FROM ${namespace}.c`)).toEqual([[hmac('1'), hmac('a@x')]]);

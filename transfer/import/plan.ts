@@ -14,10 +14,11 @@ import type { Access } from '../../lake/access';
 import type { Destination, PlanRequest, SourceToPlan } from '../../lake/destination';
 import { Pages } from '../../lake/pages';
 import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
+import { holdsRows } from '../../lake/target';
 import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
-import { keyOf, masksAny } from '../personal-data';
+import { findRemasked, keyOf, masksAny, otherMasks } from '../personal-data';
 import { probeSource, refuseDuplicates, sourceDatabase, withSource } from '../source';
 import { planSplits, type SplitPlan } from '../splits/plan-splits';
 import { inspectDestination, refuseEarlierDirectory, refuseOthersRows, refuseSharedDestination } from './full-refresh';
@@ -110,6 +111,12 @@ export async function probe(
     added: addedColumns(columns, recorded),
     retyped: retypedColumns(columns, recorded),
   });
+  if (lastCommit && !fullRefresh && ifExists !== 'replace' && !destinationOf(job).writesInPlace) {
+    const added = shape.addedColumns?.map((name) => name.toLowerCase()) ?? [];
+    const remasked = findRemasked(columns, lastCommit).filter((name) => !added.includes(name.toLowerCase()));
+    if (remasked.length > 0 && (continues || (await holdsRows(destination))))
+      throw otherMasks(job, remasked.join(', '));
+  }
   return { ...found, shape };
 }
 

@@ -19,6 +19,7 @@ import type { Change, CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
 import { cursorsToCommit } from '../incremental/recorded-cursors';
 import { loadOutcome } from '../merge/merge-files';
+import { masksOf } from '../personal-data';
 import { probeSource, withSource } from '../source';
 import { wholeStatement } from '../splits/plan-splits';
 import { stepContext, waitForClaim } from '../step-context';
@@ -81,6 +82,7 @@ async function planCommit(
   const isMoved = (each: Cursor): boolean => own !== undefined && each === cursors?.at(-1);
   return {
     ...planned.change,
+    masks: masksOf(columns),
     cursors: cursors
       ?.filter((each) => !deletesOthers || isMoved(each) || planned.keepsRowsOf?.(each))
       .map((each) => (isMoved(each) ? each : { ...each, broken: each.broken ?? planned.breaks?.(each) })),

@@ -8,6 +8,7 @@ import type { Cursor } from '../../job/cursor';
 import { DecantError, unless } from '../../job/errors';
 import { replacesByKey } from '../../job/incremental';
 import { type Interval, intersect } from '../../job/spans';
+import { refuseExcludedKey } from '../personal-data';
 import { CHECK_FIELD, type CheckedSource } from './checked-rows';
 import type { StartingPoint } from './starting-point';
 
@@ -77,6 +78,7 @@ async function chooseIdentity(rows: CheckedSource): Promise<RowIdentity> {
     key = query === undefined ? undefined : whole;
     if (appends) key ??= await apparentKey(rows, parts, definition !== undefined, isUntraced);
   }
+  refuseExcludedKey(job.source, key?.filter((name) => name !== rows.name) ?? []);
   const isKeyed = key !== undefined && appends;
   const columns = [...new Set([rows.name, ...(key ?? []), ...(isKeyed ? [] : content)])];
   return { columns, content, hasKey: key !== undefined, isKeyed };

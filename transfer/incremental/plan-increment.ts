@@ -117,7 +117,7 @@ async function planRun(rows: CheckedSource, start: LoadStart): Promise<Run> {
 async function checkSource(run: Pick<Run, 'start' | 'rows' | 'point' | 'source' | 'ranges'>): Promise<void> {
   const { rows } = run;
   const { cursor, after, held, goesBack } = run.point;
-  if (cursor && cursor.maskKeyId !== maskKeyIdOf(rows.probe.columns)) throw otherMasks();
+  if (cursor && cursor.maskKeyId !== maskKeyIdOf(rows.probe.columns)) throw otherMasks(rows.job, 'this source');
   if (replacesByKey(rows.job) && rows.scale.isTime) return;
   await refuseOverlap(rows, run.start.others ?? [], run.ranges);
   if (!cursor || after === undefined) return;

@@ -50,7 +50,6 @@ export function retypedColumns(current: Column[], recorded: Column[]): Column[] 
 
 /** Whether the change of type left each value as it was, so that one type can hold the old rows and the new. */
 function keepsValues(before: Column, now: Column): boolean {
-  if (before.maskKeyId !== now.maskKeyId) return false;
   if (before.sourceType === UNKNOWN_TYPE || typeOf(before) === typeOf(now)) return true;
   const isWidened = ['integer decimal', 'float double'].includes(`${before.kind} ${now.kind}`);
   // A float, or PostgreSQL's plain `numeric`, has no last digit.

@@ -1,7 +1,7 @@
 // The steps that merge two directories, and the one that merges an import's new rows into its destination.
 
 import { fileSuffix } from '../../formats/create-encoder';
-import { UNKNOWN_TYPE } from '../../job/columns';
+import { type Column, UNKNOWN_TYPE } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { ClaimedRun, FinishedPage, Shape } from '../../job/import-steps';
 import { type CheckedMergeJob, type Merged, type MergePlan, parseMergeJob } from '../../job/merge-job';
@@ -12,6 +12,7 @@ import { chooseApproach, destinationOf, openTarget } from '../../lake/registry';
 import { checkStaged } from '../../lake/target';
 import type { Change } from '../../stores/journal/records';
 import { isWithin } from '../../stores/store';
+import { masksOf } from '../personal-data';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { loadOutcome, type MergeInput, mergeFiles, saveOutcome, widenFiles } from './merge-files';
@@ -97,6 +98,7 @@ export async function publishMerge(
       format,
       columns,
       timeZone,
+      masks: masksOf(columns as unknown as Column[]),
       origin: {},
       cursors: (await journal.lastCommit())?.cursors,
     };

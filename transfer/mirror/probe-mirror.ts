@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Connection, Login } from '../../databases/database';
 import { readKeyOffsets, statementFor } from '../../databases/shared/statements';
-import { type Column, columnNamed } from '../../job/columns';
+import type { Column } from '../../job/columns';
 import type { Cursor, LogPosition } from '../../job/cursor';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
@@ -16,6 +16,7 @@ import type { CommitRecord } from '../../stores/journal/records';
 import { inspectDestination, measure, refuseOthersRows } from '../import/full-refresh';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { describeColumn } from '../incremental/schema-drift';
+import { findRemasked } from '../personal-data';
 import { deletionColumn, probeSource, sourceDatabase } from '../source';
 import { checkTable, openLog } from './read-log';
 
@@ -105,7 +106,10 @@ async function judgeCursor(
   const cursor = findCursor(commit?.cursors, cursorKey(job, sourceDatabase(access, job).login));
   if (!commit || !cursor) return { hasCursor: false };
   const stop = (reason?: string): Standing => ({ hasCursor: true, reason });
-  refuseForgetting(job, target, cursor, remaskedColumns(probe.columns, commit.columns as unknown as Column[]));
+  const older = probe.columns.filter(({ name }) =>
+    cursor.columns?.some((each) => each.startsWith(`${name.toLowerCase()} `)),
+  );
+  refuseForgetting(job, target, cursor, findRemasked(older, commit));
   if (job.destination.fullRefresh) return stop();
   if (String(cursor.columns) !== String(probe.columns.map(describeColumn))) return stop('its columns changed');
   const { log, settings, writer } = cursor;
@@ -138,11 +142,6 @@ function refuseForgetting(
       'source.mask',
     );
   }
-}
-
-function remaskedColumns(current: Column[], recorded: Column[]): string[] {
-  const isRemasked = (now: Column): boolean => (columnNamed(recorded, now.name) ?? now).maskKeyId !== now.maskKeyId;
-  return current.filter(isRemasked).map(({ name }) => name);
 }
 
 /** What others have done to the destination since the mirror's commit. */
