@@ -1,8 +1,11 @@
 import { DecantError, messageOf } from '../job/errors';
+import { describeTimeout } from '../job/time-limits';
 import { factsOf, failureAsJson } from './command-error';
 import { log } from './output/log';
 
 const REPEAT_MS = 500;
+/** Node fires a longer one at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** EX_TEMPFAIL of sysexits.h, which systemd also knows by name. */
 const TRY_AGAIN = 75;
 
@@ -26,6 +29,15 @@ export function runToExit(work: Promise<void>, wantsJson = (): boolean => false)
 /** Temporal's connections would keep the process alive, and exiting at once would cut a piped output short. */
 function exit(): void {
   process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}
+
+/** As `interruption`, for work that a command does with no workflow to keep its job's time limit. */
+export function interruptionOrTimeout({ timeoutSeconds }: { timeoutSeconds?: number }): AbortSignal {
+  if (!timeoutSeconds) return interruption();
+  const late = new AbortController();
+  const failure = new DecantError('TimedOut', describeTimeout(timeoutSeconds), 'timeoutSeconds');
+  setTimeout(() => late.abort(failure), Math.min(timeoutSeconds * 1000, LONGEST_TIMER_MS));
+  return AbortSignal.any([interruption(), late.signal]);
 }
 
 /** Aborts at the first Ctrl-C or SIGTERM. A second one ends the process at once, which is as safe as a crash. */

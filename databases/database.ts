@@ -1,8 +1,10 @@
 // What Decant needs of a database. The files beside this one hold the larger parts of `Connection`, and `shared/` holds
 // helpers for any driver and for the engine. Each other folder is a driver, and `drivers.ts` lists them.
+
 import type { Column } from '../job/columns';
 import type { ExportDestination, ThreadAddress } from '../job/export-steps';
 import type { RowSink } from '../job/row-sink';
+import type { WithSecrets } from '../stores/secret-files';
 import type { ChangeLog } from './change-log';
 import type { CheckedRows, IncrementalSource } from './incremental';
 import type { Reading } from './reading';
@@ -13,7 +15,7 @@ import type { TableSet } from './table-set';
 import type { TableWriter } from './table-writer';
 
 /** Everything needed to log in, as plain data. It holds the password, so it never leaves the worker. */
-export interface Login extends Address {
+export interface Login extends Address, Pick<WithSecrets, 'secretFile'> {
   /** Its key in the registry. */
   driver: string;
   otherHosts?: Address[];

@@ -4,6 +4,8 @@ import { z } from 'zod';
 import { MAX_PARALLELISM } from './control';
 import { DecantError, type ErrorCode, mentionField } from './errors';
 import { MAX_JOB_BYTES, refuseAbove } from './payloads';
+import { findStrayTemplate } from './run-date';
+import { MAX_TIMEOUT_SECONDS } from './time-limits';
 
 export const text = z.string().min(1, 'must not be empty');
 
@@ -37,7 +39,20 @@ export const validate = z
 export const limits = {
   parallelism: z.int().min(1).max(MAX_PARALLELISM).default(4).describe('Connections that work at once.'),
   rowsPerSecond: z.number().positive().optional().describe('A limit for the whole run.'),
+  timeoutSeconds: z
+    .int()
+    .positive()
+    .max(MAX_TIMEOUT_SECONDS, 'must be at most a year')
+    .optional()
+    .describe('Stop and fail a run that has not committed this long after its start.'),
 };
+
+/** An unrendered {{ ds }} would otherwise become the name of a folder or a table. */
+export function refuseStrayTemplate(job: unknown, expandsDates = true): void {
+  const stray = findStrayTemplate(job, expandsDates);
+  if (stray)
+    throw new DecantError('InvalidJob', `Invalid job: ${mentionField(stray.field)} ${stray.fault}.`, stray.field);
+}
 
 /** Checks `input`, and reports its first fault by field. No value is quoted, since one may be a password. */
 export function parseWith<Schema extends z.ZodType>(
@@ -47,6 +62,7 @@ export function parseWith<Schema extends z.ZodType>(
   code: ErrorCode = 'InvalidJob',
 ): z.output<Schema> {
   if (code === 'InvalidJob') refuseAbove(MAX_JOB_BYTES, input, `The ${subject}`, code);
+  if (subject === 'job') refuseStrayTemplate(input);
   const parsed = schema.safeParse(input, { error: (issue) => (issue.input === undefined ? 'is required' : undefined) });
   if (parsed.success) return parsed.data;
 

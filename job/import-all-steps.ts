@@ -152,11 +152,13 @@ export function tableJob(job: CheckedImportAllJob, table: string, quoted = table
     ...(excluded.length > 0 && { excludeColumns: excluded }),
     ...(masked.length > 0 && { mask: Object.fromEntries(masked) }),
   };
-  return { ...job, source, destination: destinationOf(job, table) };
+  // The limit is the whole run's, which cancels its tables.
+  const { timeoutSeconds: _timeout, ...untimed } = job;
+  return { ...untimed, source, destination: destinationOf(job, table) };
 }
 
 function destinationOf({ destination }: CheckedImportAllJob, table: string): ImportJob['destination'] {
-  if (/^\.\.?$|\/|\{\{/.test(table)) {
+  if (/^\.\.?$|\/|[{@]\{/.test(table)) {
     throw new DecantError('InvalidJob', "This table's name cannot be a directory's. Import it by itself.");
   }
   const { dir, hive, iceberg } = destination;

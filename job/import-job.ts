@@ -139,7 +139,7 @@ export function parseImportJob(input: unknown): CheckedImportJob {
 
 function checkIceberg({ destination, format, incremental }: Fields, refuse: Refuse): void {
   if (!destination.iceberg) return;
-  if (incremental && destination.iceberg.table.includes('{{')) {
+  if (incremental && /[{@]\{/.test(destination.iceberg.table)) {
     const risk = "since each date's table would start from the beginning. Partition one table by day instead";
     refuse('destination.iceberg.table', `cannot hold a run date in an incremental load, ${risk}`);
   }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Column } from './columns';
-import { limits, parseWith, text } from './fields';
+import { limits, parseWith, refuseStrayTemplate, text } from './fields';
 import { textFormatSchema } from './format';
 import { destinationSchema } from './import-job';
 import type { ClaimedRun, FinishedPage, PublishedFiles, Shape } from './import-steps';
@@ -19,6 +19,7 @@ export const mergeJobSchema = z.strictObject({
     .prefault({})
     .describe('Of text files. What is left out comes from the run that wrote them, if Decant did.'),
   parallelism: limits.parallelism.describe('Files that are read or written at once.'),
+  timeoutSeconds: limits.timeoutSeconds,
 });
 
 /** A merge as people write it. */
@@ -26,6 +27,7 @@ export type MergeJob = z.input<typeof mergeJobSchema>;
 export type CheckedMergeJob = z.output<typeof mergeJobSchema>;
 
 export function parseMergeJob(input: unknown): CheckedMergeJob {
+  refuseStrayTemplate(input, false);
   return parseWith(mergeJobSchema, input, 'job');
 }
 

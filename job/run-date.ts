@@ -1,4 +1,4 @@
-// Templates such as {{date-1d:yyyyMMdd}}, which stand for the date of a run.
+// Templates such as {{date-1d:yyyyMMdd}}, which stand for the date of a run. Jinja leaves @{date-1d:yyyyMMdd} alone.
 import { DateTime, type DurationUnit, IANAZone } from 'luxon';
 import { z } from 'zod';
 
@@ -22,8 +22,24 @@ const TEMPLATED_FIELDS = [
 /** Expanded too, but its date does not change which rows a run moves, or where to. */
 const BAD_ROWS_DIR = 'badRows.dir';
 
+/** Braces mean other things in SQL, such as PostgreSQL's array '{{1,2}}'. */
+const SQL_FIELD = /\.(where|query|boundaryQuery)$/;
+/** The paths and names in which no template is expanded. */
+const UNDATED_NAMES = [
+  'source.schema',
+  'source.tables',
+  'source.exclude',
+  'source.newer',
+  'source.older',
+  'destination.schema',
+  'destination.tables',
+  'destination.procedure',
+];
+
 /** Matches faulty templates too, so that a misspelling is reported and never reaches the database. */
-const TEMPLATE = /\{\{\s*date[^{}]*\}{0,2}/gi;
+const TEMPLATE = /\{\{\s*date[^{}]*\}{0,2}|@\{\s*date[^{}]*\}?/gi;
+/** Anybody's template, even if it is cut short. A glob such as {{a,b},c} is none. */
+const ANY_TEMPLATE = /\{\{(?:[^{}]*\}\}|[^{},]*(?:\}|$))|@\{[^{}]*\}?/g;
 const UNITS: Record<string, DurationUnit> = {
   min: 'minutes',
   h: 'hours',
@@ -72,13 +88,31 @@ export interface DatedJob {
 
 export function checkTemplates(job: DatedJob, context: z.RefinementCtx): void {
   for (const field of templatedFields(job, [...TEMPLATED_FIELDS, BAD_ROWS_DIR])) {
-    const faulty = templatesIn(valueAt(job, field)).find((template) => !VALID_TEMPLATE.test(template));
+    const faulty = templatesIn(valueAt(job, field)).find((template) => !VALID_TEMPLATE.test(inBraces(template)));
     if (faulty === undefined) continue;
     const message =
       `holds ${faulty.slice(0, 50)}, which is not a run date. Write {{date}} or, for example, {{date-1d:yyyyMMdd}}: ` +
       "an offset in min, h, d, w, mo or y, and a pattern of yyyy, MM, dd, HH, mm, ss and digits, with - _ / . : 'T' or a space between";
     context.addIssue({ code: 'custom', path: field.split('.'), message });
   }
+}
+
+/** The first template in a path or a name that nothing will fill in, with what to say of it after the field's name. */
+export function findStrayTemplate(job: unknown, expands = true): { field: string; fault: string } | undefined {
+  const dated = [...TEMPLATED_FIELDS, BAD_ROWS_DIR];
+  for (const field of [...dated, ...UNDATED_NAMES].filter((each) => !SQL_FIELD.test(each))) {
+    const takesDates = expands && dated.includes(field);
+    const found = templatesIn(valueAt(job as DatedJob, field), ANY_TEMPLATE);
+    // A faulty run date has a message of its own.
+    const stray = found.find((template) => !takesDates || template.search(TEMPLATE) !== 0);
+    if (stray === undefined) continue;
+    const advice = takesDates ? 'For the run date, write {{date}} or, under Jinja, @{date}' : 'It takes no run date';
+    return {
+      field,
+      fault: `holds ${stray.replace(/\p{C}/gu, ' ').slice(0, 50)}, which nothing has filled in. ${advice}`,
+    };
+  }
+  return undefined;
 }
 
 /** The fields of this job that hold a template. */
@@ -126,7 +160,7 @@ export function undatedDir(dir: string): string {
   const first = dir.search(TEMPLATE);
   if (first < 0) return dir;
   const cut = dir.lastIndexOf('/', first) + 1;
-  return dir.slice(0, cut) + dir.slice(cut).replace(/\/+$/, '').replace(/[%:/]/g, encodeURIComponent);
+  return dir.slice(0, cut) + inBraces(dir.slice(cut)).replace(/\/+$/, '').replace(/[%:/]/g, encodeURIComponent);
 }
 
 /** Applies `change` to a path whose templates are out of its sight, since a pattern's `:` and `/` would mislead it. */
@@ -136,8 +170,13 @@ export function aroundTemplates(path: string, change: (path: string) => string):
   return change(masked).replace(/\{\{date(\d+)\}\}/g, (mask, index: string) => templates[Number(index)] ?? mask);
 }
 
+/** In the first spelling. A cursor is found by it, so a job keeps its cursor when it changes to the second. */
+function inBraces(text: string): string {
+  return text.replace(/@(\{\s*date[^{}]*\})/g, '{$1}');
+}
+
 function render(template: string, date: DateTime): string {
-  const { offsets = '', pattern = 'yyyy-MM-dd' } = VALID_TEMPLATE.exec(template)?.groups ?? {};
+  const { offsets = '', pattern = 'yyyy-MM-dd' } = VALID_TEMPLATE.exec(inBraces(template))?.groups ?? {};
   // Hours are elapsed time and days are the calendar's, so neither skips a period when the clocks change.
   const moved = [...offsets.matchAll(new RegExp(OFFSET, 'g'))].reduce(
     (at, [, sign, count, unit]) => at.plus({ [UNITS[unit as string] as string]: Number(`${sign}${count}`) }),
@@ -150,14 +189,16 @@ function valueAt(job: DatedJob, field: string): unknown {
   return field.split('.').reduce<unknown>((value, key) => (value as Record<string, unknown> | undefined)?.[key], job);
 }
 
-function templatesIn(value: unknown): string[] {
-  if (typeof value === 'string') return value.match(TEMPLATE) ?? [];
-  return Object.values(value ?? {}).flatMap(templatesIn);
+function templatesIn(value: unknown, pattern = TEMPLATE): string[] {
+  if (typeof value === 'string') return value.match(pattern) ?? [];
+  return Object.values(value ?? {}).flatMap((each) => templatesIn(each, pattern));
 }
 
 /** FNV-1a, in 64 bits. Journals hold it, so what goes into it must never change. */
 function digestSource(job: DatedJob): string {
-  const source = JSON.stringify(['database', 'table', 'where', 'query'].map((key) => valueAt(job, `source.${key}`)));
+  const source = inBraces(
+    JSON.stringify(['database', 'table', 'where', 'query'].map((key) => valueAt(job, `source.${key}`))),
+  );
   let hash = 0xcbf29ce484222325n;
   for (let i = 0; i < source.length; i++) {
     hash = BigInt.asUintN(64, (hash ^ BigInt(source.charCodeAt(i))) * 0x100000001b3n);

@@ -1,3 +1,5 @@
+import { formatDuration } from './units';
+
 /** How long Decant waits before it takes something for dead or stuck, in milliseconds. */
 const DEFAULTS = {
   /** A worker that has sent no heartbeat for this long is lost. */
@@ -22,6 +24,17 @@ const DEFAULTS = {
 
 /** Between the tries at a database that is down or read-only. Together they outlast a failover of 20 s. */
 export const FAILOVER_WAITS_MS = [3000, 6000, 12_000];
+
+export const MAX_TIMEOUT_SECONDS = 365 * 86_400;
+
+/** Whether it can be a job's `timeoutSeconds`. By hand, so that the schema library stays out of the workflow bundle. */
+export function isTimeout(seconds: unknown): seconds is number {
+  return Number.isInteger(seconds) && (seconds as number) > 0 && (seconds as number) <= MAX_TIMEOUT_SECONDS;
+}
+
+export function describeTimeout(seconds: number): string {
+  return `The run was stopped at its limit of ${formatDuration(seconds)}, which \`job.timeoutSeconds\` sets.`;
+}
 
 /** Tests shorten the limits with JSON in this variable, so that they need not wait them out. */
 export const TIME_LIMITS_VARIABLE = 'DECANT_TEST_TIME_LIMITS';

@@ -1,8 +1,10 @@
 // What a worker's configuration lets a job reach. `workers/config/access.ts` implements it.
+
 import type { Login } from '../databases/database';
 import type { BackOffLimits } from '../job/back-off';
 import type { HadoopConfig } from '../stores/hadoop/config';
 import type { Location } from '../stores/location';
+import type { WithSecrets } from '../stores/secret-files';
 import type { Store } from '../stores/store';
 
 export interface ConfiguredDatabase {
@@ -36,7 +38,7 @@ export interface Service<Login extends Credentials = Credentials> {
   loginOf?(section: Login, hadoop: HadoopConfig): Login;
 }
 
-export interface Credentials {
+export interface Credentials extends Pick<WithSecrets, 'secretFile'> {
   username?: string;
   password?: string;
 }

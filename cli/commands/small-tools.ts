@@ -12,6 +12,7 @@ import { accessOf, ownWorkerConfig, requireHive } from '../run/own-worker';
 import { withNameHint } from '../translate/connector';
 import { parseCreateHiveTableLine } from '../translate/import-line';
 import { serverLogin } from '../translate/login';
+import { withRunDate } from '../translate/shared-flags';
 import { type ListingTool, parseEvalLine, parseListingLine, parseRollbackLine } from '../translate/transfer-line';
 
 export async function runListing(tool: ListingTool, args: string[]): Promise<void> {
@@ -109,7 +110,7 @@ export async function runRollback(args: string[]): Promise<void> {
 }
 
 export async function runCreateHiveTable(args: string[]): Promise<void> {
-  const line = parseCreateHiveTableLine(args);
+  const line = withRunDate(parseCreateHiveTableLine(args));
   for (const warning of line.warnings) log('WARN', warning);
   try {
     const config = { ...(await ownWorkerConfig(line.login, [], line.hadoop)), hive: requireHive(line.hive) };

@@ -16,7 +16,7 @@ import type { Access } from '../../lake/access';
 import type { WorkerContext } from '../../transfer/worker-context';
 import { ANY_BUCKET } from '../../workers/config/config';
 import { reword, withFacts, withFlagOfField } from '../command-error';
-import { interruption } from '../exit';
+import { interruptionOrTimeout } from '../exit';
 import { nameFlags, nameJobFlags } from '../flags/tools';
 import { log } from '../output/log';
 import { ProgressDisplay } from '../output/progress-display';
@@ -259,7 +259,8 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
     plan = ((await runWorkflow(previewing, display)) as { result: Warned }).result;
   } else {
     const access = await accessOf(await ownWorkerFor(command));
-    plan = await (line.run.scan ? scanHere(command, access) : command.preview(access, interruption()));
+    const signal = interruptionOrTimeout(line.job as object);
+    plan = await (line.run.scan ? scanHere(command, access, signal) : command.preview(access, signal));
   }
   const scan = plan.scan && withScanFlags(plan.scan, command.withFlags);
   const named = { ...plan, scan, warnings: plan.warnings.map(command.withFlags) };
@@ -268,10 +269,10 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
   if (scan?.wouldStop) process.exitCode = 1;
 }
 
-async function scanHere({ scan }: AnyCommand, access: Access): Promise<Warned> {
+async function scanHere({ scan }: AnyCommand, access: Access, signal: AbortSignal): Promise<Warned> {
   if (!scan) throw flagError('--scan', 'is not available for this command.');
   const threads = new (await import('../../workers/threads/pool.js')).ThreadPool();
-  return scan({ access, threads }, interruption()).finally(() => threads.close());
+  return scan({ access, threads }, signal).finally(() => threads.close());
 }
 
 async function runWorkflow(command: AnyCommand, display: ProgressDisplay): Promise<TransferOutcome<Warned>> {

@@ -6,7 +6,7 @@ import { KINDS } from '../../transfer/verify/differences';
 import { type Verdict, verifyImport } from '../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { reword } from '../command-error';
-import { interruption } from '../exit';
+import { interruptionOrTimeout } from '../exit';
 import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
 import { reportAltered } from '../output/report';
@@ -38,7 +38,7 @@ export async function runVerify(args: string[]): Promise<void> {
     const config = await ownWorkerConfig(login, dir === undefined ? [] : [dir], hadoop);
     const catalog = job.destination.iceberg && (await catalogConfig(iceberg, hadoop));
     const access = new ConfiguredAccess({ ...config, ...catalog }, hadoop);
-    verdict = await verifyImport(access, parseImportJob(job), interruption());
+    verdict = await verifyImport(access, parseImportJob(job), interruptionOrTimeout(job));
   } catch (error) {
     const message = nameFlags(messageOf(error), 'import');
     throw reword(error, `Verify failed: ${withNameHint(message, login, job.source.table)}`);

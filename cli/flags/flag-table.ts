@@ -94,6 +94,9 @@ export const GROUPS = {
     'hive-drop-import-delims': honoured(SWITCH, 'Drop line breaks and delimiters from text values.', { fields: ['format.replaceDelimiters'] }),
     'hive-delims-replacement': honoured('text', 'Replace line breaks and delimiters in text values.', { fields: ['format.replaceDelimiters'] }),
   } },
+  timeLimit: { title: 'Time limit', flags: {
+    timeout: honoured('duration', 'Stop and fail a run that has not committed by then, such as 90m or 2h. 0 for no limit.', { fields: ['timeoutSeconds'] }),
+  } },
   run: { title: 'Running', flags: {
     'print-job': honoured(SWITCH, "Print the job's JSON and exit, connecting to nothing."),
     'dry-run': honoured(SWITCH, 'Print the columns, splits and warnings, and change nothing.'),
@@ -106,12 +109,12 @@ export const GROUPS = {
     help: honoured(SWITCH, 'List the flags.'),
   } },
   hadoop: { title: 'Hadoop', flags: {
-    D: honoured('key=value', 'Set a Hadoop property. May be repeated.', { oneDash: true }),
-    conf: honoured('file', 'Read Hadoop properties from an XML file. May be repeated.', { oneDash: true }),
+    D: honoured('key=value', 'Set a Hadoop property. May be repeated.', { oneDash: true, repeats: true }),
+    conf: honoured('file', 'Read Hadoop properties from an XML file. May be repeated.', { oneDash: true, repeats: true }),
     fs: honoured('url', 'The file system of paths with no scheme, or "local".', { oneDash: true }),
     jt: ignored('address', NO_MAPREDUCE, { oneDash: true }),
     files: ignored('a,b', NO_MAPREDUCE, { oneDash: true }),
-    libjars: honoured('a,b', 'Local jars that hold the JDBC driver. Those of SQOOP_HOME/lib and HADOOP_CLASSPATH follow.', { oneDash: true }),
+    libjars: honoured('a,b', 'Local jars that hold the JDBC driver. Those of SQOOP_HOME/lib and HADOOP_CLASSPATH follow.', { oneDash: true, repeats: true }),
     archives: ignored('a,b', NO_MAPREDUCE, { oneDash: true }),
     'mapreduce-job-name': ignored('name', NO_MAPREDUCE),
     'hadoop-home': ignored('dir', NO_MAPREDUCE),
@@ -147,7 +150,7 @@ export const GROUPS = {
     'full-refresh': honoured(SWITCH, 'Replace the loaded rows with the whole source, all or nothing. Later runs continue from this one.', { fields: ['destination.fullRefresh'] }),
   } },
   dates: { title: 'Run dates', flags: {
-    'run-date': honoured('date', 'What {{date}} and {{date-1d:yyyyMMdd}} stand for in SQL, table names and paths. Now by default.', { fields: ['runDate'] }),
+    'run-date': honoured('date', 'What {{date}}, {{date-1d:yyyyMMdd}} and @{date-1d:yyyyMMdd} stand for in SQL, table names and paths. Now by default.', { fields: ['runDate'] }),
     'run-date-zone': honoured('zone', "The zone of that date. This machine's by default.", { fields: ['runDateZone'] }),
   } },
   validation: { title: 'Validation', flags: {

@@ -15,6 +15,8 @@ export interface Flag {
   warn?: boolean;
   /** A flag that overrides this one, so that there is nothing to refuse. */
   unless?: string;
+  /** Every value counts. Of any other flag that is given twice, only the first does. */
+  repeats?: boolean;
   /** Written with one dash, as Hadoop's arguments are. */
   oneDash?: boolean;
   /** Written after a `--` at the end of the line. */

@@ -84,10 +84,10 @@ export const LAKE_GROUPS = {
   icebergImport: { title: 'Iceberg', flags: {
     'iceberg-table': honoured('namespace.table', "Load this Iceberg table, and create it if it is missing. --target-dir or --warehouse-dir gives a new table's location.", { fields: ['destination.iceberg', 'destination.iceberg.table'] }),
     'iceberg-overwrite': honoured(SWITCH, 'Replace the rows of the table, or of the partitions that are written.'),
-    'iceberg-partition-by': honoured('a,b', "A new table's partitioning, such as 'day(create_time),bucket(16,id),state'. May be repeated.", { fields: ['destination.iceberg.partitionBy'] }),
+    'iceberg-partition-by': honoured('a,b', "A new table's partitioning, such as 'day(create_time),bucket(16,id),state'. May be repeated.", { repeats: true, fields: ['destination.iceberg.partitionBy'] }),
   } },
   icebergExport: { title: 'Iceberg', flags: {
     'iceberg-table': honoured('namespace.table', 'Read one snapshot of this Iceberg table, in place of --export-dir. Columns are matched by name.', { fields: ['source.iceberg', 'source.iceberg.table'] }),
-    'iceberg-partition': honoured('key=value,...', 'Read only the rows in which these partition fields have these values, such as create_time_day=2024-03-05. May be repeated.', { fields: ['source.iceberg.partition'] }),
+    'iceberg-partition': honoured('key=value,...', 'Read only the rows in which these partition fields have these values, such as create_time_day=2024-03-05. May be repeated.', { repeats: true, fields: ['source.iceberg.partition'] }),
   } },
 } satisfies Record<string, FlagGroup>;

@@ -19,7 +19,7 @@ const LAKE_GROUPS = ['hiveServer', 'hive', 'icebergImport', 'catalog'] as const;
 const TABLE_GROUPS = ['source', 'splits', 'sqlServer', ...FILE_GROUPS, ...LAKE_GROUPS] as const;
 const ONE_TABLE_GROUPS = ['incremental', 'hcatalogImport', 'hbase', 'hbaseImport', 'accumulo'] as const;
 const EXPORT_GROUPS = ['exportSource', 'exportDestination', 'exportInput', 'exportOutput', 'csv', 'sqlServer'] as const;
-const RUN_GROUPS = ['dates', 'validation', 'badRows', 'run', 'hadoop', 'codegen'] as const;
+const RUN_GROUPS = ['dates', 'validation', 'badRows', 'timeLimit', 'run', 'hadoop', 'codegen'] as const;
 
 export const TOOLS = {
   import: {
@@ -50,7 +50,7 @@ export const TOOLS = {
   merge: {
     about: "Lays one directory's rows over another's, keeping the newest row for each key.",
     usage: 'decant merge --new-data <path> --onto <path> --target-dir <path> --merge-key <a,b> [flags]',
-    groups: ['merge', 'exportInput', 'mergeOutput', 'run', 'hadoop'],
+    groups: ['merge', 'exportInput', 'mergeOutput', 'timeLimit', 'run', 'hadoop'],
   },
   'create-hive-table': {
     about: 'Creates the Hive table that an import would, and copies no row.',

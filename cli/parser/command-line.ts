@@ -29,6 +29,7 @@ export class CommandLine {
     this.#readFlags(args.slice(0, end).values());
     this.#readExtra(args.slice(end + 1).values());
     this.#refuseMisplaced();
+    this.#warnOfRepeats();
   }
 
   /** Whether it has any of them. */
@@ -148,11 +149,26 @@ export class CommandLine {
     return this.#match(token) !== undefined || /^-[emzP]/.test(token);
   }
 
+  /** No value is quoted, since it may be a password. */
+  #warnOfRepeats(): void {
+    for (const [name, values] of this.#values) {
+      const { repeats, disposition } = this.#flags.get(name) as Flag;
+      if (repeats || disposition !== 'honoured' || new Set(values).size === 1) continue;
+      const advice =
+        name === 'table' && this.tool === 'import' ? ' For several tables, use import-all-tables --tables a,b.' : '';
+      this.warnings.push(
+        `${this.#spell(name)} is given ${values.length} times. Only the first counts, as in Sqoop.${advice}`,
+      );
+    }
+  }
+
   #refuseMisplaced(): void {
     if (this.has('options-file'))
       throw usageError('An options file cannot hold --options-file. Name both in the line.');
     // Whoever adds --dry-run to the end of a line must not get a real run.
-    const lost = this.extra.map((token) => this.#match(token)?.name).find((name) => name && name in GROUPS.run.flags);
+    const lost = this.extra
+      .map((token) => this.#match(token)?.name)
+      .find((name) => name && (name in GROUPS.run.flags || name === 'timeout'));
     if (lost && lost !== 'verbose') throw flagError(`--${lost}`, `has no effect after "--". Move it forward.`);
   }
 }

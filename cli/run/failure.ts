@@ -114,13 +114,16 @@ const COMMITS = /^decant(Publish|ExportDirectly)/;
 
 export const NOTHING_PUBLISHED = 'This run has published nothing.';
 
-/** A run that is terminated or times out takes no last step, so only its history shows that it had not begun to commit. */
+/**
+ * A run that is terminated, times out, or is cancelled with no worker, takes no last step. So only its history shows
+ * that it had not begun to commit.
+ */
 export async function endedBeforeCommit(handle: WorkflowHandle, firstRunId?: string): Promise<boolean> {
   const events = (await handle.fetchHistory()).events ?? [];
   const last = events.at(-1);
   const start = events[0]?.workflowExecutionStartedEventAttributes;
-  if (!last?.workflowExecutionTerminatedEventAttributes && !last?.workflowExecutionTimedOutEventAttributes)
-    return false;
+  const hasEnded = last?.workflowExecutionTerminatedEventAttributes || last?.workflowExecutionTimedOutEventAttributes;
+  if (!hasEnded && !events.some((event) => event.workflowExecutionCancelRequestedEventAttributes)) return false;
   // The id may have passed to a later transfer.
   if (firstRunId && firstRunId !== start?.firstExecutionRunId) return false;
   // An earlier attempt may have committed, or the children of an earlier run in the chain.

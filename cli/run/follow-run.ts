@@ -25,7 +25,7 @@ export async function followRun(
   display: ProgressDisplay,
   interrupted: AbortSignal,
 ): Promise<Receipted> {
-  const { client, handle, ownWorker } = run;
+  const { client, handle, ownWorker, endsAt = Infinity } = run;
   let ended = false;
   let cancelledAt: number | undefined;
 
@@ -71,7 +71,7 @@ export async function followRun(
       // Temporal Cloud bills a query, and not a description. After a cancel, an answer shows that a worker is there.
       const isDue =
         version !== shownVersion && askedAt - queriedAt >= reportGap(queriedAt - startedAt, 0, QUERY_GAP_MS);
-      const mustQuery = isUp && (isDue || interrupted.aborted);
+      const mustQuery = isUp && (isDue || interrupted.aborted || (!ownWorker && askedAt > endsAt));
       if (mustQuery) queriedAt = askedAt;
       const progress = mustQuery ? await queryProgress(client, handle) : undefined;
       if (ended) throw new Error('The run has ended.');
@@ -89,6 +89,13 @@ export async function followRun(
         const isStillRunning = interrupted.aborted && !ownWorker && cancelledAt === undefined;
         const remedy = isStillRunning ? ` The run is not cancelled: decant cancel ${handle.workflowId}` : '';
         throw new DecantError('Unavailable', `Temporal cannot be reached.${remedy}`);
+      }
+      // Only a worker can end a run that is past its limit. The cancel keeps one that comes later from publishing.
+      const isAbandoned = isUp && !ownWorker && Date.now() - Math.max(answeredAt, endsAt) > timeLimit('cancel');
+      if (isAbandoned && (await sendCancel())) {
+        const message =
+          'The run is past its `job.timeoutSeconds`, and no worker answers. The next worker on the queue ends it.';
+        throw new DecantError('TimedOut', message, 'timeoutSeconds');
       }
       const silentMs = Date.now() - Math.max(answeredAt, cancelledAt ?? Date.now());
       if (isUp && !ownWorker && silentMs > timeLimit('cancel')) {

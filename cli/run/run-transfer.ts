@@ -131,9 +131,8 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   const reason = explainFailure(error, workflowType);
   const mustAbort = stopCommits() || isInterrupted;
   const unpublished = reword(commandFailure(error), `${reason} ${NOTHING_PUBLISHED}`);
-  if (error instanceof WorkflowFailedError && (await endedBeforeCommit(handle, runId).catch(() => false))) {
-    throw unpublished;
-  }
+  const isOver = error instanceof WorkflowFailedError || (error instanceof DecantError && error.code === 'TimedOut');
+  if (isOver && (await endedBeforeCommit(handle, runId).catch(() => false))) throw unpublished;
   const notKnown = (message: string): DecantError => new DecantError('OutcomeUnknown', message);
   const unknown = `${reason} ${NOT_KNOWN}: the rows may be published.`;
   if (receiptKey === undefined) throw notKnown(`${unknown} Check the destination before you run it again.`);

@@ -54,6 +54,8 @@ interface OpenRun {
   /** Of the first run. */
   runId: string;
   receiptKey?: string;
+  /** When its job's `timeoutSeconds` run out. */
+  endsAt?: number;
   /** By the command that started it. */
   isBeingCancelled?: boolean;
 }
@@ -76,7 +78,9 @@ export async function startRun(
   const { savedJob } = options;
   // A table's name means another table in another catalog.
   const { url, warehouse } = ownWorker?.config.iceberg ?? {};
-  const digest = digestOf([workflowType, job, username, options.taskQueue, ...(url ? [url, warehouse] : [])]);
+  // A command that has timed out and is given more time is still the same one, and must repeat no rows.
+  const { timeoutSeconds, ...untimed } = job as { timeoutSeconds?: number };
+  const digest = digestOf([workflowType, untimed, username, options.taskQueue, ...(url ? [url, warehouse] : [])]);
   const memo: CommandMemo = {
     digest,
     command: options.detach ? undefined : processIdentity(),
@@ -91,6 +95,7 @@ export async function startRun(
     const taskQueue = options.taskQueue ?? ownQueue;
     // With the plain digest, so that a receipt is found even if the local server's key has been lost.
     memo.receiptKey = options.detach ? undefined : digestOf([digest, workflowId.replace(shownDigest, digest)]);
+    memo.limit = timeoutSeconds ? { timeoutSeconds, endsAt: Date.now() + timeoutSeconds * 1000 } : undefined;
     // Any other run publishes all or nothing, and so leaves nothing to finish.
     if (workflowType === 'ImportAllWorkflow') memo.finishes = await findUnfinished(client, workflowId, digest);
     try {
@@ -98,7 +103,16 @@ export async function startRun(
       const handle = await client.workflow.start(workflowType, { ...request, ...runMetadata(job, savedJob?.name) });
       const runId = handle.firstExecutionRunId;
       if (savedJob && !options.dryRun) await recordStart(client, savedJob, workflowId, runId);
-      return { ...transfer, client, handle, taskQueue, runId, receiptKey: memo.receiptKey, pickedUp: false };
+      return {
+        ...transfer,
+        client,
+        handle,
+        taskQueue,
+        runId,
+        receiptKey: memo.receiptKey,
+        endsAt: memo.limit?.endsAt,
+        pickedUp: false,
+      };
     } catch (error) {
       // Only Temporal's answer may have been lost, and a queue's workers need no command.
       if (options.taskQueue && !options.dryRun && isOutage(error)) {
@@ -108,7 +122,7 @@ export async function startRun(
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
 
-    const earlier = await judgeEarlierRun(client, workflowId, digest);
+    const earlier = await judgeEarlierRun(client, workflowId, digest, Date.now(), timeoutSeconds);
     if (earlier.verdict === 'pick up') {
       log('INFO', `Picking up ${workflowId}, which the same command left unfinished.`);
       return { ...transfer, client, ...earlier, pickedUp: true };
@@ -163,6 +177,7 @@ interface CommandMemo {
   finishes?: string;
   /** The key of the run's receipts: records in the destination that it has published, kept until the command has the result. */
   receiptKey?: string;
+  limit?: { timeoutSeconds: number; endsAt: number };
 }
 
 type EarlierRun =
@@ -175,6 +190,7 @@ export async function judgeEarlierRun(
   workflowId: string,
   digest: string,
   now = Date.now(),
+  timeoutSeconds?: number,
 ): Promise<EarlierRun> {
   const run = await client.workflow.getHandle(workflowId).describe();
   if (run.status.name !== 'RUNNING') return { verdict: 'closed' };
@@ -192,6 +208,7 @@ export async function judgeEarlierRun(
     handle,
     taskQueue: run.taskQueue,
     runId: firstExecutionRunId ?? run.runId,
+    endsAt: memo.limit?.endsAt,
     // A run that was reset writes no receipts.
     receiptKey: run.raw.workflowExtendedInfo?.lastResetTime ? undefined : memo.receiptKey,
   } as const;
@@ -200,6 +217,9 @@ export async function judgeEarlierRun(
   // A queue's workers will carry the cancel out, and only then is it known whether it came before the commit.
   if (run.raw.workflowExtendedInfo?.cancelRequested)
     return memo.ownWorker ? outdated('it was being cancelled') : { ...pickUp, isBeingCancelled: true };
+  // A queue's workers have gone on with the run, and end it themselves.
+  if (memo.ownWorker && memo.limit?.timeoutSeconds !== timeoutSeconds) return outdated('its time limit was different');
+  if (memo.ownWorker && now > (memo.limit?.endsAt ?? now)) return outdated('it is past its time limit');
   // Rows that were staged so long ago are stale, and must not be published beside fresh ones.
   if (run.memo?.paused !== true && now - (await lastWorkedOn(client, run)) > MAX_UNATTENDED_MS) {
     return outdated('it has had no worker for over an hour');

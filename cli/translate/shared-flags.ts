@@ -42,12 +42,21 @@ export function readRunOptions(line: CommandLine): RunOptions {
   };
 }
 
-type SharedFields = Pick<ImportJob, 'validate' | 'runDate' | 'runDateZone' | keyof Throttle | 'backOff'>;
+type SharedFields = Pick<
+  ImportJob,
+  'validate' | 'runDate' | 'runDateZone' | keyof Throttle | 'timeoutSeconds' | 'backOff'
+>;
 
 /** The fields that an import and an export have in common. */
 export function readSharedFields(line: CommandLine, database: string): SharedFields {
   const date = { runDate: line.get('run-date')?.trim(), runDateZone: line.get('run-date-zone') };
-  return { validate: readValidate(line), ...date, ...readLimits(line), backOff: readBackOff(line, database) };
+  return {
+    validate: readValidate(line),
+    ...date,
+    ...readLimits(line),
+    timeoutSeconds: readTimeout(line),
+    backOff: readBackOff(line, database),
+  };
 }
 
 export function readBadRows(line: CommandLine, resolveDir: (dir: string) => string): BadRows | undefined {
@@ -57,6 +66,10 @@ export function readBadRows(line: CommandLine, resolveDir: (dir: string) => stri
   if (dir === '') throw flagError('--bad-rows-dir', 'is empty. Name a directory.');
   if (dir === undefined) throw flagError('--max-bad-rows', 'needs --bad-rows-dir, so that no row goes unrecorded.');
   return { max, dir: resolveDir(dir) };
+}
+
+export function readTimeout(line: CommandLine): number | undefined {
+  return parseDuration(line.get('timeout') ?? '0', '--timeout') || undefined;
 }
 
 export function readLimits(line: CommandLine): Throttle {

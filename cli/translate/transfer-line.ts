@@ -4,7 +4,7 @@ import { parseJdbcUrl } from '../../databases/drivers';
 import { DecantError } from '../../job/errors';
 import type { ExportDestination } from '../../job/export-steps';
 import { type MergeJob, parseMergeJob } from '../../job/merge-job';
-import { aroundTemplates } from '../../job/run-date';
+import { aroundTemplates, findStrayTemplate } from '../../job/run-date';
 import { type HadoopConfig, loadHadoopConfig, overlayHadoopConfig } from '../../stores/hadoop/config';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { readS3Settings } from '../../stores/open-store';
@@ -26,7 +26,7 @@ import { readInputFormat } from './file-format';
 import { readIcebergLogin } from './iceberg';
 import { readHBaseLogin, readHiveLogin } from './lake-tables';
 import { readLogin, type TypedLogin } from './login';
-import { type RunOptions, readLimits, readRunOptions } from './shared-flags';
+import { type RunOptions, readLimits, readRunOptions, readTimeout } from './shared-flags';
 
 export interface FileLine<Job> {
   /** Valid, and with no default filled in. */
@@ -155,6 +155,12 @@ export function parseRollbackLine(args: string[]): TransferLine<RollbackTarget> 
     line.refuseTogether('table', 'tables');
     if (!table && tables.length === 0) throw flagError('--table', 'is required. For several tables, give --tables.');
     refuseExtra(line);
+    if (findStrayTemplate({ destination: { schema, table, tables } }, false)) {
+      throw flagError(
+        table ? '--table' : '--tables',
+        "holds a template, which a rollback does not fill in. Give the table's own name.",
+      );
+    }
     return { schema, ...(table ? { table } : { tables }), allowReadOnly: line.has('allow-read-only') };
   });
 }
@@ -185,6 +191,7 @@ function readMerge(line: CommandLine, { properties, resolveDir }: FileContext): 
     },
     format: { delimiters, nullText, nullOther },
     parallelism: readLimits(line).parallelism,
+    timeoutSeconds: readTimeout(line),
   };
   return checked(job, parseMergeJob);
 }

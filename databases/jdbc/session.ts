@@ -1,6 +1,8 @@
 // One JDBC connection, held by the bridge.
+
 import type { Socket } from 'node:net';
 import { DecantError } from '../../job/errors';
+import { renewSecret } from '../../stores/secret-files';
 import type { ConnectOptions, Row } from '../database';
 import { addressOf } from '../shared/jdbc-url';
 import { MAX_WIRE_ROW_BYTES } from '../shared/row-summary';
@@ -111,6 +113,7 @@ export class JdbcSession extends WatchedSession {
   }
 
   async connect(): Promise<void> {
+    await renewSecret(this.login);
     const { jars = [], driverClass = null, url, username, password, properties } = this.login;
     const all = { ...(this.options.writable && this.dialect.writeProperties), ...properties, user: username, password };
     const pairs = Object.entries(all).filter((pair): pair is [string, string] => pair[1] !== undefined);

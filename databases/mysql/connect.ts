@@ -1,8 +1,10 @@
 // Logs in to one host, with the best TLS that it offers.
+
 import { constants, createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { type AuthPlugin, type Connection, createConnection, type SslOptions } from 'mysql2';
 import { DecantError, messageOf } from '../../job/errors';
+import { renewSecret } from '../../stores/secret-files';
 import { addressOf } from '../shared/jdbc-url';
 import { ServerError, translateError } from './errors';
 import type { MySqlLogin } from './jdbc-url';
@@ -39,6 +41,7 @@ export class LoginTimeout extends DecantError {
 
 /** Logs in at the first host alone. `hosts.ts` chooses among several. */
 export async function connect(login: MySqlLogin, signal?: AbortSignal): Promise<Connection> {
+  await renewSecret(login);
   const address = addressOf(login);
   const known = login.tls.mode === 'disabled' ? 'none' : offered.get(address);
   const encryption = known && accepts(login, known) ? known : 'current';

@@ -9,6 +9,7 @@ import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import type { Client } from 'pg';
 import { DecantError, messageOf } from '../../job/errors';
+import { renewSecret } from '../../stores/secret-files';
 import { addressOf } from '../shared/jdbc-url';
 import { createSocket } from '../shared/watched-session';
 import { hasState, PostgresError, translatePostgresError } from './errors';
@@ -25,6 +26,7 @@ export function socketOfClient(client: Client): Socket {
 
 /** `name` is what the server lists as the application. */
 export async function logIn(login: PostgresLogin, name: string, signal?: AbortSignal): Promise<Client> {
+  await renewSecret(login);
   const { mode } = login.ssl;
   const usesTls = mode !== 'disable' && mode !== 'allow';
   try {

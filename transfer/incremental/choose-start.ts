@@ -97,7 +97,7 @@ async function continueCursor({ job, target }: StartRequest, cursor: Cursor): Pr
   });
   // People delete a command line's files to start over.
   if (oneOff && name === undefined) {
-    return (await holdsRows(target)) ? continuing('No `incremental.lastValue` was given') : { warnings: [] };
+    return (await holdsRows(target)) ? continuing() : { warnings: [] };
   }
   const isMissing = hasFixedDir(target, job) && !(await target.store.stat(target.location.path));
   return continuing(

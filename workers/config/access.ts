@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { posix } from 'node:path';
+import { posix, resolve } from 'node:path';
 import type { Login } from '../../databases/database';
 import { driverOf, isBridged, loginOf, nativeDriverOf, parseJdbcUrl } from '../../databases/drivers';
 import { addressOf } from '../../databases/shared/jdbc-url';
@@ -11,6 +11,7 @@ import { type HadoopConfig, loadHadoopConfig } from '../../stores/hadoop/config'
 import { JOURNALS } from '../../stores/journal/placement';
 import { type Location, locationUrl, resolveLocation } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
+import { LOGIN_SECRETS, readSecretFile, rereadSecret, type WithSecrets } from '../../stores/secret-files';
 import { isWithin } from '../../stores/store';
 import { type DatabaseConfig, type DecantConfig, type HiveConfig, parseConfig, SECRETS } from './config';
 import { ConnectionSlots } from './connection-slots';
@@ -63,9 +64,10 @@ export class ConfiguredAccess implements Access {
       : { known: this.#databases.get(nameOrUrl) };
     if (!known) {
       const names = [...this.#databases.keys()].join(', ') || 'none';
-      const message = `\`${field}\` is not in this worker's configuration. Its databases are: ${names}.`;
+      const message = `\`${field}\` names ${describeAsked(nameOrUrl)}, which is not in this worker's configuration. Its databases are: ${names}.`;
       throw new DecantError('NotAllowed', message, field);
     }
+    rereadSecret(known.login);
     // A job's URL may choose among the hosts, and say how values are read. How to connect, and as whom, is for the worker alone to say.
     const hosts = url && { host: url.host, port: url.port, otherHosts: url.otherHosts };
     const login = url ? { ...driverOf(url).loginForJob(known.login, url, field), ...hosts } : known.login;
@@ -104,7 +106,10 @@ export class ConfiguredAccess implements Access {
 
   login<Own extends Credentials>(service: Service<Own>, field?: string): Own {
     const login = this.#logins.get(service.section);
-    if (login) return login as Own;
+    if (login) {
+      rereadSecret(login);
+      return login as Own;
+    }
     const message = `This worker's configuration has no ${service.section} section, so it cannot reach ${service.name}.`;
     throw new DecantError('NotAllowed', message, field);
   }
@@ -135,6 +140,14 @@ export class ConfiguredAccess implements Access {
     const message = `\`${field}\` leads outside this worker's stores, which are: ${allowed}.`;
     throw new DecantError('NotAllowed', message, field);
   }
+}
+
+/** Of a URL only the place, since a password can stand almost anywhere else in it. */
+function describeAsked(nameOrUrl: string): string {
+  if (/^[\p{L}\p{N}_. -]{1,100}$/u.test(nameOrUrl)) return nameOrUrl;
+  const [, server, database = ''] =
+    /^(jdbc:[a-z\d:+]+\/\/[\w.:,[\]-]+)(\/[\w$.-]*)?(?:[?;][^@]*)?$/i.exec(nameOrUrl) ?? [];
+  return server ? server + database : 'a database';
 }
 
 /** The worker's password would be sent to each of a job's hosts, so it must know every one. */
@@ -169,7 +182,7 @@ function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, C
   const shared = servers.get(server) ?? new ConnectionSlots(DEFAULT_MAX_CONNECTIONS);
   servers.set(server, shared);
   return {
-    login,
+    login: { ...login, secretFile: secretFileOf(config) },
     name,
     backOff: config.backOff ?? {},
     slots: new ConnectionSlots(config.maxConnections ?? shared),
@@ -178,9 +191,17 @@ function toDatabase(name: string, config: DatabaseConfig, servers: Map<string, C
 
 function toLogin(service: Service, config: HiveConfig, hadoop: HadoopConfig): Credentials {
   const secrets = Object.fromEntries(SECRETS.map((kind) => [kind, secretOf(service.name, config, kind)]));
-  if (service.loginOf) return service.loginOf({ ...config, ...secrets }, hadoop);
+  const secretFile = secretFileOf(config);
+  if (service.loginOf) return service.loginOf({ ...config, ...secrets, secretFile }, hadoop);
   const url = service.parseUrl(config.url, `${service.section}.url`);
-  return { ...url, username: config.username ?? url.username, password: secrets.password ?? url.password };
+  return { ...url, username: config.username ?? url.username, password: secrets.password ?? url.password, secretFile };
+}
+
+/** A pipe, such as /dev/stdin, can be read only once. */
+function secretFileOf(config: SecretFields): WithSecrets['secretFile'] {
+  const holds = LOGIN_SECRETS.find((kind) => config[`${kind}File`] !== undefined);
+  const path = holds && resolve(config[`${holds}File`] as string);
+  return holds && path && statSync(path, { throwIfNoEntry: false })?.isFile() ? { path, holds } : undefined;
 }
 
 /** It is read once, since rows that another key masks would not join the earlier ones. */
@@ -203,7 +224,7 @@ export function secretOf(name: string, config: SecretFields, kind: Secret): stri
   }
   if (file === undefined) return config[kind];
   try {
-    return new TextDecoder().decode(readFileSync(file)).replace(/\r?\n$/, '');
+    return readSecretFile(file);
   } catch (error) {
     throw refuse(`cannot be read: ${messageOf(error)}`);
   }

@@ -5,6 +5,7 @@ import { DIALECTS } from '../../databases/drivers';
 import { backOffSchema } from '../../job/back-off';
 import { DecantError, messageOf } from '../../job/errors';
 import { parseWith } from '../../job/fields';
+import { LOGIN_SECRETS } from '../../stores/secret-files';
 
 const loginFields = {
   url: z.string(),
@@ -15,20 +16,33 @@ const loginFields = {
 };
 
 /** Each may be given as it is, or by the variable or file that holds it. */
-export const SECRETS = ['password', 'token', 'credential', 'key'] as const;
+export const SECRETS = [...LOGIN_SECRETS, 'key'] as const;
+
+const LIKE_A_KEY =
+  /^(user|pass|max|conn|back|driver|dialect|jar|prop|host|port|database|schema|ware|journal|oauth|sign)/i;
+
+/** In `{ password: a,b }` or `{ password: a, b: c }`, the rest of a secret is read as a key. Such a key is not quoted. */
+function describeUnknown(key: string, server: object): string {
+  const isWord = /^[a-z][\w-]{0,30}$/i.test(key) && (server as Record<string, unknown>)[key] !== null;
+  const keys = Object.keys(server);
+  const followsSecret = SECRETS.some((secret) => secret === keys[keys.indexOf(key) - 1]);
+  if (isWord && (!followsSecret || LIKE_A_KEY.test(key))) return `has the unknown key ${key}`;
+  return 'has an unknown key, which may be part of a value that needs quotes';
+}
 
 function serverSchema<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const keys = Object.keys(shape);
-  // An unknown key is not quoted, since it may be the rest of a password with a comma in it.
-  const known = `takes only ${keys.slice(0, -1).join(', ')} and ${keys.at(-1)}`;
-  return z
-    .strictObject(shape, { error: ({ code }) => (code === 'unrecognized_keys' ? known : undefined) })
-    .superRefine((server, context) => {
-      for (const secret of SECRETS) {
-        const ways = Object.entries(server).filter(([key, way]) => key.startsWith(secret) && way !== undefined);
-        if (ways.length > 1) context.addIssue(`takes only one of ${secret}, ${secret}Env and ${secret}File`);
-      }
-    });
+  const known = `only ${keys.slice(0, -1).join(', ')} and ${keys.at(-1)}`;
+  const error: z.core.$ZodErrorMap = (issue) =>
+    issue.code === 'unrecognized_keys'
+      ? `${describeUnknown(issue.keys[0] as string, issue.input as object)}. It takes ${known}`
+      : undefined;
+  return z.strictObject(shape, { error }).superRefine((server, context) => {
+    for (const secret of SECRETS) {
+      const ways = Object.entries(server).filter(([key, way]) => key.startsWith(secret) && way !== undefined);
+      if (ways.length > 1) context.addIssue(`takes only one of ${secret}, ${secret}Env and ${secret}File`);
+    }
+  });
 }
 
 const databaseSchema = serverSchema({
@@ -47,7 +61,10 @@ const icebergSchema = serverSchema({
   url: z.string(),
   // Glue's is an account's id, from which YAML would drop leading zeros.
   warehouse: z.string('must be text. Put a number in quotes').optional(),
-  journalDir: setting,
+  journalDir: z
+    .string()
+    .refine((dir) => !/[{@]\{/.test(dir), 'holds a template, which nothing fills in here')
+    .optional(),
   token: setting,
   tokenEnv: setting,
   tokenFile: setting,

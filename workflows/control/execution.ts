@@ -25,7 +25,12 @@ const MINUTE_MS = 60_000;
 export interface Continued {
   identity?: RunIdentity;
   control?: ControlState;
+  /** When the job's `timeoutSeconds` run out. */
+  endsAt?: number;
 }
+
+/** Set by `withTimeLimit`. Each workflow has its own copy of this module. */
+export const runLimit: { seconds?: number; endsAt?: number } = {};
 
 /** What a command, or an import of all tables, leaves in the memo of a run that it starts. */
 export interface StarterMemo extends Omit<RunIdentity, 'owner'> {
@@ -95,7 +100,7 @@ export class Execution<Checkpoint extends Continued> {
 
   /** Goes on from `checkpoint` with an empty history. */
   async continue<Result>(job: unknown, checkpoint: Checkpoint, control: Controller): Promise<Result> {
-    const args = [job, { ...checkpoint, identity: this.identity, control: control.state }];
+    const args = [job, { ...checkpoint, identity: this.identity, control: control.state, endsAt: runLimit.endsAt }];
     const info = workflowInfo();
     if (!info.cronSchedule || !patched(PATCH)) return continueAsNew(...args);
 
@@ -150,7 +155,7 @@ function resetAfterPublish(): ApplicationFailure {
 }
 
 /** Whether a checkpoint comes from continuing as new. One that a caller, a retry or a cron passes must be ignored. */
-function isContinuation(): boolean {
+export function isContinuation(): boolean {
   const { continuedFromExecutionRunId, attempt, cronSchedule, parent, workflowId } = workflowInfo();
   if (!continuedFromExecutionRunId) return parent !== undefined && workflowId === continuationId(parent);
   return (attempt === 1 && !cronSchedule) || !patched(PATCH);

@@ -86,8 +86,8 @@ export function throwCause(error: unknown): never {
 }
 
 /** A failure for people to read, which Temporal does not retry. */
-export function runFailure(code: ErrorCode, message: string): ApplicationFailure {
-  const error = ApplicationFailure.nonRetryable(message, code, {});
+export function runFailure(code: ErrorCode, message: string, field?: string): ApplicationFailure {
+  const error = ApplicationFailure.nonRetryable(message, code, { field });
   error.stack = '';
   return error;
 }

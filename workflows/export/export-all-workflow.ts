@@ -16,6 +16,7 @@ import { Controller } from '../control/controller';
 import { type Continued, Execution, throwIfCancelled } from '../control/execution';
 import { reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
+import { withTimeLimit } from '../control/time-limit';
 import { COMMIT_LOST } from './export-workflow';
 
 type Steps = ExportAllActivities & ExportActivities & ProofActivities;
@@ -44,7 +45,7 @@ interface Checkpoint extends Continued {
 
 /** Loads a directory for each of several tables, and publishes them in one transaction. Callers pass only `job`. */
 export function ExportAllWorkflow(job: ExportAllJob, checkpoint?: Checkpoint): Promise<ExportAllResult> {
-  return reportRun(job, () => runExportAll(job, checkpoint));
+  return reportRun(job, () => withTimeLimit(job, checkpoint, () => runExportAll(job, checkpoint)));
 }
 
 async function runExportAll(job: ExportAllJob, checkpoint?: Checkpoint): Promise<ExportAllResult> {
@@ -74,7 +75,7 @@ async function runExportAll(job: ExportAllJob, checkpoint?: Checkpoint): Promise
 
 /** Probes and plans every table on a worker, and changes nothing. */
 export function PreviewExportAllWorkflow(job: ExportAllJob): Promise<ExportAllPlan> {
-  return decantPreviewExportAll(job).catch(throwCause);
+  return withTimeLimit(job, undefined, () => decantPreviewExportAll(job).catch(throwCause));
 }
 
 /** Takes each table through the steps of a single export, but for the publish, which they share. */

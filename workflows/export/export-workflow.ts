@@ -29,6 +29,7 @@ import { Controller } from '../control/controller';
 import { type Continued, Execution, throwIfCancelled } from '../control/execution';
 import { reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
+import { timedOut, withTimeLimit } from '../control/time-limit';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
 const { decantRevokeLeave } = proxySteps<ExportActivities>(QUICK_RETRY);
@@ -66,7 +67,7 @@ interface Checkpoint extends Continued {
 
 /** Loads files into a table, all or nothing. Callers pass only `job`. */
 export function ExportWorkflow(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
-  return reportRun(job, () => runExport(job, checkpoint));
+  return reportRun(job, () => withTimeLimit(job, checkpoint, () => runExport(job, checkpoint)));
 }
 
 async function runExport(job: ExportJob, checkpoint?: Checkpoint): Promise<ExportResult> {
@@ -118,7 +119,7 @@ function resultOf({ owner }: ExportRun, state: Checkpoint, control: Controller):
 
 /** Probes and plans an export on a worker, and changes nothing. */
 export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
-  return decantPreviewExport(job).catch(throwCause);
+  return withTimeLimit(job, undefined, () => decantPreviewExport(job).catch(throwCause));
 }
 
 async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Outcome> {
@@ -176,7 +177,7 @@ function abort(run: ExportRun, state: Checkpoint, control: Controller, cause: un
 /** A cancelled run fails too, since Temporal's "cancelled" can carry no count, and says that nothing has changed. */
 function stoppedPartway(cause: unknown, parts: PartlyPublished): ApplicationFailure {
   const isCancelled = CancellationScope.current().consideredCancelled;
-  const own = cause instanceof ApplicationFailure ? cause : undefined;
+  const own = cause instanceof ApplicationFailure ? cause : timedOut();
   let reason = own?.message ?? (isCancelled ? 'The run was cancelled.' : 'The workers kept stopping.');
   if (own?.type === 'Superseded') reason = 'This run no longer has the destination.';
   const error = ApplicationFailure.create({

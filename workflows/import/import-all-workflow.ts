@@ -29,6 +29,7 @@ import { Controller, pauseSignal, resumeSignal, throttleSignal } from '../contro
 import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
 import { ownJobName, reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
+import { withTimeLimit } from '../control/time-limit';
 import { importSnapshot, SNAPSHOT_IS_GONE, type SnapshotState } from './import-snapshot';
 import type { ImportWorkflow } from './import-workflow';
 import { addMirrored, finishMirror, MIRROR_GOES_ON, startRound } from './mirror-rounds';
@@ -51,7 +52,8 @@ interface Checkpoint extends Continued {
 
 /** Imports every table and view of a database, each all or nothing, by a child of its own. Callers pass only `job`. */
 export function ImportAllWorkflow(job: ImportAllJob, checkpoint?: Checkpoint): Promise<ImportAllResult> {
-  return reportRun(job, () => runImportAll(job, checkpoint));
+  const left = 'Tables that had finished stay, and the others are as they were.';
+  return reportRun(job, () => withTimeLimit(job, checkpoint, () => runImportAll(job, checkpoint), left));
 }
 
 async function runImportAll(job: ImportAllJob, checkpoint?: Checkpoint): Promise<ImportAllResult> {
@@ -82,7 +84,7 @@ async function runImportAll(job: ImportAllJob, checkpoint?: Checkpoint): Promise
 
 /** Lists on a worker the tables that would be imported, and changes nothing. */
 export function PreviewImportAllWorkflow(job: ImportAllJob): Promise<ImportAllPlan> {
-  return decantCheckImportAll(job).then(decantPlanTables).catch(throwCause);
+  return withTimeLimit(job, undefined, () => decantCheckImportAll(job).then(decantPlanTables).catch(throwCause));
 }
 
 async function plan(

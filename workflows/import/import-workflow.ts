@@ -28,6 +28,7 @@ import { Controller } from '../control/controller';
 import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
 import { reportRun } from '../control/report-run';
 import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
+import { withTimeLimit } from '../control/time-limit';
 
 const { decantCheckImport, decantPreviewImport, decantClaimDirectory, decantProbeSource } =
   proxySteps<ImportActivities>(QUICK_RETRY);
@@ -78,7 +79,7 @@ type CopyOutcome = FinishedPage | 'continue as new' | 'read again';
 
 /** Copies a table or query into a directory, Hive or Iceberg, all or nothing, or into HBase. Callers pass only `job`. */
 export function ImportWorkflow(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
-  return reportRun(job, () => runImport(job, checkpoint));
+  return reportRun(job, () => withTimeLimit(job, checkpoint, () => runImport(job, checkpoint)));
 }
 
 async function runImport(job: ImportJob, checkpoint?: Checkpoint): Promise<ImportResult> {
@@ -144,7 +145,7 @@ function resultOf(
 
 /** Probes and plans an import on a worker, and changes nothing. */
 export function PreviewImportWorkflow(job: ImportJob): Promise<ImportPlan> {
-  return decantPreviewImport(job).catch(throwCause);
+  return withTimeLimit(job, undefined, () => decantPreviewImport(job).catch(throwCause));
 }
 
 /** Undefined if the run must first continue as new. */
@@ -325,7 +326,7 @@ interface MergeState extends ClaimState {
 
 /** Lays one directory's rows over another's, and publishes the outcome as a third, all or nothing. */
 export function MergeWorkflow(job: MergeJob): Promise<MergeResult> {
-  return reportRun(job, () => runMerge(job));
+  return reportRun(job, () => withTimeLimit(job, undefined, () => runMerge(job)));
 }
 
 async function runMerge(job: MergeJob): Promise<MergeResult> {
@@ -358,7 +359,7 @@ function mergeResultOf({ owner: { workflowId } }: RunIdentity, state: MergeState
 
 /** Says on a worker what a merge would do, and changes nothing. */
 export function PreviewMergeWorkflow(job: MergeJob): Promise<MergePlan> {
-  return decantPreviewMerge(job).catch(throwCause);
+  return withTimeLimit(job, undefined, () => decantPreviewMerge(job).catch(throwCause));
 }
 
 async function merge(run: ClaimedRun<CheckedMergeJob>, state: MergeState, control: Controller): Promise<void> {

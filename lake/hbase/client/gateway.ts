@@ -1,5 +1,6 @@
 import { DecantError, type ErrorCode, messageOf } from '../../../job/errors';
 import type { HBaseTable } from '../../../job/hbase';
+import { renewSecret } from '../../../stores/secret-files';
 import type { Credentials, Service } from '../../access';
 import type { KeyRange } from './scan';
 
@@ -59,6 +60,7 @@ export class Gateway {
 
   /** Fails unless the reply is a success, or has one of the `expected` statuses. */
   async send<Body>(method: string, path: string, json?: object, expected: number[] = []): Promise<GatewayReply<Body>> {
+    await renewSecret(this.login);
     const { url, username, password = '' } = this.login;
     const headers = new Headers({ Accept: 'application/json' });
     if (json) headers.set('Content-Type', 'application/json');

@@ -7,6 +7,7 @@ import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { DecantError, messageOf } from '../../../job/errors';
 import { type GssContext, startKerberos } from '../../../stores/hadoop/kerberos';
+import { renewSecret } from '../../../stores/secret-files';
 import { hostAndPort, kerberosService, loginRefusal } from './servers';
 import { frame, tlsOptions, Wire } from './socket';
 import { type HiveLogin, PROTECTIONS } from './url';
@@ -55,6 +56,7 @@ export async function openBinaryChannel(server: HiveLogin, listener: Listener, s
 }
 
 async function logInByPassword(wire: Wire, server: HiveLogin): Promise<Protection> {
+  await renewSecret(server);
   const username = server.username || 'anonymous';
   tell(wire, START, Buffer.from('PLAIN'));
   await ask(wire, server, OK, Buffer.from([username, username, server.password ?? 'anonymous'].join('\0')));
@@ -140,6 +142,7 @@ export async function openHttpChannel(server: HiveLogin, listener: Listener, sig
 async function authorization(server: HiveLogin): Promise<string> {
   const service = kerberosService(server);
   if (service) return `Negotiate ${(await startKerberos(...service)).token}`;
+  await renewSecret(server);
   return `Basic ${Buffer.from(`${server.username || 'anonymous'}:${server.password ?? 'anonymous'}`).toString('base64')}`;
 }
 

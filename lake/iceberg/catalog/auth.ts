@@ -1,8 +1,10 @@
 // Sends a request as the login: with its token, with one that OAuth gives for its credential, or signed for AWS.
+
 import { DecantError } from '../../../job/errors';
 import { findAwsIdentity } from '../../../stores/open-store';
+import { renewSecret } from '../../../stores/secret-files';
 import { exchange, type Reply, type Request, refusal, withRetries } from './exchange';
-import { type IcebergLogin, isToken } from './login';
+import { checkToken, type IcebergLogin, isToken } from './login';
 import { sign } from './sigv4';
 
 /** The share of a token's life after which the next is fetched. */
@@ -48,6 +50,8 @@ async function sendOnce(login: IcebergLogin, request: Request, signal: AbortSign
     const identity = await findAwsIdentity(login.hadoop ?? {}, login.signingRegion);
     return send(sign(request, login.signingName, identity, new Date()), identity.sessionToken);
   }
+  await renewSecret(login);
+  checkToken(login.token);
   const token = login.credential === undefined ? login.token : await oauthToken(login, login.credential, signal);
   return send(token ? { authorization: `Bearer ${token}` } : {}, token);
 }

@@ -39,15 +39,18 @@ function loginOf(section: IcebergLogin, hadoop: HadoopConfig): IcebergLogin {
   const { token, credential, oauthUrl } = section;
   const { url } = parseUrl(section.url, 'iceberg.url');
   if (oauthUrl !== undefined) parseUrl(oauthUrl, 'iceberg.oauthUrl');
-  if (token !== undefined && !isToken(token)) {
-    throw new DecantError('NotAllowed', "Iceberg's token must be one word of ASCII, without Bearer before it.");
-  }
+  checkToken(token);
   if ([token, credential, section.signingName].filter((way) => way !== undefined).length > 1) {
     throw new DecantError('NotAllowed', 'Give Iceberg only one of a token, an OAuth credential and a signing name.');
   }
   const [, name, region] = ((token ?? credential) === undefined && AWS_HOST.exec(new URL(url).hostname)) || [];
   const { signingName = name, signingRegion = region } = section;
   return { ...section, url, signingName, signingRegion, hadoop };
+}
+
+export function checkToken(token: string | undefined): void {
+  if (token === undefined || isToken(token)) return;
+  throw new DecantError('NotAllowed', "Iceberg's token must be one word of ASCII, without Bearer before it.");
 }
 
 /** Anything else would fail as a header, in an error that quotes it. */

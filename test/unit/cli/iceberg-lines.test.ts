@@ -179,7 +179,7 @@ describe('the catalog', () => {
     [{ token: 'Bearer a' }, 'without Bearer'],
     [{ credentialEnv: 'DECANT_TEST_UNSET' }, 'The credential of Iceberg is in DECANT_TEST_UNSET, which is not set'],
     [{ warehouse: 123456789012 }, 'Put a number in quotes'],
-    [{ password: 'a' }, 'takes only url, warehouse'],
+    [{ password: 'a' }, 'has the unknown key password. It takes only url, warehouse'],
   ])('a worker refuses %j', (section, message) => {
     expect(() => loginOf(section)).toThrow(message);
   });
