@@ -2,6 +2,7 @@
 
 import { DecantError } from '../job/errors';
 import type { InputFormat } from '../job/format';
+import type { BadRecords, InputRecord } from './bad-records';
 import { decompress, isCompressed } from './compression/decompress';
 import type { Decoder, InputFile, ReadPosition, RecordStream } from './decoder';
 import { openTypedFile } from './open-typed-file';
@@ -57,9 +58,13 @@ export class DeferredStream implements RecordStream {
     return this.#stream?.cursor ?? this.from;
   }
 
-  async read(enough: () => boolean): Promise<boolean> {
+  async read(enough: () => boolean, bad?: BadRecords): Promise<boolean> {
     this.#stream ??= await this.open();
-    return this.#stream.read(enough);
+    return this.#stream.read(enough, bad);
+  }
+
+  recall(line: number): Promise<InputRecord> {
+    return (this.#stream as RecordStream).recall(line);
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Column } from '../job/columns';
 import { DecantError, messageOf } from '../job/errors';
 import type { RowSink } from '../job/row-sink';
+import type { BadRecords, InputRecord } from './bad-records';
 
 /** A stored file, before decompression. */
 export interface InputFile {
@@ -32,9 +33,12 @@ export interface RecordStream {
   readonly cursor: ReadPosition;
   /**
    * Feeds the sink until `enough` holds after a row, or the range ends, and resolves to whether there is more.
-   * A malformed record, or a sink's `ValueError`, becomes a `DecantError` that names the file, line and column.
+   * A malformed record, or a sink's `ValueError`, becomes a `DecantError` that names the file, line and column,
+   * unless `bad` takes it. Give that to every read, or to none.
    */
-  read(enough: () => boolean): Promise<boolean>;
+  read(enough: () => boolean, bad?: BadRecords): Promise<boolean>;
+  /** A record that `bad` has had the stream keep. It serves after `close` too. */
+  recall(line: number): Promise<InputRecord>;
   /** Releases the file, whether or not it has been read to the end. */
   close(): Promise<void>;
 }

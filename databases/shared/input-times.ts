@@ -1,5 +1,6 @@
 import { spellOffset } from '../../bytes/spelling/temporal';
 import { blankTimestamp, instantOf, UTC_CLOCK, ZoneClock } from '../../bytes/zone-clock';
+import { MisreadValue } from '../../formats/bad-records';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import type { TargetTable } from '../../job/export-steps';
 import { type Altered, countAltered } from '../../job/result';
@@ -45,7 +46,7 @@ export class TimeConverter {
     // With the other times read in another zone, this one could land on one of theirs.
     if (value.showsZone && this.#input?.show(instant, 0, this.#value).offset !== value.offset) {
       const advice = `Give their zone as \`${FIELD}\`, or import them again in the zone +00:00.`;
-      throw new ValueError(index, `${OTHER_OFFSET}. ${advice}`, FIELD);
+      throw new MisreadValue(index, `${OTHER_OFFSET}. ${advice}`, FIELD);
     }
   }
 

@@ -2,8 +2,10 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { InputFormat } from '../../job/format';
 import { type RowSink, ValueError } from '../../job/row-sink';
+import { type BadRecords, findFaults, type InputRecord } from '../bad-records';
 import type { Decoder, FileRange, InputFile, ReadPosition, RecordStream } from '../decoder';
 import { matchFields } from './names';
+import { spellValue } from './spell-value';
 import type { TimeRules } from './time-reader';
 import type { ColumnBatch, FileField, TypedFile } from './typed-file';
 import { feederOf, type ValueFeeder } from './value-feeders';
@@ -17,6 +19,8 @@ import { Zone } from './zone';
  * file: an integer is Sqoop's milliseconds, and an instant a wall clock in the zone.
  */
 export class TypedDecoder implements Decoder {
+  readonly #rowsBefore = new Map<number, number>();
+
   constructor(
     private readonly typed: TypedFile,
     private readonly epochZone: Zone | undefined,
@@ -43,20 +47,37 @@ export class TypedDecoder implements Decoder {
       // Spark's JDBC reader turns wall clocks into instants, in a zone that only the user knows.
       holdsClocks: schema.zone !== undefined || !this.format || (bySpark && this.epochZone !== undefined),
     };
-    const feeders = fields.map((field, index) => {
-      const type = types.get(field) ?? field.stored ?? unreadable(file, field);
-      const column = columns[index] as Column;
-      return feederOf(type, { index, column, sink, rules: { ...rules, ...this.#unitOf(field) } });
-    });
+    const slots = fields.map((field, index) => ({
+      type: types.get(field) ?? field.stored ?? unreadable(file, field),
+      index,
+      column: columns[index] as Column,
+      sink,
+      rules: { ...rules, ...this.#unitOf(field) },
+    }));
+    const feeders = slots.map((slot) => feederOf(slot.type, slot));
     const skip = from?.line ?? 0;
-    return new TypedStream(this.typed.batches(range, fields, skip), feeders, sink, skip, async (error, line) => {
-      const place = await this.describe(file, range, line);
-      return new DecantError('BadValue', `${place}, column ${names[error.column]}: ${error.message}`, error.field);
+    return new TypedStream(this.typed.batches(range, fields, skip), feeders, sink, skip, {
+      explain: async (error, line) => {
+        const place = await this.describe(file, range, line);
+        return new DecantError('BadValue', `${place}, column ${names[error.column]}: ${error.message}`, error.field);
+      },
+      spell: async (line, row) => ({
+        file: file.name,
+        line: await this.numberOf(range, line),
+        place: await this.describe(file, range, line),
+        values: slots.map(({ type, index, column, rules }) => spellValue(type, row[index] as Raw, column, rules)),
+      }),
     });
   }
 
+  /** The number in the whole file of a range's row. */
+  async numberOf({ start }: FileRange, line: number): Promise<number> {
+    if (!this.#rowsBefore.has(start)) this.#rowsBefore.set(start, await this.typed.rowsBefore(start));
+    return (this.#rowsBefore.get(start) as number) + line;
+  }
+
   async describe(file: InputFile, range: FileRange, line: number): Promise<string> {
-    return `${file.name}, row ${(await this.typed.rowsBefore(range.start)) + line}`;
+    return `${file.name}, row ${await this.numberOf(range, line)}`;
   }
 
   /** Sqoop reads any integer as milliseconds for a column of times, though a plain number may count something else. */
@@ -81,6 +102,11 @@ function unreadable(file: InputFile, { name }: FileField): never {
   throw new DecantError('BadValue', message);
 }
 
+interface RowNamer {
+  explain(error: ValueError, line: number): Promise<DecantError>;
+  spell(line: number, row: Raw[]): Promise<InputRecord>;
+}
+
 /** Both parts of its cursor count the rows that lie behind it in the range. */
 class TypedStream implements RecordStream {
   rows = 0;
@@ -88,13 +114,15 @@ class TypedStream implements RecordStream {
   readonly #batches: AsyncIterator<ColumnBatch>;
   #batch: ColumnBatch = { rows: 0, columns: [] };
   #next = 0;
+  /** The batches that may be recalled, each with the line before its first. */
+  #kept: (ColumnBatch & { before: number })[] = [];
 
   constructor(
     batches: AsyncIterable<ColumnBatch>,
     private readonly feeders: ValueFeeder[],
     private readonly sink: RowSink,
     private readonly skipped: number,
-    private readonly explain: (error: ValueError, line: number) => Promise<DecantError>,
+    private readonly namer: RowNamer,
   ) {
     this.#batches = batches[Symbol.asyncIterator]();
   }
@@ -103,18 +131,26 @@ class TypedStream implements RecordStream {
     return { offset: this.skipped + this.rows, line: this.skipped + this.rows };
   }
 
-  async read(enough: () => boolean): Promise<boolean> {
+  async read(enough: () => boolean, bad?: BadRecords): Promise<boolean> {
     try {
-      while (!this.#feedBatch(enough)) {
+      while (!this.#feedBatch(enough, bad)) {
         const next = await this.#batches.next();
         if (next.done) return false;
         this.#batch = next.value;
         this.#next = 0;
+        if (!bad) continue;
+        this.#kept = this.#kept.filter(({ before, rows }) => before + rows >= bad.keepsFrom);
+        this.#kept.push({ ...next.value, before: this.skipped + this.rows });
       }
       return true;
     } catch (error) {
-      throw error instanceof ValueError ? await this.explain(error, this.line) : error;
+      throw error instanceof ValueError ? await this.namer.explain(error, this.line) : error;
     }
+  }
+
+  recall(line: number): Promise<InputRecord> {
+    const { before, columns } = this.#kept.findLast((each) => each.before < line) as ColumnBatch & { before: number };
+    return this.namer.spell(line, columns.map((values) => values[line - before - 1] as Raw));
   }
 
   async close(): Promise<void> {
@@ -122,21 +158,35 @@ class TypedStream implements RecordStream {
   }
 
   /** Returns whether it was `enough` that stopped it. */
-  #feedBatch(enough: () => boolean): boolean {
-    const { feeders, sink } = this;
-    const { rows, columns } = this.#batch;
+  #feedBatch(enough: () => boolean, bad?: BadRecords): boolean {
+    const { rows } = this.#batch;
     while (this.#next < rows) {
       const row = this.#next++;
       this.line = this.skipped + this.rows + 1;
-      for (let column = 0; column < feeders.length; column++) {
-        const value = (columns[column] as ArrayLike<Raw>)[row] as Raw;
-        if (value === null) sink.null(column);
-        else (feeders[column] as ValueFeeder)(value);
-      }
-      sink.endRow();
+      if (!bad) this.#feedRow(row, 0);
+      else if (bad.admits(this.line)) this.#tryRow(row, bad);
       this.rows++;
       if (enough()) return true;
     }
     return false;
+  }
+
+  #tryRow(row: number, bad: BadRecords): void {
+    try {
+      this.#feedRow(row, 0);
+    } catch (error) {
+      bad.add(this.line, findFaults(error, this.#feedRow.bind(this, row)));
+    }
+  }
+
+  #feedRow(row: number, first: number): void {
+    const { feeders, sink } = this;
+    const { columns } = this.#batch;
+    for (let column = first; column < feeders.length; column++) {
+      const value = (columns[column] as ArrayLike<Raw>)[row] as Raw;
+      if (value === null) sink.null(column);
+      else (feeders[column] as ValueFeeder)(value);
+    }
+    sink.endRow();
   }
 }

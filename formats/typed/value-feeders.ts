@@ -5,6 +5,7 @@ import { UTC, ZoneClock } from '../../bytes/zone-clock';
 import { type Column, type ColumnKind, TEMPORAL_KINDS } from '../../job/columns';
 import type { StoredType, TimeUnit } from '../../job/layout';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
+import { MisreadValue } from '../bad-records';
 import { asBuffer } from '../compression/blocks';
 import { CastSink, refuseLosses } from '../rules/cast-sink';
 import { ForwardingSink } from '../rules/forwarding-sink';
@@ -160,7 +161,7 @@ function countFeeder(bits: number, slot: Slot): ValueFeeder | undefined {
     const mayBeSeconds = !rules.isMillis && (column.kind === 'datetime' || column.kind === 'timestamp');
     return (value) => {
       if (mayBeSeconds && Number(value) >= LIKELY_SECONDS.from && Number(value) < LIKELY_SECONDS.to) {
-        throw new ValueError(index, `the value ${unknownUnit('looks like seconds since 1970')}`, UNIT_FIELD);
+        throw new MisreadValue(index, `the value ${unknownUnit('looks like seconds since 1970')}`, UNIT_FIELD);
       }
       times.javaMillis(index, BigInt(value as number), column.kind);
     };

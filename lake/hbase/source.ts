@@ -1,21 +1,17 @@
-import { isUtf8 } from 'node:buffer';
 import type { ReadPosition, RecordStream } from '../../formats/decoder';
-import { READERS } from '../../formats/text/read/row-feeder';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type TargetTable, writtenColumns } from '../../job/export-steps';
 import { findColumn, type TargetProbe } from '../../job/export-target';
 import type { HBaseTable } from '../../job/hbase';
-import { type RowSink, ValueError } from '../../job/row-sink';
 import type { Access } from '../access';
 import type { ExportInput, ExportSource, Piece, PieceReader, Survey } from '../source';
+import { CellFeeder, describeRow, KEY_FIELD } from './cell-feeder';
 import { findMissing, Gateway, HBASE, type HBaseLogin, readRegions } from './client/gateway';
 import { type KeyRange, type ScannedRow, scanRange } from './client/scan';
-import { type RowKeyPart, splitKey } from './row-key';
+import type { RowKeyPart } from './row-key';
 
-const KEY_FIELD = 'source.hbase.rowKey';
 const SAMPLE_ROWS = 100;
-const SHOWN_KEY_BYTES = 200;
 
 /** The ledger stores this: add only optional fields. */
 interface Region extends KeyRange {
@@ -117,6 +113,7 @@ function readRegion(gateway: Gateway, region: Region, columns: Column[]): PieceR
       cursor = from;
       const feeder = new CellFeeder(table.table, region.key, columns, sink);
       const rows = scanRange(gateway, table, region, cursor.after ? Buffer.from(cursor.after, 'base64') : undefined);
+      const kept = new Map<number, ScannedRow>();
       return {
         get rows(): number {
           return cursor.line - from.line;
@@ -127,15 +124,19 @@ function readRegion(gateway: Gateway, region: Region, columns: Column[]): PieceR
         get cursor(): ReadPosition {
           return cursor;
         },
-        async read(enough): Promise<boolean> {
+        async read(enough, bad): Promise<boolean> {
+          for (const line of kept.keys()) if (line < (bad?.keepsFrom ?? 0)) kept.delete(line);
           do {
             const { value: row } = await rows.next();
             if (!row) return false;
-            feeder.feed(row.key, row.cells);
+            if (bad && cursor.line >= bad.keepsFrom) kept.set(cursor.line, row);
+            if (!bad) feeder.feed(row);
+            else if (bad.admits(cursor.line)) feeder.sift(row, cursor.line, bad);
             cursor = { offset: cursor.offset + row.bytes, line: cursor.line + 1, after: row.key.toString('base64') };
           } while (!enough());
           return true;
         },
+        recall: async (line) => feeder.spell(kept.get(line) as ScannedRow),
         async close(): Promise<void> {
           await rows.return();
         },
@@ -151,72 +152,4 @@ function readRegion(gateway: Gateway, region: Region, columns: Column[]): PieceR
     },
     async check(): Promise<void> {},
   };
-}
-
-type Cells = ReadonlyMap<string, Buffer>;
-
-/** Gives the key and cells of an HBase row to a sink, each as its column's kind. A column with no cell is NULL. */
-class CellFeeder {
-  constructor(
-    private readonly table: string,
-    private readonly key: RowKeyPart[],
-    private readonly columns: Column[],
-    private readonly sink: RowSink,
-  ) {}
-
-  feed(rowKey: Buffer, cells: Cells): void {
-    try {
-      const values = new Map([...cells, ...this.#keyValues(rowKey, cells)]);
-      for (const [index, column] of this.columns.entries())
-        this.#feedValue(index, column, this.#findCell(values, column.name));
-      this.sink.endRow();
-    } catch (error) {
-      if (!(error instanceof ValueError)) throw error;
-      const place = `${describeRow(this.table, rowKey)}, column ${this.columns[error.column]?.name}`;
-      // No marker stands for NULL here, so the advice for text files does not apply.
-      throw new DecantError('BadValue', `${place}: ${error.message.replace(/ If it stands for NULL.*/, '')}`);
-    }
-  }
-
-  /** The key's columns, unless the row has them all as cells. */
-  #keyValues(rowKey: Buffer, cells: Cells): [string, Buffer][] {
-    const held = this.key.map(({ name }) => this.#findCell(cells, name));
-    if (held.every(Boolean)) return [];
-    const parts = isUtf8(rowKey) ? splitKey(this.key, rowKey.toString()) : undefined;
-    if (parts?.every((part, index) => part === (held[index]?.toString() ?? part))) {
-      return this.key.map(({ name }, index) => [name, Buffer.from(parts[index] as string)]);
-    }
-    throw new DecantError(
-      'BadValue',
-      `${describeRow(this.table, rowKey)}: the key cannot be read, in just one way, as the text of ` +
-        `${this.key.map(({ name }) => name).join(', ')}. Check \`${KEY_FIELD}\`, or store those columns as cells too.`,
-      KEY_FIELD,
-    );
-  }
-
-  /** A qualifier in another case will do, unless it is the very name of another column. */
-  #findCell(cells: Cells, column: string): Buffer | undefined {
-    if (cells.has(column)) return cells.get(column);
-    const wanted = column.toLowerCase();
-    for (const [qualifier, value] of cells) {
-      if (qualifier.toLowerCase() === wanted && !this.columns.some(({ name }) => name === qualifier)) return value;
-    }
-    return undefined;
-  }
-
-  #feedValue(index: number, column: Column, value: Buffer | undefined): void {
-    const read = READERS[column.kind];
-    if (!value) this.sink.null(index);
-    else if (!isUtf8(value))
-      throw new ValueError(index, 'the cell is not UTF-8 text, which is all that an export reads.');
-    else if (!read) this.sink.text(index, value, 0, value.length);
-    else if (value.length === 0 && column.kind !== 'binary') {
-      throw new ValueError(index, `the cell is empty, which is no ${column.sourceType}. Delete it, if it means NULL.`);
-    } else read(this.sink, index, column, value, 0, value.length);
-  }
-}
-
-function describeRow(table: string, key: Buffer): string {
-  const shown = key.subarray(0, SHOWN_KEY_BYTES);
-  return `HBase table ${table}, row ${isUtf8(key) ? JSON.stringify(shown.toString()) : `0x${shown.toString('hex')}`}`;
 }

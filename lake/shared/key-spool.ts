@@ -41,7 +41,7 @@ export interface KeySpool {
 /** `stream` feeds `sink`. `isLive` is asked about rows in ascending order. */
 export async function spoolKeys(
   { number, role, filter: memory, spool }: KeySpool,
-  stream: Omit<RecordStream, 'line'>,
+  stream: Omit<RecordStream, 'line' | 'recall'>,
   sink: KeySink,
   signal: AbortSignal,
   isLive: (row: number) => boolean = () => true,

@@ -88,6 +88,11 @@ export class RecordParser {
     return this.window.offset + this.#at;
   }
 
+  /** Where in the text the record starts. */
+  get recordOffset(): number {
+    return this.window.offset + this.#recordStart;
+  }
+
   /** The fields that have begun. */
   get begun(): number {
     return this.#state === BEFORE_FIELD ? this.count : this.count + 1;

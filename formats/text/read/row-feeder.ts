@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { type Column, isBitField } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
+import { MisreadValue } from '../../bad-records';
 import { MYSQL_NULL, type NullMarker, startsWith, takesMysqlNull } from '../dialect';
 import { nullFieldsOf } from '../field-writer';
 import { readBase64, readBitBytes, readBytes, readHex } from '../values/binary';
@@ -89,11 +90,11 @@ export class RowFeeder {
     this.#times = { isImported: origin === 'import' && style !== 'csv' };
   }
 
-  feed({ window, starts, ends, forms }: RecordParser): void {
+  feed({ window, starts, ends, forms }: RecordParser, first = 0): void {
     const { bytes, valid } = window;
     const sink = this.#sink;
     const slots = this.#slots;
-    for (let index = 0; index < slots.length; index++) {
+    for (let index = first; index < slots.length; index++) {
       const slot = slots[index] as Slot;
       const start = starts[slot.field] as number;
       const end = ends[slot.field] as number;
@@ -175,7 +176,9 @@ function checkNull(index: number, { column, doubtfulNullLength }: Slot, form: nu
 function checkDoubts(index: number, slot: Slot, form: number, bytes: Buffer, start: number, end: number): void {
   if (form === Form.enclosed && !slot.nullIfEnclosed) return;
   const doubt = slot.doubts.find(bytes, start, end);
-  if (doubt && !(doubt.isBare && form === Form.enclosed)) throw new ValueError(index, doubt.message, doubt.field);
+  if (!doubt || (doubt.isBare && form === Form.enclosed)) return;
+  // A marker for NULL is in doubt wherever it stands, but only some of a file's quotes show that they are quotes.
+  throw new (doubt.field.startsWith('format.null') ? ValueError : MisreadValue)(index, doubt.message, doubt.field);
 }
 
 function convertedBytes({ name }: Column): DecantError {

@@ -61,9 +61,11 @@ export class TextFile {
     }
   }
 
-  /** How many fields the first row has. */
-  async firstWidth(header: Header | undefined): Promise<number> {
-    return (await this.survey(async (reader) => ((await reader.nextFilled()) ? reader.count : 0), header?.end)) ?? 0;
+  /** The first row's `widthFor` so many columns. */
+  async firstWidth(header: Header | undefined, columns: number): Promise<number> {
+    const look = async (reader: RecordReader): Promise<number> =>
+      (await reader.nextFilled()) ? reader.widthFor(columns) : columns;
+    return (await this.survey(look, header?.end)) ?? columns;
   }
 
   /** Looks at records whose columns are unknown. It gives up at a malformed one, which the row reader then explains. */
@@ -82,11 +84,11 @@ export class TextFile {
   }
 
   async describe(range: FileRange, line: number): Promise<string> {
-    return `${this.content.file.name}, line ${(await this.#linesBefore(range.start)) + line}`;
+    return `${this.content.file.name}, line ${(await this.linesBefore(range.start)) + line}`;
   }
 
   /** Counts as the parser does, which includes the line ends inside values. */
-  async #linesBefore(offset: number): Promise<number> {
+  async linesBefore(offset: number): Promise<number> {
     if (offset === 0) return 0;
     const { record, roles } = this.syntax;
     let lines = 0;
@@ -171,6 +173,7 @@ const SAMPLE_BYTES = 4096;
 export class RecordReader extends RecordParser {
   /** Which fields are hex, and so hold less than their length. */
   isHex: (field: number) => boolean = () => false;
+  onChunk?: (chunk: Buffer) => void;
   readonly #chunks: AsyncGenerator<Buffer>;
 
   constructor(
@@ -189,6 +192,7 @@ export class RecordReader extends RecordParser {
     if (this.window.ended) return false;
     this.checkSize();
     const { done, value } = await this.#chunks.next();
+    if (!done) this.onChunk?.(value);
     this.add(done ? undefined : value);
     await this.content.file.hold?.(this.window.length);
     return true;
@@ -221,6 +225,11 @@ export class RecordReader extends RecordParser {
       if (this.forms[field] !== Form.bare || this.starts[field] !== this.ends[field]) return false;
     }
     return true;
+  }
+
+  /** How many fields a row has in a file that starts with this record: more than `columns` if it ends in a delimiter. */
+  widthFor(columns: number): number {
+    return this.count > columns && this.isEmpty(columns) ? this.count : columns;
   }
 
   /** Whether the record is a line of white space at most. */

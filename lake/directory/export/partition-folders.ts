@@ -50,7 +50,7 @@ export class PartitionSink extends ForwardingSink {
         } catch (error) {
           if (!(error instanceof ValueError)) throw error;
           const message = `The folder of ${url}, column ${column.name}: ${error.message}`;
-          throw new DecantError('BadValue', message, error.field);
+          throw Object.assign(new DecantError('BadValue', message, error.field), { cause: error });
         }
       };
     });

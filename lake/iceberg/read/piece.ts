@@ -62,7 +62,7 @@ export function readPiece(
     const zone = epochZone === undefined ? undefined : new Zone(epochZone);
     const decoder = new TypedDecoder(withoutRows(withTrueInstants(typed), dead), zone, { epochUnit });
     const first = await typed.rowsBefore(piece.start);
-    decoder.describe = async (_, __, line) => `${file.name}, row ${positionOf(dead, first, line - 1) + 1}`;
+    decoder.numberOf = async (_, line) => positionOf(dead, first, line - 1) + 1;
     return decoder;
   }
 
@@ -70,7 +70,7 @@ export function readPiece(
     open(sink, from) {
       const stream = new DeferredStream(async () => (await openDecoder()).open(file, piece, columns, sink, from), from);
       const read = stream.read.bind(stream);
-      stream.read = (enough) => read(enough).catch(explainExpiry);
+      stream.read = (enough, bad) => read(enough, bad).catch(explainExpiry);
       return stream;
     },
     bytesRead: (isDone) => (isDone ? piece.end : Math.min(piece.end, file.reached)) - piece.start,
