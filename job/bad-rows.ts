@@ -38,6 +38,9 @@ export interface BadRow extends BadValue {
   line?: number;
   also?: BadValue[];
   row?: ShownValues;
+  /** Of an export from text, in the place of `row`: the whole line, or its bytes if they are not UTF-8. */
+  text?: string;
+  base64?: string;
 }
 
 /** The values of one column that have the same remedy. `value` and `reason` are those of an example. */

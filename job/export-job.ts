@@ -98,6 +98,11 @@ export const exportJobSchema = z
     path: ['format', 'header'],
     error: 'has no meaning for a Hive table or an Iceberg table',
   })
+  .refine(({ badRows, destination }) => !(badRows?.max && destination.stagingTable), {
+    path: ['badRows', 'max'],
+    error:
+      'cannot go with `destination.stagingTable`, which does not record lines. Leave that out: Decant makes its own',
+  })
   .superRefine(checkTemplates);
 
 /** An export as people write it. */

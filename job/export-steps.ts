@@ -52,6 +52,8 @@ export interface TargetTable {
   match?: { columns: string[]; indexed: boolean };
   /** Whether digits beyond a column's scale are rounded, rather than refused. */
   round?: boolean;
+  /** Whether rows may be set aside. The staging table then has positions, and none of the target's keys. */
+  setsAside?: boolean;
   /** A procedure's, in order. */
   parameters?: string[];
   /** A hash of the table's definition, to notice a change. */
@@ -83,6 +85,8 @@ export interface LoadPlan {
   bytes: number;
   /** What the server changed when the input was tried in a user's staging table. */
   altered?: Altered;
+  /** The URL that the run's bad rows will have, if the job allows any. */
+  badRowsFile?: string;
 }
 
 export interface PlannedRun extends ExportRun {
@@ -99,6 +103,8 @@ export interface PublishedRows {
   warnings?: string[];
   /** An earlier try had published these rows. */
   earlier?: true;
+  /** That try's. */
+  badRowsFile?: string;
 }
 
 /** What a run with `commitEvery` left in its target when it stopped, with the parts of the runs that it continued. */

@@ -16,7 +16,7 @@ export interface Receipt {
   owner: Owner;
   time: number;
   /** The run's result, less what only its commit can say. */
-  result: { rows: number; bytes: number; warnings: string[] };
+  result: { rows: number; bytes: number; badRows?: number; warnings: string[] };
 }
 
 /** What a result says of receipts. */

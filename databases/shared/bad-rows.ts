@@ -69,11 +69,41 @@ export async function applyOrTrace(
   throw reason === undefined ? new DecantError('Refused', `${first}.`) : await blame(low, reason);
 }
 
+/**
+ * As `applyOrTrace`, but it leaves out each row that the server refuses or changes, and applies all the others.
+ * `onRefusal` may throw to end that.
+ */
+export async function applyAllBut(
+  session: WriterSession,
+  target: TargetTable,
+  apply: (from: number, to: number) => Promise<void>,
+  [from, to]: [number, number],
+  onRefusal: (change: Change) => Promise<void>,
+): Promise<void> {
+  const objection = await session
+    .tryRows(() => apply(from, to))
+    .catch((error: unknown) => (error instanceof ChangedValue ? error.change : Promise.reject(error)));
+  if (objection === undefined) return;
+  if (to - from === 1) {
+    return onRefusal(
+      typeof objection === 'string' ? { row: from, ...explainRefusal(session, target, objection) } : objection,
+    );
+  }
+  const middle = Math.floor((from + to) / 2);
+  await applyAllBut(session, target, apply, [from, middle], onRefusal);
+  await applyAllBut(session, target, apply, [middle, to], onRefusal);
+}
+
 /** Such as `file:///in/part-0, line 17, column name: Data too long for column 'name'.` */
 export function badRow(session: WriterSession, target: TargetTable, place: string, said: string): DecantError {
+  const { columns, message } = explainRefusal(session, target, said);
+  return badValue(place, columns, message);
+}
+
+function explainRefusal(session: WriterSession, target: TargetTable, said: string): Omit<Change, 'row'> {
   const plain = said.replace(/_decant_[\da-f]{10}_[\da-f]+(?:_[\da-f]+)?/g, () => target.name).replace(/\.$/, '');
   const { reason, columns, advice = CORRECT_IT } = session.explainRejection(target, plain);
-  return badValue(place, columns, `${reason}. ${advice}`);
+  return { columns, message: `${reason}. ${advice}` };
 }
 
 export function badValue(place: string, columns: string[], message: string): DecantError {

@@ -20,6 +20,12 @@ export class Batch extends OutputBuffer {
     this.#lines[this.rows++] = line;
   }
 
+  /** Drops the later rows, and any part of one. */
+  keepFirst(rows: number): void {
+    this.rows = rows;
+    this.length = this.startOf(rows);
+  }
+
   startOf(row: number): number {
     return row === 0 ? 0 : (this.#ends[row - 1] as number);
   }

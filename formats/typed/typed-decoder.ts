@@ -150,7 +150,10 @@ class TypedStream implements RecordStream {
 
   recall(line: number): Promise<InputRecord> {
     const { before, columns } = this.#kept.findLast((each) => each.before < line) as ColumnBatch & { before: number };
-    return this.namer.spell(line, columns.map((values) => values[line - before - 1] as Raw));
+    return this.namer.spell(
+      line,
+      columns.map((values) => values[line - before - 1] as Raw),
+    );
   }
 
   async close(): Promise<void> {

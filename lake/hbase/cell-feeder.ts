@@ -48,7 +48,12 @@ export class CellFeeder {
     const cells = this.#valuesOf(row) ?? row.cells;
     const values = this.columns.map(({ name }) => this.#findCell(cells, name));
     const place = describeRow(this.table, row.key);
-    return { file: `hbase:${this.table}`, key: textOf(row.key), place, values: values.map((each) => (each ? textOf(each) : null)) };
+    return {
+      file: `hbase:${this.table}`,
+      key: textOf(row.key),
+      place,
+      values: values.map((each) => (each ? textOf(each) : null)),
+    };
   }
 
   get #keyFault(): string {
@@ -74,7 +79,10 @@ export class CellFeeder {
     if (held.every(Boolean)) return cells;
     const parts = isUtf8(rowKey) ? splitKey(this.key, rowKey.toString()) : undefined;
     if (!parts?.every((part, index) => part === (held[index]?.toString() ?? part))) return undefined;
-    return new Map([...cells, ...this.key.map(({ name }, index) => [name, Buffer.from(parts[index] as string)] as const)]);
+    return new Map([
+      ...cells,
+      ...this.key.map(({ name }, index) => [name, Buffer.from(parts[index] as string)] as const),
+    ]);
   }
 
   /** A qualifier in another case will do, unless it is the very name of another column. */

@@ -14,12 +14,14 @@ import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { sourceOf } from '../../lake/registry';
 import type { ExportInput, Snapshots, Survey } from '../../lake/source';
+import { checkBadRowsDir, nameBadRowsFile, refuseInside } from '../bad-rows/directory';
 import { checkHeld, claim, refuseRows, takeStaging } from '../ledger/claim';
 import { Splits } from '../ledger/splits';
 import { stepContext, waitForClaim } from '../step-context';
 import { checkSize } from './check-size';
 import { destinationDatabase, patiently, type Writing, withDestination, withLedger } from './destination';
-import { type PieceLoad, tryGivenTable } from './load-split';
+import type { PieceLoad } from './load-pieces';
+import { tryGivenTable } from './load-split';
 import { allowPieces } from './piece-reader';
 import { targetProbe, withZones } from './probe-target';
 
@@ -31,6 +33,10 @@ export async function checkExport(access: Access, input: unknown, nominalTime = 
   const { service } = sourceOf(job);
   if (service) access.login(service, `source.${service.section}`);
   if (job.source.dir) await access.place(job.source.dir, 'source.dir');
+  if (job.badRows?.max) {
+    await checkBadRowsDir(access, job.badRows);
+    await refuseInside(access, job.badRows, job.source.dir ? [job.source.dir] : []);
+  }
   return job;
 }
 
@@ -43,7 +49,7 @@ export async function survey(
 ): Promise<Survey> {
   const found = await sourceOf(run.job).plan(access, run, targetProbe(writer), signal);
   const splits = found.target.method === 'direct' ? [found.splits.flat()] : found.splits;
-  const target = await withZones(writer, found.target);
+  const target = await withZones(writer, run.job.badRows?.max ? { ...found.target, setsAside: true } : found.target);
   await checkSize(access, run.job, writer, target, splits.flat(), signal);
   return { ...found, splits, target };
 }
@@ -94,6 +100,7 @@ export async function claimTable(
     const message = `\`job.validate\` reads a staging table back, and there can be none, since ${obstacle.reason}. ${obstacle.remedy}, or leave it out.`;
     throw new DecantError('AccessDenied', message, 'validate');
   }
+  if (obstacle && run.job.badRows?.max) throw noLedgerForBadRows(obstacle);
   if (obstacle) return { hasLedger: false, owner: run.owner };
 
   // No connection is kept between tries, since the holder may need its slot to finish.
@@ -101,6 +108,11 @@ export async function claimTable(
     withLedger(access, run, signal, (ledger) => patiently(ledger.writer, signal, () => claim(ledger, isAlive))),
   );
   return { hasLedger: true, owner: run.owner };
+}
+
+function noLedgerForBadRows({ reason, remedy }: LedgerObstacle): DecantError {
+  const message = `\`badRows.max\` keeps bad rows in a ledger until the commit, and there can be none, since ${reason}. ${remedy}, or leave it out.`;
+  return new DecantError('AccessDenied', message, 'badRows.max');
 }
 
 /** Makes the staging table, and keeps the splits in the ledger, so that no payload grows with the number of files. */
@@ -126,7 +138,18 @@ export function planExport(
         altered = await tryGivenTable(writer, tables, { format: run.job.format, pieces, commit }, signal);
       }
 
-      const plan = { ...tables, id: randomBytes(4).toString('hex'), splitCount: splits.length, bytes, altered };
+      const { badRows } = run.job;
+      const badRowsFile = badRows?.max
+        ? await nameBadRowsFile(access, badRows, target.name, run.owner, Date.now())
+        : undefined;
+      const plan = {
+        ...tables,
+        id: randomBytes(4).toString('hex'),
+        splitCount: splits.length,
+        bytes,
+        altered,
+        badRowsFile,
+      };
       await new Splits(ledger, plan).write(splits);
       await checkHeld(ledger);
       return { plan, warnings };
@@ -143,6 +166,8 @@ export async function previewExport(access: Access, input: unknown, signal: Abor
   return withDestination(access, { job }, signal, async (writer) => {
     const found: ProbedTarget & Partial<Survey> = selected ?? (await survey(access, { job }, writer, signal));
     const { target, splits, files, bytes, warnings } = found;
+    const obstacle = job.badRows?.max && (await writer.target.whyNoLedger());
+    if (obstacle) throw noLedgerForBadRows(obstacle);
     if (stagingTable) await writer.staging.adopt(target, stagingTable);
     if (stagingTable && !clearStagingTable) await refuseRows(writer, stagingTable);
     const { columns, method: publishMethod } = target;

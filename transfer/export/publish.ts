@@ -22,8 +22,10 @@ import { overloadFinder } from '../back-off/overload';
 import { findPublished, PARTS, recordCommit, SWAP, settle } from '../ledger/claim';
 import { exchangeReceipts, type StartingRow, UnfinishedExport } from '../ledger/earlier-runs';
 import { type Ledger, superseded } from '../ledger/ledger';
+import { noteBadRowsFile, writeBadRowsFiles } from '../ledger/set-aside';
 import { Splits } from '../ledger/splits';
 import { stepContext } from '../step-context';
+import { refusalOfBadRows } from './bad-rows';
 import { type Announce, patiently, withLedger, withWriter, writerDatabase } from './destination';
 import { checkInput, PieceReaders } from './piece-reader';
 import { dropOverridden, guardTarget, refuseEmpty, TablePublisher } from './publisher';
@@ -43,12 +45,23 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
       const pieces = await new Splits<Piece>(ledger, plan).allPieces();
       // Once parts may be in, the staged rows are the ones to finish.
       if (!(await hasBegunParts(ledger))) await checkInput(access, run, pieces);
+      await checkBadRows(ledger, run);
       const locate = new PieceReaders(job.format, plan.target.columns, signal).locator(access, pieces);
       const staged = new StagedRows(ledger.writer, plan.target, plan.staging, locate);
       const publisher = new TablePublisher(ledger, plan, staged, signal);
       return (await exchangeReceipts([{ ledger, run }]))?.[0] ?? publish(access, run, publisher);
     }),
   );
+}
+
+/** A split counts the others' bad rows after its own commit, and may have been stopped between the two. */
+async function checkBadRows(ledger: Ledger, { job, plan }: PlannedRun): Promise<void> {
+  if (!job.badRows?.max) return;
+  const totals = await new Splits(ledger, plan).totals();
+  if (!totals.badRows) return;
+  const refusal = refusalOfBadRows(job, totals);
+  if (refusal) throw refusal;
+  await noteBadRowsFile(ledger, plan);
 }
 
 /** Makes the staged rows the target's: all at once, unless the job or an earlier run of it has asked for parts. */
@@ -105,7 +118,9 @@ export function settleExport(
   return withLedger(access, run, signal, async (ledger) => {
     if (!(await ledger.exists())) return null;
     const { published, partly } = await patiently(ledger.writer, signal, () => settle(ledger));
-    return published ?? partly ?? null;
+    const warnings = await writeBadRowsFiles(access, ledger, run.job.badRows);
+    if (!published || warnings.length === 0) return published ?? partly ?? null;
+    return { ...published, warnings: [...(published.warnings ?? []), ...warnings] };
   });
 }
 

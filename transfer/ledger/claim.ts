@@ -26,6 +26,8 @@ export const KEEPING = 'keeping';
 export const CALLING = 'calling';
 /** How far a publish in parts has come. */
 export const PARTS = 'parts';
+/** Starts the items that hold the rows which were set aside. */
+export const BAD_ROWS = 'bad/';
 
 /** Returns the live run that holds the target, if another does. A dead one is settled first: finished if it had committed, else aborted. */
 export async function claim(ledger: Ledger, isAlive: IsAlive): Promise<Owner | undefined> {
@@ -137,7 +139,7 @@ export async function settle(ledger: Ledger): Promise<Outcome> {
     const outcome = (await ledger.read<Outcome>(OUTCOME)) as Outcome;
     if (outcome.published || (await ledger.read(KEEPING)))
       await retireOldTable(ledger, outcome.published?.previousTable);
-    await release(ledger);
+    await release(ledger, outcome);
     return outcome;
   });
 }
@@ -159,8 +161,9 @@ async function retireOldTable(ledger: Ledger, keepAs: string | undefined): Promi
   await (keepAs ? writer.swaps?.keep(oldTable, keepAs, ledger.newTableName()) : dropWorkTable(writer, oldTable));
 }
 
-function release(ledger: Ledger): Promise<void> {
+function release(ledger: Ledger, { published }: Outcome): Promise<void> {
   const { writer } = ledger;
+  const stays = (item: string): boolean => item === OUTCOME || (published !== undefined && item.startsWith(BAD_ROWS));
   const shared = ledger.of();
   const holds = (holder?: Owner): boolean => holder !== undefined && isSameOwner(holder, ledger.owner as Owner);
   return emptyInParts(writer, async (empty) => {
@@ -170,7 +173,7 @@ function release(ledger: Ledger): Promise<void> {
       if (staging && (await tableExists(writer, staging)) && !(await empty(staging))) return false;
       await shared.remove([CLAIM]);
     }
-    await ledger.remove([...(await ledger.readAll('')).keys()].filter((item) => item !== OUTCOME));
+    await ledger.remove([...(await ledger.readAll('')).keys()].filter((item) => !stays(item)));
     return true;
   });
 }

@@ -5,7 +5,7 @@ import { sha256Prefix } from '../../databases/shared/work-tables';
 import type { TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
-import type { RowChanges } from '../../job/export-result';
+import type { ExportResult, RowChanges } from '../../job/export-result';
 import { NO_CHANGES, type PlannedRun, type PublishedRows, writtenNames } from '../../job/export-steps';
 import { describeUnreported, NOT_KNOWN, RETRY_WINDOW_MS, type Receipt } from '../../job/receipts';
 import { checkHeld, OUTCOME, type Outcome, RECEIPT } from './claim';
@@ -47,7 +47,8 @@ export async function exchangeReceipts(tables: Publishing[]): Promise<PublishedR
   if (found.every(({ verdict }) => verdict === 'loaded')) {
     return found.map(({ receipt, published }) => {
       const warnings = [`${describeUnreported(receipt as Receipt)}. They were not loaded again.`];
-      return { ...(published as PublishedRows), warnings, earlier: true };
+      const { badRowsFile } = (receipt as Receipt).result as Partial<ExportResult>;
+      return { ...(published as PublishedRows), warnings, earlier: true, badRowsFile };
     });
   }
   // An input with no rows can repeat none.
@@ -82,7 +83,10 @@ async function compareWithEarlier(
   // The other modes give the same table however often they run.
   if (destination.mode !== 'insert') return 'load';
   const present = await countPresent(new StagedRows(writer, plan.target, plan.staging));
-  if (present === result?.rows) return present === earlier.result.rows ? 'loaded' : 'unclear';
+  // Only the earlier run's bad rows will be in a file, so they must be this input's.
+  const hasOthers =
+    result?.badRows && (result.badRows !== earlier.result.badRows || result.bytes !== earlier.result.bytes);
+  if (present === result?.rows) return present === earlier.result.rows && !hasOthers ? 'loaded' : 'unclear';
   if (present > 0) return 'unclear';
   return (await mayMissInserted(writer)) ? 'unclear' : 'load';
 }

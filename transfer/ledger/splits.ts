@@ -59,6 +59,11 @@ export class Splits<Piece> {
     });
   }
 
+  /** Of all splits, so far. */
+  async totals(): Promise<Totals> {
+    return sumTotals(await this.#all<SplitCursor>(this.#cursor('')));
+  }
+
   /** Checks that every split is done and that the staging table holds just their rows, and returns how many. */
   async countStaged(): Promise<number> {
     const cursors = await this.#all<SplitCursor>(this.#cursor(''));

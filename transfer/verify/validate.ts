@@ -23,6 +23,7 @@ import type { Store } from '../../stores/store';
 import { type StagingTask, withLedger, withStagingWriter, writerDatabase } from '../export/destination';
 import { allowPieces, PieceReaders } from '../export/piece-reader';
 import { withRounding } from '../export/rounding-sink';
+import { readBadLines } from '../ledger/set-aside';
 import { Splits } from '../ledger/splits';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
@@ -121,17 +122,25 @@ export async function validateStaging(
   run: PlannedRun,
   signal: AbortSignal,
 ): ReturnType<ProofActivities['decantValidateStaging']> {
-  const planned = await withLedger(access, run, signal, (ledger) => new Splits<Piece>(ledger, run.plan).allPieces());
+  const { planned, badLines } = await withLedger(access, run, signal, async (ledger) => ({
+    planned: await new Splits<Piece>(ledger, run.plan).allPieces(),
+    badLines: run.job.badRows?.max ? await readBadLines(ledger, run.plan) : undefined,
+  }));
   const pieces = await allowPieces(access, planned);
   const { login, withConnectionSlot } = writerDatabase(access, run);
   return withConnectionSlot(signal, () =>
-    threads.run('checkStaging', { run, pieces, login }, new SharedProgress(), signal),
+    threads.run('checkStaging', { run, pieces, login, badLines }, new SharedProgress(), signal),
   );
+}
+
+interface StagingCheck extends StagingTask {
+  /** By piece, the lines that were set aside. */
+  badLines?: Map<number, Set<number>>;
 }
 
 /** On a thread: decodes the input once more, and fails unless the server gives the same rows back from the staging table. */
 export async function checkStaging(
-  check: StagingTask,
+  check: StagingCheck,
   _: SharedProgress,
   signal: AbortSignal,
 ): Promise<{ validated: Tally; warnings: string[] }> {
@@ -159,17 +168,19 @@ export async function checkStaging(
 }
 
 async function tallyInput(
-  { run, pieces }: StagingTask,
+  { run, pieces, badLines }: StagingCheck,
   values: StagedValues,
   signal: AbortSignal,
 ): Promise<{ tally: Tally; hasNull: boolean[] }> {
   const tally = new RunningTally();
   const { target } = run.plan;
   const sink = new NullFinder(values.asLoaded(new RowHasher(values.columns, tally.add)));
-  for (const [, reader] of new PieceReaders(run.job.format, target.columns, signal).each(pieces)) {
+  for (const [piece, reader] of new PieceReaders(run.job.format, target.columns, signal).each(pieces)) {
     const stream = reader.open(withRounding(sink, target));
+    const lines = badLines?.get(piece.number);
+    const bad = lines && { keepsFrom: Infinity, admits: (line: number) => !lines.has(line), add: foundBad };
     try {
-      while (await stream.read(() => false));
+      while (await stream.read(() => false, bad));
     } finally {
       await stream.close();
       // A file that is being rewritten explains any fault.
@@ -177,6 +188,10 @@ async function tallyInput(
     }
   }
   return { tally: tally.total, hasNull: sink.hasNull };
+}
+
+function foundBad(): never {
+  throw mismatch('the input has a bad row that the load did not set aside');
 }
 
 class NullFinder extends ForwardingSink {

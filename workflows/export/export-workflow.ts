@@ -108,13 +108,22 @@ async function runExport(job: ExportJob, checkpoint?: Checkpoint): Promise<Expor
     control.warn(`Lines overridden by a later one with the same \`destination.key\`: ${changes.overridden}.`);
   control.enter('done');
   const result = { ...resultOf(run, state, control), ...changes, previousTable, earlier };
+  if (earlier) result.badRowsFile = published.badRowsFile;
   return execution.complete(run.job, () => result);
 }
 
 function resultOf({ owner }: ExportRun, state: Checkpoint, control: Controller): Omit<ExportResult, keyof RowChanges> {
   const { finished, warnings } = control.progress.state;
   const publishMethod = state.plan?.target.method ?? 'direct';
-  return { workflowId: owner.workflowId, ...finished, publishMethod, validated: state.validated, warnings };
+  const badRowsFile = finished.badRows ? state.plan?.badRowsFile : undefined;
+  return {
+    workflowId: owner.workflowId,
+    ...finished,
+    badRowsFile,
+    publishMethod,
+    validated: state.validated,
+    warnings,
+  };
 }
 
 /** Probes and plans an export on a worker, and changes nothing. */
@@ -164,7 +173,8 @@ async function stageAndPublish(unplanned: ExportRun, state: Checkpoint, control:
     return published;
   });
   if (!published.earlier && (settled === null || 'total' in settled)) throw runFailure('OutcomeUnknown', COMMIT_LOST);
-  return published;
+  // The file of bad rows is written last, and adds its own warnings.
+  return settled && 'warnings' in settled ? { ...published, warnings: settled.warnings } : published;
 }
 
 /** Null unless the run had already committed. A failure to clean up is left to the next run. */

@@ -56,7 +56,7 @@ export function stagingTables(session: Session): StagingTables {
 
 async function createStaging(session: Session, target: TargetTable, table: string): Promise<Staging> {
   // A copy that cannot roll back could not resume a load either.
-  if (target.method === 'swap' && target.transactional && !needsOwnZone(target)) {
+  if (target.method === 'swap' && target.transactional && !needsOwnZone(target) && !target.setsAside) {
     await createCopy(session, target.name, table);
     return { table, kind: 'copy' };
   }

@@ -18,7 +18,7 @@ const DIGITS = /^\s*[-+]?\d[\d.:T +-]*$/;
 const MEND = 'If so, join the two and protect the break. If not, send this line again as it is.';
 const CUT_AT_END = `the next line is no row, and may be the rest of this one's last value, after a line break. ${MEND}`;
 const CUT_AT_START = `the line before is no row, and may be the start of this one's first value, before a line break. ${MEND}`;
-const AT_A_CUT = 'it may be part of its neighbour, which another split loads. With `job.parallelism: 1`, both are set aside';
+const AT_A_CUT = 'it may be part of its neighbour, which another connection loads';
 
 /** The stream's own work on the reader's record. */
 export interface SiftedText {

@@ -155,11 +155,14 @@ export class TextStream implements RecordStream {
     const { reader, feeder, names } = opened;
     const { dialect } = this.file;
     if (error instanceof MalformedRecord) {
-      return [{ reason: explainMalformed(error, dialect), doubt: error.fault === 'only delimiters' ? undefined : MISREAD }];
+      return [
+        { reason: explainMalformed(error, dialect), doubt: error.fault === 'only delimiters' ? undefined : MISREAD },
+      ];
     }
     const fields = reader.samples();
     // Files that were joined may have their columns in different orders.
-    if (this.file.hasHeader && isHeader(fields, names)) return this.#faultsOf(new MalformedRecord('repeated header', -1), opened);
+    if (this.file.hasHeader && isHeader(fields, names))
+      return this.#faultsOf(new MalformedRecord('repeated header', -1), opened);
     if (!(error instanceof WrongFieldCount)) return findFaults(error, (column) => feeder.feed(reader, column));
     const reason = this.#explainFieldCount(fields, names);
     // A stray quote that another one closes takes the rows between them for a value.
@@ -248,7 +251,8 @@ export class TextStream implements RecordStream {
       const stops = this.#sifter ? ` ${notSetAside(NO_END)}` : '';
       return refusal(names[error.field], explainMalformed(error, dialect) + stops, code);
     }
-    if (error instanceof WrongFieldCount) return refusal(undefined, this.#explainFieldCount(reader.samples(), names), 'BadValue');
+    if (error instanceof WrongFieldCount)
+      return refusal(undefined, this.#explainFieldCount(reader.samples(), names), 'BadValue');
     if (!(error instanceof ValueError)) return error;
     const cause = this.#guessCause(reader.samples(), names);
     const fault = cause === undefined || error.field ? error.message : `${error.message} ${cause}`;
@@ -256,7 +260,9 @@ export class TextStream implements RecordStream {
   }
 
   #guessCause(fields: string[], names: string[]): string | undefined {
-    return guessNoRow(fields, names, this.#offset === 0, this.file.hasHeader) ?? guessMisreading(fields, this.file.dialect);
+    return (
+      guessNoRow(fields, names, this.#offset === 0, this.file.hasHeader) ?? guessMisreading(fields, this.file.dialect)
+    );
   }
 
   #explainFieldCount(all: string[], names: string[]): string {
