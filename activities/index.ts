@@ -26,6 +26,7 @@ import {
 import { checkExportAll, chooseRelated, previewExportAll } from '../transfer/export/plan-related';
 import { publishTable, settleExport } from '../transfer/export/publish';
 import { publishRelated } from '../transfer/export/publish-related';
+import { scanExport } from '../transfer/export/scan';
 import { copySnapshot } from '../transfer/import/copy-snapshot';
 import { copySplit } from '../transfer/import/copy-split';
 import { checkImport, findBoundaries } from '../transfer/import/plan';
@@ -128,6 +129,7 @@ export function createActivities(
 
     decantCheckExport: activity((_, job, nominalTime) => checkExport(access, job, nominalTime)),
     decantPreviewExport: openingActivity((signal, job) => previewExport(access, job, signal)),
+    decantScanExport: openingActivity((signal, job) => scanExport(context, job, signal)),
     decantClaimTable: openingActivity((signal, run) => claimTable(access, run, signal)),
     decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
     decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),

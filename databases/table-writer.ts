@@ -171,6 +171,8 @@ export interface StagingTables {
   /** Checks that values pass through a user's own table unchanged. `adoptColumns` does what is common. */
   adopt(target: TargetTable, table: string): Promise<{ target: TargetTable; staging: Staging }>;
   createLoader(target: TargetTable, staging: Staging): Promise<Loader>;
+  /** For a scan: the sink of a loader, with no table to load. */
+  createSink(target: TargetTable): Promise<LoadSink>;
   /** For a user's own table, if `createLoader` cannot check values there. Its loader does, and leaves the table empty. */
   createTrial?(target: TargetTable, staging: Staging): Promise<Loader>;
   /** Deletes `most` rows of a table, or more, and returns whether it is now empty. */

@@ -1,4 +1,5 @@
 // The arguments and results of ExportWorkflow's activities. They are stored in histories: add only optional fields.
+import type { Scanned } from './bad-rows';
 import type { Column, ZoneRules } from './columns';
 import type { CheckedExportJob } from './export-job';
 import type { ExportMethod, ExportPlan, RowChanges } from './export-result';
@@ -128,6 +129,7 @@ export interface ThreadAddress {
 export interface ExportActivities {
   decantCheckExport(job: unknown, nominalTime?: number): Promise<CheckedExportJob>;
   decantPreviewExport(job: unknown): Promise<ExportPlan>;
+  decantScanExport(job: unknown): Promise<Scanned<ExportPlan>>;
   /** An account that cannot keep a ledger must export directly. Older histories hold `hasLedger` alone. */
   decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner?: Owner } | boolean>;
   decantPlanExport(run: ExportRun): Promise<{ plan: LoadPlan; warnings: string[] }>;

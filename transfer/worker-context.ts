@@ -2,6 +2,7 @@ import type { Access } from '../lake/access';
 import { destinationOf } from '../lake/registry';
 import { type MatchTask, matchKeys } from '../lake/shared/match-keys';
 import { loadStaging } from './export/load-split';
+import { scanPieces } from './export/scan';
 import { writeSplitFile } from './import/copy-split';
 import { readSnapshot } from './import/read-snapshot';
 import { scanKeys } from './merge/scan-keys';
@@ -17,6 +18,7 @@ import { checkSplit, checkStaging } from './verify/validate';
 export const threadTasks = {
   writeSplitFile,
   loadStaging,
+  scanPieces,
   scanKeys,
   matchKeys: (task: MatchTask, _: SharedProgress, signal: AbortSignal) => matchKeys(task, signal),
   writeMergedFile,

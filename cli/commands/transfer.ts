@@ -171,6 +171,7 @@ async function runExport(undated: ExportLine): Promise<void> {
     table: job.destination.table,
     preview: async (access, signal) =>
       (await import('../../transfer/export/plan.js')).previewExport(access, job, signal),
+    scan: async (context, signal) => (await import('../../transfer/export/scan.js')).scanExport(context, job, signal),
     reportPlan: (plan) => describeExportPlan(checkedJob, plan),
     reportResult: (result) => reportExport(checkedJob, result),
   });

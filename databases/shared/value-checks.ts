@@ -42,3 +42,7 @@ export function outOfRange(index: number, { sourceType }: TargetColumn, value: n
 export function tooManyDigits(index: number, { sourceType }: TargetColumn, value: number | string): ValueError {
   return new ValueError(index, `${value} has more digits after the point than ${sourceType} keeps. ${ROUND_ADVICE}`);
 }
+
+export function tooLong(index: number, { sourceType }: TargetColumn): ValueError {
+  return new ValueError(index, `The value is too long for ${sourceType}. Shorten it, or widen the column.`);
+}

@@ -126,6 +126,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'export-cancelled': { ...exportFrom('two', CRAWL), ...CANCELLED_BY_TEMPORAL },
     'export-failed': { ...exportFrom('two', { destination: { database: 'shop', table: 'bad' } }), ends: 'FAILED' },
     'export-preview': { ...exportFrom('two'), type: 'PreviewExportWorkflow' },
+    'export-scan': { ...exportFrom('two'), type: 'ScanExportWorkflow' },
 
     'import-all-continued': { ...importOnly('all', SMALL_TABLES, { parallelism: 1 }), continues: true },
     'import-all-steered': { ...importOnly('all-steered', ['item', 'a'], CRAWL), ...STEERED },

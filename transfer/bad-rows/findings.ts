@@ -12,8 +12,7 @@ export class Findings {
     return [...this.#found.values()];
   }
 
-  addRow(row: BadRow): void {
-    const place = placeOf(row);
+  addRow(row: BadRow, place = placeOf(row)): void {
     for (const { column, value, reason, field } of [row, ...(row.also ?? [])])
       this.add({ column, value: value && shorten(value), reason, field, place, count: 1 });
   }

@@ -6,7 +6,7 @@ import { createDecoder } from '../../formats/create-decoder';
 import { DecantError } from '../../job/errors';
 import { type CheckedExportJob, parseExportJob } from '../../job/export-job';
 import type { ExportPlan } from '../../job/export-result';
-import type { ExportActivities, ExportRun, LoadPlan } from '../../job/export-steps';
+import type { ExportActivities, ExportRun, LoadPlan, TargetTable } from '../../job/export-steps';
 import { type ProbedTarget, type TargetProbe, targetName } from '../../job/export-target';
 import type { Selection } from '../../job/hive';
 import type { Altered } from '../../job/result';
@@ -159,7 +159,14 @@ export function planExport(
 
 /** Probes and plans, and changes nothing. */
 export async function previewExport(access: Access, input: unknown, signal: AbortSignal): Promise<ExportPlan> {
-  const job = await checkExport(access, input);
+  return (await planPreview(access, await checkExport(access, input), signal)).plan;
+}
+
+export async function planPreview(
+  access: Access,
+  job: CheckedExportJob,
+  signal: AbortSignal,
+): Promise<{ plan: ExportPlan; target: TargetTable; splits?: Survey['splits'] }> {
   const { stagingTable, clearStagingTable } = job.destination;
   // A preview takes no snapshot, and so cannot count its pieces.
   const selected = sourceOf(job).snapshots && (await selectSnapshot(access, { job }, signal));
@@ -171,6 +178,6 @@ export async function previewExport(access: Access, input: unknown, signal: Abor
     if (stagingTable) await writer.staging.adopt(target, stagingTable);
     if (stagingTable && !clearStagingTable) await refuseRows(writer, stagingTable);
     const { columns, method: publishMethod } = target;
-    return { files, bytes, warnings, columns, splitCount: splits?.length, publishMethod };
+    return { plan: { files, bytes, warnings, columns, splitCount: splits?.length, publishMethod }, target, splits };
   });
 }

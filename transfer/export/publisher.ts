@@ -95,9 +95,14 @@ async function refuseLostRows(staged: StagedRows): Promise<void> {
   }
 }
 
-export function refuseEmpty({ mode, table, allowEmpty }: ExportDestination, rows: number): void {
-  if (rows > 0 || allowEmpty || (mode !== 'replace' && mode !== 'replace-where')) return;
-  throw new DecantError(
+export function refuseEmpty(destination: ExportDestination, rows: number): void {
+  const refusal = refusalOfEmpty(destination, rows);
+  if (refusal) throw refusal;
+}
+
+export function refusalOfEmpty({ mode, table, allowEmpty }: ExportDestination, rows: number): DecantError | undefined {
+  if (rows > 0 || allowEmpty || (mode !== 'replace' && mode !== 'replace-where')) return undefined;
+  return new DecantError(
     'Refused',
     `The input has no rows, so the export would only delete from ${table}. If that is meant, give \`destination.allowEmpty\`.`,
     'destination.allowEmpty',

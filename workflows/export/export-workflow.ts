@@ -7,6 +7,7 @@ import {
   setHandler,
   sleep,
 } from '@temporalio/workflow';
+import type { Scanned } from '../../job/bad-rows';
 import { CONTROL } from '../../job/control';
 import type { ErrorCode } from '../../job/errors';
 import type { CheckedExportJob, ExportJob } from '../../job/export-job';
@@ -32,7 +33,7 @@ import { COPY_RETRY, causeOf, PUBLISH_RETRY, proxySteps, QUICK_RETRY, runFailure
 import { timedOut, withTimeLimit } from '../control/time-limit';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
-const { decantRevokeLeave } = proxySteps<ExportActivities>(QUICK_RETRY);
+const { decantRevokeLeave, decantScanExport } = proxySteps<ExportActivities>(QUICK_RETRY);
 const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(COPY_RETRY);
 const { decantValidateStaging } = proxySteps<ProofActivities>(COPY_RETRY);
 const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(QUICK_RETRY);
@@ -129,6 +130,11 @@ function resultOf({ owner }: ExportRun, state: Checkpoint, control: Controller):
 /** Probes and plans an export on a worker, and changes nothing. */
 export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
   return withTimeLimit(job, undefined, () => decantPreviewExport(job).catch(throwCause));
+}
+
+/** Plans an export on a worker and reads all its input, to find the values that would stop it. It changes nothing. */
+export function ScanExportWorkflow(job: ExportJob): Promise<Scanned<ExportPlan>> {
+  return decantScanExport(job).catch(throwCause);
 }
 
 async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Outcome> {

@@ -7,7 +7,7 @@ import { type Clock, type DateTime, type Time, ValueError } from '../../../job/r
 import { fitFloating, keepsDigits } from '../../shared/floating';
 import { type TimeConverter, timesInUtc } from '../../shared/input-times';
 import { Batch } from '../../shared/row-batch';
-import { checkFraction, checkMidnight, checkNull, outOfRange, tickOf, tooManyDigits } from '../../shared/value-checks';
+import { checkFraction, checkMidnight, checkNull, outOfRange, tickOf, tooLong, tooManyDigits } from '../../shared/value-checks';
 import { LINES_PER_PIECE } from '../../shared/work-tables';
 import type { LoadSink } from '../../table-writer';
 import { putSized, putValue, Tag } from '../bridge/wire';
@@ -242,10 +242,6 @@ export class BindSink implements LoadSink {
 
 function isFloating({ bindAs }: Slot): boolean {
   return bindAs === SqlType.Real || bindAs === SqlType.Double;
-}
-
-function tooLong(index: number, { sourceType }: TargetColumn): ValueError {
-  return new ValueError(index, `The value is too long for ${sourceType}. Shorten it, or widen the column.`);
 }
 
 /** Whether these are digits that fit the column, with no needless zero in front. */

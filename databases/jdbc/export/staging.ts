@@ -110,6 +110,10 @@ export class JdbcStaging implements StagingTables {
     });
   }
 
+  async createSink(target: TargetTable): Promise<BindSink> {
+    return new BindSink(this.session.server.dialect, target, await this.facts.columnsNamed(writtenNames(target)), false);
+  }
+
   async createTrial(target: TargetTable, staging: Staging): Promise<Loader> {
     const { sink, table, send } = await this.#prepare(target, staging);
     return boundLoader(sink, table.columns, (rows) => sendAndRemove(table, rows, send));

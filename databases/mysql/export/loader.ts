@@ -78,6 +78,10 @@ export async function createInserter(session: Session, target: TargetTable, stag
   };
 }
 
+export function createSink(target: TargetTable): BatchSink {
+  return new BatchSink(INFILE, target, target.method === 'direct' ? undefined : { table: '', kind: 'numbered' });
+}
+
 /** For statements that go straight to the target, one row at a time. */
 export function valuesLoader(session: Session, target: TargetTable, write: Loader['write']): Loader {
   const sink = new BatchSink(valuesSyntax(session), target);

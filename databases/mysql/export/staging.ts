@@ -10,7 +10,7 @@ import { quoteName } from '../sql';
 import { setTimeZone } from '../zone-rules';
 import { isBit, isChar, labelsOf, paddedLength, readCounter, readMySqlTable, showColumns } from './definition';
 import { loadsInUtc, needsOwnZone } from './instants';
-import { createInserter } from './loader';
+import { createInserter, createSink } from './loader';
 import { requireGroupKey } from './target';
 import { writeExclusively } from './writer-session';
 
@@ -33,6 +33,7 @@ export function stagingTables(session: Session): StagingTables {
       return adoptColumns(target, table, given.columns, { shapeOf, fillerOf });
     },
     createLoader: (target, staging) => createInserter(session, target, staging),
+    createSink: async (target) => createSink(target),
     deleteSome: async (table, most) =>
       (await session.write(`DELETE FROM ${quoteName(table)} LIMIT ${most}`)).rows < most,
     async describeValues(target, staging) {

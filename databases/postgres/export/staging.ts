@@ -87,6 +87,10 @@ export class PostgresStaging implements StagingTables {
     };
   }
 
+  async createSink(target: TargetTable): Promise<CopySink> {
+    return new CopySink(target, await this.#typesOf(target), { fillers: [], numbered: false });
+  }
+
   async deleteSome(table: string): Promise<boolean> {
     await this.session.write(`DELETE FROM ${this.sql.quoteTable(table)}`);
     return true;
