@@ -62,3 +62,5 @@ export interface Scan {
   errors: string[];
   wouldStop: boolean;
 }
+
+export type Scanned<Plan> = Plan & { scan: Scan };

@@ -6,63 +6,78 @@ import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
 
 const SIZED = /^(?:(?:var)?(?:char|binary)|character(?: varying)?)\((\d+)\)(?!\[)/i;
 const PADDED = /^char(acter)?\(/i;
-/** MySQL's, in bytes. */
-const SMALL_TYPES: Record<string, number> = { tinytext: 255, tinyblob: 255 };
+const INTEGER_BITS: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 };
+
+interface Limits {
+  column: TargetColumn;
+  /** In characters or bytes. */
+  length: number;
+  /** A whole number is at least the first, and below the second. */
+  range: [number, number];
+  /** A decimal's digits before the point. */
+  wholeDigits: number;
+}
+
+function limitsOf(column: TargetColumn): Limits {
+  const { sourceType, generated, unsigned, kind, scale = 0 } = column;
+  const bits = column.bits ?? INTEGER_BITS[sourceType.split(/\W/)[0] as string] ?? Infinity;
+  const precision = column.precision ?? Number(/^decimal\((\d+)/.exec(sourceType)?.[1] ?? Infinity);
+  if (generated) return { column, length: Infinity, range: [-Infinity, Infinity], wholeDigits: Infinity };
+  return {
+    column,
+    length: Number(SIZED.exec(sourceType)?.[1] ?? Infinity),
+    range:
+      unsigned || /^bit\b/.test(sourceType) || (kind === 'boolean' && bits === 1)
+        ? [0, 2 ** bits]
+        : [-(2 ** (bits - 1)), 2 ** (bits - 1)],
+    wholeDigits: kind === 'decimal' ? Math.max(0, precision - scale) : Infinity,
+  };
+}
 
 /** For a scan, which has no server to refuse a value: checks the limits that a column's type states. */
 export class LimitSink extends ForwardingSink {
-  readonly #columns: TargetColumn[];
-  readonly #lengths: number[];
+  readonly #limits: Limits[];
 
   constructor(next: RowSink, columns: TargetColumn[]) {
     super(next);
-    this.#columns = columns;
-    this.#lengths = columns.map(({ sourceType, generated }) =>
-      generated ? Infinity : Number(SIZED.exec(sourceType)?.[1] ?? SMALL_TYPES[sourceType] ?? Infinity),
-    );
+    this.#limits = columns.map(limitsOf);
   }
 
   override integer(index: number, value: number | bigint): void {
     this.next.integer(index, value);
-    const column = this.#columns[index] as TargetColumn;
-    const { bits, unsigned, generated, kind } = column;
-    if (bits === undefined || generated || kind === 'year') return;
-    const limit = 2 ** (unsigned ? bits : bits - 1);
-    if (value >= limit || value < (unsigned ? 0 : -limit)) throw outOfRange(index, column, value);
+    const { column, range } = this.#limits[index] as Limits;
+    if (value < range[0] || value >= range[1]) throw outOfRange(index, column, value);
   }
 
   override decimal(index: number, bytes: Buffer, start: number, end: number): void {
     this.next.decimal(index, bytes, start, end);
-    const column = this.#columns[index] as TargetColumn;
-    const { kind, precision, scale = 0, generated } = column;
-    if (kind !== 'decimal' || precision === undefined || generated || end - start <= precision - scale) return;
+    const { column, wholeDigits } = this.#limits[index] as Limits;
+    if (end - start <= wholeDigits) return;
     const text = bytes.toString('latin1', start, end);
-    const whole = /^[+-]?0*(\d*)(\.\d*)?$/.exec(text)?.[1];
-    if (whole && whole.length > precision - scale) throw outOfRange(index, column, text);
+    const whole = /^[+-]?0*(\d*)(\.\d*)?$/.exec(text)?.[1] ?? '';
+    if (whole.length > wholeDigits) throw outOfRange(index, column, text);
   }
 
   override dateTime(index: number, value: DateTime): void {
     this.next.dateTime(index, value);
     // Whether a date may have a zero part is the server's to say.
-    if (value.month > 0 && value.day > 28 && Number.isNaN(instantOf(value)) && !this.#columns[index]?.generated)
+    if (value.month > 0 && value.day > 28 && Number.isNaN(instantOf(value)) && !this.#limits[index]?.column.generated)
       throw new ValueError(index, 'The value is on no day of the calendar.');
   }
 
   override text(index: number, bytes: Buffer, start: number, end: number): void {
     this.next.text(index, bytes, start, end);
-    if (end - start <= (this.#lengths[index] as number)) return;
-    const { sourceType } = this.#columns[index] as TargetColumn;
+    const { column, length } = this.#limits[index] as Limits;
+    if (end - start <= length) return;
     const text = bytes.toString('utf8', start, end);
-    const kept = PADDED.test(sourceType) ? text.slice(0, text.search(/(?<! ) *$/)) : text;
-    this.#checkLength(index, [...kept.slice(0, 2 * (this.#lengths[index] as number) + 2)].length);
+    const kept = PADDED.test(column.sourceType) ? text.slice(0, text.search(/(?<! ) *$/)) : text;
+    // A character takes at most two of a string's units.
+    if ([...kept.slice(0, 2 * length + 1)].length > length) throw tooLong(index, column);
   }
 
   override binary(index: number, bytes: Buffer, start: number, end: number): void {
     this.next.binary(index, bytes, start, end);
-    this.#checkLength(index, end - start);
-  }
-
-  #checkLength(index: number, length: number): void {
-    if (length > (this.#lengths[index] as number)) throw tooLong(index, this.#columns[index] as TargetColumn);
+    const { column, length } = this.#limits[index] as Limits;
+    if (end - start > length) throw tooLong(index, column);
   }
 }

@@ -48,7 +48,9 @@ export async function scanExport(
   );
   const scan = joinScans(parts, job.badRows?.max);
   const good = { rows: scan.rows - scan.badRows, badRows: scan.badRows };
-  const refusal = scan.wouldStop ? undefined : (refusalOfBadRows(job, good) ?? refusalOfEmpty(job.destination, good.rows));
+  const refusal = scan.wouldStop
+    ? undefined
+    : (refusalOfBadRows(job, good) ?? refusalOfEmpty(job.destination, good.rows));
   const warnings = [...plan.warnings, UNKNOWN];
   return { ...plan, warnings, scan: refusal ? { ...scan, errors: [refusal.message], wouldStop: true } : scan };
 }

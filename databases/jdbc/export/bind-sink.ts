@@ -7,7 +7,15 @@ import { type Clock, type DateTime, type Time, ValueError } from '../../../job/r
 import { fitFloating, keepsDigits } from '../../shared/floating';
 import { type TimeConverter, timesInUtc } from '../../shared/input-times';
 import { Batch } from '../../shared/row-batch';
-import { checkFraction, checkMidnight, checkNull, outOfRange, tickOf, tooLong, tooManyDigits } from '../../shared/value-checks';
+import {
+  checkFraction,
+  checkMidnight,
+  checkNull,
+  outOfRange,
+  tickOf,
+  tooLong,
+  tooManyDigits,
+} from '../../shared/value-checks';
 import { LINES_PER_PIECE } from '../../shared/work-tables';
 import type { LoadSink } from '../../table-writer';
 import { putSized, putValue, Tag } from '../bridge/wire';

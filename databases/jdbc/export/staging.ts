@@ -111,7 +111,12 @@ export class JdbcStaging implements StagingTables {
   }
 
   async createSink(target: TargetTable): Promise<BindSink> {
-    return new BindSink(this.session.server.dialect, target, await this.facts.columnsNamed(writtenNames(target)), false);
+    return new BindSink(
+      this.session.server.dialect,
+      target,
+      await this.facts.columnsNamed(writtenNames(target)),
+      false,
+    );
   }
 
   async createTrial(target: TargetTable, staging: Staging): Promise<Loader> {

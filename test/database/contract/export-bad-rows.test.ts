@@ -1,0 +1,91 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { DATABASE_KINDS } from '../../support/databases';
+import { failureOf, lines, useExportScene } from './export-scene';
+
+const TYPED = 'id INT PRIMARY KEY, s VARCHAR(5) NOT NULL, d DECIMAL(4,1), n SMALLINT';
+const MIXED = {
+  a: '1,one,1.25,1\nx,two,2,y\n3,"a,b",3,3\n4,null,4,4\n5,five\n6,too long,6.25,6\n7,seven,7,7\n',
+  'b.gz': gzipSync('8,eight,8.25,99999\n9,"ni""e",9,9,9\n10,ten,10.25,10\n'),
+};
+
+describe.each(DATABASE_KINDS)('%s', (kind) => {
+  const e = useExportScene(kind);
+  let dirs = 0;
+
+  function aside(max: number) {
+    const dir = join(e.root, `bad-${dirs++}`);
+    const files = () => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
+    const read = () =>
+      files().flatMap((file) =>
+        readFileSync(file, 'utf8')
+          .trimEnd()
+          .split('\n')
+          .map((line) => JSON.parse(line)),
+      );
+    return { badRows: { max, dir: `file://${dir}` }, files, read };
+  }
+
+  test('sets each kind of bad row aside whole, and one more than allowed changes nothing', async () => {
+    const table = await e.table(TYPED, "(20, 'old', 0, 0)");
+    const destination = { table, mode: 'replace', round: true };
+    const few = aside(5);
+    expect(await e.refusal(MIXED, destination, { badRows: few.badRows })).toMatch(
+      /^BadValue: More rows are bad than the 5/,
+    );
+    expect(few.files()).toEqual([]);
+
+    const { badRows, files, read } = aside(6);
+    const result = await e.run(MIXED, destination, { badRows, validate: true });
+    expect(result).toMatchObject({ rows: 4, badRows: 6, inserted: 4, deleted: 1, validated: { rows: 4 } });
+    expect([result.altered, result.badRowsFile]).toEqual([{ rounded: 2 }, `file://${files()}`]);
+    expect(await e.rows(table)).toEqual(['10|ten|10.3|10', '1|one|1.3|1', '3|a,b|3.0|3', '7|seven|7.0|7']);
+    const found = read();
+    expect(
+      found.map(({ file, line, column, value, text }) => [
+        file.split('/').at(-1),
+        line,
+        column?.toLowerCase(),
+        value,
+        text,
+      ]),
+    ).toEqual([
+      ['a', 2, 'id', 'x', 'x,two,2,y'],
+      ['a', 4, 's', 'null', '4,null,4,4'],
+      ['a', 5, undefined, undefined, '5,five'],
+      ['a', 6, 's', 'too long', '6,too long,6.25,6'],
+      ['b.gz', 1, 'n', '99999', '8,eight,8.25,99999'],
+      ['b.gz', 2, undefined, undefined, '9,"ni""e",9,9,9'],
+    ]);
+    expect(found[0].also).toMatchObject([{ value: 'y' }]);
+    expect(await e.leftovers()).toEqual([]);
+
+    const { scan } = await e.worker.run('ScanExportWorkflow', e.job(e.write(MIXED), destination));
+    expect(scan).toMatchObject({ rows: 10, badRows: 6, errors: [], wouldStop: true });
+    const columns = scan.findings.map(({ column, count }) => `${column?.toLowerCase()} ${count}`);
+    expect(columns.sort()).toEqual(['id 1', 'n 1', 'n 1', 's 1', 's 1', 'undefined 1', 'undefined 1']);
+  });
+
+  test('a set-aside line overrides no other, in parts too', async () => {
+    const table = await e.table('id INT PRIMARY KEY, s VARCHAR(5)', "(1, 'old')");
+    const { badRows, read } = aside(9);
+    const destination = { table, mode: 'upsert', key: ['id'], commitEvery: 2 };
+    const result = await e.run(`${lines(4, (n) => `${n},new`)}1,too long\n`, destination, { badRows });
+    expect(result).toMatchObject({ rows: 4, badRows: 1, inserted: 3, updated: 1, overridden: 0 });
+    expect(await e.rows(table)).toEqual(['1|new', '2|new', '3|new', '4|new']);
+    expect(read()).toMatchObject([{ line: 5 }]);
+  });
+
+  test('what cannot be set aside fails the run, and writes no file', async () => {
+    const table = await e.table('id INT PRIMARY KEY, s VARCHAR(5)', "(1, 'old')");
+    const { badRows, files } = aside(9);
+    const refusal = (input: string, more = {}) => e.refusal(input, { table, ...more }, { badRows });
+    expect(await refusal('x,a\n', { mode: 'replace', allowEmpty: true })).toMatch(/Every row of the input is bad/);
+    expect(await refusal('x,a\n2,"b\n3,c\n')).toMatch(/line 2.*never closed.*cannot be set aside/);
+    expect(await refusal('2,a\n', { database: 'direct' })).toMatch(/^AccessDenied: `badRows.max`/);
+    expect(await failureOf(e.run('', { table, stagingTable: 's' }, { badRows }))).toMatch(/^InvalidJob.*stagingTable/);
+    expect(files()).toEqual([]);
+  });
+});
