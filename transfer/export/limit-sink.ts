@@ -26,10 +26,7 @@ function limitsOf(column: TargetColumn): Limits {
   return {
     column,
     length: Number(SIZED.exec(sourceType)?.[1] ?? Infinity),
-    range:
-      unsigned || /^bit\b/.test(sourceType) || (kind === 'boolean' && bits === 1)
-        ? [0, 2 ** bits]
-        : [-(2 ** (bits - 1)), 2 ** (bits - 1)],
+    range: unsigned || bits === 1 ? [0, 2 ** bits] : [-(2 ** (bits - 1)), 2 ** (bits - 1)],
     wholeDigits: kind === 'decimal' ? Math.max(0, precision - scale) : Infinity,
   };
 }
