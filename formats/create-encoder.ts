@@ -94,7 +94,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
   let sink = withZeroDateRule(tap && !table ? tap(values) : values, written, rule, altered);
   if (casts.some((cast) => cast !== undefined)) {
     // The rule applies on both sides, since a cast can turn a zero date into text, or text into a zero date.
-    sink = withZeroDateRule(new CastSink(sink, columns, casts, countLosses(altered)), columns, rule, altered);
+    sink = withZeroDateRule(new CastSink(sink, columns, casts, countLosses(altered, columns)), columns, rule, altered);
   }
   const hasOffsets = !table && format.type === 'text' && addsOffsets(format);
   const key = (table?.key ?? options.mergeKey)?.map((name) => columnNamed(columns, name));
@@ -115,7 +115,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
     unitFields: unitFields?.map((field, index) => (casts[index] || tap ? undefined : field)),
   };
   return {
-    sink: Object.assign(withAmbiguityRules(sink, ambiguities, altered), shortcuts),
+    sink: Object.assign(withAmbiguityRules(sink, columns, ambiguities, altered), shortcuts),
     altered,
     handover,
     get pendingBytes(): number {

@@ -30,12 +30,44 @@ export interface Altered {
   keyCells?: number;
 }
 
-export function countAltered(altered: Altered, rule: keyof Altered): void {
+/** The first few columns in which each rule changed a value. In a run of several tables, each is `table.column`. */
+export type AlteredColumns = Partial<Record<keyof Altered, string[]>>;
+export const MAX_ALTERED_COLUMNS = 10;
+
+/** Beside the counts and not among them, since results and ledgers hold the counts as they are. */
+const columnsOfCounts = new WeakMap<Altered, AlteredColumns>();
+
+export function countAltered(altered: Altered, rule: keyof Altered, column?: string): void {
   altered[rule] = (altered[rule] ?? 0) + 1;
+  if (column === undefined) return;
+  if (!columnsOfCounts.has(altered)) columnsOfCounts.set(altered, {});
+  addColumn(columnsOfCounts.get(altered) as AlteredColumns, rule, column);
 }
 
-export function addAltered(one: Altered, other: Altered): Altered {
-  return sumTotals([one, other].map((altered) => ({ rows: 0, bytes: 0, altered }))).altered;
+function addColumn(columns: AlteredColumns, rule: keyof Altered, column: string): void {
+  columns[rule] ??= [];
+  if (columns[rule].length < MAX_ALTERED_COLUMNS && !columns[rule].includes(column)) columns[rule].push(column);
+}
+
+/** Counts with their columns, as plain data that can leave the thread which counted them. */
+export function withColumns(altered: Altered): Pick<Totals, 'altered' | 'alteredColumns'> {
+  const alteredColumns = columnsOfCounts.get(altered);
+  return alteredColumns ? { altered, alteredColumns } : { altered };
+}
+
+/** One table's totals, for a sum with those of other tables. */
+export function totalsOfTable(table: string, totals: Totals): Totals {
+  const sum = sumTotals([totals]);
+  for (const columns of Object.values(sum.alteredColumns ?? {})) {
+    for (const [index, column] of columns.entries()) columns[index] = `${table}.${column}`;
+  }
+  return sum;
+}
+
+export function addAltered(one: Altered, other: Altered, into: Altered = {}): Altered {
+  const sum = sumTotals([one, other].map((each) => ({ rows: 0, bytes: 0, ...withColumns(each) })));
+  if (sum.alteredColumns) columnsOfCounts.set(into, sum.alteredColumns);
+  return Object.assign(into, sum.altered);
 }
 
 export interface Totals {
@@ -43,6 +75,8 @@ export interface Totals {
   /** As stored, after compression. */
   bytes: number;
   altered: Altered;
+  /** Absent if no value was changed. */
+  alteredColumns?: AlteredColumns;
   /** Those that were set aside, and are not among `rows`. Absent unless the job allows any. */
   badRows?: number;
 }
@@ -97,12 +131,16 @@ export interface ImportPlan {
 
 export function sumTotals(parts: readonly Totals[]): Totals {
   const sum: Totals = { rows: 0, bytes: 0, altered: {} };
-  for (const { rows, bytes, altered, badRows } of parts) {
+  for (const { rows, bytes, altered, alteredColumns, badRows } of parts) {
     if (badRows !== undefined) sum.badRows = (sum.badRows ?? 0) + badRows;
     sum.rows += rows;
     sum.bytes += bytes;
     for (const [rule, count] of Object.entries(altered) as [keyof Altered, number][]) {
       sum.altered[rule] = (sum.altered[rule] ?? 0) + count;
+      for (const column of alteredColumns?.[rule] ?? []) {
+        sum.alteredColumns ??= {};
+        addColumn(sum.alteredColumns, rule, column);
+      }
     }
   }
   return sum;

@@ -43,7 +43,7 @@ export async function runVerify(args: string[]): Promise<void> {
     const message = nameFlags(messageOf(error), 'import');
     throw reword(error, `Verify failed: ${withNameHint(message, login, job.source.table)}`);
   }
-  reportAltered(verdict.altered);
+  reportAltered(verdict, job.source.table);
   console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));
   if (!verdict.matches) process.exitCode = 1;
 }

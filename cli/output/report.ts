@@ -10,7 +10,7 @@ import type { ImportJob } from '../../job/import-job';
 import type { MergePlan, MergeResult } from '../../job/merge-job';
 import type { HeldLog, MirrorResult } from '../../job/mirror';
 import { describeTally, type Snapshot, type Tally } from '../../job/proof';
-import type { Altered, ImportPlan, ImportResult } from '../../job/result';
+import { type Altered, type ImportPlan, type ImportResult, MAX_ALTERED_COLUMNS, type Totals } from '../../job/result';
 import { formatBytes, formatCount } from '../../job/units';
 import { nameJobFlags } from '../flags/tools';
 import { log } from './log';
@@ -27,8 +27,8 @@ const IMPORT_METHODS: Record<ImportPlan['publishMethod'], string> = {
 };
 
 export function reportImport(job: ImportJob, result: ImportResult): void {
-  const { rows, bytes, files, dir, table, altered, replaced, removed, addedColumns } = result;
-  reportAltered(altered);
+  const { rows, bytes, files, dir, table, replaced, removed, addedColumns } = result;
+  reportAltered(result, job.source.table);
   reportProof(result);
   reportBadRows(result);
   const place = dir.startsWith('hbase:') ? dir : `${counted(files, 'file')} in ${dir}`;
@@ -118,8 +118,8 @@ const EXPORT_METHODS: Record<ExportMethod, string> = {
 };
 
 export function reportExport({ destination }: CheckedExportJob, result: ExportResult): void {
-  const { rows, bytes, altered, unmatched, previousTable } = result;
-  reportAltered(altered);
+  const { rows, bytes, unmatched, previousTable } = result;
+  reportAltered(result, destination.table);
   reportProof(result);
   reportBadRows(result);
   if (unmatched > 0)
@@ -154,8 +154,8 @@ export function describeExportPlan({ source, destination }: CheckedExportJob, pl
 }
 
 export function reportExportAll({ destination }: CheckedExportAllJob, result: ExportAllResult): void {
-  const { rows, bytes, altered, tables } = result;
-  reportAltered(altered);
+  const { rows, bytes, tables } = result;
+  reportAltered(result);
   for (const each of tables) {
     if (each.validated) log('INFO', `${each.table}: Data successfully validated: ${describeTally(each.validated)}`);
     const changes = CHANGES[destination.mode].map((change) => `${each[change]} ${change}`);
@@ -199,9 +199,9 @@ export function describeImportAllPlan(job: ImportAllJob, plan: ImportAllPlan, bu
 
 export function reportImportAll(
   job: ImportAllJob,
-  { tables, bytes, altered, snapshot, mirror }: ImportAllResult,
+  { tables, bytes, altered, alteredColumns, snapshot, mirror }: ImportAllResult,
 ): void {
-  reportAltered(altered);
+  reportAltered({ altered, alteredColumns });
   reportProof({ snapshot });
   for (const outcome of tables) {
     // A line for each table has Sqoop's own words, which scripts look for.
@@ -250,9 +250,17 @@ const RULES: Record<keyof Altered, string> = {
   trailingSpaces: 'Values whose trailing spaces a CHAR column does not keep',
 };
 
-export function reportAltered(altered: Altered): void {
-  for (const [rule, count] of Object.entries(altered)) {
-    log('WARN', `${RULES[rule as keyof Altered]}: ${formatCount(count)}`);
+/** `table` is absent for a query, and for a run of several tables, whose columns name theirs. */
+export function reportAltered(
+  { altered, alteredColumns }: Pick<Totals, 'altered' | 'alteredColumns'>,
+  table?: string,
+): void {
+  for (const [rule, count] of Object.entries(altered) as [keyof Altered, number][]) {
+    const columns = alteredColumns?.[rule]?.map((column) => (table ? `${table}.${column}` : column));
+    const place = columns
+      ? `${columns.join(', ')}${columns.length === MAX_ALTERED_COLUMNS ? ' and perhaps more' : ''}`
+      : table;
+    log('WARN', `${RULES[rule]}: ${formatCount(count)}${place ? `, in ${place}` : ''}`);
   }
 }
 

@@ -1,7 +1,9 @@
 // The bridge's values on their way into a sink.
+
 import { setClock } from '../../bytes/calendar';
 import { blankTimestamp, instantOf, ZoneClock } from '../../bytes/zone-clock';
 import type { ZoneRules } from '../../job/columns';
+import { countAltered } from '../../job/result';
 import { type Clock, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { RowSummary } from '../shared/row-summary';
 import { readInt64, refuseValue, refuseYear } from '../shared/row-values';
@@ -127,7 +129,7 @@ export class RowDecoder {
       value = this.#clock.show(instantOf(value) - offset, value.microsecond, this.#timestamp);
       const { losses } = sink;
       if (losses && value.offset !== offset && this.#forms[column] === 'offset')
-        losses.offsets = (losses.offsets ?? 0) + 1;
+        countAltered(losses, 'offsets', this.reads[column]?.column.name);
     }
     const { year } = value;
     if (year >= 1 && year <= 9999) sink.dateTime(column, value);

@@ -104,7 +104,7 @@ export class TimeConverter {
           'again in the zone +00:00, or give a TIMESTAMP column the time with its offset, as in 02:30:00+01:00.',
       );
     }
-    countAltered(this.altered, 'ambiguousTimes');
+    countAltered(this.altered, 'ambiguousTimes', columns[index]?.name);
   }
 }
 

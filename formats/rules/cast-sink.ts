@@ -22,12 +22,12 @@ export interface CastPolicy {
 }
 
 /** The user asked for these casts, so their losses are counted. */
-export function countLosses(altered: Altered): CastPolicy {
+export function countLosses(altered: Altered, columns: readonly Column[]): CastPolicy {
   return {
     refusal: (column, fault) =>
       new ValueError(column, `the value ${fault}. Change or remove the column in \`job.columnTypes\`.`, 'columnTypes'),
-    lost(): void {
-      countAltered(altered, 'casts');
+    lost(column): void {
+      countAltered(altered, 'casts', columns[column]?.name);
     },
   };
 }

@@ -14,12 +14,13 @@ export function withZeroDateRule(
   altered: Altered,
 ): RowSink {
   const hasDates = columns.some(({ kind }) => kind === 'date' || kind === 'datetime' || kind === 'timestamp');
-  return rule !== undefined && hasDates ? new ZeroDateSink(next, rule, altered) : next;
+  return rule !== undefined && hasDates ? new ZeroDateSink(next, columns, rule, altered) : next;
 }
 
 class ZeroDateSink extends ForwardingSink {
   constructor(
     next: RowSink,
+    private readonly columns: readonly Column[],
     private readonly rule: ZeroDates,
     private readonly altered: Altered,
   ) {
@@ -38,7 +39,7 @@ class ZeroDateSink extends ForwardingSink {
         'the value is the zero date. Set zeroDateTimeBehavior=convertToNull in the JDBC URL to write it as NULL.',
       );
     }
-    countAltered(this.altered, 'zeroDates');
+    countAltered(this.altered, 'zeroDates', this.columns[column]?.name);
     if (this.rule === 'null') this.next.null(column);
     else this.next.dateTime(column, FIRST_DAY);
   }
@@ -55,13 +56,19 @@ const TWO_KEYS =
   'the key is in an hour that the clocks repeat, and the destination cannot tell its two instants apart. Load a new ' +
   'one with `source.timeZone: +00:00`, or a new directory of Parquet, Avro or text with no delimiter options.';
 
-export function withAmbiguityRules(next: RowSink, rules: AmbiguityRule[], altered: Altered): RowSink {
-  return rules.some(Boolean) ? new AmbiguitySink(next, rules, altered) : next;
+export function withAmbiguityRules(
+  next: RowSink,
+  columns: readonly Column[],
+  rules: AmbiguityRule[],
+  altered: Altered,
+): RowSink {
+  return rules.some(Boolean) ? new AmbiguitySink(next, columns, rules, altered) : next;
 }
 
 class AmbiguitySink extends ForwardingSink {
   constructor(
     next: RowSink,
+    private readonly columns: readonly Column[],
     private readonly rules: AmbiguityRule[],
     private readonly altered: Altered,
   ) {
@@ -71,7 +78,7 @@ class AmbiguitySink extends ForwardingSink {
   override dateTime(column: number, value: DateTime): void {
     const rule = value.isAmbiguous && this.rules[column];
     if (rule === 'refuse') throw new ValueError(column, TWO_KEYS, 'source.timeZone');
-    if (rule) countAltered(this.altered, 'ambiguousTimes');
+    if (rule) countAltered(this.altered, 'ambiguousTimes', this.columns[column]?.name);
     this.next.dateTime(column, value);
   }
 }
@@ -82,6 +89,7 @@ export class ReplacingSink extends ForwardingSink {
     next: RowSink,
     private readonly replacer: DelimiterReplacer,
     private readonly altered: Altered,
+    private readonly columns: readonly Column[] = [],
   ) {
     super(next);
   }
@@ -91,7 +99,7 @@ export class ReplacingSink extends ForwardingSink {
       this.next.text(column, bytes, start, end);
       return;
     }
-    countAltered(this.altered, 'delimiters');
+    countAltered(this.altered, 'delimiters', this.columns[column]?.name);
     this.next.text(column, this.replacer.result.bytes, 0, this.replacer.result.length);
   }
 }

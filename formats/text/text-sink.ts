@@ -20,6 +20,7 @@ export class TextSink implements RowSink {
   readonly #fields: FieldWriter;
   readonly #replacer: DelimiterReplacer | undefined;
   readonly #altered: Altered;
+  readonly #names: string[];
   readonly #kinds: Column['kind'][];
   readonly #scales: Column['scale'][];
   readonly #nulls: Buffer[];
@@ -38,6 +39,7 @@ export class TextSink implements RowSink {
     this.#booleanWords = dialect.booleanWords?.map((word) => Buffer.from(word));
     this.#replacer = replaceDelimiters === undefined ? undefined : new DelimiterReplacer(dialect, replaceDelimiters);
     this.#altered = altered;
+    this.#names = columns.map(({ name }) => name);
     this.#kinds = columns.map(({ kind }) => kind);
     this.#scales = columns.map(({ scale }) => scale);
     this.#nulls = nullFieldsOf(dialect, columns);
@@ -106,7 +108,7 @@ export class TextSink implements RowSink {
     this.#begin(column);
     if (this.#replacer?.replace(bytes, start, end)) {
       const { result } = this.#replacer;
-      countAltered(this.#altered, 'delimiters');
+      countAltered(this.#altered, 'delimiters', this.#names[column]);
       this.#fields.writeText(column, result.bytes, 0, result.length);
     } else {
       this.#fields.writeText(column, bytes, start, end);

@@ -46,7 +46,7 @@ export function createTypedSink(
     const remedy = kind === 'boolean' ? 'add tinyInt1isBit=false to the JDBC URL' : 'give the column a wider type';
     return `It is stored as ${describeType(stored)}. Correct the value, or ${remedy} and import into ${instead}.`;
   });
-  const sink = new TypedSink(out, types, policy, new Zone(layout.zone), altered);
+  const sink = new TypedSink(out, types, policy, new Zone(layout.zone), altered, columns);
   return casts.some((cast) => cast !== undefined) ? new CastSink(sink, columns, casts, policy) : sink;
 }
 
@@ -90,6 +90,7 @@ class TypedSink implements RowSink {
     private readonly policy: CastPolicy,
     private readonly zone: Zone,
     private readonly altered: Altered,
+    private readonly columns: Column[],
   ) {
     this.#limits = Float64Array.from(types, (stored) => (stored.type === 'integer' ? 2 ** (stored.bits - 1) : 0));
   }
@@ -199,7 +200,7 @@ class TypedSink implements RowSink {
   }
 
   #javaMillis(column: number, wall: number, microsecond: number): void {
-    if (microsecond % 1000 !== 0) countAltered(this.altered, 'microseconds');
+    if (microsecond % 1000 !== 0) countAltered(this.altered, 'microseconds', this.columns[column]?.name);
     this.#field(column).int64(this.#instant(column, wall, true) * 1000 + Math.trunc(microsecond / 1000));
   }
 

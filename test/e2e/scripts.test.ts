@@ -111,6 +111,18 @@ describe.concurrent('--timeout', () => {
   });
 });
 
+test('a changed value is reported with its table and column, and a correct incremental run warns of nothing', async () => {
+  const dir = `file://${tempDir()}`;
+  const all = await asJson(line('import-all-tables', '--tables', 'small', '--warehouse-dir', `${dir}/@{date:yyyy}`));
+  expect(all.alteredColumns).toEqual({ zeroDates: ['small.born', 'small.shipped'] });
+  const incremental = line('import', '--table', 'small', '--target-dir', `${dir}/new`, '--incremental', 'append');
+  const first = await decant([...incremental, '--check-column', 'id', '-m', '1']);
+  expect(first.stderr).toContain('WARN decant: Zero dates replaced: 3, in small.born, small.shipped\n');
+  const second = await decant([...incremental, '--check-column', 'id', '-m', '1']);
+  expect(second.stderr).toContain('Retrieved 0 records.');
+  expect(second.stderr).not.toContain('WARN');
+});
+
 describe('a standing worker', () => {
   const dir = realpathSync(mkdtempSync(`${tmpdir()}/decant-test-`));
   const passwordFile = `${dir}/password`;

@@ -3,7 +3,7 @@ import { StagedRows } from '../../databases/shared/staged-rows';
 import type { DirectExport, DirectInput, TableWriter } from '../../databases/table-writer';
 import type { RowChanges } from '../../job/export-result';
 import type { ExportRun, PublishedRows, Staging, TargetTable, ThreadAddress } from '../../job/export-steps';
-import { addAltered, type Totals } from '../../job/result';
+import { addAltered, type Totals, withColumns } from '../../job/result';
 import type { Access } from '../../lake/access';
 import { refuseRows } from '../ledger/claim';
 import { START } from '../ledger/splits';
@@ -81,7 +81,7 @@ function inOneTransaction(
       if (direct.commitsItself)
         warnings.push(`${target.name} commits by itself, so the export was not all or nothing.`);
       else await permit.take();
-      return { rows: totals.rows, bytes: totals.bytes, altered: totals.altered, changes, warnings };
+      return { rows: totals.rows, bytes: totals.bytes, ...withColumns(totals.altered), changes, warnings };
     }
     const announce = async (): Promise<void> => stepContext().notify(await describeLockWait(writer));
     return writer.changes.directly(target, permit, signal, work, announce);

@@ -1,6 +1,6 @@
 import type { TableWriter } from '../../databases/table-writer';
 import type { LoadPlan, PlannedRun } from '../../job/export-steps';
-import { type Altered, addAltered, type Totals } from '../../job/result';
+import { type Altered, addAltered, type Totals, withColumns } from '../../job/result';
 import type { Piece } from '../../lake/source';
 import { Ledger } from '../ledger/ledger';
 import { recordBadRows } from '../ledger/set-aside';
@@ -59,7 +59,12 @@ export function loadStaging(task: SplitToLoad, progress: SharedProgress, signal:
       aside: aside.max ? aside : undefined,
     };
     const { rows, bytes, altered, badRows } = await loadPieces(load, await splits.cursorOf(split), progress, signal);
-    return { rows, bytes, badRows, altered: split === 0 && plan.altered ? addAltered(altered, plan.altered) : altered };
+    return {
+      rows,
+      bytes,
+      badRows,
+      ...withColumns(split === 0 && plan.altered ? addAltered(altered, plan.altered) : altered),
+    };
   }
   return withStagingWriter(task, signal, (writer) => {
     const ledger = new Ledger(writer, owner);

@@ -57,7 +57,7 @@ class RoundingSink extends ForwardingSink {
     const cut = whole.length + Number(exponent) + scale;
     const kept = digits.slice(0, Math.max(0, cut));
     if (!/[1-9]/.test(digits.slice(kept.length))) return undefined;
-    this.#count();
+    this.#count(index);
     const units = BigInt(kept) + (Number(digits[cut]) >= 5 ? 1n : 0n);
     return spellUnits(sign === '-' ? -units : units, scale);
   }
@@ -69,7 +69,7 @@ class RoundingSink extends ForwardingSink {
     const { scale, generated } = this.columns[index] as TargetColumn;
     const tick = 10 ** (9 - (scale ?? 6));
     if (generated || nanos % tick === 0) return undefined;
-    this.#count();
+    this.#count(index);
     const fraction = Math.round(nanos / tick) * tick;
     const seconds = hour * 3600 + minute * 60 + second + Math.floor(fraction / 1e9);
     return {
@@ -80,8 +80,8 @@ class RoundingSink extends ForwardingSink {
     };
   }
 
-  #count(): void {
-    countAltered(this.altered, 'rounded');
+  #count(index: number): void {
+    countAltered(this.altered, 'rounded', this.columns[index]?.name);
   }
 }
 

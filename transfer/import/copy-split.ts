@@ -12,6 +12,7 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { type ClaimedRun, digestColumns, type Split, type StagedFile } from '../../job/import-steps';
+import { withColumns } from '../../job/result';
 import type { RowSink } from '../../job/row-sink';
 import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
@@ -148,7 +149,7 @@ export async function stageRows(
     .writeSplit({ ...task, shape: split.shape }, output, signal)
     .finally(() => turn.close());
   const checksum = tally?.total.checksum;
-  return { ...stored, rows: stream.rows, checksum, altered: encoder.altered, warning: stream.warning };
+  return { ...stored, rows: stream.rows, checksum, ...withColumns(encoder.altered), warning: stream.warning };
 }
 
 /** Tallies the values that an encoder writes. */

@@ -5,7 +5,7 @@ import type { PlannedTable } from '../../job/import-all-steps';
 import type { Claim, FinishedPage } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { SnapshotPlan } from '../../job/proof';
-import { sumTotals } from '../../job/result';
+import { sumTotals, totalsOfTable } from '../../job/result';
 import {
   type ClaimedTable,
   type CopiedTables,
@@ -114,7 +114,11 @@ export async function copyTables(
     const { rows, bytes, lastPage } = copies[index] as TableCopy;
     return saveState(access, run, { ...table, rows, bytes }, { probe, plan, lastPage });
   });
-  return { ...sumTotals(copies), ...whole, tables };
+  return {
+    ...sumTotals(tables.map(({ table }, index) => totalsOfTable(table, copies[index] as TableCopy))),
+    ...whole,
+    tables,
+  };
 }
 
 /** Also converts the older files whose types a table has outgrown. */

@@ -5,7 +5,7 @@ import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
-import type { Altered } from '../../job/result';
+import { type Altered, type AlteredColumns, withColumns } from '../../job/result';
 import type { RowSink } from '../../job/row-sink';
 import type { Access } from '../../lake/access';
 import { orderColumns } from '../incremental/schema-drift';
@@ -24,6 +24,7 @@ export interface Verdict extends Comparison {
   addedColumns?: string[];
   /** The source's values that the files can hold only by a rule, such as a time that has lost its offset. */
   altered: Altered;
+  alteredColumns?: AlteredColumns;
 }
 
 /** Compares a finished directory or table with what the job's source holds now. It reads on one connection, from one snapshot. */
@@ -97,7 +98,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
       dir: stored.name,
       key: key.map((index) => names[index] as string),
       addedColumns: least < columns.length ? names.slice(least) : undefined,
-      altered,
+      ...withColumns(altered),
       ...comparison,
     };
   });

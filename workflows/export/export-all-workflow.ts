@@ -11,7 +11,7 @@ import type { ExportActivities, ExportRun, LoadPlan, PlannedRun, PublishedRows }
 import { jsonBytes, MAX_STATE_BYTES } from '../../job/payloads';
 import type { ProofActivities, Tally } from '../../job/proof';
 import { NOT_KNOWN } from '../../job/receipts';
-import { sumTotals, type Totals } from '../../job/result';
+import { sumTotals, type Totals, totalsOfTable } from '../../job/result';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, throwIfCancelled } from '../control/execution';
 import { reportRun } from '../control/report-run';
@@ -128,7 +128,7 @@ class RelatedExport {
       );
       state.pending = state.pending.filter((other) => other !== split);
       member.loaded = sumTotals([member.loaded, totals]);
-      return totals;
+      return totalsOfTable(member.table, totals);
     });
     if (state.pending.length > 0) return void (await throwIfCancelled());
 

@@ -23,7 +23,7 @@ import {
 } from '../../job/import-all-steps';
 import type { RunIdentity } from '../../job/owner';
 import type { Receipted } from '../../job/receipts';
-import { type ImportResult, sumTotals, type Totals } from '../../job/result';
+import { type ImportResult, sumTotals, type Totals, totalsOfTable } from '../../job/result';
 import { runMetadata } from '../../job/run-summary';
 import { Controller, pauseSignal, resumeSignal, throttleSignal } from '../control/controller';
 import { type Continued, Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
@@ -271,12 +271,12 @@ class TableImports {
       const options = { workflowId, memo, ...runMetadata(job, ownJobName()) };
       child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { ...options, args: [job] });
       const result: ImportResult & Receipted = await child.handle.result();
-      const { rows, bytes, altered, warnings, earlier } = result;
+      const { rows, bytes, warnings, earlier } = result;
       if (earlier) return this.#skip(table);
       this.control.warn(...warnings.map((warning) => `${table}: ${warning}`));
       if (mirror && result.mirror) addMirrored(mirror, outcomes, next, { table, rows, bytes, ...result.mirror });
       else outcomes.push({ table, rows, bytes });
-      return { rows, bytes, altered };
+      return totalsOfTable(table, result);
     } catch (error) {
       addFailure(outcomes, table, explain(error));
       const { cause } = error as Error;

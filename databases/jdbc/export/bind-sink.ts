@@ -116,7 +116,8 @@ export class BindSink implements LoadSink {
   double(index: number, value: number): void {
     const slot = this.#slots[index];
     if (slot && isFloating(slot)) {
-      if (!Object.is(this.#putFloating(index, slot, value), value)) countAltered(this.altered, 'floatDigits');
+      if (!Object.is(this.#putFloating(index, slot, value), value))
+        countAltered(this.altered, 'floatDigits', slot.column.name);
     } else if (slot) this.#putNumber(index, slot, String(value));
   }
 
@@ -184,7 +185,7 @@ export class BindSink implements LoadSink {
     else {
       checkNull(index, column, `The value is empty, and to ${this.dialect.name} that is NULL`);
       this.batch.byte(Tag.Null);
-      countAltered(this.altered, 'emptyStrings');
+      countAltered(this.altered, 'emptyStrings', column.name);
     }
   }
 
@@ -204,7 +205,8 @@ export class BindSink implements LoadSink {
     else if (isFloating(slot)) {
       if (!Number.isFinite(Number(text)) || (Number(text) === 0 && /[1-9]/.test(whole + fraction)))
         throw outOfRange(index, slot.column, text);
-      if (!keepsDigits(text, this.#putFloating(index, slot, Number(text)))) countAltered(this.altered, 'floatDigits');
+      if (!keepsDigits(text, this.#putFloating(index, slot, Number(text))))
+        countAltered(this.altered, 'floatDigits', column.name);
     } else {
       const point = whole.length + Number(exponent);
       const digits = '0'.repeat(Math.max(0, -point)) + (whole + fraction).padEnd(point, '0');

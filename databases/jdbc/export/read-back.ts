@@ -142,11 +142,11 @@ export class ReadBack {
     // Text that is not Unicode may be printed as what was sent.
     if (given === kept && !(stored[its] === Tag.Unreadable && bytes[at] === Tag.Text)) {
       const isCut = isPadded(bound) && stored.readInt32BE(its + 1) < bytes.readInt32BE(at + 1);
-      return isCut ? this.#count('trailingSpaces') : undefined;
+      return isCut ? this.#count('trailingSpaces', bound) : undefined;
     }
     if (given === undefined && bound.autoIncrement) return undefined;
     const isRounded = isNear(bound, sizeOfValue(bytes, at), sizeOfValue(stored, its));
-    if (isRounded && this.table.round && !this.table.key.includes(index)) return this.#count('rounded');
+    if (isRounded && this.table.round && !this.table.key.includes(index)) return this.#count('rounded', bound);
 
     const finding = `The server would store ${show(kept)} for ${show(given)}.`;
     const change = { row, columns: [bound.column.name], message: `${finding} ${isRounded ? ACCEPT : CORRECT}` };
@@ -157,7 +157,7 @@ export class ReadBack {
     if (this.table.skips) return undefined;
     // The server's `=` parses text as its INSERT does, and so misses what its parser drops or guesses.
     const isReworded = bound.column.kind === 'text' && wordsOf(given) !== wordsOf(kept);
-    if (isReworded && this.table.round) this.#count('rounded');
+    if (isReworded && this.table.round) this.#count('rounded', bound);
     const ifEqual = isReworded && !this.table.round ? `${finding} ${ACCEPT}` : undefined;
     const doubt = { ...change, ifEqual };
     if (!this.#doubts.get(index)?.push(doubt)) this.#doubts.set(index, [doubt]);
@@ -178,8 +178,8 @@ export class ReadBack {
     return true;
   }
 
-  #count(rule: keyof Altered): undefined {
-    countAltered(this.altered, rule);
+  #count(rule: keyof Altered, { column }: BoundColumn): undefined {
+    countAltered(this.altered, rule, column.name);
   }
 }
 

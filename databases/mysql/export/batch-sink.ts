@@ -112,7 +112,8 @@ export class BatchSink implements LoadSink {
 
   double(index: number, value: number): void {
     const column = this.#open(index)?.column;
-    if (column && this.#floating(index, column, value) !== value) countAltered(this.altered, 'floatDigits');
+    if (column && this.#floating(index, column, value) !== value)
+      countAltered(this.altered, 'floatDigits', column.name);
   }
 
   dateTime(index: number, value: DateTime): void {
@@ -146,7 +147,7 @@ export class BatchSink implements LoadSink {
     if (field.labels) checkLabels(index, field.column, field.labels, source.toString('utf8', start, end));
     let stop = end;
     while (field.char && stop > start && source[stop - 1] === SPACE) stop--;
-    if (stop < end) countAltered(this.altered, 'trailingSpaces');
+    if (stop < end) countAltered(this.altered, 'trailingSpaces', field.column.name);
 
     this.batch.ascii(this.#syntax.quote);
     if (!this.#plain.copy(this.batch, source, start, stop)) this.#copyEscaped(source, start, stop);
@@ -232,7 +233,8 @@ export class BatchSink implements LoadSink {
     if (value === 0 && significantDigits(text) !== '') {
       throw new ValueError(index, `The value is too small for ${column.sourceType}.`);
     }
-    if (!keepsDigits(text, this.#floating(index, column, value))) countAltered(this.altered, 'floatDigits');
+    if (!keepsDigits(text, this.#floating(index, column, value)))
+      countAltered(this.altered, 'floatDigits', column.name);
   }
 
   /** Returns what the column will hold, give or take the noise of a declared scale. */

@@ -61,11 +61,11 @@ export class CopySink implements LoadSink {
 
   /** `types` has one for each of the target's columns. */
   constructor(target: TargetTable, types: NestedType[], { fillers, numbered }: RowEnd) {
-    const rules = {
-      round: target.round === true,
-      count: (rule: keyof Altered): void => countAltered(this.altered, rule),
-    };
     this.#fields = target.columns.map((column, index) => {
+      const rules = {
+        round: target.round === true,
+        count: (rule: keyof Altered): void => countAltered(this.altered, rule, column.name),
+      };
       const type = types[index] as NestedType;
       return {
         column,
@@ -112,7 +112,7 @@ export class CopySink implements LoadSink {
     if (!field) return;
     const isFloating = field.column.kind === 'float' || field.column.kind === 'double';
     const fitted = isFloating && Number.isFinite(value) ? fitFloating(index, field.column, value) : value;
-    if (!Object.is(fitted, value)) countAltered(this.altered, 'floatDigits');
+    if (!Object.is(fitted, value)) countAltered(this.altered, 'floatDigits', field.column.name);
     if (!isFloating) this.#number(index, field, String(value));
     else if (isOrdinaryFraction(fitted)) writeOrdinaryFraction(this.batch, fitted);
     else this.batch.ascii(Object.is(fitted, -0) ? '-0' : String(fitted));

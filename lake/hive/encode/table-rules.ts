@@ -91,7 +91,7 @@ export function withTableRules(
   const { field, escape: escaper } = dialect;
   const delimiters = { field: String.fromCharCode(field), record: '\n', encloseAll: false };
   const syntax = resolveDialect({ spelling: 'jdbc', delimiters: escaper === undefined ? delimiters : undefined });
-  return new ReplacingSink(sink, new DelimiterReplacer(syntax, format.replaceDelimiters), altered);
+  return new ReplacingSink(sink, new DelimiterReplacer(syntax, format.replaceDelimiters), altered, columns);
 }
 
 /** A mirror copies its table again once Hive's is altered, and then adds any column that is missing. */
@@ -252,7 +252,7 @@ class FitSink extends ForwardingSink {
       throw this.policy.refusal(column, 'is too long');
     if (slot.isKey) this.#checkKey(column, slot.name, bytes.toString('utf8', start, end));
     if (end > start && bytes[end - 1] === SPACE && slot.type.startsWith('char')) {
-      countAltered(this.altered, 'trailingSpaces');
+      countAltered(this.altered, 'trailingSpaces', slot.name);
     }
     this.next.text(column, bytes, start, end);
   }
