@@ -1,4 +1,5 @@
 // The results of ExportAllWorkflow, and what passes between it and its activities. Histories store these: add only optional fields.
+import { DecantError } from './errors';
 import type { CheckedExportAllJob } from './export-all-job';
 import type { CheckedExportJob } from './export-job';
 import type { ExportPlan, RowChanges } from './export-result';
@@ -48,6 +49,10 @@ export interface ExportAllActivities {
 
 /** The export of one of the job's tables, for the steps that a single export has too. A swap serves only one table. */
 export function memberJob(job: CheckedExportAllJob, { table, key }: ChosenTable): CheckedExportJob {
+  if (/^\.*$|[/*?[{\\]/.test(table)) {
+    const message = `The name ${table} would be read as a glob or a path. Leave it out with \`source.exclude\`, and export it by itself.`;
+    throw new DecantError('Refused', message, 'source.exclude');
+  }
   return {
     ...job,
     source: { dir: `${job.source.dir.replace(/\/$/, '')}/${table}` },

@@ -141,10 +141,10 @@ async function describeHolders(writers: TableWriter[]): Promise<string> {
   return [...sentences].join(' ');
 }
 
-/** Neither order of two exports works once a parent's keys change. */
-function pointToRelated({ destination }: TableWriter, error: unknown): unknown {
+/** Once a parent's keys change, its table and its children's cannot be replaced one after the other in any order. */
+export function pointToRelated({ destination }: TableWriter, error: unknown, command = 'export-all-tables'): unknown {
   const isRefusal = error instanceof DecantError && (error.code === 'BadValue' || error.code === 'Refused');
   if (!isRefusal || destination.mode !== 'replace' || !/foreign key/i.test(error.message)) return error;
-  const advice = 'To replace related tables as one change, use decant export-all-tables.';
+  const advice = `To change related tables together, use decant ${command}.`;
   return new DecantError(error.code, `${error.message} ${advice}`, error.field);
 }

@@ -97,11 +97,6 @@ async function listFolders(
     const message = `${source.dir} has ${chosen.size} tables, and a run may have ${MAX_TABLES}. Choose with \`source.tables\`.`;
     throw new DecantError('Refused', message, 'source.tables');
   }
-  const glob = [...chosen].find((name) => /[*?[{\\]/.test(name));
-  if (glob) {
-    const message = `The directory ${glob} would be read as a glob. Leave it out with \`source.exclude\`, and export it by itself.`;
-    throw new DecantError('Refused', message, 'source.exclude');
-  }
   const stray = `\`source.exclude\` matches no directory with: ${unmatched.exclude.join(', ')}. Case matters.`;
   return { names: inClaimOrder(chosen), warnings: unmatched.exclude.length > 0 ? [stray] : [] };
 }

@@ -26,7 +26,7 @@ import { noteBadRowsFile, writeBadRowsFiles } from '../ledger/set-aside';
 import { Splits } from '../ledger/splits';
 import { stepContext } from '../step-context';
 import { refusalOfBadRows } from './bad-rows';
-import { type Announce, patiently, withLedger, withWriter, writerDatabase } from './destination';
+import { type Announce, patiently, pointToRelated, withLedger, withWriter, writerDatabase } from './destination';
 import { checkInput, PieceReaders } from './piece-reader';
 import { dropOverridden, guardTarget, refuseEmpty, TablePublisher } from './publisher';
 
@@ -160,7 +160,9 @@ export function rollBack(
   return withWriter(login, { database: '', mode: 'replace', ...target, ...flags }, signal, (writer) => {
     onConnected?.();
     const kept = writer.keptCopy ?? (writer.swaps as TableSwaps);
-    return patiently(writer, signal, () => kept.rollBack(), announce);
+    return patiently(writer, signal, () => kept.rollBack(), announce).catch((error: unknown) => {
+      throw pointToRelated(writer, error, 'rollback --tables');
+    });
   });
 }
 

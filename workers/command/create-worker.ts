@@ -17,6 +17,9 @@ import { toFailure } from '../../activities/activity';
 import { processIdentity } from '../../activities/liveness';
 import { restoreArguments } from '../../activities/payloads';
 import { DecantError, messageOf } from '../../job/errors';
+import { parseExportAllJob } from '../../job/export-all-job';
+import { memberJob } from '../../job/export-all-steps';
+import type { CheckedExportJob } from '../../job/export-job';
 import { parseImportAllJob } from '../../job/import-all-job';
 import { afterRefresh, tableJob } from '../../job/import-all-steps';
 import { type CheckedImportJob, parseImportJob } from '../../job/import-job';
@@ -129,7 +132,7 @@ function onlyFor({ workflowId, jobs }: CommandRun): ActivityInterceptorsFactory 
         const isFor = (matches: (own: unknown, job: unknown) => boolean): boolean =>
           args.length === 0 || allowed.some((own) => matches(own, first?.job ?? first));
         const isOwnRun = context.info.workflowExecution?.workflowId === workflowId;
-        if (isOwnRun ? isFor(isSameJob) : isFor(isChildJob) && (await isChild(context)))
+        if (isOwnRun ? isFor(isSameJob) || isFor(isMemberJob) : isFor(isChildJob) && (await isChild(context)))
           return next({ ...input, args });
         const message = 'This task queue belongs to one decant command. Use a queue that `decant worker` serves.';
         throw toFailure(new DecantError('NotAllowed', message));
@@ -167,6 +170,19 @@ export function isChildJob(parent: unknown, candidate: unknown): boolean {
     const limits = { parallelism: child.parallelism, rowsPerSecond: child.rowsPerSecond };
     const jobs = [all, afterRefresh(all)].flatMap((each) => names.map((name) => tableJob(each, name, table)));
     return jobs.some((job) => isSameJob(parseImportJob({ ...job, ...limits }), child));
+  } catch {
+    return false;
+  }
+}
+
+/** Whether `candidate` is the export that `own`, an export of related tables, gives to one of them. */
+export function isMemberJob(own: unknown, candidate: unknown): boolean {
+  try {
+    const all = parseExportAllJob(own);
+    const { table = '', key } = (candidate as CheckedExportJob).destination;
+    if (all.source.exclude.includes(table) || (key && all.destination.mode !== 'upsert')) return false;
+    if (chooseTables([table], { tables: all.source.tables, exclude: [] }).chosen.size === 0) return false;
+    return isSameJob(memberJob(all, { table, key }), candidate);
   } catch {
     return false;
   }

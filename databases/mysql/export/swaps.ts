@@ -7,13 +7,15 @@ import type { TableSwaps } from '../../table-writer';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { inserter, insertStatement } from './add-rows';
-import { hasTable, listTablesLike, readMySqlTable } from './definition';
+import { hasTable, listTablesLike, readMySqlTable, showCreate } from './definition';
 import { keepingInstants } from './instants';
 import { carryCounter, createCopy } from './staging';
-import { findNamedChecks, findTies } from './target';
+import { findTies } from './target';
 import { inTransaction, reasonOf, writeExactly, writeExclusively } from './writer-session';
 
 const FIELD = 'destination.table';
+/** Marks a kept table that is a copy, which lacks the target's triggers and the names of its constraints. */
+export const COPY_COMMENT = "COMMENT='Rows that an export of related tables replaced'";
 
 export function tableSwaps(session: Session, table: string): TableSwaps {
   return {
@@ -32,15 +34,12 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
     },
     async rollBack() {
       const previous = previousTableOf(table);
-      const read = await readMySqlTable(session, table, FIELD);
-      const ties = (await findTies(session, read)) ?? (await findNamedChecks(session, read));
+      const ties = await findTies(session, await readMySqlTable(session, table, FIELD));
       await refuseUnsettled(table, (prefix) => listTablesLike(session, prefix));
       if (!(await hasTable(session, previous))) throw nothingKept(table);
-      if (ties)
-        throw cannotRollBack(
-          `${ties}, which a swap would leave behind`,
-          `Copy the rows from ${previous}, or name it and any related tables in --tables, which swaps none`,
-        );
+      if ((await showCreate(session, previous)).includes(COPY_COMMENT))
+        throw cannotRollBack(`export-all-tables replaced ${table}`, 'Name it and its related tables in --tables');
+      if (ties) throw cannotRollBack(`${ties}, which a swap would leave behind`, `Copy the rows from ${previous}`);
       await carryCounter(session, table, previous);
       const spare = spareTableOf(table);
       await rename(session, [table, spare], [previous, table], [spare, previous]);

@@ -3,7 +3,7 @@ import type { RowChanges } from '../../../job/export-result';
 import { type ExportDestination, NO_CHANGES } from '../../../job/export-steps';
 import { targetName } from '../../../job/export-target';
 import { rowsChangedByTrigger } from '../../shared/bad-rows';
-import { refuseChangedColumn } from '../../shared/kept-copy';
+import { cannotKeep, refuseChangedColumn } from '../../shared/kept-copy';
 import { blame } from '../../shared/statements';
 import { previousTableOf, spareTableOf } from '../../shared/work-tables';
 import type { KeptRows, SetMember, TableLoad, TableSet } from '../../table-set';
@@ -13,7 +13,8 @@ import { DeferredForeignKeys, inserter } from './add-rows';
 import { hasTable, keyId, readKeysFrom, readKeysTo, readMySqlTable, showColumns } from './definition';
 import { keepingInstants, withZeroDates } from './instants';
 import { createCopy } from './staging';
-import { requireRollback } from './target';
+import { COPY_COMMENT } from './swaps';
+import { readPrivileges, requireRollback } from './target';
 import { openMySqlWriter } from './writer';
 import { writeExactly } from './writer-session';
 
@@ -27,6 +28,8 @@ export async function openMySqlSet(session: Session, destinations: ExportDestina
       writer: await openMySqlWriter(session, destination),
       async check() {
         requireRollback(await readMySqlTable(session, name, FIELD), 'Several tables change in one transaction');
+        if (destination.keepPrevious && (await readPrivileges(session))(['ALTER']).length > 0)
+          throw cannotKeep('the account lacks ALTER on the database', 'Grant it');
       },
       readKeys: async () => ({
         own: (await readKeysFrom(session, name)).map(keyId),
@@ -99,6 +102,7 @@ function keptRows(session: Session, name: string): KeptRows {
       // Under a name that any later export drops, in case the run has been settled.
       const spare = spareTableOf(name);
       await withZeroDates(session, () => createCopy(session, name, spare));
+      await session.write(`ALTER TABLE ${quoteName(spare)} ${COPY_COMMENT}`);
       await checkWanted?.();
       await session.write(`RENAME TABLE ${quoteName(spare)} TO ${quoteName(copy)}`);
     },

@@ -114,19 +114,16 @@ async function findSwapObstacle(session: Session, table: MySqlTable, lacking: La
   const missing = lacking([...STAGING_PRIVILEGES, 'ALTER', 'TRIGGER']);
   if (missing.length > 0) return `the account lacks ${missing.join(', ')} on the database`;
 
-  const { name, indexes } = table;
-  const rules = await session.readVariables(...PRIMARY_KEY_RULES);
+  const { name, definition, indexes } = table;
+  const { version, ...rules } = await session.readVariables('version', ...PRIMARY_KEY_RULES);
   if (Object.values(rules).includes('ON') && !indexes[0]?.isPrimary) {
     return `${name} has no primary key, which the server requires of a new table`;
   }
-  return (await findNamedChecks(session, table)) ?? findTies(session, table);
-}
-
-export async function findNamedChecks(session: Session, { name, definition }: MySqlTable): Promise<string | undefined> {
   const checks = [...definition.matchAll(/^ {2}CONSTRAINT .(.+?). CHECK /gm)];
-  if (checks.every(([, check]) => check?.startsWith(`${name}_chk_`))) return undefined;
-  const { version } = await session.readVariables('version');
-  return version?.includes('MariaDB') ? undefined : `a copy of ${name} would lose the names of its CHECK constraints`;
+  if (!version?.includes('MariaDB') && checks.some(([, check]) => !check?.startsWith(`${name}_chk_`))) {
+    return `a copy of ${name} would lose the names of its CHECK constraints`;
+  }
+  return findTies(session, table);
 }
 
 /**

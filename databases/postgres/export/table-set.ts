@@ -110,18 +110,17 @@ async function replaceAll(groups: Table[][]): Promise<void> {
       (key) => childOf(key)?.writer,
     );
   };
-  await empty(tables.filter((table) => !held.has(table)).map(({ writer }) => writer));
+  const emptied = groups.filter(([first]) => !held.has(first as Table));
+  for (const group of emptied.toReversed()) await empty(group.map(({ writer }) => writer));
   if (held.size > 0) await replaceTogether(tables.filter((table) => held.has(table)));
-  for (const group of groups.filter(([first]) => !held.has(first as Table))) {
+  for (const group of emptied) {
     await (group.length > 1 ? replaceTogether(group) : group[0]?.writer.insert());
   }
 }
 
-/** In one statement, so that a key among them finds no child left to refuse the delete or to cascade to. */
+/** In one statement, so that a key in a cycle finds no child left to refuse the delete or to cascade to. */
 async function empty(writers: RowWriter[]): Promise<void> {
-  const [first] = writers;
-  if (!first) return;
-  // The server runs the steps that nothing reads from last to first, and so takes children before their parents.
+  const first = writers[0] as RowWriter;
   const steps = writers.map(({ relation }, place) => `_decant_${place} AS (DELETE FROM ${relation.quoted})`);
   await first.blameWhere(first.session.query(markAsCopying(`WITH ${steps} SELECT`)));
   for (const writer of writers)

@@ -72,7 +72,9 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     async (rule) => {
       const f = await family(`${headAndLine(rule)}; CREATE VIEW $seen AS SELECT code FROM $head`, OLD);
       const before = await keys();
-      expect(await f.refusal({ ...NEW, line: '20,3 21,1' })).toMatch(/^BadValue: \S+line\/part-0, line 2, column head: /);
+      expect(await f.refusal({ ...NEW, line: '20,3 21,1' })).toMatch(
+        /^BadValue: \S+line\/part-0, line 2, column head: /,
+      );
 
       const exchanged = { ...NEW, head: '1,b 2,a 3,c' };
       expect(await f.run(exchanged, REPLACE, { validate: true })).toMatchObject({
@@ -161,7 +163,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     // A run that fails leaves the kept rows alone.
     const owner = { mode: 'replace', keepPrevious: true };
     if (isMySql) expect(await f.refusal({ ...NEW, line: '1,9' }, owner)).toMatch(/^BadValue/);
-    expect(await command('rollback', '--table', head)).toMatch(/^1 .*foreign key.*--tables/);
+    expect(await command('rollback', '--table', head)).toMatch(/^1 .*Rollback failed: .*--tables/);
     expect(await command('rollback', '--tables', head)).toMatch(/^1 .*Rows of line with head=3 would have no parent/);
     expect(await f.read()).toEqual(NEW);
     for (const rows of [OLD, NEW]) {
