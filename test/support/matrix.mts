@@ -46,7 +46,9 @@ const SERVERS: Server[] = [
   {
     name: 'postgres',
     short: ['faults/{import-faults,export-crashes}'],
-    full: ['faults/{import-crashes,import-control,import-command,incremental-crashes,export-control,export-races}'],
+    full: [
+      'faults/{import-crashes,import-control,import-command,incremental-crashes,export-control,export-races,export-related}',
+    ],
   },
   ...['12', '18'].map((release) => ({
     name: `postgres-${release}`,
