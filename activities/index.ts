@@ -27,6 +27,7 @@ import { checkExportAll, chooseRelated, previewExportAll } from '../transfer/exp
 import { publishTable, settleExport } from '../transfer/export/publish';
 import { publishRelated } from '../transfer/export/publish-related';
 import { scanExport } from '../transfer/export/scan';
+import { screenKeys } from '../transfer/export/screen-keys';
 import { copySnapshot } from '../transfer/import/copy-snapshot';
 import { copySplit } from '../transfer/import/copy-split';
 import { checkImport, findBoundaries } from '../transfer/import/plan';
@@ -133,6 +134,7 @@ export function createActivities(
     decantClaimTable: openingActivity((signal, run) => claimTable(access, run, signal)),
     decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
     decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),
+    decantScreenKeys: activity((signal, run) => screenKeys(context, run, signal)),
     decantValidateStaging: activity((signal, run) => validateStaging(context, run, signal)),
     decantPublishTable: publishActivity((signal, run) => publishTable(access, run, signal)),
     decantSettleExport: activity((signal, run) => settleExport(access, run, signal)),

@@ -233,6 +233,8 @@ export interface TargetChanges {
   apply(staged: StagedRows, count: number): Promise<RowChanges>;
   /** Before the first part of `commitEvery`: fails at the first staged row that the target would refuse as it is now. */
   checkConstraints(staged: StagedRows, trial: Trial): Promise<void>;
+  /** The target's foreign keys to other tables, as far as the account sees every row of those. */
+  readParents(target: TargetTable): Promise<ParentKey[]>;
   /** Whether `directly` updates with a statement for each line, which is slow where the key has no index. */
   readonly directlyByLine?: boolean;
   /** Runs the one transaction of an account that has no ledger. The server must end it if the worker freezes. */
@@ -243,6 +245,15 @@ export interface TargetChanges {
     work: (direct: DirectExport) => Promise<T>,
     announceLockWait: () => Promise<void>,
   ): Promise<T>;
+}
+
+export interface ParentKey {
+  /** The target's. */
+  columns: string[];
+  /** For messages. */
+  parent: string;
+  /** A test of a staged row `s` that has no NULL in those columns. */
+  hasParent: string;
 }
 
 /** What a check of constraints may use. */

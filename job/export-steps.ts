@@ -134,6 +134,8 @@ export interface ExportActivities {
   decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner?: Owner } | boolean>;
   decantPlanExport(run: ExportRun): Promise<{ plan: LoadPlan; warnings: string[] }>;
   decantLoadSplit(run: PlannedRun, split: number, rowsPerSecond: number): Promise<Totals>;
+  /** Sets aside the staged rows that a key would refuse, and gives the totals that remain. */
+  decantScreenKeys(run: PlannedRun): Promise<Totals>;
   decantPublishTable(run: PlannedRun): Promise<PublishedRows>;
   /** Aborts the run unless it has committed, and cleans up. Null if it had published nothing. */
   decantSettleExport(run: ExportRun): Promise<PublishedRows | PartlyPublished | null>;

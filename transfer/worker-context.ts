@@ -3,6 +3,7 @@ import { destinationOf } from '../lake/registry';
 import { type MatchTask, matchKeys } from '../lake/shared/match-keys';
 import { loadStaging } from './export/load-split';
 import { scanPieces } from './export/scan';
+import { screenStaging } from './export/screen-keys';
 import { writeSplitFile } from './import/copy-split';
 import { readSnapshot } from './import/read-snapshot';
 import { scanKeys } from './merge/scan-keys';
@@ -19,6 +20,7 @@ export const threadTasks = {
   writeSplitFile,
   loadStaging,
   scanPieces,
+  screenStaging,
   scanKeys,
   matchKeys: (task: MatchTask, _: SharedProgress, signal: AbortSignal) => matchKeys(task, signal),
   writeMergedFile,

@@ -8,6 +8,7 @@ import type { BadRow, BadValue } from '../../job/bad-rows';
 import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
+import type { TargetTable } from '../../job/export-steps';
 import type { Altered, Totals } from '../../job/result';
 import { formatCount } from '../../job/units';
 
@@ -94,6 +95,11 @@ export class BatchSifter {
       altered[rule] = 0;
     }
   }
+}
+
+/** A fault of several columns is the whole row's. */
+export function faultIn({ columns }: TargetTable, names: string[], reason: string): Fault {
+  return { column: names.length === 1 ? columns.findIndex(({ name }) => name === names[0]) : undefined, reason };
 }
 
 export async function readBadRow({ stream, line: own, faults }: BadRecord, columns: Column[]): Promise<ReadBadRow> {

@@ -23,6 +23,7 @@ import {
   type BadRowAt,
   BatchSifter,
   describeBadRow,
+  faultIn,
   readBadRow,
   type Sifted,
   tooManyBadRows,
@@ -224,9 +225,8 @@ async function sendAllBut(load: PieceLoad, full: FullBatch, { records, alteredWi
   const refused = new Set<number>();
   function onRefusal({ row, columns, message: reason }: Change): Promise<void> {
     const { piece, stream } = originOf(full, row);
-    const column = columns.length === 1 ? target.columns.findIndex(({ name }) => name === columns[0]) : undefined;
     refused.add(row);
-    return add({ piece: piece.number, stream, line: batch.lineOf(row), faults: [{ column, reason }] });
+    return add({ piece: piece.number, stream, line: batch.lineOf(row), faults: [faultIn(target, columns, reason)] });
   }
   await commit(from, to, async () => {
     const apply = (first: number, last: number): Promise<void> => loader.write(batch, first, last);

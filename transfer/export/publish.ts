@@ -49,7 +49,9 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
       const locate = new PieceReaders(job.format, plan.target.columns, signal).locator(access, pieces);
       const staged = new StagedRows(ledger.writer, plan.target, plan.staging, locate);
       const publisher = new TablePublisher(ledger, plan, staged, signal);
-      return (await exchangeReceipts([{ ledger, run }]))?.[0] ?? publish(access, run, publisher);
+      return (
+        (await exchangeReceipts([{ ledger, run }]))?.[0] ?? publish(access, run, publisher).catch(explainBadRow(run))
+      );
     }),
   );
 }
@@ -62,6 +64,14 @@ async function checkBadRows(ledger: Ledger, { job, plan }: PlannedRun): Promise<
   const refusal = refusalOfBadRows(job, totals);
   if (refusal) throw refusal;
   await noteBadRowsFile(ledger, plan);
+}
+
+function explainBadRow({ job }: PlannedRun): (error: unknown) => never {
+  return (error) => {
+    if (job.badRows?.max && error instanceof DecantError && error.code === 'BadValue')
+      error.message += ' This shows only as the rows are published, when `badRows.max` can no longer set one aside.';
+    throw error;
+  };
 }
 
 /** Makes the staged rows the target's: all at once, unless the job or an earlier run of it has asked for parts. */

@@ -11,6 +11,8 @@ import { describeUnreported, NOT_KNOWN, RETRY_WINDOW_MS, type Receipt } from '..
 import { checkHeld, OUTCOME, type Outcome, RECEIPT } from './claim';
 import type { Ledger } from './ledger';
 
+const UNFINISHED = { namespace: '', workflowId: 'unfinished', runId: '' };
+
 /** A receipt outlasts the run that wrote it, so it is filed as if it were a run of its own. */
 function rowsOf(ledger: Ledger, key: string): Ledger {
   return ledger.of({ namespace: '', workflowId: RECEIPT, runId: key });
@@ -67,6 +69,13 @@ export async function exchangeReceipts(tables: Publishing[]): Promise<PublishedR
     `${describeUnreported(doubtful.receipt as Receipt)}. This run has exported nothing, since it may repeat some of them. ` +
       `Check ${doubtful.table}. The next run exports its whole input.`,
   );
+}
+
+/** Whether the target may have rows of this input from an earlier try, which the publish will then look for. */
+export async function mayHavePublished(ledger: Ledger, { receiptKey }: PlannedRun): Promise<boolean> {
+  if ((await ledger.of(UNFINISHED).readAll('unfinished/')).size > 0) return true;
+  const receipt = receiptKey === undefined ? undefined : await readReceipt(ledger, receiptKey);
+  return receipt !== undefined && (await ledger.of(receipt.owner).read<Outcome>(OUTCOME))?.published !== undefined;
 }
 
 /** The input may have changed since the earlier try, and a script may have deleted that try's rows. */
@@ -126,7 +135,7 @@ export class UnfinishedExport {
     const { mode, key } = ledger.writer.destination;
     const names = JSON.stringify([ledger.target, mode, key]);
     const identity = (ledger.writer.sql.keepsCase ? names : names.toLowerCase()) + JSON.stringify(source);
-    this.#ledger = ledger.of({ namespace: '', workflowId: 'unfinished', runId: '' });
+    this.#ledger = ledger.of(UNFINISHED);
     this.#item = `unfinished/${sha256Prefix(identity, 16)}`;
   }
 

@@ -34,7 +34,7 @@ import { timedOut, withTimeLimit } from '../control/time-limit';
 
 const { decantCheckExport, decantPreviewExport, decantClaimTable } = proxySteps<ExportActivities>(QUICK_RETRY);
 const { decantRevokeLeave, decantScanExport } = proxySteps<ExportActivities>(QUICK_RETRY);
-const { decantPlanExport, decantLoadSplit } = proxySteps<ExportActivities>(COPY_RETRY);
+const { decantPlanExport, decantLoadSplit, decantScreenKeys } = proxySteps<ExportActivities>(COPY_RETRY);
 const { decantValidateStaging } = proxySteps<ProofActivities>(COPY_RETRY);
 const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivities>(QUICK_RETRY);
 const { decantFillScratch } = proxySteps<HiveExportActivities>(COPY_RETRY);
@@ -163,6 +163,8 @@ async function stageAndPublish(unplanned: ExportRun, state: Checkpoint, control:
   });
   if (state.pending.length > 0) return undefined;
 
+  if (run.job.badRows?.max)
+    control.progress.state.finished = await control.step('validating', () => decantScreenKeys(run));
   if (run.job.validate) {
     const { validated, warnings } = await control.step('validating', () => decantValidateStaging(run));
     state.validated = validated;

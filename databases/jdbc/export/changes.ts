@@ -3,13 +3,14 @@ import { NO_CHANGES, type TargetTable } from '../../../job/export-steps';
 import type { Row } from '../../database';
 import type { StagedRows } from '../../shared/staged-rows';
 import { POSITION } from '../../shared/work-tables';
-import type { CommitPermit, DirectExport, TargetChanges } from '../../table-writer';
+import type { CommitPermit, DirectExport, ParentKey, TargetChanges } from '../../table-writer';
 import { Getter, readValues } from '../bridge/wire';
 import { JdbcError } from '../errors';
 import { forEachRow } from '../row-stream';
 import { SqlType } from '../sql-types';
 import { checkAhead } from './constraints';
 import { applyDirectly } from './direct';
+import { readForeignKeys } from './foreign-keys';
 import { replaceRows } from './replace';
 import { RowWriter, TargetSql } from './row-writer';
 import type { JdbcTarget } from './target';
@@ -101,6 +102,17 @@ export class JdbcChanges implements TargetChanges {
     // A trigger may put a row right.
     if (staged.target.parameters || (await facts.hasBeforeTriggers())) return;
     await checkAhead(new TargetSql(session, facts, staged.target), staged);
+  }
+
+  async readParents(target: TargetTable): Promise<ParentKey[]> {
+    const sql = new TargetSql(this.session, this.facts, target);
+    return (await readForeignKeys(sql, 'getImportedKeys'))
+      .filter(({ child, parent }) => child !== parent)
+      .map(({ parent, from, to }) => ({
+        columns: from,
+        parent,
+        hasParent: `EXISTS (SELECT 1 FROM ${parent} t WHERE ${sql.equal('t', to, 's', from)})`,
+      }));
   }
 
   directly<T>(

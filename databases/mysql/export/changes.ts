@@ -62,6 +62,14 @@ export function targetChanges(session: Session, destination: ExportDestination):
       return keepingInstants(session, staged.target, () => changeRows(session, staged, count));
     },
     checkConstraints: (staged, trial) => checkConstraints(session, staged, trial),
+    async readParents({ name }) {
+      const keys = (await readKeysFrom(session, name)).filter(({ selfReferring }) => !selfReferring);
+      return keys.map((key) => ({
+        columns: key.pairs.map(([column]) => column),
+        parent: key.parent.table,
+        hasParent: `(NOT @@foreign_key_checks OR EXISTS (SELECT 1 FROM ${qualify(key.parent)} p WHERE ${refersTo(key, 'p')}))`,
+      }));
+    },
     directlyByLine: true,
     directly: (target, permit, signal, work) => writeDirectly(session, destination, target, permit, signal, work),
   };
@@ -219,23 +227,26 @@ async function checkUnique(staged: StagedRows, { name, columns }: Key, isChanged
   await refuseFirst(staged, join, `${isChanged} AND NOT ${isFreed}`, entry, reason);
 }
 
+/** Whether the staged row `s` refers to the row with this alias. */
+function refersTo({ pairs }: ForeignKey, alias: string): string {
+  return pairs.map(([from, to]) => `${alias}.${quoteName(to)} = s.${quoteName(from)}`).join(' AND ');
+}
+
 async function checkParents(
   staged: StagedRows,
   key: ForeignKey,
   mayBeStaged: boolean,
   isChanged: string,
 ): Promise<void> {
-  const on = (alias: string): string =>
-    key.pairs.map(([from, to]) => `${alias}.${quoteName(to)} = s.${quoteName(from)}`).join(' AND ');
   const tests = [
     staged.areSet(key.pairs.map(([column]) => column)),
     isChanged,
-    `NOT EXISTS (SELECT 1 FROM ${qualify(key.parent)} p WHERE ${on('p')})`,
+    `NOT EXISTS (SELECT 1 FROM ${qualify(key.parent)} p WHERE ${refersTo(key, 'p')})`,
   ];
   if (!mayBeStaged) return refuseFirst(staged, '', tests.join(' AND '), 'NULL', () => noParent(key));
 
   const names = key.pairs.map(([, to]) => quoteName(to));
-  const join = `LEFT JOIN (SELECT ${names}, MIN(${POSITION}) AS ${POSITION} FROM ${staged.table} GROUP BY ${names}) e ON ${on('e')}`;
+  const join = `LEFT JOIN (SELECT ${names}, MIN(${POSITION}) AS ${POSITION} FROM ${staged.table} GROUP BY ${names}) e ON ${refersTo(key, 'e')}`;
   tests.push(`(e.${POSITION} IS NULL OR e.${POSITION} > s.${POSITION})`);
   await refuseFirst(staged, join, tests.join(' AND '), `e.${POSITION}`, (later) =>
     later ? 'The row comes before its parent, and with `destination.commitEvery` it must come after' : noParent(key),

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-
 import { DecantError } from '../../../job/errors';
 import type { RowChanges } from '../../../job/export-result';
 import { NO_CHANGES, type TargetTable, writtenColumns } from '../../../job/export-steps';
@@ -8,12 +7,13 @@ import { Rejection } from '../../shared/bad-rows';
 import type { StagedRows } from '../../shared/staged-rows';
 import { unlessRefused } from '../../shared/statements';
 import { POSITION } from '../../shared/work-tables';
-import type { CommitPermit, DirectExport, DirectInput, TargetChanges, Trial } from '../../table-writer';
+import type { CommitPermit, DirectExport, DirectInput, ParentKey, TargetChanges, Trial } from '../../table-writer';
 import { hasState, LOCK_NOT_AVAILABLE } from '../errors';
 import { quoteName } from '../sql';
 import { applyInOrder, asChunk, refuseByKey } from './blame';
 import { callForEach } from './calls';
 import { checkAhead } from './constraints';
+import { readKeysFromTarget, refersTo } from './foreign-keys';
 import { definitionChanged, type Relation } from './relation';
 import { replaceRows } from './replace';
 import { RowWriter } from './row-writer';
@@ -127,6 +127,17 @@ export class PostgresChanges implements TargetChanges {
     await trial.patiently(() =>
       session.transaction(() => checkAhead(writer, staged.writer.sql.quoteTable(trial.table))),
     );
+  }
+
+  async readParents(): Promise<ParentKey[]> {
+    const keys = await readKeysFromTarget(this.session.server, await this.facts.readRelation());
+    return keys
+      .filter(({ isReadable, isSelfReferring }) => isReadable && !isSelfReferring)
+      .map((key) => ({
+        columns: key.from,
+        parent: key.parent,
+        hasParent: `EXISTS (SELECT FROM ${key.parent} p WHERE ${refersTo(key, 's', 'p')})`,
+      }));
   }
 
   directly<T>(

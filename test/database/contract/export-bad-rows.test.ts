@@ -78,6 +78,33 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect(read()).toMatchObject([{ line: 5 }]);
   });
 
+  test('sets aside the rows that a unique or foreign key would refuse', async () => {
+    const parent = await e.table('id INT PRIMARY KEY', '(1)');
+    const table = await e.table(
+      `id INT PRIMARY KEY, p INT, d DECIMAL(4,1), FOREIGN KEY (p) REFERENCES ${parent} (id), CHECK (d < 9)`,
+      '(1, 1, 0)',
+    );
+    const input = { a: '1,1,1.11\n2,9,2\nx,1,1\n3,null,3.33\n', b: '2,1,2\n3,1,4.44\n' };
+    const destination = { table, round: true };
+    const few = aside(3);
+    expect(await e.refusal(input, destination, { badRows: few.badRows })).toMatch(/More rows.*b, line 2.*earlier line/);
+    const { badRows, read } = aside(4);
+    expect(await e.refusal('x,1,1\n5,1,9\n', destination, { badRows })).toMatch(
+      /line 2.*only as the rows are published/s,
+    );
+
+    const result = await e.run(input, destination, { badRows, validate: true });
+    expect(result).toMatchObject({ rows: 2, inserted: 2, badRows: 4, altered: { rounded: 1 }, validated: { rows: 2 } });
+    expect(await e.rows(table)).toEqual(['1|1|0.0', '2|1|2.0', '3|NULL|3.3']);
+    expect(read().map(({ text, reason }) => `${text} ${reason.slice(0, 15)}`)).toEqual([
+      'x,1,1 the value "x" i',
+      '2,9,2 The row has no ',
+      '1,1,1.11 The table has a',
+      '3,1,4.44 An earlier line',
+    ]);
+    expect([...few.files(), ...(await e.leftovers())]).toEqual([]);
+  });
+
   test('what cannot be set aside fails the run, and writes no file', async () => {
     const table = await e.table('id INT PRIMARY KEY, s VARCHAR(5)', "(1, 'old')");
     const { badRows, files } = aside(9);
