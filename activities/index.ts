@@ -4,6 +4,7 @@ import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive';
 import type { CatalogActivities, SharedLogActivities } from '../job/import-all-steps';
 import type { ControlActivities, ImportActivities } from '../job/import-steps';
+import type { JobKindActivities } from '../job/job-kinds';
 import type { ReportActivities } from '../job/job-runs';
 import type { MergeActivities } from '../job/merge-job';
 import type { MirrorActivities } from '../job/mirror';
@@ -12,6 +13,7 @@ import type { ReceiptActivities } from '../job/receipts';
 import type { SnapshotActivities } from '../job/snapshot-steps';
 import { Pages } from '../lake/pages';
 import { openTarget } from '../lake/registry';
+import { checkSteps, checkVerify } from '../transfer/check-job';
 import { exportDirectly, revokePermit } from '../transfer/export/export-directly';
 import { loadSplit } from '../transfer/export/load-split';
 import {
@@ -44,6 +46,7 @@ import { stageChanges } from '../transfer/mirror/stage-changes';
 import { previewAnyImport, probeImport, releaseOwnLog } from '../transfer/mirror/steps';
 import { removeReceipts } from '../transfer/receipts';
 import { validateFiles, validateStaging } from '../transfer/verify/validate';
+import { verifyImport } from '../transfer/verify/verify';
 import type { WorkerContext } from '../transfer/worker-context';
 import { activity, openingActivity, publishActivity } from './activity';
 import { cancelOwnWorkflow, findFirstAttempt, readChildrenProgress } from './own-workflow';
@@ -58,7 +61,7 @@ type ImportSteps = ImportActivities &
   SharedLogActivities &
   SnapshotActivities;
 type ExportSteps = ExportActivities & ExportAllActivities & HiveExportActivities;
-type SharedSteps = ReportActivities & ControlActivities & ReceiptActivities & ProofActivities;
+type SharedSteps = ReportActivities & ControlActivities & ReceiptActivities & ProofActivities & JobKindActivities;
 
 /** The names start with `decant` because a plugin's activities silently replace a host's of the same name. */
 export function createActivities(
@@ -127,6 +130,10 @@ export function createActivities(
 
     decantValidateFiles: activity((signal, ...args) => validateFiles(context, ...args, signal)),
     decantCopySnapshot: activity((signal, ...args) => copySnapshot(context, ...args, signal)),
+
+    decantCheckVerify: activity((_, job, nominalTime) => checkVerify(access, job, nominalTime)),
+    decantVerify: activity((signal, job) => verifyImport(access, job, signal)),
+    decantCheckSteps: activity((_, job, nominalTime) => checkSteps(access, job, nominalTime)),
 
     decantCheckExport: activity((_, job, nominalTime) => checkExport(access, job, nominalTime)),
     decantPreviewExport: openingActivity((signal, job) => previewExport(access, job, signal)),

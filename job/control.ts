@@ -53,7 +53,7 @@ export interface Progress {
   estimatedRows?: number;
   splits: { done: number; running: number; total: number };
   /** What `splits` counts, where that is not splits. */
-  unit?: 'tables';
+  unit?: 'tables' | 'steps';
   rowsPerSecond: number;
   secondsLeft?: number;
   limits: Throttle;

@@ -125,7 +125,7 @@ export interface CatalogActivities {
   decantPlanTables(job: CheckedImportAllJob, owner?: Owner): Promise<ImportAllPlan & { owner?: Owner }>;
   decantWasImported(job: CheckedImportAllJob, earlier: EarlierImport): Promise<boolean>;
   /** Takes the workflow ids of running tables, by their place in the plan. Leaves out any that does not answer. */
-  decantReadTableProgress(job: CheckedImportAllJob, children: [number, string][]): Promise<SplitReport[]>;
+  decantReadTableProgress(job: CheckedImportAllJob | undefined, children: [number, string][]): Promise<SplitReport[]>;
 }
 
 export interface SharedLogActivities {

@@ -1,13 +1,36 @@
 // The arguments and results of the activities that validate a copy or read a snapshot. Histories store them.
 import type { PlannedRun } from './export-steps';
 import type { ClaimedRun, FinishedPage, Page, Probe } from './import-steps';
-import type { Totals } from './result';
+import type { Altered, AlteredColumns, Totals } from './result';
+import { formatCount } from './units';
 
 /** The count and checksum of a set of rows. Neither their order nor their division among files changes it. */
 export interface Tally {
   rows: number;
   /** The sum of the rows' 64-bit hashes, in hex. */
   checksum: string;
+}
+
+export const DIFFERENCES = ['missing', 'extra', 'doubled', 'changed'] as const;
+
+export interface Comparison extends Record<'source' | 'files', Tally> {
+  matches: boolean;
+  /** How many keys differ in each way, and the first of them. */
+  differences: Record<(typeof DIFFERENCES)[number], { count: number; keys: string[] }>;
+  /** False if so many differ that only some of them were looked for. */
+  isComplete: boolean;
+}
+
+export interface Verdict extends Comparison {
+  /** The directory's URL, or the table's name. */
+  dir: string;
+  /** The columns by which rows are told apart. */
+  key: string[];
+  /** Those that older files lack. They are compared only in the files that have them. */
+  addedColumns?: string[];
+  /** The source's values that the files can hold only by a rule, such as a time that has lost its offset. */
+  altered: Altered;
+  alteredColumns?: AlteredColumns;
 }
 
 /** Where a snapshot stands in the server's binary log. */
@@ -63,4 +86,11 @@ export function isSameTally(a: Tally, b: Tally): boolean {
 
 export function describeTally({ rows, checksum }: Tally): string {
   return `${rows} ${rows === 1 ? 'row' : 'rows'} with checksum ${checksum}`;
+}
+
+/** One line, such as `/ods/item differs from its source. Keys missing: 2, changed: 1.` */
+export function describeMismatch({ dir, differences, isComplete }: Verdict): string {
+  const found = DIFFERENCES.filter((kind) => differences[kind].count > 0);
+  const counts = found.map((kind) => `${kind}: ${formatCount(differences[kind].count)}`).join(', ');
+  return `${dir} differs from its source.${counts && ` Keys ${counts}${isComplete ? '' : ', and more'}.`}`;
 }

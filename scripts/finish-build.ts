@@ -3,10 +3,12 @@ import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { z } from 'zod';
+import { jobFileJsonSchema } from '../cli/job-files/file-schema';
 import { exportJobSchema } from '../job/export-job';
 import { importAllJobSchema } from '../job/import-all-job';
 import { importJobSchema } from '../job/import-job';
 import { mergeJobSchema } from '../job/merge-job';
+import { stepsJobSchema } from '../job/steps-job';
 import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from '../workers/built-files';
 import { writeBundles } from './bundle';
 
@@ -34,10 +36,12 @@ async function finishBuild(): Promise<void> {
     'import-all-job': importAllJobSchema,
     'export-job': exportJobSchema,
     'merge-job': mergeJobSchema,
+    'steps-job': stepsJobSchema,
   })) {
     const json = JSON.stringify(z.toJSONSchema(schema, { io: 'input' }), undefined, 2);
     await writeFile(join(dist, 'schemas', `${name}.json`), `${json}\n`);
   }
+  await writeFile(join(dist, 'schemas', 'jobs-file.json'), `${JSON.stringify(jobFileJsonSchema(), undefined, 2)}\n`);
 
   const bridge = 'databases/jdbc/bridge/Bridge.java';
   for (const copy of [bridge, 'bundles/Bridge.java']) await copyFile(join(dist, '..', bridge), join(dist, copy));

@@ -4,7 +4,7 @@ import { type Disposition, spellFlag } from '../flags/flag';
 import type { FlagName } from '../flags/flag-table';
 import { explainAbsence, flagsOf, type ToolName, toolInName } from '../flags/tools';
 import { CommandLine } from '../parser/command-line';
-import { defineJob, SAVABLE, type SavableName } from '../saved-jobs/define-job';
+import { defineJob, flagToolOf, SAVABLE, type SavableName } from '../saved-jobs/define-job';
 import { type JobLine, parseJobLine } from '../saved-jobs/job-line';
 import { driverKeyOf, readBridge } from '../translate/bridge';
 import { parseExportAllLine } from '../translate/export-all-line';
@@ -117,9 +117,11 @@ function checkJob(args: string[], result: LineCheck): void {
   }
   if (line.action === 'create') {
     if (Object.hasOwn(SAVABLE, line.tool ?? ''))
-      checkTool(line.tool as SavableName, line.args, () => defineJob(line), result);
+      checkTool(flagToolOf(line.tool as SavableName), line.args, () => defineJob(line), result);
     else defineJob(line);
-  } else if (line.action !== 'list') {
+  } else if (line.apply) {
+    result.notes.push('The file is not read. To check it, run decant job --apply with --dry-run.');
+  } else if (line.name) {
     result.notes.push("The saved job is not looked up. One from Sqoop's metastore must be created again in Decant.");
     checkOverrides(line, result);
   }
@@ -136,7 +138,7 @@ function checkOverrides({ action, args }: JobLine, result: LineCheck): void {
       return false;
     }
   };
-  const tool = (Object.keys(SAVABLE) as SavableName[]).find(takes) ?? 'import';
+  const tool = (Object.keys(SAVABLE) as SavableName[]).map(flagToolOf).find(takes) ?? 'import';
   checkTool(tool, args, () => void new CommandLine(tool, args).applyDispositions(), result);
 }
 

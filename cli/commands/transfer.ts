@@ -10,6 +10,7 @@ import type { ExportPlan, ExportResult } from '../../job/export-result';
 import { type CheckedImportAllJob, parseImportAllJob } from '../../job/import-all-job';
 import { type ImportAllPlan, type ImportAllResult, tableJob } from '../../job/import-all-steps';
 import { parseImportJob } from '../../job/import-job';
+import type { JobKind } from '../../job/job-kinds';
 import { type MergePlan, type MergeResult, parseMergeJob } from '../../job/merge-job';
 import type { ImportPlan, ImportResult } from '../../job/result';
 import type { Access } from '../../lake/access';
@@ -67,10 +68,10 @@ interface TransferCommand<Result extends Warned, Plan extends Warned> {
   failure: string;
   /** Rewrites the job fields in a message as flags. */
   withFlags(message: string): string;
-  preview(access: Access, signal: AbortSignal): Promise<Plan>;
+  preview?(access: Access, signal: AbortSignal): Promise<Plan>;
   /** As `preview`, and it reads all the data too. */
   scan?(context: WorkerContext, signal: AbortSignal): Promise<Plan & { scan: Scan }>;
-  reportPlan(plan: Plan): string;
+  reportPlan?(plan: Plan): string;
   reportResult(result: Result): void;
 }
 
@@ -90,12 +91,12 @@ export function runArguments(tool: SavableName, args: string[]): Promise<void> {
 }
 
 /** For work on a saved import that is no run of it. */
-export function importWorker(tool: SavableName, undated: Line): Promise<OwnWorker> {
-  const line = withRunDate(undated);
+export function importWorker(tool: JobKind, undated: Line): Promise<OwnWorker> {
+  const line: Line = withRunDate(undated as ImportLine);
   return ownWorkerFor(tool === 'import' ? importReach(line as ImportLine) : importAllReach(line as ImportAllLine));
 }
 
-function importReach(line: ImportLine): Reach {
+export function importReach(line: ImportLine): Reach {
   const checkedJob = parseImportJob(line.job);
   const { hive, dir = [] } = line.job.destination;
   return { line, checkedJob, dir: hive ? () => tablePaths(checkedJob, line.hive) : dir };
@@ -217,9 +218,10 @@ export async function runMerge(args: string[]): Promise<void> {
 }
 
 /** Prints the job, previews it or runs it, as the line asks. */
-async function runTransferCommand<Result extends Warned, Plan extends Warned>(
-  command: TransferCommand<Result, Plan>,
+export async function runTransferCommand<Result extends Warned, Plan extends Warned>(
+  given: TransferCommand<Result, Plan>,
 ): Promise<void> {
+  const command = given.line.namesFields ? { ...given, withFlags: String } : given;
   const { line, withFlags } = command;
   const display = new ProgressDisplay(withFlags);
   display.warn(line.warnings);
@@ -252,6 +254,7 @@ async function transfer(command: AnyCommand, display: ProgressDisplay): Promise<
 /** Needs Temporal only where the password is with another worker. */
 async function preview(command: AnyCommand, display: ProgressDisplay): Promise<void> {
   const { line } = command;
+  if (!command.preview || !command.reportPlan) throw flagError('--dry-run', 'is not available for this job.');
   let plan: Warned & { scan?: Scan };
   if (line.run.taskQueue) {
     const run = { ...line.run, detach: false, workflowId: undefined };

@@ -1,9 +1,9 @@
 import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
-import { describeTally } from '../../job/proof';
+import type { VerifyResult } from '../../job/job-kinds';
+import { DIFFERENCES, describeTally, type Verdict } from '../../job/proof';
 import { formatCount } from '../../job/units';
-import { KINDS } from '../../transfer/verify/differences';
-import { type Verdict, verifyImport } from '../../transfer/verify/verify';
+import { verifyImport } from '../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { reword } from '../command-error';
 import { interruptionOrTimeout } from '../exit';
@@ -13,7 +13,7 @@ import { reportAltered } from '../output/report';
 import { CommandLine } from '../parser/command-line';
 import { catalogConfig, ownWorkerConfig } from '../run/own-worker';
 import { withNameHint } from '../translate/connector';
-import { parseImportLine } from '../translate/import-line';
+import { type ImportLine, parseVerifyLine } from '../translate/import-line';
 import { withRunDate } from '../translate/shared-flags';
 import { usageError } from '../usage-error';
 
@@ -21,16 +21,39 @@ const HELP = `Usage: decant verify <the flags of an import>
 
 Compares the import's directory or Iceberg table with what its table or query holds now, and changes nothing.
 Exits with 1 if they differ, and shows the first keys that are missing, extra, doubled or changed.
-With --json it prints the result as JSON. Run decant import --help for the other flags.`;
+With --json it prints the result as JSON. With --task-queue, a worker compares them.
+Run decant import --help for the other flags.`;
 
 export async function runVerify(args: string[]): Promise<void> {
   if (new CommandLine('import', args).has('help')) return console.log(HELP);
-  const { job, login, hadoop, iceberg, run, warnings } = withRunDate(parseImportLine(args));
-  const { dir, hive, hbase } = job.destination;
-  if (hive || hbase) throw usageError('verify compares a directory or an Iceberg table, not a Hive or HBase table.');
-  if (run.taskQueue) throw usageError('verify reads from this machine. Give it a login in place of --task-queue.');
-  if (run.dryRun || run.printJob) throw usageError('verify changes nothing. Leave out --dry-run and --print-job.');
-  if (job.incremental) warnings.push('All of the source is compared, whatever --last-value says.');
+  return runVerifyLine(parseVerifyLine(args));
+}
+
+/** Needs Temporal only for the workers of a queue, or so that a saved job has the run in its history. */
+export async function runVerifyLine(undated: ImportLine): Promise<void> {
+  const line = withRunDate(undated);
+  const { job, run } = line;
+  if (run.dryRun) throw usageError('verify changes nothing. Leave out --dry-run.');
+  if (!run.taskQueue && !run.savedJob && !run.printJob) return verifyHere(line);
+  const { importReach, runTransferCommand } = await import('./transfer.js');
+  const { table } = job.source;
+  await runTransferCommand<VerifyResult, never>({
+    ...importReach(line),
+    name: `verify-${table ?? 'query'}`,
+    workflowType: 'VerifyWorkflow',
+    beginning: `Beginning verify of ${table ?? 'the query'}`,
+    failure: 'Verify failed',
+    withFlags: (message) => nameFlags(message, 'import'),
+    table,
+    reportResult(result) {
+      reportAltered(result, table);
+      if (!run.json) console.log(describeVerdict(result));
+    },
+  });
+}
+
+async function verifyHere({ job, login, hadoop, iceberg, run, warnings }: ImportLine): Promise<void> {
+  const { dir } = job.destination;
   for (const warning of warnings) log('WARN', warning);
 
   let verdict: Verdict;
@@ -54,7 +77,7 @@ function describeVerdict({ dir, matches, source, files, differences, isComplete,
     ? `\nOlder files lack the columns ${addedColumns.join(', ')}, which were compared in ${where}.`
     : '';
   if (matches) return `${dir} matches its source: ${describeTally(source)}${note}`;
-  const lists = KINDS.flatMap((kind) => {
+  const lists = DIFFERENCES.flatMap((kind) => {
     const { count, keys } = differences[kind];
     return count === 0 ? [] : [`Keys ${kind}: ${formatCount(count)}`, ...keys.map((key) => `  ${key}`)];
   });

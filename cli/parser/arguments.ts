@@ -23,3 +23,9 @@ export function parseDuration(text: string, flag: string): number {
   if (!unit) throw flagError(flag, 'needs a duration with a unit, such as 90s, 15m, 2h or 1d.');
   return Number(count) * SECONDS[unit as keyof typeof SECONDS];
 }
+
+/** In the largest unit that fits. Undefined if `parseDuration` could not read it back. */
+export function spellDuration(seconds: number): string | undefined {
+  const [unit, size = 1] = Object.entries(SECONDS).findLast(([, each]) => seconds % each === 0) ?? [];
+  return unit && seconds / size < 1e6 ? `${seconds / size}${unit}` : undefined;
+}

@@ -40,6 +40,9 @@ export function explainFailure(error: unknown, workflowType?: string): string {
   if (root instanceof CancelledFailure && workflowType === 'ImportAllWorkflow') {
     return 'The run was cancelled. Tables that had finished stay, and the others are as they were.';
   }
+  if (root instanceof CancelledFailure && workflowType === 'StepsWorkflow') {
+    return 'The run was cancelled. Steps that had finished stay, and no later one has run.';
+  }
   if (root instanceof CancelledFailure) return 'The run was cancelled. The destination is as it was.';
   if (root instanceof TerminatedFailure) {
     const reason = root.message === NO_REASON ? ', with no reason given' : `: ${root.message.replace(/\.$/, '')}`;
@@ -100,9 +103,11 @@ function failedWith(error: unknown, code: ErrorCode): boolean {
   return root instanceof ApplicationFailure && root.type === code;
 }
 
-/** What a run that failed for some of its tables did for each. */
+/** What a run that failed for some of its tables did for each, or the differences that a verify found. */
 export function partialResult<Result>(error: unknown): Result | undefined {
-  return failedWith(error, 'TablesFailed') ? ((rootOf(error) as ApplicationFailure).details?.[0] as Result) : undefined;
+  if (!failedWith(error, 'TablesFailed') && !failedWith(error, 'Mismatch')) return undefined;
+  const [first] = ((rootOf(error) as ApplicationFailure).details ?? []) as { rows?: number }[];
+  return first?.rows === undefined ? undefined : (first as Result);
 }
 
 function rootOf(error: unknown): unknown {

@@ -4,6 +4,7 @@ import type { Client } from '@temporalio/client';
 import { msToTs, tsToDate } from '@temporalio/common';
 import { DateTime } from 'luxon';
 import { DecantError } from '../../job/errors';
+import { incrementalParts, partsOf } from '../../job/job-kinds';
 import { DATE_ADVICE, readDate, templatedFields } from '../../job/run-date';
 import { builtFile } from '../../workers/built-files';
 import { type FailureFacts, withFacts } from '../command-error';
@@ -16,15 +17,18 @@ import type { SavedJob } from './job-store';
 /** Runs `line` once for each date of `range`, in order, and stops at the first run that fails. */
 export async function backfill(client: Client, saved: SavedJob, line: Line, range: string[]): Promise<void> {
   const { job, run } = line;
-  if (templatedFields(job).length === 0) throw usageError(`${saved.name} has no {{date}}, so one --exec does as much.`);
+  if (partsOf(saved.tool, job).every((part) => templatedFields(part.job).length === 0))
+    throw usageError(`${saved.name} has no {{date}}, so one --exec does as much.`);
   if (run.detach) throw flagError('--detach', 'cannot be combined with --backfill, which waits for each run in turn.');
   if (job.runDate !== saved.job.runDate) throw flagError('--run-date', 'cannot be combined with --backfill.');
   const dates = await backfillDates(client, saved, range, job.runDateZone);
   for (const warning of line.warnings) log('WARN', warning);
-  if (job.incremental) log('WARN', 'All dates share one cursor, so each run loads only the rows that lie past it.');
+  if (incrementalParts(saved.tool, job).length > 0)
+    log('WARN', 'All dates share one cursor, so each run loads only the rows that lie past it.');
 
-  const text = run.taskQueue || run.printJob ? '' : await readPassword(line.login.password, line.hadoop);
-  const ready: Line = { ...line, login: { ...line.login, password: { kind: 'text', text } }, warnings: [] };
+  const { login } = line;
+  const text = !login || run.taskQueue || run.printJob ? '' : await readPassword(login.password, line.hadoop);
+  const ready: Line = { ...line, login: login && { ...login, password: { kind: 'text', text } }, warnings: [] };
   let child: ChildProcess | undefined;
   let interrupted = false;
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {

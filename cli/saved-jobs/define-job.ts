@@ -3,8 +3,11 @@ import type { ExportAllJob } from '../../job/export-all-job';
 import type { ExportJob } from '../../job/export-job';
 import type { ImportAllJob } from '../../job/import-all-job';
 import type { ImportJob } from '../../job/import-job';
+import { type JobKind, partsOf } from '../../job/job-kinds';
 import { isZone, templatedFields, ZONE_ADVICE } from '../../job/run-date';
+import type { StepsJob } from '../../job/steps-job';
 import { isOnS3 } from '../../stores/location';
+import { TOOLS, type ToolName } from '../flags/tools';
 import { parseDuration } from '../parser/arguments';
 import { CommandLine } from '../parser/command-line';
 import {
@@ -16,29 +19,32 @@ import {
 import { readBridge } from '../translate/bridge';
 import { parseExportAllLine } from '../translate/export-all-line';
 import { parseExportLine } from '../translate/export-line';
-import { parseImportAllLine, parseImportLine } from '../translate/import-line';
+import { parseImportAllLine, parseImportLine, parseVerifyLine } from '../translate/import-line';
 import { type Flags, givenFlags, toArguments, withFixedPaths, without, withoutSecrets } from '../translate/job-flags';
 import { readRunOptions } from '../translate/shared-flags';
-import type { TransferLine } from '../translate/transfer-line';
+import type { FileLine, TransferLine } from '../translate/transfer-line';
 import { flagError } from '../usage-error';
 import type { JobLine, Trigger } from './job-line';
 
-export type Job = (ImportJob | ImportAllJob | ExportJob | ExportAllJob) & Pick<ImportJob, 'incremental'>;
+export type Job = (ImportJob | ImportAllJob | ExportJob | ExportAllJob | StepsJob) & Pick<ImportJob, 'incremental'>;
 
-/** A parsed import or export. */
-export type Line = TransferLine<Job>;
+/** A job that is ready to run. One with no login is for the workers of a queue. */
+export type Line = FileLine<Job> & Partial<TransferLine<Job>>;
 
-export type SavableName = 'import' | 'import-all-tables' | 'export' | 'export-all-tables';
+/** The kinds of job that have a command line. */
+export type SavableName = Exclude<JobKind, 'steps'>;
 
-export const SAVABLE: Record<SavableName, { workflowType: string; parse(args: string[]): Line }> = {
-  import: { workflowType: 'ImportWorkflow', parse: parseImportLine },
-  'import-all-tables': { workflowType: 'ImportAllWorkflow', parse: parseImportAllLine },
-  export: { workflowType: 'ExportWorkflow', parse: parseExportLine },
-  'export-all-tables': { workflowType: 'ExportAllWorkflow', parse: parseExportAllLine },
+export const SAVABLE: Record<SavableName, { parse(args: string[]): Line }> = {
+  import: { parse: parseImportLine },
+  'import-all-tables': { parse: parseImportAllLine },
+  export: { parse: parseExportLine },
+  'export-all-tables': { parse: parseExportAllLine },
+  verify: { parse: parseVerifyLine },
 };
 
-export function toolOfWorkflow(workflowType: string | undefined): SavableName | undefined {
-  return (Object.keys(SAVABLE) as SavableName[]).find((tool) => SAVABLE[tool].workflowType === workflowType);
+/** The tool whose flags a job of this kind takes. */
+export function flagToolOf(kind: JobKind): ToolName {
+  return kind === 'verify' || kind === 'steps' ? 'import' : kind;
 }
 
 export interface JobDefinition {
@@ -56,14 +62,14 @@ export interface JobDefinition {
 
 /** Turns a `--create` line into what is stored. It connects to nothing. */
 export function defineJob({ name, tool: word = '', args, trigger, overdueAfter }: JobLine): JobDefinition {
-  if (!Object.hasOwn(SAVABLE, word)) throw flagError('--create', 'needs "-- import" or "-- export", with the space.');
+  if (!Object.hasOwn(SAVABLE, word)) throw refuseTool(word);
   const tool = word as SavableName;
   const timing = readTrigger(trigger);
   const overdueSeconds = overdueAfter === undefined ? undefined : parseDuration(overdueAfter, '--overdue-after');
   if (overdueSeconds === 0) throw flagError('--overdue-after', 'must be at least 1s.');
   const recurs = trigger.cron !== undefined || trigger.every !== undefined;
 
-  const typed = new CommandLine(tool, args);
+  const typed = new CommandLine(flagToolOf(tool), args);
   const idle = (['dry-run', 'detach', 'workflow-id', 'full-refresh'] as const).find((flag) => typed.has(flag));
   if (idle) throw flagError(`--${idle}`, `cannot be saved. Give it to --exec.`);
   if (recurs && typed.has('run-date')) throw flagError('--run-date', 'would give every scheduled run the same date.');
@@ -74,8 +80,8 @@ export function defineJob({ name, tool: word = '', args, trigger, overdueAfter }
   const isTable = isIceberg || given['hive-import'] || given['hcatalog-table'] || given['hbase-table'];
   const homeDir = tool !== 'export' && !isTable && !given['target-dir'] && { 'warehouse-dir': ['.'] };
   const flags = withFixedPaths({ ...homeDir, ...without(given, ['task-queue']) }, hadoop);
-  const { job } = SAVABLE[tool].parse(toArguments(flags, tool));
-  if (job.incremental) job.incremental = { ...job.incremental, oneOff: false, name };
+  const { job } = SAVABLE[tool].parse(toArguments(flags, typed.tool));
+  if (job.incremental && tool !== 'verify') job.incremental = { ...job.incremental, oneOff: false, name };
   // A manual run of a recurring job takes the date that a scheduled one would, on whichever machine.
   job.runDateZone ??= trigger.zone ?? (recurs ? 'UTC' : undefined);
 
@@ -99,6 +105,16 @@ export function defineJob({ name, tool: word = '', args, trigger, overdueAfter }
   return { name, tool, job, flags: stored, taskQueue, timing, overdueSeconds, printOnly: printJob, warnings, ignored };
 }
 
+function refuseTool(word: string): Error {
+  const kinds = Object.keys(SAVABLE).join(', ');
+  if (word === 'steps')
+    return flagError('--create', 'cannot save steps. Write them in a file, for decant job --apply.');
+  // Any other word may be a misplaced password.
+  if (Object.hasOwn(TOOLS, word) || /^(codegen|import-mainframe|metastore|job|check)$/.test(word))
+    return flagError('--create', `cannot save ${word}. A job is one of: ${kinds}. Run ${word} from a script.`);
+  return flagError('--create', `needs a tool after "--", as in "-- import", with the space. It is one of: ${kinds}.`);
+}
+
 export interface Timing {
   spec: ScheduleSpec;
   /** As it was typed, since Temporal keeps only what it compiles from it. */
@@ -119,11 +135,16 @@ export function readTrigger({ cron, every, zone }: Trigger): Timing {
   return { spec: { intervals: [{ every: seconds * 1000 }], timezone: zone }, description: `every ${every.trim()}` };
 }
 
-/** Temporal would read more fields, or a zone, in ways that few expect. It checks the values. */
+const CRON_LIMITS = [59, 23, 31, 12, 7];
+
+/** Temporal would read more fields, or a zone, in ways that few expect. It checks the rest. */
 function readCron(cron: string): string[] {
   const fields = cron.trim().split(/\s+/);
   if (fields.length === 1 && cron.trim().startsWith('@')) return fields;
-  if (fields.length !== 5 || /[=#@]/.test(cron)) throw flagError('--cron', `is not a cron expression. ${CRON_ADVICE}`);
+  const isTooHigh = (field: string, index: number): boolean =>
+    (field.match(/(?<![/\d])\d+/g) ?? []).some((value) => Number(value) > (CRON_LIMITS[index] as number));
+  if (fields.length !== 5 || /[=#@]/.test(cron) || fields.some(isTooHigh))
+    throw flagError('--cron', `is not a cron expression. ${CRON_ADVICE}`);
   // Given a day and a weekday, cron runs on either, and Temporal only when both match.
   const either = !fields[2]?.startsWith('*') && !fields[4]?.startsWith('*');
   return (either ? [fields.with(2, '*'), fields.with(4, '*')] : [fields]).map((each) => each.join(' '));
@@ -133,7 +154,9 @@ function readCron(cron: string): string[] {
  * A job with {{date}} reads other rows on each date, so every delayed run is queued. With any other job, one run does
  * the work of all those that were missed, so only one is queued.
  */
-export function policiesFor(job: Job): ScheduleOptions['policies'] {
-  const eachMatters = templatedFields(job).some((field) => !job.incremental || field !== 'destination.dir');
+export function policiesFor(job: Job, kind: JobKind = 'import'): ScheduleOptions['policies'] {
+  const eachMatters = partsOf(kind, job).some(({ job: part }) =>
+    templatedFields(part).some((field) => !part.incremental || field !== 'destination.dir'),
+  );
   return { overlap: eachMatters ? 'BUFFER_ALL' : 'BUFFER_ONE', catchupWindow: '365 days' };
 }

@@ -6,6 +6,7 @@ import { findRun, isServed } from '../../activities/liveness';
 import { nativeDriverOf } from '../../databases/drivers';
 import { DecantError } from '../../job/errors';
 import type { ImportJob } from '../../job/import-job';
+import { incrementalParts, type JobPart, STEP_WORKFLOWS } from '../../job/job-kinds';
 import type { DroppedLog, EndedMirror } from '../../job/mirror';
 import { interruption } from '../exit';
 import { nameFlags } from '../flags/tools';
@@ -13,7 +14,8 @@ import { log } from '../output/log';
 import { explainFailure } from '../run/failure';
 import { accessOf, type OwnWorker } from '../run/own-worker';
 import type { Line } from './define-job';
-import { type JobStore, lineForRun, type SavedJob } from './job-store';
+import type { JobStore, SavedJob } from './job-store';
+import { lineForRun } from './line-for-run';
 import { lastRuns } from './show-job';
 
 const POLL_MS = 500;
@@ -27,9 +29,10 @@ export async function deleteJob(
   args: string[],
   ownWorkerFor: (line: Line) => Promise<OwnWorker>,
 ): Promise<void> {
-  const hasSlot = mayHaveSlot(saved);
+  const mirrors = incrementalParts(saved.tool, saved.job).filter(mayHaveSlot);
+  const hasSlot = mirrors.length > 0;
   // Before anything changes, since it may refuse the arguments.
-  const line = hasSlot && saved.memo ? lineForRun(saved, args) : undefined;
+  const line = hasSlot && lineForRun(saved, args);
   // A Schedule that somebody else has changed must not be given this user's login.
   const isTrusted =
     hasSlot &&
@@ -39,27 +42,32 @@ export async function deleteJob(
     ));
   await store.delete(saved);
   log('INFO', `Deleted the job ${saved.name}.`);
-  if (!hasSlot) return;
+  if (!line) return;
 
   const signal = interruption();
-  let dropped: DroppedLog | undefined;
+  const dropped: string[] = [];
   let failure: string | undefined;
   try {
     if (!isTrusted) throw new Error('Its Schedule was changed without decant.');
     await awaitRuns(client, saved, signal);
-    const ended = { workflowType: saved.schedule.action.workflowType, job: line?.job ?? saved.job };
     const taskQueue = await chooseQueue(client, saved, line);
-    dropped = await (taskQueue === undefined
-      ? dropHere(await ownWorkerFor(line as Line), ended, signal)
-      : dropOnQueue(client, taskQueue, ended));
+    for (const { kind, job } of saved.memo ? incrementalParts(saved.tool, line.job) : mirrors) {
+      const ended = { workflowType: STEP_WORKFLOWS[kind], job };
+      const slot = await (taskQueue === undefined
+        ? dropHere(await ownWorkerFor(line), ended, signal)
+        : dropOnQueue(client, taskQueue, ended));
+      if (slot) dropped.push(slot.consumer);
+    }
   } catch (error) {
-    failure = nameFlags(explainFailure(error), 'import');
+    failure = line.namesFields ? explainFailure(error) : nameFlags(explainFailure(error), 'import');
   }
-  if (dropped) log('INFO', `Dropped its replication slot and publication, ${dropped.consumer}.`);
+  for (const consumer of dropped) log('INFO', `Dropped its replication slot and publication, ${consumer}.`);
 
   // A run may have been given another destination, and so have made a slot of its own.
   const reported = new Set((await lastRuns(client, saved)).flatMap(({ held }) => held?.dropWith ?? []));
-  const others = [...reported].filter((sql) => !failure?.includes(sql) && !(dropped && sql.includes(dropped.consumer)));
+  const others = [...reported].filter(
+    (sql) => !failure?.includes(sql) && !dropped.some((consumer) => sql.includes(consumer)),
+  );
   for (const sql of others) log('WARN', `One of its runs had a replication slot. If that is still there, run: ${sql}`);
   if (failure === undefined) return;
   const search = "\nTo find the slot, run: SELECT * FROM pg_replication_slots WHERE slot_name LIKE 'decant%';";
@@ -71,7 +79,7 @@ export async function deleteJob(
 }
 
 /** Of a database that the job gives by name, only a worker knows the kind. */
-function mayHaveSlot({ job }: SavedJob): boolean {
+export function mayHaveSlot({ job }: JobPart): boolean {
   if (job.incremental?.mode !== 'log') return false;
   const { database } = (job as ImportJob).source;
   return !/^\s*jdbc:/i.test(database) || nativeDriverOf(database)?.dropLogWith !== undefined;
@@ -100,12 +108,12 @@ async function awaitRuns(client: Client, saved: SavedJob, signal: AbortSignal): 
 }
 
 /** Scheduled runs log in as their worker does, and others as their line says. Undefined for the command's own login. */
-async function chooseQueue(client: Client, { memo, schedule }: SavedJob, line?: Line): Promise<string | undefined> {
-  const asked = line?.run.taskQueue;
-  const taskQueue = asked ?? schedule.action.taskQueue;
-  const mustBeThere = asked !== undefined || !line;
-  if ((mustBeThere || memo?.trigger !== undefined) && (await isServed(client, taskQueue))) return taskQueue;
-  if (mustBeThere) throw new Error(`No worker serves the task queue ${taskQueue}.`);
+async function chooseQueue(client: Client, saved: SavedJob, { run }: Line): Promise<string | undefined> {
+  const taskQueue = run.taskQueue ?? saved.taskQueue;
+  const { calendars = [], intervals = [] } = saved.schedule.spec;
+  const recurs = calendars.length + intervals.length > 0;
+  if ((run.taskQueue !== undefined || recurs) && (await isServed(client, taskQueue))) return taskQueue;
+  if (run.taskQueue !== undefined) throw new Error(`No worker serves the task queue ${taskQueue}.`);
   return undefined;
 }
 

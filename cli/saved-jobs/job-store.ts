@@ -1,33 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
 import {
   type Client,
   ScheduleAlreadyRunning,
   type ScheduleDescription,
   ScheduleNotFoundError,
+  type ScheduleSpec,
 } from '@temporalio/client';
 import { z } from 'zod';
 import { deleteRecord } from '../../activities/run-record';
-import { DecantError, messageOf } from '../../job/errors';
-import type { ImportJob } from '../../job/import-job';
-import { isRecord } from '../../job/payloads';
-import { undatedDir } from '../../job/run-date';
+import { DecantError } from '../../job/errors';
+import { JOB_WORKFLOWS, type JobKind, kindOfWorkflow } from '../../job/job-kinds';
+import { shortHash } from '../../job/payloads';
+import { runMetadata } from '../../job/run-summary';
 import type { RunGuard } from '../../workers/local-server/guard';
-import { CommandLine } from '../parser/command-line';
-import { givenFlags, overrideFlags, toArguments } from '../translate/job-flags';
-import { flagError, usageError } from '../usage-error';
-import { aroundClockChanges } from './clock-changes';
-import {
-  CRON_ADVICE,
-  type Job,
-  type JobDefinition,
-  type Line,
-  policiesFor,
-  SAVABLE,
-  type SavableName,
-  toolOfWorkflow,
-} from './define-job';
+import { type Job, type JobDefinition, policiesFor } from './define-job';
+import type { Trigger } from './job-line';
+import { compileTiming, triggerOf } from './times';
 
 const LISTING_POLLS = 50;
 const LISTING_POLL_MS = 100;
@@ -43,15 +32,49 @@ const memoSchema = z.object({
 const settingsSchema = z.object({
   /** How long the job may go without a success. */
   overdueSeconds: z.number().optional(),
+  /** Of the file that may change and prune the job. */
+  owner: z.string().optional(),
+  /** A file has replaced the job, so any saved flags no longer describe it. */
+  isFromFile: z.boolean().optional(),
 });
 
-export interface SavedJob extends z.output<typeof settingsSchema> {
+/** What a Schedule is made from. */
+export interface JobSettings extends z.output<typeof settingsSchema> {
   name: string;
-  tool: SavableName;
+  tool: JobKind;
   job: Job;
-  /** Absent from a Schedule that was made by other means than `decant job`. */
+  taskQueue: string;
+  paused?: boolean;
+}
+
+export interface SavedJob extends JobSettings {
+  /** Only a job that is as `--create` made it has a command line. */
   memo?: z.output<typeof memoSchema>;
+  /** Absent if only Temporal's own tools can state its times. */
+  trigger?: Trigger;
   schedule: ScheduleDescription;
+}
+
+const safeName = (name: string): string => name.replace(/[^\w.-]+/g, '_').slice(0, 39);
+
+/** Starts the id of each run by hand. In a Schedule that Decant made, it starts those of the scheduled runs too. */
+export function runIdPrefix({ name, schedule }: SavedJob): string {
+  const { workflowId = '' } = schedule.action;
+  if (schedule.memo?.decant || /^job-[\w.-]+-[\da-f]{6}$/.test(workflowId)) return workflowId;
+  return `job-${safeName(name)}-${shortHash(`${name} ${schedule.info.createdAt.getTime()}`)}`;
+}
+
+function actionOf({ name, tool, job, taskQueue, overdueSeconds, owner, isFromFile }: JobSettings, memo?: object) {
+  const decantSettings = { overdueSeconds, owner, isFromFile };
+  const workflowType = JOB_WORKFLOWS[tool];
+  return {
+    type: 'startWorkflow' as const,
+    workflowType,
+    taskQueue,
+    args: [job],
+    memo: { ...memo, decantSettings },
+    ...runMetadata(job, name),
+  };
 }
 
 /** Saved jobs, each of which is the Schedule of the same name. */
@@ -62,48 +85,49 @@ export class JobStore {
     private readonly guard?: RunGuard,
   ) {}
 
-  async create({ name, tool, job, flags, taskQueue, timing, overdueSeconds }: JobDefinition): Promise<SavedJob> {
+  /** Saves a command line. */
+  async create({ flags, timing, ...settings }: JobDefinition): Promise<SavedJob> {
+    const { name, tool, job } = settings;
+    const incremental = tool !== 'verify' &&
+      job.incremental && { ...job.incremental, createdAt: new Date().toISOString() };
+    const spec = await compileTiming(this.client, timing);
+    const memo = { version: 1, flags, trigger: timing.description } as const;
+    await this.add({ ...settings, job: incremental ? { ...job, incremental } : job }, spec, memo);
+    await this.awaitListing([name], true);
+    return this.get(name);
+  }
+
+  async add(settings: JobSettings, spec: ScheduleSpec, memo?: SavedJob['memo']): Promise<void> {
+    const { name, tool, job, paused } = settings;
     // It starts the id of each run, scheduled or manual, and tells them from those of a deleted job of this name.
-    const workflowId = `job-${name.replace(/[^\w.-]+/g, '_').slice(0, 39)}-${randomBytes(3).toString('hex')}`;
-    const { incremental } = job;
-    const args = [incremental ? { ...job, incremental: { ...incremental, createdAt: new Date().toISOString() } } : job];
-    const memo = overdueSeconds === undefined ? undefined : { decantSettings: { overdueSeconds } };
+    const workflowId = `job-${safeName(name)}-${randomBytes(3).toString('hex')}`;
     try {
       await this.client.schedule.create({
         scheduleId: name,
-        spec: timing.spec,
-        policies: policiesFor(job),
-        action: { type: 'startWorkflow', workflowType: SAVABLE[tool].workflowType, workflowId, taskQueue, args, memo },
-        memo: { decant: { version: 1, flags, trigger: timing.description } satisfies SavedJob['memo'] },
+        spec,
+        policies: policiesFor(job, tool),
+        action: { ...actionOf(settings), workflowId },
+        state: { paused },
+        memo: memo && { decant: memo },
       });
     } catch (error) {
-      if (error instanceof ScheduleAlreadyRunning) {
-        throw new DecantError('Refused', `The job ${name} already exists. Delete it, or choose another name.`);
-      }
-      // The client's way to report a spec that the server refused.
-      if (!(error instanceof TypeError)) throw error;
-      throw usageError(
-        /time zone/.test(error.message)
-          ? 'Temporal does not know that --schedule-time-zone. Spell it as in Asia/Shanghai.'
-          : `--cron is not a cron expression (${messageOf(error)}). ${CRON_ADVICE}`,
-      );
-    }
-    const saved = await this.get(name);
-    if (timing.description && saved.schedule.info.nextActionTimes.length === 0) {
-      await this.client.schedule.getHandle(name).delete();
-      throw flagError('--cron', 'matches no date, so the job would never run. Check its day and month.');
-    }
-    // Only Temporal can turn the cron expression into calendars, so this has to follow the creation.
-    const { calendars, skip } = aroundClockChanges(saved.schedule.spec);
-    if (calendars.length > 0) {
-      await this.client.schedule.getHandle(name).update((old) => ({
-        ...old,
-        spec: { ...old.spec, calendars: [...(old.spec.calendars ?? []), ...calendars], skip },
-      }));
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      throw new DecantError('Refused', `The job ${name} already exists. Delete it, or choose another name.`);
     }
     await this.#approve(name);
-    await this.#awaitListing(name, true);
-    return this.get(name);
+  }
+
+  /** Changes a Schedule in place, in one step. Without `spec` its times stay. Temporal fires no time from before an update. */
+  async update(settings: JobSettings, spec?: ScheduleSpec): Promise<void> {
+    const { name, tool, job, paused = false } = settings;
+    await this.client.schedule.getHandle(name).update((old) => ({
+      ...old,
+      spec: spec ?? old.spec,
+      policies: { ...old.policies, ...(settings.isFromFile && { overlap: policiesFor(job, tool)?.overlap }) },
+      action: { ...old.action, ...actionOf(settings, old.action.memo) },
+      state: paused === old.state.paused ? old.state : { ...old.state, paused, note: undefined },
+    }));
+    await this.#approve(name);
   }
 
   async get(name: string): Promise<SavedJob> {
@@ -112,7 +136,7 @@ export class JobStore {
       if (!(error instanceof ScheduleNotFoundError)) throw error;
       throw new DecantError('NotFound', `There is no job ${name}. See decant job --list.`);
     });
-    const tool = toolOfWorkflow(schedule.action.workflowType);
+    const tool = kindOfWorkflow(schedule.action.workflowType);
     if (!tool) throw new DecantError('Refused', `The Schedule ${name} runs no import or export, so it is not a job.`);
     const job = schedule.action.args?.[0] as Job | undefined;
     // The local server's codec reads nothing from a Schedule that somebody else has made or changed.
@@ -124,20 +148,21 @@ export class JobStore {
     const settings = settingsSchema.optional().safeParse(schedule.action.memo?.decantSettings);
     if (!memo.success || !settings.success)
       throw new DecantError('Refused', `The job ${name} was saved by a later Decant. Upgrade this one.`);
-    return { name, tool, job, memo: memo.data, ...settings.data, schedule };
+    const { taskQueue } = schedule.action;
+    const saved = { name, tool, job, taskQueue, paused: schedule.state.paused, ...settings.data, schedule };
+    return {
+      ...saved,
+      memo: saved.isFromFile ? undefined : memo.data,
+      trigger: triggerOf(schedule.spec, memo.data?.trigger),
+    };
   }
 
   async list(): Promise<string[]> {
     const names: string[] = [];
     for await (const { scheduleId, action } of this.client.schedule.list()) {
-      if (toolOfWorkflow(action?.workflowType)) names.push(scheduleId);
+      if (kindOfWorkflow(action?.workflowType)) names.push(scheduleId);
     }
     return names.sort();
-  }
-
-  async replaceJob(name: string, job: Job): Promise<void> {
-    await this.client.schedule.getHandle(name).update((old) => ({ ...old, action: { ...old.action, args: [job] } }));
-    await this.#approve(name);
   }
 
   async #approve(scheduleId: string): Promise<void> {
@@ -153,47 +178,15 @@ export class JobStore {
   async delete({ name }: SavedJob): Promise<void> {
     await this.client.schedule.getHandle(name).delete();
     await deleteRecord(this.client, name);
-    await this.#awaitListing(name, false);
+    await this.awaitListing([name], false);
   }
 
   /** Temporal's list lags a moment behind, and scripts read it straight after a change. */
-  async #awaitListing(name: string, isListed: boolean): Promise<void> {
-    for (let poll = 0; poll < LISTING_POLLS && (await this.list()).includes(name) !== isListed; poll++) {
+  async awaitListing(names: string[], isListed: boolean): Promise<void> {
+    for (let poll = 0; poll < LISTING_POLLS; poll++) {
+      const listed = await this.list();
+      if (names.every((name) => listed.includes(name) === isListed)) return;
       await sleep(LISTING_POLL_MS);
     }
   }
-}
-
-/**
- * One run of a saved job, with `args` in place of the saved flags. It is the Schedule's own job, changed only where
- * `args` make a difference, so that a manual run does what a scheduled one would.
- */
-export function lineForRun({ name, tool, job: stored, memo, schedule }: SavedJob, args: string[]): Line {
-  if (!memo) {
-    const advice = 'Run it with `temporal schedule trigger` or `temporal schedule backfill`.';
-    throw new DecantError('Refused', `The Schedule ${name} has no saved command line. ${advice}`);
-  }
-  const typed = new CommandLine(tool, args);
-  typed.applyDispositions();
-  const given = givenFlags(typed);
-  const saved = SAVABLE[tool].parse(toArguments(memo.flags, tool));
-  const line = SAVABLE[tool].parse(toArguments(overrideFlags(memo.flags, given), tool, typed.extra));
-
-  const job = applyDifference(structuredClone(stored), saved.job, line.job) as Job;
-  if (job.incremental && stored.incremental) {
-    const { dir } = (stored as ImportJob).destination;
-    if (dir !== undefined && (job as ImportJob).destination.dir !== dir) job.incremental.journalDir ??= undatedDir(dir);
-    if (typed.has('last-value')) job.incremental.oneOff = true;
-  }
-  const run = { ...line.run, savedJob: { name, id: schedule.action.workflowId } };
-  return { ...line, job, run, warnings: [...typed.warnings, ...line.warnings] };
-}
-
-/** Changes `base` in the way that `from` differs from `to`. */
-function applyDifference(base: unknown, from: unknown, to: unknown): unknown {
-  if (isDeepStrictEqual(from, to)) return base;
-  if (!isRecord(base) || !isRecord(to)) return to;
-  const old = isRecord(from) ? from : {};
-  const fields = Object.keys({ ...base, ...to }).map((key) => [key, applyDifference(base[key], old[key], to[key])]);
-  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }

@@ -3,6 +3,7 @@ import { messageOf } from '../../job/errors';
 import type { ExportJob } from '../../job/export-job';
 import type { ImportAllJob } from '../../job/import-all-job';
 import { type ImportJob, parseImportJob } from '../../job/import-job';
+import { type JobPart, partsOf, type StepsResult } from '../../job/job-kinds';
 import type { MirrorResult } from '../../job/mirror';
 import type { ImportResult } from '../../job/result';
 import { expandRunDate } from '../../job/run-date';
@@ -10,11 +11,13 @@ import { loadHadoopConfig } from '../../stores/hadoop/config';
 import { readLastValue } from '../../transfer/incremental/choose-start';
 import { nameFlags, nameJobFlags } from '../flags/tools';
 import { log } from '../output/log';
+import { spellDuration } from '../parser/arguments';
 import { explainFailure } from '../run/failure';
 import { accessOf, catalogConfig, ownWorkerConfig, tablePaths } from '../run/own-worker';
 import { type Flags, toArguments } from '../translate/job-flags';
-import type { Line } from './define-job';
-import { lineForRun, type SavedJob } from './job-store';
+import { flagToolOf, type Line } from './define-job';
+import { runIdPrefix, type SavedJob } from './job-store';
+import { lineForRun } from './line-for-run';
 
 const SHOWN_TIMES = 3;
 
@@ -23,28 +26,49 @@ export async function showJob(client: Client, saved: SavedJob): Promise<string> 
   const { name, tool, job, memo, schedule } = saved;
   const runs = await lastRuns(client, saved);
   const nextTimes = schedule.state.paused ? [] : schedule.info.nextActionTimes.slice(0, SHOWN_TIMES);
-  const properties = {
-    ...sqoopProperties(job, memo?.flags ?? {}),
-    'incremental.last.value': tool === 'import' && job.incremental ? await findLastValue(saved, runs) : undefined,
-    'incremental.reset': job.incremental?.reset && `to ${job.incremental.reset.to} at ${job.incremental.reset.at}`,
-    'schedule.trigger': memo ? (memo.trigger ?? 'none') : 'see temporal schedule describe',
+  const properties: Properties = {};
+  for (const part of partsOf(tool, job)) {
+    const { kind, step, job: own } = part;
+    const { incremental } = own;
+    const ofPart = {
+      tool: step && kind,
+      ...sqoopProperties(own as ImportJob, memo?.flags ?? {}),
+      'incremental.last.value': kind === 'import' && incremental ? await findLastValue(saved, part, runs) : undefined,
+      'incremental.reset': incremental?.reset && `to ${incremental.reset.to} at ${incremental.reset.at}`,
+    };
+    for (const [key, value] of Object.entries(ofPart)) properties[step ? `step.${step}.${key}` : key] = value;
+  }
+  Object.assign(properties, {
+    'schedule.trigger': describeTrigger(saved),
     'schedule.time.zone': schedule.spec.timezone || undefined,
     'schedule.paused': schedule.state.paused || undefined,
     'schedule.task.queue': schedule.action.taskQueue,
+    'schedule.overdue.after': saved.overdueSeconds && spellDuration(saved.overdueSeconds),
+    'schedule.owner': saved.owner,
     'run.date.zone': job.runDateZone,
-  };
+  });
   const describe = ({ startTime, scheduled, workflowId, outcome }: PastRun): string =>
-    `${formatTime(startTime)}  ${scheduled ? 'scheduled' : 'manual   '}  ${workflowId}  ${nameJobFlags(outcome, tool, job)}`;
+    `${formatTime(startTime)}  ${scheduled ? 'scheduled' : 'manual   '}  ${workflowId}  ${inTermsOf(saved, outcome)}`;
   return [
     `Job: ${name}`,
     `Tool: ${tool}`,
     'Options:',
     '-'.repeat(28),
     ...Object.entries(properties).flatMap(([key, value]) => (value === undefined ? [] : [`${key} = ${value}`])),
-    ...section('Saved flags', toArguments(memo?.flags ?? {}, tool)),
+    ...section('Saved flags', toArguments(memo?.flags ?? {}, flagToolOf(tool))),
     ...section('Last runs', runs.map(describe)),
     ...section('Next runs', nextTimes.map(formatTime)),
   ].join('\n');
+}
+
+/** Names a message's job fields as flags, if the job was written as flags. */
+export function inTermsOf({ memo, tool, job }: SavedJob, message: string): string {
+  return memo ? nameJobFlags(message, flagToolOf(tool), job as ImportJob) : message;
+}
+
+function describeTrigger({ trigger }: SavedJob): string {
+  if (!trigger) return 'see temporal schedule describe';
+  return (trigger.cron && `cron ${trigger.cron}`) ?? (trigger.every && `every ${trigger.every}`) ?? 'none';
 }
 
 export function formatTime(time: Date): string {
@@ -56,13 +80,14 @@ function section(title: string, lines: string[]): string[] {
 }
 
 /** The journal has the cursor. Where it is out of reach, as on another machine's disk, the last result stands in. */
-async function findLastValue(saved: SavedJob, runs: PastRun[]): Promise<string | undefined> {
-  const { lastValue: seed, reset } = saved.job.incremental ?? {};
-  const lastRun = runs.find(({ lastValue }) => lastValue !== undefined);
+async function findLastValue(saved: SavedJob, part: JobPart, runs: PastRun[]): Promise<string | undefined> {
+  const { lastValue: seed, reset } = part.job.incremental ?? {};
+  const cursorAfter = (run?: PastRun): string | undefined => run?.lastValues?.[part.step ?? ''];
+  const lastRun = runs.find((run) => cursorAfter(run) !== undefined);
   const isResetPending = reset && !(lastRun && lastRun.startTime > new Date(reset.at));
-  const fromRuns = isResetPending ? reset.to : (lastRun?.lastValue ?? seed);
+  const fromRuns = isResetPending ? reset.to : (cursorAfter(lastRun) ?? seed);
   try {
-    const job = expandRunDate(parseImportJob(saved.job), Date.now());
+    const job = expandRunDate(parseImportJob(part.job), Date.now());
     const line: Partial<Line> = saved.memo ? lineForRun(saved, []) : {};
     const { hadoop = loadHadoopConfig(), hive, hbase, iceberg } = line;
     const dirs = job.destination.hive
@@ -87,13 +112,16 @@ interface PastRun {
   startTime: Date;
   scheduled: boolean;
   outcome: string;
-  lastValue?: string;
+  /** By step. A job with no steps has its own under the empty name. */
+  lastValues?: Record<string, string | undefined>;
   held?: MirrorResult['held'];
 }
 
 /** Newest first, as far as Temporal still retains them. */
-export async function lastRuns(client: Client, { name, memo, schedule: { action } }: SavedJob): Promise<PastRun[]> {
-  const own = memo ? `WorkflowId STARTS_WITH '${action.workflowId}-'` : `TemporalScheduledById = '${name}'`;
+export async function lastRuns(client: Client, saved: SavedJob): Promise<PastRun[]> {
+  const { action } = saved.schedule;
+  const byId = `WorkflowId STARTS_WITH '${runIdPrefix(saved)}-'`;
+  const own = runIdPrefix(saved) === action.workflowId ? byId : `(${byId} OR TemporalScheduledById = '${saved.name}')`;
   const query = `${own} AND WorkflowType = '${action.workflowType}' AND ExecutionStatus != 'ContinuedAsNew'`;
   const runs: WorkflowExecutionInfo[] = [];
   for await (const run of client.workflow.list({ query, pageSize: SHOWN_RUNS })) {
@@ -109,8 +137,9 @@ async function describeRun(client: Client, { workflowId, runId, startTime }: Wor
   const run = { workflowId, startTime, scheduled: 'TemporalScheduledById' in searchAttributes };
   if (['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name)) return { ...run, outcome: 'running' };
   try {
-    const { rows, lastValue, mirror }: ImportResult = await handle.result();
-    return { ...run, outcome: `completed, ${rows} ${rows === 1 ? 'row' : 'rows'}`, lastValue, held: mirror?.held };
+    const { rows, lastValue, mirror, steps }: ImportResult & Partial<StepsResult> = await handle.result();
+    const lastValues = Object.fromEntries(steps?.map((step) => [step.name, step.lastValue]) ?? [['', lastValue]]);
+    return { ...run, outcome: `completed, ${rows} ${rows === 1 ? 'row' : 'rows'}`, lastValues, held: mirror?.held };
   } catch (error) {
     return { ...run, outcome: `${status.name.toLowerCase().replace('_', ' ')}: ${explainFailure(error, type)}` };
   }

@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { type ImportAllJob, parseImportAllJob } from '../../job/import-all-job';
 import { type Cast, type ImportJob, parseImportJob } from '../../job/import-job';
+import { parseVerifyJob } from '../../job/steps-job';
 import { parseDuration } from '../parser/arguments';
 import { CommandLine } from '../parser/command-line';
 import { readFileSettings, refuseOutputProperties } from '../parser/hadoop-arguments';
@@ -27,6 +28,14 @@ export type ImportAllLine = TransferLine<ImportAllJob>;
 
 export function parseImportLine(args: string[]): ImportLine {
   return parseTransferLine('import', args, readImport);
+}
+
+export function parseVerifyLine(args: string[]): ImportLine {
+  const line = parseTransferLine('import', args, (typed, context) =>
+    checked(readImport(typed, context), parseVerifyJob),
+  );
+  if (line.job.incremental) line.warnings.push('All of the source is compared, whatever --last-value says.');
+  return line;
 }
 
 export function parseCreateHiveTableLine(args: string[]): ImportLine {

@@ -36,6 +36,8 @@ export interface FileLine<Job> {
   warnings: string[];
   /** Those of the warnings that say that a flag has no effect, by the flag. */
   ignored: Record<string, string>;
+  /** The job was written as fields, so messages must not turn those into flags. */
+  namesFields?: true;
 }
 
 export interface TransferLine<Job> extends FileLine<Job> {

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
-import type { ExportJob, ImportAllJob, ImportJob, MergeJob, Progress } from '../../index';
+import type { ExportJob, ImportAllJob, ImportJob, MergeJob, Progress, StepsJob } from '../../index';
 import type { EndedMirror } from '../../job/mirror';
 import type { ReceiptPlace } from '../../job/receipts';
 import type * as workflows from '../../workflows';
 
 export interface Scenario {
   type: Extract<keyof typeof workflows, `${string}Workflow`>;
-  job: ImportJob | ExportJob | ImportAllJob | MergeJob | ReceiptPlace | EndedMirror;
+  job: ImportJob | ExportJob | ImportAllJob | MergeJob | StepsJob | ReceiptPlace | EndedMirror;
   /** SQL for the database `logged`. */
   after?: string;
   steer?: (run: WorkflowHandle) => Promise<unknown>;
@@ -38,7 +38,7 @@ const underWay = (run: WorkflowHandle): Promise<void> => progressWhen(run, ({ ro
 async function pauseThrottleResume(run: WorkflowHandle): Promise<void> {
   await underWay(run);
   await run.signal('pause');
-  await progressWhen(run, ({ splits, unit }) => splits.running === 0 || unit === 'tables');
+  await progressWhen(run, ({ splits, unit }) => splits.running === 0 || unit !== undefined);
   await run.signal('throttle', { parallelism: 1, rowsPerSecond: 0 });
   await run.signal('resume');
 }
@@ -69,6 +69,10 @@ export function scenarios(lake: string): Record<string, Scenario> {
       ...rest,
     },
   });
+  const importThenVerify = (dir: string, verified: string, rest?: Partial<ImportJob>): Scenario => {
+    const steps = [{ import: importTo(dir, rest).job }, { verify: importTo(verified).job }];
+    return { type: 'StepsWorkflow', job: { steps, timeoutSeconds: 3600 } as StepsJob };
+  };
   const importOnly = (dir: string, tables: string[], rest: Partial<ImportAllJob> = {}): Scenario => {
     const exclude = ['item', 'copy', 'bad', ...SMALL_TABLES].filter((table) => !tables.includes(table));
     const job = { source: { database: 'shop', exclude }, destination: { dir: `${lake}/${dir}` }, parallelism: 2 };
@@ -138,6 +142,16 @@ export function scenarios(lake: string): Record<string, Scenario> {
     merge: mergeTo('merge'),
     'merge-failed': { ...mergeTo('merge-failed', 'missing'), ends: 'FAILED' },
     'merge-preview': { ...mergeTo('merge-preview'), type: 'PreviewMergeWorkflow' },
+
+    verify: { ...importTo('two'), type: 'VerifyWorkflow' },
+    'verify-failed': {
+      ...importTo('two', { source: { ...item, where: 'id > 1' } }),
+      type: 'VerifyWorkflow',
+      ends: 'FAILED',
+    },
+    steps: { ...importThenVerify('steps', 'steps', CRAWL), ...STEERED },
+    'steps-cancelled': { ...importThenVerify('steps-cancelled', 'two', CRAWL), ...CANCELLED_BY_SIGNAL },
+    'steps-failed': { ...importThenVerify('steps-failed', 'missing'), ends: 'FAILED' },
 
     'drop-log': { type: 'DropLogWorkflow', job: { workflowType: 'ImportWorkflow', job: importTo('two').job } },
     'remove-receipts': {

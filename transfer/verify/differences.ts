@@ -1,7 +1,7 @@
 import { RowSummary } from '../../databases/shared/row-summary';
 import { type HashedColumn, RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { TeeSink } from '../../formats/checksum/tee-sink';
-import { isSameTally, sumTallies, type Tally } from '../../job/proof';
+import { type Comparison, type DIFFERENCES, isSameTally, sumTallies, type Tally } from '../../job/proof';
 import type { RowSink } from '../../job/row-sink';
 
 const BUCKETS = 2 ** 16;
@@ -10,23 +10,13 @@ const MAX_KEYS = 100_000;
 const SHOWN_KEYS = 10;
 const SHOWN_CHARACTERS = 200;
 
-export const KINDS = ['missing', 'extra', 'doubled', 'changed'] as const;
-
-type Kind = (typeof KINDS)[number];
+type Kind = (typeof DIFFERENCES)[number];
 type Side = 'source' | 'files';
 
 /** For each side, what feeds all its rows to a sink, the same ones each time. */
 interface Sides extends Record<Side, (sink: RowSink) => Promise<void>> {
   columns: HashedColumn[];
   key: number[];
-}
-
-export interface Comparison extends Record<Side, Tally> {
-  matches: boolean;
-  /** How many keys differ in each way, and the first of them. */
-  differences: Record<Kind, { count: number; keys: string[] }>;
-  /** False if so many differ that only some of them were looked for. */
-  isComplete: boolean;
 }
 
 interface Entry extends Record<Side, { rows: number; sum: number }> {

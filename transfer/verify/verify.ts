@@ -5,7 +5,8 @@ import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
 import type { CheckedImportJob } from '../../job/import-job';
-import { type Altered, type AlteredColumns, withColumns } from '../../job/result';
+import type { Comparison, Verdict } from '../../job/proof';
+import { type Altered, withColumns } from '../../job/result';
 import type { RowSink } from '../../job/row-sink';
 import type { Access } from '../../lake/access';
 import { orderColumns } from '../incremental/schema-drift';
@@ -13,19 +14,7 @@ import { openStoredRows } from '../merge/stored-rows';
 import { prepareMasked } from '../personal-data';
 import { deletionColumn, probeSource, withSource } from '../source';
 import { wholeStatement } from '../splits/plan-splits';
-import { type Comparison, compareSides } from './differences';
-
-export interface Verdict extends Comparison {
-  /** The directory's URL, or the table's name. */
-  dir: string;
-  /** The columns by which rows are told apart. */
-  key: string[];
-  /** Those that older files lack. They are compared only in the files that have them. */
-  addedColumns?: string[];
-  /** The source's values that the files can hold only by a rule, such as a time that has lost its offset. */
-  altered: Altered;
-  alteredColumns?: AlteredColumns;
-}
+import { compareSides } from './differences';
 
 /** Compares a finished directory or table with what the job's source holds now. It reads on one connection, from one snapshot. */
 export async function verifyImport(access: Access, job: CheckedImportJob, signal: AbortSignal): Promise<Verdict> {

@@ -12,7 +12,7 @@ import { JOURNALS } from '../../stores/journal/placement';
 import { type Location, locationUrl, resolveLocation } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
 import { LOGIN_SECRETS, readSecretFile, rereadSecret, type WithSecrets } from '../../stores/secret-files';
-import { isWithin } from '../../stores/store';
+import { isWithin, type Store } from '../../stores/store';
 import { type DatabaseConfig, type DecantConfig, type HiveConfig, parseConfig, SECRETS } from './config';
 import { ConnectionSlots } from './connection-slots';
 
@@ -130,8 +130,8 @@ export class ConfiguredAccess implements Access {
     // A file system that the configuration does not name is never contacted.
     if (roots.length > 0) {
       const store = openStore(asked, this.hadoop);
-      const path = await store.realPath(asked.path);
-      const realRoots = await Promise.all(roots.map((root) => store.realPath(root.path)));
+      const path = await this.realPath(store, asked.path);
+      const realRoots = await Promise.all(roots.map((root) => this.realPath(store, root.path)));
       const holders = realRoots.filter((root) => isWithin(path, root));
       const mayUseParent = holders.some((root) => root !== path);
       if (holders.length > 0) return { location: { ...asked, path }, store, hadoop: this.hadoop, mayUseParent };
@@ -139,6 +139,10 @@ export class ConfiguredAccess implements Access {
     const allowed = this.#roots.map(locationUrl).join(', ') || 'none';
     const message = `\`${field}\` leads outside this worker's stores, which are: ${allowed}.`;
     throw new DecantError('NotAllowed', message, field);
+  }
+
+  protected realPath(store: Store, path: string): Promise<string> {
+    return store.realPath(path);
   }
 }
 

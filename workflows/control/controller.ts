@@ -116,9 +116,14 @@ export class Controller {
     this.#show();
   }
 
-  /** From here on a child does the work, and signals are passed on to it. A cancellation reaches it by itself. */
-  handOver(workflowId: string, child: Promise<ChildWorkflowHandle<Workflow>>): void {
+  /** Passes pauses and throttles on to the child that does the work now. A cancellation reaches it by itself. */
+  passSignalsTo(child: Promise<ChildWorkflowHandle<Workflow>>): void {
     this.#child = child;
+  }
+
+  /** From here on a child does all the work. */
+  handOver(workflowId: string, child: Promise<ChildWorkflowHandle<Workflow>>): void {
+    this.passSignalsTo(child);
     this.progress.state.warnings = [`The run goes on in its child ${workflowId}, which shows its progress.`];
   }
 

@@ -24,7 +24,7 @@ async function create(name: string, cron: string, zone: string) {
     defineJob(parseJobLine([...line, '--connect', 'jdbc:mysql://db/shop', '--table', 't']) as JobLine),
   );
   // An update, as of the cursor, sends the whole Schedule back.
-  await store.replaceJob(name, saved.job);
+  await store.update(saved);
   return saved;
 }
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { defineJob, policiesFor, readTrigger } from '../../../cli/saved-jobs/define-job';
 import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
-import { lineForRun, type SavedJob } from '../../../cli/saved-jobs/job-store';
+import type { SavedJob } from '../../../cli/saved-jobs/job-store';
+import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
 import { DB, fileWith, type Line } from './lines';
 
 const words = (line: Line) => (typeof line === 'string' ? line.split(' ').filter(Boolean) : line);
@@ -11,7 +12,13 @@ const define = (flags: Line, url = DB) =>
 
 function exec(savedFlags: Line, args: Line) {
   const { job, flags } = JSON.parse(JSON.stringify(define(savedFlags)));
-  const saved = { name: 'n', tool: 'import', job, memo: { version: 1, flags }, schedule: { action: {} } };
+  const saved = {
+    name: 'n',
+    tool: 'import',
+    job,
+    memo: { version: 1, flags },
+    schedule: { action: { workflowId: 'job-n-000000' } },
+  };
   return lineForRun(saved as SavedJob, words(args));
 }
 

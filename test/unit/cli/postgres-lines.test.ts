@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { defineJob } from '../../../cli/saved-jobs/define-job';
 import { type JobLine, parseJobLine } from '../../../cli/saved-jobs/job-line';
-import { lineForRun, type SavedJob } from '../../../cli/saved-jobs/job-store';
+import type { SavedJob } from '../../../cli/saved-jobs/job-store';
+import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
 import { type ExportLine, parseExportLine } from '../../../cli/translate/export-line';
 import { type ImportAllLine, parseCreateHiveTableLine, parseImportAllLine } from '../../../cli/translate/import-line';
 import { parseEvalLine, parseListingLine, parseRollbackLine } from '../../../cli/translate/transfer-line';
@@ -102,7 +103,12 @@ test("an export's staging table is in the schema of its table", () => {
 test('a saved job keeps its schema, and a run may name another', () => {
   const line = parseJobLine(['--create', 'n', '--', 'import', ...words('--table t -- --schema a')]) as JobLine;
   const { job, flags } = defineJob(line);
-  const saved = { tool: 'import', job, memo: { version: 1, flags }, schedule: { action: {} } } as SavedJob;
+  const saved = {
+    tool: 'import',
+    job,
+    memo: { version: 1, flags },
+    schedule: { action: { workflowId: 'job-n-000000' } },
+  } as SavedJob;
   expect(job.source).toMatchObject({ schema: 'a' });
   expect(lineForRun(saved, ['-m', '1']).job.source).toMatchObject({ schema: 'a' });
   expect(lineForRun(saved, ['--', '--schema', 'b']).job.source).toMatchObject({ schema: 'b' });
