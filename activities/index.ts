@@ -1,4 +1,5 @@
 import { activityInfo } from '@temporalio/activity';
+import type { ScanActivities } from '../job/bad-rows';
 import type { ExportAllActivities } from '../job/export-all-steps';
 import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive';
@@ -45,6 +46,7 @@ import { stageRemainingKeys } from '../transfer/mirror/remaining-keys';
 import { stageChanges } from '../transfer/mirror/stage-changes';
 import { previewAnyImport, probeImport, releaseOwnLog } from '../transfer/mirror/steps';
 import { removeReceipts } from '../transfer/receipts';
+import { scanImport, scanImportAll } from '../transfer/scan-import';
 import { validateFiles, validateStaging } from '../transfer/verify/validate';
 import { verifyImport } from '../transfer/verify/verify';
 import type { WorkerContext } from '../transfer/worker-context';
@@ -59,6 +61,7 @@ type ImportSteps = ImportActivities &
   MergeActivities &
   CatalogActivities &
   SharedLogActivities &
+  ScanActivities &
   SnapshotActivities;
 type ExportSteps = ExportActivities & ExportAllActivities & HiveExportActivities;
 type SharedSteps = ReportActivities & ControlActivities & ReceiptActivities & ProofActivities & JobKindActivities;
@@ -81,6 +84,8 @@ export function createActivities(
 
     decantCheckImport: activity((_, job, nominalTime) => checkImport(access, job, nominalTime)),
     decantPreviewImport: openingActivity((signal, job) => previewAnyImport(access, job, signal)),
+    decantScanImport: openingActivity((signal, job) => scanImport(context, job, signal)),
+    decantScanImportAll: openingActivity((signal, job) => scanImportAll(context, job, signal)),
     decantClaimDirectory: activity((signal, run) => claimDirectory(access, run, signal)),
     decantProbeSource: openingActivity(async (signal, { job, claim, ...run }) =>
       packProbe(await probeImport(access, job, signal, claim, run), job),

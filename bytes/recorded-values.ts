@@ -1,6 +1,7 @@
 // A sink's calls as bytes, so that they can be made again later. Equal calls give equal bytes.
 
 import type { Clock, DateTime, RowSink, Time } from '../job/row-sink';
+import { nanosOf } from './calendar';
 import { OutputBuffer } from './output-buffer';
 import { blankTimestamp } from './zone-clock';
 
@@ -169,17 +170,19 @@ function readDateTime(view: DataView, at: number): DateTime {
   return dateTime;
 }
 
-/** No database that has a log to read keeps a time to less than a microsecond. */
+/** The microseconds take 20 bits, and any further nanoseconds those above. */
 function writeClock(view: DataView, at: number, clock: Clock): void {
   view.setUint16(at, clock.hour, true);
   view.setUint8(at + 2, clock.minute);
   view.setUint8(at + 3, clock.second);
-  view.setUint32(at + 4, clock.microsecond, true);
+  const nanos = nanosOf(clock);
+  view.setUint32(at + 4, Math.floor(nanos / 1000) | ((nanos % 1000) << 20), true);
 }
 
 function readClock(view: DataView, at: number, into: Clock): void {
   into.hour = view.getUint16(at, true);
   into.minute = view.getUint8(at + 2);
   into.second = view.getUint8(at + 3);
-  into.microsecond = view.getUint32(at + 4, true);
+  const fraction = view.getUint32(at + 4, true);
+  into.microsecond = fraction < 2 ** 20 ? fraction : ((fraction & 0xfffff) * 1000 + (fraction >>> 20)) / 1000;
 }

@@ -220,6 +220,8 @@ export interface Comments {
 
 export interface PreparedSelect {
   columns: Column[];
+  /** The places of the primary key's columns. A part that the statement leaves out is absent, or -1. */
+  key?: number[];
   start(sink: RowSink): RowStream;
 }
 

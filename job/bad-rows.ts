@@ -1,6 +1,9 @@
 // Rows that a run sets aside, and what a scan finds. Imports and exports share both.
+
 import { z } from 'zod';
 import { text } from './fields';
+import type { ImportAllPlan } from './import-all-steps';
+import type { ImportPlan } from './result';
 
 /** A split holds its bad rows in memory until it ends. */
 const MAX_BAD_ROWS = 100_000;
@@ -64,3 +67,8 @@ export interface Scan {
 }
 
 export type Scanned<Plan> = Plan & { scan: Scan };
+
+export interface ScanActivities {
+  decantScanImport(job: unknown): Promise<Scanned<ImportPlan>>;
+  decantScanImportAll(job: unknown): Promise<Scanned<ImportAllPlan>>;
+}

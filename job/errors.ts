@@ -80,6 +80,15 @@ export function renameFields(message: string, rename: (field: string, value?: st
   return message.replace(FIELD_MENTION, (mention, field: string, value?: string) => rename(field, value) ?? mention);
 }
 
+/** Follows the error for a value that could be set aside. */
+export const BAD_VALUE_HINT = '--dry-run --scan lists every such column, and `badRows.max` sets such rows aside.';
+
+/** `example` is the error that one of them would have given. */
+export function tooManyBadRows(max: number, example?: string): string {
+  const advice = 'Correct them, or raise the limit. --dry-run --scan lists them by column.';
+  return `More rows are bad than \`badRows.max: ${max}\` allows. ${advice}${example ? ` One of them: ${example}` : ''}`;
+}
+
 export function asInFailover(error: DecantError, mayBeFailover = true): DecantError {
   return Object.assign(error, { mayBeFailover });
 }

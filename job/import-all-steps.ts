@@ -36,6 +36,9 @@ export interface ImportedTable extends Partial<Pick<MirrorResult, 'deleted' | 'c
   table: string;
   rows: number;
   bytes: number;
+  /** These two are absent unless it has set rows aside. */
+  badRows?: number;
+  badRowsFile?: string;
   /** Whether it was passed over, because the run which this one finishes had imported it. */
   earlier?: true;
 }

@@ -133,6 +133,8 @@ export interface Split extends Pick<Probe, 'statement' | 'shape' | 'server'> {
   columnsDigest: string;
   /** This split's share of the run's limit when it starts. */
   rowsPerSecond?: number;
+  /** How many rows the splits that had finished by then have set aside. */
+  badRowsBefore?: number;
   increment?: Pick<Increment, 'delivered' | 'layout' | 'newest' | 'gtids'>;
   watched?: WatchedTables;
 }
@@ -169,7 +171,7 @@ export interface Publication extends Pick<Probe, 'columns' | 'shape'> {
   isKeyUnique?: boolean;
 }
 
-export type PublishedFiles = Pick<ImportResult, 'files' | 'table'> & Pick<MirrorResult, 'held'>;
+export type PublishedFiles = Pick<ImportResult, 'files' | 'table' | 'badRowsFile'> & Pick<MirrorResult, 'held'>;
 
 export interface ImportActivities {
   decantCheckImport(job: unknown, nominalTime?: number): Promise<CheckedImportJob>;

@@ -31,6 +31,8 @@ export interface Verdict extends Comparison {
   /** The source's values that the files can hold only by a rule, such as a time that has lost its offset. */
   altered: Altered;
   alteredColumns?: AlteredColumns;
+  /** With `badRows.max`: the source's rows that an import would set aside, and which were left out of the comparison. */
+  badRows?: number;
 }
 
 /** Where a snapshot stands in the server's binary log. */

@@ -2,7 +2,7 @@
  * Takes rows value by value, so that a database can feed a format with no object for each row.
  *
  * Each row is one call for every column, in order, and then `endRow`. Byte ranges are valid only during the call.
- * A sink that cannot take a value throws a `ValueError`.
+ * A sink that cannot take a value throws a `ValueError`, from the call for that value.
  */
 export interface RowSink {
   /** The columns that it will write as text anyway. A database may send those to `text`, as the server prints them. */
@@ -26,6 +26,8 @@ export interface RowSink {
   /** UTF-8. */
   text(column: number, bytes: Buffer, start: number, end: number): void;
   binary(column: number, bytes: Buffer, start: number, end: number): void;
+  /** In place of a value that the row model cannot carry. A sink that has this lets the row go on to its end. */
+  refuse?(fault: ValueError, shown: string): void;
   endRow(): void;
 }
 

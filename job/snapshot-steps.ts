@@ -16,7 +16,7 @@ export interface RunTable extends Pick<PlannedTable, 'table' | 'quoted'> {
   claim?: Claim;
 }
 
-export interface ClaimedTable extends RunTable, Pick<Totals, 'rows' | 'bytes'> {
+export interface ClaimedTable extends RunTable, Pick<Totals, 'rows' | 'bytes' | 'badRows'> {
   claim: Claim;
   /** The SHA-256 of the file in its work folder that says how far it has come, and that file's name. */
   state: string;

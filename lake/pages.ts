@@ -26,6 +26,7 @@ const filesSchema = z.array(
     bytes: z.number(),
     crc32: z.number(),
     checksum: z.string().optional(),
+    badRows: z.number().optional(),
     keys: z.enum(['removed', 'remaining']).optional(),
     isExtra: z.boolean().optional(),
   }),

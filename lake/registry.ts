@@ -37,14 +37,16 @@ export function sourceOfPiece(piece: Piece): ExportSource {
   return Object.values(SOURCES).find(({ pieceField }) => pieceField in piece) as ExportSource;
 }
 
-export function openTarget(
+export async function openTarget(
   access: Access,
   job: DirectoryJob,
   site?: Site,
   signal: AbortSignal = new AbortController().signal,
   isClaiming = false,
 ): Promise<Destination> {
-  return destinationOf(job).open(access, job, site, signal, isClaiming);
+  const destination = await destinationOf(job).open(access, job, site, signal, isClaiming);
+  destination.journal.openBadRows = (url) => access.place(url, 'badRows.dir');
+  return destination;
 }
 
 /** How to encode a job's rows, once its destination has planned their `shape`. */

@@ -52,6 +52,7 @@ export async function prepareMasked(
   const key = keyOf(connection);
   return {
     columns: select.columns.map((column, index) => (isMasked[index] ? afterMask(column, key) : column)),
+    key: select.key,
     start: (sink) => select.start(new MaskSink(sink, select.columns, isMasked, key)),
   };
 }

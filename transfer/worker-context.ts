@@ -12,12 +12,14 @@ import { readSharedLog } from './mirror/plan-round';
 import { writeKeys } from './mirror/remaining-keys';
 import { findChanges } from './mirror/stage-changes';
 import { stageSelection } from './mirror/stage-rows';
+import { scanSplit } from './scan-import';
 import type { SharedProgress } from './shared-progress';
 import { checkSplit, checkStaging } from './verify/validate';
 
 /** The work that is heavy enough to starve heartbeats, and so runs on the worker's pool of threads. */
 export const threadTasks = {
   writeSplitFile,
+  scanSplit,
   loadStaging,
   scanPieces,
   screenStaging,

@@ -5,5 +5,6 @@ export { ExportWorkflow, PreviewExportWorkflow, ScanExportWorkflow } from './exp
 export { DropLogWorkflow } from './import/drop-log-workflow';
 export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import/import-all-workflow';
 export { ImportWorkflow, MergeWorkflow, PreviewImportWorkflow, PreviewMergeWorkflow } from './import/import-workflow';
+export { ScanImportAllWorkflow, ScanImportWorkflow } from './import/scan-workflows';
 export { StepsWorkflow } from './jobs/steps-workflow';
 export { VerifyWorkflow } from './jobs/verify-workflow';

@@ -1,7 +1,7 @@
 // The commands that run a workflow: import, import-all-tables, export and merge.
 
 import type { BackOffLimits } from '../../job/back-off';
-import type { BadRows, Scan } from '../../job/bad-rows';
+import type { BadRows, Scan, Scanned } from '../../job/bad-rows';
 import { messageOf } from '../../job/errors';
 import { parseExportAllJob } from '../../job/export-all-job';
 import type { ExportAllPlan, ExportAllResult } from '../../job/export-all-steps';
@@ -70,7 +70,7 @@ interface TransferCommand<Result extends Warned, Plan extends Warned> {
   withFlags(message: string): string;
   preview?(access: Access, signal: AbortSignal): Promise<Plan>;
   /** As `preview`, and it reads all the data too. */
-  scan?(context: WorkerContext, signal: AbortSignal): Promise<Plan & { scan: Scan }>;
+  scan?(context: WorkerContext, signal: AbortSignal): Promise<Scanned<Plan>>;
   reportPlan?(plan: Plan): string;
   reportResult(result: Result): void;
 }
@@ -126,6 +126,7 @@ async function runImport(undated: ImportLine): Promise<void> {
     table,
     preview: async (access, signal) =>
       (await import('../../transfer/mirror/steps.js')).previewAnyImport(access, job, signal),
+    scan: async (context, signal) => (await import('../../transfer/scan-import.js')).scanImport(context, job, signal),
     reportPlan: describeImportPlan,
     reportResult: (result) => reportImport(job, result),
   }).catch((error: unknown) => {
@@ -148,6 +149,8 @@ async function runImportAll(undated: ImportAllLine): Promise<void> {
       const { planImportAll } = await import('../../transfer/mirror/mirror-tables.js');
       return planImportAll(access, await checkImportAll(access, line.job), signal);
     },
+    scan: async (context, signal) =>
+      (await import('../../transfer/scan-import.js')).scanImportAll(context, line.job, signal),
     reportPlan: (plan) => describeImportAllPlan(line.job, plan, reach.checkedJob.parallelism),
     reportResult: (result) => reportImportAll(line.job, result),
   });

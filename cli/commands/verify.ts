@@ -67,6 +67,7 @@ async function verifyHere({ job, login, hadoop, iceberg, run, warnings }: Import
     throw reword(error, `Verify failed: ${withNameHint(message, login, job.source.table)}`);
   }
   reportAltered(verdict, job.source.table);
+  if (verdict.badRows) log('WARN', `Bad rows left out of the comparison: ${formatCount(verdict.badRows)}`);
   console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));
   if (!verdict.matches) process.exitCode = 1;
 }

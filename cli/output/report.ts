@@ -215,7 +215,8 @@ export function reportImportAll(
   if (mirror?.held) reportHeld(mirror.held);
 }
 
-function reportTable({ table, rows, bytes, deleted, copiedBecause }: ImportedTable): void {
+function reportTable({ table, rows, bytes, deleted, copiedBecause, ...setAside }: ImportedTable): void {
+  reportBadRows(setAside, `${table}: `);
   if (copiedBecause) log('WARN', `${table}: The whole table was copied again, because ${copiedBecause}.`);
   const gone = deleted ? ` Rows deleted at the source: ${formatCount(deleted)}` : '';
   log('INFO', `${table}: ${formatBytes(bytes)}. Retrieved ${rows} records.${gone}`);

@@ -54,6 +54,7 @@ export async function prepareSelect(session: JdbcSession, sql: string, sieve?: S
     columns: columns.map((each) =>
       each.kind === 'timestamp' ? { ...each, zone: zoneRulesOf(session.options) } : each,
     ),
+    key,
     start(sink: RowSink): RowStream {
       const wanted = reads.map((read, index) => (sink.takesAsPrinted?.[index] ? asPrinted(read) : read));
       return streamRows(session, markAsCopying(sql), wanted, sink, { sieve, key, check });

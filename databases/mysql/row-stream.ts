@@ -46,6 +46,7 @@ export async function prepareSelect(session: Session, sql: string, gate?: RowGat
 
   return {
     columns,
+    key: fields.flatMap((field, index) => (hasFlag(field, FieldFlag.primaryKey) ? index : [])),
     start(sink: RowSink): RowStream {
       const result = new ResultReader(fields, sink, gate, columns, instants, watched);
       const receive = session.sendRaw(executePacket(id), (chunk) => result.push(chunk));

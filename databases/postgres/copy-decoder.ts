@@ -9,7 +9,7 @@ import { POWERS } from '../../formats/typed/decimals';
 import type { ZoneRules } from '../../job/columns';
 import { type RowSink, type Time, type UnitField, ValueError } from '../../job/row-sink';
 import { RowSummary } from '../shared/row-summary';
-import { readInt64, refuseValue, refuseYear } from '../shared/row-values';
+import { readInt64, refuseIn, refuseValue, refuseYear } from '../shared/row-values';
 
 // Dense numbers, so that the switch below compiles to a jump table.
 export enum WireType {
@@ -119,8 +119,8 @@ export class CopyDecoder {
           sink.text(column, bytes, at, end);
           break;
         case WireType.UncheckedText:
-          if (!(sink instanceof RowSummary || isUtf8(bytes.subarray(at, end)))) throw notUtf8(column);
-          sink.text(column, bytes, at, end);
+          if (sink instanceof RowSummary || isUtf8(bytes.subarray(at, end))) sink.text(column, bytes, at, end);
+          else refuseIn(sink, notUtf8(column), `0x${bytes.toString('hex', at, Math.min(end, at + 64))}`);
           break;
         default:
           sink.binary(column, bytes, at, end);

@@ -47,6 +47,7 @@ export async function prepareCopy(session: PostgresSession, sql: string, gate?: 
 
   return {
     columns: fields.map((field) => (showsZone(field) ? { ...field.column, zone } : field.column)),
+    key: fields.flatMap(({ isInPrimaryKey }, index) => (isInPrimaryKey ? index : [])),
     start(sink: RowSink): RowStream {
       const names = described.map((_, index) => `c${index}`);
       const selected = selectFields(fields, sink, storesAnyBytes);

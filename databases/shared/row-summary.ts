@@ -47,6 +47,11 @@ export class RowSummary implements RowSink {
     this.values[column] = `0x${this.#measure(column, bytes, start, end).toString('hex')}`;
   }
 
+  /** The key that names the row may come later. */
+  refuse({ column }: ValueError, shown: string): void {
+    this.values[column] = shown;
+  }
+
   endRow(): void {}
 
   #measure(column: number, bytes: Buffer, start: number, end: number): Buffer {
@@ -67,6 +72,9 @@ export function summariseRow(decode: (summary: RowSummary) => void): RowSummary 
   return summary;
 }
 
+/** The error for a row that `badRows.max` would set aside. */
+export class RefusedRow extends DecantError {}
+
 /** Names a row by its primary key or, with none, by how many `rowsBefore` it the split had. */
 export class RowFaults {
   constructor(
@@ -76,7 +84,7 @@ export class RowFaults {
 
   badValue({ column, message, field }: ValueError, row: RowSummary, rowsBefore: number): DecantError {
     const place = `${this.#nameRow(row, rowsBefore)}, column ${this.columns[column]?.name}`;
-    return new DecantError('BadValue', `${place}: ${message}`, field);
+    return new RefusedRow('BadValue', `${place}: ${message}`, field);
   }
 
   tooLarge(row: RowSummary, rowsBefore: number): DecantError {

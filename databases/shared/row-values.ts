@@ -1,6 +1,5 @@
 // For the decoders of rows whose numbers are big-endian, and whose values may be more than a file can hold.
 import { type RowSink, ValueError } from '../../job/row-sink';
-import { RowSummary } from './row-summary';
 
 /** The high half of a 64-bit integer below this leaves it exact as a number. */
 const SAFE_HIGH_HALF = 2 ** 21;
@@ -11,19 +10,16 @@ export function readInt64(view: DataView, at: number): number | bigint {
   return Math.abs(high) < SAFE_HIGH_HALF ? high * 2 ** 32 + view.getUint32(at + 4) : view.getBigInt64(at);
 }
 
-/**
- * With no `advice`, the user is told to write the column as text. A summary goes on to the row's end, since the key that
- * names the row may come later.
- */
+export function refuseIn(sink: RowSink, fault: ValueError, shown: string): void {
+  if (!sink.refuse) throw fault;
+  sink.refuse(fault, shown);
+}
+
+/** With no `advice`, the user is told to write the column as text. */
 export function refuseValue(sink: RowSink, column: number, shown: string, reason: string, advice?: string): void {
   const asText = 'Write the column as text with `job.columnTypes`, or replace the value in `source.query`.';
-  if (sink instanceof RowSummary) sink.values[column] = shown;
-  else
-    throw new ValueError(
-      column,
-      `the value is ${shown}, ${reason}. ${advice ?? asText}`,
-      advice ? undefined : 'columnTypes',
-    );
+  const message = `the value is ${shown}, ${reason}. ${advice ?? asText}`;
+  refuseIn(sink, new ValueError(column, message, advice ? undefined : 'columnTypes'), shown);
 }
 
 /** `year` is outside 1 to 9999, and may be infinite. */

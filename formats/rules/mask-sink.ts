@@ -2,12 +2,13 @@
 import { createHmac, createSecretKey, type KeyObject } from 'node:crypto';
 import { spellDate, spellDateTime } from '../../bytes/spelling/temporal';
 import type { Column, ColumnKind } from '../../job/columns';
-import type { DateTime, RowSink } from '../../job/row-sink';
+import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
 import { ForwardingSink } from './forwarding-sink';
 
 /** The other kinds have too few values to hide, or spellings that depend on the database or the time zone. */
 export const MASKABLE_KINDS: readonly ColumnKind[] = ['text', 'binary', 'integer', 'decimal', 'date', 'datetime'];
 
+const MASKED = '(masked)';
 const SPACE = 0x20;
 
 export class MaskSink extends ForwardingSink implements RowSink {
@@ -30,6 +31,15 @@ export class MaskSink extends ForwardingSink implements RowSink {
     this.takesAsPrinted = next.takesAsPrinted?.map((takes, column) => takes && !isMasked[column]);
     this.unitFields = next.unitFields?.map((field, column) => (isMasked[column] ? undefined : field));
     this.losses = next.losses;
+  }
+
+  /** The decoder shows the value that it refuses, in its message too. */
+  refuse(fault: ValueError, shown: string): void {
+    const { column, message, field } = fault;
+    const isMasked = this.isMasked[column];
+    const safe = isMasked ? new ValueError(column, message.replace(` is ${shown},`, ` is ${MASKED},`), field) : fault;
+    if (!this.next.refuse) throw safe;
+    this.next.refuse(safe, isMasked ? MASKED : shown);
   }
 
   override integer(column: number, value: number | bigint): void {

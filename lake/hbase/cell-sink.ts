@@ -30,6 +30,9 @@ class CellSink implements RowSink {
   readonly #draft = new OutputBuffer();
   readonly #values: (string | null)[] = [];
   readonly #keyColumns: number[];
+  /** The key is whole, and is judged, once this column has arrived. */
+  readonly #lastKeyColumn: number;
+  #key = '';
 
   constructor(
     private readonly out: OutputBuffer,
@@ -38,11 +41,12 @@ class CellSink implements RowSink {
     private readonly altered: Altered,
   ) {
     this.#keyColumns = plan.key.map((part) => columns.findIndex(({ name }) => name === part.name));
+    this.#lastKeyColumn = Math.max(...this.#keyColumns);
   }
 
   null(column: number): void {
-    if (this.#keyColumns.includes(column)) throw badKey(column, 'cannot hold NULL');
     this.#values[column] = null;
+    if (this.#keyColumns.includes(column)) throw badKey(column, 'cannot hold NULL');
   }
 
   integer(column: number, value: number | bigint): void {
@@ -78,6 +82,7 @@ class CellSink implements RowSink {
 
   text(column: number, bytes: Buffer, start: number, end: number): void {
     this.#values[column] = bytes.toString('utf8', start, end);
+    if (column === this.#lastKeyColumn) this.#key = this.#rowKey();
   }
 
   binary(column: number, bytes: Buffer, start: number, end: number): void {
@@ -93,12 +98,12 @@ class CellSink implements RowSink {
       cells = all;
       countAltered(this.altered, 'keyCells');
     }
-    const row: CellRow = { key: this.#rowKey(), cells };
+    const row: CellRow = { key: this.#key, cells };
     this.out.append(Buffer.from(`${JSON.stringify(row)}\n`));
   }
 
   #rowKey(): string {
-    const values = this.#keyColumns.map((column) => this.#values[column] as string);
+    const values = this.#keyColumns.map((column) => this.#values[column] ?? '');
     const { text, isEscaped } = joinKey(this.plan.key, values);
     const column = this.#keyColumns[0] as number;
     if (text === '') throw badKey(column, 'cannot be empty');
@@ -108,8 +113,9 @@ class CellSink implements RowSink {
   }
 
   #keep(column: number): void {
-    this.text(column, this.#draft.bytes, 0, this.#draft.length);
+    const { bytes, length } = this.#draft;
     this.#draft.clear();
+    this.text(column, bytes, 0, length);
   }
 }
 

@@ -5,7 +5,8 @@ import { instantOf } from '../../bytes/zone-clock';
 import { type Column, PADDING_PATTERNS } from '../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 
-const NULL_KEY = 'the merge key is NULL, so the row cannot be matched. Give it a value, or merge by another key.';
+export const NULL_KEY =
+  'the merge key is NULL, so the row cannot be matched. Give it a value, or merge by another key.';
 export const AMBIGUOUS_KEY =
   'the merge key is in an hour that the clocks repeat, and some of the files cannot tell its two instants apart. Import the older rows again.';
 

@@ -107,6 +107,11 @@ export function scenarios(lake: string): Record<string, Scenario> {
     },
     'import-cancelled': { ...importTo('cancelled', CRAWL), ...CANCELLED_BY_SIGNAL },
     'import-failed': { ...importTo('failed', { source: { ...item, table: 'bad' }, parallelism: 1 }), ends: 'FAILED' },
+    'import-bad-rows': importTo('bad-rows', {
+      source: { ...item, table: 'bad' },
+      badRows: { max: 9, dir: `${lake}/aside` },
+    }),
+    'import-scan': { ...importTo('scan', { source: { ...item, table: 'bad' } }), type: 'ScanImportWorkflow' },
     'import-preview': { ...importTo('preview'), type: 'PreviewImportWorkflow' },
 
     'import-delete-missing': importTo('delete-missing', {
@@ -137,6 +142,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'import-all-cancelled': { ...importOnly('all-cancelled', ['item'], CRAWL), ...CANCELLED_BY_SIGNAL },
     'import-all-failed': { ...importOnly('all-failed', ['a', 'bad']), ends: 'FAILED' },
     'import-all-consistent': { ...inOneSnapshot(importOnly('all-consistent', ['item', 'a'], CRAWL)), ...STEERED },
+    'import-all-scan': { ...importOnly('all-scan', ['a', 'bad']), type: 'ScanImportAllWorkflow' },
     'import-all-preview': { ...importOnly('all-preview', ['a']), type: 'PreviewImportAllWorkflow' },
 
     merge: mergeTo('merge'),

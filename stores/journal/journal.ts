@@ -4,6 +4,8 @@ import { text } from 'node:stream/consumers';
 import { DecantError } from '../../job/errors';
 import { isSameOwner, type Owner } from '../../job/owner';
 import { NOT_KNOWN } from '../../job/receipts';
+import type { Location } from '../location';
+import { publishFile } from '../publish-file';
 import { asFileSystem, isObjectStore, type Store } from '../store';
 import { JOURNALS } from './placement';
 import { type FilePublisher, renamePublisher, type StagedMoves } from './publisher';
@@ -52,6 +54,8 @@ export class VoidCommit extends DecantError {
  * A commit, an abort and a rival's takeover all compete for the number after the claim, and only one can have it.
  */
 export class Journal {
+  /** Opens the URL that a commit names for its bad rows, if it is within the worker's bounds. */
+  openBadRows?: (url: string) => Promise<{ store: Store; location: Location }>;
   readonly #log: RecordLog;
   readonly #publisher: FilePublisher;
 
@@ -211,9 +215,25 @@ export class Journal {
       const message = `A ${appliedBy} load into ${this.target} is unfinished. Run that job again first.`;
       throw new DecantError('Refused', message);
     }
+    if (commit.badRows && !(await this.#whyVoid(claim, commit))) await this.#publishBadRows(commit.badRows, work);
     // The new data is whole. What cannot be deleted now is swept by the next run.
     await this.#publisher.discard(work).catch(() => undefined);
     return this.#whyVoid(claim, commit);
+  }
+
+  async #publishBadRows({ staged, url }: NonNullable<CommitRecord['badRows']>, work: WorkFolder): Promise<void> {
+    const path = `${work.path}/${staged}`;
+    try {
+      if (!this.openBadRows) throw new Error('This journal was opened only for reading.');
+      const { store, location } = await this.openBadRows(url);
+      await publishFile(store, location.path, () => this.store.read(path));
+    } catch (error) {
+      // Another applier has finished, and removed the folder.
+      if (!(await this.store.stat(path))) return;
+      if (!(error instanceof DecantError)) throw error;
+      const remedy = `A load into ${this.target} is published, but its bad rows are still in ${path}. The next run puts them in ${url} first, or goes on without them if you move that file away.`;
+      throw new DecantError(error.code, `${error.message}\n${remedy}`);
+    }
   }
 
   async #whyVoid(claim: number, { appliedBy }: CommitRecord): Promise<VoidCommit | undefined> {

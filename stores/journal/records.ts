@@ -72,6 +72,8 @@ const commitSchema = z.object({
     .optional(),
   /** For a job whose directory changes from run to run, and whose journal does not. */
   target: z.string().startsWith('/').optional(),
+  /** The file of the rows that were set aside: its name in the claim's folder, and where it is published. */
+  badRows: z.object({ staged: nameSchema, url: z.string() }).optional(),
   /** Names the service, if the moves above are not all that there is to do. */
   appliedBy: z.string().optional(),
 });

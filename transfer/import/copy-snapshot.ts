@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Connection } from '../../databases/database';
 import type { HeldWrites, Reading } from '../../databases/reading';
 import { statementFor } from '../../databases/shared/statements';
-import { DecantError } from '../../job/errors';
+import { DecantError, tooManyBadRows } from '../../job/errors';
 import { type ClaimedRun, type Probe, type StagedFile, splitOf } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import type { SnapshotCopy, SnapshotPlan } from '../../job/proof';
@@ -116,6 +116,10 @@ export async function copyTogether(
     const stopRelaying = relayProgress(ofReaders, shared, whole);
     const all = mapConcurrent(tasks, (run, stop) => run(stop), { limit: tasks.length, signal: stopAll });
     await all.finally(stopRelaying);
+    // Each reader knows only of its own.
+    const max = job.badRows?.max ?? 0;
+    const over = targets.find(({ files }) => (sumTotals(files).badRows ?? 0) > max)?.task;
+    if (over) throw new DecantError('BadValue', `${over.table ? `${over.table}: ` : ''}${tooManyBadRows(max)}`);
     return sumTotals(targets.flatMap(({ files }) => files));
   }
 

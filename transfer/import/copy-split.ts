@@ -1,15 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { LARGE_BYTES, LargeRowTurn } from '../../bytes/large-rows';
 import { recycle } from '../../bytes/spare-buffers';
-import type { Connection, Login, RowStream } from '../../databases/database';
+import type { Connection, Login, PreparedSelect, RowStream } from '../../databases/database';
 import { addressOf } from '../../databases/shared/jdbc-url';
+import { RefusedRow } from '../../databases/shared/row-summary';
 import { statementFor } from '../../databases/shared/statements';
 import { FileValues } from '../../formats/checksum/file-values';
 import { RowHasher, RunningTally } from '../../formats/checksum/row-hasher';
 import { TeeSink } from '../../formats/checksum/tee-sink';
-import { compressFile, type EncoderOptions, openEncoder, shapeOf, type Tap } from '../../formats/create-encoder';
+import {
+  compressFile,
+  type Encoder,
+  type EncoderOptions,
+  openEncoder,
+  shapeOf,
+  type Tap,
+} from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
-import { DecantError } from '../../job/errors';
+import { BAD_VALUE_HINT, DecantError } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import { type ClaimedRun, digestColumns, type Split, type StagedFile } from '../../job/import-steps';
 import { withColumns } from '../../job/result';
@@ -18,6 +26,8 @@ import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
 import { openStore } from '../../stores/open-store';
+import { BadRowFilter } from '../bad-rows/filter';
+import { SplitBadRows } from '../bad-rows/staging';
 import { DeliveredRows } from '../incremental/delivered-rows';
 import { keyOf, masksAny, prepareMasked } from '../personal-data';
 import { runSplit } from '../run-split';
@@ -89,6 +99,29 @@ export async function copyRows(
   signal: AbortSignal,
 ): Promise<Written> {
   const { job, split, file, hadoop } = task;
+  const { select, delivered } = await selectSplit(connection, task);
+  const { columns, key } = select;
+  const bad = job.badRows?.max ? new SplitBadRows(job, split.badRowsBefore) : undefined;
+  const start = (sink: RowSink): RowStream =>
+    select.start(bad ? new BadRowFilter(sink, encoderOptions(job, columns, split.shape), key, bad.add) : sink);
+  const written = await stageRows(task, columns, start, progress, signal).catch((error: unknown) => {
+    if (!(error instanceof RefusedRow) || job.incremental?.mode === 'log' || job.incremental?.deleteMissing)
+      throw error;
+    throw new DecantError(error.code, `${error.message} ${BAD_VALUE_HINT}`, error.field);
+  });
+  const store = openStore(file, hadoop);
+  // A row that is set aside counts as delivered, so that an incremental load's next run passes over it.
+  await delivered?.save(store, file.path, split.number, signal);
+  await bad?.save(store, file.path, signal);
+  return bad ? { ...written, rows: written.rows - bad.count, badRows: bad.count } : written;
+}
+
+/** Prepares a split's statement, with the gate that keeps out the rows which earlier runs delivered. */
+export async function selectSplit(
+  connection: Connection,
+  task: SplitTask,
+): Promise<{ select: PreparedSelect; delivered?: DeliveredRows }> {
+  const { job, split, file, hadoop } = task;
   await requireServer(connection, task);
   // All splits read the same version of the table, so only the first checks it.
   if (split.number === 0) await requireNewestRow(connection, split);
@@ -100,9 +133,7 @@ export async function copyRows(
   if (digestColumns(select.columns) !== split.columnsDigest) {
     throw new DecantError('SourceChanged', "The source's columns changed during the run. Run the import again.");
   }
-  const written = await stageRows(task, select.columns, (sink) => select.start(sink), progress, signal);
-  await delivered?.save(store, file.path, split.number, signal);
-  return written;
+  return { select, delivered };
 }
 
 /** Streams rows through the encoder and the compressor to the destination. */
@@ -121,20 +152,6 @@ export async function stageRows(
   const stored = { bytes: 0, crc32: 0 };
   const turn = new LargeRowTurn(signal);
 
-  async function* encoded(): AsyncIterable<Buffer> {
-    const isFull = (): boolean => encoder.pendingBytes >= CHUNK_BYTES;
-    const needsTurn = (): boolean => stream.heldBytes > LARGE_BYTES && !turn.isHeld;
-    for (let more = true; more; ) {
-      await turn.hold(stream.heldBytes);
-      const reportAt = stream.rows + PROGRESS_ROWS;
-      more = await stream.read(() => isFull() || needsTurn() || stream.rows >= reportAt || progress.rowsPerSecond > 0);
-      if (!more) encoder.finish();
-      if (isFull() || (!more && encoder.pendingBytes > 0)) yield encoder.take();
-      progress.copied = { rows: stream.rows, bytes: stored.bytes };
-      await progress.pace(signal);
-    }
-  }
-
   async function writeFile(to: Location, chunks: AsyncIterable<Buffer>): Promise<Measured> {
     const before = stored.bytes;
     stored.crc32 = 0;
@@ -144,12 +161,35 @@ export async function stageRows(
     return { bytes: stored.bytes - before, crc32: stored.crc32 };
   }
 
-  const output = { chunks: encoded(), handover: encoder.handover, store: openStore(file, hadoop), writeFile, stored };
+  const chunks = encodeRows(stream, encoder, turn, progress, stored, signal);
+  const output = { chunks, handover: encoder.handover, store: openStore(file, hadoop), writeFile, stored };
   await destinationOf(job)
     .writeSplit({ ...task, shape: split.shape }, output, signal)
     .finally(() => turn.close());
   const checksum = tally?.total.checksum;
   return { ...stored, rows: stream.rows, checksum, ...withColumns(encoder.altered), warning: stream.warning };
+}
+
+/** Reads at the pace of the speed limit. `stored` is kept up to date by whoever takes the chunks. */
+export async function* encodeRows(
+  stream: RowStream,
+  encoder: Encoder,
+  turn: LargeRowTurn,
+  progress: SharedProgress,
+  stored: { bytes: number },
+  signal: AbortSignal,
+): AsyncIterable<Buffer> {
+  const isFull = (): boolean => encoder.pendingBytes >= CHUNK_BYTES;
+  const needsTurn = (): boolean => stream.heldBytes > LARGE_BYTES && !turn.isHeld;
+  for (let more = true; more; ) {
+    await turn.hold(stream.heldBytes);
+    const reportAt = stream.rows + PROGRESS_ROWS;
+    more = await stream.read(() => isFull() || needsTurn() || stream.rows >= reportAt || progress.rowsPerSecond > 0);
+    if (!more) encoder.finish();
+    if (isFull() || (!more && encoder.pendingBytes > 0)) yield encoder.take();
+    progress.copied = { rows: stream.rows, bytes: stored.bytes };
+    await progress.pace(signal);
+  }
 }
 
 /** Tallies the values that an encoder writes. */

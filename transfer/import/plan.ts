@@ -15,6 +15,7 @@ import type { Destination, PlanRequest, SourceToPlan } from '../../lake/destinat
 import { Pages } from '../../lake/pages';
 import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import { holdsRows } from '../../lake/target';
+import { checkPlace } from '../bad-rows/staging';
 import { probeIncrement } from '../incremental/probe-increment';
 import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
@@ -48,19 +49,30 @@ export async function previewImport(
   signal: AbortSignal,
   probeJob = probe,
 ): Promise<ImportPlan> {
+  return (await planPreview(access, input, signal, probeJob)).plan;
+}
+
+/** A preview, with what it takes to read the splits. */
+export async function planPreview(
+  access: Access,
+  input: unknown,
+  signal: AbortSignal,
+  probeJob: typeof probe,
+): Promise<{ plan: ImportPlan; job: CheckedImportJob; target: Destination; probe: Probe; conditions: string[] }> {
   const job = await checkImport(access, input);
   const target = await openTarget(access, job, undefined, signal);
   await target.check?.();
   const found = await probeJob(access, job, signal);
-  const { conditions, needsSnapshot, ...plan } = await planImport(access, job, found, signal);
-  return {
+  const { conditions, needsSnapshot, ...splits } = await planImport(access, job, found, signal);
+  const plan = {
     dir: target.url,
     columns: found.columns,
     splitCount: conditions.length,
     splits: conditions.slice(0, SHOWN_SPLITS),
-    ...plan,
+    ...splits,
     ...(await target.preview(found.shape ?? {})),
   };
+  return { plan, job, target, probe: found, conditions };
 }
 
 export async function createImportTable(
@@ -117,6 +129,7 @@ export async function probe(
     if (remasked.length > 0 && (continues || (await holdsRows(destination))))
       throw otherMasks(job, remasked.join(', '));
   }
+  await checkPlace(access, job, destination, shape);
   return { ...found, shape };
 }
 

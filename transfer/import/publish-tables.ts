@@ -2,7 +2,7 @@
 import { fingerprint } from '../../databases/shared/statements';
 import { DecantError, inTable, isLasting, unless } from '../../job/errors';
 import { EXPLAINED, type TableOutcome } from '../../job/import-all-steps';
-import type { FinishedPage } from '../../job/import-steps';
+import type { FinishedPage, PublishedFiles } from '../../job/import-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { isSameOwner } from '../../job/owner';
 import type { ClaimedTable, PreparedTables, RunTable, SnapshotRun } from '../../job/snapshot-steps';
@@ -29,12 +29,17 @@ export async function publishFirstTable(
   await inTable(first.table, publish(access, run, first, signal));
 }
 
-async function publish(access: Access, run: SnapshotRun, table: ClaimedTable, signal: AbortSignal): Promise<void> {
+async function publish(
+  access: Access,
+  run: SnapshotRun,
+  table: ClaimedTable,
+  signal: AbortSignal,
+): Promise<PublishedFiles> {
   const { probe, lastPage, merged } = await loadState(access, run, table);
   const { claim, rows, bytes } = table;
   const own = { ...run, job: jobOf(run, table), claim, result: { rows, bytes, warnings: [] } };
   const publication = { lastPage: lastPage as FinishedPage, columns: probe.columns, shape: probe.shape, merged };
-  await publishImport(access, own, publication, signal);
+  return publishImport(access, own, publication, signal);
 }
 
 export async function settleTables(
@@ -43,22 +48,26 @@ export async function settleTables(
   tables: RunTable[],
   signal: AbortSignal,
 ): Promise<TableOutcome[] | null> {
-  const isPublished = async (table: RunTable): Promise<boolean> =>
-    (await abortImport(access, { ...run, job: jobOf(run, table) }, table.claim, signal)) !== null;
+  /** Null unless the table had committed. */
+  const abort = (table: RunTable): Promise<PublishedFiles | null> =>
+    abortImport(access, { ...run, job: jobOf(run, table) }, table.claim, signal);
   const first = tables[0] as RunTable;
-  if (!first.claim || !(await inTable(first.table, isPublished(first)))) {
+  if (!first.claim || !(await inTable(first.table, abort(first)))) {
     // A claim that cannot be given up is taken over by the next run.
-    await mapConcurrent(tables, (table) => isPublished(table).catch(() => undefined));
+    await mapConcurrent(tables, (table) => abort(table).catch(() => undefined));
     return null;
   }
 
   async function settle(table: ClaimedTable): Promise<TableOutcome> {
     try {
-      await publish(access, run, table, signal).catch(async (error: unknown) => {
+      const { badRowsFile } = await publish(access, run, table, signal).catch(async (error: unknown) => {
         // An earlier attempt may have committed, which only the abort can tell.
-        if (!isLasting(error) || !(await isPublished(table))) throw error;
+        const published = isLasting(error) && (await abort(table));
+        if (!published) throw error;
+        return published;
       });
-      return { table: table.table, rows: table.rows, bytes: table.bytes };
+      const { rows, bytes, badRows } = table;
+      return { table: table.table, rows, bytes, ...(badRows && { badRows, badRowsFile }) };
     } catch (error) {
       if (!isLasting(error)) throw error;
       return { table: table.table, error: error.message.slice(0, EXPLAINED.characters) };

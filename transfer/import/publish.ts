@@ -1,7 +1,6 @@
 // An import claims its destination first, and gives the claim up by publishing or aborting.
 
 import { z } from 'zod';
-
 import { RowSummary } from '../../databases/shared/row-summary';
 import { unlessRefused } from '../../databases/shared/statements';
 import type { Cursor } from '../../job/cursor';
@@ -17,6 +16,7 @@ import { destinationOf, listWritten, openTarget } from '../../lake/registry';
 import type { Journal } from '../../stores/journal/journal';
 import type { Change, CommitRecord } from '../../stores/journal/records';
 import { readJsonFile, toJsonFile } from '../../stores/json-file';
+import { stageBadRowsFile } from '../bad-rows/staging';
 import { cursorsToCommit } from '../incremental/recorded-cursors';
 import { loadOutcome } from '../merge/merge-files';
 import { masksOf } from '../personal-data';
@@ -61,9 +61,10 @@ export async function publishImport(
 async function planCommit(
   access: Access,
   destination: Destination,
-  { job, claim }: ClaimedRun,
+  run: ClaimedRun,
   { lastPage, columns, shape, cursor, merged, isKeyUnique }: Publication,
 ): Promise<Change> {
+  const { job, claim } = run;
   const { journal } = destination;
   const files = await new Pages(journal, claim.number).allFiles(lastPage);
   const merge = merged && !destination.merge ? await loadOutcome(destination, claim.number, merged) : undefined;
@@ -83,6 +84,7 @@ async function planCommit(
   return {
     ...planned.change,
     masks: masksOf(columns),
+    badRows: await stageBadRowsFile(access, journal, run, files),
     cursors: cursors
       ?.filter((each) => !deletesOthers || isMoved(each) || planned.keepsRowsOf?.(each))
       .map((each) => (isMoved(each) ? each : { ...each, broken: each.broken ?? planned.breaks?.(each) })),
@@ -180,15 +182,16 @@ async function findUnreported(
 async function isSameLoad(access: Access, job: DirectoryJob, receipt: Receipt, signal: AbortSignal): Promise<boolean> {
   if (Date.now() - receipt.time > RETRY_WINDOW_MS) return false;
   if (!readsDatabase(job)) return true;
+  const rows = receipt.result.rows + (receipt.result.badRows ?? 0);
   return withSource(access, job, signal, async (connection) => {
     const sql = await wholeStatement(connection, job, await probeSource(connection, job.source));
     const [row] =
       (await unlessRefused(connection.query(`SELECT COUNT(*) AS total FROM (${sql}\n) decant_source`))) ?? [];
-    if (row) return Number(row.total) === receipt.result.rows;
+    if (row) return Number(row.total) === rows;
     // SQL Server takes no WITH or ORDER BY in a derived table.
     const stream = (await connection.prepareSelect(sql)).start(new RowSummary());
     await stream.read(() => false);
-    return stream.rows === receipt.result.rows;
+    return stream.rows === rows;
   });
 }
 
@@ -214,7 +217,7 @@ export async function settleImport(
 
 function describeCommit(journal: Journal, commit: CommitRecord | undefined): PublishedFiles {
   const { folders = [], fileCount, table } = commit ? listWritten(journal, commit) : {};
-  return { files: fileCount ?? folders.flatMap(({ files }) => files).length, table };
+  return { files: fileCount ?? folders.flatMap(({ files }) => files).length, table, badRowsFile: commit?.badRows?.url };
 }
 
 /** A script may clear the destination before each try. */

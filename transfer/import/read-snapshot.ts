@@ -1,8 +1,10 @@
 // The connections that read one snapshot, each on a thread of its own.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '../../databases/database';
 import { inTable } from '../../job/errors';
 import type { Split, StagedFile } from '../../job/import-steps';
+import { sumTotals } from '../../job/result';
 import { SharedProgress } from '../shared-progress';
 import { withConnectionTo } from '../source';
 import { copyRows, requireServer, type SplitTask } from './copy-split';
@@ -110,7 +112,8 @@ export function readSnapshot(
     for (let next = splits[shared.add('splitsTaken')]; next; next = splits[shared.add('splitsTaken')]) {
       const { index, number } = next;
       const { table, conditions, ...task } = tables[index] as TableTask;
-      const split = { ...task.split, number, condition: conditions[number] as string };
+      const badRowsBefore = task.job.badRows && sumTotals(files[index] ?? []).badRows;
+      const split = { ...task.split, number, condition: conditions[number] as string, badRowsBefore };
       const name = `${number}-${snapshotId}`;
       const file = { ...task.file, path: `${task.file.path}/${name}` };
       const copy = copyRows(connection, { ...task, split, file }, new SharedProgress(progress.memory), signal);

@@ -111,8 +111,8 @@ export async function copyTables(
   const { copies, ...whole } = await copyTogether(context, sources, limits, signal);
   const tables = await mapConcurrent(claimed, (table, _, index) => {
     const { probe, plan } = sources[index] as SnapshotTable;
-    const { rows, bytes, lastPage } = copies[index] as TableCopy;
-    return saveState(access, run, { ...table, rows, bytes }, { probe, plan, lastPage });
+    const { rows, bytes, badRows, lastPage } = copies[index] as TableCopy;
+    return saveState(access, run, { ...table, rows, bytes, badRows }, { probe, plan, lastPage });
   });
   return {
     ...sumTotals(tables.map(({ table }, index) => totalsOfTable(table, copies[index] as TableCopy))),

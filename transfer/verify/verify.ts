@@ -4,11 +4,13 @@ import { describeSelect, indexOfName } from '../../databases/shared/statements';
 import { FileValues } from '../../formats/checksum/file-values';
 import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import type { Column } from '../../job/columns';
+import { DecantError, tooManyBadRows } from '../../job/errors';
 import type { CheckedImportJob } from '../../job/import-job';
 import type { Comparison, Verdict } from '../../job/proof';
 import { type Altered, withColumns } from '../../job/result';
 import type { RowSink } from '../../job/row-sink';
 import type { Access } from '../../lake/access';
+import { BadRowFilter } from '../bad-rows/filter';
 import { orderColumns } from '../incremental/schema-drift';
 import { openStoredRows } from '../merge/stored-rows';
 import { prepareMasked } from '../personal-data';
@@ -44,6 +46,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
     const files = held.map(({ length }, file) => ({ file, width: length }));
 
     let altered: Altered = {};
+    let badRows: number | undefined;
     /** The first `width` columns, in these files. */
     const compare = (width: number, among: typeof files): Promise<Comparison> =>
       compareSides({
@@ -58,7 +61,13 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
           }));
           // The tap passes nothing on, so the encoder only applies its rules.
           const encoder = await openEncoder({ ...rules, columns: zoned, tap: () => values.expect(sink) });
-          await select.start(encoder.sink).read(() => false);
+          const max = job.badRows?.max;
+          const judged = { ...rules, columns: zoned, mergeKey: job.incremental?.mergeKey };
+          const filter = max ? new BadRowFilter(encoder.sink, judged) : undefined;
+          await select.start(filter ?? encoder.sink).read(() => false);
+          badRows = filter?.badRows;
+          // Each run of an incremental load may have set so many aside.
+          if (max && !job.incremental && (badRows ?? 0) > max) throw new DecantError('BadValue', tooManyBadRows(max));
           altered = encoder.altered;
         },
         async files(all) {
@@ -88,6 +97,7 @@ export async function verifyImport(access: Access, job: CheckedImportJob, signal
       key: key.map((index) => names[index] as string),
       addedColumns: least < columns.length ? names.slice(least) : undefined,
       ...withColumns(altered),
+      badRows,
       ...comparison,
     };
   });

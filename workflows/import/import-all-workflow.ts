@@ -271,11 +271,11 @@ class TableImports {
       const options = { workflowId, memo, ...runMetadata(job, ownJobName()) };
       child.handle = await startChild<typeof ImportWorkflow>('ImportWorkflow', { ...options, args: [job] });
       const result: ImportResult & Receipted = await child.handle.result();
-      const { rows, bytes, warnings, earlier } = result;
+      const { rows, bytes, badRows, badRowsFile, warnings, earlier } = result;
       if (earlier) return this.#skip(table);
       this.control.warn(...warnings.map((warning) => `${table}: ${warning}`));
       if (mirror && result.mirror) addMirrored(mirror, outcomes, next, { table, rows, bytes, ...result.mirror });
-      else outcomes.push({ table, rows, bytes });
+      else outcomes.push({ table, rows, bytes, ...(badRows && { badRows, badRowsFile }) });
       return totalsOfTable(table, result);
     } catch (error) {
       addFailure(outcomes, table, explain(error));

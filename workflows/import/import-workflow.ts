@@ -1,7 +1,7 @@
 // The workflows that claim a destination, stage files and publish them: an import, and a merge of two directories.
 
 import { ApplicationFailure, CancellationScope, log, workflowInfo } from '@temporalio/workflow';
-import { type ErrorCode, messageOf } from '../../job/errors';
+import { type ErrorCode, messageOf, tooManyBadRows } from '../../job/errors';
 import type { CheckedImportJob, ImportJob } from '../../job/import-job';
 import {
   type Claim,
@@ -215,11 +215,16 @@ async function copyPage(run: ClaimedRun, state: Planned, control: Controller): P
       number: split,
       condition: conditions[split - firstSplit] as string,
       rowsPerSecond: control.rateOfEachSplit,
+      badRowsBefore: state.totals.badRows,
       watched,
     });
     if (warning) control.warn(warning);
+    const totals = sumTotals([state.totals, file]);
+    // Splits that run at the same time know nothing of each other's.
+    const max = run.job.badRows?.max ?? 0;
+    if ((totals.badRows ?? 0) > max) throw runFailure('BadValue', tooManyBadRows(max));
     files.push(file);
-    state.totals = sumTotals([state.totals, file]);
+    state.totals = totals;
     return file;
   });
   if (files.length < conditions.length) return 'continue as new';

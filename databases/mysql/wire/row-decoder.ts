@@ -3,6 +3,7 @@ import { blankTimestamp, UTC, ZoneClock } from '../../../bytes/zone-clock';
 import { narrow } from '../../../formats/typed/value-type';
 import type { Column } from '../../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../job/row-sink';
+import { refuseIn } from '../../shared/row-values';
 import { FieldFlag, FieldType, isBinary, type WireColumn } from './protocol';
 
 // Dense numbers, so that the switch below compiles to a jump table.
@@ -30,6 +31,8 @@ enum Layout {
 
 /** The high half of a 64-bit integer below this leaves it exact as a number. */
 const SAFE_HIGH_HALF = 2 ** 21;
+
+const UNCERTAIN_BITS = 'MySQL sends this computed BIT in no certain form. Select CAST(... AS UNSIGNED).';
 
 /** Any other type is a string. */
 const LAYOUTS: Record<number, [signed: Layout, unsigned?: Layout]> = {
@@ -182,7 +185,11 @@ export class RowDecoder {
     else if (layout === Layout.LegacyText) this.#watchText(column, start, end, sink);
     else if (layout === Layout.Decimal) sink.decimal(column, bytes, start, end);
     else if (layout === Layout.Binary) sink.binary(column, bytes, start, end);
-    else sink.integer(column, readBits(bytes, start, end, this.columns[column] as WireColumn, column));
+    else {
+      const bits = readBits(bytes, start, end, this.columns[column] as WireColumn);
+      if (bits !== undefined) sink.integer(column, bits);
+      else refuseIn(sink, new ValueError(column, UNCERTAIN_BITS), `0x${bytes.toString('hex', start, end)}`);
+    }
     return end;
   }
 
@@ -242,16 +249,13 @@ function readBits(
   start: number,
   end: number,
   { length: width, stored }: WireColumn,
-  column: number,
-): number | bigint {
+): number | bigint | undefined {
   const size = end - start;
   const fitsAsBytes = size === Math.ceil(width / 8) && (bytes[start] as number) < 2 ** (width - 8 * (size - 1));
   const fitsAsDigits = isDigits(bytes, start, end);
   if (fitsAsDigits && !fitsAsBytes) return narrow(BigInt(bytes.toString('ascii', start, end)));
   // Neither reading fits where MySQL has recoded the bytes as text.
-  if (!fitsAsBytes || (fitsAsDigits && !stored)) {
-    throw new ValueError(column, 'MySQL sends this computed BIT in no certain form. Select CAST(... AS UNSIGNED).');
-  }
+  if (!fitsAsBytes || (fitsAsDigits && !stored)) return undefined;
   return size <= 6 ? bytes.readUIntBE(start, size) : narrow(BigInt(`0x${bytes.toString('hex', start, end)}`));
 }
 

@@ -134,9 +134,12 @@ export class HiveTextSink implements RowSink {
   }
 
   #writeDraft(column: number): void {
-    refuseMarks(this.options.sources[column] as number, this.#draft, this.options.dialect);
-    this.text(column, this.#draft.bytes, 0, this.#draft.length);
-    this.#draft.clear();
+    try {
+      refuseMarks(this.options.sources[column] as number, this.#draft, this.options.dialect);
+      this.text(column, this.#draft.bytes, 0, this.#draft.length);
+    } finally {
+      this.#draft.clear();
+    }
   }
 
   #reorder(): void {
@@ -255,9 +258,12 @@ export class TextTableSink extends ForwardingSink {
   #readsBack(column: number): boolean {
     const spelt = this.#spelt;
     const { isKey } = this.slots[column] as Slot;
-    if (!isKey) refuseMarks(column, spelt, this.dialect);
     const isMarker = !isKey && this.#null?.compare(spelt.bytes, 0, spelt.length) === 0;
-    spelt.clear();
+    try {
+      if (!isKey) refuseMarks(column, spelt, this.dialect);
+    } finally {
+      spelt.clear();
+    }
     if (isMarker) this.#equalsNull(column);
     return !isMarker;
   }
