@@ -53,6 +53,7 @@ for (const action of ['pause', 'resume', 'throttle', 'cancel'] as const) {
 }
 
 const HELP = ['help', '--help', '-h'];
+const VERSION = ['version', '--version'];
 
 let words = [...toolInName(process.argv[1] as string), ...process.argv.slice(2)];
 
@@ -62,12 +63,23 @@ function wantsJson(): boolean {
   return (words[0] === 'check' ? words.slice(1, 2) : words).some((word) => /^--?json$/.test(word));
 }
 
+/** Whoever sets it to something else may mean either, and must not get a real run by a guess. */
+function isCheckOnly(): boolean {
+  const value = (process.env.DECANT_CHECK ?? '').trim();
+  if (/^(|0|false|no|off)$/i.test(value)) return false;
+  if (/^(1|true|yes|on)$/i.test(value)) return true;
+  throw usageError('DECANT_CHECK must be 1, to check each call in place of running it, or 0. Nothing has run.');
+}
+
 async function main(argv: string[]): Promise<void> {
+  if (isCheckOnly() && ![...HELP, ...VERSION, 'check'].includes(argv[0] ?? 'help')) {
+    return (await import('./commands/check-instead.js')).checkInstead(argv);
+  }
   words = expandOptionsFiles(argv);
   const [name, ...args] = words;
   if (name === undefined) throw usageError(`Name a command.\n\n${USAGE}`);
   if (HELP.includes(name)) return args[0] && !HELP.includes(args[0]) ? main([args[0], '--help']) : console.log(USAGE);
-  if (['version', '--version'].includes(name)) return console.log(`Decant ${require('../package.json').version}`);
+  if (VERSION.includes(name)) return console.log(`Decant ${require('../package.json').version}`);
   const absence = explainAbsence(name);
   if (absence) return console.log(absence);
 

@@ -49,6 +49,14 @@ function addColumn(columns: AlteredColumns, rule: keyof Altered, column: string)
   if (columns[rule].length < MAX_ALTERED_COLUMNS && !columns[rule].includes(column)) columns[rule].push(column);
 }
 
+/** Gives new counts, which are in the columns that `counted` has seen. */
+export function inColumnsOf(counted: Altered): Altered {
+  const altered: Altered = {};
+  const columns = columnsOfCounts.get(counted);
+  if (columns) columnsOfCounts.set(altered, columns);
+  return altered;
+}
+
 /** Counts with their columns, as plain data that can leave the thread which counted them. */
 export function withColumns(altered: Altered): Pick<Totals, 'altered' | 'alteredColumns'> {
   const alteredColumns = columnsOfCounts.get(altered);
@@ -56,9 +64,9 @@ export function withColumns(altered: Altered): Pick<Totals, 'altered' | 'altered
 }
 
 /** One table's totals, for a sum with those of other tables. */
-export function totalsOfTable(table: string, totals: Totals): Totals {
+export function totalsOfTable(table: string | undefined, totals: Totals): Totals {
   const sum = sumTotals([totals]);
-  for (const columns of Object.values(sum.alteredColumns ?? {})) {
+  for (const columns of Object.values((table && sum.alteredColumns) || {})) {
     for (const [index, column] of columns.entries()) columns[index] = `${table}.${column}`;
   }
   return sum;

@@ -52,7 +52,8 @@ export function remoteCodec(endpoint: string, auth: string | undefined, namespac
       const [wait, ...later] = waits;
       if (wait && !isRefused) return sleep(wait).then(() => call(action, payloads, later));
       throw new DecantError(
-        'Unavailable',
+        // A step that cannot decode is tried again, whatever the reason.
+        isRefused && action === 'encode' ? 'Refused' : 'Unavailable',
         `The codec server at ${new URL(base).host} did not ${action} (${messageOf((error as Error).cause ?? error)}). ` +
           `Check TEMPORAL_CODEC_ENDPOINT and TEMPORAL_CODEC_AUTH, or the codec in Temporal's profile. ${RUN_GOES_ON}`,
       );

@@ -10,15 +10,26 @@ import { driverKeyOf, readBridge } from '../translate/bridge';
 import { parseExportAllLine } from '../translate/export-all-line';
 import { parseExportLine } from '../translate/export-line';
 import { DELIMITER_FLAGS } from '../translate/file-format';
-import { parseCreateHiveTableLine, parseImportAllLine, parseImportLine } from '../translate/import-line';
-import { type FileLine, parseEvalLine, parseListingLine, parseMergeLine } from '../translate/transfer-line';
+import {
+  parseCreateHiveTableLine,
+  parseImportAllLine,
+  parseImportLine,
+  parseVerifyLine,
+} from '../translate/import-line';
+import {
+  type FileLine,
+  parseEvalLine,
+  parseListingLine,
+  parseMergeLine,
+  parseRollbackLine,
+} from '../translate/transfer-line';
 import { UsageError, usageError } from '../usage-error';
 
 const USAGE = 'Usage: decant check [--json] -- TOOL [flags]';
 const HELP = `${USAGE}\n\nSays whether a Sqoop command line can run, and how it would differ. It connects to nothing.`;
 
 /** It holds no value from the line, since any may be a password. */
-interface LineCheck {
+export interface LineCheck {
   flags: { flag: string; status: Disposition; reason?: string }[];
   differences: string[];
   notes: string[];
@@ -37,6 +48,7 @@ const PARSERS: Partial<Record<ToolName, Parse>> = {
   'export-all-tables': parseExportAllLine,
   'create-hive-table': parseCreateHiveTableLine,
   merge: parseMergeLine,
+  rollback: parseRollbackLine,
   eval: parseEvalLine,
   'list-tables': (args) => parseListingLine('list-tables', args),
   'list-databases': (args) => parseListingLine('list-databases', args),
@@ -56,6 +68,7 @@ export function checkLine([tool = '', ...args]: string[]): LineCheck {
     const absence = explainAbsence(tool);
     if (absence) result.notes.push(absence);
     else if (tool === 'job') checkJob(args, result);
+    else if (tool === 'verify') checkTool('import', args, parseVerifyLine, result);
     else if (Object.hasOwn(PARSERS, tool))
       checkTool(tool as ToolName, args, PARSERS[tool as ToolName] as Parse, result);
     else if (tool !== 'help' && tool !== 'version') {
@@ -120,7 +133,7 @@ function checkJob(args: string[], result: LineCheck): void {
       checkTool(flagToolOf(line.tool as SavableName), line.args, () => defineJob(line), result);
     else defineJob(line);
   } else if (line.apply) {
-    result.notes.push('The file is not read. To check it, run decant job --apply with --dry-run.');
+    result.notes.push('The file is not compared with the saved jobs. For that, run decant job --apply with --dry-run.');
   } else if (line.name) {
     result.notes.push("The saved job is not looked up. One from Sqoop's metastore must be created again in Decant.");
     checkOverrides(line, result);
@@ -142,16 +155,30 @@ function checkOverrides({ action, args }: JobLine, result: LineCheck): void {
   checkTool(tool, args, () => void new CommandLine(tool, args).applyDispositions(), result);
 }
 
+/** As `checkLine`, and checks the file of a `job --apply` too. */
+export async function checkWithFiles(words: string[]): Promise<LineCheck> {
+  // A relative path needs some user's home. Any will do here, so a check needs no Kerberos ticket.
+  process.env.HADOOP_USER_NAME ||= 'anybody';
+  const result = checkLine(words);
+  const line = words[0] === 'job' && !result.refusal ? parseJobLine(words.slice(1)) : 'help';
+  if (line === 'help' || !line.apply) return result;
+  try {
+    await (await import('../job-files/apply.js')).readJobFile(line.apply);
+    return result;
+  } catch (error) {
+    if (!(error instanceof DecantError)) throw error;
+    return { ...result, refusal: error.message };
+  }
+}
+
 export async function runCheck(args: string[]): Promise<void> {
   const start = args.findIndex((token) => !['--json', '--help', '--'].includes(token));
   const own = start < 0 ? args : args.slice(0, start);
   if (own.includes('--help')) return console.log(HELP);
   if (start < 0) throw usageError(`Give a command line to check. ${USAGE}`);
 
-  // A relative path needs some user's home. Any will do here, so a check needs no Kerberos ticket.
-  process.env.HADOOP_USER_NAME ||= 'anybody';
-  const result = checkLine(withoutProgram(args.slice(start)));
-  if (!own.includes('--json')) console.log(describe(result));
+  const result = await checkWithFiles(withoutProgram(args.slice(start)));
+  if (!own.includes('--json')) console.log(describeCheck(result));
   else if (!result.refusal) console.log(JSON.stringify(result));
   const flag = result.flags.find(({ status }) => status === 'refused')?.flag;
   if (result.refusal) throw withFacts(usageError(`The line cannot run. ${result.refusal}`), { flag, result });
@@ -163,7 +190,7 @@ function withoutProgram([first = '', ...rest]: string[]): string[] {
   return tool.length > 0 || /(^|\/)(sqoop|decant)$/.test(first) ? [...tool, ...rest] : [first, ...rest];
 }
 
-function describe({ flags, differences, notes, refusal }: LineCheck): string {
+export function describeCheck({ flags, differences, notes, refusal }: LineCheck): string {
   const width = Math.max(0, ...flags.map(({ flag }) => flag.length));
   const section = (title: string, lines: string[]): string[] =>
     lines.length > 0 ? [[`${title}:`, ...lines].join('\n  ')] : [];
@@ -185,6 +212,7 @@ type Difference = [applies: Test, text: string, database?: string];
 const always: Test = () => true;
 const isIceberg: Test = (has) => has('iceberg-table', 'iceberg-namespace');
 const isTyped: Test = (has) => isIceberg(has) || has('as-parquetfile', 'as-avrodatafile');
+const hasTrueTypes: Test = (has) => isTyped(has) && !isIceberg(has) && !has('sqoop-types');
 const isTextFile: Test = (has) => !isTyped(has) && !has('hive-import', 'hcatalog-table', 'hbase-table');
 const isDelimited: Test = (has) => has(...DELIMITER_FLAGS, 'mysql-delimiters');
 
@@ -202,11 +230,12 @@ const VALIDATION: Difference = [
 const IMPORT: Difference[] = [
   [always, 'Values are exact where Sqoop rounds or clamps them: FLOAT, TIME, BIT(n) and unsigned BIGINT.', 'mysql'],
   [always, 'Values are exact where Sqoop cuts or moves them, such as time, timetz and money. Types such as uuid, json and arrays need no mapping.', 'postgres'],
-  [isTextFile, 'A TINYINT(1) other than 0 or 1 stops the run, where Sqoop writes true. tinyInt1isBit=false keeps the number.', 'mysql'],
+  [hasTrueTypes, 'A TINYINT(1) keeps its number, where Sqoop writes a boolean.', 'mysql'],
+  [(has) => !isIceberg(has) && !hasTrueTypes(has) && !(isTextFile(has) && has('direct')), 'A TINYINT(1) other than 0 or 1 stops the run, where Sqoop writes true. tinyInt1isBit=false keeps the number.', 'mysql'],
   [(has) => isTextFile(has) && !isDelimited(has) && !has('direct'), 'A value that holds a comma or a line break, starts with a quote or reads as NULL is quoted. Sqoop leaves it bare.'],
   [(has) => isTextFile(has) && isDelimited(has), 'A value that the delimiters cannot carry stops the run, where Sqoop writes a broken record.'],
   [(has) => isTextFile(has) && has('hive-drop-import-delims', 'hive-delims-replacement'), "The line's own delimiters are dropped or replaced too, where nothing protects them."],
-  [(has) => isTyped(has) && !isIceberg(has) && !has('sqoop-types'), "Decimals, dates and times get their real types. Give --sqoop-types for Sqoop's strings and milliseconds."],
+  [hasTrueTypes, "Decimals, dates and times get their real types. Give --sqoop-types for Sqoop's strings and milliseconds."],
   [(has) => has('direct') && !isIceberg(has), 'With --direct, binary values are hex and BIT values numbers. No mysqldump runs.', 'mysql'],
   [(has) => has('direct') && !isIceberg(has), 'With --direct, --columns and -m count, carriage returns stay, and Parquet or Avro is written if asked for. No psql runs.', 'postgres'],
   SCHEMA,

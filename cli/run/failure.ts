@@ -63,8 +63,8 @@ export function commandFailure(error: unknown, workflowType?: string): DecantErr
 }
 
 function classify(error: unknown): FailureFacts {
-  if (error instanceof DecantError) return factsOf(error);
   const root = rootOf(error);
+  if (root instanceof DecantError) return factsOf(root);
   const only = (code: ErrorCode): FailureFacts => ({ code, retryable: code === 'Unavailable' });
   if (root instanceof ApplicationFailure) {
     // Each failure of Decant's own has details. Any other is an error that a step or the workflow did not expect.

@@ -110,7 +110,7 @@ test('an administrator writes to a read-only server only with --allow-read-only'
     [['rollback', ...table], 2, 1],
   ] as const) {
     const tables = await query('SHOW TABLES IN shop');
-    const refused = { code: 1, stderr: expect.stringContaining('read-only, and --allow-read-only is not given') };
+    const refused = { code: 75, stderr: expect.stringContaining('read-only, and --allow-read-only is not given') };
     expect(await decant([...line])).toMatchObject(refused);
     expect(await query('SHOW TABLES IN shop')).toEqual(tables);
     expect(await query('SELECT id FROM shop.target')).toEqual([{ id: before }]);

@@ -49,7 +49,7 @@ export async function secureScene(t: TestContext) {
     ],
     async fails({ finished }: ReturnType<typeof start>) {
       const { code, stderr } = await finished;
-      t.expect(code, stderr).toBe(1);
+      t.expect([1, 75], stderr).toContain(code);
       t.expect(stderr).not.toMatch(/\n\s+at /);
       return stderr;
     },

@@ -2,7 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { type ExportLine, parseExportLine } from '../../cli/translate/export-line';
 import { withRunDate } from '../../cli/translate/shared-flags';
+import { parseExportJob } from '../../job/export-job';
+import { parseImportAllJob } from '../../job/import-all-job';
 import { type ImportJob, parseImportJob } from '../../job/import-job';
+import { parseMergeJob } from '../../job/merge-job';
 import { expandRunDate } from '../../job/run-date';
 import { DB, parse, refusal } from './cli/lines';
 
@@ -133,4 +136,39 @@ test("an export's directory, table and slice are dated", () => {
     source: { dir: 'hdfs://nn/03/*' },
     destination: { table: 't2024', where: "d = '2024-02-29'" },
   });
+});
+
+test('the second spelling gives the same job and the same cursor', () => {
+  const flags = (template: string) => [
+    ...['--table', `t_${template}`, '--target-dir', `hdfs://nn/ods/${template}`, '--where', `d = '${template}'`],
+    ...['--incremental', 'append', '--check-column', 'id', '--run-date', '2024-03-01'],
+  ];
+  const { job } = withRunDate(parse(flags('@{ date-1d:yyyy/MM.dd}')));
+  expect(job.destination.dir).toBe('hdfs://nn/ods/2024/02.29');
+  expect(job).toEqual(withRunDate(parse(flags('{{ date-1d:yyyy/MM.dd}}'))).job);
+  expect(expand(`j = '{"d":"@{date}"}' AND a = '{{1,2}}' AND b @> '{date}'`)).toBe(
+    `j = '{"d":"2024-03-31"}' AND a = '{{1,2}}' AND b @> '{date}'`,
+  );
+  expect(() => expand('@{date-1}')).toThrow('is not a run date');
+});
+
+test.each([
+  ['--target-dir', ['--table', 't', '--target-dir', '/ods/{{date}}/{{ macros.ds_add(ds, -1) }}']],
+  ['--target-dir', ['--table', 't', '--target-dir', '/ods/@{ds}']],
+  ['--target-dir', ['--table', 't', '--target-dir', '/ods/{{ ds }']],
+  ['--table', ['--table', 't_{{ds_nodash}}']],
+  ['--hive-', ['--table', 't', '--hive-import', '--hive-partition-key', 'd', '--hive-partition-value', '{{ ds }}']],
+  ['--iceberg-table', ['--table', 't', '--iceberg-table', 'ods.{{ name }}']],
+])('a template that nothing fills in is refused in %s: %j', (flag, line) => {
+  expect(refusal(line)).toMatch(new RegExp(`${flag}.* holds .*, which nothing has filled in`));
+});
+
+test('so it is in the other jobs, while a glob is no template', () => {
+  const merge = { source: { newer: '/a', older: '/b', key: ['id'] }, destination: { dir: '/{{date}}' } };
+  expect(() => parseMergeJob(merge)).toThrow('`destination.dir` holds {{date}}, which nothing has filled in');
+  const all = { source: { database: 'shop', tables: ['{{ t }}'] }, destination: { dir: '/ods' } };
+  expect(() => parseImportAllJob(all)).toThrow('`source.tables` holds {{ t }}');
+  const exporting = (dir: string) => parseExportJob({ source: { dir }, destination: { database: 'shop', table: 't' } });
+  expect(() => exporting('/ads/{{ ds }}')).toThrow('`source.dir` holds {{ ds }}');
+  expect(exporting('/ads/{{a,b},{c,d}}').source.dir).toBe('/ads/{{a,b},{c,d}}');
 });

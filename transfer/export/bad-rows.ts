@@ -9,7 +9,7 @@ import type { Column } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { TargetTable } from '../../job/export-steps';
-import type { Altered, Totals } from '../../job/result';
+import { type Altered, inColumnsOf, type Totals } from '../../job/result';
 import { formatCount } from '../../job/units';
 
 /** The whole value is in the row itself. */
@@ -77,8 +77,9 @@ export class BatchSifter {
     this.#moveCounts(true);
     const [records, counts] = [this.#records, this.#counts];
     [this.#records, this.#counts] = [[], []];
+    const counted = this.sink.altered;
     function alteredWithout(rows: Set<number>): Altered {
-      const altered: Altered = {};
+      const altered = inColumnsOf(counted);
       for (let at = 0; at < counts.length; at += 3) {
         const rule = counts[at + 1] as keyof Altered;
         if (!rows.has(counts[at] as number)) altered[rule] = (altered[rule] ?? 0) + (counts[at + 2] as number);

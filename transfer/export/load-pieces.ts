@@ -167,7 +167,7 @@ export async function loadPieces(
 
 /** Leaves none behind. */
 function takeCounts(altered: Altered): Altered {
-  const taken = { ...altered };
+  const taken = addAltered(altered, {});
   for (const rule in altered) delete altered[rule as keyof Altered];
   return taken;
 }

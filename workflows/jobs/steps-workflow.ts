@@ -11,7 +11,7 @@ import { reportGap } from '../../job/control';
 import { type ErrorCode, type FailureDetails, messageOf } from '../../job/errors';
 import { type CatalogActivities, runSuffix } from '../../job/import-all-steps';
 import { type JobKindActivities, type JobPart, STEP_WORKFLOWS, type StepsResult } from '../../job/job-kinds';
-import type { Totals } from '../../job/result';
+import { type Totals, totalsOfTable } from '../../job/result';
 import { runMetadata } from '../../job/run-summary';
 import type { StepsJob } from '../../job/steps-job';
 import { Controller } from '../control/controller';
@@ -91,8 +91,12 @@ async function runStep(part: JobPart, index: number, workflowId: string, control
   const [result] = await Promise.all([ending, polling]);
   control.warn(...result.warnings.map((warning) => `Step ${part.step}: ${warning}`));
   const { rows = 0, bytes = 0, altered = {} } = result;
+  const { source, destination } = part.job as { source: { table?: string }; destination: { table?: string } };
+  const table = source.table ?? destination.table;
   // A verify moves no rows.
-  return part.kind === 'verify' ? { rows: 0, bytes: 0, altered: {} } : { ...result, rows, bytes, altered };
+  return part.kind === 'verify'
+    ? { rows: 0, bytes: 0, altered: {} }
+    : { ...result, ...totalsOfTable(table, { ...result, rows, bytes, altered }) };
 }
 
 async function pollProgress(index: number, id: string, control: Controller, hasEnded: () => boolean): Promise<void> {

@@ -25,6 +25,7 @@ async function simulate(scenario: Scenario, servers: Servers, dir: string, note:
       const run = await starter.start(line);
       if (night) await storm(night, run, job, shop, servers);
       let end = await run.finished;
+      if (end.code === 75) expect(end.stderr, 'a failure that invites a retry').not.toMatch(ADMITS_DOUBT);
       // Whoever is told nothing, or that the outcome is in doubt, gives the same command again.
       const isCommand = scenario.start !== 'schedule' && scenario.start !== 'reset';
       if (isCommand && (end.code === null || (end.code !== 0 && ADMITS_DOUBT.test(end.stderr)))) {

@@ -1,6 +1,9 @@
 // Whole runs through a catalog that asks for a login: of every table, of a saved job, and on a configured worker.
+
 import { writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { Catalog, ICEBERG } from '../../../lake/registry';
+import { ConfiguredAccess } from '../../../workers/config/access';
 import { decant, tempDir } from '../../support/decant';
 import { historyOf } from '../../support/history';
 import { newNamespace, readTable, startCatalogProxy } from '../../support/iceberg';
@@ -129,4 +132,17 @@ test('a configured worker logs in by itself, and keeps to its stores whatever th
   const { workflowId } = await load({ dir: `${dir}/item` });
   expect(await readTable(`${namespace}.item`)).toEqual(ITEMS);
   expect(await historyOf(workflowId as string)).not.toMatch(SECRETS);
+});
+
+test.each([
+  ['tokenFile', TOKEN],
+  ['credentialFile', CREDENTIAL],
+])('a %s that has changed is read again', async (key, secret) => {
+  const file = `${tempDir()}/secret`;
+  writeFileSync(file, 'expired');
+  const login = new ConfiguredAccess({ iceberg: { url: catalog.url, [key]: file } }, {}).login(ICEBERG);
+  const check = () => new Catalog(login, new AbortController().signal).check();
+  await expect(check()).rejects.toMatchObject({ code: 'AccessDenied' });
+  writeFileSync(file, `${secret}\n`);
+  await check();
 });

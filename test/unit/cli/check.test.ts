@@ -1,7 +1,8 @@
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
+import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { checkLine } from '../../../cli/commands/check';
 import { DECANT, decant, tempDir } from '../../support/decant';
@@ -139,4 +140,55 @@ test("links with the names of Sqoop's programs stand for them", () => {
     run('sqoop-import-all-tables', '--connect', DB, '--warehouse-dir', 'file:///w', '--print-job'),
   );
   expect(job).toEqual({ source: { database: DB }, destination: { dir: 'file:///w' } });
+});
+
+test('the difference in TINYINT(1) is named wherever the column becomes a boolean', () => {
+  const differences = (flags: string) => check(`import --connect DB --table t ${flags}`).differences.join();
+  for (const flags of ['--hive-import', '--hcatalog-table t', '--as-parquetfile --sqoop-types']) {
+    expect(differences(flags)).toContain('A TINYINT(1) other than 0 or 1 stops the run');
+  }
+  expect(differences('--hive-import --as-parquetfile')).toContain('A TINYINT(1) keeps its number');
+});
+
+test('with DECANT_CHECK, a whole script is checked, and nothing runs', async () => {
+  let connections = 0;
+  const server = createServer((socket) => socket.destroy(void connections++)).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const address = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const dir = tempDir();
+  for (const name of ['sqoop', 'sqoop-import']) symlinkSync(DECANT, `${dir}/${name}`);
+  writeFileSync(`${dir}/jobs.yml`, 'jobs: { a: { import: { source: { database: shop } } } }');
+  const login = `--connect jdbc:mysql://${address}/shop --password ${SECRET}`;
+  const script = `set -e
+    sqoop-import ${login} --table a --as-sequencefile
+    sqoop --options-file ${dir}/missing
+    echo "max=$(sqoop eval ${login} -e 'DELETE FROM a')"
+    sqoop job --delete nightly
+    sqoop job --apply ${dir}/jobs.yml
+    sqoop cancel some-run
+    sqoop export --connect jdbc:mysql://${address}/shop -P --table b --export-dir webhdfs://${address}/b --json`;
+  const env = { TEMPORAL_ADDRESS: address, DECANT_CHECK: 'True', DECANT_CHECK_REPORT: `${dir}/report` };
+  const { stdout, stderr } = await promisify(execFile)('sh', ['-c', script], {
+    env: { ...process.env, ...env, PATH: `${dir}:${process.env.PATH}` },
+  });
+
+  expect(stdout).toBe('max=\n');
+  expect(stderr).toContain('ERROR decant: The line cannot run: import --table a. --as-sequencefile');
+  const report = readFileSync(`${dir}/report`, 'utf8');
+  const verdicts = report.match(/.+/g)?.map((line) => JSON.parse(line));
+  expect(verdicts?.map(({ call, refusal }) => [call, refusal !== undefined])).toEqual([
+    ['import --table a', true],
+    ['a call', true],
+    ['eval', false],
+    ['job --delete nightly', false],
+    ['job', true],
+    ['cancel', false],
+    ['export --table b', false],
+  ]);
+  expect(stderr + report).not.toContain(SECRET);
+
+  const unclear = await decant(['job', '--delete', 'nightly'], { ...env, DECANT_CHECK: 'maybe' });
+  expect(unclear).toMatchObject({ code: 1, stderr: expect.stringContaining('DECANT_CHECK must be 1') });
+  expect(connections).toBe(0);
 });
