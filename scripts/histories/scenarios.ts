@@ -135,6 +135,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'export-cancelled': { ...exportFrom('two', CRAWL), ...CANCELLED_BY_TEMPORAL },
     'export-failed': { ...exportFrom('two', { destination: { database: 'shop', table: 'bad' } }), ends: 'FAILED' },
     'export-preview': { ...exportFrom('two'), type: 'PreviewExportWorkflow' },
+    'export-bad-rows': exportFrom('two', { badRows: { max: 1, dir: `${lake}/bad-rows` } }),
     'export-scan': { ...exportFrom('two'), type: 'ScanExportWorkflow' },
 
     'import-all-continued': { ...importOnly('all', SMALL_TABLES, { parallelism: 1 }), continues: true },

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, type TestContext, test } from 'vitest';
@@ -77,4 +77,22 @@ test.concurrent('after a crash, the same command starts over if the files have c
   expect(stderr).toMatch(/Picking up .*Starting over .*Exported 1 records/s);
   expect(code).toBe(0);
   expect(await rows()).toEqual([...OLD, [2, 'fresh', null]]);
+});
+
+test.concurrent('a scan lists the bad columns and their flags, and an export sets those rows aside', async (context) => {
+  const { dir, line, rows } = await scene(context, {
+    a: `2,${'long'.repeat(6)},\\N\n3,x,2024-02-30\n4,y,2024-02-29\n`,
+  });
+  const scan = await decant(line('--dry-run', '--scan'));
+  expect(scan.stdout).toMatch(
+    /cannot know.*3 rows read, 2 bad.*note: 1 row.*too long.*day: 1 row.*--input-null-non-string.*line 2: "2024-02-30"/s,
+  );
+  expect([scan.code, await rows()]).toEqual([1, OLD]);
+
+  const { code, stdout } = await decant(line('--max-bad-rows', '2', '--bad-rows-dir', `file://${dir}-bad`, '--json'));
+  const { badRows, badRowsFile } = JSON.parse(stdout);
+  expect([code, badRows, await rows()]).toEqual([0, 2, [...OLD, [4, 'y', '2024-02-29']]]);
+  expect(readFileSync(new URL(badRowsFile), 'utf8')).toMatch(
+    /^.*"line":1,.*\n.*"line":2,"column":"day".*"text":"3,x,2024-02-30"}\n$/,
+  );
 });

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'vitest';
 import { type Cast, exportScene, type Lane } from './support/export-scene';
 import { startPrivateMariaDb } from './support/private-mariadb';
@@ -20,10 +22,10 @@ test('kill -9, in every phase', async (t) => {
   const scene = await exportScene(t, {
     claimed: ['update'],
     planned: ['replace', 'givenInsert'],
-    inBatch: ['replaceWhere', 'withoutCreate'],
-    afterBatchCommit: ['insert', 'replace', 'givenInsert'],
+    inBatch: ['replaceWhere', 'withoutCreate', 'setAside'],
+    afterBatchCommit: ['insert', 'replace', 'givenInsert', 'setAside'],
     beforePublish: ['replaceWithTrigger', 'replace', 'call', 'withoutCreate'],
-    afterPublish: ['insert', 'upsert', 'replace', 'givenReplace', 'call', 'withoutCreate'],
+    afterPublish: ['insert', 'upsert', 'replace', 'givenReplace', 'call', 'withoutCreate', 'setAside'],
     cleaningUp: ['insert', 'replace'],
   });
   const worker = scene.queue.serveInProcessOfItsOwn();
@@ -42,7 +44,7 @@ test('a frozen worker keeps its locks from nobody, and changes nothing when it w
   const scene = await exportScene(t, {
     planned: ['replaceWhere'],
     inBatch: ['withoutCreate'],
-    beforeBatchCommit: ['update', 'replace', 'givenInsert'],
+    beforeBatchCommit: ['update', 'replace', 'givenInsert', 'setAside'],
     afterBatchCommit: ['replaceWithTrigger'],
     ...AROUND_THE_PUBLISH,
     releasing: ['givenInsert'],
@@ -60,6 +62,28 @@ test('a frozen worker keeps its locks from nobody, and changes nothing when it w
   await frozen.stop();
   await scene.expectEnds(endAfterLostContact);
 }, 240_000);
+
+test('the next export writes the bad rows of a terminated run, if that had committed', async (t) => {
+  const scene = await exportScene(t, { beforePublish: ['setAside'], afterPublish: ['setAside'] });
+  const worker = scene.queue.serveInProcessOfItsOwn();
+  await scene.start();
+  await scene.caught();
+  await worker.kill();
+  for (const { run, trap } of scene.lanes) await run.terminate().then(() => trap.cut());
+  t.expect(scene.lanes.map((lane) => lane.readBad())).toEqual([[], []]);
+
+  await scene.queue.serve();
+  for (const { dir } of scene.lanes) for (const name of ['a', 'b']) writeFileSync(join(dir, name), '');
+  await scene.start({ badRows: undefined });
+  const [lost, committed] = scene.lanes;
+  t.expect((await committed.run.result()).warnings).toEqual([
+    t.expect.stringMatching(/earlier run set aside are now in/),
+  ]);
+  await lost.run.result();
+  t.expect([await lost.read(), lost.readBad()]).toEqual(['old', []]);
+  t.expect([await committed.read(), committed.readBad()]).toEqual(['new', [committed.mode.bad]]);
+  t.expect(await scene.leftovers()).toEqual([]);
+});
 
 test('the database crashes and comes back', async (t) => {
   const server = await byDatabase(startPrivateMariaDb, startPrivatePostgres)(t);

@@ -46,7 +46,7 @@ export function loadStaging(task: SplitToLoad, progress: SharedProgress, signal:
     const commit: PieceLoad['commit'] = (from, to, write) => splits.advance(split, from, to, write);
     const aside: SetAside = {
       max: job.badRows?.max ?? 0,
-      record: (before, rows) => recordBadRows(ledger, plan, split, before, rows),
+      record: (before, rows) => recordBadRows(ledger, run, split, before, rows),
       countAll: async () => (await splits.totals()).badRows ?? 0,
     };
     const load = {

@@ -109,7 +109,7 @@ async function setAside(
       }
       if (deleted < lines.length)
         throw new DecantError('Unavailable', 'Another attempt is setting the same rows aside.');
-      await recordBadRows(ledger, plan, plan.splitCount, before, rows);
+      await recordBadRows(ledger, task.run, plan.splitCount, before, rows);
     });
   }
 }

@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { LEDGER } from '../../databases/shared/work-tables';
 import type { BadRow, BadRows } from '../../job/bad-rows';
 import { isLasting, messageOf } from '../../job/errors';
-import type { LoadPlan } from '../../job/export-steps';
+import type { LoadPlan, PlannedRun } from '../../job/export-steps';
 import type { Owner } from '../../job/owner';
 import type { Access } from '../../lake/access';
 import { publishFile } from '../../stores/publish-file';
@@ -29,12 +29,14 @@ interface UnwrittenFile {
 /** For a batch's transaction. The split has set aside so many rows `before` these. */
 export async function recordBadRows(
   ledger: Ledger,
-  { id }: LoadPlan,
+  { job: { source }, plan: { id } }: PlannedRun,
   split: number,
   before: number,
   rows: { row: BadRow; piece: number; line: number }[],
 ): Promise<void> {
-  const text = rows.map(({ row }) => toLine(row)).join('');
+  // Hive's rows come from a copy, which goes with the run.
+  const origin = source.hive && { file: `hive:${source.hive.table}`, line: undefined };
+  const text = rows.map(({ row }) => toLine({ ...row, ...origin })).join('');
   const items: Record<string, unknown> = {
     [`${BAD_LINES}${id}/${split}/${before}`]: rows.map(({ piece, line }) => [piece, line]),
   };

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { readBadRowsFile } from '../../support/bad-rows-file';
 import { DATABASE_KINDS } from '../../support/databases';
 import { failureOf, lines, useExportScene } from './export-scene';
 
@@ -18,13 +19,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
   function aside(max: number) {
     const dir = join(e.root, `bad-${dirs++}`);
     const files = () => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
-    const read = () =>
-      files().flatMap((file) =>
-        readFileSync(file, 'utf8')
-          .trimEnd()
-          .split('\n')
-          .map((line) => JSON.parse(line)),
-      );
+    const read = () => files().flatMap((file) => readBadRowsFile(`file://${file}`));
     return { badRows: { max, dir: `file://${dir}` }, files, read };
   }
 
@@ -45,7 +40,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     const found = read();
     expect(
       found.map(({ file, line, column, value, text }) => [
-        file.split('/').at(-1),
+        file?.split('/').at(-1),
         line,
         column?.toLowerCase(),
         value,

@@ -20,6 +20,8 @@ export interface Mode {
   input: string[];
   outcome: string[];
   counts: Record<string, number>;
+  /** The lines that it sets aside. */
+  bad?: string[];
 }
 
 const insert: Mode = {
@@ -44,6 +46,9 @@ const update: Mode = {
   outcome: [...UNTOUCHED, ...NEW.slice(0, 100)],
   counts: { updated: 100, unmatched: 300 },
 };
+
+/** Of every 50 lines, the reader refuses one and the server another. */
+const MIXED = DOUBLED.flatMap((line, index) => (index % 50 === 9 ? [line, `x${line}`, line + '!'.repeat(20)] : line));
 
 const throughGivenTable = (mode: Mode): Mode => ({
   ...mode,
@@ -81,6 +86,12 @@ export const MODES = {
     destination: { procedure: '$t_add', mode: 'call' },
     prepare: `CREATE PROCEDURE $t_add(a INT, b VARCHAR(20)) ${byDatabase(ADD_ROW, `LANGUAGE sql AS '${ADD_ROW}'`)}`,
     counts: {},
+  },
+  setAside: {
+    ...insert,
+    input: MIXED,
+    bad: MIXED.filter((line) => /[x!]/.test(line)),
+    counts: { inserted: 400, badRows: 16 },
   },
   givenInsert: throughGivenTable(insert),
   givenReplace: throughGivenTable(replace),

@@ -1,10 +1,11 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import { createPool, type RowDataPacket } from 'mysql2/promise';
 import { Pool } from 'pg';
 import type { TestContext } from 'vitest';
+import { readBadRowsFile } from '../../support/bad-rows-file';
 import { tempDir } from '../../support/decant';
 import { MODES, type Mode, type ModeName, type MomentName, momentsOf, OLD } from './export-modes';
 import { endOf, freshQueue } from './runs';
@@ -66,7 +67,15 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
         ? { url, username: db.name, password: byDatabase(undefined, 'word'), ...BRIDGE }
         : { url, username: ADMIN, ...BRIDGE };
     const destination = { database: table, ...JSON.parse(named(JSON.stringify(mode.destination))) };
-    const job = { source: { dir: `file://${dir}` }, destination, parallelism: 2, rowsPerSecond: ROWS_PER_SECOND };
+    const badDir = `${dir}-bad`;
+    const badRows = mode.bad && { max: mode.bad.length, dir: `file://${badDir}` };
+    const job = {
+      source: { dir: `file://${dir}` },
+      destination,
+      parallelism: 2,
+      rowsPerSecond: ROWS_PER_SECOND,
+      badRows,
+    };
     const states = { [inOrder(OLD)]: 'old', [inOrder(mode.outcome)]: 'new' };
     /** Each state that the reader has seen, in order. */
     const seen: string[] = [];
@@ -82,6 +91,11 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
       async start(limits: object = {}) {
         lane.run = await queue.start('ExportWorkflow', { ...job, ...limits });
       },
+      /** The lines of each file of bad rows. */
+      readBad: () =>
+        (existsSync(badDir) ? readdirSync(badDir) : []).map((name) =>
+          readBadRowsFile(`file://${badDir}/${name}`).map(({ text }) => text),
+        ),
       async read() {
         const lines = (await query(`SELECT id, name FROM ${table}`)).map(({ id, name }) => `${id},${name}`);
         return states[inOrder(lines)] ?? `neither: ${lines.length} rows`;
@@ -153,8 +167,9 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
       test
         .expect(lanes.map(({ table, seen }, index) => `${table} ${ends[index]}: ${seen.join(', ')}`))
         .toEqual(lanes.map((lane) => `${lane.table} ${expected(lane)}`));
-      for (const { run, mode, table } of lanes.filter((_, index) => ends[index] === 'COMPLETED')) {
+      for (const { run, mode, table, readBad } of lanes.filter((_, index) => ends[index] === 'COMPLETED')) {
         test.expect(await run.result(), table).toMatchObject({ rows: 400, publishMethod: mode.method, ...mode.counts });
+        test.expect(readBad(), table).toEqual(mode.bad ? [mode.bad] : []);
       }
       test.expect(await leftovers()).toEqual([]);
     },

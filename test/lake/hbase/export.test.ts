@@ -1,6 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { Progress } from '../../../job/control';
+import { readBadRowsFile } from '../../support/bad-rows-file';
 import { decant, until } from '../../support/decant';
 import { createTestDatabase, type TestDatabase } from '../../support/mysql';
 import { HBASE_URL } from '../../support/services';
@@ -8,6 +12,7 @@ import { startWorker, type TestWorker } from '../../support/worker';
 import { isScannerRead, put, rest, startProxy, Tables } from './support';
 
 const ROWS = 3000;
+const badDir = `file://${realpathSync(mkdtempSync(join(tmpdir(), 'decant-bad-')))}`;
 const tables = new Tables();
 let db: TestDatabase;
 let proxy: Awaited<ReturnType<typeof startProxy>>;
@@ -20,7 +25,11 @@ beforeAll(async () => {
     startProxy(),
     tables.create('small', [{ name: 'd' }, { name: 'bad' }]),
   ]);
-  worker = await startWorker({ databases: { db: { url: db.url, username: 'root' } }, hbase: { url: proxy.url } });
+  worker = await startWorker({
+    databases: { db: { url: db.url, username: 'root' } },
+    hbase: { url: proxy.url },
+    stores: [badDir],
+  });
   await put(small, [
     ['eu_west_1', { 'd:QTY': '10', 'd:spare': 'x', 'bad:qty': '1' }],
     ['us_2', { 'd:note': 'new', 'bad:qty': '300' }],
@@ -29,6 +38,7 @@ beforeAll(async () => {
 afterAll(async () => {
   await worker.stop();
   proxy.close();
+  rmSync(new URL(badDir), { recursive: true });
   await Promise.all([tables.drop(), db.drop()]);
 });
 
@@ -89,6 +99,16 @@ describe.concurrent('an export from HBase', () => {
       message,
     );
     expect(await readStock(table)).toEqual([OLD]);
+  });
+
+  test('sets a bad row aside, with its key', async () => {
+    await createStock('aside');
+    const job = jobFor(small, { table: 'aside', mode: 'replace' }, { family: 'bad' });
+    const result = await worker.run('ExportWorkflow', { ...job, badRows: { max: 1, dir: badDir }, validate: true });
+    expect(await readStock('aside')).toEqual(['eu_west,1,1,']);
+    expect(readBadRowsFile(result.badRowsFile)).toMatchObject([
+      { key: { rowKey: 'us_2' }, column: 'qty', value: '300', row: { region: 'us', id: '2', qty: '300', note: null } },
+    ]);
   });
 
   test('stops where a column has no cell and a cell has no column, as after a rename', async () => {

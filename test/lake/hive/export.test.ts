@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { withHive } from '../../../lake/hive/client/session';
 import { parseHiveUrl } from '../../../lake/hive/client/url';
 import { useExports } from '../../database/mysql/export/harness';
+import { readBadRowsFile } from '../../support/bad-rows-file';
 import { decant, until } from '../../support/decant';
 import { freshHdfsDir, listHdfs, removeHdfs } from '../../support/hdfs';
 import { HIVE_URL } from '../../support/services';
@@ -99,6 +100,15 @@ describe('an export from Hive', { timeout: 300_000 }, () => {
     const real = await decant(line, env);
     expect(real.code, real.stderr).toBe(0);
     expect(await x.rows(table)).toEqual(['4|c|kept', '5|old|NULL', "9223372036854775807|a/b 中's|NULL"]);
+  });
+
+  test('sets bad rows aside, under the name of their table', async () => {
+    const table = await x.table('id int, born date, photo blob');
+    const result = await run({}, { table }, { badRows: { max: 1, dir: `file://${x.root}/bad` } });
+    expect(await x.rows(table, 'id')).toEqual(['2', '3', '4']);
+    expect(readBadRowsFile(result.badRowsFile)).toMatchObject([
+      { file: 'hive:sale', column: 'id', row: { id: '9223372036854775807', born: '1582-10-10', photo: '\\x00ff0a5c' } },
+    ]);
   });
 
   test('reads a view, for an account that can keep no ledger', async () => {

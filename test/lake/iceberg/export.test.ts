@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CONTROL, type Progress } from '../../../job/control';
 import { failureOf, useExportScene } from '../../database/contract/export-scene';
+import { readBadRowsFile } from '../../support/bad-rows-file';
 import { decant, until } from '../../support/decant';
 import { ICEBERG_URL, readTable } from '../../support/iceberg';
 import { type ForeignTable, makeTable } from './foreign-tables';
@@ -141,6 +142,17 @@ describe.each([
   });
 
   if (x !== mysql) return;
+  test('sets bad rows aside, each with its place in its file and all its values', async () => {
+    const table = await x.table('id INT PRIMARY KEY, note VARCHAR(3)', "(5, 'old')");
+    const badRows = { max: 2, dir: `file://${x.root}/bad` };
+    const result = await run(x, source, { table }, { badRows, validate: true });
+    expect(await x.rows(table)).toEqual(LIVE.slice(1).map((row) => row.replace('n5', 'old')));
+    expect(readBadRowsFile(result.badRowsFile)).toMatchObject([
+      { line: 1, column: 'note', value: 'again', row: { id: '0', note: 'again' } },
+      { line: 3, column: 'id', value: '5', row: { id: '5', note: 'n5' } },
+    ]);
+  });
+
   test('calls a procedure, fills a given staging table, and names a bad row by its place', async () => {
     const [table, stagingTable] = [await x.table(DEFINITION), await x.table(DEFINITION)];
     const procedure = await x.procedure('note VARCHAR(9), id INT', `INSERT INTO ${table} VALUES (id, note)`);
