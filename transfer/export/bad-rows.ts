@@ -6,11 +6,10 @@ import { type BadRecords, type Fault, notSetAside } from '../../formats/bad-reco
 import type { RecordStream } from '../../formats/decoder';
 import type { BadRow, BadValue } from '../../job/bad-rows';
 import type { Column } from '../../job/columns';
-import { DecantError } from '../../job/errors';
+import { DecantError, tooManyBadRows } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { TargetTable } from '../../job/export-steps';
 import { type Altered, inColumnsOf, type Totals } from '../../job/result';
-import { formatCount } from '../../job/units';
 
 /** The whole value is in the row itself. */
 const SHOWN_CHARACTERS = 1000;
@@ -126,9 +125,8 @@ export function describeBadRow({ row: { column, reason }, place, doubt }: ReadBa
     .message;
 }
 
-export function tooManyBadRows(max: number, example?: ReadBadRow): DecantError {
-  const problem = `More rows are bad than the ${formatCount(max)} that \`badRows.max\` allows, so nothing was exported.`;
-  return new DecantError('BadValue', example ? `${problem} One is ${describeBadRow(example)}` : problem, 'badRows.max');
+export function overLimit(max: number, example?: ReadBadRow): DecantError {
+  return new DecantError('BadValue', tooManyBadRows(max, example && describeBadRow(example)), 'badRows.max');
 }
 
 /** Why a run with these totals must not publish, if it must not. */
@@ -138,7 +136,7 @@ export function refusalOfBadRows(
 ): DecantError | undefined {
   const { mode, table } = job.destination;
   const max = job.badRows?.max ?? 0;
-  if (badRows > max) return tooManyBadRows(max);
+  if (badRows > max) return overLimit(max);
   if (rows > 0 || badRows === 0 || !mode.startsWith('replace')) return undefined;
   const message = `Every row of the input is bad, so the export would only delete from ${table}. Leave out \`badRows.max\` to see why.`;
   return new DecantError('BadValue', message);

@@ -24,9 +24,9 @@ import {
   BatchSifter,
   describeBadRow,
   faultIn,
+  overLimit,
   readBadRow,
   type Sifted,
-  tooManyBadRows,
 } from './bad-rows';
 import { PieceReaders } from './piece-reader';
 import { withRounding } from './rounding-sink';
@@ -218,7 +218,7 @@ async function sendAllBut(load: PieceLoad, full: FullBatch, { records, alteredWi
   async function add(record: BadRecord): Promise<void> {
     const bad = await readBadRow(record, target.columns);
     if (bad.doubt) throw new DecantError('BadValue', describeBadRow(bad), bad.row.field);
-    if (before + found.push({ ...record, ...bad }) > aside.max) throw tooManyBadRows(aside.max, found[0]);
+    if (before + found.push({ ...record, ...bad }) > aside.max) throw overLimit(aside.max, found[0]);
   }
   for (const record of records) await add(record);
 
@@ -239,5 +239,5 @@ async function sendAllBut(load: PieceLoad, full: FullBatch, { records, alteredWi
   });
   const bad = origins.at(-1)?.bad;
   if (bad && to.within) bad.keepsFrom = to.within.line;
-  if (found.length > 0 && (await aside.countAll()) > aside.max) throw tooManyBadRows(aside.max, found[0]);
+  if (found.length > 0 && (await aside.countAll()) > aside.max) throw overLimit(aside.max, found[0]);
 }

@@ -14,7 +14,7 @@ import { recordBadRows } from '../ledger/set-aside';
 import { Splits } from '../ledger/splits';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
-import { type BadRowAt, faultIn, readBadRow, tooManyBadRows } from './bad-rows';
+import { type BadRowAt, faultIn, overLimit, readBadRow } from './bad-rows';
 import { type StagingTask, withLedger, withStagingWriter, writerDatabase } from './destination';
 import { type KeyCheck, planKeyChecks } from './key-checks';
 import { allowPieces, PieceReaders } from './piece-reader';
@@ -69,7 +69,7 @@ async function setAside(
   const splits = new Splits(ledger, plan);
   const max = job.badRows?.max ?? 0;
   const room = max - ((await splits.totals()).badRows ?? 0);
-  if (room < 0) throw tooManyBadRows(max);
+  if (room < 0) throw overLimit(max);
   // The publish judges a key that the account may not read, or that this SQL cannot compare.
   const found = await unlessRefused(
     session.query(`SELECT ${staged.position} AS p FROM ${check.rows} ORDER BY p`, room + 1),
@@ -87,7 +87,7 @@ async function setAside(
     if (!lines) continue;
     const sink = await staging.createSink(plan.target);
     const rows = await reread(task.run, piece, lines, check, sink, signal);
-    if (found.length > room) throw tooManyBadRows(max, rows[0]);
+    if (found.length > room) throw overLimit(max, rows[0]);
 
     // The totals are the sum of the cursors, so any one of them can take the difference.
     const from = await splits.cursorOf(0);

@@ -25,7 +25,7 @@ import {
 import type { HiveExportActivities, Selection } from '../../job/hive';
 import type { ProofActivities, Tally } from '../../job/proof';
 import { NOT_KNOWN, ROLLED_BACK } from '../../job/receipts';
-import type { Totals } from '../../job/result';
+import { sumTotals, type Totals } from '../../job/result';
 import { Controller } from '../control/controller';
 import { type Continued, Execution, throwIfCancelled } from '../control/execution';
 import { reportRun } from '../control/report-run';
@@ -163,8 +163,11 @@ async function stageAndPublish(unplanned: ExportRun, state: Checkpoint, control:
   });
   if (state.pending.length > 0) return undefined;
 
-  if (run.job.badRows?.max)
-    control.progress.state.finished = await control.step('validating', () => decantScreenKeys(run));
+  if (run.job.badRows?.max) {
+    const totals = await control.step('validating', () => decantScreenKeys(run));
+    const { state: progress } = control.progress;
+    progress.finished = sumTotals([{ ...progress.finished, ...totals }]);
+  }
   if (run.job.validate) {
     const { validated, warnings } = await control.step('validating', () => decantValidateStaging(run));
     state.validated = validated;

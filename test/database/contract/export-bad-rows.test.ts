@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { readBadRowsFile } from '../../support/bad-rows-file';
+import { badRowsOf } from '../../support/bad-rows';
 import { DATABASE_KINDS } from '../../support/databases';
 import { failureOf, lines, useExportScene } from './export-scene';
 
@@ -19,7 +19,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
   function aside(max: number) {
     const dir = join(e.root, `bad-${dirs++}`);
     const files = () => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
-    const read = () => files().flatMap((file) => readBadRowsFile(`file://${file}`));
+    const read = () => files().flatMap((file) => badRowsOf({ badRowsFile: `file://${file}` }));
     return { badRows: { max, dir: `file://${dir}` }, files, read };
   }
 
@@ -28,7 +28,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     const destination = { table, mode: 'replace', round: true };
     const few = aside(5);
     expect(await e.refusal(MIXED, destination, { badRows: few.badRows })).toMatch(
-      /^BadValue: More rows are bad than the 5/,
+      /^BadValue: More rows are bad than `badRows.max: 5`/,
     );
     expect(few.files()).toEqual([]);
 
@@ -89,7 +89,14 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     );
 
     const result = await e.run(input, destination, { badRows, validate: true });
-    expect(result).toMatchObject({ rows: 2, inserted: 2, badRows: 4, altered: { rounded: 1 }, validated: { rows: 2 } });
+    expect(result).toMatchObject({
+      rows: 2,
+      inserted: 2,
+      badRows: 4,
+      altered: { rounded: 1 },
+      alteredColumns: { rounded: [expect.stringMatching(/^d$/i)] },
+      validated: { rows: 2 },
+    });
     expect(await e.rows(table)).toEqual(['1|1|0.0', '2|1|2.0', '3|NULL|3.3']);
     expect(read().map(({ text, reason }) => `${text} ${reason.slice(0, 15)}`)).toEqual([
       'x,1,1 the value "x" i',

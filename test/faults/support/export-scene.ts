@@ -5,7 +5,7 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { createPool, type RowDataPacket } from 'mysql2/promise';
 import { Pool } from 'pg';
 import type { TestContext } from 'vitest';
-import { readBadRowsFile } from '../../support/bad-rows-file';
+import { badRowsOf } from '../../support/bad-rows';
 import { tempDir } from '../../support/decant';
 import { MODES, type Mode, type ModeName, type MomentName, momentsOf, OLD } from './export-modes';
 import { endOf, freshQueue } from './runs';
@@ -94,7 +94,7 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
       /** The lines of each file of bad rows. */
       readBad: () =>
         (existsSync(badDir) ? readdirSync(badDir) : []).map((name) =>
-          readBadRowsFile(`file://${badDir}/${name}`).map(({ text }) => text),
+          badRowsOf({ badRowsFile: `file://${badDir}/${name}` }).map(({ text }) => text),
         ),
       async read() {
         const lines = (await query(`SELECT id, name FROM ${table}`)).map(({ id, name }) => `${id},${name}`);

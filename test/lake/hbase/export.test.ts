@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { Progress } from '../../../job/control';
-import { readBadRowsFile } from '../../support/bad-rows-file';
+import { badRowsOf } from '../../support/bad-rows';
 import { decant, until } from '../../support/decant';
 import { createTestDatabase, type TestDatabase } from '../../support/mysql';
 import { HBASE_URL } from '../../support/services';
@@ -106,7 +106,7 @@ describe.concurrent('an export from HBase', () => {
     const job = jobFor(small, { table: 'aside', mode: 'replace' }, { family: 'bad' });
     const result = await worker.run('ExportWorkflow', { ...job, badRows: { max: 1, dir: badDir }, validate: true });
     expect(await readStock('aside')).toEqual(['eu_west,1,1,']);
-    expect(readBadRowsFile(result.badRowsFile)).toMatchObject([
+    expect(badRowsOf(result)).toMatchObject([
       { key: { rowKey: 'us_2' }, column: 'qty', value: '300', row: { region: 'us', id: '2', qty: '300', note: null } },
     ]);
   });

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { withHive } from '../../../lake/hive/client/session';
 import { parseHiveUrl } from '../../../lake/hive/client/url';
 import { useExports } from '../../database/mysql/export/harness';
-import { readBadRowsFile } from '../../support/bad-rows-file';
+import { badRowsOf } from '../../support/bad-rows';
 import { decant, until } from '../../support/decant';
 import { freshHdfsDir, listHdfs, removeHdfs } from '../../support/hdfs';
 import { HIVE_URL } from '../../support/services';
@@ -106,7 +106,7 @@ describe('an export from Hive', { timeout: 300_000 }, () => {
     const table = await x.table('id int, born date, photo blob');
     const result = await run({}, { table }, { badRows: { max: 1, dir: `file://${x.root}/bad` } });
     expect(await x.rows(table, 'id')).toEqual(['2', '3', '4']);
-    expect(readBadRowsFile(result.badRowsFile)).toMatchObject([
+    expect(badRowsOf(result)).toMatchObject([
       { file: 'hive:sale', column: 'id', row: { id: '9223372036854775807', born: '1582-10-10', photo: '\\x00ff0a5c' } },
     ]);
   });

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CONTROL, type Progress } from '../../../job/control';
 import { failureOf, useExportScene } from '../../database/contract/export-scene';
-import { readBadRowsFile } from '../../support/bad-rows-file';
+import { badRowsOf } from '../../support/bad-rows';
 import { decant, until } from '../../support/decant';
 import { ICEBERG_URL, readTable } from '../../support/iceberg';
 import { type ForeignTable, makeTable } from './foreign-tables';
@@ -147,7 +147,7 @@ describe.each([
     const badRows = { max: 2, dir: `file://${x.root}/bad` };
     const result = await run(x, source, { table }, { badRows, validate: true });
     expect(await x.rows(table)).toEqual(LIVE.slice(1).map((row) => row.replace('n5', 'old')));
-    expect(readBadRowsFile(result.badRowsFile)).toMatchObject([
+    expect(badRowsOf(result)).toMatchObject([
       { line: 1, column: 'note', value: 'again', row: { id: '0', note: 'again' } },
       { line: 3, column: 'id', value: '5', row: { id: '5', note: 'n5' } },
     ]);
