@@ -15,6 +15,7 @@ export interface RunOutcome {
 
 /** A stored format. Times are in milliseconds. */
 export interface JobRun extends RunOutcome {
+  /** Empty if its command failed before it could start one. */
   workflowId: string;
   /** Of the first run, where it has continued as new. */
   runId: string;
@@ -67,7 +68,7 @@ export function outcomeOfFailure(error: unknown): RunOutcome {
   if (root.name === 'TimeoutFailure') return { result: 'failed', error: WORKERS_KEPT_STOPPING, code: 'Unavailable' };
   const { message } = root;
   const shown = message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR).toWellFormed()}…` : message;
-  return { result: 'failed', error: shown, code: root.type ?? undefined };
+  return { result: root.type === 'TimedOut' ? 'timed out' : 'failed', error: shown, code: root.type ?? undefined };
 }
 
 export function hasFailed({ result }: RunOutcome): boolean {

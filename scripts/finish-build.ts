@@ -1,4 +1,4 @@
-// What the compiler leaves undone: the workflow bundle, the published JSON Schema, the JDBC bridge's source and the command's mode.
+// What the compiler leaves undone: the workflow bundle, the published JSON Schema, the JDBC bridge's source, the alert rules and the command's mode.
 import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
@@ -45,6 +45,8 @@ async function finishBuild(): Promise<void> {
 
   const bridge = 'databases/jdbc/bridge/Bridge.java';
   for (const copy of [bridge, 'bundles/Bridge.java']) await copyFile(join(dist, '..', bridge), join(dist, copy));
+
+  await copyFile(join(dist, '../workers/monitoring/alerts.yml'), join(dist, 'alerts.yml'));
 
   await chmod(join(dist, 'cli/main.js'), 0o755);
 }

@@ -11,6 +11,8 @@ cd "$(dirname "$0")/.."
   has pgbouncer || apt_install pgbouncer >&2
   has xz || apt_install xz-utils >&2
 )
+# It checks the alert rules.
+scripts/promtool.sh --version >/dev/null
 
 # npm writes its hidden lock file last.
 if [[ package-lock.json -nt node_modules/.package-lock.json || ! -d node_modules/typescript ]]; then

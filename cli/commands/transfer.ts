@@ -291,7 +291,11 @@ async function runWorkflow(command: AnyCommand, display: ProgressDisplay): Promi
   if (run.taskQueue && iceberg) {
     display.warn(["With --task-queue, the worker uses its own Iceberg catalog. This command's is not sent."]);
   }
-  const ownWorker = run.taskQueue ? undefined : await ownWorkerFor(command);
+  const fail = async (error: unknown): Promise<never> => {
+    if (run.savedJob) await (await import('../run/record-start.js')).recordFailedStart(run.savedJob, error);
+    throw error;
+  };
+  const ownWorker = run.taskQueue ? undefined : await ownWorkerFor(command).catch(fail);
   const { runTransfer } = await import('../run/run-transfer.js');
   return runTransfer({ workflowType, job, name, username: login?.username, ownWorker }, run, display);
 }

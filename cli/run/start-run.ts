@@ -15,9 +15,7 @@ import {
   listPollers,
   processIdentity,
   recentEvents,
-  withDeadline,
 } from '../../activities/liveness';
-import { recordRun } from '../../activities/run-record';
 import { DecantError } from '../../job/errors';
 import { runSuffix } from '../../job/import-all-steps';
 import type { JobReference } from '../../job/job-runs';
@@ -30,6 +28,7 @@ import { log } from '../output/log';
 import type { RunOptions } from '../translate/shared-flags';
 import { explainFailure, isOutage } from './failure';
 import type { OwnWorker } from './own-worker';
+import { recordStart } from './record-start';
 
 const RECHECK_MS = 1000;
 /** Time for a command whose run has ended to remove its receipts. */
@@ -154,12 +153,6 @@ export async function startRun(
       copyNumber++;
     }
   }
-}
-
-/** A run that is terminated takes no last step, and no Schedule remembers one that a command started. */
-async function recordStart(client: Client, job: JobReference, workflowId: string, runId: string): Promise<void> {
-  const run = { workflowId, runId, result: 'running', startedAt: Date.now(), runDate: job.runDate } as const;
-  await withDeadline(client, () => recordRun(client, job.name, run, job.id)).catch(() => undefined);
 }
 
 function digestOf(parts: unknown[]): string {

@@ -16,7 +16,8 @@ async function record(
   scenario: Scenario,
 ): Promise<[string, string][]> {
   if (scenario.after) await write(scenario.after);
-  const run = await client.workflow.start(scenario.type, { taskQueue: TASK_QUEUE, workflowId, args: [scenario.job] });
+  const { type, job, memo } = scenario;
+  const run = await client.workflow.start(type, { taskQueue: TASK_QUEUE, workflowId, args: [job], memo });
   await scenario.steer?.(run);
   const cause = await run.result().catch((error: unknown) => error);
   const { name: end } = (await run.describe()).status;

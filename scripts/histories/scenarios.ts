@@ -8,6 +8,7 @@ import type * as workflows from '../../workflows';
 export interface Scenario {
   type: Extract<keyof typeof workflows, `${string}Workflow`>;
   job: ImportJob | ExportJob | ImportAllJob | MergeJob | StepsJob | ReceiptPlace | EndedMirror;
+  memo?: Record<string, unknown>;
   /** SQL for the database `logged`. */
   after?: string;
   steer?: (run: WorkflowHandle) => Promise<unknown>;
@@ -112,6 +113,11 @@ export function scenarios(lake: string): Record<string, Scenario> {
       badRows: { max: 9, dir: `${lake}/aside` },
     }),
     'import-scan': { ...importTo('scan', { source: { ...item, table: 'bad' } }), type: 'ScanImportWorkflow' },
+    'import-reported': {
+      ...importTo('reported', { source: { ...item, table: 'missing' } }),
+      memo: { decant: { savedJob: { name: 'nightly', id: 'job-nightly-0a1b2c' } } },
+      ends: 'FAILED',
+    },
     'import-preview': { ...importTo('preview'), type: 'PreviewImportWorkflow' },
 
     'import-delete-missing': importTo('delete-missing', {

@@ -42,6 +42,9 @@ const { decantCancelRun } = proxySteps<ControlActivities>(COPY_RETRY);
 
 const MAX_WARNINGS = 20;
 
+/** Shown under the progress. Only its starter can give a run a static summary, and Temporal's own tools give none. */
+export const runDetails: { text?: string } = {};
+
 /** Carried through continue-as-new. */
 export interface ControlState {
   paused: boolean;
@@ -256,6 +259,6 @@ export class Controller {
   }
 
   #show(): void {
-    setCurrentDetails(describeProgress(this.#status()));
+    setCurrentDetails([describeProgress(this.#status()), runDetails.text].filter(Boolean).join('\n\n'));
   }
 }

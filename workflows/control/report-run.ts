@@ -15,6 +15,8 @@ import {
   type ReportActivities,
   type RunOutcome,
 } from '../../job/job-runs';
+import { runMetadata } from '../../job/run-summary';
+import { runDetails } from './controller';
 import { SCHEDULED_START } from './execution';
 import { causeOf, proxySteps, QUICK_RETRY } from './steps';
 
@@ -33,6 +35,7 @@ const SCHEDULED_BY = defineSearchAttributeKey('TemporalScheduledById', 'KEYWORD'
  * called for a failure. A child leaves that to its parent. The outcome is the body's, whatever becomes of the report.
  */
 export async function reportRun<Result>(job: unknown, body: () => Promise<Result>): Promise<Result> {
+  runDetails.text = runMetadata(job, ownJobName()).staticDetails;
   let result: Result;
   try {
     result = await body();

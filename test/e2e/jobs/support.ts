@@ -3,17 +3,15 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { expect, type TestContext } from 'vitest';
+import { recordIdOf } from '../../../activities/run-record';
 import { decant, type Finished } from '../../support/decant';
 
 /** A name whose Schedule is gone when the test ends. */
 export function jobName(client: Client, test: TestContext): string {
   const name = `test-${randomUUID()}`;
-  test.onTestFinished(() =>
-    client.schedule
-      .getHandle(name)
-      .delete()
-      .catch(() => undefined),
-  );
+  test.onTestFinished(async () => {
+    await Promise.allSettled([name, recordIdOf(name)].map((id) => client.schedule.getHandle(id).delete()));
+  });
   return name;
 }
 
