@@ -9,7 +9,7 @@ import { type Client, isGrpcServiceError, type WorkflowService } from '@temporal
 import { decodeFromPayloadsAtIndex, encodeToPayloadsWithContext } from '@temporalio/common/lib/internal-non-workflow';
 import { optionalTsToMs } from '@temporalio/common/lib/time';
 import { DecantError } from '../job/errors';
-import { type JobRun, mergeRuns, type RunReport, runsToKeep } from '../job/job-runs';
+import { isOwnJobId, type JobRun, mergeRuns, type RunReport, runsToKeep } from '../job/job-runs';
 import { findRun } from './liveness';
 import { ownWorkflow } from './own-workflow';
 
@@ -110,16 +110,19 @@ async function runsIn(client: Client, stored: RawSchedule | undefined, job: RawS
   return record?.owner === ownerOf(job) ? record.runs : [];
 }
 
-/** `decant job` gives each job a workflow id of its own. A Schedule that was made by other means may repeat one. */
-function ownerOf({ schedule, memo, info }: RawSchedule): string {
-  const workflowId = schedule?.action?.startWorkflow?.workflowId;
-  return memo?.fields?.decant ? `${workflowId}` : `${workflowId} ${optionalTsToMs(info?.createTime)}`;
+function ownerOf(job: RawSchedule): string {
+  return ownIdOf(job) ?? `created at ${optionalTsToMs(job.info?.createTime)}`;
 }
 
-function isRunOf({ schedule, memo, info }: RawSchedule, run: JobRun, jobId?: string): boolean {
-  const workflowId = schedule?.action?.startWorkflow?.workflowId;
-  if (!memo?.fields?.decant) return run.startedAt >= (optionalTsToMs(info?.createTime) ?? 0);
-  return jobId === undefined ? run.workflowId.startsWith(`${workflowId}-`) : jobId === workflowId;
+function isRunOf(job: RawSchedule, run: JobRun, jobId?: string): boolean {
+  const ownId = ownIdOf(job);
+  if (ownId === undefined) return run.startedAt >= (optionalTsToMs(job.info?.createTime) ?? 0);
+  return jobId === undefined ? run.workflowId.startsWith(`${ownId}-`) : jobId === ownId;
+}
+
+function ownIdOf({ schedule, memo }: RawSchedule): string | undefined {
+  const workflowId = schedule?.action?.startWorkflow?.workflowId ?? '';
+  return memo?.fields?.decant || isOwnJobId(workflowId) ? workflowId : undefined;
 }
 
 function ignore(...codes: number[]): (error: unknown) => undefined {

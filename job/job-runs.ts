@@ -54,6 +54,11 @@ const LONGEST_ERROR = 1000;
 
 export const WORKERS_KEPT_STOPPING = "The run's workers kept stopping in the middle of a step.";
 
+/** Whether Decant made up a Schedule's workflow id. One that is made by other means may repeat a deleted one's. */
+export function isOwnJobId(workflowId: string): boolean {
+  return /^job-[\w.-]+-[\da-f]{6}$/.test(workflowId);
+}
+
 export function outcomeOfResult(result: unknown): RunOutcome {
   const { rows, badRows } = (result ?? {}) as RunOutcome;
   return { result: 'succeeded', rows, badRows };

@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { type Incremental, incrementalSchema } from '../../job/incremental';
 import { incrementalParts } from '../../job/job-kinds';
+import { formatTime } from '../../job/units';
 import { connectClient, findTemporal } from '../../workers/command/temporal-target';
 import { log } from '../output/log';
 import { commandFailure } from '../run/failure';
@@ -10,7 +11,7 @@ import { deleteJob } from '../saved-jobs/delete-job';
 import { type ApplyOptions, JOB_HELP, type JobLine, parseJobLine } from '../saved-jobs/job-line';
 import { JobStore, type SavedJob } from '../saved-jobs/job-store';
 import { lineForRun } from '../saved-jobs/line-for-run';
-import { formatTime, showJob } from '../saved-jobs/show-job';
+import { showJob } from '../saved-jobs/show-job';
 import { unquoteLastValue } from '../translate/import-line';
 import { usageError } from '../usage-error';
 import { runSaved } from './run-saved';

@@ -8,6 +8,8 @@ import {
 import { findRun } from '../../activities/liveness';
 import { describeProgress } from '../../job/control';
 import { DecantError } from '../../job/errors';
+import type { JobRun } from '../../job/job-runs';
+import { mapConcurrent } from '../../job/map-concurrent';
 import type { Receipted } from '../../job/receipts';
 import { formatTime } from '../../job/units';
 import { connectClient, findTemporal } from '../../workers/command/temporal-target';
@@ -17,6 +19,8 @@ import { log } from '../output/log';
 import { readArguments } from '../parser/arguments';
 import { commandFailure, explainEnd } from '../run/failure';
 import { queryProgress } from '../run/follow-run';
+import { JobStore } from '../saved-jobs/job-store';
+import { inTermsOf } from '../saved-jobs/show-job';
 import { usageError } from '../usage-error';
 
 const USAGE = 'decant status [JOB | WORKFLOW_ID] [--json]';
@@ -46,7 +50,7 @@ export async function runStatus(args: string[]): Promise<void> {
 }
 
 async function printJobs(client: Client, json?: boolean): Promise<void> {
-  const jobs = await readStatuses(client);
+  const jobs = await mapConcurrent(await readStatuses(client), (job) => inOwnTerms(client, job));
   if (json) console.log(jobsAsJson(jobs));
   else if (jobs.length > 0) console.log(describeJobs(jobs));
   else log('INFO', `The namespace ${client.options.namespace} has no saved jobs. See decant job --help.`);
@@ -61,8 +65,17 @@ async function printOne(client: Client, name: string, json?: boolean): Promise<v
     const advice = 'A transfer prints its id when it starts, and decant status alone lists the jobs.';
     throw new DecantError('NotFound', `Temporal knows no run or job ${name}. ${advice}`);
   }
-  console.log(json ? jobsAsJson(job) : describeJob(job));
+  console.log((json ? jobsAsJson : describeJob)(await inOwnTerms(client, job)));
   setExitCode([job]);
+}
+
+/** Names the fields in its errors as flags, if the job was written as flags. */
+async function inOwnTerms(client: Client, job: JobStatus): Promise<JobStatus> {
+  if (!job.lastFailure?.error?.includes('`')) return job;
+  const saved = await new JobStore(client).get(job.name).catch(() => undefined);
+  const reworded = (run?: JobRun): JobRun | undefined =>
+    saved && run?.error ? { ...run, error: inTermsOf(saved, run.error) } : run;
+  return { ...job, lastRun: reworded(job.lastRun), lastFailure: reworded(job.lastFailure) };
 }
 
 function setExitCode(jobs: JobStatus[]): void {

@@ -11,6 +11,7 @@ import { z } from 'zod';
 import { deleteRecord } from '../../activities/run-record';
 import { DecantError } from '../../job/errors';
 import { JOB_WORKFLOWS, type JobKind, kindOfWorkflow } from '../../job/job-kinds';
+import { isOwnJobId } from '../../job/job-runs';
 import { shortHash } from '../../job/payloads';
 import { runMetadata } from '../../job/run-summary';
 import type { RunGuard } from '../../workers/local-server/guard';
@@ -60,7 +61,7 @@ const safeName = (name: string): string => name.replace(/[^\w.-]+/g, '_').slice(
 /** Starts the id of each run by hand. In a Schedule that Decant made, it starts those of the scheduled runs too. */
 export function runIdPrefix({ name, schedule }: SavedJob): string {
   const { workflowId = '' } = schedule.action;
-  if (schedule.memo?.decant || /^job-[\w.-]+-[\da-f]{6}$/.test(workflowId)) return workflowId;
+  if (schedule.memo?.decant || isOwnJobId(workflowId)) return workflowId;
   return `job-${safeName(name)}-${shortHash(`${name} ${schedule.info.createdAt.getTime()}`)}`;
 }
 

@@ -7,6 +7,7 @@ import { type JobPart, partsOf, type StepsResult } from '../../job/job-kinds';
 import type { MirrorResult } from '../../job/mirror';
 import type { ImportResult } from '../../job/result';
 import { expandRunDate } from '../../job/run-date';
+import { formatTime } from '../../job/units';
 import { loadHadoopConfig } from '../../stores/hadoop/config';
 import { readLastValue } from '../../transfer/incremental/choose-start';
 import { nameFlags, nameJobFlags } from '../flags/tools';
@@ -69,10 +70,6 @@ export function inTermsOf({ memo, tool, job }: SavedJob, message: string): strin
 function describeTrigger({ trigger }: SavedJob): string {
   if (!trigger) return 'see temporal schedule describe';
   return (trigger.cron && `cron ${trigger.cron}`) ?? (trigger.every && `every ${trigger.every}`) ?? 'none';
-}
-
-export function formatTime(time: Date): string {
-  return time.toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
 function section(title: string, lines: string[]): string[] {

@@ -5,21 +5,11 @@ import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-w
 import { msNumberToTs, optionalTsToMs } from '@temporalio/common/lib/time';
 import { isServed } from '../../activities/liveness';
 import { findSchedule, type RawSchedule } from '../../activities/run-record';
+import { type JobKind, kindOfWorkflow } from '../../job/job-kinds';
 import { endOf, hasFailed, type JobRun, KEPT_RUNS, lastEnded, successesOf } from '../../job/job-runs';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { timeLimit } from '../../job/time-limits';
 import { type FoundRun, findRuns, type ListedRun, listManualRuns } from './find-runs';
-
-type JobKind = string;
-const KINDS: Record<string, JobKind> = {
-  ImportWorkflow: 'import',
-  ImportAllWorkflow: 'import-all-tables',
-  ExportWorkflow: 'export',
-  ExportAllWorkflow: 'export-all-tables',
-  VerifyWorkflow: 'verify',
-  StepsWorkflow: 'steps',
-};
-const kindOfWorkflow = (type: string): JobKind | undefined => KINDS[type];
 
 const JOBS_AT_ONCE = 16;
 const SCHEDULES_IN_PAGE = 1000;
@@ -77,7 +67,7 @@ async function listJobs({ workflowService, options: { namespace } }: Client): Pr
   do {
     const page = await workflowService.listSchedules({ namespace, nextPageToken, maximumPageSize: SCHEDULES_IN_PAGE });
     for (const { scheduleId, info } of page.schedules) {
-      if (kindOfWorkflow(info?.workflowType?.name ?? '')) names.push(scheduleId as string);
+      if (kindOfWorkflow(info?.workflowType?.name ?? undefined)) names.push(scheduleId as string);
     }
     ({ nextPageToken } = page);
   } while (nextPageToken?.length);

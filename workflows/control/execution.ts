@@ -12,6 +12,7 @@ import {
 import type { SharedLog } from '../../job/mirror';
 import { isSameOwner, type Owner, type RunIdentity } from '../../job/owner';
 import type { ReceiptActivities, Receipted, ReceiptPlace } from '../../job/receipts';
+import { runMetadata } from '../../job/run-summary';
 import type { Controller, ControlState } from './controller';
 import { proxySteps, QUICK_RETRY, runFailure, throwCause } from './steps';
 
@@ -106,7 +107,7 @@ export class Execution<Checkpoint extends Continued> {
 
     // Continuing as new would end the cron, so a child does that in this run's place.
     try {
-      const starting = startChild(info.workflowType, { workflowId: continuationId(info), args });
+      const starting = startChild(info.workflowType, { workflowId: continuationId(info), args, ...runMetadata(job) });
       control.handOver(continuationId(info), starting);
       const result = await (await starting).result();
       if (this.#isResetRun) throw resetAfterPublish();

@@ -114,7 +114,7 @@ test('tells how each job stands, with no worker and after Temporal has forgotten
     tick: { state: 'paused', trend: [2] },
     broken: {
       state: 'failed, paused',
-      lastFailure: { code: 'NotFound', error: expect.stringContaining('private_name') },
+      lastFailure: { code: 'NotFound', error: expect.stringMatching(/private_name.*--table/) },
     },
     stopped: { state: 'terminated, paused', lastRun: { error: 'Terminated: by hand' } },
     late: { state: 'overdue', trend: [] },
