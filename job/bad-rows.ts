@@ -7,10 +7,15 @@ import type { ImportPlan } from './result';
 
 /** A split holds its bad rows in memory until it ends. */
 const MAX_BAD_ROWS = 100_000;
+const RANGE = `must be from 0 to ${MAX_BAD_ROWS}`;
 
 export const badRows = z
   .strictObject({
-    max: z.int().min(0).max(MAX_BAD_ROWS).describe('So many rows may be set aside. One more fails the run.'),
+    max: z
+      .int()
+      .min(0, RANGE)
+      .max(MAX_BAD_ROWS, RANGE)
+      .describe('So many rows may be set aside. One more fails the run.'),
     dir: text.describe('Where a run that sets rows aside publishes a file of them. It may hold a run date.'),
   })
   .optional()

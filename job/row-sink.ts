@@ -77,6 +77,10 @@ export class ValueError extends Error {
     /** The job field that resolves it. */
     readonly field?: string,
   ) {
+    // No trace is ever shown, and taking one would be most of the cost of a scan that meets millions.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
     super(message);
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }

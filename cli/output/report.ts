@@ -44,9 +44,9 @@ export function reportImport(job: ImportJob, result: ImportResult): void {
 }
 
 /** Sqoop's closing lines, from which scripts cut the next last value. */
-function reportCursor({ incremental }: ImportJob, { rows, lastValue }: ImportResult): void {
+function reportCursor({ incremental }: ImportJob, { rows, badRows, lastValue }: ImportResult): void {
   if (!incremental) return;
-  if (rows === 0) log('INFO', 'No new rows detected since last import.');
+  if (rows === 0 && !badRows) log('INFO', 'No new rows detected since last import.');
   if (!incremental.oneOff) {
     log('INFO', `Updated data for job: ${incremental.name}`);
     return;

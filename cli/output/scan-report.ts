@@ -16,7 +16,7 @@ export function withScanFlags(scan: Scan, withFlags: (message: string) => string
 export function describeScan(scan: Scan): string {
   const { rows, badRows, findings, errors } = scan;
   return [
-    `Scan: ${formatCount(rows)} rows read, ${formatCount(badRows)} bad`,
+    `Scan: ${countRows(rows)} read, ${formatCount(badRows)} bad`,
     ...findings.flatMap(describeFinding),
     ...errors.map((error) => `  Error: ${error}`),
     conclude(scan),
@@ -26,9 +26,13 @@ export function describeScan(scan: Scan): string {
 function describeFinding({ table, column, count, place, value, reason }: Finding): string[] {
   const name = [table, column ?? '(whole row)'].filter(Boolean).join('.');
   const example = value === undefined ? '' : `: ${value === null ? 'NULL' : JSON.stringify(value)}`;
-  const lines = [`  ${name}: ${formatCount(count)} ${count === 1 ? 'row' : 'rows'}, such as ${place}${example}`];
+  const lines = [`  ${name}: ${countRows(count)}, such as ${place}${example}`];
   // The data must not steer the terminal.
   return [...lines, `    ${reason}`].map((line) => line.replace(/\p{Cc}/gu, '\ufffd'));
+}
+
+function countRows(count: number): string {
+  return `${formatCount(count)} ${count === 1 ? 'row' : 'rows'}`;
 }
 
 function conclude({ badRows, errors, wouldStop }: Scan): string {

@@ -34,9 +34,13 @@ afterAll(async () => {
   await Promise.all([tables.drop(), removeS3(s3Dir), hive(`DROP DATABASE ${db.name} CASCADE`)]);
 });
 
-function load(destination: object, dir: string, { source = {}, ...more }: Record<string, unknown> = {}) {
+function load(
+  destination: object,
+  dir: string,
+  { source = {}, type = 'ImportWorkflow', ...more }: Record<string, unknown> = {},
+) {
   const job = { source: { database: 'db', table: 'sale', ...(source as object) }, destination, parallelism: 1 };
-  return worker.run('ImportWorkflow', { ...job, badRows: { max: 3, dir }, ...more });
+  return worker.run(type as string, { ...job, badRows: { max: 3, dir }, ...more });
 }
 
 const faultsOf = (rows: ReturnType<typeof badRowsOf>) => rows.map(({ key, column }) => `${key?.id} ${column}`);
@@ -66,6 +70,8 @@ test('Iceberg merges the good rows, and sets aside one whose merge key is NULL',
   await expect(load(destination, `file://${root}/sale/data`)).rejects.toThrow('`badRows.dir` is inside');
 
   const incremental = { mode: 'lastmodified', column: 'at', mergeKey: ['shop'] };
+  const { scan } = await load(destination, S3_URL + s3Dir, { incremental, type: 'ScanImportWorkflow' });
+  expect(scan).toMatchObject({ rows: 5, findings: [{ column: 'day' }, { column: 'shop' }], wouldStop: false });
   const { badRowsFile } = await load(destination, S3_URL + s3Dir, { incremental, validate: true });
   expect(faultsOf(parseBadRows(await readS3(String(badRowsFile).slice(S3_URL.length))))).toEqual(['1 day', '5 shop']);
   expect((await readTable(table)).map(({ id }) => id)).toEqual(['2', '3', '4']);

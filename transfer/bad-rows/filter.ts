@@ -26,6 +26,7 @@ export class BadRowFilter extends ValueRecorder {
   readonly #faults: ValueError[] = [];
   /** By column: the values that the database's decoder has refused, as it shows them. */
   readonly #unreadable = new Map<number, string>();
+  readonly #plain = new PlainValues();
   #trial: RowSink;
   #triedBytes = 0;
   #hasPassedAny = false;
@@ -121,9 +122,9 @@ export class BadRowFilter extends ValueRecorder {
   #show(column: number, bytes: number): string | null {
     const unreadable = this.#unreadable.get(column);
     if (unreadable !== undefined || this.isNull(column)) return unreadable ?? null;
-    const plain = new PlainValues(bytes);
-    this.#replay(column, plain);
-    return plain.values[column] as string;
+    this.#plain.mostBytes = bytes;
+    this.#replay(column, this.#plain);
+    return this.#plain.values[column] as string;
   }
 }
 
@@ -152,9 +153,7 @@ class NullKeySink extends ForwardingSink {
 
 /** As a summary, but with no quotes around text, and a mark where it is cut. */
 class PlainValues extends RowSummary {
-  constructor(private readonly mostBytes: number) {
-    super();
-  }
+  mostBytes = 0;
 
   override float = (column: number, value: number | bigint): void => this.double(column, shortestFloat(Number(value)));
 

@@ -1,4 +1,4 @@
-import type { BadRow, BadValue, Finding, Scan } from '../../job/bad-rows';
+import type { BadRow, Finding, Scan } from '../../job/bad-rows';
 
 /** A scan's result travels in one Temporal payload. */
 const MAX_LISTED = 1000;
@@ -12,13 +12,16 @@ export class Findings {
     return [...this.#found.values()];
   }
 
-  addRow(row: BadRow, place = placeOf(row)): void {
-    for (const { column, value, reason, field } of [row, ...(row.also ?? [])])
-      this.add({ column, value: value && shorten(value), reason, field, place, count: 1 });
+  addRow(row: BadRow, place?: string): void {
+    for (const { column, value, reason, field } of [row, ...(row.also ?? [])]) {
+      const known = this.#found.get(kindOf({ column, reason }));
+      if (known) known.count++;
+      else this.add({ column, value: value && shorten(value), reason, field, place: place ?? placeOf(row), count: 1 });
+    }
   }
 
   add(finding: Finding): void {
-    const kind = JSON.stringify([finding.table, finding.column, remedyOf(finding)]);
+    const kind = kindOf(finding);
     const known = this.#found.get(kind);
     if (known) known.count += finding.count;
     else this.#found.set(kind, { ...finding });
@@ -48,8 +51,8 @@ export function placeOf({ key, file, line, row = {} }: BadRow): string {
 }
 
 /** A reason may quote its value, but never in its last sentence, which is the advice. */
-function remedyOf({ reason }: BadValue): string {
-  return reason.slice(reason.lastIndexOf('. ') + 1).replace(/\d+/g, '');
+function kindOf({ table, column, reason }: Pick<Finding, 'table' | 'column' | 'reason'>): string {
+  return `${table}\0${column}\0${reason.slice(reason.lastIndexOf('. ') + 1).replace(/\d+/g, '')}`;
 }
 
 function shorten(value: string): string {
