@@ -29,7 +29,7 @@ import {
 import { checkExportAll, chooseRelated, previewExportAll } from '../transfer/export/plan-related';
 import { publishTable, settleExport } from '../transfer/export/publish';
 import { publishRelated } from '../transfer/export/publish-related';
-import { scanExport } from '../transfer/export/scan';
+import { scanExport, scanExportAll } from '../transfer/export/scan';
 import { screenKeys } from '../transfer/export/screen-keys';
 import { copySnapshot } from '../transfer/import/copy-snapshot';
 import { copySplit } from '../transfer/import/copy-split';
@@ -157,6 +157,7 @@ export function createActivities(
 
     decantCheckExportAll: activity((_, job, nominalTime) => checkExportAll(access, job, nominalTime)),
     decantPreviewExportAll: openingActivity((signal, job) => previewExportAll(access, job, signal)),
+    decantScanExportAll: openingActivity((signal, job) => scanExportAll(context, job, signal)),
     decantChooseRelated: openingActivity((signal, job) => chooseRelated(access, job, signal)),
     decantPublishRelated: publishActivity((signal, run) => publishRelated(access, run, signal)),
 

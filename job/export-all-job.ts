@@ -3,7 +3,7 @@ import { exportJobSchema } from './export-job';
 import { parseWith, text } from './fields';
 import { checkTemplates } from './run-date';
 
-const { source: _, destination, badRows: _badRows, ...forEachTable } = exportJobSchema.shape;
+const { source: _, destination, ...forEachTable } = exportJobSchema.shape;
 
 export const exportAllJobSchema = z
   .strictObject({
@@ -39,7 +39,7 @@ export const exportAllJobSchema = z
   })
   .superRefine(checkTemplates);
 
-/** An export of several tables as one change. `parallelism` and `rowsPerSecond` are for all of them together. */
+/** An export of several tables as one change. `parallelism`, `rowsPerSecond` and `badRows.max` are for all of them together. */
 export type ExportAllJob = z.input<typeof exportAllJobSchema>;
 export type CheckedExportAllJob = z.output<typeof exportAllJobSchema>;
 

@@ -1,4 +1,5 @@
 // The results of ExportAllWorkflow, and what passes between it and its activities. Histories store these: add only optional fields.
+import type { Scanned } from './bad-rows';
 import { DecantError } from './errors';
 import type { CheckedExportAllJob } from './export-all-job';
 import type { CheckedExportJob } from './export-job';
@@ -19,6 +20,8 @@ export interface ExportedTable extends Totals, RowChanges {
   /** Holds the replaced rows, for a rollback. */
   previousTable?: string;
   validated?: Tally;
+  /** The URL of the rows that were set aside, if any were. */
+  badRowsFile?: string;
 }
 
 /** The totals are those of all the tables. */
@@ -42,6 +45,7 @@ export interface StagedTablesRun extends RunIdentity {
 export interface ExportAllActivities {
   decantCheckExportAll(job: unknown, nominalTime?: number): Promise<CheckedExportAllJob>;
   decantPreviewExportAll(job: unknown): Promise<ExportAllPlan>;
+  decantScanExportAll(job: unknown): Promise<Scanned<ExportAllPlan>>;
   /** The tables come in the order in which every run claims them. */
   decantChooseRelated(job: CheckedExportAllJob): Promise<{ tables: ChosenTable[]; warnings: string[] }>;
   decantPublishRelated(run: StagedTablesRun): Promise<PublishedRows[]>;

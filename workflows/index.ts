@@ -1,6 +1,6 @@
 export { cancelSignal, pauseSignal, progressQuery, resumeSignal, throttleSignal } from './control/controller';
 export { RemoveReceiptsWorkflow } from './control/execution';
-export { ExportAllWorkflow, PreviewExportAllWorkflow } from './export/export-all-workflow';
+export { ExportAllWorkflow, PreviewExportAllWorkflow, ScanExportAllWorkflow } from './export/export-all-workflow';
 export { ExportWorkflow, PreviewExportWorkflow, ScanExportWorkflow } from './export/export-workflow';
 export { DropLogWorkflow } from './import/drop-log-workflow';
 export { ImportAllWorkflow, PreviewImportAllWorkflow } from './import/import-all-workflow';

@@ -196,6 +196,8 @@ async function runExportAll(undated: ExportAllLine): Promise<void> {
     withFlags: (message) => nameExportFlags(message, job, 'export-all-tables'),
     preview: async (access, signal) =>
       (await import('../../transfer/export/plan-related.js')).previewExportAll(access, job, signal),
+    scan: async (context, signal) =>
+      (await import('../../transfer/export/scan.js')).scanExportAll(context, job, signal),
     reportPlan: (plan) => describeExportAllPlan(checkedJob, plan),
     reportResult: (result) => reportExportAll(checkedJob, result),
   });

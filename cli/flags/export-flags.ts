@@ -104,9 +104,6 @@ export const EXPORT_GROUPS = {
     'replace-where': refused('sql', ONE_TABLE),
     'staging-table': refused('name', ONE_TABLE),
     'clear-staging-table': refused(SWITCH, ONE_TABLE),
-    'max-bad-rows': refused('n', ONE_TABLE),
-    'bad-rows-dir': refused('path', ONE_TABLE),
-    scan: refused(SWITCH, ONE_TABLE),
   } },
   rollback: { title: 'What to roll back', flags: {
     table: honoured('name', 'A table that was replaced with --keep-previous.', { fields: ['destination.table'] }),

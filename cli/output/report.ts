@@ -158,6 +158,7 @@ export function reportExportAll({ destination }: CheckedExportAllJob, result: Ex
   reportAltered(result);
   for (const each of tables) {
     if (each.validated) log('INFO', `${each.table}: Data successfully validated: ${describeTally(each.validated)}`);
+    reportBadRows(each, `${each.table}: `);
     const changes = CHANGES[destination.mode].map((change) => `${each[change]} ${change}`);
     log('INFO', `Rows of ${each.table}: ${changes.join(', ')}.`);
   }

@@ -1,5 +1,5 @@
 // Runs each scenario that has no history in test/histories yet. A released history is never recorded again.
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client, WorkflowHandle } from '@temporalio/client';
 import { builtFile } from '../../workers/built-files';
@@ -11,10 +11,15 @@ const FOLDER = builtFile('../test/histories/recorded');
 
 /** Gives the file of each run, by its name. */
 async function record(
-  { client, write, standIns }: Stage,
+  { client, lake, write, standIns }: Stage,
   workflowId: string,
   scenario: Scenario,
 ): Promise<[string, string][]> {
+  for (const [path, content] of Object.entries(scenario.files ?? {})) {
+    const file = new URL(`${lake}/${path}`);
+    mkdirSync(new URL('.', file), { recursive: true });
+    writeFileSync(file, content);
+  }
   if (scenario.after) await write(scenario.after);
   const { type, job, memo } = scenario;
   const run = await client.workflow.start(type, { taskQueue: TASK_QUEUE, workflowId, args: [job], memo });

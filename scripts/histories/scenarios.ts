@@ -1,16 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
-import type { ExportJob, ImportAllJob, ImportJob, MergeJob, Progress, StepsJob } from '../../index';
+import type { ExportAllJob, ExportJob, ImportAllJob, ImportJob, MergeJob, Progress, StepsJob } from '../../index';
 import type { EndedMirror } from '../../job/mirror';
 import type { ReceiptPlace } from '../../job/receipts';
 import type * as workflows from '../../workflows';
 
 export interface Scenario {
   type: Extract<keyof typeof workflows, `${string}Workflow`>;
-  job: ImportJob | ExportJob | ImportAllJob | MergeJob | StepsJob | ReceiptPlace | EndedMirror;
+  job: ImportJob | ExportJob | ExportAllJob | ImportAllJob | MergeJob | StepsJob | ReceiptPlace | EndedMirror;
   memo?: Record<string, unknown>;
   /** SQL for the database `logged`. */
   after?: string;
+  /** Written first, by their paths in the lake. */
+  files?: Record<string, string>;
   steer?: (run: WorkflowHandle) => Promise<unknown>;
   /** It completes by default. */
   ends?: 'CANCELLED' | 'FAILED';
@@ -24,8 +26,13 @@ export const TABLES = `
     SELECT seq AS id, REPEAT('x', 1000) AS note, DATE '2024-03-05' AS changed FROM seq_1_to_2000;
   ANALYZE TABLE item;
   CREATE TABLE copy (id INT, note TEXT, changed DATE);
+  CREATE TABLE head (id INT PRIMARY KEY, note TEXT, changed DATE);
+  CREATE TABLE line (id INT, note TEXT, changed DATE, FOREIGN KEY (id) REFERENCES head (id));
   CREATE TABLE bad (flag TINYINT(1)) SELECT 5 AS flag;
   ${SMALL_TABLES.map((name) => `CREATE VIEW ${name} AS SELECT 1 AS id;`).join('')}`;
+
+const ROWS = Array.from({ length: 2000 }, (_, index) => `${index + 1},x,2024-03-05\n`).join('');
+const RELATED = { 'related/head/part': ROWS, 'related/line/part': ROWS };
 
 /** A run at this speed lasts until it is steered. */
 const CRAWL = { rowsPerSecond: 2 };
@@ -74,8 +81,12 @@ export function scenarios(lake: string): Record<string, Scenario> {
     const steps = [{ import: importTo(dir, rest).job }, { verify: importTo(verified).job }];
     return { type: 'StepsWorkflow', job: { steps, timeoutSeconds: 3600 } as StepsJob };
   };
+  const related = (mode: 'insert' | 'replace', rest: Partial<ExportAllJob> = {}): Scenario => ({
+    type: 'ExportAllWorkflow',
+    job: { source: { dir: `${lake}/related` }, destination: { database: 'shop', mode }, parallelism: 1, ...rest },
+  });
   const importOnly = (dir: string, tables: string[], rest: Partial<ImportAllJob> = {}): Scenario => {
-    const exclude = ['item', 'copy', 'bad', ...SMALL_TABLES].filter((table) => !tables.includes(table));
+    const exclude = ['item', 'copy', 'head', 'line', 'bad', ...SMALL_TABLES].filter((table) => !tables.includes(table));
     const job = { source: { database: 'shop', exclude }, destination: { dir: `${lake}/${dir}` }, parallelism: 2 };
     return { type: 'ImportAllWorkflow', job: { ...job, ...rest } };
   };
@@ -143,6 +154,17 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'export-preview': { ...exportFrom('two'), type: 'PreviewExportWorkflow' },
     'export-bad-rows': exportFrom('two', { badRows: { max: 1, dir: `${lake}/bad-rows` } }),
     'export-scan': { ...exportFrom('two'), type: 'ScanExportWorkflow' },
+
+    'export-all': { ...related('replace', { validate: true }), files: RELATED },
+    'export-all-steered': { ...related('replace', CRAWL), files: RELATED, ...STEERED },
+    'export-all-cancelled': { ...related('replace', CRAWL), files: RELATED, ...CANCELLED_BY_SIGNAL },
+    'export-all-failed': {
+      ...related('insert'),
+      files: { ...RELATED, 'related/line/part': '0,x,null' },
+      ends: 'FAILED',
+    },
+    'export-all-preview': { ...related('replace'), files: RELATED, type: 'PreviewExportAllWorkflow' },
+    'export-all-scan': { ...related('replace'), files: RELATED, type: 'ScanExportAllWorkflow' },
 
     'import-all-continued': { ...importOnly('all', SMALL_TABLES, { parallelism: 1 }), continues: true },
     'import-all-steered': { ...importOnly('all-steered', ['item', 'a'], CRAWL), ...STEERED },

@@ -49,6 +49,7 @@ const BEYOND_COMPLETING: Record<string, string[]> = {
   ImportWorkflow: TRANSFER,
   ExportWorkflow: [...TRANSFER, 'WORKFLOW_EXECUTION_UPDATE_COMPLETED'],
   ImportAllWorkflow: [...TRANSFER, 'CHILD_WORKFLOW_EXECUTION_FAILED', 'EXTERNAL_WORKFLOW_EXECUTION_SIGNALED'],
+  ExportAllWorkflow: TRANSFER,
   MergeWorkflow: ['WORKFLOW_EXECUTION_FAILED'],
 };
 

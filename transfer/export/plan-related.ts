@@ -5,12 +5,15 @@ import { createDecoder } from '../../formats/create-decoder';
 import { DecantError, inTable } from '../../job/errors';
 import { type CheckedExportAllJob, parseExportAllJob } from '../../job/export-all-job';
 import { type ChosenTable, type ExportAllPlan, memberJob } from '../../job/export-all-steps';
+import type { CheckedExportJob } from '../../job/export-job';
+import type { ExportPlan } from '../../job/export-result';
 import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { listVisible } from '../../stores/store';
+import { checkBadRowsDir, refuseInside } from '../bad-rows/directory';
 import { chooseTables } from '../choose-tables';
-import { withDestination, writerDatabase } from './destination';
-import { survey } from './plan';
+import { writerDatabase } from './destination';
+import { planPreview } from './plan';
 import { checkMembers, inClaimOrder, nameOf, parentsFirst, withTableSet } from './table-set';
 
 /** One history holds every table's claim and plan. */
@@ -25,6 +28,10 @@ export async function checkExportAll(
   createDecoder(job.format);
   access.database(job.destination.database, 'destination.database');
   await access.place(job.source.dir, 'source.dir');
+  if (job.badRows?.max) {
+    await checkBadRowsDir(access, job.badRows);
+    await refuseInside(access, job.badRows, [job.source.dir]);
+  }
   return job;
 }
 
@@ -104,13 +111,21 @@ async function listFolders(
 /** Probes and plans, and changes nothing. */
 export async function previewExportAll(access: Access, input: unknown, signal: AbortSignal): Promise<ExportAllPlan> {
   const all = await checkExportAll(access, input);
+  return previewEach(access, all, signal, async (job) => (await planPreview(access, job, signal)).plan);
+}
+
+export async function previewEach(
+  access: Access,
+  all: CheckedExportAllJob,
+  signal: AbortSignal,
+  preview: (job: CheckedExportJob, table: string) => Promise<ExportPlan>,
+): Promise<ExportAllPlan> {
   const { tables, order, warnings } = await chooseRelated(access, all, signal);
   const plan: ExportAllPlan = { tables: [], warnings };
   for (const table of order) {
-    const run = { job: memberJob(all, tables.find((each) => each.table === table) as ChosenTable) };
-    const surveying = withDestination(access, run, signal, (writer) => survey(access, run, writer, signal));
-    const { target, splits, files, bytes, warnings: own } = await inTable(table, surveying);
-    plan.tables.push({ table, columns: target.columns, files, bytes, splitCount: splits.length });
+    const job = memberJob(all, tables.find((each) => each.table === table) as ChosenTable);
+    const { warnings: own, publishMethod: _, ...found } = await inTable(table, preview(job, table));
+    plan.tables.push({ table, ...found });
     warnings.push(...own.map((warning) => `${table}: ${warning}`));
   }
   return plan;

@@ -13,9 +13,11 @@ import { checkHeld, findPublished, KEEPING, recordCommit } from '../ledger/claim
 import { exchangeReceipts } from '../ledger/earlier-runs';
 import { Ledger } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
+import { tooManyBadRows } from './bad-rows';
 import type { Announce } from './destination';
 import { checkInput, PieceReaders } from './piece-reader';
 import { withJobSet } from './plan-related';
+import { checkBadRows } from './publish';
 import { dropOverridden, guardTarget, refuseEmpty } from './publisher';
 import { applyTogether, checkMembers, inClaimOrder, nameOf, patientlyForAll, withTableSet } from './table-set';
 
@@ -54,12 +56,16 @@ async function publishOnce(
   parts: Part[],
   signal: AbortSignal,
 ): Promise<PublishedRows[]> {
-  const { ledger: first } = parts[0] as Part;
+  const { ledger: first, run } = parts[0] as Part;
   if (await findPublished(first)) {
     const earlier = [];
     for (const { ledger } of parts) earlier.push((await findPublished(ledger)) as PublishedRows);
     return earlier;
   }
+  const max = run.job.badRows?.max ?? 0;
+  let badRows = 0;
+  for (const part of parts) badRows += await checkBadRows(part.ledger, part.run);
+  if (badRows > max) throw tooManyBadRows(max);
   const loads: (Part & TableLoad)[] = [];
   for (const part of parts) loads.push(await prepare(access, part, signal));
   const unreported = await exchangeReceipts(parts);

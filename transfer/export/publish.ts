@@ -56,14 +56,15 @@ export function publishTable(access: Access, run: PlannedRun, signal: AbortSigna
   );
 }
 
-/** A split counts the others' bad rows after its own commit, and may have been stopped between the two. */
-async function checkBadRows(ledger: Ledger, { job, plan }: PlannedRun): Promise<void> {
-  if (!job.badRows?.max) return;
+/** A split counts the others' bad rows after its own commit, and may have been stopped between the two. Gives how many. */
+export async function checkBadRows(ledger: Ledger, { job, plan }: PlannedRun): Promise<number> {
+  if (!job.badRows?.max) return 0;
   const totals = await new Splits(ledger, plan).totals();
-  if (!totals.badRows) return;
+  if (!totals.badRows) return 0;
   const refusal = refusalOfBadRows(job, totals);
   if (refusal) throw refusal;
   await noteBadRowsFile(ledger, plan);
+  return totals.badRows;
 }
 
 function explainBadRow({ job }: PlannedRun): (error: unknown) => never {

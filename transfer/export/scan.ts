@@ -2,6 +2,7 @@
 import type { Login } from '../../databases/database';
 import type { Scan, Scanned } from '../../job/bad-rows';
 import { DecantError, isLasting } from '../../job/errors';
+import type { ExportAllPlan } from '../../job/export-all-steps';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportPlan } from '../../job/export-result';
 import type { TargetTable } from '../../job/export-steps';
@@ -16,6 +17,7 @@ import { withWriter, writerDatabase } from './destination';
 import { LimitSink } from './limit-sink';
 import { allowPieces, PieceReaders } from './piece-reader';
 import { checkExport, planPreview } from './plan';
+import { checkExportAll, previewEach } from './plan-related';
 import { refusalOfEmpty } from './publisher';
 import { withRounding } from './rounding-sink';
 
@@ -25,11 +27,33 @@ const UNKNOWN =
   'sets, zero dates, and types that the server parses, such as JSON.';
 
 export async function scanExport(
-  { access, threads }: WorkerContext,
+  context: WorkerContext,
   input: unknown,
   signal: AbortSignal,
 ): Promise<Scanned<ExportPlan>> {
-  const job = await checkExport(access, input);
+  return scanTable(context, await checkExport(context.access, input), signal);
+}
+
+export async function scanExportAll(
+  context: WorkerContext,
+  input: unknown,
+  signal: AbortSignal,
+): Promise<Scanned<ExportAllPlan>> {
+  const all = await checkExportAll(context.access, input);
+  const scans: Scan[] = [];
+  const plan = await previewEach(context.access, all, signal, async (job, table) => {
+    const { scan, warnings, ...own } = await scanTable(context, job, signal);
+    scans.push({ ...scan, findings: scan.findings.map((finding) => ({ ...finding, table })) });
+    return { ...own, warnings: warnings.filter((warning) => warning !== UNKNOWN) };
+  });
+  return { ...plan, warnings: [...plan.warnings, UNKNOWN], scan: joinScans(scans, all.badRows?.max) };
+}
+
+async function scanTable(
+  { access, threads }: WorkerContext,
+  job: CheckedExportJob,
+  signal: AbortSignal,
+): Promise<Scanned<ExportPlan>> {
   if (sourceOf(job).snapshots) {
     const message =
       'A scan writes nothing, and Hive gives the rows of `source.hive.table` only by writing a copy. Scan the ' +

@@ -1,4 +1,5 @@
 import { ApplicationFailure, CancellationScope } from '@temporalio/workflow';
+import type { Scanned } from '../../job/bad-rows';
 import type { CheckedExportAllJob, ExportAllJob } from '../../job/export-all-job';
 import {
   type ChosenTable,
@@ -21,7 +22,7 @@ import { COMMIT_LOST } from './export-workflow';
 
 type Steps = ExportAllActivities & ExportActivities & ProofActivities;
 
-const { decantCheckExportAll, decantPreviewExportAll, decantChooseRelated, decantClaimTable } =
+const { decantCheckExportAll, decantPreviewExportAll, decantScanExportAll, decantChooseRelated, decantClaimTable } =
   proxySteps<Steps>(QUICK_RETRY);
 const { decantPlanExport, decantLoadSplit, decantValidateStaging } = proxySteps<Steps>(COPY_RETRY);
 const { decantPublishRelated } = proxySteps<Steps>(PUBLISH_RETRY);
@@ -76,6 +77,11 @@ async function runExportAll(job: ExportAllJob, checkpoint?: Checkpoint): Promise
 /** Probes and plans every table on a worker, and changes nothing. */
 export function PreviewExportAllWorkflow(job: ExportAllJob): Promise<ExportAllPlan> {
   return withTimeLimit(job, undefined, () => decantPreviewExportAll(job).catch(throwCause));
+}
+
+/** Also reads all the input, to find the values that would stop the run. */
+export function ScanExportAllWorkflow(job: ExportAllJob): Promise<Scanned<ExportAllPlan>> {
+  return withTimeLimit(job, undefined, () => decantScanExportAll(job).catch(throwCause));
 }
 
 /** Takes each table through the steps of a single export, but for the publish, which they share. */
@@ -140,18 +146,19 @@ class RelatedExport {
     await control.proceed();
     state.isPublishing = true;
     control.enter('publishing');
-    const tables = state.members.map(({ table, key, plan, loaded }) => ({
-      table,
-      key,
-      plan: plan as LoadPlan,
-      result: { ...loaded, warnings: [] },
+    const tables = state.members.map((member) => ({
+      table: member.table,
+      key: member.key,
+      plan: member.plan as LoadPlan,
+      result: { ...totalsOf(member), warnings: [] },
     }));
     const published = await decantPublishRelated({ job, ...this.execution.identity, tables });
     const settled = await this.#settle();
     if (settled.includes(undefined))
       control.warn('The rows are published, but cleaning up failed. The next export to each table will finish it.');
     if (settled.includes(null) && !published[0]?.earlier) throw runFailure('OutcomeUnknown', COMMIT_LOST);
-    return published;
+    // A file of bad rows is written last, and adds its own warnings.
+    return published.map((own, index) => settled[index] ?? own);
   }
 
   /** Undefined unless the run had already committed. A failure to clean up is left to the next run. */
@@ -169,11 +176,12 @@ class RelatedExport {
   conclude(published: PublishedRows[]): ExportAllResult & { earlier?: true } {
     const { state, control } = this;
     const tables = state.members.map((member, index) => {
-      const { changes, previousTable, warnings = [] } = published[index] as PublishedRows;
+      const { changes, previousTable, earlier, badRowsFile, warnings = [] } = published[index] as PublishedRows;
       this.#warn(member, warnings);
       if (changes.overridden)
         this.#warn(member, [`Lines overridden by a later one with the same primary key: ${changes.overridden}.`]);
-      return { table: member.table, ...member.loaded, ...changes, previousTable, validated: member.validated };
+      const totals = earlier ? { ...member.loaded, badRowsFile } : totalsOf(member);
+      return { table: member.table, ...totals, ...changes, previousTable, validated: member.validated };
     });
     control.enter('done');
     const { finished, warnings } = control.progress.state;
@@ -230,4 +238,8 @@ class RelatedExport {
   #warn({ table }: Member, warnings: string[]): void {
     this.control.warn(...warnings.map((warning) => `${table}: ${warning}`));
   }
+}
+
+function totalsOf({ loaded, plan }: Member): Totals & { badRowsFile?: string } {
+  return { ...loaded, badRowsFile: loaded.badRows ? plan?.badRowsFile : undefined };
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import type { ExportAllResult } from '../../../job/export-all-steps';
 import { DATABASE_KINDS, traitsOf } from '../../support/databases';
@@ -43,9 +44,9 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       for (const name of names) found[name] = (await e.rows(prefix + name)).join(' ').replaceAll('|', ',');
       return found;
     }
-    async function refusal(input: Rows, destination?: object): Promise<string> {
+    async function refusal(input: Rows, destination?: object, rest?: object): Promise<string> {
       const before = await read();
-      const failure = await failureOf(run(input, destination));
+      const failure = await failureOf(run(input, destination, rest));
       expect([await read(), await e.leftovers()]).toEqual([before, []]);
       return plain(failure);
     }
@@ -142,6 +143,23 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect(await f.refusal(NEW, { database: 'direct' })).toMatch(/^AccessDenied: head: .* needs staging tables/);
     await e.trigger(`${f.prefix}head`, 'AFTER INSERT', `INSERT INTO ${f.prefix}line VALUES (NEW.id, NEW.id)`);
     expect(await f.refusal(NEW)).toMatch(/^Refused: A trigger adds rows to line/);
+  });
+
+  test('bad rows count for all tables together, and one that was a parent leaves no orphan', async () => {
+    const f = await family(headAndLine(), OLD);
+    const input = { head: '2,a 3,b x,c', line: '20,3 21,x' };
+    const allowing = (max: number) => ({ badRows: { max, dir: `file://${e.root}/bad` } });
+    const { scan } = await e.worker.run('ScanExportAllWorkflow', e.job(f.write(input), REPLACE, allowing(1)));
+    const findings = ['head', 'line'].map((name) => ({ table: f.prefix + name, count: 1 }));
+    expect(scan).toMatchObject({ rows: 5, badRows: 2, wouldStop: true, findings });
+    expect(await f.refusal(input, REPLACE, allowing(1))).toMatch(/More rows are bad than the 1 /);
+    const orphaning = { head: '2,a 3,toolongtofit', line: '20,3' };
+    expect(await f.refusal(orphaning, REPLACE, allowing(2))).toMatch(/line\/part-0, line 1, column head: /);
+
+    const { rows, badRows, tables } = await f.run(input, REPLACE, allowing(2));
+    expect([rows, badRows, await f.read()]).toEqual([3, 2, { head: NEW.head, line: '20,3' }]);
+    const setAside = tables.map(({ badRowsFile }) => JSON.parse(readFileSync(new URL(badRowsFile), 'utf8')).text);
+    expect([setAside.map((text) => text.trim()), readdirSync(`${e.root}/bad`).length]).toEqual([['x,c', '21,x'], 2]);
   });
 
   test('the command previews, keeps the old rows, and rolls back together or not at all', async () => {
