@@ -6,7 +6,7 @@ import { messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
 import { reword, withFacts } from '../command-error';
 import { interruption } from '../exit';
-import { nameFlags } from '../flags/tools';
+import { nameFlags, type ToolName } from '../flags/tools';
 import { log } from '../output/log';
 import { accessOf, ownWorkerConfig, requireHive } from '../run/own-worker';
 import { withNameHint } from '../translate/connector';
@@ -89,9 +89,11 @@ class ResultPrinter {
 }
 
 export async function runRollback(args: string[]): Promise<void> {
+  let tool: ToolName = 'export';
   try {
     const line = parseRollbackLine(args);
     const { allowReadOnly, ...target } = line.job;
+    if ('tables' in target) tool = 'export-all-tables';
     const warn = (notice: string): void => log('WARN', notice);
     line.warnings.forEach(warn);
     const { rollBack } = await import('../../transfer/export/publish.js');
@@ -105,7 +107,7 @@ export async function runRollback(args: string[]): Promise<void> {
     log('INFO', `Rolled back ${'tables' in target ? target.tables.join(', ') : target.table}.`);
   } catch (error) {
     // The table is at fault in an export's terms, so an export's flags are the ones to name.
-    throw reword(error, `Rollback failed: ${nameFlags(messageOf(error), 'export')}`);
+    throw reword(error, `Rollback failed: ${nameFlags(messageOf(error), tool)}`);
   }
 }
 

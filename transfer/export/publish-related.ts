@@ -17,7 +17,7 @@ import { tooManyBadRows } from './bad-rows';
 import type { Announce } from './destination';
 import { checkInput, PieceReaders } from './piece-reader';
 import { withJobSet } from './plan-related';
-import { checkBadRows } from './publish';
+import { checkBadRows, explainBadRow } from './publish';
 import { dropOverridden, guardTarget, refuseEmpty } from './publisher';
 import { applyTogether, checkMembers, inClaimOrder, nameOf, patientlyForAll, withTableSet } from './table-set';
 
@@ -97,7 +97,7 @@ async function publishOnce(
       }
       return published;
     }),
-  );
+  ).catch(explainBadRow(run));
 }
 
 async function prepare(access: Access, part: Part, signal: AbortSignal): Promise<Part & TableLoad> {

@@ -67,7 +67,7 @@ export async function checkBadRows(ledger: Ledger, { job, plan }: PlannedRun): P
   return totals.badRows;
 }
 
-function explainBadRow({ job }: PlannedRun): (error: unknown) => never {
+export function explainBadRow({ job }: PlannedRun): (error: unknown) => never {
   return (error) => {
     if (job.badRows?.max && error instanceof DecantError && error.code === 'BadValue')
       error.message += ' This shows only as the rows are published, when `badRows.max` can no longer set one aside.';

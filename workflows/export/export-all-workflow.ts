@@ -138,6 +138,7 @@ class RelatedExport {
     });
     if (state.pending.length > 0) return void (await throwIfCancelled());
 
+    // No keys are screened for bad rows, since that would look for a new child's parent among the old rows.
     for (const member of job.validate ? state.members : []) {
       const { validated, warnings } = await this.#step('validating', member, decantValidateStaging);
       member.validated = validated;

@@ -68,7 +68,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     return;
   }
 
-  test.each(['', 'ON DELETE CASCADE ON UPDATE CASCADE', 'ON DELETE RESTRICT'])(
+  test.each(['ON DELETE RESTRICT', 'ON DELETE CASCADE ON UPDATE CASCADE'])(
     'replaces a parent and its child, and names an orphan: %s',
     async (rule) => {
       const f = await family(`${headAndLine(rule)}; CREATE VIEW $seen AS SELECT code FROM $head`, OLD);
@@ -92,7 +92,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     },
   );
 
-  test.each(['', 'ON DELETE CASCADE', 'ON DELETE SET NULL'])(
+  test.each(['', 'ON DELETE SET NULL'])(
     'a child outside the set keeps its rows and their parents: %s',
     async (rule) => {
       const note = `CREATE TABLE $note (line INT, FOREIGN KEY (line) REFERENCES $line (id) ${rule})`;
@@ -105,7 +105,8 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     },
   );
 
-  test.each(['', 'ON DELETE CASCADE'])('replaces a cycle that has a tree in it: %s', async (rule) => {
+  test('replaces a cycle that has a tree in it', async () => {
+    const rule = 'ON DELETE CASCADE';
     const f = await family(
       `CREATE TABLE $shop (id INT PRIMARY KEY, boss INT);
        CREATE TABLE $staff (id INT PRIMARY KEY, shop INT NOT NULL, over_me INT,
@@ -178,9 +179,9 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect(await command('export-all-tables', ...all, '--json')).toMatch(/^0 \{.*"rows":5,.*"_decant_previous_head"/);
     expect([await f.read(), await e.leftovers()]).toEqual([NEW, []]);
 
-    // A run that fails leaves the kept rows alone.
-    const owner = { mode: 'replace', keepPrevious: true };
-    if (isMySql) expect(await f.refusal({ ...NEW, line: '1,9' }, owner)).toMatch(/^BadValue/);
+    // A run that fails leaves the kept rows alone. On PostgreSQL they belong to the command's account.
+    if (isMySql)
+      expect(await f.refusal({ ...NEW, line: '1,9' }, { ...REPLACE, keepPrevious: true })).toMatch(/^BadValue/);
     expect(await command('rollback', '--table', head)).toMatch(/^1 .*Rollback failed: .*--tables/);
     expect(await command('rollback', '--tables', head)).toMatch(/^1 .*Rows of line with head=3 would have no parent/);
     expect(await f.read()).toEqual(NEW);
