@@ -100,12 +100,19 @@ export class DeferredForeignKeys {
     await session.write('SAVEPOINT decant_trial');
     await work();
     await session.write('ROLLBACK TO SAVEPOINT decant_trial');
-    return this.unchecked(work);
+    return this.#unchecked(work);
   }
 
-  /** For a delete that will be `unchecked`: has `check` cover these of the keys that refer to the target. */
-  async deferChildren(isWanted: (key: ForeignKey) => boolean): Promise<void> {
-    await this.#defer((await readKeysTo(this.session, this.target.name)).filter(isWanted));
+  /** As `whileDeleting`, among several tables. A child that `isReplaced` checks its own keys, and is empty unless in a cycle. */
+  async whileEmptying<T>(
+    work: () => Promise<T>,
+    isReplaced: (key: ForeignKey) => boolean,
+    isInCycle: boolean,
+  ): Promise<T> {
+    const keys = await readKeysTo(this.session, this.target.name);
+    const outside = keys.filter((key) => !isReplaced(key));
+    await this.#defer(outside);
+    return outside.length > 0 || isInCycle || keys.some((key) => key.selfReferring) ? this.#unchecked(work) : work();
   }
 
   /** In a cycle of tables, a parent may come later too. */
@@ -129,7 +136,7 @@ export class DeferredForeignKeys {
   async #deferring<T>(keys: ForeignKey[], work: () => Promise<T>): Promise<T> {
     if (keys.length === 0) return work();
     await this.#defer(keys);
-    return this.unchecked(work);
+    return this.#unchecked(work);
   }
 
   async #defer(keys: ForeignKey[]): Promise<void> {
@@ -138,7 +145,7 @@ export class DeferredForeignKeys {
     }
   }
 
-  async unchecked<T>(work: () => Promise<T>): Promise<T> {
+  async #unchecked<T>(work: () => Promise<T>): Promise<T> {
     await this.session.write('SET foreign_key_checks = 0');
     try {
       return await work();

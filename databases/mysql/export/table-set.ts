@@ -64,11 +64,10 @@ async function replaceAll(session: Session, groups: TableLoad[][]): Promise<Map<
   for (const { staged } of loads)
     for (const key of await readKeysFrom(session, staged.target.name)) ownKeys.add(keyId(key));
 
-  // Before any delete, so that no child's lost parent is taken for one that it never had.
-  for (const { keys } of loads) await keys.deferChildren((key) => !ownKeys.has(keyId(key)));
   const changes = new Map<SetMember, RowChanges>();
-  for (const { member, table, count, keys } of loads.toReversed()) {
-    const { rows: deleted } = await keys.unchecked(() => blame(FIELD, session.write(`DELETE FROM ${table}`)));
+  for (const { member, table, count, keys, isInCycle } of loads.toReversed()) {
+    const remove = (): Promise<{ rows: number }> => blame(FIELD, session.write(`DELETE FROM ${table}`));
+    const { rows: deleted } = await keys.whileEmptying(remove, (key) => ownKeys.has(keyId(key)), isInCycle);
     changes.set(member, { ...NO_CHANGES, inserted: count, deleted });
   }
   for (const { staged, count, keys, isInCycle } of loads) {

@@ -146,6 +146,25 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect(await f.refusal(NEW)).toMatch(/^Refused: A trigger adds rows to line/);
   });
 
+  if (!isMySql) {
+    test('takes partitions, and leaves a deferred check of two tables until both are in', async () => {
+      const f = await family(
+        `CREATE TABLE $head (id INT PRIMARY KEY, code TEXT) PARTITION BY RANGE (id);
+         CREATE TABLE $low PARTITION OF $head FOR VALUES FROM (0) TO (3); CREATE TABLE $high PARTITION OF $head DEFAULT;
+         CREATE TABLE $line (id INT, head INT REFERENCES $head ON DELETE CASCADE) PARTITION BY RANGE (id);
+         CREATE TABLE $rest PARTITION OF $line DEFAULT`,
+        OLD,
+      );
+      await f.query(`CREATE FUNCTION $used() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+          IF NOT EXISTS (SELECT FROM $line WHERE head = NEW.id) THEN RAISE ''A head has no line''; END IF; RETURN NEW; END';
+        CREATE CONSTRAINT TRIGGER used AFTER INSERT ON $head INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION $used()`);
+      expect(await f.refusal({ ...NEW, line: '20,3' })).toMatch(/^BadValue: A head has no line/);
+      expect(await f.refusal({ ...NEW, low: '2,a' })).toMatch(/^Refused: low: It shares a partition with head/);
+      await f.run(NEW);
+      expect(await f.read()).toEqual(NEW);
+    });
+  }
+
   test('bad rows count for all tables together, and one that was a parent leaves no orphan', async () => {
     const f = await family(headAndLine(), OLD);
     const input = { head: '2,a 3,b x,c', line: '20,3 21,x' };
@@ -185,9 +204,13 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect(await command('rollback', '--table', head)).toMatch(/^1 .*Rollback failed: .*--tables/);
     expect(await command('rollback', '--tables', head)).toMatch(/^1 .*Rows of line with head=3 would have no parent/);
     expect(await f.read()).toEqual(NEW);
+    await f.query('CREATE TABLE $note (line INT, FOREIGN KEY (line) REFERENCES $line (id) ON DELETE CASCADE)');
     for (const rows of [OLD, NEW]) {
       expect(await command('rollback', '--tables', `${line},${head}`)).toMatch(/^0 .*Rolled back line, head/);
       expect([await f.read(), await e.leftovers()]).toEqual([rows, []]);
     }
+    await e.trigger(line, 'AFTER INSERT', `UPDATE ${head} SET code = 'z' WHERE id = 1`);
+    expect(await command('rollback', '--tables', `${line},${head}`)).toMatch(/^1 .*a trigger changes the rows of head/);
+    expect(await f.read()).toEqual(NEW);
   });
 });
