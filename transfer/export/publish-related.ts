@@ -4,7 +4,7 @@ import { cannotRollBack, commitRollback, refuseUnsettled, rollbackTarget } from 
 import { StagedRows } from '../../databases/shared/staged-rows';
 import { countRows, dropWorkTable, nothingKept, spareTableOf, tableExists } from '../../databases/shared/work-tables';
 import type { SetMember, TableLoad, TableSet } from '../../databases/table-set';
-import { DecantError, inTable } from '../../job/errors';
+import { DecantError, inTable, tooManyBadRows } from '../../job/errors';
 import { memberJob, type StagedTablesRun } from '../../job/export-all-steps';
 import type { PlannedRun, PublishedRows } from '../../job/export-steps';
 import type { Access } from '../../lake/access';
@@ -13,7 +13,6 @@ import { checkHeld, findPublished, KEEPING, recordCommit } from '../ledger/claim
 import { exchangeReceipts } from '../ledger/earlier-runs';
 import { Ledger } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
-import { tooManyBadRows } from './bad-rows';
 import type { Announce } from './destination';
 import { checkInput, PieceReaders } from './piece-reader';
 import { withJobSet } from './plan-related';
@@ -65,7 +64,7 @@ async function publishOnce(
   const max = run.job.badRows?.max ?? 0;
   let badRows = 0;
   for (const part of parts) badRows += await checkBadRows(part.ledger, part.run);
-  if (badRows > max) throw tooManyBadRows(max);
+  if (badRows > max) throw new DecantError('BadValue', tooManyBadRows(max), 'badRows.max');
   const loads: (Part & TableLoad)[] = [];
   for (const part of parts) loads.push(await prepare(access, part, signal));
   const unreported = await exchangeReceipts(parts);
