@@ -156,7 +156,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'export-scan': { ...exportFrom('two'), type: 'ScanExportWorkflow' },
 
     'export-all': { ...related('replace', { validate: true }), files: RELATED },
-    'export-all-steered': { ...related('replace', CRAWL), files: RELATED, ...STEERED },
+    'export-all-steered': { ...related('replace', CRAWL), files: RELATED, ...STEERED, continues: true },
     'export-all-cancelled': { ...related('replace', CRAWL), files: RELATED, ...CANCELLED_BY_SIGNAL },
     'export-all-failed': {
       ...related('insert'),
