@@ -7,6 +7,9 @@ import type { WriterSession } from '../table-writer';
 
 const CORRECT_IT = 'Correct the input or the table, and run again.';
 
+/** Halves would send and undo each row many more times, where several are bad. */
+const PARTS_OF_A_REFUSAL = 8;
+
 export const OUTSIDE_SLICE = 'The row does not meet `destination.where`';
 
 /** The server did not take some rows exactly as they were sent. */
@@ -89,9 +92,9 @@ export async function applyAllBut(
       typeof objection === 'string' ? { row: from, ...explainRefusal(session, target, objection) } : objection,
     );
   }
-  const middle = Math.floor((from + to) / 2);
-  await applyAllBut(session, target, apply, [from, middle], onRefusal);
-  await applyAllBut(session, target, apply, [middle, to], onRefusal);
+  const step = Math.ceil((to - from) / PARTS_OF_A_REFUSAL);
+  for (let first = from; first < to; first += step)
+    await applyAllBut(session, target, apply, [first, Math.min(to, first + step)], onRefusal);
 }
 
 /** Such as `file:///in/part-0, line 17, column name: Data too long for column 'name'.` */

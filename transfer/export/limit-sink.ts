@@ -1,8 +1,7 @@
-import { instantOf } from '../../bytes/zone-clock';
 import { outOfRange, tooLong } from '../../databases/shared/value-checks';
 import { ForwardingSink } from '../../formats/rules/forwarding-sink';
 import type { TargetColumn } from '../../job/export-steps';
-import { type DateTime, type RowSink, ValueError } from '../../job/row-sink';
+import type { RowSink } from '../../job/row-sink';
 
 const SIZED = /^(?:(?:var)?(?:char|binary)|character(?: varying)?)\((\d+)\)(?!\[)/i;
 const PADDED = /^char(acter)?\(/i;
@@ -31,7 +30,7 @@ function limitsOf(column: TargetColumn): Limits {
   };
 }
 
-/** For a scan, which has no server to refuse a value: checks the limits that a column's type states. */
+/** Checks the limits that a column's type states. A scan has no server to do so, and a load pays dearly for each refusal. */
 export class LimitSink extends ForwardingSink {
   readonly #limits: Limits[];
 
@@ -53,13 +52,6 @@ export class LimitSink extends ForwardingSink {
     const text = bytes.toString('latin1', start, end);
     const whole = /^[+-]?0*(\d*)(\.\d*)?$/.exec(text)?.[1] ?? '';
     if (whole.length > wholeDigits) throw outOfRange(index, column, text);
-  }
-
-  override dateTime(index: number, value: DateTime): void {
-    this.next.dateTime(index, value);
-    // Whether a date may have a zero part is the server's to say.
-    if (value.month > 0 && value.day > 28 && Number.isNaN(instantOf(value)) && !this.#limits[index]?.column.generated)
-      throw new ValueError(index, 'The value is on no day of the calendar.');
   }
 
   override text(index: number, bytes: Buffer, start: number, end: number): void {

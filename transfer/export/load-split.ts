@@ -10,8 +10,9 @@ import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { explainSize } from './check-size';
 import { type StagingTask, withLedger, withStagingWriter, writerDatabase } from './destination';
-import { loadPieces, type PieceLoad, type SetAside } from './load-pieces';
+import { loadPieces, type PieceLoad } from './load-pieces';
 import { allowPieces } from './piece-reader';
+import type { SetAside } from './send-batch';
 
 type SplitToLoad = StagingTask & { split: number };
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { badRowsOf } from '../../support/bad-rows';
-import { DATABASE_KINDS } from '../../support/databases';
+import { DATABASE_KINDS, traitsOf } from '../../support/databases';
 import { failureOf, lines, useExportScene } from './export-scene';
 
 const TYPED = 'id INT PRIMARY KEY, s VARCHAR(5) NOT NULL, d DECIMAL(4,1), n SMALLINT';
@@ -61,6 +61,18 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect(scan).toMatchObject({ rows: 10, badRows: 6, errors: [], wouldStop: true });
     const columns = scan.findings.map(({ column, count }) => `${column?.toLowerCase()} ${count}`);
     expect(columns.sort()).toEqual(['id 1', 'n 1', 'n 1', 's 1', 's 1', 'undefined 1', 'undefined 1']);
+  });
+
+  test('finds each row that only the server refuses, and takes back its counts', async () => {
+    const types: Record<string, string> = { mysql: 'TINYTEXT', postgres: 'INET', h2: "ENUM('::1')" };
+    const type = types[traitsOf(kind).server] ?? 'CHAR(3)';
+    const table = await e.table(`id INT, d DECIMAL(4,1), v ${type}`);
+    const { badRows, read } = aside(3);
+    const input = lines(100, (n) => `${n},1.25,${[1, 50, 51].includes(n) ? 'é'.repeat(200) : '::1'}`);
+    const result = await e.run(input, { table, round: true }, { badRows, validate: true });
+    expect(result).toMatchObject({ rows: 97, badRows: 3, altered: { rounded: 97 }, validated: { rows: 97 } });
+    expect(read().map(({ line }) => line)).toEqual([1, 50, 51]);
+    expect(await e.rows(table, 'SUM(id)')).toEqual([String(5050 - 102)]);
   });
 
   test('a set-aside line overrides no other, in parts too', async () => {

@@ -47,7 +47,7 @@ const update: Mode = {
   counts: { updated: 100, unmatched: 300 },
 };
 
-/** Of every 50 lines, the reader refuses one and the server another. */
+/** Among every 50 lines, one does not parse and one is too long. */
 const MIXED = DOUBLED.flatMap((line, index) => (index % 50 === 9 ? [line, `x${line}`, line + '!'.repeat(20)] : line));
 
 const throughGivenTable = (mode: Mode): Mode => ({
