@@ -1,11 +1,13 @@
 // The process that does one run of a backfill.
+import { messageOf } from '../../job/errors';
 import { factsOf } from '../command-error';
 import { runToExit } from '../exit';
 import { runSaved } from './run-saved';
 
-async function tellCommand(error: unknown): Promise<never> {
-  await new Promise((resolve) => process.send?.(factsOf(error), resolve));
-  throw error;
+/** The command reports the failure, with the date at which to go on. */
+async function tellCommand(error: unknown): Promise<void> {
+  await new Promise((resolve) => process.send?.({ ...factsOf(error), message: messageOf(error) }, resolve));
+  process.exitCode = 1;
 }
 
 process.once('message', (step: Parameters<typeof runSaved>) => runToExit(runSaved(...step).catch(tellCommand)));

@@ -45,14 +45,16 @@ export async function backfill(client: Client, saved: SavedJob, line: Line, rang
     // A command's own worker serves one run and ends with its process. The password goes by the pipe between the two.
     child = fork(builtFile('cli/commands/backfill-step.js'));
     child.send([saved.tool, { ...ready, job: { ...job, runDate } }]);
-    let facts: FailureFacts | undefined;
-    child.once('message', (told: FailureFacts) => {
-      facts = told;
+    let failure: Partial<FailureFacts> & { message?: string } = {};
+    child.once('message', (told: typeof failure) => {
+      failure = told;
     });
     const [code] = await once(child, 'close');
+    if (code === 0) continue;
+    const { message, retryable, ...facts } = failure;
+    const error = new Error(message ? `${message}\n${stopped}` : stopped);
     // The same command again would repeat the dates before this one.
-    if (code !== 0)
-      throw withFacts(new Error(stopped), { ...facts, retryable: index === 0 && facts?.retryable === true });
+    throw withFacts(error, { ...facts, retryable: index === 0 && retryable === true });
   }
 }
 

@@ -117,6 +117,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
       ...importTo('long-filter', { ...CRAWL, source: { ...item, where: `note <> '${'y'.repeat(2000)}'` } }),
       steer: (run) => underWay(run).then(() => run.signal('throttle', { rowsPerSecond: 0 })),
     },
+    'import-timed-out': { ...importTo('timed-out', { ...CRAWL, timeoutSeconds: 3 }), ends: 'FAILED' },
     'import-cancelled': { ...importTo('cancelled', CRAWL), ...CANCELLED_BY_SIGNAL },
     'import-failed': { ...importTo('failed', { source: { ...item, table: 'bad' }, parallelism: 1 }), ends: 'FAILED' },
     'import-bad-rows': importTo('bad-rows', {

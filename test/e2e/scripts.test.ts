@@ -63,6 +63,19 @@ describe.concurrent('a failure', () => {
     expect((await decant(['eval', '--connect', NOWHERE, '-e', 'SELECT 1'])).code).toBe(75);
   });
 
+  test('exits with 75, and the result of each table, if all that failed found the database busy', async (t) => {
+    const user = `${db.name}_busy`;
+    // The one connection lists the tables.
+    await db.query(`CREATE USER ${user} WITH MAX_CONNECTIONS_PER_HOUR 1; GRANT SELECT ON ${db.name}.* TO ${user}`);
+    t.onTestFinished(async () => void (await db.query(`DROP USER ${user}`)));
+    const flags = ['--username', user, '--tables', 'small', '--warehouse-dir', `file://${tempDir(t)}`];
+    expect(await asJson(['import-all-tables', '--connect', db.url, ...flags])).toMatchObject({
+      code: 75,
+      tables: [{ table: 'small', error: expect.any(String) }],
+      error: { code: 'TablesFailed', retryable: true },
+    });
+  });
+
   test('exits with 1 if a statement was cut off, since it may have taken effect', async () => {
     const { code, stderr } = await decant(line('eval', '-e', 'KILL CONNECTION_ID()'));
     expect(code, stderr).toBe(1);
