@@ -135,6 +135,10 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   if (isOver && (await endedBeforeCommit(handle, runId).catch(() => false))) throw unpublished;
   const notKnown = (message: string): DecantError => new DecantError('OutcomeUnknown', message);
   const unknown = `${reason} ${NOT_KNOWN}: the rows may be published.`;
+  if (workflowType === 'VerifyWorkflow') throw unpublished;
+  if (workflowType === 'StepsWorkflow') {
+    throw notKnown(`${reason} ${NOT_KNOWN}: some steps may be published. The same command would run them all again.`);
+  }
   if (receiptKey === undefined) throw notKnown(`${unknown} Check the destination before you run it again.`);
   if (workflowType === 'ImportAllWorkflow') {
     throw notKnown(`${reason} ${NOT_KNOWN}: some tables may be published. ${RUN_AGAIN}`);

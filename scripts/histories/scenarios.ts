@@ -179,15 +179,15 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'merge-failed': { ...mergeTo('merge-failed', 'missing'), ends: 'FAILED' },
     'merge-preview': { ...mergeTo('merge-preview'), type: 'PreviewMergeWorkflow' },
 
-    verify: { ...importTo('two'), type: 'VerifyWorkflow' },
+    steps: { ...importThenVerify('steps', 'steps', CRAWL), ...STEERED },
+    'steps-cancelled': { ...importThenVerify('steps-cancelled', 'steps', CRAWL), ...CANCELLED_BY_SIGNAL },
+    'steps-failed': { ...importThenVerify('steps-failed', 'missing'), ends: 'FAILED' },
+    verify: { ...importTo('steps'), type: 'VerifyWorkflow' },
     'verify-failed': {
-      ...importTo('two', { source: { ...item, where: 'id > 1' } }),
+      ...importTo('steps', { source: { ...item, where: 'id > 1' } }),
       type: 'VerifyWorkflow',
       ends: 'FAILED',
     },
-    steps: { ...importThenVerify('steps', 'steps', CRAWL), ...STEERED },
-    'steps-cancelled': { ...importThenVerify('steps-cancelled', 'two', CRAWL), ...CANCELLED_BY_SIGNAL },
-    'steps-failed': { ...importThenVerify('steps-failed', 'missing'), ends: 'FAILED' },
 
     'drop-log': { type: 'DropLogWorkflow', job: { workflowType: 'ImportWorkflow', job: importTo('two').job } },
     'remove-receipts': {
