@@ -127,7 +127,7 @@ function ownersOf({ path, owner, names }: JobFile, saved: SavedJob[]): [string, 
 function guardPrune(file: JobFile, saved: SavedJob[], { left, warnings }: Plan, force: boolean): void {
   const namesOf = (jobs: SavedJob[]): string => jobs.map(({ name }) => name).join(', ');
   const kept = saved.filter(({ name }) => file.names.includes(name));
-  if (left.length > kept.length && !force) {
+  if (left.length > file.names.length && !force) {
     const text = `--prune would delete most of this file's jobs, as if it had been cut short: ${namesOf(left)}.`;
     file.fault(undefined, `${text} ${FORCE}`, ['jobs']);
   }

@@ -106,10 +106,13 @@ export class JobFile extends YamlFile {
       timeout,
     } = settings as Settings;
     const trigger = { cron, every, zone: timeZone };
-    attempt(
-      () => readTrigger(trigger),
-      (error) => this.faultInTimes(name, error),
-    );
+    // Temporal would keep it as an interval, which never reads back as this `cron`.
+    if (cron?.trim().startsWith('@every')) this.faultIn(name, '`cron` cannot be an interval. Give `every`.', ['cron']);
+    else
+      attempt(
+        () => readTrigger(trigger),
+        (error) => this.faultInTimes(name, error),
+      );
     if (keepTimes && (cron ?? every ?? timeZone) !== undefined)
       this.faultIn(name, '`keepTimes` cannot be combined with `cron`, `every` or `timeZone`.', ['keepTimes']);
 

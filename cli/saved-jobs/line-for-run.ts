@@ -52,12 +52,9 @@ const FLAGS_OF_ONE_RUN = [
 ];
 
 /** A job with no saved flags has no login either, so the workers of its queue run it. */
-function lineOnQueue({ name, tool, job: stored, schedule }: SavedJob, args: string[]): Line {
+function lineOnQueue({ name, tool, job: stored, taskQueue }: SavedJob, args: string[]): Line {
   const hasQueue = new CommandLine(flagToolOf(tool), args).has('task-queue');
-  const typed = new CommandLine(
-    flagToolOf(tool),
-    hasQueue ? args : [`--task-queue=${schedule.action.taskQueue}`, ...args],
-  );
+  const typed = new CommandLine(flagToolOf(tool), hasQueue ? args : [`--task-queue=${taskQueue}`, ...args]);
   typed.applyDispositions();
   const other = Object.keys(givenFlags(typed)).find((flag) => !FLAGS_OF_ONE_RUN.includes(flag));
   if (other !== undefined || typed.extra.length > 0) {

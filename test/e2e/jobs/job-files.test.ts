@@ -1,11 +1,12 @@
 // On a local server, which no other test's jobs are on, and whose workers serve only what the command has approved.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, type ScheduleOptions } from '@temporalio/client';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { runJob } from '../../../cli/commands/job';
+import type { Progress } from '../../../job/control';
 import { readCodec } from '../../../workers/local-server/state-files';
 import { decant, until } from '../../support/decant';
 import { type LocalScene, localScene } from '../local-server/scene';
@@ -245,4 +246,23 @@ test('a scheduled run after an edit is served, and a verify on a worker fails wh
   );
   expect([code, stdout]).toEqual([1, expect.stringContaining('Keys extra: 1\n  ')]);
   expect(stderr).toContain('differs from its source. Keys extra: 1.');
+});
+
+test('progress, a pause and a cancel reach the running step, and no later step starts', async () => {
+  await scene.db.query("CREATE TABLE big (id INT PRIMARY KEY) SELECT seq AS id, REPEAT('x', 1000) FROM seq_1_to_2000");
+  const steps = [{ import: copy('big', 'big', { rowsPerSecond: 2 }) }, { import: copy('sale', 'later') }];
+  const run = await client.workflow.start('StepsWorkflow', {
+    taskQueue: 'decant',
+    workflowId: 'steered',
+    args: [{ steps }],
+  });
+  await until('rows', async () => (await run.query<Progress>('progress')).rows > 0);
+  const [{ workflowId }] = (await run.describe()).raw.pendingChildren;
+  const step = client.workflow.getHandle(workflowId);
+  await run.signal('pause');
+  await until('the step to pause', async () => (await step.query<Progress>('progress')).paused);
+  await run.signal('cancel');
+  await expect(run.result()).rejects.toMatchObject({ cause: { name: 'CancelledFailure' } });
+  expect((await step.describe()).status.name).toBe('CANCELLED');
+  expect(['big', 'later'].filter((dir) => existsSync(join(scene.root, dir)))).toEqual([]);
 });

@@ -53,6 +53,10 @@ test.each([
   ['--set-last-value 5', 'Name the job'],
   ['a --backfill 2024-03-05', 'two dates'],
   ["--show a'b", 'no quote'],
+  ['--create n -- eval --query x', 'cannot save eval'],
+  ['--create n -- steps', 'Write them in a file'],
+  ['--apply f --task-queue q', 'only beside --config'],
+  ['--list --prune', 'takes no other arguments'],
   ['--create n --import --table t', 'with the space'],
 ])('refuses job %s', (line, message) => {
   expect(() => defineJob(read(line))).toThrow(message);

@@ -1,5 +1,5 @@
 // Mirrors of PostgreSQL, by the command.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { useLogicalPostgres } from '../../../faults/support/private-postgres';
 import { decant, startDecant, tempDir, until } from '../../../support/decant';
@@ -86,4 +86,25 @@ test('a worker drops the slot of all tables, and a delete that cannot gives the 
   expect(await succeeds('job', '--delete', name, ...onQueue)).toContain(`and publication, ${slot}.`);
   expect(await kept()).toBe(0);
   await sql(statement);
+});
+
+test('--prune drops the slot of a mirror that has left its file, and not of one that was renamed', async () => {
+  const { url, name, dir, kept } = await setUp();
+  const worker = await startWorker({ databases: { shop: { url, username: 'postgres' } }, stores: [`file://${dir}`] });
+  onTestFinished(worker.stop);
+  const mirror = {
+    source: { database: 'shop', table: 't' },
+    destination: { dir: `file://${dir}/t` },
+    incremental: { mode: 'log' },
+  };
+  function apply(jobs: object, ...flags: string[]) {
+    writeFileSync(`${dir}/jobs.yml`, JSON.stringify({ owner: name, defaults: { taskQueue: worker.taskQueue }, jobs }));
+    return succeeds('job', '--apply', `${dir}/jobs.yml`, '--prune', ...flags);
+  }
+  await apply({ [name]: { import: mirror } });
+  await succeeds('job', '--exec', name);
+  await apply({ [`${name}-2`]: { steps: [{ name: 'mirror', import: mirror }] } });
+  expect(await kept()).toBe(2);
+  expect(await apply({}, '--force')).toContain('Dropped its replication slot');
+  expect(await kept()).toBe(0);
 });
