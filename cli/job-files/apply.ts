@@ -67,6 +67,11 @@ function report({ jobs, left, warnings }: Plan, pruned: SavedJob[]): void {
   for (const { settings, old, changes } of jobs) {
     const { name, tool, job, paused } = settings;
     console.log([`${old ? '~' : '+'} ${name}`, ...changes.map(describeChange)].join('\n    '));
+    const [open] = old && old.taskQueue !== settings.taskQueue ? old.schedule.info.runningActions : [];
+    if (open) {
+      const remedy = `If no worker serves it, run: temporal workflow terminate --workflow-id ${open.workflow.workflowId}`;
+      log('WARN', `${name}: Later runs wait for one that is open on the old queue. ${remedy}`);
+    }
     if (old?.paused && !paused && policiesFor(job, tool)?.overlap === 'BUFFER_ALL')
       log(
         'WARN',

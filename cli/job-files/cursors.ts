@@ -39,8 +39,11 @@ const ROWS = [
   'source.table',
   'source.where',
   'source.query',
+  'source.timeZone',
   'split.boundaryQuery',
 ];
+
+const SLOT_STAYS = ' On PostgreSQL, its replication slot would stay and fill the disk: --delete the job first.';
 
 export function loadsOf({ name, tool, job }: WantedJob): Load[] {
   const loads = partsOf(tool, job).map((part, index) => ({ ...part, jobName: name, index }));
@@ -48,10 +51,11 @@ export function loadsOf({ name, tool, job }: WantedJob): Load[] {
 }
 
 /**
- * Writes into each of the `wanted` loads what it inherits from the one that it replaces. That is the load with the same
+ * Writes into each load of `jobs` what it inherits from the one that it replaces. That is the load with the same
  * job and step or else, as after a renaming, one with the same destination that the file no longer has.
  */
-export function carryCursors(wanted: Load[], saved: Load[]): CursorNote[] {
+export function carryCursors(jobs: WantedJob[], saved: Load[]): CursorNote[] {
+  const wanted = jobs.flatMap(loadsOf);
   const unmatched = new Set(saved);
   const earlier = new Map<Load, Load>();
   const tests = [
@@ -67,7 +71,15 @@ export function carryCursors(wanted: Load[], saved: Load[]): CursorNote[] {
     }
   }
   const notes = wanted.flatMap((load) => carryCursor(load, earlier.get(load)) ?? []);
-  return [...notes, ...sharedNames(wanted)];
+  // Only the deletion of a whole job drops a slot.
+  const ended = [...unmatched].filter((old) => mayHaveSlot(old) && jobs.some(({ name }) => name === old.jobName));
+  const slots = ended.map((load) => ({
+    load,
+    field: '',
+    text: `This mirror has left the job.${SLOT_STAYS}`,
+    isRisk: true,
+  }));
+  return [...notes, ...slots, ...sharedNames(wanted)];
 }
 
 function carryCursor(load: Load, old?: Load): CursorNote | undefined {
@@ -94,9 +106,7 @@ function carryCursor(load: Load, old?: Load): CursorNote | undefined {
   }
   if (before.mode === 'log') {
     const field = moved ?? differing(load, old, ['source.database']);
-    const slot = mayHaveSlot(old)
-      ? ' On PostgreSQL, the old replication slot would stay and fill the disk: --delete the job first.'
-      : '';
+    const slot = mayHaveSlot(old) ? SLOT_STAYS : '';
     if (field) return risk(field, `\`${field}\` has changed, so the mirror may lose its place in the log.${slot}`);
     return undefined;
   }

@@ -5,6 +5,7 @@ import { incrementalParts, type JobPart, partsOf } from '../../job/job-kinds';
 import { isRecord } from '../../job/payloads';
 import { parseStepsOutline, STEP_SCHEMAS } from '../../job/steps-job';
 import { parseDuration, spellDuration } from '../parser/arguments';
+import { checkName } from '../saved-jobs/job-line';
 import { CURSOR_STATE, type WantedJob } from './read-jobs';
 
 type Fields = Record<string, unknown>;
@@ -34,6 +35,11 @@ export function entryOf({ name, tool, job: whole, trigger, taskQueue, paused, ov
   const dateZone = job.runDateZone ?? (recurs ? 'UTC' : undefined);
   const timeZone = recurs ? (trigger?.zone ?? 'UTC') : dateZone;
   job.runDateZone = dateZone === timeZone ? undefined : dateZone;
+  if (tool === 'steps') {
+    // A file has no place for it beside the steps.
+    for (const part of partsOf(tool, job)) part.job.runDateZone ??= job.runDateZone;
+    job.runDateZone = undefined;
+  }
   const timeout = job.timeoutSeconds && spellDuration(job.timeoutSeconds);
   if (timeout) job.timeoutSeconds = undefined;
 
@@ -52,8 +58,9 @@ export function entryOf({ name, tool, job: whole, trigger, taskQueue, paused, ov
 }
 
 /** A Schedule that was made by other means may hold anything, even a password. No part of such a job is printed. */
-export function whyInvalid({ tool, job }: WantedJob): string | undefined {
+export function whyInvalid({ name, tool, job }: WantedJob): string | undefined {
   try {
+    checkName(name);
     for (const part of partsOf(tool, tool === 'steps' ? parseStepsOutline(job) : job))
       STEP_SCHEMAS[part.kind].parse(part.job);
     return undefined;

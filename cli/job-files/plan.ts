@@ -42,7 +42,7 @@ export async function planApply(client: Client, store: JobStore, file: JobFile, 
 
   const replaced = [...saved.filter(({ name }) => file.names.includes(name)), ...left];
   const savedLoads = replaced.filter((each) => !whyInvalid(each)).flatMap(loadsOf);
-  for (const { load, field, text, isRisk } of carryCursors(file.jobs.flatMap(loadsOf), savedLoads)) {
+  for (const { load, field, text, isRisk } of carryCursors(file.jobs, savedLoads)) {
     if (isRisk && !options.force)
       file.faultInPart(load.jobName, load, load.index, `${text} ${FORCE}`, field.split('.'));
     else plan.warnings.push(`${load.jobName}${load.step ? `, step ${load.step}` : ''}: ${text}`);

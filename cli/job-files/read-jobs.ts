@@ -151,11 +151,6 @@ export class JobFile extends YamlFile {
       if (isRecord(job.incremental) && key in job.incremental)
         fault(['incremental', key], `\`incremental.${key}\` is not for a file. ${advice}.`);
     }
-    if ((job.destination as Fields | undefined)?.fullRefresh)
-      fault(
-        ['destination', 'fullRefresh'],
-        '`destination.fullRefresh` would reload at every run. Give --full-refresh to --exec.',
-      );
     if (recurs && job.runDate && step === undefined)
       fault(['runDate'], '`runDate` would give every run the same date.');
   }

@@ -38,7 +38,8 @@ export class YamlFile {
     const problems = [...this.#document.errors, ...this.#document.warnings];
     for (const { code, message, pos } of problems) {
       const key = /^[^:\n]*/.exec(source.slice(pos[0]))?.[0];
-      const text = code === 'DUPLICATE_KEY' ? `${key} is given twice. Remove or rename one` : (ADVICE[code] ?? message);
+      const advice = ADVICE[/alias/i.test(message) ? 'BAD_ALIAS' : code] ?? message;
+      const text = code === 'DUPLICATE_KEY' ? `${key} is given twice. Remove or rename one` : advice;
       this.#add(pos[0], this.#jobAt(pos[0]), `${text}.`);
       // After one fault of syntax, the parser reports many that are not there.
       if (code !== 'DUPLICATE_KEY') return;

@@ -48,7 +48,7 @@ function reportCursor({ incremental }: ImportJob, { rows, badRows, lastValue }: 
   if (!incremental) return;
   if (rows === 0 && !badRows) log('INFO', 'No new rows detected since last import.');
   if (!incremental.oneOff) {
-    log('INFO', `Updated data for job: ${incremental.name}`);
+    if (incremental.name) log('INFO', `Updated data for job: ${incremental.name}`);
     return;
   }
   log('INFO', 'Incremental import complete! To continue from here next time, give these arguments:');

@@ -48,7 +48,7 @@ function applyDifference(base: unknown, from: unknown, to: unknown): unknown {
 const FLAGS_OF_ONE_RUN = [
   ...Object.keys(GROUPS.run.flags),
   ...['run-date', 'run-date-zone', 'num-mappers', 'max-rows-per-second', 'full-refresh', 'last-value'],
-  ...['scan', 'max-bad-rows', 'bad-rows-dir'],
+  ...['timeout', 'scan', 'max-bad-rows', 'bad-rows-dir'],
 ];
 
 /** A job with no saved flags has no login either, so the workers of its queue run it. */

@@ -8,6 +8,7 @@ import { parse, stringify } from 'yaml';
 import { runJob } from '../../../cli/commands/job';
 import type { Progress } from '../../../job/control';
 import { readCodec } from '../../../workers/local-server/state-files';
+import { restore } from '../../histories/released/restore';
 import { decant, until } from '../../support/decant';
 import { type LocalScene, localScene } from '../local-server/scene';
 import { linesIn } from './support';
@@ -169,7 +170,8 @@ test('what --dump prints applies with no change, however each job was made', asy
   await byTemporal('cron', { cronExpressions: ['*/15 1-5,20 * JAN-MAR MON-FRI'], timezone: 'Asia/Tokyo' });
   await byTemporal('jitter', { intervals: [{ every: '1h' }], jitter: '1m' });
   await byTemporal('leaky', {}, { ...oneOff, source: { database: 'jdbc:mysql://u:hunter2@db/shop', table: 't' } });
-  await until('the list', async () => (await names()).length === 7);
+  await client.schedule.create({ ...(await restore(scene.db, 'saved-job')).schedule, scheduleId: 'released' });
+  await until('the list', async () => (await names()).length === 8);
 
   const { stdout, stderr } = await scene.run('job', '--dump');
   expect(stdout + stderr).not.toContain('hunter2');
@@ -180,7 +182,7 @@ test('what --dump prints applies with no change, however each job was made', asy
     cron: { cron: '*/15 1-5,20 * 1-3 1-5', timeZone: 'Asia/Tokyo', import: { runDateZone: 'UTC' } },
     jitter: { keepTimes: true },
   });
-  expect(await apply(stdout, '', 'dumped.yml')).toBe('0 created, 0 changed, 0 deleted, 6 unchanged.\n');
+  expect(await apply(stdout, '', 'dumped.yml')).toBe('0 created, 0 changed, 0 deleted, 7 unchanged.\n');
 
   // A job that is only paused keeps its command line, and one whose fields change loses it.
   const { created } = parse(stdout).jobs;

@@ -162,8 +162,9 @@ describe("an edit's cursor", () => {
   async function edit(jobs: object, old = load()) {
     const [saved] = await jobsIn({ a: old });
     Object.assign(saved.job.incremental ?? {}, STATE);
-    const wanted = (await jobsIn(jobs)).flatMap(loadsOf);
-    const risks = carryCursors(wanted, loadsOf(saved)).filter(({ isRisk }) => isRisk);
+    const edited = await jobsIn(jobs);
+    const wanted = edited.flatMap(loadsOf);
+    const risks = carryCursors(edited, loadsOf(saved)).filter(({ isRisk }) => isRisk);
     return { cursors: wanted.map(({ job }) => job.incremental), risks: risks.map(({ field }) => field), saved, wanted };
   }
 
@@ -201,6 +202,7 @@ describe("an edit's cursor", () => {
     );
     expect([renamed.risks, continuesMirror(renamed.saved, renamed.wanted)]).toEqual([[], true]);
     expect([moved.risks, continuesMirror(moved.saved, moved.wanted)]).toEqual([['destination.dir'], false]);
+    expect((await edit({ a: { verify: copy() } }, mirror('/t'))).risks).toHaveLength(1);
   });
 });
 
