@@ -63,7 +63,7 @@ export async function showJob(client: Client, saved: SavedJob): Promise<string> 
 }
 
 /** Names a message's job fields as flags, if the job was written as flags. */
-function inTermsOf({ memo, tool, job }: SavedJob, message: string): string {
+export function inTermsOf({ memo, tool, job }: SavedJob, message: string): string {
   return memo ? nameJobFlags(message, flagToolOf(tool), job as ImportJob) : message;
 }
 
