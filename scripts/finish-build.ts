@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { z } from 'zod';
 import { jobFileJsonSchema } from '../cli/job-files/file-schema';
+import { exportAllJobSchema } from '../job/export-all-job';
 import { exportJobSchema } from '../job/export-job';
 import { importAllJobSchema } from '../job/import-all-job';
 import { importJobSchema } from '../job/import-job';
@@ -35,6 +36,7 @@ async function finishBuild(): Promise<void> {
     'import-job': importJobSchema,
     'import-all-job': importAllJobSchema,
     'export-job': exportJobSchema,
+    'export-all-job': exportAllJobSchema,
     'merge-job': mergeJobSchema,
     'steps-job': stepsJobSchema,
   })) {
