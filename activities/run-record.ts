@@ -9,6 +9,7 @@ import { type Client, isGrpcServiceError, type WorkflowService } from '@temporal
 import { decodeFromPayloadsAtIndex, encodeToPayloadsWithContext } from '@temporalio/common/lib/internal-non-workflow';
 import { optionalTsToMs } from '@temporalio/common/lib/time';
 import { DecantError } from '../job/errors';
+import { kindOfWorkflow } from '../job/job-kinds';
 import { isOwnJobId, type JobRun, mergeRuns, type RunReport, runsToKeep } from '../job/job-runs';
 import { findRun } from './liveness';
 import { ownWorkflow } from './own-workflow';
@@ -67,7 +68,8 @@ export async function recordOwnRun({ job: _, jobName, jobId, ...outcome }: RunRe
 /** Adds a run to a job's record, or says more of one that is there. It does nothing for a job that has been deleted. */
 export async function recordRun(client: Client, jobName: string, run: JobRun, jobId?: string): Promise<void> {
   const job = await findSchedule(client, jobName);
-  if (!job || !isRunOf(job, run, jobId)) return;
+  const isJob = job && kindOfWorkflow(job.schedule?.action?.startWorkflow?.workflowType?.name ?? undefined);
+  if (!isJob || !isRunOf(job, run, jobId)) return;
   const scheduleId = recordIdOf(jobName);
   // Temporal may drop an update with no error if another came first, so each is read back.
   for (let writes = 0; ; writes++) {

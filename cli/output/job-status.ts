@@ -98,6 +98,7 @@ function barsOf(counts: number[]): string {
 
 function fromNow(time: number, now: number): string {
   const seconds = Math.abs(time - now) / 1000;
+  if (seconds < 1) return 'now';
   const units = [
     [86_400, 'd'],
     [3600, 'h'],

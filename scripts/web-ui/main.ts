@@ -58,7 +58,7 @@ async function main(screenshot?: string): Promise<void> {
     destination: { dir: `file://${dir}/item` },
     rowsPerSecond: ROWS_PER_SECOND,
   });
-  await read(/^copying: [1-9].* left/);
+  await read(/^copying: [1-9].* left\s+Source: shop item\s+Destination: file:/);
   if (screenshot) await page.screenshot({ path: screenshot });
 
   await run.signal('pause');
