@@ -49,6 +49,8 @@ export interface ReportActivities {
   decantCallWebhook(report: RunReport): Promise<void>;
 }
 
+/** Temporal removes a Schedule with no times after a week, so a job that has none is given one in this year. */
+export const FAR_YEAR = 2099;
 export const KEPT_RUNS = 10;
 const LONGEST_ERROR = 1000;
 

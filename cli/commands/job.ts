@@ -69,7 +69,7 @@ async function act(
     if (line?.run.dryRun || line?.run.printJob) throw usageError('--set-last-value changes the job. Give it alone.');
     await store.update(saved);
     log('INFO', `The next run of ${name} continues from ${unquoteLastValue(lastValue as string)}.`);
-  }
+  } else if (saved.mayBeRemoved && line && !line.run.dryRun && !line.run.printJob) await store.update(saved);
 
   if (line) await (action === 'exec' ? runSaved(saved.tool, line) : backfill(client, saved, line, range));
   if (action === 'show') console.log(await showJob(client, saved));

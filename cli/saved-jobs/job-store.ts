@@ -17,7 +17,7 @@ import { runMetadata } from '../../job/run-summary';
 import type { RunGuard } from '../../workers/local-server/guard';
 import { type Job, type JobDefinition, policiesFor } from './define-job';
 import type { Trigger } from './job-line';
-import { compileTiming, triggerOf } from './times';
+import { compileTiming, hasNoTimes, triggerOf, withFarTime, withoutFarTime } from './times';
 
 const LISTING_POLLS = 50;
 const LISTING_POLL_MS = 100;
@@ -54,6 +54,8 @@ export interface SavedJob extends JobSettings {
   /** Absent if only Temporal's own tools can state its times. */
   trigger?: Trigger;
   schedule: ScheduleDescription;
+  /** An earlier release saved it with no times, and so Temporal will remove it unless it is updated. */
+  mayBeRemoved?: boolean;
 }
 
 const safeName = (name: string): string => name.replace(/[^\w.-]+/g, '_').slice(0, 39);
@@ -105,7 +107,7 @@ export class JobStore {
     try {
       await this.client.schedule.create({
         scheduleId: name,
-        spec,
+        spec: withFarTime(spec),
         policies: policiesFor(job, tool),
         action: { ...actionOf(settings), workflowId },
         state: { paused },
@@ -123,7 +125,7 @@ export class JobStore {
     const { name, tool, job, paused = false } = settings;
     await this.client.schedule.getHandle(name).update((old) => ({
       ...old,
-      spec: spec ?? old.spec,
+      spec: withFarTime(spec ?? old.spec),
       policies: { ...old.policies, ...(settings.isFromFile && { overlap: policiesFor(job, tool)?.overlap }) },
       action: { ...old.action, ...actionOf(settings, old.action.memo) },
       state: paused === old.state.paused ? old.state : { ...old.state, paused, note: undefined },
@@ -133,10 +135,11 @@ export class JobStore {
 
   async get(name: string): Promise<SavedJob> {
     const handle = this.client.schedule.getHandle(name);
-    const schedule = await handle.describe().catch((error: unknown) => {
+    const stored = await handle.describe().catch((error: unknown) => {
       if (!(error instanceof ScheduleNotFoundError)) throw error;
       throw new DecantError('NotFound', `There is no job ${name}. See decant job --list.`);
     });
+    const schedule = withoutFarTime(stored);
     const tool = kindOfWorkflow(schedule.action.workflowType);
     if (!tool) throw new DecantError('Refused', `The Schedule ${name} runs no import or export, so it is not a job.`);
     const job = schedule.action.args?.[0] as Job | undefined;
@@ -154,6 +157,7 @@ export class JobStore {
     return {
       ...saved,
       memo: saved.isFromFile ? undefined : memo.data,
+      mayBeRemoved: memo.data !== undefined && hasNoTimes(stored.spec),
       trigger: triggerOf(schedule.spec, memo.data?.trigger),
     };
   }

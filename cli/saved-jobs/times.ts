@@ -5,11 +5,13 @@ import {
   type Client,
   DAYS_OF_WEEK,
   MONTHS,
+  type ScheduleDescription,
   type ScheduleSpec,
   type ScheduleSpecDescription,
 } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import { messageOf } from '../../job/errors';
+import { FAR_YEAR } from '../../job/job-runs';
 import { spellDuration } from '../parser/arguments';
 import { flagError, UsageError } from '../usage-error';
 import { aroundClockChanges } from './clock-changes';
@@ -18,6 +20,8 @@ import type { Trigger } from './job-line';
 
 /** The rarest cron expression, 29 February, matches once in eight years. */
 const HORIZON_MS = 9 * 366 * 86_400_000;
+/** A stored format. */
+const FAR_COMMENT = 'Only keeps Temporal from removing the job';
 
 /**
  * Only Temporal can turn a cron expression into calendars, or say whether it knows a zone. It is asked with a paused
@@ -42,6 +46,23 @@ export async function compileTiming(client: Client, { spec, description }: Timin
   } finally {
     await handle.delete();
   }
+}
+
+export function hasNoTimes({ calendars, intervals, cronExpressions }: ScheduleSpec): boolean {
+  return !calendars?.length && !intervals?.length && !cronExpressions?.length;
+}
+
+/** What a job's Schedule is given, so that Temporal never takes it for finished. */
+export function withFarTime(spec: ScheduleSpec): ScheduleSpec {
+  const far = { year: FAR_YEAR, month: 'JULY', dayOfMonth: 1, comment: FAR_COMMENT } as const;
+  return hasNoTimes(spec) ? { ...spec, calendars: [far] } : spec;
+}
+
+export function withoutFarTime(schedule: ScheduleDescription): ScheduleDescription {
+  const { spec, info } = schedule;
+  const calendars = spec.calendars?.filter(({ comment }) => comment !== FAR_COMMENT);
+  const nextActionTimes = info.nextActionTimes.filter((time) => time.getUTCFullYear() < FAR_YEAR);
+  return { ...schedule, spec: { ...spec, calendars }, info: { ...info, nextActionTimes } };
 }
 
 function refuseSpec(error: unknown): never {

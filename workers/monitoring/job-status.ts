@@ -6,7 +6,7 @@ import { msNumberToTs, optionalTsToMs } from '@temporalio/common/lib/time';
 import { isServed } from '../../activities/liveness';
 import { findSchedule, type RawSchedule } from '../../activities/run-record';
 import { type JobKind, kindOfWorkflow } from '../../job/job-kinds';
-import { endOf, hasFailed, type JobRun, KEPT_RUNS, lastEnded, successesOf } from '../../job/job-runs';
+import { endOf, FAR_YEAR, hasFailed, type JobRun, KEPT_RUNS, lastEnded, successesOf } from '../../job/job-runs';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { timeLimit } from '../../job/time-limits';
 import { type FoundRun, findRuns, type ListedRun, listManualRuns } from './find-runs';
@@ -88,6 +88,7 @@ async function statusOf(
   const runs = await findRuns(client, name, job, listed);
   const [lastRun, successes] = [lastEnded(runs), successesOf(runs)];
   const paused = job.schedule?.state?.paused === true;
+  const next = optionalTsToMs(job.info?.futureActionTimes?.[0]);
   const status: JobStatus = {
     name,
     kind,
@@ -104,7 +105,7 @@ async function statusOf(
       .slice(0, KEPT_RUNS)
       .flatMap(({ rows }) => rows ?? [])
       .reverse(),
-    nextRunAt: paused ? undefined : optionalTsToMs(job.info?.futureActionTimes?.[0]),
+    nextRunAt: !paused && next && next < Date.UTC(FAR_YEAR, 0) ? next : undefined,
   };
   return { ...status, overdue: !paused && (await isOverdue(client, status, job, runs)) };
 }

@@ -150,6 +150,15 @@ test.concurrent('runs that end at once are all recorded, and none of a deleted j
   t.expect(runs.map(({ rows }) => rows)).toEqual([4, 3, 2, 1]);
 });
 
+test.concurrent('a job that was saved with no times is given a far one when it is run, and shows none', async (t) => {
+  const job = { ...itemJob(t), source: { database: db.url, table: 'item' } };
+  const flags = { connect: [db.url], table: ['item'], 'target-dir': [job.destination.dir] };
+  const { name, handle, status } = await save(t, job, {}, { decant: { version: 1, flags } });
+  t.expect((await decant(['job', '--exec', name, '--', '--task-queue', worker.taskQueue])).code).toBe(0);
+  t.expect((await handle.describe()).info.nextActionTimes).toEqual([new Date('2099-07-01')]);
+  t.expect(await status()).toMatchObject({ trend: [1], nextRunAt: undefined });
+});
+
 test.concurrent("a cron's run that waits for its time is not taken for one with no worker", async (t) => {
   const run = await start('cron', itemJob(t), { cronSchedule: '0 0 29 2 *' });
   t.onTestFinished(() => run.terminate().then());

@@ -72,6 +72,9 @@ test('tells how each job stands, with no worker and after Temporal has forgotten
     tick: { state: 'waiting for a worker', overdue: false },
     late: { state: 'overdue' },
   });
+  // Temporal removes a Schedule that has had no time to come for a week.
+  expect((await client.schedule.getHandle('orders').describe()).info.nextActionTimes).toHaveLength(1);
+  expect((await readStatus(client, 'orders')).nextRunAt).toBeUndefined();
   vi.stubEnv('DECANT_TEST_TIME_LIMITS', '{"overdue":1}');
   expect((await readStatus(client, 'tick')).overdue).toBe(true);
   vi.unstubAllEnvs();
