@@ -32,6 +32,7 @@ export const TABLES = `
   ${SMALL_TABLES.map((name) => `CREATE VIEW ${name} AS SELECT 1 AS id;`).join('')}`;
 
 const ROWS = Array.from({ length: 2000 }, (_, index) => `${index + 1},x,2024-03-05\n`).join('');
+const ONE_BAD = { 'one-bad/part': '9001,a,null\nx,b,null\n' };
 const RELATED = { 'related/head/part': ROWS, 'related/line/part': ROWS };
 
 /** A run at this speed lasts until it is steered. */
@@ -153,8 +154,8 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'export-cancelled': { ...exportFrom('two', CRAWL), ...CANCELLED_BY_TEMPORAL },
     'export-failed': { ...exportFrom('two', { destination: { database: 'shop', table: 'bad' } }), ends: 'FAILED' },
     'export-preview': { ...exportFrom('two'), type: 'PreviewExportWorkflow' },
-    'export-bad-rows': exportFrom('two', { badRows: { max: 1, dir: `${lake}/bad-rows` } }),
-    'export-scan': { ...exportFrom('two'), type: 'ScanExportWorkflow' },
+    'export-bad-rows': { ...exportFrom('one-bad', { badRows: { max: 1, dir: `${lake}/bad-rows` } }), files: ONE_BAD },
+    'export-scan': { ...exportFrom('one-bad'), files: ONE_BAD, type: 'ScanExportWorkflow' },
 
     'export-all': { ...related('replace', { validate: true }), files: RELATED },
     'export-all-steered': { ...related('replace', CRAWL), files: RELATED, ...STEERED, continues: true },

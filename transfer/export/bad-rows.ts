@@ -14,6 +14,7 @@ import { type Altered, inColumnsOf, type Totals } from '../../job/result';
 /** The whole value is in the row itself. */
 const SHOWN_CHARACTERS = 1000;
 const MOST_IN_BATCH = 1000;
+const ROUND = 'destination.round';
 
 export interface BadRecord {
   piece: number;
@@ -108,7 +109,8 @@ export async function readBadRow({ stream, line: own, faults }: BadRecord, colum
     const value = values[column];
     const isLong = typeof value === 'string' && value.length > SHOWN_CHARACTERS;
     const shown = isLong ? `${value.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : value;
-    return { column: columns[column]?.name, value: shown, reason, field };
+    const remedy = field ?? (reason.includes(`\`${ROUND}\``) ? ROUND : undefined);
+    return { column: columns[column]?.name, value: shown, reason, field: remedy };
   });
   const row: BadRow = { file, line, key: key === undefined ? key : { rowKey: key }, ...(first as BadValue) };
   if (also.length > 0) row.also = also;

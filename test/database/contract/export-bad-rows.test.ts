@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -117,6 +118,23 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       '3,1,4.44 An earlier line',
     ]);
     expect([...few.files(), ...(await e.leftovers())]).toEqual([]);
+  });
+
+  test('a second try neither loads the rows again nor takes them for repeats', async () => {
+    const table = await e.table('id INT PRIMARY KEY, n INT');
+    const { badRows, files } = aside(9);
+    const { client, taskQueue } = e.worker;
+    const tryWith = (input: string) =>
+      client.workflow.execute('ExportWorkflow', {
+        taskQueue,
+        workflowId: `test-${randomUUID()}`,
+        memo: { decant: { receiptKey: table } },
+        args: [e.job(e.write(input), { table }, { badRows })],
+      });
+    const { badRowsFile } = await tryWith('1,1\n2,x\n1,3\n');
+    expect(await tryWith('1,1\n2,x\n1,3\n')).toMatchObject({ earlier: true, rows: 1, badRows: 2, badRowsFile });
+    expect(await failureOf(tryWith('1,1\n2,x\n1,3\n4,x\n'))).toMatch(/^OutcomeUnknown/);
+    expect([await e.rows(table), `file://${files()}`, await e.leftovers()]).toEqual([['1|1'], badRowsFile, []]);
   });
 
   test('what cannot be set aside fails the run, and writes no file', async () => {
