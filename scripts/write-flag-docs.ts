@@ -65,7 +65,7 @@ ${(Object.keys(TOOLS) as ToolName[]).map(toolSection).join('\n\n')}
 | Topic | Rule |
 | --- | --- |
 | Spellings | One dash or two, with a space or \`=\` before the value: \`-table t\`, \`--table=t\`, \`--m 4\`, \`-m4\`. |
-| Repeats | The first value wins, also when it comes from an options file. For \`-D\` the last one does. |
+| Repeats | The first value wins, also when it comes from an options file, with a warning if another differs. For \`-D\` the last one does. |
 | Quotes | A value loses one pair of double quotes around it. |
 | \`--\` | With PostgreSQL, only the flags shown with it above may follow. With MySQL, what follows is for mysqldump: with \`--direct\`, an argument there that could change the data is refused, and an export ignores them all. With a JDBC driver, any word there but its own flags is refused, apart from \`-validate\`, which is ignored as in Sqoop. |
 | Names in PostgreSQL | A name is taken whole and in its exact case. With \`--driver\` or the generic manager it is read as in SQL: in lower case unless it has double quotes, and as \`schema.table\` if it has a dot. |

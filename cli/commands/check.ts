@@ -256,7 +256,7 @@ const DIFFERENCES: Partial<Record<ToolName, Difference[]>> = {
   ],
   'import-all-tables': [
     [always, 'Tables run side by side, with -m connections for all of them. A small table gets one connection and one file.'],
-    [always, 'A table that fails does not stop the others. The exit code is still 1.'],
+    [always, 'A table that fails does not stop the others. The command still fails.'],
     ...IMPORT,
   ],
   export: [

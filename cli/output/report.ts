@@ -51,6 +51,9 @@ function reportCursor({ incremental }: ImportJob, { rows, badRows, lastValue }: 
     if (incremental.name) log('INFO', `Updated data for job: ${incremental.name}`);
     return;
   }
+  if (rows === 0 && incremental.lastValue !== undefined) {
+    log('INFO', 'Any rows above the given last value are in the destination already, and are not loaded twice.');
+  }
   log('INFO', 'Incremental import complete! To continue from here next time, give these arguments:');
   log('INFO', ` --incremental ${incremental.mode}`);
   log('INFO', `  --check-column ${incremental.column}`);

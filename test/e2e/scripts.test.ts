@@ -131,9 +131,11 @@ test('a changed value is reported with its table and column, and a correct incre
   const incremental = line('import', '--table', 'small', '--target-dir', `${dir}/new`, '--incremental', 'append');
   const first = await decant([...incremental, '--check-column', 'id', '-m', '1']);
   expect(first.stderr).toContain('WARN decant: Zero dates replaced: 3, in small.born, small.shipped\n');
-  const second = await decant([...incremental, '--check-column', 'id', '-m', '1']);
-  expect(second.stderr).toContain('Retrieved 0 records.');
-  expect(second.stderr).not.toContain('WARN');
+  for (const from of [[], ['--last-value', '0']]) {
+    const { stderr } = await decant([...incremental, '--check-column', 'id', ...from]);
+    expect(stderr).toContain('Retrieved 0 records.');
+    expect(stderr).not.toContain('WARN');
+  }
 });
 
 describe('a standing worker', () => {

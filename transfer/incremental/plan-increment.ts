@@ -250,7 +250,8 @@ function warningsOf({ start, rows, point, source, next, unmarked }: Run): string
   return [
     ...start.warnings,
     ...unmarked.warnings,
-    ...(point.held.length > 0 ? [held] : []),
+    // A script may well give the same last value every night, whereas a reset is meant to load something again.
+    ...(point.held.length > 0 && start.seed !== rows.job.incremental?.lastValue ? [held] : []),
     ...(next.clipped && source?.isReplica && point.after !== undefined ? [clipped] : []),
   ];
 }

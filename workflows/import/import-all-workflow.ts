@@ -125,7 +125,7 @@ function conclude(
     'TablesFailed' satisfies ErrorCode,
     result,
     // The same command again skips the tables that are whole.
-    { retryable: unavailable === failed.length } satisfies FailureDetails,
+    ...(unavailable === failed.length ? [{ retryable: true } satisfies FailureDetails] : []),
   );
 }
 

@@ -125,8 +125,8 @@ function stepFailure(error: unknown, parts: JobPart[], index: number): unknown {
     index > 0 && `These steps have finished, and stay: ${names(parts.slice(0, index))}.`,
     index < parts.length - 1 && `These have not run: ${names(parts.slice(index + 1))}.`,
   ];
-  // A second run would repeat the steps before this one.
-  const retryable = index === 0 && (details.at(-1)?.retryable ?? own?.type === 'Unavailable');
+  // A second run would repeat the steps before this one, and the finished tables of an import of all.
+  const retryable = index === 0 && own?.type === 'Unavailable' && parts[index]?.kind !== 'import-all-tables';
   const code = (details.length > 0 ? own?.type : 'Refused') as ErrorCode;
   const failure = ApplicationFailure.nonRetryable(message.filter(Boolean).join(' '), code, {
     field: details[0]?.field,
