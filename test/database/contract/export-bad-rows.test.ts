@@ -133,7 +133,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       });
     const { badRowsFile } = await tryWith('1,1\n2,x\n1,3\n');
     expect(await tryWith('1,1\n2,x\n1,3\n')).toMatchObject({ earlier: true, rows: 1, badRows: 2, badRowsFile });
-    expect(await failureOf(tryWith('1,1\n2,x\n1,3\n4,x\n'))).toMatch(/^OutcomeUnknown/);
+    await expect(tryWith('1,1\n2,x\n1,3\n4,x\n')).rejects.toMatchObject({ cause: { type: 'OutcomeUnknown' } });
     expect([await e.rows(table), `file://${files()}`, await e.leftovers()]).toEqual([['1|1'], badRowsFile, []]);
   });
 
