@@ -55,7 +55,7 @@ export class RunPages {
   async readUntil(wanted: RegExp): Promise<string> {
     const details = this.page.locator('iframe').contentFrame().locator('main');
     for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(GLANCE_MS)) {
-      const text = (await details.innerText()).trim();
+      const text = (await details.innerText()).trim().replace(/\s+/g, ' ');
       if (wanted.test(text)) return text;
       await this.page.keyboard.press('r');
     }

@@ -44,7 +44,9 @@ export async function reportRun<Result>(job: unknown, body: () => Promise<Result
     if (error instanceof TemporalFailure && !willBeRetried(error)) await report(job, outcomeOfFailure(error));
     throw error;
   }
-  await report(job, outcomeOfResult(result));
+  const { retryPolicy, runTimeoutMs } = workflowInfo();
+  // Its receipts are gone by now, so a run that timed out in the report and was retried would load its rows again.
+  if (!(retryPolicy && runTimeoutMs)) await report(job, outcomeOfResult(result));
   return result;
 }
 

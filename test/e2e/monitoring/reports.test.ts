@@ -120,6 +120,15 @@ test.concurrent("a run that Temporal times out, or that is older than the record
   t.expect(both).toMatchObject({ trend: [1], lastRun: { code: 'NotFound' } });
 });
 
+test.concurrent('a run that Temporal could time out and repeat takes no step once its receipts are gone', async (t) => {
+  const { handle, status } = await save(t, itemJob(t), { retry: { maximumAttempts: 2 }, workflowRunTimeout: '1 h' });
+  await handle.trigger();
+  const { workflowId, rows } = await until('a success', async () => (await status()).lastSuccess);
+  t.expect(rows).toBe(1);
+  const history = JSON.stringify(await worker.client.workflow.getHandle(workflowId).fetchHistory());
+  t.expect(history.match(/decant(RemoveReceipts|RecordRun)/g)).toEqual(['decantRemoveReceipts']);
+});
+
 test.concurrent('a run that holds up the next ones makes its job overdue', async (t) => {
   const { name, handle, status } = await save(t, {
     ...itemJob(t),
