@@ -202,6 +202,8 @@ export interface TableSize {
   /** Whether several connections can read it with no `split.by`. */
   canSplit: boolean;
   isView?: boolean;
+  /** Its partitions, or the tables that inherit from it, at any depth. It shows their rows. */
+  children?: string[];
 }
 
 export interface Index {

@@ -16,6 +16,15 @@ export function masksAny({ mask = {} }: Source): boolean {
   return Object.keys(mask).length > 0;
 }
 
+export function hiddenNames({ excludeColumns = [], mask = {} }: Source): string[] {
+  return [...excludeColumns, ...Object.keys(mask)];
+}
+
+/** A server quotes a value that it cannot convert, as for `phone > 0`, and does not say which column it is from. */
+export function withoutQuoted(source: Source, said: string): string {
+  return hiddenNames(source).length > 0 ? said.replace(/(?<=: .*)["'].*["']/s, '(hidden)') : said;
+}
+
 /** Without the excluded columns. */
 export function keptFields(fields: ResultField[], { excludeColumns = [] }: Source): ResultField[] {
   const columns = fields.map(({ column }) => column);
@@ -93,11 +102,11 @@ class MaskedChanges extends MaskSink implements ChangeSink {
 /** The part of a split key that is an excluded or masked column, if any is. */
 export async function findHiddenPart(
   connection: Connection,
-  { excludeColumns = [], mask }: Source,
+  source: Source,
   statement: string[],
   key: SplitKey,
 ): Promise<string | undefined> {
-  const names = [...excludeColumns, ...Object.keys(mask ?? {})];
+  const names = hiddenNames(source);
   if (names.length === 0) return undefined;
   // A query may give the column another name.
   const fields = await describeSelect(connection, statementFor(statement), 'source.table');

@@ -8,15 +8,16 @@ import { DecantError } from '../job/errors';
 import type { CheckedImportJob } from '../job/import-job';
 import type { Probe } from '../job/import-steps';
 import type { Access, ConfiguredDatabase } from '../lake/access';
-import { keptFields, maskColumns } from './personal-data';
+import { keptFields, maskColumns, withoutQuoted } from './personal-data';
 
 const MAX_CONNECTS = 30;
 /** Stands in where the server keeps no statistics, as for a view. */
 const TYPICAL_ROW_BYTES = 200;
 
 type Source = CheckedImportJob['source'];
+type ReadOptions = ConnectOptions & Pick<Source, 'excludeColumns' | 'mask'>;
 /** An import of one table, or of all. */
-export type ReadingJob = { source: ConnectOptions & Pick<Source, 'database'> };
+export type ReadingJob = { source: ReadOptions & Pick<Source, 'database'> };
 type Work<T> = (connection: Connection) => Promise<T>;
 
 export function sourceDatabase(access: Access, job: ReadingJob): ConfiguredDatabase {
@@ -25,7 +26,18 @@ export function sourceDatabase(access: Access, job: ReadingJob): ConfiguredDatab
 
 export function withSource<T>(access: Access, job: ReadingJob, signal: AbortSignal, work: Work<T>): Promise<T> {
   const database = sourceDatabase(access, job);
-  return database.withConnectionSlot(signal, () => withConnection(database.login, job.source, signal, work));
+  return database.withConnectionSlot(signal, () => connect(database.login, job.source, signal, work));
+}
+
+async function connect<T>(login: Login, options: ReadOptions, signal: AbortSignal, work: Work<T>): Promise<T> {
+  try {
+    return await withConnection(login, options, signal, work);
+  } catch (error) {
+    // A fault in the source's own SQL is found before any row is read, and quotes only that SQL.
+    if (error instanceof DecantError && error.code === 'BadSql' && !error.field?.startsWith('source.'))
+      error.message = withoutQuoted(options, error.message);
+    throw error;
+  }
 }
 
 /**
@@ -35,7 +47,7 @@ export function withSource<T>(access: Access, job: ReadingJob, signal: AbortSign
 export async function withConnectionTo<T>(
   server: number | undefined,
   login: Login,
-  options: ConnectOptions,
+  options: ReadOptions,
   signal: AbortSignal,
   work: Work<T>,
 ): Promise<T> {
@@ -44,7 +56,7 @@ export async function withConnectionTo<T>(
     const host = hosts.shift() as Login;
     let isFound = false;
     try {
-      const result = await withConnection(host, options, signal, async (connection) => {
+      const result = await connect(host, options, signal, async (connection) => {
         isFound = (await connection.identifyServer()) === server;
         return isFound ? work(connection) : undefined;
       });
@@ -54,7 +66,7 @@ export async function withConnectionTo<T>(
       if (isFound || !hasSeveralHosts(login)) throw error;
     }
   }
-  return withConnection(login, options, signal, work);
+  return connect(login, options, signal, work);
 }
 
 export function hasSeveralHosts({ otherHosts = [], isSrv }: Login): boolean {

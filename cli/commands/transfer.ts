@@ -290,6 +290,9 @@ async function runWorkflow(command: AnyCommand, display: ProgressDisplay): Promi
   if (run.taskQueue && login?.username !== undefined) {
     display.warn(["With --task-queue, the worker logs in with its own account. This command's is not sent."]);
   }
+  if (run.taskQueue && login?.mask) {
+    display.warn(["With --task-queue, the worker masks with its own key. This command's is not sent."]);
+  }
   if (run.taskQueue && iceberg) {
     display.warn(["With --task-queue, the worker uses its own Iceberg catalog. This command's is not sent."]);
   }

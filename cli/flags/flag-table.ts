@@ -40,8 +40,8 @@ export const GROUPS = {
   source: { title: 'What to read', flags: {
     table: honoured('name', 'A table or view.', { fields: ['source.table'] }),
     columns: honoured('a,b', 'The columns to read, in order. All of them by default.', { fields: ['source.columns'] }),
-    'exclude-columns': honoured('a,b', 'Columns to leave out. For all tables, write each as table.column.', { fields: ['source.excludeColumns'] }),
-    mask: honoured('column=hmac,...', "Write each value's HMAC-SHA256 in its place. For all tables, write table.column=hmac.", { fields: ['source.mask'] }),
+    'exclude-columns': honoured('a,b', 'Columns to leave out. For all tables, write each as table.column. May be repeated.', { repeats: true, fields: ['source.excludeColumns'] }),
+    mask: honoured('column=hmac,...', "Write each value's HMAC-SHA256 in its place. For all tables, write table.column=hmac. May be repeated.", { repeats: true, fields: ['source.mask'] }),
     'mask-key-file': honoured('path', 'A local file that holds the key for --mask. By default the key is in DECANT_MASK_KEY.'),
     where: honoured('sql', "A condition on the table's rows. It does not apply to --query.", { fields: ['source.where'] }),
     query: honoured('sql', "A SELECT, with $CONDITIONS where each split's range belongs. Needs --target-dir, or a table to load.", { letter: 'e', fields: ['source.query'] }),

@@ -182,8 +182,13 @@ export class JobFile extends YamlFile {
 function merge(defaults: unknown, own: unknown): unknown {
   if (!isRecord(defaults) || !isRecord(own)) return structuredClone(own);
   const keys = Object.keys({ ...defaults, ...own }).filter((key) => !(own[key] === null && key in defaults));
-  const merged = (key: string): unknown =>
-    key in own ? merge(defaults[key], own[key]) : structuredClone(defaults[key]);
+  const merged = (key: string): unknown => {
+    const [inherited, given] = [defaults[key], own[key]];
+    // To leave out one more column must not bring the others in the clear.
+    if (key === 'excludeColumns' && Array.isArray(inherited) && Array.isArray(given))
+      return [...new Set([...inherited, ...given])];
+    return key in own ? merge(inherited, given) : structuredClone(inherited);
+  };
   return Object.fromEntries(keys.map((key) => [key, merged(key)]));
 }
 

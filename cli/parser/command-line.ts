@@ -165,10 +165,10 @@ export class CommandLine {
   #refuseMisplaced(): void {
     if (this.has('options-file'))
       throw usageError('An options file cannot hold --options-file. Name both in the line.');
-    // Whoever adds --dry-run to the end of a line must not get a real run.
+    // Whoever adds --dry-run to the end of a line must not get a real run, nor clear values for --mask.
     const lost = this.extra
       .map((token) => this.#match(token)?.name)
-      .find((name) => name && (name in GROUPS.run.flags || name === 'timeout'));
+      .find((name) => name && (name in GROUPS.run.flags || ['timeout', 'mask', 'exclude-columns'].includes(name)));
     if (lost && lost !== 'verbose') throw flagError(`--${lost}`, `has no effect after "--". Move it forward.`);
   }
 }

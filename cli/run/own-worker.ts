@@ -32,9 +32,11 @@ export async function ownWorkerConfig(
   const urls = login ? [['command', login.url], ...replicas.map((url, i) => [`replica ${i + 1}`, url])] : [];
   // The worker has one job, whose -m is the limit.
   const settings = { ...login?.bridge, username: login?.username, password, maxConnections: Number.MAX_SAFE_INTEGER };
+  // Now, so that a bad key starts no run, and a pipe is read only once.
+  const mask = login?.mask && { key: (await import('../../workers/config/access.js')).readMaskKey(login.mask) };
   return {
     databases: Object.fromEntries(urls.map(([name, url]) => [name, { url, ...settings }])),
-    mask: login?.mask,
+    mask,
     stores: paths.map((path) => locationUrl({ ...resolveLocation(path, hadoop), path: '/' })),
   };
 }

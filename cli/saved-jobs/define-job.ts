@@ -98,6 +98,10 @@ export function defineJob({ name, tool: word = '', args, trigger, overdueAfter }
   if (stored.P && !flags.P) {
     warnings.push('The password is not saved, so --exec will ask for it. A --password-file is saved by its path.');
   }
+  if (recurs && flags['mask-key-file'])
+    warnings.push(
+      "--mask-key-file is only for --exec. A scheduled run masks with its worker's key, so give it the same one.",
+    );
   if (flags.libjars && readBridge(typed)) {
     warnings.push('-libjars is not saved. Give it to --exec, or keep the jars in $SQOOP_HOME/lib or HADOOP_CLASSPATH.');
   }

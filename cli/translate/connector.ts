@@ -149,7 +149,8 @@ export function readName(line: CommandLine, flag: FlagName): string | undefined 
 }
 
 export function readNames(line: CommandLine, flag: FlagName): string[] | undefined {
-  const names = line.get(flag)?.split(',');
+  const repeats = line.has(flag) && flagsOf(line.tool).get(flag)?.repeats;
+  const names = (repeats ? line.all(flag).join() : line.get(flag))?.split(',');
   return names?.map((name) => withoutBackticks(name.trim())).filter((name) => name !== '');
 }
 

@@ -27,7 +27,8 @@ const ALTERNATIVES = [
   ['append', 'delete-target-dir', 'iceberg-overwrite'],
   ['as-textfile', 'as-avrodatafile', 'as-parquetfile'],
 ];
-const REPEATABLE = ['D', 'conf'];
+/** These add to the saved ones. To hide one more column must not bring the others in the clear. */
+const REPEATABLE = ['D', 'conf', 'mask', 'exclude-columns'];
 
 /** Ignored flags are left out: they have no effect, and any may hold a secret. */
 export function givenFlags(line: CommandLine): Flags {

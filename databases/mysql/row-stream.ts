@@ -64,7 +64,7 @@ export async function prepareSelect(session: Session, sql: string, gate?: RowGat
         async read(enough: () => boolean): Promise<boolean> {
           if (await receive(enough)) return true;
           if (result.warnings > 0) warning = await readWarning(session);
-          if (result.marked.length > 0) await refuseUnconverted(session, sql, fields, charsets, result.marked);
+          if (result.marked.length > 0) await refuseUnconverted(session, sql, fields, charsets, result.marked, sink);
           return false;
         },
       };
@@ -149,6 +149,7 @@ async function refuseUnconverted(
   fields: FieldPacket[],
   charsets: (string | undefined)[],
   marked: number[],
+  { isMasked }: RowSink,
 ): Promise<void> {
   const suspects = marked.map((index) => ({ name: fields[index]?.name as string, charset: charsets[index] }));
   const tests = suspects.map(({ name, charset }) => {
@@ -157,15 +158,17 @@ async function refuseUnconverted(
     return `LOCATE(${mark}, CAST(CONVERT(REPLACE(${quoteName(name)}, '?', ' ') USING utf8mb4) AS BINARY)) > 0`;
   });
   const primary = fields.filter((field) => hasFlag(field, FieldFlag.primaryKey));
-  const key = (primary.length > 0 ? primary : fields.slice(0, 1)).map(({ name }) => name);
-  const list = [...tests, ...key.map((name) => `LEFT(${quoteName(name)}, 64)`)];
+  const key = primary.length > 0 ? primary : fields.slice(0, 1);
+  const show = (field: FieldPacket): string =>
+    isMasked?.[fields.indexOf(field)] ? "'(masked)'" : `LEFT(${quoteName(field.name)}, 64)`;
+  const list = [...tests, ...key.map(show)];
   const { rows } = await session.select(
     markAsCopying(`SELECT ${list.join(', ')} FROM (${sql}\n) AS decant_rows WHERE ${tests.join(' OR ')} LIMIT 1`),
   );
   const values = rows[0]?.map(String) ?? [];
   const found = suspects.find((_, index) => values[index] === '1');
   if (!found) return;
-  const row = key.map((name, index) => `${name}=${values[tests.length + index]}`).join(', ');
+  const row = key.map(({ name }, index) => `${name}=${values[tests.length + index]}`).join(', ');
   throw new DecantError(
     'BadValue',
     `Row ${row}, column ${found.name}: the value has bytes that are no character of ${found.charset}, its character ` +

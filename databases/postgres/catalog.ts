@@ -18,18 +18,21 @@ export class PostgresCatalog implements Catalog {
   }
 
   async surveyTables(): Promise<TableSize[]> {
+    const family = `WITH RECURSIVE family (member) AS (
+      SELECT t.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)`;
     const rows = await this.session.query(
       `SELECT relname, greatest(reltuples, 0)::int8 AS rows,
-         (WITH RECURSIVE family (member) AS (
-            SELECT t.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
-          SELECT sum(pg_relation_size(member)) FROM family) AS bytes
+         (${family} SELECT sum(pg_relation_size(member)) FROM family) AS bytes,
+         (${family} SELECT json_agg(c.relname) FROM family JOIN pg_class c ON c.oid = member
+          WHERE c.oid <> t.oid AND c.relnamespace = t.relnamespace) AS children
        ${await this.#tables()}`,
     );
-    return rows.map(({ relname, rows, bytes }) => ({
+    return rows.map(({ relname, rows, bytes, children }) => ({
       name: relname as string,
       rows: Number(rows),
       bytes: Number(bytes),
       canSplit: true,
+      ...(children && { children: JSON.parse(children) }),
     }));
   }
 

@@ -29,7 +29,7 @@ import { openStore } from '../../stores/open-store';
 import { BadRowFilter } from '../bad-rows/filter';
 import { SplitBadRows } from '../bad-rows/staging';
 import { DeliveredRows } from '../incremental/delivered-rows';
-import { keyOf, masksAny, prepareMasked } from '../personal-data';
+import { keyOf, masksAny, prepareMasked, withoutQuoted } from '../personal-data';
 import { runSplit } from '../run-split';
 import { type Measured, measured, type SharedProgress } from '../shared-progress';
 import { hasSeveralHosts, sourceDatabase, withConnectionTo } from '../source';
@@ -167,7 +167,8 @@ export async function stageRows(
     .writeSplit({ ...task, shape: split.shape }, output, signal)
     .finally(() => turn.close());
   const checksum = tally?.total.checksum;
-  return { ...stored, rows: stream.rows, checksum, ...withColumns(encoder.altered), warning: stream.warning };
+  const warning = stream.warning && withoutQuoted(job.source, stream.warning);
+  return { ...stored, rows: stream.rows, checksum, ...withColumns(encoder.altered), warning };
 }
 
 /** Reads at the pace of the speed limit. `stored` is kept up to date by whoever takes the chunks. */

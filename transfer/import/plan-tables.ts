@@ -8,6 +8,7 @@ import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
 import { destinationOf, openTarget } from '../../lake/registry';
 import { chooseTables } from '../choose-tables';
+import { hiddenNames } from '../personal-data';
 import { sourceDatabase, withSource } from '../source';
 import { checkDestination } from './plan';
 import { claimDirectory, isRepeatable, isStillThere } from './publish';
@@ -55,6 +56,25 @@ function refuseUnknownTables({ source }: CheckedImportAllJob, tables: { name: st
   }
 }
 
+/** A partition is imported beside its parent, and both have the same rows. */
+function refuseClearRelatives(job: CheckedImportAllJob, all: TableSize[], chosen: Set<string>): void {
+  const hidden = hiddenNames(job.source);
+  const hiddenIn = (table: string): string[] =>
+    hidden.flatMap((entry) => (entry.startsWith(`${table}.`) ? entry.slice(table.length + 1).toLowerCase() : []));
+  function check(table: string, relative: string): void {
+    const column = hiddenIn(table).find((each) => !hiddenIn(relative).includes(each));
+    if (column === undefined || !chosen.has(relative)) return;
+    const message = `${relative} shares its rows with ${table}, so its ${column} would arrive in the clear. Hide ${relative}.${column} too, or leave the table out with \`source.exclude\`, which takes globs.`;
+    throw new DecantError('Refused', message, 'source.exclude');
+  }
+  for (const { name, children = [] } of all) {
+    for (const child of children) {
+      check(name, child);
+      check(child, name);
+    }
+  }
+}
+
 /** The tables that the job takes now, and the entries of `source.tables` that match none. */
 export async function listTables(
   access: Access,
@@ -67,14 +87,19 @@ export async function listTables(
     job.source,
   );
   const matched = all.filter(({ name }) => names.has(name));
-  const views = matched.filter(({ isView }) => isView && job.incremental);
-  const chosen = matched.filter(({ isView }) => !(isView && job.incremental));
+  const hidden = hiddenNames(job.source);
+  // A view may show a hidden column under any name, so only its user can say that it is safe.
+  const isReviewed = (name: string): boolean =>
+    hidden.length === 0 || job.source.tables?.includes(name) || hidden.some((entry) => entry.startsWith(`${name}.`));
+  const views = matched.filter(({ name, isView }) => isView && (job.incremental || !isReviewed(name)));
+  const chosen = matched.filter((table) => !views.includes(table));
   if (chosen.length > MAX_TABLES) {
     const message = `The database has ${chosen.length} tables, and a run may have ${MAX_TABLES}. Use \`source.exclude\`.`;
     throw new DecantError('Refused', message, 'source.exclude');
   }
 
   refuseUnknownTables(job, all);
+  refuseClearRelatives(job, all, names);
   chosen.sort(bySize);
   const { ignoresCase, service } = destinationOf(job);
   if (ignoresCase) refuseNamesakes(chosen, service?.name);
@@ -82,8 +107,10 @@ export async function listTables(
   const warnings = [];
   if (unmatched.exclude.length > 0)
     warnings.push(`\`source.exclude\` matches no table with: ${unmatched.exclude.join(', ')}. Case matters.`);
-  if (views.length > 0)
-    warnings.push(`Views have no log, and are not mirrored: ${nameSome(views.map(({ name }) => name))}.`);
+  const why = job.incremental
+    ? 'have no log, and are not mirrored'
+    : 'may show a masked or excluded column, and are left out unless `source.tables` names them';
+  if (views.length > 0) warnings.push(`Views ${why}: ${nameSome(views.map(({ name }) => name))}.`);
   if (chosen.length === 0) warnings.push('There is no table to import. Check the database and the grants.');
   return {
     tables: chosen.map((entry) => ({ table: entry.name, quoted: entry.quoted, connections: connectionsFor(entry) })),

@@ -209,7 +209,7 @@ function secretFileOf(config: SecretFields): WithSecrets['secretFile'] {
 }
 
 /** It is read once, since rows that another key masks would not join the earlier ones. */
-function readMaskKey(config: SecretFields): string {
+export function readMaskKey(config: SecretFields): string {
   const key = secretOf('masks', config, 'key')?.trim() ?? '';
   if (key.length >= MIN_KEY_LENGTH) return key;
   const message = `The key of masks needs at least ${MIN_KEY_LENGTH} characters, or it could be guessed. Make one with: openssl rand -hex 32`;
