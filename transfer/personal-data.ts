@@ -128,8 +128,12 @@ export function masksOf(columns: Column[]): CommitRecord['masks'] {
 
 /** The names of those columns that are masked otherwise than at the `last` commit. */
 export function findRemasked(columns: Column[], last: CommitRecord): string[] {
-  const before = new Map(Object.entries(last.masks ?? {}));
-  return columns.filter(({ name, maskKeyId }) => before.get(name.toLowerCase()) !== maskKeyId).map(({ name }) => name);
+  return columns.filter(({ name, maskKeyId }) => maskAt(last, name) !== maskKeyId).map(({ name }) => name);
+}
+
+/** The id of the key with which a commit masked a column. */
+export function maskAt(commit: CommitRecord | undefined, name: string): string | undefined {
+  return Object.entries(commit?.masks ?? {}).find(([each]) => each === name.toLowerCase())?.[1];
 }
 
 export function otherMasks({ incremental }: CheckedImportJob, what: string): DecantError {

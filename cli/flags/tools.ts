@@ -135,8 +135,11 @@ export function nameFlags(message: string, tool: ToolName, respell: (flag: strin
   return renameFields(message, (field, value) => flagsOfField(tool, field, value)?.map(respell).join(' or '));
 }
 
-/** As `nameFlags`, except that another flag replaces the rows of an Iceberg table. */
+/** As `nameFlags`, except that another flag replaces the rows of an Iceberg or Hive table. */
 export function nameJobFlags(message: string, tool: ToolName, { destination }: { destination: object }): string {
+  // There --delete-target-dir clears only a scratch directory.
+  if ('hive' in destination)
+    return nameFlags(message.replaceAll('`destination.ifExists: replace`', '--hive-overwrite'), tool);
   const replacing = 'iceberg' in destination ? '--iceberg-overwrite' : '--delete-target-dir';
   return nameFlags(message, tool, (flag) => flag.replace('--delete-target-dir', replacing));
 }

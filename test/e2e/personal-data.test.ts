@@ -93,6 +93,15 @@ describe.each(['mysql', 'postgres', 'postgres-jdbc'] as const)('%s', (kind) => {
     await db.query("UPDATE people SET age = 'old' WHERE n = 7");
     const failed = load(`${dir}/bad`, { table: 'people', mask }, { columnTypes: { age: 'int32' } });
     await expect(failed).rejects.toThrow(/^Row .*email=\(masked\).*column age/);
+
+    // MySQL warns of such a value, and PostgreSQL fails.
+    const where = `CAST(email AS ${kind === 'mysql' ? 'SIGNED' : 'INT'}) = 0`;
+    const said = await load(`${dir}/cast`, { table: 'people', mask, where }, { parallelism: 1 }).then(
+      ({ warnings }) => String(warnings),
+      String,
+    );
+    expect(said).toMatch(/(value|integer): \(hidden\)/);
+    expect(said).not.toMatch(/person\d/);
   });
 
   test('a merge follows a masked key, and refuses other masks or another key', async () => {
@@ -188,7 +197,9 @@ describe('on MySQL', () => {
     ];
     expect((await decant(verify, { DECANT_MASK_KEY: KEY })).code).toBe(0);
     expect((await decant(verify, { DECANT_MASK_KEY: `${KEY}!` })).stdout).toMatch(/changed: 1/);
-    expect((await decant(verify, { DECANT_MASK_KEY: 'short' })).stderr).toMatch(/at least 16 characters/);
+    const { stderr } = await decant(verify, { DECANT_MASK_KEY: 'short' });
+    expect(stderr).toMatch(/at least 16 characters/);
+    expect(stderr).not.toContain('Workflow');
   });
 
   test('whatever would let a value through is refused', async () => {
@@ -215,6 +226,38 @@ describe('on MySQL', () => {
     await expect(load({ excludeColumns: ['ssn'] }, append)).rejects.toThrow(/ssn is gone/);
   });
 
+  test('a view, an error and a merge of two directories let no clear value through', async () => {
+    await db.query(`CREATE VIEW contact AS SELECT email AS address FROM customer;
+      CREATE TABLE legacy (email VARCHAR(9) PRIMARY KEY, name VARCHAR(9) CHARSET cp1250);
+      INSERT INTO legacy VALUES ('a@x', X'4181')`);
+    const worker = await workerFor(db);
+    onTestFinished(worker.stop);
+    const [root, load] = [tempDir(), importer(() => worker)];
+    const all = (name: string, tables: string[], mask?: object) =>
+      worker.run('ImportAllWorkflow', {
+        source: { database: 'shop', tables, mask },
+        destination: { dir: `file://${root}/${name}` },
+        format: { type: 'parquet' },
+      });
+    const merge = (newer: string, older: string, name: string) =>
+      worker.run('MergeWorkflow', {
+        source: { newer: `file://${root}/${newer}`, older: `file://${root}/${older}`, key: ['email'] },
+        destination: { dir: `file://${root}/${name}` },
+      });
+    const mask = masks('customer.email');
+    const [byGlob, named] = await Promise.all([
+      all('glob', ['c*'], mask),
+      all('named', ['customer', 'contact'], mask),
+      all('clear', ['customer']),
+      expect(load(`${root}/legacy`, { table: 'legacy', mask: masks('email') })).rejects.toThrow('Row email=(masked),'),
+    ]);
+    expect(byGlob).toMatchObject({ rows: 1, warnings: [expect.stringMatching(/^Views may show .*: contact\.$/)] });
+    expect(named).toMatchObject({ rows: 2 });
+
+    expect(await merge('glob/customer', 'named/customer', 'merged')).toMatchObject({ rows: 1 });
+    await expect(merge('merged', 'clear/customer', 'mixed')).rejects.toThrow(/other masks or another key for email,/);
+  });
+
   test('a masked column is text in Hive and Iceberg, where a later load must mask it alike', async () => {
     const namespace = newNamespace();
     await hive(`CREATE DATABASE ${namespace}`);
@@ -231,6 +274,27 @@ describe('on MySQL', () => {
     }
     expect(await hive(`SELECT * FROM ${namespace}.c`)).toEqual([[hmac('1'), hmac('a@x')]]);
     expect(await readTable(`${namespace}.c`)).toEqual([{ id: hmac('1'), email: hmac('a@x') }]);
+  });
+});
+
+describe('on PostgreSQL', () => {
+  const db = useDatabase('postgres');
+
+  test('a partition and its parent must hide the same columns', async () => {
+    await db.query(`CREATE TABLE visit (id INT, email TEXT) PARTITION BY LIST (id);
+      CREATE TABLE visit_1 PARTITION OF visit FOR VALUES IN (1); INSERT INTO visit VALUES (1, 'a@x')`);
+    const worker = await workerFor(db);
+    onTestFinished(worker.stop);
+    const dir = tempDir();
+    const run = (source: object) =>
+      worker.run('ImportAllWorkflow', {
+        source: { database: 'shop', ...source },
+        destination: { dir: `file://${dir}` },
+      });
+    await expect(run({ mask: masks('visit.email') })).rejects.toThrow('Hide visit_1.email too');
+    await expect(run({ excludeColumns: ['visit_1.email'] })).rejects.toThrow('Hide visit.email too');
+    await run({ mask: masks('visit.email'), exclude: ['visit_*'] });
+    expect(linesIn(dir)).toEqual([`1,${hmac('a@x')}`]);
   });
 });
 

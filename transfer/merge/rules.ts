@@ -15,6 +15,7 @@ import { type DataFile, dataFilesIn, type FileList, listDataFiles, openDataFile 
 import { findLastImport } from '../../lake/target';
 import type { CommitRecord } from '../../stores/journal/records';
 import { locationUrl } from '../../stores/location';
+import { findRemasked, maskAt } from '../personal-data';
 
 export interface MergeRules {
   format: Format;
@@ -60,6 +61,7 @@ export function importRules({ format, columnTypes, incremental }: CheckedImportJ
 /** How to read two directories as one: by the job's format and columns, or else by their own records and schemas. */
 export function directoryRules(job: CheckedMergeJob, newer: Directory, older: Directory): MergeRules {
   const format = chooseFormat(job, newer, older);
+  refuseOtherMasks(newer, older);
   if (format.type !== 'text') {
     const columns = (newer.columns ?? older.columns) as Column[];
     // Instants and wall clocks can be matched only as wall clocks.
@@ -84,6 +86,15 @@ function chooseFormat(job: CheckedMergeJob, newer: Directory, older: Directory):
   if (known && known.type !== 'text') return known;
   const given = Object.fromEntries(Object.entries(job.format).filter(([, value]) => value !== undefined));
   return formatSchema.parse({ ...known, ...given, compression: newer.compression ?? older.compression });
+}
+
+function refuseOtherMasks(newer: Directory, older: Directory): void {
+  if (!newer.commit || !older.commit) return;
+  const shared = (newer.columns ?? []).filter(({ name }) => columnNamed(older.columns ?? [], name));
+  const remasked = findRemasked(shared, older.commit);
+  if (remasked.length === 0) return;
+  const message = `${newer.url} and ${older.url} have other masks or another key for ${remasked.join(', ')}, so their rows would not join. Import both alike.`;
+  throw new DecantError('Refused', message);
 }
 
 function chooseColumns({ source }: CheckedMergeJob, newer: Directory, older: Directory): Column[] {
@@ -136,7 +147,8 @@ export interface Directory extends Place {
   /** What the files hold, as far as they or the run that wrote them can say. */
   format?: Format;
   columns?: Column[];
-  timeZone?: string;
+  /** That of the run that wrote them, if Decant did. */
+  commit?: CommitRecord;
   /** Of the last file, if that is text. */
   compression?: string;
 }
@@ -155,14 +167,15 @@ export async function readDirectory(
   const listing = await listDataFiles(place);
   const files = dataFilesIn(place, listing);
   const commit = await findLastImport(place, listing);
-  const found = { ...place, url, listing, files, timeZone: commit?.timeZone };
+  const found = { ...place, url, listing, files, commit };
 
   const last = files.findLast(({ bytes }) => bytes > 0);
   if (!last) return found;
   const contents = await readTypedContents(openDataFile(last, signal));
   if (contents) {
     const format = commit?.format?.type === contents.type ? commit.format : formatSchema.parse({ type: contents.type });
-    return { ...found, format, columns: contents.columns };
+    const columns = contents.columns.map((column) => ({ ...column, maskKeyId: maskAt(commit, column.name) }));
+    return { ...found, format, columns };
   }
   const compression =
     Object.entries(SUFFIXES).find(([, suffix]) => suffix && last.label.endsWith(suffix))?.[0] ?? 'none';

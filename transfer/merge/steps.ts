@@ -71,7 +71,7 @@ export async function mergeDirectories(
     ...column,
     ...(format.type !== 'text' && { sourceType: UNKNOWN_TYPE }),
   }));
-  return saveOutcome(merge, { ...merged, contents: { format, columns, timeZone: newer.timeZone } });
+  return saveOutcome(merge, { ...merged, contents: { format, columns, timeZone: newer.commit?.timeZone } });
 }
 
 export async function publishMerge(

@@ -61,6 +61,14 @@ jobs:
   ]);
 });
 
+test("a job's excluded columns add to the default ones, unless it takes those back", async () => {
+  const { jobs } = await read({
+    defaults: { import: { source: { excludeColumns: ['ssn'] } } },
+    jobs: { a: { import: copy({}, { excludeColumns: ['notes'] }) }, b: { import: copy({}, { excludeColumns: null }) } },
+  });
+  expect(jobs.map(({ job }) => job)).toEqual([copy({}, { excludeColumns: ['ssn', 'notes'] }), copy()]);
+});
+
 test('every fault is reported at once, with its job and line, and no password', async () => {
   const faults = await faultsIn(`defaults:
   export: { destination: { mode: merge } }

@@ -22,6 +22,15 @@ function exec(savedFlags: Line, args: Line) {
   return lineForRun(saved as SavedJob, words(args));
 }
 
+test('--mask and --exclude-columns add up, on a line and over the saved ones, and are never ignored', () => {
+  const saved = '--table t --mask a=hmac --mask b=hmac --exclude-columns x --exclude-columns y';
+  expect(exec(saved, '--mask c=hmac --exclude-columns z').job.source).toMatchObject({
+    mask: { a: 'hmac', b: 'hmac', c: 'hmac' },
+    excludeColumns: ['x', 'y', 'z'],
+  });
+  expect(() => define('--table t -- --mask a=hmac')).toThrow('--mask has no effect after "--"');
+});
+
 const INCREMENTAL = '--table t --incremental append --check-column id --last-value 5';
 
 test.each([
