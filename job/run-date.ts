@@ -1,6 +1,7 @@
 // Templates such as {{date-1d:yyyyMMdd}}, which stand for the date of a run. Jinja leaves @{date-1d:yyyyMMdd} alone.
 import { DateTime, type DurationUnit, IANAZone } from 'luxon';
 import { z } from 'zod';
+import { type JobKind, partsOf } from './job-kinds';
 
 /** The fields of a job in which templates are expanded. A field that holds a list or a map has each value expanded. */
 const TEMPLATED_FIELDS = [
@@ -145,6 +146,24 @@ export function expandRunDate<Job extends DatedJob>(job: Job, nominalTime: numbe
   return expanded;
 }
 
+/** Whether each date has rows of its own, which no later run brings. */
+export function hasDatedRuns(kind: JobKind, job: object): boolean {
+  return partsOf(kind, job).some(({ job: part }) =>
+    templatedFields(part).some((field) => !part.incremental || field !== 'destination.dir'),
+  );
+}
+
+/** What a job's templates become at `time`. Two runs for which this is equal are of the same date. */
+export function datesAt(kind: JobKind, job: Pick<DatedJob, 'runDateZone'>, time: number): string {
+  const dates = partsOf(kind, job).flatMap(({ job: part }) => {
+    const date = DateTime.fromMillis(time, { zone: part.runDateZone ?? job.runDateZone ?? 'UTC' });
+    return templatedFields(part).flatMap((field) =>
+      templatesIn(valueAt(part, field)).map((each) => render(each, date)),
+    );
+  });
+  return dates.join();
+}
+
 /** The last moment that a job's own date stands for, which is the end of its day unless a template shows the hour. */
 export function endOfRunDate(job: DatedJob, defaultZone: string): number | undefined {
   const templates = templatedFields(job).flatMap((field) => templatesIn(valueAt(job, field)));
@@ -185,7 +204,7 @@ function render(template: string, date: DateTime): string {
   return moved.toFormat(pattern, { locale: 'en-US', numberingSystem: 'latn', outputCalendar: 'gregory' });
 }
 
-function valueAt(job: DatedJob, field: string): unknown {
+export function valueAt(job: DatedJob, field: string): unknown {
   return field.split('.').reduce<unknown>((value, key) => (value as Record<string, unknown> | undefined)?.[key], job);
 }
 

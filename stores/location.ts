@@ -43,7 +43,7 @@ export function isOnS3(url: string): boolean {
 }
 
 /** Undefined for a path with no scheme. No message quotes the URL, which may hold a password. */
-function parseUrl(text: string): Location | undefined {
+export function parseUrl(text: string): Location | undefined {
   const match = /^([a-z][a-z\d+.-]*):(?:\/\/([^/]*))?(.*)$/is.exec(text);
   if (!match) return undefined;
   const [, name = '', authority, rest = ''] = match;

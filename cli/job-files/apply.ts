@@ -1,10 +1,11 @@
 // `decant job --apply`: makes the saved jobs match a file.
 import type { Client } from '@temporalio/client';
 import { DecantError, messageOf } from '../../job/errors';
+import { hasDatedRuns } from '../../job/run-date';
+import { formatTime } from '../../job/units';
 import { reword } from '../command-error';
 import { log } from '../output/log';
 import { commandFailure } from '../run/failure';
-import { policiesFor } from '../saved-jobs/define-job';
 import type { ApplyOptions } from '../saved-jobs/job-line';
 import type { JobStore, SavedJob } from '../saved-jobs/job-store';
 import { continuesMirror, loadsOf } from './cursors';
@@ -72,13 +73,22 @@ function report({ jobs, left, warnings }: Plan, pruned: SavedJob[]): void {
       const remedy = `If no worker serves it, run: temporal workflow terminate --workflow-id ${open.workflow.workflowId}`;
       log('WARN', `${name}: Later runs wait for one that is open on the old queue. ${remedy}`);
     }
-    if (old?.paused && !paused && policiesFor(job, tool)?.overlap === 'BUFFER_ALL')
+    if (old?.paused && !paused && hasDatedRuns(tool, job))
       log(
         'WARN',
         `${name}: The dates of its pause are not made up. To load them: decant job ${name} --backfill FROM TO`,
       );
   }
   for (const { name } of pruned) console.log(`- ${name}`);
+  for (const { name, schedule } of [
+    ...pruned,
+    ...jobs.flatMap(({ old, settings }) => (settings.paused && old) || []),
+  ]) {
+    const [queued, last] = [Number(schedule.raw.info?.bufferSize), schedule.info.recentActions.at(-1)];
+    if (!last || !queued || schedule.policies.overlap !== 'BUFFER_ALL') continue;
+    const dropped = `Its queued runs, ${queued} after that of ${formatTime(last.scheduledAt)}, are dropped`;
+    log('WARN', `${name}: ${dropped}. To load their dates, use --backfill.`);
+  }
   for (const warning of warnings) log('WARN', warning);
   if (left.length > pruned.length)
     log('WARN', `These jobs have left the file, and stay until --prune: ${left.map(({ name }) => name).join(', ')}.`);

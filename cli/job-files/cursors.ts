@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ImportJob } from '../../job/import-job';
 import { incrementalParts, type JobPart, partsOf } from '../../job/job-kinds';
+import { valueAt } from '../../job/run-date';
 import { mayHaveSlot } from '../saved-jobs/delete-job';
 import { cursorNameOf } from './entry';
 import type { WantedJob } from './read-jobs';
@@ -155,7 +156,5 @@ export function continuesMirror(saved: WantedJob, wanted: Load[]): boolean {
 
 /** The first of `fields` in which two jobs differ. */
 function differing(a: JobPart, b: JobPart, fields: string[]): string | undefined {
-  const valueAt = ({ job }: JobPart, field: string): unknown =>
-    field.split('.').reduce<unknown>((value, key) => (value as Record<string, unknown> | undefined)?.[key], job);
-  return fields.find((field) => !isDeepStrictEqual(valueAt(a, field), valueAt(b, field)));
+  return fields.find((field) => !isDeepStrictEqual(valueAt(a.job, field), valueAt(b.job, field)));
 }

@@ -3,10 +3,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { DecantError } from '../../job/errors';
 import { incrementalParts, type JobPart, partsOf } from '../../job/job-kinds';
 import { isRecord } from '../../job/payloads';
-import { parseStepsOutline, STEP_SCHEMAS } from '../../job/steps-job';
+import { parseStepsOutline } from '../../job/steps-job';
 import { parseDuration, spellDuration } from '../parser/arguments';
 import { checkName } from '../saved-jobs/job-line';
-import { CURSOR_STATE, type WantedJob } from './read-jobs';
+import { CURSOR_STATE, checkPart, type WantedJob } from './read-jobs';
 
 type Fields = Record<string, unknown>;
 
@@ -61,8 +61,7 @@ export function entryOf({ name, tool, job: whole, trigger, taskQueue, paused, ov
 export function whyInvalid({ name, tool, job }: WantedJob): string | undefined {
   try {
     checkName(name);
-    for (const part of partsOf(tool, tool === 'steps' ? parseStepsOutline(job) : job))
-      STEP_SCHEMAS[part.kind].parse(part.job);
+    for (const part of partsOf(tool, tool === 'steps' ? parseStepsOutline(job) : job)) checkPart(part);
     return undefined;
   } catch (error) {
     if (!(error instanceof DecantError)) throw error;

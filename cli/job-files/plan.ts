@@ -1,13 +1,16 @@
 // Works out what `--apply` would do. It changes no job, and notes what stands in the way as faults of the file.
 import { randomBytes } from 'node:crypto';
 import { basename } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { Client, ScheduleSpec } from '@temporalio/client';
 import { DecantError, messageOf } from '../../job/errors';
+import { partsOf } from '../../job/job-kinds';
 import { readTrigger } from '../saved-jobs/define-job';
 import type { ApplyOptions, Trigger } from '../saved-jobs/job-line';
 import type { JobSettings, JobStore, SavedJob } from '../saved-jobs/job-store';
-import { compileTiming } from '../saved-jobs/times';
+import { type CompiledTiming, compileTiming } from '../saved-jobs/times';
 import { carryCursors, loadsOf } from './cursors';
+import { whyDatesBreak } from './dates';
 import { findJobs } from './dump';
 import { type Change, changesBetween, entryOf, whyInvalid } from './entry';
 import { SETTING_NAMES } from './file-schema';
@@ -40,6 +43,11 @@ export async function planApply(client: Client, store: JobStore, file: JobFile, 
   const left = saved.filter(({ name, owner }) => owners.includes(owner as string) && !file.names.includes(name));
   const plan: Plan = { jobs: [], left, warnings: [] };
 
+  const risk = (name: string, text: string, ...at: string[]): void => {
+    if (options.force) plan.warnings.push(`${name}: ${text}`);
+    else file.faultIn(name, `${text} ${FORCE}`, at);
+  };
+
   const replaced = [...saved.filter(({ name }) => file.names.includes(name)), ...left];
   const savedLoads = replaced.filter((each) => !whyInvalid(each)).flatMap(loadsOf);
   for (const { load, field, text, isRisk } of carryCursors(file.jobs, savedLoads)) {
@@ -48,11 +56,11 @@ export async function planApply(client: Client, store: JobStore, file: JobFile, 
     else plan.warnings.push(`${load.jobName}${load.step ? `, step ${load.step}` : ''}: ${text}`);
   }
 
-  const specs = new Map<string, Promise<ScheduleSpec>>();
-  const compile = (trigger: Trigger): Promise<ScheduleSpec> => {
+  const specs = new Map<string, Promise<CompiledTiming>>();
+  const compile = (trigger: Trigger): Promise<CompiledTiming> => {
     const key = JSON.stringify(trigger);
     if (!specs.has(key)) specs.set(key, compileTiming(client, readTrigger(trigger)));
-    return specs.get(key) as Promise<ScheduleSpec>;
+    return specs.get(key) as Promise<CompiledTiming>;
   };
   // A plain apply of what --dump has printed must change nothing, not even who owns a job.
   const claimsUnchanged = options.prune || options.force || file.owner !== undefined;
@@ -83,12 +91,33 @@ export async function planApply(client: Client, store: JobStore, file: JobFile, 
     }
     if (!trigger && !old)
       file.faultIn(name, 'It is new, so it has no times to keep. Give `cron` or `every`.', ['keepTimes']);
-    if (trigger && (!old || planned.changes.some(({ field }) => TIME_FIELDS.includes(field))))
-      planned.spec = await compile(trigger).catch((error: unknown) => void file.faultInTimes(name, error));
+    const retimed = planned.changes.find(({ field }) => TIME_FIELDS.includes(field));
+    if (!trigger || (old && !retimed)) continue;
+    const timing = await compile(trigger).catch((error: unknown) => void file.faultInTimes(name, error));
+    planned.spec = timing?.spec;
+    const broken = old && whyDatesBreak(old, wanted, timing?.firstAt);
+    if (broken) risk(name, broken, retimed?.field as string);
+  }
+
+  const staying = saved
+    .filter((job) => !file.names.includes(job.name) && !(options.prune && left.includes(job)))
+    .filter((job) => !job.paused && job.schedule.info.nextActionTimes.length > 0 && !whyInvalid(job));
+  for (const { settings, old } of plan.jobs) {
+    const twin = staying.find((other) => isTwin(settings, other) && !(old && !whyInvalid(old) && isTwin(old, other)));
+    if (!twin) continue;
+    const remedy = left.includes(twin) ? 'apply with --prune' : `run decant job --delete ${twin.name}`;
+    risk(settings.name, `${twin.name} would go on moving the same rows. If this job replaces it, ${remedy}.`);
   }
 
   if (options.prune) guardPrune(file, saved, plan, options.force);
   return plan;
+}
+
+/** Whether two jobs copy one source to one destination, as after a renaming that has left the old job behind. */
+function isTwin(job: JobSettings, other: JobSettings): boolean {
+  const routesOf = ({ tool, job }: JobSettings): unknown[] =>
+    partsOf(tool, job).flatMap(({ kind, job }) => (kind === 'verify' ? [] : [[job.source, job.destination]]));
+  return routesOf(job).some((route) => routesOf(other).some((each) => isDeepStrictEqual(route, each)));
 }
 
 /** Undefined if the job is as the file wants it. */

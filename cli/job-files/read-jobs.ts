@@ -1,10 +1,12 @@
 // Reads a file of jobs, and notes every fault that can be found without Temporal.
 import type { z } from 'zod';
-import { DecantError } from '../../job/errors';
+import { DecantError, messageOf } from '../../job/errors';
 import { withIcebergDefaults } from '../../job/iceberg';
 import { type JobKind, type JobPart, partsOf, STEP_KINDS } from '../../job/job-kinds';
 import { isRecord, MAX_JOB_BYTES, refuseAbove } from '../../job/payloads';
+import { expandRunDate, valueAt } from '../../job/run-date';
 import { STEP_SCHEMAS } from '../../job/steps-job';
+import { parseUrl } from '../../stores/location';
 import { parseDuration } from '../parser/arguments';
 import { type Job, readTrigger } from '../saved-jobs/define-job';
 import { checkName, type Trigger } from '../saved-jobs/job-line';
@@ -26,6 +28,13 @@ export const CURSOR_STATE = {
   reset: 'Use decant job NAME --set-last-value',
 };
 
+const DIRECTORIES = [
+  'source.dir',
+  'destination.dir',
+  'destination.hive.clearDir',
+  'incremental.journalDir',
+  'badRows.dir',
+];
 const KINDS: JobKind[] = [...STEP_KINDS, 'steps'];
 const FIELD_OF_FLAG: Record<string, string> = {
   '--cron': 'cron',
@@ -137,13 +146,13 @@ export class JobFile extends YamlFile {
 
   #checkPart(name: string, part: JobPart, index: number, recurs: boolean): void {
     const { kind, job, step } = part;
-    const { schema, parse } = STEP_SCHEMAS[kind];
+    const { schema } = STEP_SCHEMAS[kind];
     const fault = (at: Path, text: string): void => this.faultInPart(name, part, index, text, at);
     const issues = faultsOf(schema, withIcebergDefaults(job));
     for (const issue of issues) fault(...issue);
     if (issues.length === 0)
       attempt(
-        () => parse(job),
+        () => checkPart(part),
         ({ field, message }) => fault(field?.split('.') ?? [], message),
       );
 
@@ -175,6 +184,19 @@ export class JobFile extends YamlFile {
     const inherited = SETTING_NAMES.filter((key) => key in defaults && !replaced.includes(key));
     const entry = withKinds(merge(Object.fromEntries(inherited.map((key) => [key, defaults[key]])), given)) as Fields;
     return Array.isArray(entry.steps) ? { ...entry, steps: entry.steps.map(withKinds) } : entry;
+  }
+}
+
+/** A URL is checked here and not first by a worker, since one with a key in it must be neither saved nor printed. */
+export function checkPart({ kind, job }: JobPart): void {
+  STEP_SCHEMAS[kind].parse(job);
+  const dated = expandRunDate(job, Date.now());
+  for (const field of DIRECTORIES) {
+    try {
+      parseUrl(String(valueAt(dated, field) ?? ''));
+    } catch (error) {
+      throw new DecantError('InvalidJob', messageOf(error), field);
+    }
   }
 }
 

@@ -3,8 +3,8 @@ import type { ExportAllJob } from '../../job/export-all-job';
 import type { ExportJob } from '../../job/export-job';
 import type { ImportAllJob } from '../../job/import-all-job';
 import type { ImportJob } from '../../job/import-job';
-import { type JobKind, partsOf } from '../../job/job-kinds';
-import { isZone, templatedFields, ZONE_ADVICE } from '../../job/run-date';
+import type { JobKind } from '../../job/job-kinds';
+import { hasDatedRuns, isZone, ZONE_ADVICE } from '../../job/run-date';
 import type { StepsJob } from '../../job/steps-job';
 import { isOnS3 } from '../../stores/location';
 import { TOOLS, type ToolName } from '../flags/tools';
@@ -154,13 +154,7 @@ function readCron(cron: string): string[] {
   return (either ? [fields.with(2, '*'), fields.with(4, '*')] : [fields]).map((each) => each.join(' '));
 }
 
-/**
- * A job with {{date}} reads other rows on each date, so every delayed run is queued. With any other job, one run does
- * the work of all those that were missed, so only one is queued.
- */
+/** Every delayed run of a date is queued. With any other job, one run does the work of all that were missed. */
 export function policiesFor(job: Job, kind: JobKind = 'import'): ScheduleOptions['policies'] {
-  const eachMatters = partsOf(kind, job).some(({ job: part }) =>
-    templatedFields(part).some((field) => !part.incremental || field !== 'destination.dir'),
-  );
-  return { overlap: eachMatters ? 'BUFFER_ALL' : 'BUFFER_ONE', catchupWindow: '365 days' };
+  return { overlap: hasDatedRuns(kind, job) ? 'BUFFER_ALL' : 'BUFFER_ONE', catchupWindow: '365 days' };
 }

@@ -14,7 +14,7 @@ import { JOB_WORKFLOWS, type JobKind, kindOfWorkflow } from '../../job/job-kinds
 import { isOwnJobId } from '../../job/job-runs';
 import { shortHash } from '../../job/payloads';
 import { runMetadata } from '../../job/run-summary';
-import type { RunGuard } from '../../workers/local-server/guard';
+import type { RunGuard, ScheduleName } from '../../workers/local-server/guard';
 import { type Job, type JobDefinition, policiesFor } from './define-job';
 import type { Trigger } from './job-line';
 import { compileTiming, hasNoTimes, triggerOf, withFarTime, withoutFarTime } from './times';
@@ -93,7 +93,7 @@ export class JobStore {
     const { name, tool, job } = settings;
     const incremental = tool !== 'verify' &&
       job.incremental && { ...job.incremental, createdAt: new Date().toISOString() };
-    const spec = await compileTiming(this.client, timing);
+    const { spec } = await compileTiming(this.client, timing);
     const memo = { version: 1, flags, trigger: timing.description } as const;
     await this.add({ ...settings, job: incremental ? { ...job, incremental } : job }, spec, memo);
     await this.awaitListing([name], true);
@@ -117,20 +117,21 @@ export class JobStore {
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
       throw new DecantError('Refused', `The job ${name} already exists. Delete it, or choose another name.`);
     }
-    await this.#approve(name);
+    await this.guard?.approveSchedule(this.client.workflowService, this.#nameOf(name));
   }
 
   /** Changes a Schedule in place, in one step. Without `spec` its times stay. Temporal fires no time from before an update. */
   async update(settings: JobSettings, spec?: ScheduleSpec): Promise<void> {
     const { name, tool, job, paused = false } = settings;
-    await this.client.schedule.getHandle(name).update((old) => ({
-      ...old,
-      spec: withFarTime(spec ?? old.spec),
-      policies: { ...old.policies, ...(settings.isFromFile && { overlap: policiesFor(job, tool)?.overlap }) },
-      action: { ...old.action, ...actionOf(settings, old.action.memo) },
-      state: paused === old.state.paused ? old.state : { ...old.state, paused, note: undefined },
-    }));
-    await this.#approve(name);
+    const change = () =>
+      this.client.schedule.getHandle(name).update((old) => ({
+        ...old,
+        spec: withFarTime(spec ?? old.spec),
+        policies: { ...old.policies, ...(settings.isFromFile && { overlap: policiesFor(job, tool)?.overlap }) },
+        action: { ...old.action, ...actionOf(settings, old.action.memo) },
+        state: paused === old.state.paused ? old.state : { ...old.state, paused, note: undefined },
+      }));
+    await (this.guard ? this.guard.changeSchedule(this.client, this.#nameOf(name), change) : change());
   }
 
   async get(name: string): Promise<SavedJob> {
@@ -170,14 +171,12 @@ export class JobStore {
     return names.sort();
   }
 
-  async #approve(scheduleId: string): Promise<void> {
-    const { workflowService, options } = this.client;
-    await this.guard?.approveSchedule(workflowService, { namespace: options.namespace, scheduleId });
+  #nameOf(scheduleId: string): ScheduleName {
+    return { namespace: this.client.options.namespace, scheduleId };
   }
 
-  async checkApproved(scheduleId: string): Promise<void> {
-    const { workflowService, options } = this.client;
-    await this.guard?.checkSchedule(workflowService, { namespace: options.namespace, scheduleId });
+  async checkApproved(name: string): Promise<void> {
+    await this.guard?.checkSchedule(this.client.workflowService, this.#nameOf(name));
   }
 
   async delete({ name }: SavedJob): Promise<void> {

@@ -9,7 +9,7 @@ import {
   type ScheduleSpec,
   type ScheduleSpecDescription,
 } from '@temporalio/client';
-import { msToTs } from '@temporalio/common';
+import { msToTs, optionalTsToMs } from '@temporalio/common/lib/time';
 import { messageOf } from '../../job/errors';
 import { FAR_YEAR } from '../../job/job-runs';
 import { spellDuration } from '../parser/arguments';
@@ -23,12 +23,21 @@ const HORIZON_MS = 9 * 366 * 86_400_000;
 /** A stored format. */
 const FAR_COMMENT = 'Only keeps Temporal from removing the job';
 
+export interface CompiledTiming {
+  spec: ScheduleSpec;
+  /** When it would first be due, if it recurs. */
+  firstAt?: number;
+}
+
 /**
  * Only Temporal can turn a cron expression into calendars, or say whether it knows a zone. It is asked with a paused
  * Schedule that is deleted at once, so that a fault never touches a job.
  */
-export async function compileTiming(client: Client, { spec, description }: Timing): Promise<ScheduleSpec> {
-  if (!spec.cronExpressions && spec.timezone === undefined) return spec;
+export async function compileTiming(client: Client, { spec, description }: Timing): Promise<CompiledTiming> {
+  if (!spec.cronExpressions && spec.timezone === undefined) {
+    const every = spec.intervals?.[0]?.every as number | undefined;
+    return { spec, firstAt: every && Math.ceil(Date.now() / every) * every };
+  }
   const scheduleId = `decant-check-${randomUUID()}`;
   const action = { type: 'startWorkflow', workflowType: 'decant-check', taskQueue: scheduleId } as const;
   const handle = await client.schedule.create({ scheduleId, spec, action, state: { paused: true } }).catch(refuseSpec);
@@ -42,7 +51,7 @@ export async function compileTiming(client: Client, { spec, description }: Timin
     const { calendars, skip } = aroundClockChanges(compiled);
     // The words go with the calendars, so that they are lost if another tool replaces those.
     const own = (compiled.calendars ?? []).map((calendar) => ({ ...calendar, comment: description }));
-    return { ...compiled, calendars: [...own, ...calendars], skip };
+    return { spec: { ...compiled, calendars: [...own, ...calendars], skip }, firstAt: optionalTsToMs(startTime[0]) };
   } finally {
     await handle.delete();
   }

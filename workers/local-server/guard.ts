@@ -24,6 +24,8 @@ export interface RunToServe {
 }
 
 export const GRPC_NOT_FOUND = 5;
+/** Time enough for a change of a Schedule to take effect. */
+const CHANGE_MS = 30_000;
 
 export class RunGuard {
   constructor(
@@ -68,11 +70,24 @@ export class RunGuard {
     this.#record(taskQueue, 'run', runId);
   }
 
-  /** Lets the Schedule run, for as long as it has the job and the times that it has now. */
-  async approveSchedule(service: WorkflowService, name: ScheduleName): Promise<void> {
+  /** Lets the Schedule run, for as long as it has the job and the times that it has now. A run may have just started with `earlierJob`. */
+  async approveSchedule(service: WorkflowService, name: ScheduleName, earlierJob?: Payload): Promise<void> {
     const { job, approvalOf } = await describe(service, name);
     if (job) this.#record('schedule', 'job', digestOf(job, NO_OWNER));
-    this.#record('approved', ...approvalOf(job));
+    for (const each of [job, earlierJob ?? job]) this.#record('approved', ...approvalOf(each));
+  }
+
+  /** Makes `change` to an approved Schedule, and approves it. Runs that are due by then outlast new times or a new queue. */
+  async changeSchedule(client: Client, name: ScheduleName, change: () => Promise<void>): Promise<void> {
+    const service = client.workflowService;
+    const { job, createdAt, openRuns, lastDueAt } = await this.checkSchedule(service, name);
+    // A run that is refused here is refused again by its worker, which says why.
+    for (const run of openRuns) await this.checkRun(client, run).catch(() => undefined);
+    const range = { startTime: msNumberToTs(lastDueAt ?? createdAt), endTime: msNumberToTs(Date.now() + CHANGE_MS) };
+    const { startTime: queued } = await service.listScheduleMatchingTimes({ ...name, ...range });
+    for (const time of queued) this.#record('due', 'queued', name, createdAt, optionalTsToMs(time));
+    await change();
+    await this.approveSchedule(service, name, job);
   }
 
   /** Throws unless the Schedule is as it was approved. A run gives its own job, which may be an earlier one. */
@@ -93,6 +108,7 @@ export class RunGuard {
       throw isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND ? refusal('is of a deleted Schedule') : error;
     });
     if (time > createdAt - 1000 && time <= Date.now()) {
+      if (this.#read('queued', name, createdAt, time)) return [name, createdAt];
       const range = { startTime: msNumberToTs(time - 1), endTime: msNumberToTs(time + jitter) };
       if ((await service.listScheduleMatchingTimes({ ...name, ...range })).startTime.length > 0)
         return [name, createdAt];
@@ -126,6 +142,9 @@ interface DescribedSchedule {
   job?: Payload;
   createdAt: number;
   jitter: number;
+  openRuns: RunToServe[];
+  /** Of the last run that it has started. */
+  lastDueAt?: number;
   approvalOf(job?: Payload): unknown[];
 }
 
@@ -138,6 +157,12 @@ async function describe(service: WorkflowService, name: ScheduleName): Promise<D
     job: action?.input?.payloads?.[0],
     createdAt,
     jitter: optionalTsToMs(schedule?.spec?.jitter) ?? 0,
+    openRuns: (info?.runningWorkflows ?? []).map(({ workflowId, runId }) => ({
+      workflowId: workflowId ?? '',
+      runId: runId ?? '',
+      taskQueue: action?.taskQueue?.name ?? '',
+    })),
+    lastDueAt: optionalTsToMs(info?.recentActions?.at(-1)?.scheduleTime),
     approvalOf: (job) => ['schedule', ...settings, job && digestOf(job, NO_OWNER)],
   };
 }

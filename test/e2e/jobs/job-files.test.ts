@@ -129,6 +129,26 @@ test('neither new times nor the end of a pause fire a time that has passed', asy
   }
 });
 
+test('runs that wait for a worker outlast new times and a new queue, and no date goes unmentioned', async () => {
+  const dated = { every: '2s', taskQueue: 'late', import: copy('sale', 'late/{{date:HHmmss}}') };
+  await apply({ jobs: { late: dated } });
+  await until('a queued run', async () => Number((await describe('late')).raw.info.bufferSize) > 0);
+  expect(await apply({ jobs: { late: { ...dated, paused: true } } }, '--dry-run')).toMatch(/queued runs.*are dropped/);
+  const rare = { ...dated, every: undefined, cron: '0 0 29 2 *', taskQueue: 'decant' };
+  await expect(apply({ jobs: { late: rare } })).rejects.toThrow(
+    /jobs.yml:\d+: late: Its new times would skip the run of/,
+  );
+  await apply({ jobs: { late: rare } }, '--force');
+
+  await scene.startUntil('is serving', 'worker', '--config', join(scene.root, 'worker.json'), '--task-queue', 'late');
+  const runs = await until('the queued runs', async () => {
+    const { info, raw } = await describe('late');
+    return !Number(raw.info.bufferSize) && info.recentActions.slice(0, 2);
+  });
+  const results = runs.map(({ action }) => client.workflow.getHandle(action.workflow.workflowId).result());
+  expect(await Promise.all(results)).toMatchObject([{ rows: 2 }, { rows: 2 }]);
+});
+
 test("--prune deletes only its own file's jobs", async () => {
   await job('--create', 'by-hand', '--', ...scene.importLine('by-hand', '--table', 'sale'));
   await apply({ jobs: plain('a1', 'a2', 'a3', 'a4') }, '', 'a/jobs.yml');
@@ -146,6 +166,14 @@ test("--prune deletes only its own file's jobs", async () => {
   await apply({ jobs: plain('a1', 'a2', 'a3') }, '--prune', 'a/jobs.yml');
   await apply({ owner: 'c', jobs: {} }, '--prune --force');
   expect(await names()).toEqual(['a1', 'a2', 'a3', 'b1', 'by-hand']);
+});
+
+test('a new name does not leave the old job running beside it', async () => {
+  const nightly = { cron: '0 2 1 1 *', import: copy('sale', 'twice') };
+  await apply({ owner: 'o', jobs: { old: nightly } });
+  await expect(apply({ owner: 'p', jobs: { new: nightly } }, '--prune')).rejects.toThrow('decant job --delete old.');
+  await expect(apply({ owner: 'o', jobs: { new: nightly } })).rejects.toThrow(/new: old would go on .* --prune\./);
+  expect(await apply({ owner: 'o', jobs: { new: nightly } }, '--prune')).toContain('1 created, 0 changed, 1 deleted');
 });
 
 test('what --dump prints applies with no change, however each job was made', async () => {

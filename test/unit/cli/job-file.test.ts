@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readJobFile } from '../../../cli/job-files/apply';
 import { carryCursors, continuesMirror, loadsOf } from '../../../cli/job-files/cursors';
+import { whyDatesBreak } from '../../../cli/job-files/dates';
 import { changesBetween, describeChange, entryOf } from '../../../cli/job-files/entry';
 import type { SavedJob } from '../../../cli/saved-jobs/job-store';
 import { lineForRun } from '../../../cli/saved-jobs/line-for-run';
@@ -134,6 +135,11 @@ test.each([
   [`jobs:\n  a: { cron: "@every 1h", import: ${COPY} }`, 'Give `every`'],
   [`jobs:\n  a: { cron: "@daily", every: 1h, import: ${COPY} }`, '`cron` cannot be combined with `every`'],
   [`jobs:\n  a: { timeout: 400d, import: ${COPY} }`, 'at most a year'],
+  [{ jobs: { a: { import: copy({}, {}, 's3a://key:secret@bucket/{{date}}') } } }, '8: a: An S3 URL cannot hold keys'],
+  [
+    { jobs: { a: { import: copy({ badRows: { max: 1, dir: 'hdfs://u:p@nn/bad' } }) } } },
+    'cannot hold a user or password',
+  ],
   [{ jobs: { a: { every: '1h', import: copy({ runDate: '2024-03-05' }) } } }, 'every run the same date'],
   [{ jobs: { a: { steps: [{ import: copy({ incremental: { mode: 'log' } }) }] } } }, 'required in an incremental step'],
 ])('refuses %j', async (content, fault) => {
@@ -159,6 +165,25 @@ stores: ["hdfs://nn.invalid/ods"]`);
     expect.stringMatching(/catalog: .* no iceberg section/),
   ]);
   expect(await faultsIn({ jobs }, { configPath, taskQueue: 'other' })).toHaveLength(1);
+});
+
+describe('new times at noon', () => {
+  const day = (time: string) => Date.parse(`2024-03-${time}:00Z`);
+  const dated = (ifExists: string, dir = '/t/{{date-1d}}') => copy({ destination: { dir, ifExists } });
+  test.each([
+    ['from 22:00 to 02:00', dated('replace'), ['04T22', '05T22', '06T02'], 'UTC', 'skip the run of 2024-03-05T22:00'],
+    ['from 02:00 to 22:00', dated('append'), ['05T02', '06T02', '05T22'], 'UTC', 'rows of 2024-03-05T02:00:00 again'],
+    ['to a zone that is a day on', dated('replace'), ['04T22', '05T22', '05T17'], 'Asia/Tokyo', 'skip the run'],
+    ['to 22:00, in a job that replaces', dated('replace'), ['05T02', '06T02', '05T22'], 'UTC', undefined],
+    ['from 02:00 to 03:00', dated('append'), ['05T02', '06T02', '06T03'], 'UTC', undefined],
+    ['in a job with no date', dated('append', '/t'), ['04T22', '05T22', '06T02'], 'UTC', undefined],
+  ])('%s', async (_, job, times, timeZone, risk) => {
+    const [last, next, first] = times.map(day);
+    const [old, wanted] = await jobsIn({ a: { every: '1d', import: job }, b: { every: '1d', timeZone, import: job } });
+    const info = { recentActions: [{ scheduledAt: new Date(last) }], nextActionTimes: [new Date(next)] };
+    const why = whyDatesBreak({ ...old, schedule: { info } } as SavedJob, wanted, first);
+    expect(why).toEqual(risk && expect.stringContaining(risk));
+  });
 });
 
 describe("an edit's cursor", () => {
