@@ -23,8 +23,8 @@ export interface SetMember {
   readonly writer: TableWriter;
   /** Refuses a table that cannot change together with others. */
   check(): Promise<void>;
-  /** Its foreign keys, and those that refer to it. A key has the same id at both of its ends. */
-  readKeys(): Promise<{ own: string[]; referring: string[] }>;
+  /** It is a child of every member that has one of its `parents` among its `ids`. */
+  readLinks(): Promise<{ ids: string[]; parents: string[] }>;
   readonly kept: KeptRows;
 }
 

@@ -16,6 +16,10 @@ export function cannotRollBack(problem: string, remedy: string): DecantError {
   return new DecantError('Refused', `Cannot roll back: ${problem}. ${remedy}.`, 'destination.table');
 }
 
+export function keptWithOthers(table: string): DecantError {
+  return cannotRollBack(`export-all-tables replaced ${table}`, 'Name it and its related tables in --tables');
+}
+
 /** It has every column, and no `counter`, so that the server numbers no row that was kept with a NULL. */
 export function rollbackTarget(name: string, { columns, indexes, digest, hasTriggers }: TargetDefinition): TargetTable {
   return {

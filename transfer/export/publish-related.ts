@@ -9,7 +9,7 @@ import { memberJob, type StagedTablesRun } from '../../job/export-all-steps';
 import type { PlannedRun, PublishedRows } from '../../job/export-steps';
 import type { Access } from '../../lake/access';
 import type { Piece } from '../../lake/source';
-import { checkHeld, findPublished, KEEPING, recordCommit } from '../ledger/claim';
+import { checkHeld, findPublished, KEEPING, type KeptTogether, recordCommit, TOGETHER } from '../ledger/claim';
 import { exchangeReceipts } from '../ledger/earlier-runs';
 import { Ledger } from '../ledger/ledger';
 import { Splits } from '../ledger/splits';
@@ -91,6 +91,7 @@ async function publishOnce(
           changes: { ...changes, overridden },
           previousTable: keepPrevious ? member.kept.table : undefined,
         };
+        if (keepPrevious) await ledger.of().put(TOGETHER, { run: ledger.run, isRolledBack: false });
         await recordCommit(ledger, outcome);
         published.push(outcome);
       }
@@ -171,6 +172,7 @@ async function restoreAll(set: TableSet, restores: Restore[]): Promise<void> {
       await refuseUnsettled(nameOf(each.member), (prefix) => writer.session.listTables(prefix));
       loads.push({ ...each, count: await countRows(writer, kept.table) });
     }
+    await markRollback(set);
     await applyTogether(set, loads).catch((error: unknown) => {
       if (!(error instanceof DecantError && error.code === 'BadValue')) throw error;
       throw new DecantError('BadValue', `${error.message} The input of a rollback is the kept rows.`);
@@ -185,6 +187,25 @@ async function restoreAll(set: TableSet, restores: Restore[]): Promise<void> {
     restore,
   );
   await exchange();
+}
+
+/** Refuses kept rows that were never in their tables at the same time, since no foreign key need show the mix. */
+async function markRollback({ members }: TableSet): Promise<void> {
+  const ledgers = members.map(({ writer }) => new Ledger(writer));
+  const first = ledgers[0] as Ledger;
+  if (!(await first.exists())) return;
+  // A lock on an item that is not there would hold up other tables' exports.
+  const read = async (ledger: Ledger): Promise<KeptTogether | undefined> =>
+    (await ledger.read(TOGETHER)) ? ledger.read(TOGETHER, 'FOR UPDATE') : undefined;
+  const shared = await read(first);
+  for (const ledger of ledgers) {
+    const own = await read(ledger);
+    if (own?.run !== shared?.run || own?.isRolledBack !== shared?.isRolledBack) {
+      const problem = `one of ${first.target} and ${ledger.target} has been exported or rolled back without the other, so their kept rows are from different times`;
+      throw cannotRollBack(problem, 'Roll each back by itself');
+    }
+    if (own) await ledger.put(TOGETHER, { ...own, isRolledBack: !own.isRolledBack });
+  }
 }
 
 async function refuseChanged({ staged }: Restore): Promise<void> {

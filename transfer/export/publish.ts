@@ -1,7 +1,9 @@
 // The three ways to publish staged rows: in one transaction, by a swap of tables, and in parts.
 
 import type { Login } from '../../databases/database';
+import { keptWithOthers } from '../../databases/shared/kept-copy';
 import { inParts, StagedRows } from '../../databases/shared/staged-rows';
+import { unlessRefused } from '../../databases/shared/statements';
 import { countRows, previousTableOf } from '../../databases/shared/work-tables';
 import type { TableSwaps } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
@@ -19,9 +21,9 @@ import type { Piece } from '../../lake/source';
 import { locationUrl, resolveLocation } from '../../stores/location';
 import { BackOff } from '../back-off/back-off';
 import { overloadFinder } from '../back-off/overload';
-import { findPublished, PARTS, recordCommit, SWAP, settle } from '../ledger/claim';
+import { findPublished, PARTS, recordCommit, SWAP, settle, TOGETHER } from '../ledger/claim';
 import { exchangeReceipts, type StartingRow, UnfinishedExport } from '../ledger/earlier-runs';
-import { type Ledger, superseded } from '../ledger/ledger';
+import { Ledger, superseded } from '../ledger/ledger';
 import { noteBadRowsFile, writeBadRowsFiles } from '../ledger/set-aside';
 import { Splits } from '../ledger/splits';
 import { stepContext } from '../step-context';
@@ -168,8 +170,10 @@ export function rollBack(
   onConnected?: () => void,
 ): Promise<void> {
   const flags = { clearStagingTable: false, allowEmpty: false, keepPrevious: true };
-  return withWriter(login, { database: '', mode: 'replace', ...target, ...flags }, signal, (writer) => {
+  return withWriter(login, { database: '', mode: 'replace', ...target, ...flags }, signal, async (writer) => {
     onConnected?.();
+    const ledger = new Ledger(writer);
+    if ((await ledger.exists()) && (await unlessRefused(ledger.read(TOGETHER)))) throw keptWithOthers(target.table);
     const kept = writer.keptCopy ?? (writer.swaps as TableSwaps);
     return patiently(writer, signal, () => kept.rollBack(), announce).catch((error: unknown) => {
       throw pointToRelated(writer, error, 'rollback --tables');

@@ -40,10 +40,11 @@ export function inClaimOrder(tables: Iterable<string>): string[] {
 
 /** The members in groups, each after those that it refers to. Tables share a group if their keys form a cycle. */
 export async function parentsFirst({ members }: TableSet): Promise<SetMember[][]> {
-  const keys = [];
-  for (const member of members) keys.push({ member, ...(await member.readKeys()) });
-  const parentOf = new Map(keys.flatMap(({ member, referring }) => referring.map((key) => [key, member])));
-  const parents = new Map(keys.map(({ member, own }) => [member, own.flatMap((key) => parentOf.get(key) ?? [])]));
+  const links: { member: SetMember; ids: string[]; parents: string[] }[] = [];
+  for (const member of members) links.push({ member, ...(await member.readLinks()) });
+  const membersWith = (wanted: string[]): SetMember[] =>
+    links.flatMap(({ member, ids }) => (ids.some((id) => wanted.includes(id)) ? member : []));
+  const parents = new Map(links.map((link) => [link.member, membersWith(link.parents)]));
   const groups = groupByAncestors(parents);
   const cycle = groups.find((group) => group.length > 1);
   if (!cycle || members[0]?.writer.destination.mode === 'replace') return groups;

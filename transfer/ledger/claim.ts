@@ -22,6 +22,8 @@ export const RECEIPT = 'receipt';
 export const SWAP = 'swap';
 /** The table that a swap would leave holds a copy of the replaced rows instead, and is empty until the commit. */
 export const KEEPING = 'keeping';
+/** The target's own item, while its kept rows are from an export of related tables. */
+export const TOGETHER = 'together';
 /** Added and removed in the transaction that calls a procedure. It remains only if the procedure commits by itself. */
 export const CALLING = 'calling';
 /** How far a publish in parts has come. */
@@ -111,6 +113,12 @@ export interface Outcome {
   partly?: PartlyPublished;
 }
 
+/** Equal for tables whose kept rows stood side by side. */
+export interface KeptTogether {
+  run: string;
+  isRolledBack: boolean;
+}
+
 /** The last statement of a publish's transaction. */
 export async function recordCommit(ledger: Ledger, published: PublishedRows): Promise<void> {
   if ((await ledger.add({ [OUTCOME]: { published } })) === 1) return;
@@ -171,6 +179,8 @@ function release(ledger: Ledger, { published }: Outcome): Promise<void> {
     if (holds(await shared.read(CLAIM)) && holds(await shared.read(CLAIM, 'FOR UPDATE'))) {
       const staging = await ledger.read<string>(GIVEN_STAGING, 'FOR UPDATE');
       if (staging && (await tableExists(writer, staging)) && !(await empty(staging))) return false;
+      if (published?.previousTable && (await shared.read<KeptTogether>(TOGETHER))?.run !== ledger.run)
+        await shared.remove([TOGETHER]);
       await shared.remove([CLAIM]);
     }
     await ledger.remove([...(await ledger.readAll('')).keys()].filter((item) => !stays(item)));

@@ -1,6 +1,6 @@
 // One RENAME TABLE can move several tables at once, so a reader sees the old rows or the new.
 import { DecantError } from '../../../job/errors';
-import { cannotRollBack, refuseUnsettled } from '../../shared/kept-copy';
+import { cannotRollBack, keptWithOthers, refuseUnsettled } from '../../shared/kept-copy';
 import type { StagedRows } from '../../shared/staged-rows';
 import { countRows, nothingKept, POSITION, previousTableOf, spareTableOf } from '../../shared/work-tables';
 import type { TableSwaps } from '../../table-writer';
@@ -37,8 +37,7 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
       const ties = await findTies(session, await readMySqlTable(session, table, FIELD));
       await refuseUnsettled(table, (prefix) => listTablesLike(session, prefix));
       if (!(await hasTable(session, previous))) throw nothingKept(table);
-      if ((await showCreate(session, previous)).includes(COPY_COMMENT))
-        throw cannotRollBack(`export-all-tables replaced ${table}`, 'Name it and its related tables in --tables');
+      if ((await showCreate(session, previous)).includes(COPY_COMMENT)) throw keptWithOthers(table);
       if (ties) throw cannotRollBack(`${ties}, which a swap would leave behind`, `Copy the rows from ${previous}`);
       await carryCounter(session, table, previous);
       const spare = spareTableOf(table);

@@ -31,9 +31,9 @@ export async function openMySqlSet(session: Session, destinations: ExportDestina
         if (destination.keepPrevious && (await readPrivileges(session))(['ALTER']).length > 0)
           throw cannotKeep('the account lacks ALTER on the database', 'Grant it');
       },
-      readKeys: async () => ({
-        own: (await readKeysFrom(session, name)).map(keyId),
-        referring: (await readKeysTo(session, name)).map(keyId),
+      readLinks: async () => ({
+        ids: (await readKeysTo(session, name)).map(keyId),
+        parents: (await readKeysFrom(session, name)).map(keyId),
       }),
       kept: keptRows(session, name),
     });

@@ -36,11 +36,7 @@ export async function openPostgresSet(
     members.push({
       writer,
       check: () => check(writer, wholes),
-      async readKeys() {
-        const relation = await writer.target.readRelation();
-        const own = (await readKeysFromTarget(server, relation)).map(keyId);
-        return { own, referring: (await readKeysToTarget(server, relation)).map(keyId) };
-      },
+      readLinks: () => readLinks(server, writer),
       kept: {
         table: keptCopy.table,
         keep: () => keptCopy.keep(),
@@ -62,6 +58,16 @@ async function check({ target }: PostgresWriter, wholes: Map<string, string>): P
     (other && `It shares a partition with ${other}`);
   if (problem)
     throw new DecantError('Refused', `${problem}, so it cannot change together with other tables. Leave it out.`);
+}
+
+/** By table rather than by key, since either end of a key may be a partition of a member, or have a member as one. */
+async function readLinks(server: PostgresSession, { target }: PostgresWriter): ReturnType<SetMember['readLinks']> {
+  const { oid, family } = await target.readRelation();
+  const list = async (sql: string): Promise<string[]> => (await server.query(sql)).map(({ id }) => id as string);
+  return {
+    ids: [...family, ...(await list(`SELECT relid::oid AS id FROM pg_partition_ancestors(${oid})`))],
+    parents: await list(`SELECT confrelid AS id FROM pg_constraint WHERE contype = 'f' AND conrelid IN (${family})`),
+  };
 }
 
 async function applyAll(server: PostgresSession, groups: TableLoad<Member>[][]): Promise<Map<SetMember, RowChanges>> {

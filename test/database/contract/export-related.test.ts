@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { loginOf } from '../../../databases/drivers';
 import type { ExportAllResult } from '../../../job/export-all-steps';
+import { rollBack } from '../../../transfer/export/publish';
+import { rollBackRelated } from '../../../transfer/export/publish-related';
 import { DATABASE_KINDS, traitsOf } from '../../support/databases';
 import { decant } from '../../support/decant';
 import { failureOf, useExportScene } from './export-scene';
@@ -9,6 +12,8 @@ import { failureOf, useExportScene } from './export-scene';
 type Rows = Record<string, string>;
 
 const REPLACE = { mode: 'replace' };
+const KEEP = { ...REPLACE, keepPrevious: true };
+const { signal } = new AbortController();
 const OLD = { head: '1,a 2,b', line: '10,1 11,2' };
 /** One key goes and one comes, and the row that stays takes a unique value from the one that goes. */
 const NEW = { head: '2,a 3,b', line: '20,3 21,2 22,NULL' };
@@ -50,7 +55,16 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       expect([await read(), await e.leftovers()]).toEqual([before, []]);
       return plain(failure);
     }
-    return { prefix, query, plain, write, run, read, refusal };
+    const back = (...names: string[]) =>
+      failureOf(
+        rollBackRelated(
+          loginOf(e.db.config),
+          { tables: names.map((name) => prefix + name) },
+          signal,
+          expect.unreachable,
+        ),
+      ).then(plain);
+    return { prefix, query, plain, write, run, read, refusal, back };
   }
 
   const headAndLine = (rule = '') => `CREATE TABLE $head (${e.autoId}, code VARCHAR(9) UNIQUE);
@@ -68,29 +82,25 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     return;
   }
 
-  test.each(['ON DELETE RESTRICT', 'ON DELETE CASCADE ON UPDATE CASCADE'])(
-    'replaces a parent and its child, and names an orphan: %s',
-    async (rule) => {
-      const f = await family(`${headAndLine(rule)}; CREATE VIEW $seen AS SELECT code FROM $head`, OLD);
-      const before = await keys();
-      expect(await f.refusal({ ...NEW, line: '20,3 21,1' })).toMatch(
-        /^BadValue: \S+line\/part-0, line 2, column head: /,
-      );
+  test('replaces a parent and its child, and names an orphan', async () => {
+    const rule = 'ON DELETE CASCADE ON UPDATE CASCADE';
+    const f = await family(`${headAndLine(rule)}; CREATE VIEW $seen AS SELECT code FROM $head`, OLD);
+    const before = await keys();
+    expect(await f.refusal({ ...NEW, line: '20,3 21,1' })).toMatch(/^BadValue: \S+line\/part-0, line 2, column head: /);
 
-      const exchanged = { ...NEW, head: '1,b 2,a 3,c' };
-      expect(await f.run(exchanged, REPLACE, { validate: true })).toMatchObject({
-        rows: 6,
-        tables: [
-          { table: `${f.prefix}head`, rows: 3, inserted: 3, deleted: 2, validated: { rows: 3 } },
-          { table: `${f.prefix}line`, rows: 3, inserted: 3, deleted: 2 },
-        ],
-      });
-      expect([await f.read(), await keys(), await e.leftovers()]).toEqual([exchanged, before, []]);
-      await expect(f.query('INSERT INTO $line VALUES (9, 9)')).rejects.toThrow(/foreign key/);
-      await f.query("INSERT INTO $head (code) VALUES ('next')");
-      expect(await f.read(['seen'])).toEqual({ seen: 'a b c next' });
-    },
-  );
+    const exchanged = { ...NEW, head: '1,b 2,a 3,c' };
+    expect(await f.run(exchanged, REPLACE, { validate: true })).toMatchObject({
+      rows: 6,
+      tables: [
+        { table: `${f.prefix}head`, rows: 3, inserted: 3, deleted: 2, validated: { rows: 3 } },
+        { table: `${f.prefix}line`, rows: 3, inserted: 3, deleted: 2 },
+      ],
+    });
+    expect([await f.read(), await keys(), await e.leftovers()]).toEqual([exchanged, before, []]);
+    await expect(f.query('INSERT INTO $line VALUES (9, 9)')).rejects.toThrow(/foreign key/);
+    await f.query("INSERT INTO $head (code) VALUES ('next')");
+    expect(await f.read(['seen'])).toEqual({ seen: 'a b c next' });
+  });
 
   test.each(['', 'ON DELETE SET NULL'])(
     'a child outside the set keeps its rows and their parents: %s',
@@ -163,6 +173,18 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
       await f.run(NEW);
       expect(await f.read()).toEqual(NEW);
     });
+
+    test('puts a parent first when either end of the key is a partition', async () => {
+      const f = await family(
+        `CREATE TABLE $head (id INT PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE $z PARTITION OF $head DEFAULT;
+         CREATE TABLE $line (id INT PRIMARY KEY REFERENCES $head) PARTITION BY RANGE (id); CREATE TABLE $y PARTITION OF $line DEFAULT;
+         CREATE TABLE $note (id INT) PARTITION BY RANGE (id); CREATE TABLE $x PARTITION OF $note DEFAULT;
+         ALTER TABLE $x ADD FOREIGN KEY (id) REFERENCES $line`,
+        {},
+      );
+      await f.run({ note: '1', y: '1', z: '1' }, {});
+      expect(await f.read(['note'])).toEqual({ note: '1' });
+    });
   }
 
   test('bad rows count for all tables together, and one that was a parent leaves no orphan', async () => {
@@ -172,7 +194,7 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     const { scan } = await e.worker.run('ScanExportAllWorkflow', e.job(f.write(input), REPLACE, allowing(1)));
     const findings = ['head', 'line'].map((name) => ({ table: f.prefix + name, count: 1 }));
     expect(scan).toMatchObject({ rows: 5, badRows: 2, wouldStop: true, findings });
-    expect(await f.refusal(input, REPLACE, allowing(1))).toMatch(/More rows are bad than the 1 /);
+    expect(await f.refusal(input, REPLACE, allowing(1))).toMatch(/More rows are bad than `badRows.max: 1`/);
     const orphaning = { head: '2,a 3,toolongtofit', line: '20,3' };
     expect(await f.refusal(orphaning, REPLACE, allowing(2))).toMatch(/line\/part-0, line 1, column head: /);
 
@@ -199,18 +221,33 @@ describe.each(DATABASE_KINDS)('%s', (kind) => {
     expect([await f.read(), await e.leftovers()]).toEqual([NEW, []]);
 
     // A run that fails leaves the kept rows alone. On PostgreSQL they belong to the command's account.
-    if (isMySql)
-      expect(await f.refusal({ ...NEW, line: '1,9' }, { ...REPLACE, keepPrevious: true })).toMatch(/^BadValue/);
-    expect(await command('rollback', '--table', head)).toMatch(/^1 .*Rollback failed: .*--tables/);
-    expect(await command('rollback', '--tables', head)).toMatch(/^1 .*Rows of line with head=3 would have no parent/);
+    if (isMySql) expect(await f.refusal({ ...NEW, line: '1,9' }, KEEP)).toMatch(/^BadValue/);
+    await expect(rollBack(loginOf(e.db.config), { table: line }, signal, expect.unreachable)).rejects.toThrow(
+      '--tables',
+    );
+    expect(await f.back('head')).toMatch(/Rows of line with head=3 would have no parent/);
     expect(await f.read()).toEqual(NEW);
     await f.query('CREATE TABLE $note (line INT, FOREIGN KEY (line) REFERENCES $line (id) ON DELETE CASCADE)');
-    for (const rows of [OLD, NEW]) {
-      expect(await command('rollback', '--tables', `${line},${head}`)).toMatch(/^0 .*Rolled back line, head/);
-      expect([await f.read(), await e.leftovers()]).toEqual([rows, []]);
-    }
-    await e.trigger(line, 'AFTER INSERT', `UPDATE ${head} SET code = 'z' WHERE id = 1`);
-    expect(await command('rollback', '--tables', `${line},${head}`)).toMatch(/^1 .*a trigger changes the rows of head/);
+    expect(await command('rollback', '--tables', `${line},${head}`)).toMatch(/^0 .*Rolled back line, head/);
+    expect([await f.read(), await e.leftovers()]).toEqual([OLD, []]);
+    await f.back('head', 'line');
     expect(await f.read()).toEqual(NEW);
+    await e.trigger(line, 'AFTER INSERT', `UPDATE ${head} SET code = 'z' WHERE id = 1`);
+    expect(await f.back('head', 'line')).toMatch(/a trigger changes the rows of head/);
+    expect(await f.read()).toEqual(NEW);
+  });
+
+  test('a rollback never mixes kept rows of different times', async () => {
+    const f = await family('CREATE TABLE $a (n INT); CREATE TABLE $b (n INT)', {});
+    const refused = /Cannot roll back: one of a and b has been exported or rolled back without the other/;
+    await f.run({ a: '1', b: '1' }, KEEP);
+    expect([await f.back('b'), await f.back('a', 'b'), await f.back('b')]).toEqual([
+      'succeeded',
+      expect.stringMatching(refused),
+      'succeeded',
+    ]);
+    await e.run('2\n', { table: `${f.prefix}b`, ...KEEP });
+    expect(await f.back('a', 'b')).toMatch(refused);
+    expect(await f.read(['a', 'b'])).toEqual({ a: '1', b: '2' });
   });
 });

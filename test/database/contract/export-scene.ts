@@ -115,7 +115,7 @@ export function useExportScene<Database extends Pick<AnyDatabase, 'name' | 'url'
     const items = tables.includes('_decant_ledger') ? await rows('_decant_ledger', 'item') : [];
     return [
       ...tables.filter((name) => /^_decant_[\da-f]{10}_/.test(name)),
-      ...items.filter((item) => item !== 'outcome' && !(isBridged && item === 'kept')),
+      ...items.filter((item) => item !== 'outcome' && item !== 'together' && !(isBridged && item === 'kept')),
     ];
   }
 
