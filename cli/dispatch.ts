@@ -76,9 +76,13 @@ async function main(argv: string[]): Promise<void> {
     return (await import('./commands/check-instead.js')).checkInstead(argv);
   }
   words = expandOptionsFiles(argv);
-  const [name, ...args] = words;
+  return dispatch(words);
+}
+
+async function dispatch([name, ...args]: string[]): Promise<void> {
   if (name === undefined) throw usageError(`Name a command.\n\n${USAGE}`);
-  if (HELP.includes(name)) return args[0] && !HELP.includes(args[0]) ? main([args[0], '--help']) : console.log(USAGE);
+  if (HELP.includes(name))
+    return args[0] && !HELP.includes(args[0]) ? dispatch([args[0], '--help']) : console.log(USAGE);
   if (VERSION.includes(name)) return console.log(`Decant ${require('../package.json').version}`);
   const absence = explainAbsence(name);
   if (absence) return console.log(absence);

@@ -47,7 +47,7 @@ export const limits = {
     .describe('Stop and fail a run that has not committed this long after its start.'),
 };
 
-/** An unrendered {{ ds }} would otherwise become the name of a folder or a table. */
+/** An unrendered {{ ds }} would otherwise become the name of a folder or a table, or a condition that no row meets. */
 export function refuseStrayTemplate(job: unknown, expandsDates = true): void {
   const stray = findStrayTemplate(job, expandsDates);
   if (stray)

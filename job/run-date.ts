@@ -23,7 +23,6 @@ const TEMPLATED_FIELDS = [
 /** Expanded too, but its date does not change which rows a run moves, or where to. */
 const BAD_ROWS_DIR = 'badRows.dir';
 
-/** Braces mean other things in SQL, such as PostgreSQL's array '{{1,2}}'. */
 const SQL_FIELD = /\.(where|query|boundaryQuery)$/;
 /** The paths and names in which no template is expanded. */
 const UNDATED_NAMES = [
@@ -39,8 +38,12 @@ const UNDATED_NAMES = [
 
 /** Matches faulty templates too, so that a misspelling is reported and never reaches the database. */
 const TEMPLATE = /\{\{\s*date[^{}]*\}{0,2}|@\{\s*date[^{}]*\}?/gi;
-/** Anybody's template, even if it is cut short. A glob such as {{a,b},c} is none. */
-const ANY_TEMPLATE = /\{\{(?:[^{}]*\}\}|[^{},]*(?:\}|$))|@\{[^{}]*\}?/g;
+/** Anybody's template, even if it is cut short. A glob such as {{a,b},c} or x@{a,b} is none. */
+const ANY_TEMPLATE = /\{\{(?:[^{}]*\}\}|[^{},]*(?:\}|$))|@\{[^{},]*(?:[(}]|$)/g;
+/** Braces mean other things in SQL, as in the arrays '{{1}}' and '{{a,b}}'. A template starts with a name, and only a call in it has commas. */
+const EXPRESSION = String.raw`-?[\s(]*[a-z_][^{},(]*(?:\([^{}]*)?`;
+const TEMPLATE_IN_SQL = new RegExp(String.raw`\{\{${EXPRESSION}\}\}|@\{${EXPRESSION}\}`, 'gi');
+const AS_TEXT = "If you mean the text itself, write it in two parts, as in CONCAT('{', '{name}}')";
 const UNITS: Record<string, DurationUnit> = {
   min: 'minutes',
   h: 'hours',
@@ -98,20 +101,19 @@ export function checkTemplates(job: DatedJob, context: z.RefinementCtx): void {
   }
 }
 
-/** The first template in a path or a name that nothing will fill in, with what to say of it after the field's name. */
+/** The first template in a path, a name or SQL that nothing will fill in, with what to say of it after the field's name. */
 export function findStrayTemplate(job: unknown, expands = true): { field: string; fault: string } | undefined {
   const dated = [...TEMPLATED_FIELDS, BAD_ROWS_DIR];
-  for (const field of [...dated, ...UNDATED_NAMES].filter((each) => !SQL_FIELD.test(each))) {
+  for (const field of [...dated, ...UNDATED_NAMES]) {
+    const isSql = SQL_FIELD.test(field);
     const takesDates = expands && dated.includes(field);
-    const found = templatesIn(valueAt(job as DatedJob, field), ANY_TEMPLATE);
+    const found = templatesIn(valueAt(job as DatedJob, field), isSql ? TEMPLATE_IN_SQL : ANY_TEMPLATE);
     // A faulty run date has a message of its own.
     const stray = found.find((template) => !takesDates || template.search(TEMPLATE) !== 0);
     if (stray === undefined) continue;
     const advice = takesDates ? 'For the run date, write {{date}} or, under Jinja, @{date}' : 'It takes no run date';
-    return {
-      field,
-      fault: `holds ${stray.replace(/\p{C}/gu, ' ').slice(0, 50)}, which nothing has filled in. ${advice}`,
-    };
+    const shown = stray.replace(/\p{C}/gu, ' ').slice(0, 50);
+    return { field, fault: `holds ${shown}, which nothing has filled in. ${advice}${isSql ? `. ${AS_TEXT}` : ''}` };
   }
   return undefined;
 }

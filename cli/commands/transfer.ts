@@ -2,7 +2,7 @@
 
 import type { BackOffLimits } from '../../job/back-off';
 import type { BadRows, Scan, Scanned } from '../../job/bad-rows';
-import { messageOf } from '../../job/errors';
+import { DecantError, messageOf } from '../../job/errors';
 import { parseExportAllJob } from '../../job/export-all-job';
 import type { ExportAllPlan, ExportAllResult } from '../../job/export-all-steps';
 import { parseExportJob } from '../../job/export-job';
@@ -273,9 +273,13 @@ async function preview(command: AnyCommand, display: ProgressDisplay): Promise<v
   }
   const scan = plan.scan && withScanFlags(plan.scan, command.withFlags);
   const named = { ...plan, scan, warnings: plan.warnings.map(command.withFlags) };
-  console.log(line.run.json ? JSON.stringify(named) : command.reportPlan(named));
+  if (!line.run.json) console.log(command.reportPlan(named));
   if (scan && !line.run.json) console.log(describeScan(scan));
-  if (scan?.wouldStop) process.exitCode = 1;
+  if (scan?.wouldStop) {
+    const found = new DecantError('BadValue', 'The run would stop. Resolve what the scan lists.');
+    throw withFacts(found, { result: named });
+  }
+  if (line.run.json) console.log(JSON.stringify(named));
 }
 
 async function scanHere({ scan }: AnyCommand, access: Access, signal: AbortSignal): Promise<Warned> {

@@ -1,11 +1,11 @@
-import { messageOf } from '../../job/errors';
+import { DecantError, messageOf } from '../../job/errors';
 import { parseImportJob } from '../../job/import-job';
 import type { VerifyResult } from '../../job/job-kinds';
-import { DIFFERENCES, describeTally, type Verdict } from '../../job/proof';
+import { DIFFERENCES, describeMismatch, describeTally, type Verdict } from '../../job/proof';
 import { formatCount } from '../../job/units';
 import { verifyImport } from '../../transfer/verify/verify';
 import { ConfiguredAccess } from '../../workers/config/access';
-import { reword } from '../command-error';
+import { reword, withFacts, withFlagOfField } from '../command-error';
 import { interruptionOrTimeout } from '../exit';
 import { nameFlags } from '../flags/tools';
 import { log } from '../output/log';
@@ -23,6 +23,8 @@ Compares the import's directory or Iceberg table with what its table or query ho
 Exits with 1 if they differ, and shows the first keys that are missing, extra, doubled or changed.
 With --json it prints the result as JSON. With --task-queue, a worker compares them.
 Run decant import --help for the other flags.`;
+
+const withFlags = (message: string): string => nameFlags(message, 'import');
 
 export async function runVerify(args: string[]): Promise<void> {
   if (new CommandLine('import', args).has('help')) return console.log(HELP);
@@ -43,7 +45,7 @@ export async function runVerifyLine(undated: ImportLine): Promise<void> {
     workflowType: 'VerifyWorkflow',
     beginning: `Beginning verify of ${table ?? 'the query'}`,
     failure: 'Verify failed',
-    withFlags: (message) => nameFlags(message, 'import'),
+    withFlags,
     table,
     reportResult(result) {
       reportAltered(result, table);
@@ -63,13 +65,16 @@ async function verifyHere({ job, login, hadoop, iceberg, run, warnings }: Import
     const access = new ConfiguredAccess({ ...config, ...catalog }, hadoop);
     verdict = await verifyImport(access, parseImportJob(job), interruptionOrTimeout(job));
   } catch (error) {
-    const message = nameFlags(messageOf(error), 'import');
-    throw reword(error, `Verify failed: ${withNameHint(message, login, job.source.table)}`);
+    const message = withNameHint(withFlags(messageOf(error)), login, job.source.table);
+    throw reword(withFlagOfField(error, withFlags), `Verify failed: ${message}`);
   }
   reportAltered(verdict, job.source.table);
   if (verdict.badRows) log('WARN', `Bad rows left out of the comparison: ${formatCount(verdict.badRows)}`);
-  console.log(run.json ? JSON.stringify(verdict) : describeVerdict(verdict));
-  if (!verdict.matches) process.exitCode = 1;
+  if (!run.json) console.log(describeVerdict(verdict));
+  if (!verdict.matches) {
+    throw withFacts(new DecantError('Mismatch', `Verify failed: ${describeMismatch(verdict)}`), { result: verdict });
+  }
+  if (run.json) console.log(JSON.stringify(verdict));
 }
 
 function describeVerdict({ dir, matches, source, files, differences, isComplete, addedColumns }: Verdict): string {

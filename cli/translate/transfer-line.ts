@@ -133,6 +133,8 @@ export function parseEvalLine(args: string[]): TransferLine<string> {
     if (/^\s*LOAD\s+(DATA|XML)\s+(\w+\s+)?LOCAL\b/i.test(sql)) {
       throw flagError('--query', 'cannot read a local file. Load it with decant export.');
     }
+    const stray = findStrayTemplate({ source: { query: sql } }, false);
+    if (stray) throw flagError('--query', `${stray.fault}.`);
     return sql;
   });
 }

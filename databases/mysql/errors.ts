@@ -61,6 +61,6 @@ export function translateError(error: unknown, server: string): DecantError {
   const { errno, sqlMessage, code, syscall } = error as NodeJS.ErrnoException & { sqlMessage?: string };
   if (errno !== undefined && sqlMessage !== undefined) return new ServerError(errno, sqlMessage);
   // A refused socket for a name with several addresses has a code and no message.
-  const message = `The connection to MySQL at ${server} failed: ${messageOf(error) || code}.`;
+  const message = `The connection to MySQL at ${server} failed: ${messageOf(error).replace(/\.$/, '') || code}.`;
   return asInFailover(new DecantError('Unavailable', message), syscall !== 'getaddrinfo');
 }

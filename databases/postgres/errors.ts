@@ -57,6 +57,6 @@ export function translatePostgresError(error: unknown, address: string): DecantE
   if (error instanceof DecantError) return error;
   const { severity, code, syscall } = error as { severity?: string; code?: string; syscall?: string };
   if (severity !== undefined) return new PostgresError(error as ErrorFields);
-  const message = `The connection to PostgreSQL at ${address} failed: ${messageOf(error) || code}.`;
+  const message = `The connection to PostgreSQL at ${address} failed: ${messageOf(error).replace(/\.$/, '') || code}.`;
   return asInFailover(new DecantError('Unavailable', message), syscall !== 'getaddrinfo');
 }

@@ -55,6 +55,16 @@ describe.concurrent('a failure', () => {
     expect(stderr).toContain(error.message);
   });
 
+  test('of a verify or a scan has an error beside its result', async (t) => {
+    const dir = tempDir(t);
+    writeFileSync(`${dir}/rows`, 'x\n');
+    const exporting = line('export', '--table', 'target', '--export-dir', `file://${dir}`, '--dry-run', '--scan');
+    expect(await asJson(exporting)).toMatchObject({ code: 1, scan: { badRows: 1 }, error: { code: 'BadValue' } });
+    writeFileSync(`${dir}/rows`, '5\n');
+    const verifying = line('verify', '--table', 'target', '--target-dir', `file://${dir}`);
+    expect(await asJson(verifying)).toMatchObject({ code: 1, matches: false, error: { code: 'Mismatch' } });
+  });
+
   test('exits with 75 if the database or Temporal is away', async (t) => {
     const flags = ['--table', 'small', '--target-dir', `file://${tempDir(t)}/out`];
     const away = { code: 75, error: { code: 'Unavailable', retryable: true } };
@@ -105,6 +115,18 @@ describe.concurrent('--timeout', () => {
     expect(await asJson(line('export', ...flags))).toMatchObject({ code: 1, error: { code: 'TimedOut' } });
     expect(await db.query('SELECT id FROM target')).toEqual([{ id: -1 }]);
     expect(await db.query("SHOW TABLES LIKE '\\_decant\\_%\\_%'")).toEqual([]);
+  });
+
+  test('holds for the scan of an export on a queue', async (t) => {
+    const taskQueue = `scan-${db.name}`;
+    const dir = `file://${tempDir(t)}`;
+    const flags = ['--table', 'target', '--export-dir', dir, '--dry-run', '--scan', '--task-queue', taskQueue];
+    const failed = await asJson(line('export', ...flags, '--timeout', '1s'), shortLimits({ cancel: 500 }));
+    const config = { databases: { shop: { url: db.url, username: 'root' } }, stores: [dir] };
+    const worker = await startWorker(config, { taskQueue });
+    t.onTestFinished(worker.stop);
+    const result = worker.client.workflow.getHandle(failed.workflowId).result();
+    await expect(result).rejects.toMatchObject({ cause: { type: 'TimedOut' } });
   });
 
   test('ends the wait for a worker, and one that comes later publishes nothing', async (t) => {

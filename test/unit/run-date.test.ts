@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { type ExportLine, parseExportLine } from '../../cli/translate/export-line';
 import { withRunDate } from '../../cli/translate/shared-flags';
+import { parseEvalLine } from '../../cli/translate/transfer-line';
 import { parseExportJob } from '../../job/export-job';
 import { parseImportAllJob } from '../../job/import-all-job';
 import { type ImportJob, parseImportJob } from '../../job/import-job';
@@ -25,8 +26,8 @@ test.each([
   ['{{date-1mo}} {{date-1M}}', '2024-02-29 2024-02-29'],
   ['{{date-1y+1d:yyyy/MM/01 00:00}}', '2023/04/01 00:00'],
   [
-    `j = '{"a":{"date":1}}' AND s = '{{name}}' AND d = '{{date}}'`,
-    `j = '{"a":{"date":1}}' AND s = '{{name}}' AND d = '2024-03-31'`,
+    `j = '{"a":{"date":1}}' AND s = CONCAT('{', '{name}}') AND d = '{{date}}'`,
+    `j = '{"a":{"date":1}}' AND s = CONCAT('{', '{name}}') AND d = '2024-03-31'`,
   ],
 ])('%s', (template, expected) => {
   expect(expand(template)).toBe(expected);
@@ -156,7 +157,12 @@ test.each([
   ['--target-dir', ['--table', 't', '--target-dir', '/ods/{{date}}/{{ macros.ds_add(ds, -1) }}']],
   ['--target-dir', ['--table', 't', '--target-dir', '/ods/@{ds}']],
   ['--target-dir', ['--table', 't', '--target-dir', '/ods/{{ ds }']],
+  ['--target-dir', ['--table', 't', '--target-dir', '/ods/@{add(ds, 1)}']],
   ['--table', ['--table', 't_{{ds_nodash}}']],
+  ['--where', ['--table', 't', '--where', "day = '{{ ds }}'"]],
+  ['--where', ['--table', 't', '--where', "day = '@{day-1d}'"]],
+  ['--where', ['--table', 't', '--where', "day > '{{date}}' AND day < '{{macros.ds_add(ds, -1)}}'"]],
+  ['--query', ['--target-dir', '/t', '-m', '1', '--query', "SELECT '{{ (a - b) | ds }}' WHERE $CONDITIONS"]],
   ['--hive-', ['--table', 't', '--hive-import', '--hive-partition-key', 'd', '--hive-partition-value', '{{ ds }}']],
   ['--iceberg-table', ['--table', 't', '--iceberg-table', 'ods.{{ name }}']],
 ])('a template that nothing fills in is refused in %s: %j', (flag, line) => {
@@ -170,5 +176,13 @@ test('so it is in the other jobs, while a glob is no template', () => {
   expect(() => parseImportAllJob(all)).toThrow('`source.tables` holds {{ t }}');
   const exporting = (dir: string) => parseExportJob({ source: { dir }, destination: { database: 'shop', table: 't' } });
   expect(() => exporting('/ads/{{ ds }}')).toThrow('`source.dir` holds {{ ds }}');
-  expect(exporting('/ads/{{a,b},{c,d}}').source.dir).toBe('/ads/{{a,b},{c,d}}');
+  for (const glob of ['/ads/{{a,b},{c,d}}', '/ads/x@{a,b}']) expect(exporting(glob).source.dir).toBe(glob);
+  const evaluating = (sql: string) => () => parseEvalLine(['--connect', DB, '-e', sql]);
+  expect(evaluating("DELETE FROM t WHERE day < '{{ ds }}'")).toThrow('--query holds {{ ds }}');
+  expect(evaluating("DELETE FROM t WHERE day = '@{date-1d}'")).toThrow('It takes no run date');
 });
+
+test.each(['{{1,2}}', '{{a,b}}', '{{a},{b}}', '{{"a"}}', '{{-1}}', '{"a":{"b":null}}', '^a@{2}'])(
+  'SQL may hold %s',
+  (text) => expect(expand(`a = '${text}'`)).toBe(`a = '${text}'`),
+);

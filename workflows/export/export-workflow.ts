@@ -134,7 +134,7 @@ export function PreviewExportWorkflow(job: ExportJob): Promise<ExportPlan> {
 
 /** Plans an export on a worker and reads all its input, to find the values that would stop it. It changes nothing. */
 export function ScanExportWorkflow(job: ExportJob): Promise<Scanned<ExportPlan>> {
-  return decantScanExport(job).catch(throwCause);
+  return withTimeLimit(job, undefined, () => decantScanExport(job).catch(throwCause));
 }
 
 async function transfer(run: ExportRun, state: Checkpoint, control: Controller): Promise<Outcome> {

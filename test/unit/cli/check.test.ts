@@ -188,6 +188,7 @@ test('with DECANT_CHECK, a whole script is checked, and nothing runs', async () 
   ]);
   expect(stderr + report).not.toContain(SECRET);
 
+  expect((await decant(['help', 'import'], env)).stdout).toContain('--target-dir');
   const unclear = await decant(['job', '--delete', 'nightly'], { ...env, DECANT_CHECK: 'maybe' });
   expect(unclear).toMatchObject({ code: 1, stderr: expect.stringContaining('DECANT_CHECK must be 1') });
   expect(connections).toBe(0);
