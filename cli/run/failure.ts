@@ -94,8 +94,9 @@ export function whyOutdated(error: unknown): string | undefined {
   return undefined;
 }
 
+/** A run that is cancelled past its time limit fails as timed out. */
 export function wasCancelled(error: unknown): boolean {
-  return rootOf(error) instanceof CancelledFailure;
+  return rootOf(error) instanceof CancelledFailure || failedWith(error, 'TimedOut');
 }
 
 function failedWith(error: unknown, code: ErrorCode): boolean {

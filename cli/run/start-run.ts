@@ -135,13 +135,16 @@ export async function startRun(
     } else if (earlier.verdict === 'started elsewhere' && !options.workflowId && !options.detach) {
       // This may be a second try of a command that has died, and a run beside that one would load its rows twice.
       log('INFO', `Waiting for ${workflowId}, which the same command started on another machine.`);
+      const giveUp = (why: string): never => {
+        const message = `This command ${why}, and has started nothing. ${NOT_KNOWN}: ${workflowId} is not cancelled.`;
+        throw withFacts(new DecantError('OutcomeUnknown', message), { workflowId });
+      };
       const wait = (ms: number): Promise<void> =>
-        sleep(ms, undefined, { signal: interrupted }).catch(() => {
-          const message = `This command has started nothing. ${NOT_KNOWN}: ${workflowId} is not cancelled.`;
-          throw withFacts(new DecantError('OutcomeUnknown', message), { workflowId });
-        });
-      while ((await judgeEarlierRun(client, workflowId, digest)).verdict === 'started elsewhere')
+        sleep(ms, undefined, { signal: interrupted }).catch(() => giveUp('was interrupted'));
+      while ((await judgeEarlierRun(client, workflowId, digest)).verdict === 'started elsewhere') {
+        if (memo.limit && Date.now() > memo.limit.endsAt) giveUp('has waited for all of its `job.timeoutSeconds`');
         await wait(RECHECK_MS);
+      }
       await wait(REPORT_MS);
     } else if (earlier.verdict !== 'closed') {
       if (options.workflowId) {
@@ -208,8 +211,10 @@ export async function judgeEarlierRun(
   // With no ledger, only the run itself knows that its rows may have arrived.
   if (await hadCommitPermit(client, run)) return pickUp;
   // A queue's workers will carry the cancel out, and only then is it known whether it came before the commit.
-  if (run.raw.workflowExtendedInfo?.cancelRequested)
-    return memo.ownWorker ? outdated('it was being cancelled') : { ...pickUp, isBeingCancelled: true };
+  if (run.raw.workflowExtendedInfo?.cancelRequested) {
+    const endsAt = timeoutSeconds && now + timeoutSeconds * 1000;
+    return memo.ownWorker ? outdated('it was being cancelled') : { ...pickUp, endsAt, isBeingCancelled: true };
+  }
   // A queue's workers have gone on with the run, and end it themselves.
   if (memo.ownWorker && memo.limit?.timeoutSeconds !== timeoutSeconds) return outdated('its time limit was different');
   if (memo.ownWorker && now > (memo.limit?.endsAt ?? now)) return outdated('it is past its time limit');

@@ -14,7 +14,7 @@ import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { numbers, useSource } from '../database/mysql/import/source';
-import { decant, shortLimits, tempDir } from '../support/decant';
+import { decant, shortLimits, startDecant, tempDir, until } from '../support/decant';
 import { startWorker, type TestWorker } from '../support/worker';
 
 const db = useSource();
@@ -127,6 +127,20 @@ describe.concurrent('--timeout', () => {
     t.onTestFinished(worker.stop);
     const result = worker.client.workflow.getHandle(failed.workflowId).result();
     await expect(result).rejects.toMatchObject({ cause: { type: 'TimedOut' } });
+  });
+
+  test('does not pass to the same command, given again with no limit before a worker comes', async (t) => {
+    const dir = `file://${tempDir(t)}`;
+    const taskQueue = `again-${db.name}`;
+    const importing = line('import', '--table', 'small', '--target-dir', `${dir}/out`, '--task-queue', taskQueue);
+    const limits = shortLimits({ cancel: 500 });
+    expect((await decant([...importing, '--timeout', '1s'], limits)).code).toBe(1);
+    const again = startDecant(importing, limits);
+    t.onTestFinished(() => void again.process.kill('SIGKILL'));
+    await until('the run to be picked up', () => again.output.stderr.includes('Picking up'));
+    const config = { databases: { shop: { url: db.url, username: 'root' } }, stores: [dir] };
+    t.onTestFinished((await startWorker(config, { taskQueue })).stop);
+    expect(await again.finished).toMatchObject({ code: 0, stderr: expect.stringContaining('Retrieved 2 records.') });
   });
 
   test('ends the wait for a worker, and one that comes later publishes nothing', async (t) => {

@@ -115,6 +115,8 @@ describe.concurrent('a command that has died on another machine', () => {
     const second = startDecant(line);
     t.onTestFinished(() => void second.process.kill('SIGKILL'));
     await until('the wait', () => second.output.stderr.includes('started on another machine'));
+    const hurried = await startDecant([...line, '--timeout', '1s']).finished;
+    t.expect(hurried).toMatchObject({ code: 1, stderr: t.expect.stringContaining('all of its --timeout') });
     await queue.serve();
     t.expect(await second.finished).toMatchObject({ code: 0 });
     await scene.expectLoaded(1);

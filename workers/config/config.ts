@@ -25,9 +25,10 @@ const LIKE_A_KEY =
 function describeUnknown(key: string, server: object): string {
   const isWord = /^[a-z][\w-]{0,30}$/i.test(key) && (server as Record<string, unknown>)[key] !== null;
   const keys = Object.keys(server);
-  const followsSecret = SECRETS.some((secret) => secret === keys[keys.indexOf(key) - 1]);
+  const before = keys[keys.indexOf(key) - 1];
+  const followsSecret = SECRETS.some((secret) => secret === before);
   if (isWord && (!followsSecret || LIKE_A_KEY.test(key))) return `has the unknown key ${key}`;
-  return 'has an unknown key, which may be part of a value that needs quotes';
+  return `has an unknown key${followsSecret ? ` after ${before}` : ''}, which may be part of a value that needs quotes`;
 }
 
 function serverSchema<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {

@@ -36,7 +36,7 @@ test.each([
   ['hive: { url: u, passwordfile: /p }', '`hive` has the unknown key passwordfile'],
   ['database: {}', '"database"'],
   [`databases: { shop: { url: u, password: a,${SECRET} } }`, 'a value that needs quotes'],
-  [`databases: { shop: { url: u, password: a, ${SECRET}: b } }`, 'a value that needs quotes'],
+  [`databases: { shop: { url: u, password: a, ${SECRET}: b } }`, 'an unknown key after password'],
   [`databases: { shop: { url: u, password:${SECRET} } }`, 'a value that needs quotes'],
 ])('the configuration %s', (yaml, words) => {
   const fault = faultOf(() => parseConfig(parseYaml(yaml)));
