@@ -160,7 +160,7 @@ export const GROUPS = {
     'validation-failurehandler': honoured('class', "Sqoop's AbortOnFailureHandler or LogOnFailureHandler. With either, a mismatch fails the run."),
   } },
   badRows: { title: 'Bad rows', flags: {
-    'max-bad-rows': honoured('n', 'Set up to this many rows aside, if they cannot arrive exactly. One more fails the run. Each of several tables has this limit. 0 by default.', { fields: ['badRows.max'] }),
+    'max-bad-rows': honoured('n', 'Set up to this many rows aside, if they cannot arrive exactly. One more fails the run. Each table of import-all-tables has this limit. 0 by default.', { fields: ['badRows.max'] }),
     'bad-rows-dir': honoured('path', 'Where a run publishes a file of the rows that it set aside.', { fields: ['badRows.dir'] }),
     scan: honoured(SWITCH, 'With --dry-run, read all the data, and list every column that would stop the run.'),
   } },

@@ -3,7 +3,7 @@ import { flagError } from '../usage-error';
 import { readBridge } from './bridge';
 import { readDirectExport, readNames, readSchemaFlag } from './connector';
 import { readInputFormat } from './file-format';
-import { readSharedFields } from './shared-flags';
+import { readBadRows, readSharedFields } from './shared-flags';
 import { checked, parseTransferLine, type TransferLine } from './transfer-line';
 
 export type ExportAllLine = TransferLine<ExportAllJob>;
@@ -39,6 +39,7 @@ export function parseExportAllLine(args: string[]): ExportAllLine {
       },
       format: readInputFormat(line, readDirectExport(line, mode)),
       ...readSharedFields(line, database),
+      badRows: readBadRows(line, resolveDir),
     };
     return checked(job, parseExportAllJob);
   });

@@ -19,6 +19,7 @@ test('a line becomes a job, and a job one export for each table', () => {
     format: { header: true },
     parallelism: 2,
   });
+  expect(parse('--max-bad-rows 5 --bad-rows-dir file:///bad').badRows).toEqual({ max: 5, dir: 'file:///bad' });
   const dated = { source: { dir: '/w/{{date}}/' }, destination: { database: 'shop' }, runDate: '2024-03-05' };
   expect(memberJob(expandRunDate(parseExportAllJob(dated), 0), { table: 'head' })).toMatchObject({
     source: { dir: '/w/2024-03-05/head' },
