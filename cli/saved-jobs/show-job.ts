@@ -27,8 +27,9 @@ export async function showJob(client: Client, saved: SavedJob): Promise<string> 
   const { name, tool, job, memo, schedule } = saved;
   const runs = await lastRuns(client, saved);
   const nextTimes = schedule.state.paused ? [] : schedule.info.nextActionTimes.slice(0, SHOWN_TIMES);
-  const properties: Properties = {};
-  for (const part of partsOf(tool, job)) {
+  const invalid = (await import('../job-files/entry.js')).whyInvalid(saved);
+  const properties: Properties = { invalid };
+  for (const part of invalid ? [] : partsOf(tool, job)) {
     const { kind, step, job: own } = part;
     const { incremental } = own;
     const ofPart = {

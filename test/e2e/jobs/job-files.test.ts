@@ -202,7 +202,7 @@ test('what --dump prints applies with no change, however each job was made', asy
   await until('the list', async () => (await names()).length === 8);
 
   const { stdout, stderr } = await scene.run('job', '--dump');
-  expect(stdout + stderr).not.toContain('hunter2');
+  expect(stdout + stderr + (await job('--show', 'leaky'))).not.toContain('hunter2');
   expect(stderr).toContain('leaky is left out');
   expect(parse(stdout).jobs).toMatchObject({
     '010': { every: '1h', taskQueue: 'q', verify: {} },
