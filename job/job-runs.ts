@@ -25,19 +25,19 @@ export interface JobRun extends RunOutcome {
   dueAt?: number;
   /** Of a run that was given its date: the last moment that the date stands for. */
   runDate?: number;
-  /** It loaded an older date than a run before it, so its success says nothing of how fresh the job is. */
+  /** It loaded an older date than a run before it, or other rows than the Schedule would. So its success says nothing of how fresh the job is. */
   backfill?: boolean;
 }
 
 /** How a run that a command starts names its saved job, in its memo. */
-export interface JobReference extends Pick<JobRun, 'runDate'> {
+export interface JobReference extends Pick<JobRun, 'runDate' | 'backfill'> {
   name: string;
   /** The workflow id in the Schedule's action, which tells the job from a deleted one of its name. */
   id: string;
 }
 
 /** What a run says of itself in its last step. */
-export interface RunReport extends RunOutcome, Pick<JobRun, 'dueAt' | 'runDate'> {
+export interface RunReport extends RunOutcome, Pick<JobRun, 'dueAt' | 'runDate' | 'backfill'> {
   /** As the workflow was given it, so it may be invalid. */
   job: unknown;
   jobName?: string;
@@ -100,7 +100,8 @@ export function mergeRuns(...accounts: JobRun[]): JobRun[] {
     .sort((a, b) => a.startedAt - b.startedAt)
     .map((run) => {
       const backfill = run.backfill || (run.runDate !== undefined && run.runDate < newestDate);
-      newestDate = Math.max(newestDate, run.dueAt ?? Math.min(run.runDate ?? run.startedAt, run.startedAt));
+      if (!backfill)
+        newestDate = Math.max(newestDate, run.dueAt ?? Math.min(run.runDate ?? run.startedAt, run.startedAt));
       return backfill ? { ...run, backfill } : run;
     })
     .sort((a, b) => endOf(b) - endOf(a));
@@ -115,6 +116,25 @@ export function successesOf(runs: JobRun[]): JobRun[] {
 export function lastEnded(runs: JobRun[]): JobRun | undefined {
   const ended = runs.filter(({ result }) => result !== 'running');
   return ended.find((run, index) => !run.backfill || (index === 0 && hasFailed(run)));
+}
+
+/**
+ * When the scheduled runs were due that have failed, and whose dates no later run has loaded. Oldest first. `datesAt` is
+ * equal for two times of one date. It looks only as far back as every run is kept, or it would miss a repair.
+ */
+export function missedTimes(runs: JobRun[], datesAt: (time: number) => string): number[] {
+  const recent = runs.slice(0, KEPT_RUNS);
+  const isLoaded = (dueAt: number, later: JobRun[]): boolean =>
+    later.some((run) => {
+      // A backfill with no date is a run that was given other rows.
+      const time = run.runDate ?? (run.backfill ? undefined : (run.dueAt ?? run.startedAt));
+      return run.result === 'succeeded' && time !== undefined && datesAt(time) === datesAt(dueAt);
+    });
+  return recent
+    .flatMap(({ dueAt, ...run }, index) =>
+      dueAt !== undefined && hasFailed(run) && !isLoaded(dueAt, recent.slice(0, index)) ? [dueAt] : [],
+    )
+    .reverse();
 }
 
 /** Bounds a record, so that no number of failures or backfills pushes out the last successes or the last failure. */

@@ -72,7 +72,8 @@ async function act(
   } else if (saved.mayBeRemoved && line && !line.run.dryRun && !line.run.printJob) await store.update(saved);
 
   if (line) await (action === 'exec' ? runSaved(saved.tool, line) : backfill(client, saved, line, range));
-  if (action === 'show') console.log(await showJob(client, saved));
+  if (action === 'show')
+    console.log(await showJob(client, saved, (await import('../job-files/entry.js')).whyInvalid(saved)));
   if (action === 'delete') await remove(client, store, saved, args);
 }
 

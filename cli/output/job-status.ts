@@ -32,6 +32,7 @@ export function describeJob(job: JobStatus, now = Date.now()): string {
     'Last success': lastSuccess ? describe(lastSuccess) : 'never',
     'Last failure': lastFailure && describe(lastFailure),
     'Its error': lastFailure?.error,
+    'Missing dates': missedOf(job),
     Trend: trend.length > 0 ? `${barsOf(trend)}  ${trend.map(formatCount).join('  ')}` : undefined,
     'Next run': nextRunAt && when(nextRunAt),
     'Overdue after': overdueSeconds && formatDuration(overdueSeconds),
@@ -45,15 +46,16 @@ export function describeJob(job: JobStatus, now = Date.now()): string {
 /** With times in ISO 8601. */
 export function jobsAsJson(jobs: JobStatus | JobStatus[]): string {
   const withState = (job: JobStatus): object => ({ name: job.name, state: stateOf(job), ...(job as object) });
+  const asDate = (value: unknown): unknown => (typeof value === 'number' ? new Date(value).toISOString() : value);
   return JSON.stringify(Array.isArray(jobs) ? { jobs: jobs.map(withState) } : withState(jobs), (key, value) =>
-    /At$|^runDate$/.test(key) && typeof value === 'number' ? new Date(value).toISOString() : value,
+    key === 'missedAt' ? value?.map(asDate) : /At$|^runDate$/.test(key) ? asDate(value) : value,
   );
 }
 
 function cellsOf(job: JobStatus, now: number): string[] {
   const { lastRun, lastSuccess, nextRunAt, openRun } = job;
   const noWorker = openRun?.waitingForWorker ? `No worker takes its run on the task queue ${openRun.taskQueue}.` : '';
-  const error = (job.failed && lastRun?.error) || noWorker;
+  const error = (job.failed && lastRun?.error) || noWorker || missedOf(job) || '';
   return [
     job.name,
     stateOf(job),
@@ -68,9 +70,10 @@ function cellsOf(job: JobStatus, now: number): string[] {
 }
 
 /** `ok` only if there is nothing else to say, but for a run that is under way. */
-function stateOf({ lastRun, overdue, paused, openRun }: JobStatus): string {
+function stateOf({ lastRun, failed, missedAt, overdue, paused, openRun }: JobStatus): string {
   const troubles = [
     lastRun && hasFailed(lastRun) && lastRun.result,
+    missedAt && !failed && 'missing dates',
     overdue && 'overdue',
     paused && 'paused',
     openRun?.waitingForWorker && 'waiting for a worker',
@@ -79,6 +82,12 @@ function stateOf({ lastRun, overdue, paused, openRun }: JobStatus): string {
   const isRunning = openRun && !openRun.waitingForWorker && !openRun.paused;
   const words = troubles.length > 0 ? troubles : [lastRun ? 'ok' : !isRunning && 'never run'];
   return [...words, isRunning && 'running'].filter(Boolean).join(', ');
+}
+
+function missedOf({ missedAt }: JobStatus): string | undefined {
+  return (
+    missedAt && `Use --backfill for what was due at ${missedAt.map((time) => formatTime(new Date(time))).join(', ')}.`
+  );
 }
 
 function rowsOf({ rows, badRows }: JobRun, unit = ''): string | undefined {

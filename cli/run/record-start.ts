@@ -22,6 +22,6 @@ export async function recordFailedStart(job: JobReference, error: unknown): Prom
     .catch(() => undefined);
 }
 
-function record(client: Client, { name, id, runDate }: JobReference, run: Omit<JobRun, 'startedAt'>): Promise<void> {
-  return withDeadline(client, () => recordRun(client, name, { ...run, startedAt: Date.now(), runDate }, id));
+function record(client: Client, { name, id, ...marks }: JobReference, run: Omit<JobRun, 'startedAt'>): Promise<void> {
+  return withDeadline(client, () => recordRun(client, name, { ...run, startedAt: Date.now(), ...marks }, id));
 }

@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ImportJob } from '../../job/import-job';
 import { incrementalParts, partsOf } from '../../job/job-kinds';
 import { isRecord } from '../../job/payloads';
-import { undatedDir } from '../../job/run-date';
+import { type DatedJob, undatedDir, valueAt } from '../../job/run-date';
+import { routeOf } from '../../job/run-summary';
 import { GROUPS } from '../flags/flag-table';
 import { CommandLine } from '../parser/command-line';
 import { unquoteLastValue } from '../translate/import-line';
@@ -15,7 +16,17 @@ import { runIdPrefix, type SavedJob } from './job-store';
 
 export function lineForRun(saved: SavedJob, args: string[]): Line {
   const line = saved.memo ? lineFromFlags(saved, saved.memo.flags, args) : lineOnQueue(saved, args);
-  return { ...line, run: { ...line.run, savedJob: { name: saved.name, id: runIdPrefix(saved) } } };
+  // A job with no times may be given its directory or filter at every run.
+  const recurs = !saved.trigger || (saved.trigger.cron ?? saved.trigger.every) !== undefined;
+  const isTrial = recurs && !isDeepStrictEqual(rowsOf(line.job), rowsOf(saved.job));
+  const savedJob = { name: saved.name, id: runIdPrefix(saved), backfill: isTrial || undefined };
+  return { ...line, run: { ...line.run, savedJob } };
+}
+
+/** Which rows a run moves, and where to. Another server, such as a replica, has the same rows. */
+function rowsOf(job: Job): unknown[] {
+  const fields = ['table', 'tables', 'where', 'query', 'dir', 'hive.table', 'iceberg.table', 'hbase.table'];
+  return [routeOf(job).destination, ...fields.map((field) => valueAt(job as DatedJob, `source.${field}`))];
 }
 
 /** It is the Schedule's own job, changed only where `args` make a difference to the saved flags. */

@@ -22,12 +22,11 @@ import { lineForRun } from './line-for-run';
 
 const SHOWN_TIMES = 3;
 
-/** The layout of `sqoop job --show`, followed by the saved flags, the last runs and the next. */
-export async function showJob(client: Client, saved: SavedJob): Promise<string> {
+/** The layout of `sqoop job --show`, followed by the saved flags, the last runs and the next. `invalid` hides the job. */
+export async function showJob(client: Client, saved: SavedJob, invalid?: string): Promise<string> {
   const { name, tool, job, memo, schedule } = saved;
   const runs = await lastRuns(client, saved);
   const nextTimes = schedule.state.paused ? [] : schedule.info.nextActionTimes.slice(0, SHOWN_TIMES);
-  const invalid = (await import('../job-files/entry.js')).whyInvalid(saved);
   const properties: Properties = { invalid };
   for (const part of invalid ? [] : partsOf(tool, job)) {
     const { kind, step, job: own } = part;

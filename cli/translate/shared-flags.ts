@@ -94,7 +94,8 @@ export function mappersPerConnection(line: CommandLine): number {
  */
 export function withRunDate<Line extends { job: DatedJob; run: RunOptions }>(line: Line): Line {
   if (line.run.printJob && line.job.runDate === undefined) return line;
-  const savedJob = line.run.savedJob && { ...line.run.savedJob, runDate: endOfRunDate(line.job, 'system') };
+  const given = line.run.savedJob;
+  const savedJob = given?.backfill ? given : given && { ...given, runDate: endOfRunDate(line.job, 'system') };
   return { ...line, job: expandRunDate(line.job, Date.now(), 'system'), run: { ...line.run, savedJob } };
 }
 

@@ -17,6 +17,15 @@ groups:
           summary: "{{ $labels.job_name }} is overdue."
           description: "For its last success, run: decant status {{ $labels.job_name }}"
 
+      - alert: DecantJobMissingDates
+        expr: |
+          max by (namespace, job_name) (decant_job_missing_dates) > 0
+            unless max by (namespace, job_name) (decant_job_failed) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: An earlier run of {{ $labels.job_name }} failed, and its date is not loaded.
+          description: "For the dates, run: decant status {{ $labels.job_name }}"
+
       - alert: DecantJobWaitingForWorker
         expr: max by (namespace, job_name) (decant_job_waiting_for_worker) == 1
         for: 15m

@@ -17,6 +17,7 @@ const DEADLINE_MS = 300_000;
 const GAUGES: Record<string, [help: string, valueOf: (job: JobStatus) => number | boolean | undefined]> = {
   decant_job_failed: ['1 if its last run did not succeed.', (job) => job.failed],
   decant_job_overdue: ['1 if it is overdue.', (job) => job.overdue],
+  decant_job_missing_dates: ['Its failed runs whose dates are not loaded.', (job) => job.missedAt?.length ?? 0],
   decant_job_paused: ['1 if it is paused.', (job) => job.paused],
   decant_job_waiting_for_worker: ['1 if a run has no worker.', (job) => job.openRun?.waitingForWorker ?? false],
   decant_job_overdue_after_seconds: ['How long it may go without a success.', (job) => job.overdueSeconds],

@@ -1,13 +1,24 @@
 // How each saved job stands. `decant status` prints it and a worker's metrics report it. It asks only Temporal.
 
 import type { Client } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow';
 import { msNumberToTs, optionalTsToMs } from '@temporalio/common/lib/time';
 import { isServed } from '../../activities/liveness';
 import { findSchedule, type RawSchedule } from '../../activities/run-record';
 import { type JobKind, kindOfWorkflow } from '../../job/job-kinds';
-import { endOf, FAR_YEAR, hasFailed, type JobRun, KEPT_RUNS, lastEnded, successesOf } from '../../job/job-runs';
+import {
+  endOf,
+  FAR_YEAR,
+  hasFailed,
+  type JobRun,
+  KEPT_RUNS,
+  lastEnded,
+  missedTimes,
+  successesOf,
+} from '../../job/job-runs';
 import { mapConcurrent } from '../../job/map-concurrent';
+import { datesAt, hasDatedRuns } from '../../job/run-date';
 import { timeLimit } from '../../job/time-limits';
 import { type FoundRun, findRuns, type ListedRun, listManualRuns } from './find-runs';
 
@@ -33,6 +44,8 @@ export interface JobStatus {
   lastSuccess?: JobRun;
   lastFailure?: JobRun;
   openRun?: OpenRun;
+  /** When the failed runs were due whose dates are still not loaded, oldest first. */
+  missedAt?: number[];
   /** The rows of the last successes, oldest first. */
   trend: number[];
   nextRunAt?: number;
@@ -96,11 +109,13 @@ async function statusOf(
     paused,
     failed: lastRun !== undefined && hasFailed(lastRun),
     overdue: false,
-    overdueSeconds: await overdueSecondsOf(client, job),
+    overdueSeconds: (await decode<{ overdueSeconds?: number }>(client, job, action?.memo?.fields?.decantSettings))
+      ?.overdueSeconds,
     lastRun,
     lastSuccess: successes[0],
     lastFailure: runs.find(hasFailed),
     openRun: await findOpenRun(runs, served),
+    missedAt: await findMissed(client, kind, job, runs),
     trend: successes
       .slice(0, KEPT_RUNS)
       .flatMap(({ rows }) => rows ?? [])
@@ -110,18 +125,29 @@ async function statusOf(
   return { ...status, overdue: !paused && (await isOverdue(client, status, job, runs)) };
 }
 
-async function overdueSecondsOf({ options }: Client, job: RawSchedule): Promise<number | undefined> {
-  const { memo, workflowId } = job.schedule?.action?.startWorkflow ?? {};
-  const payload = memo?.fields?.decantSettings;
-  const context = { type: 'workflow', namespace: options.namespace, workflowId: workflowId ?? '' } as const;
-  type Settings = { overdueSeconds?: number } | undefined;
-  const settings = await decodeFromPayloadsAtIndex<Settings>(
-    options.loadedDataConverter,
-    0,
-    payload && [payload],
-    context,
-  );
-  return settings?.overdueSeconds;
+/** A payload of the Schedule's action. */
+function decode<Value>({ options }: Client, job: RawSchedule, payload?: Payload): Promise<Value | undefined> {
+  const workflowId = job.schedule?.action?.startWorkflow?.workflowId ?? '';
+  const context = { type: 'workflow', namespace: options.namespace, workflowId } as const;
+  return decodeFromPayloadsAtIndex(options.loadedDataConverter, 0, payload && [payload], context);
+}
+
+/** A later night's success does not bring the rows of a night that failed. */
+async function findMissed(
+  client: Client,
+  kind: JobKind,
+  job: RawSchedule,
+  runs: JobRun[],
+): Promise<number[] | undefined> {
+  if (!runs.some((run) => run.dueAt !== undefined && hasFailed(run))) return undefined;
+  const saved = await decode<object>(client, job, job.schedule?.action?.startWorkflow?.input?.payloads?.[0]);
+  try {
+    const missed = saved && hasDatedRuns(kind, saved) ? missedTimes(runs, (time) => datesAt(kind, saved, time)) : [];
+    return missed.length > 0 ? missed : undefined;
+  } catch {
+    // A Schedule that was made by other means may hold anything, and its runs say what is wrong with it.
+    return undefined;
+  }
 }
 
 /** The oldest that waits for a worker, or else the oldest. */

@@ -69,7 +69,8 @@ async function report(job: unknown, outcome: RunOutcome): Promise<void> {
   if (parent || steps.length === 0 || !patched('report-run')) return;
 
   const dueAt = typedSearchAttributes.get(SCHEDULED_START)?.getTime();
-  const said = { ...outcome, job, jobName, jobId: savedJob?.id, runDate: savedJob?.runDate, dueAt };
+  const { id: jobId, runDate, backfill } = savedJob ?? {};
+  const said = { ...outcome, job, jobName, jobId, runDate, backfill, dueAt };
   const warn = (error: unknown): void => log.warn(`the run's end was not reported: ${messageOf(causeOf(error))}`);
   await CancellationScope.nonCancellable(() => Promise.all(steps.map((step) => step(said).catch(warn))));
 }

@@ -105,6 +105,7 @@ test('tells how each job stands, with no worker and after Temporal has forgotten
   await scene.db.query('INSERT INTO sale VALUES (4)');
   await Promise.all([
     exec('--run-date', '2024-01-01', '--task-queue', 'decant'),
+    scene.run('job', '--exec', 'stopped', '--', '--where', 'id = 1'),
     scene.run('job', '--exec', 'late', '--', '--dry-run', '--task-queue', 'decant'),
   ]);
   for (const name of scheduled) await until(`${name} to end`, async () => !(await readStatus(client, name)).openRun);
@@ -117,6 +118,7 @@ test('tells how each job stands, with no worker and after Temporal has forgotten
     tick: { state: 'paused', trend: [2] },
     broken: {
       state: 'failed, paused',
+      missedAt: [before.broken.lastFailure.dueAt],
       lastFailure: { code: 'NotFound', error: expect.stringMatching(/private_name.*--table/) },
     },
     stopped: { state: 'terminated, paused', lastRun: { error: 'Terminated: by hand' } },

@@ -17,6 +17,22 @@ tests:
               description: "For its error, run: decant status orders"
       - { eval_time: 3m, alertname: DecantJobFailed }
 
+  - name: a missing date alerts once a later success has ended the failure's alert
+    interval: 1m
+    input_series:
+      - { series: 'decant_job_failed{namespace="n", job_name="orders"}', values: 1 0 0 }
+      - { series: 'decant_job_missing_dates{namespace="n", job_name="orders"}', values: 1 1 0 }
+    alert_rule_test:
+      - { eval_time: 0m, alertname: DecantJobMissingDates }
+      - eval_time: 1m
+        alertname: DecantJobMissingDates
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: n, job_name: orders }
+            exp_annotations:
+              summary: An earlier run of orders failed, and its date is not loaded.
+              description: "For the dates, run: decant status orders"
+      - { eval_time: 2m, alertname: DecantJobMissingDates }
+
   - name: an overdue job alerts until it is deleted
     interval: 1m
     input_series:

@@ -1,7 +1,15 @@
 import { describe, expect, test } from 'vitest';
 import { describeJob, describeJobs, jobsAsJson } from '../../../cli/output/job-status';
-import { hasFailed, type JobRun, lastEnded, mergeRuns, runsToKeep, successesOf } from '../../../job/job-runs';
-import { endOfRunDate } from '../../../job/run-date';
+import {
+  hasFailed,
+  type JobRun,
+  lastEnded,
+  mergeRuns,
+  missedTimes,
+  runsToKeep,
+  successesOf,
+} from '../../../job/job-runs';
+import { datesAt, endOfRunDate } from '../../../job/run-date';
 import { routeOf, runMetadata } from '../../../job/run-summary';
 import { webhookOf } from '../../../workers/config/webhook';
 import type { JobStatus } from '../../../workers/monitoring/job-status';
@@ -39,11 +47,26 @@ describe("a job's runs", () => {
       '11',
       '11',
     ],
+    ['a trial with other rows', [run(11.1, 'succeeded', { backfill: true })], '10', '9'],
+    ['a rerun after that', [run(11.1, 'succeeded', { backfill: true }), dated(11.2, 10, 'succeeded')], '11.2', '11.2'],
     ['a missed night that fails late', [run(13, 'succeeded'), run(13.1, 'failed', { dueAt: 11 * DAY })], '13.1', '13'],
     ['runs that are always given yesterday', [dated(12, 11, 'succeeded'), dated(13, 12, 'succeeded')], '13', '13'],
   ])('are judged after %s', (_, later, judged, success) => {
     const runs = record(...before, ...later);
     expect([lastEnded(runs).runId, successesOf(runs)[0].runId]).toEqual([judged, success]);
+  });
+
+  test.each([
+    ['the next night', [nightly(11, 'succeeded')], [10]],
+    ['a backfill of another date', [nightly(11, 'failed'), dated(11.5, 9, 'succeeded')], [10, 11]],
+    ['a trial', [run(10.5, 'succeeded', { backfill: true })], [10]],
+    ['a run on the same day', [run(10.5, 'succeeded')], []],
+    ['a backfill of that date', [nightly(11, 'succeeded'), dated(11.5, 10, 'succeeded')], []],
+    ['a long backfill', Array.from({ length: 12 }, (_, i) => dated(20 + i, 10 - i, 'succeeded')), []],
+  ])('show which dates are missing after %s', (_, later, days) => {
+    const job = { source: {}, destination: { dir: '/ods/{{date-1d}}' } };
+    const missed = missedTimes(record(...before, ...later), (time) => datesAt('import', job, time));
+    expect(missed.map((time) => time / DAY)).toEqual(days);
   });
 
   test.each(['failed', 'succeeded'] as const)('keep what matters through 200 backfills that have %s', (result) => {
@@ -87,6 +110,7 @@ test('decant status gives each job one line, whatever its error holds', () => {
     { ...idle, name: 'retried', failed: true, lastRun: bad, lastFailure: bad, openRun: open },
     { ...idle, name: 'unserved', overdue: true, openRun: { ...open, waitingForWorker: true } },
     { ...idle, name: 'off', paused: true },
+    { ...idle, name: 'gap', lastRun: good, missedAt: [8 * DAY] },
   ];
   expect(
     describeJobs(jobs, 11 * DAY)
@@ -99,6 +123,7 @@ test('decant status gives each job one line, whatever its error holds', () => {
     'retried|timed out, running|23 h ago|never|-|1 min 1 s|-|-|Bad [2Jvalue.',
     'unserved|overdue, waiting for a worker|-|never|-|-|-|-|No worker takes its run on the task queue q.',
     'off|paused|-|never|-|-|-|-',
+    'gap|missing dates|47 h ago|never|-|1 min 1 s|-|-|Use --backfill for what was due at 1970-01-09T00:00:00Z.',
   ]);
   expect(describeJob(jobs[2], 11 * DAY)).toContain('Its error:     Bad [2Jvalue.\n');
   expect(JSON.parse(jobsAsJson(jobs)).jobs[1]).toMatchObject({ state: 'ok', nextRunAt: '1970-01-12T12:00:00.000Z' });
