@@ -31,7 +31,7 @@ test('imports and exports wait for busy threads, lag and stopped replication, an
   t.expect(failures).toEqual([
     t.expect.stringMatching(`^AccessDenied: plain may not .* Grant it ${scene.monitorPrivilege}`),
     t.expect.stringMatching('^InvalidJob: .* is not a replica.*`backOff.replicas`'),
-    t.expect.stringMatching('^NotAllowed: `backOff.replicas` is not'),
+    t.expect.stringMatching('^NotAllowed: `backOff.replicas` names other, which is not'),
   ]);
 
   // More of Decant's own readers than the limit are running, and another run goes by regardless.
