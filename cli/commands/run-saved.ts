@@ -5,10 +5,11 @@ import { expandSteps, parseStepsOutline, type StepsJob } from '../../job/steps-j
 import { formatCount } from '../../job/units';
 import { log } from '../output/log';
 import { reportAltered } from '../output/report';
+import { runTransferCommand } from '../run/transfer-command';
 import type { Line } from '../saved-jobs/define-job';
 import type { ImportLine } from '../translate/import-line';
 import type { FileLine } from '../translate/transfer-line';
-import { runLine, runTransferCommand } from './transfer';
+import { runLine } from './transfer';
 import { runVerifyLine } from './verify';
 
 export function runSaved(kind: JobKind, line: Line): Promise<void> {

@@ -37,7 +37,8 @@ export async function runVerifyLine(undated: ImportLine): Promise<void> {
   const { job, run } = line;
   if (run.dryRun) throw usageError('verify changes nothing. Leave out --dry-run.');
   if (!run.taskQueue && !run.savedJob && !run.printJob) return verifyHere(line);
-  const { importReach, runTransferCommand } = await import('./transfer.js');
+  const { importReach } = await import('./transfer.js');
+  const { runTransferCommand } = await import('../run/transfer-command.js');
   const { table } = job.source;
   await runTransferCommand<VerifyResult, never>({
     ...importReach(line),
