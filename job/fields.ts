@@ -63,6 +63,9 @@ export function parseWith<Schema extends z.ZodType>(
 ): z.output<Schema> {
   if (code === 'InvalidJob') refuseAbove(MAX_JOB_BYTES, input, `The ${subject}`, code);
   if (subject === 'job') refuseStrayTemplate(input);
+  // The schema would drop such a key with no word, and with it a column's mask.
+  if (code === 'InvalidJob' && JSON.stringify(input)?.includes('"__proto__":'))
+    throw new DecantError(code, `Invalid ${subject}: nothing in it can be named __proto__. Rename that in a query.`);
   const parsed = schema.safeParse(input, { error: (issue) => (issue.input === undefined ? 'is required' : undefined) });
   if (parsed.success) return parsed.data;
 

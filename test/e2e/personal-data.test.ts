@@ -211,6 +211,9 @@ describe('on MySQL', () => {
 
     await expect(load({ mask: masks('email') }, {}, keyless)).rejects.toThrow(/needs a key/);
     await expect(load({ mask: masks('mail') })).rejects.toThrow(/names mail, which is not among/);
+    expect((await decant(['import', ...db.flags, '--table', 't', '--mask', '__proto__=hmac'])).stderr).toMatch(
+      /named __proto__/,
+    );
     await expect(load({ excludeColumns: ['sn'] })).rejects.toThrow(/names sn, which is not among/);
     await expect(load({ excludeColumns: ['id', 'email', 'ssn', 'score'] })).rejects.toThrow(/leaves no column/);
     await expect(load({ mask: masks('score') })).rejects.toThrow(/score is float/i);
