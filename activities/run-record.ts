@@ -11,12 +11,10 @@ import { optionalTsToMs } from '@temporalio/common/lib/time';
 import { DecantError } from '../job/errors';
 import { kindOfWorkflow } from '../job/job-kinds';
 import { isOwnJobId, type JobRun, mergeRuns, type RunReport, runsToKeep } from '../job/job-runs';
+import { GRPC_ALREADY_EXISTS, GRPC_FAILED_PRECONDITION, GRPC_NOT_FOUND } from './grpc-codes';
 import { findRun } from './liveness';
 import { ownWorkflow } from './own-workflow';
 
-const GRPC_NOT_FOUND = 5;
-const GRPC_ALREADY_EXISTS = 6;
-const GRPC_FAILED_PRECONDITION = 9;
 const WRITES = 6;
 const WRITE_GAP_MS = 100;
 const DEADLINE_MS = 15_000;

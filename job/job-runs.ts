@@ -1,6 +1,7 @@
 // What is remembered of a saved job's runs, and which of them say how the job stands.
 
 import type { ErrorCode } from './errors';
+import { cutAfter } from './units';
 
 /** A run is `lost` if Temporal has forgotten it and nothing recorded its end. */
 export type RunResult = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'terminated' | 'timed out' | 'lost';
@@ -73,8 +74,7 @@ export function outcomeOfFailure(error: unknown): RunOutcome {
   if (root.name === 'CancelledFailure') return { result: 'cancelled', error: 'The run was cancelled.' };
   if (root.name === 'TerminatedFailure') return { result: 'terminated', error: `Terminated: ${root.message}` };
   if (root.name === 'TimeoutFailure') return { result: 'failed', error: WORKERS_KEPT_STOPPING, code: 'Unavailable' };
-  const { message } = root;
-  const shown = message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR).toWellFormed()}…` : message;
+  const shown = cutAfter(root.message, LONGEST_ERROR);
   return { result: root.type === 'TimedOut' ? 'timed out' : 'failed', error: shown, code: root.type ?? undefined };
 }
 

@@ -17,3 +17,8 @@ export function formatDuration(seconds: number): string {
 export function formatTime(time: Date): string {
   return time.toISOString().replace(/\.\d+Z$/, 'Z');
 }
+
+/** Text of more than `length` characters is cut there, and ends in `…`. */
+export function cutAfter(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}

@@ -11,7 +11,7 @@ import { mirrorJob } from '../job/mirror';
 import type { ImportPlan, Totals } from '../job/result';
 import { encoderOptions } from '../lake/registry';
 import { BadRowFilter } from './bad-rows/filter';
-import { Findings, joinScans } from './bad-rows/findings';
+import { Findings, isFaultOfData, joinScans } from './bad-rows/findings';
 import { encodeRows, type SplitTask, selectSplit } from './import/copy-split';
 import { planPreview } from './import/plan';
 import { checkImportAll } from './import/plan-tables';
@@ -100,8 +100,7 @@ export async function scanSplit(task: SplitTask, progress: SharedProgress, signa
       }),
     );
   } catch (error) {
-    // The other splits may have more to tell.
-    if (!isLasting(error) || !['BadValue', 'RowTooLarge'].includes(error.code)) throw error;
+    if (!isFaultOfData(error)) throw error;
     errors.push(error.message);
   } finally {
     turn.close();

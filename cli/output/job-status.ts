@@ -1,7 +1,7 @@
 // What `decant status` prints for saved jobs.
 
 import { endOf, hasFailed, type JobRun } from '../../job/job-runs';
-import { formatCount, formatDuration, formatTime } from '../../job/units';
+import { cutAfter, formatCount, formatDuration, formatTime } from '../../job/units';
 import type { JobStatus } from '../../workers/monitoring/job-status';
 
 const HEADINGS = ['JOB', 'STATE', 'LAST RUN', 'LAST SUCCESS', 'ROWS', 'TOOK', 'TREND', 'NEXT RUN', 'ERROR'];
@@ -65,7 +65,7 @@ function cellsOf(job: JobStatus, now: number): string[] {
     (lastRun && durationOf(lastRun)) || NONE,
     barsOf(job.trend) || NONE,
     nextRunAt === undefined ? NONE : fromNow(nextRunAt, now),
-    error.length > SHOWN_ERROR ? `${error.slice(0, SHOWN_ERROR).toWellFormed()}…` : error,
+    cutAfter(error, SHOWN_ERROR),
   ];
 }
 

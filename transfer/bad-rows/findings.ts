@@ -1,4 +1,6 @@
 import type { BadRow, Finding, Scan } from '../../job/bad-rows';
+import { DecantError } from '../../job/errors';
+import { cutAfter } from '../../job/units';
 
 /** A scan's result travels in one Temporal payload. */
 const MAX_LISTED = 1000;
@@ -16,7 +18,15 @@ export class Findings {
     for (const { column, value, reason, field } of [row, ...(row.also ?? [])]) {
       const known = this.#found.get(kindOf({ column, reason }));
       if (known) known.count++;
-      else this.add({ column, value: value && shorten(value), reason, field, place: place ?? placeOf(row), count: 1 });
+      else
+        this.add({
+          column,
+          value: value && cutAfter(value, SHOWN_CHARACTERS),
+          reason,
+          field,
+          place: place ?? placeOf(row),
+          count: 1,
+        });
     }
   }
 
@@ -47,7 +57,9 @@ export function joinScans(parts: Omit<Scan, 'wouldStop'>[], max = 0): Scan {
 export function placeOf({ key, file, line, row = {} }: BadRow): string {
   if (file !== undefined) return line === undefined ? file : `${file}, line ${line}`;
   const values = key ? Object.entries(key) : Object.entries(row).slice(0, 1);
-  return values.map(([name, value]) => `${name}=${shorten(value ?? 'NULL').replace(/\p{Cc}/gu, ' ')}`).join(', ');
+  return values
+    .map(([name, value]) => `${name}=${cutAfter(value ?? 'NULL', SHOWN_CHARACTERS).replace(/\p{Cc}/gu, ' ')}`)
+    .join(', ');
 }
 
 /** A reason may quote its value, but never in its last sentence, which is the advice. */
@@ -55,6 +67,7 @@ function kindOf({ table, column, reason }: Pick<Finding, 'table' | 'column' | 'r
   return `${table}\0${column}\0${reason.slice(reason.lastIndexOf('. ') + 1).replace(/\d+/g, '')}`;
 }
 
-function shorten(value: string): string {
-  return value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : value;
+/** Whether a scan lists this failure and goes on with its other splits, which may have more to tell. */
+export function isFaultOfData(error: unknown): error is DecantError {
+  return error instanceof DecantError && ['BadValue', 'RowTooLarge'].includes(error.code);
 }

@@ -10,6 +10,7 @@ import { DecantError, tooManyBadRows } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { TargetTable } from '../../job/export-steps';
 import { type Altered, inColumnsOf, type Totals } from '../../job/result';
+import { cutAfter } from '../../job/units';
 
 /** The whole value is in the row itself. */
 const SHOWN_CHARACTERS = 1000;
@@ -107,8 +108,7 @@ export async function readBadRow({ stream, line: own, faults }: BadRecord, colum
   const { file, line, key, place, bytes, values } = await stream.recall(own);
   const [first, ...also] = faults.map(({ column = -1, reason, field }): BadValue => {
     const value = values[column];
-    const isLong = typeof value === 'string' && value.length > SHOWN_CHARACTERS;
-    const shown = isLong ? `${value.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : value;
+    const shown = value && cutAfter(value, SHOWN_CHARACTERS);
     const remedy = field ?? (reason.includes(`\`${ROUND}\``) ? ROUND : undefined);
     return { column: columns[column]?.name, value: shown, reason, field: remedy };
   });

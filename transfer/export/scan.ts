@@ -1,7 +1,7 @@
 // `--dry-run --scan` for exports: every piece is read and spelt for the server as the run would do it, and none is sent.
 import type { Login } from '../../databases/database';
 import type { Scan, Scanned } from '../../job/bad-rows';
-import { DecantError, isLasting } from '../../job/errors';
+import { DecantError } from '../../job/errors';
 import type { ExportAllPlan } from '../../job/export-all-steps';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportPlan } from '../../job/export-result';
@@ -9,7 +9,7 @@ import type { TargetTable } from '../../job/export-steps';
 import { mapConcurrent } from '../../job/map-concurrent';
 import { sourceOf } from '../../lake/registry';
 import type { AllowedPiece } from '../../lake/source';
-import { Findings, joinScans } from '../bad-rows/findings';
+import { Findings, isFaultOfData, joinScans } from '../bad-rows/findings';
 import { SharedProgress } from '../shared-progress';
 import type { WorkerContext } from '../worker-context';
 import { BatchSifter, describeBadRow, readBadRow, refusalOfBadRows } from './bad-rows';
@@ -121,8 +121,7 @@ export async function scanPieces(
         bad.keepsFrom = stream.cursor.line;
       }
     } catch (error) {
-      // The other pieces may have more to tell.
-      if (!isLasting(error) || !['BadValue', 'RowTooLarge'].includes(error.code)) throw error;
+      if (!isFaultOfData(error)) throw error;
       errors.set(error.message, `${error.message} The scan could not read on from there.`);
     } finally {
       await stream.close();

@@ -9,6 +9,7 @@ import { dirname, join } from 'node:path';
 import { type Client, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { msNumberToTs, optionalTsToMs } from '@temporalio/common/lib/time';
+import { GRPC_NOT_FOUND } from '../../activities/grpc-codes';
 import { DecantError, hasCode } from '../../job/errors';
 import { digestOf, type EncryptingCodec, isEncrypted, NO_OWNER } from './encrypting-codec';
 
@@ -23,7 +24,6 @@ export interface RunToServe {
   taskQueue: string;
 }
 
-export const GRPC_NOT_FOUND = 5;
 /** Time enough for a change of a Schedule to take effect. */
 const CHANGE_MS = 30_000;
 

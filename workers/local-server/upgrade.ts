@@ -7,16 +7,16 @@ import { deserialize, serialize } from 'node:v8';
 import { Client, Connection, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
 import { msNumberToTs } from '@temporalio/common/lib/time';
+import { GRPC_ALREADY_EXISTS, GRPC_NOT_FOUND } from '../../activities/grpc-codes';
 import { DecantError, messageOf } from '../../job/errors';
 import { digestOf, isEncrypted, NO_OWNER, ownerOf } from './encrypting-codec';
-import { GRPC_NOT_FOUND, RunGuard, type ScheduleName } from './guard';
+import { RunGuard, type ScheduleName } from './guard';
 import { type HeldLease, isLive, newestLease, takeLeaseAfter } from './lease';
 import { createKey, readCodec, readUnencrypted, replaceFile, type Unencrypted, writeUnencrypted } from './state-files';
 
 type NewSchedule = Parameters<WorkflowService['createSchedule']>[0];
 
 const DECANT_WORKFLOW = /^(Import|ImportAll|Export|Merge)Workflow$/;
-const GRPC_ALREADY_EXISTS = 6;
 const POLL_MS = 100;
 const LISTING_POLLS = 50;
 /** A Schedule is left alone if it is due this soon. */

@@ -17,7 +17,7 @@ import type { StepsJob } from '../../job/steps-job';
 import { Controller } from '../control/controller';
 import { Execution, type StarterMemo, throwIfCancelled } from '../control/execution';
 import { ownJobName, reportRun } from '../control/report-run';
-import { causeOf, proxySteps, QUICK_RETRY, runFailure } from '../control/steps';
+import { proxySteps, QUICK_RETRY, runFailure, throwCause } from '../control/steps';
 import { withTimeLimit } from '../control/time-limit';
 
 const { decantCheckSteps } = proxySteps<JobKindActivities>(QUICK_RETRY);
@@ -44,9 +44,7 @@ async function runSteps(job: StepsJob): Promise<StepsResult> {
   const { workflowId, firstExecutionRunId, retryPolicy } = workflowInfo();
   if (retryPolicy && retryPolicy.maximumAttempts !== 1) throw runFailure('InvalidJob', NO_RETRY);
   control.enter('planning');
-  const parts = await decantCheckSteps(job, await new Execution().begin()).catch((error: unknown) => {
-    throw causeOf(error);
-  });
+  const parts = await decantCheckSteps(job, await new Execution().begin()).catch(throwCause);
   control.progress.begin({ unit: 'steps', splitCount: parts.length });
 
   const steps: StepsResult['steps'] = [];
