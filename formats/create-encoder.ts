@@ -40,6 +40,7 @@ export interface Encoder {
 export interface FileWriter extends Pick<Encoder, 'handover'> {
   values: RowSink;
   unitFields?: RowSink['unitFields'];
+  openBlocks?: RowSink['openBlocks'];
   file: { pending: Pick<OutputBuffer, 'length' | 'take'>; finish?(): void };
 }
 
@@ -85,7 +86,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
   const altered: Altered = {};
   const { casts, columns: written } = planCasts(columns, columnTypes, table ? undefined : format);
   const layout = table || format.type === 'text' ? undefined : (options.layout ?? chooseLayout(format, written));
-  const { file, values, handover, unitFields } =
+  const { file, values, handover, unitFields, openBlocks } =
     table?.writer(written, altered, tap) ?? fileWriter(format, written, layout, altered);
 
   // mysqldump keeps zero dates as they are.
@@ -113,6 +114,8 @@ export function createEncoder(options: EncoderOptions): Encoder {
     takesAsPrinted: casts.map((cast) => cast === 'text'),
     // A cast and a tap must see each value.
     unitFields: unitFields?.map((field, index) => (casts[index] || tap ? undefined : field)),
+    // So must an exact key. The rules for zero dates and ambiguous times need not, since no block has those.
+    openBlocks: tap || casts.some(Boolean) || (key && options.isKeyExact) ? undefined : openBlocks,
   };
   return {
     sink: Object.assign(withAmbiguityRules(sink, columns, ambiguities, altered), shortcuts),

@@ -13,6 +13,8 @@ export interface RowSink {
   readonly losses?: { offsets?: number };
   /** The columns whose values it masks, and which no message may show. */
   readonly isMasked?: readonly boolean[];
+  /** A quicker way in for plain rows, which a database may open once. A sink that wraps another does not pass it on. */
+  readonly openBlocks?: () => BlockSink;
   null(column: number): void;
   /** Integers, booleans, bit fields and years. A `bigint` arrives only where a number would lose digits. */
   integer(column: number, value: number | bigint): void;
@@ -29,6 +31,24 @@ export interface RowSink {
   /** In place of a value that the row model cannot carry. A sink that has this lets the row go on to its end. */
   refuse?(fault: ValueError, shown: string): void;
   endRow(): void;
+}
+
+/** Takes many rows in one call, as the cells of `bytes/cells.ts`. */
+export interface BlockSink {
+  /** The sink's own, which it may grow at any time. */
+  readonly memory: WasmMemory;
+  /** The address of the `BLOCK_AREA_BYTES` in which the database puts its blocks. */
+  readonly area: number;
+  /**
+   * Takes rows up to the first that is not plain, just as `RowSink` would have, and returns how many. It refuses and
+   * counts nothing: the database gives the next row to the `RowSink`, and then offers the rest again.
+   */
+  take(cells: number, rows: number): number;
+}
+
+export interface WasmMemory {
+  readonly buffer: ArrayBuffer;
+  grow(pages: number): number;
 }
 
 /** Takes a decimal's digits, with `scale` of them after the point, or a date's days or a timestamp's microseconds since 1970. */

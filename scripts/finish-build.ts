@@ -1,4 +1,4 @@
-// What the compiler leaves undone: the workflow bundle, the published JSON Schema, the JDBC bridge's source, the alert rules and the command's mode.
+// What the compiler leaves undone: WebAssembly, the workflow bundle, the published JSON Schema, the JDBC bridge's source, the alert rules and the command's mode.
 import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
@@ -11,6 +11,7 @@ import { importJobSchema } from '../job/import-job';
 import { mergeJobSchema } from '../job/merge-job';
 import { stepsJobSchema } from '../job/steps-job';
 import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from '../workers/built-files';
+import { buildWasm } from './build-wasm';
 import { writeBundles } from './bundle';
 
 const dist = join(__dirname, '..');
@@ -23,6 +24,7 @@ function withRelativePaths(code: string): string {
 }
 
 async function finishBuild(): Promise<void> {
+  await buildWasm();
   await writeBundles();
   const { code } = await bundleWorkflowCode({
     workflowsPath: WORKFLOWS_PATH,
