@@ -34,7 +34,7 @@ export function instantiate<Exports>(name: string, memory: WasmMemory): Exports 
   return new WebAssembly.Instance(module, { env: { memory } }).exports as Exports;
 }
 
-/** This file runs from `dist/bytes` or `dist/bundles`, or in tests from its source. */
+/** This file runs from `dist/bytes`, or in tests from its source. */
 function readModule(name: string): Buffer {
   const built = join(__dirname, `../wasm/${name}.wasm`);
   return readFileSync(existsSync(built) ? built : join(__dirname, `../dist/wasm/${name}.wasm`));

@@ -1,3 +1,4 @@
+import { builtFile } from '../workers/built-files';
 import { runToExit } from './exit';
 import { explainAbsence, TOOLS, type ToolName, toolInName } from './flags/tools';
 import { toolHelp } from './output/help';
@@ -83,7 +84,7 @@ async function dispatch([name, ...args]: string[]): Promise<void> {
   if (name === undefined) throw usageError(`Name a command.\n\n${USAGE}`);
   if (HELP.includes(name))
     return args[0] && !HELP.includes(args[0]) ? dispatch([args[0], '--help']) : console.log(USAGE);
-  if (VERSION.includes(name)) return console.log(`Decant ${require('../package.json').version}`);
+  if (VERSION.includes(name)) return console.log(`Decant ${require(builtFile('../package.json')).version}`);
   const absence = explainAbsence(name);
   if (absence) return console.log(absence);
 

@@ -1,5 +1,6 @@
 export function formatCount(count: number): string {
-  return Math.round(count).toLocaleString('en-US');
+  // The first call of `toLocaleString` takes over 10 ms.
+  return `${Math.round(count)}`.replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 export function formatBytes(bytes: number): string {

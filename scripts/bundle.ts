@@ -1,17 +1,25 @@
-// Makes the files that workers/built-files.ts runs.
-import { readdirSync, readFileSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
+// Makes the bundle that workers/bundle.ts runs.
+import { readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
-import { type BuildOptions, build, type Plugin } from 'esbuild';
-import { type Bundle, builtFile, bundlePath, bytecodePath, compileBundle } from '../workers/built-files';
+import { type BuildOptions, build, type Metafile, transform } from 'esbuild';
+import { builtFile } from '../workers/built-files';
+import { BUNDLE_PATH, type BundleIndex, compile, RUNTIME, WORKFLOWS_SCRIPT } from '../workers/bundle';
+import { REPLACEMENTS } from './bundle-replacements';
 
-const ENTRIES: Record<Bundle, string> = { command: 'cli/dispatch.ts', tasks: 'workers/threads/serve-tasks.ts' };
+const WORKFLOW_THREAD = 'node_modules/@temporalio/worker/lib/workflow/workflow-worker-thread.js';
+const ENTRIES = [
+  'dist/cli/dispatch.js',
+  'dist/workers/threads/serve-tasks.js',
+  'dist/workers/failure-converter.js',
+  WORKFLOW_THREAD,
+];
 
 /** They look for files beside their own, or are large and seldom needed. Each must be a dependency of this package. */
 const LEFT_OUT = [
   '@aws-sdk/*',
   '@bokuweb/zstd-wasm',
   '@smithy/*',
+  '@temporalio/core-bridge/common.js',
   'hive-driver',
   'koffi',
   'snappy',
@@ -19,57 +27,105 @@ const LEFT_OUT = [
   'thrift',
 ];
 
-const trimTemporal: Plugin = {
-  name: 'trim-temporal',
-  setup({ onResolve, onLoad }): void {
-    // The command's workflows are bundled already, so it needs no webpack.
-    onLoad({ filter: /@temporalio\/worker\/lib\/workflow\/bundler\.js$/ }, () => ({
-      contents: 'exports.defaultWorkflowInterceptorModules = [];',
-    }));
-    // This one finds the native library.
-    onResolve({ filter: /^\.\/common$/ }, ({ importer }) =>
-      importer.endsWith('core-bridge/index.js')
-        ? { path: '@temporalio/core-bridge/common.js', external: true }
-        : undefined,
-    );
-  },
-};
+/** Code in which a module that is imported for its effects has a bare `import` of its own. */
+const IMPORTS_LAZILY = /^(dist|node_modules\/(@temporalio\/[^/]+\/lib|rxjs|zod))\//;
+/** How TypeScript compiles an import of names, or of a default. It then uses the variable only to read a member. */
+const NAMED_IMPORT = /^(?:const|var) (\w+_\d+) = (require\("[^"]+"\)|__importDefault\(require\("[^"]+"\)\));/gm;
 
 const OPTIONS = {
-  absWorkingDir: builtFile('..'),
-  bundle: true,
   platform: 'node',
   target: 'node20',
+  format: 'cjs',
   // A script that is run from bytecode has no import().
   supported: { 'dynamic-import': false },
-  minifyWhitespace: true,
-  lineLimit: 200,
-  logOverride: { 'require-resolve-not-external': 'silent' },
-  external: LEFT_OUT,
-  plugins: [trimTemporal],
-  metafile: true,
 } satisfies BuildOptions;
 
-export async function writeBundles(): Promise<void> {
-  // Temporal's SDK looks for this file beside itself.
-  await build({
-    ...OPTIONS,
-    entryPoints: ['@temporalio/worker/lib/workflow/workflow-worker-thread.js'],
-    outdir: builtFile('bundles'),
-  });
-  const inputs: string[] = [];
-  for (const bundle of Object.keys(ENTRIES) as Bundle[]) {
-    const { metafile } = await build({
-      ...OPTIONS,
-      entryPoints: [ENTRIES[bundle]],
-      outfile: bundlePath(bundle),
-      banner: { js: '(function (require, __dirname) {' },
-      footer: { js: '})' },
-    });
-    await writeFile(bytecodePath(bundle), compileWhole(bundle));
-    inputs.push(...Object.keys(metafile.inputs));
+const BUNDLING = {
+  ...OPTIONS,
+  absWorkingDir: builtFile('..'),
+  bundle: true,
+  write: false,
+  outdir: 'unwritten',
+  // As Node resolves them.
+  conditions: [],
+  external: LEFT_OUT,
+  logOverride: { 'require-resolve-not-external': 'silent' },
+} satisfies BuildOptions;
+
+const readProjectFile = (path: string): string => readFileSync(builtFile(`../${path}`), 'utf8');
+
+export async function writeBundle(): Promise<void> {
+  const graph = await findModules();
+  const workflows = readProjectFile(WORKFLOWS_SCRIPT);
+  const scripts = new Map([[WORKFLOWS_SCRIPT, workflows.slice(0, workflows.lastIndexOf('//# sourceMappingURL='))]]);
+  const paths = new Set(ENTRIES);
+  for (const path of paths) {
+    const module = graph[path] as Metafile['inputs'][string];
+    const imports = module.format === 'esm' ? [] : module.imports.filter(({ external }) => !external);
+    for (const imported of imports) paths.add(imported.path);
+    const names = JSON.stringify(Object.fromEntries(imports.map(({ original, path }) => [original, path])));
+    scripts.set(path, `[${names}, function (exports, require, module, __dirname) {${await codeOf(path, module)}\n}]`);
   }
-  await writeFile(builtFile('bundles/LICENSES.txt'), licencesOf(inputs));
+
+  // A process that has the old file open must not see it change.
+  writeFileSync(`${BUNDLE_PATH}.new`, pack(scripts));
+  renameSync(`${BUNDLE_PATH}.new`, BUNDLE_PATH);
+  // Temporal's SDK starts its threads from this file.
+  const startThread = `require('../workers/bundle').requireBundled('${WORKFLOW_THREAD}');\n`;
+  writeFileSync(builtFile('bundles/workflow-worker-thread.js'), startThread);
+  writeFileSync(builtFile('bundles/LICENSES.txt'), licencesOf(Object.keys(graph)));
+}
+
+async function findModules(): Promise<Metafile['inputs']> {
+  const { metafile } = await build({
+    ...BUNDLING,
+    entryPoints: ENTRIES.map((path) => `./${path}`),
+    metafile: true,
+    plugins: [
+      {
+        name: 'replace',
+        setup({ onLoad }): void {
+          onLoad({ filter: /node_modules/ }, ({ path }) => {
+            const contents = Object.entries(REPLACEMENTS).find(([replaced]) => path.endsWith(replaced))?.[1]();
+            return contents === undefined ? undefined : { contents };
+          });
+        },
+      },
+    ],
+  });
+  const gone = Object.keys(REPLACEMENTS).find((path) => !metafile.inputs[path]);
+  if (gone) throw new Error(`${gone} is to be replaced, but nothing imports it.`);
+  return metafile.inputs;
+}
+
+/** As CommonJS. */
+async function codeOf(path: string, { format, imports }: Metafile['inputs'][string]): Promise<string> {
+  // Joined with all that it imports, since a call between two such modules would otherwise go through a getter.
+  if (format === 'esm') return (await build({ ...BUNDLING, entryPoints: [`./${path}`] })).outputFiles[0]?.text ?? '';
+  let code = REPLACEMENTS[path]?.() ?? readProjectFile(path);
+  if (path.endsWith('.json')) return `module.exports = ${code}`;
+  if (IMPORTS_LAZILY.test(path)) code = code.replace(NAMED_IMPORT, 'var $1 = require.lazily(() => $1 = $2);');
+  return imports.some(({ kind }) => kind === 'dynamic-import') ? (await transform(code, OPTIONS)).code : code;
+}
+
+function pack(scripts: Map<string, string>): Buffer {
+  // V8 would leave each function until its first call. It checks that bytecode was saved under the usual flags.
+  setFlagsFromString('--no-lazy');
+  const compiled = [...scripts].map(([path, source]) => ({ path, source, script: compile(path, source) }));
+  setFlagsFromString('--lazy');
+
+  const index: BundleIndex = { runtime: RUNTIME, scripts: {} };
+  let end = 0;
+  const contents = compiled.flatMap(({ path, source, script }) => {
+    const [text, bytecode] = [Buffer.from(source), script.createCachedData()];
+    index.scripts[path] = [end, text.length, bytecode.length];
+    end += text.length + bytecode.length;
+    return [text, bytecode];
+  });
+  const json = Buffer.from(JSON.stringify(index));
+  const length = Buffer.alloc(4);
+  length.writeUInt32LE(json.length);
+  return Buffer.concat([length, json, ...contents]);
 }
 
 /** The notices that must travel with copies of the packages' code. */
@@ -78,14 +134,6 @@ function licencesOf(inputs: string[]): string {
   const files = [...packages].flatMap((dir) => readdirSync(builtFile(`../${dir}`)).map((name) => `${dir}/${name}`));
   return files
     .filter((file) => /\/(licen[cs]e|notice)[^/]*$/i.test(file))
-    .map((file) => `## ${file}\n\n${readFileSync(builtFile(`../${file}`), 'utf8')}\n`)
+    .map((file) => `## ${file}\n\n${readProjectFile(file)}\n`)
     .join('');
-}
-
-/** V8 would leave each function until its first call. It checks that bytecode was saved under the usual flags. */
-function compileWhole(bundle: Bundle): Buffer {
-  setFlagsFromString('--no-lazy');
-  const script = compileBundle(bundle);
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
 }

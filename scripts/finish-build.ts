@@ -12,7 +12,7 @@ import { mergeJobSchema } from '../job/merge-job';
 import { stepsJobSchema } from '../job/steps-job';
 import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from '../workers/built-files';
 import { buildWasm } from './build-wasm';
-import { writeBundles } from './bundle';
+import { writeBundle } from './bundle';
 
 const dist = join(__dirname, '..');
 
@@ -25,13 +25,14 @@ function withRelativePaths(code: string): string {
 
 async function finishBuild(): Promise<void> {
   await buildWasm();
-  await writeBundles();
   const { code } = await bundleWorkflowCode({
     workflowsPath: WORKFLOWS_PATH,
     failureConverterPath: FAILURE_CONVERTER_PATH,
     logger: new DefaultLogger('WARN'),
   });
+  await mkdir(join(dist, 'bundles'), { recursive: true });
   await writeFile(WORKFLOW_BUNDLE_PATH, withRelativePaths(code));
+  await writeBundle();
 
   await mkdir(join(dist, 'schemas'), { recursive: true });
   for (const [name, schema] of Object.entries({
@@ -48,7 +49,7 @@ async function finishBuild(): Promise<void> {
   await writeFile(join(dist, 'schemas', 'jobs-file.json'), `${JSON.stringify(jobFileJsonSchema(), undefined, 2)}\n`);
 
   const bridge = 'databases/jdbc/bridge/Bridge.java';
-  for (const copy of [bridge, 'bundles/Bridge.java']) await copyFile(join(dist, '..', bridge), join(dist, copy));
+  await copyFile(join(dist, '..', bridge), join(dist, bridge));
 
   await copyFile(join(dist, '../workers/monitoring/alerts.yml'), join(dist, 'alerts.yml'));
 

@@ -74,10 +74,14 @@ function withJobLabels(options: WorkerOptions): WorkerOptions {
 
 function withWorkflows<Options extends ReplayWorkerOptions>(options: Options): Options {
   if (options.workflowsPath || options.workflowBundle) return options;
+  const code = workflowPreamble(options) + readFileSync(WORKFLOW_BUNDLE_PATH, 'utf8');
+  return { ...options, workflowBundle: { code } };
+}
+
+/** The code that gives the workflows their worker's settings. */
+export function workflowPreamble({ dataConverter }: ReplayWorkerOptions): string {
   const env = { [TIME_LIMITS_VARIABLE]: process.env[TIME_LIMITS_VARIABLE] };
-  let preamble = env[TIME_LIMITS_VARIABLE] ? `globalThis.process = ${JSON.stringify({ env })};` : '';
-  if (options.dataConverter?.failureConverterPath !== FAILURE_CONVERTER_PATH) {
-    preamble += 'globalThis.decantPlainFailures = true;';
-  }
-  return { ...options, workflowBundle: { code: preamble + readFileSync(WORKFLOW_BUNDLE_PATH, 'utf8') } };
+  const preamble = env[TIME_LIMITS_VARIABLE] ? `globalThis.process = ${JSON.stringify({ env })};` : '';
+  const encodesFailures = dataConverter?.failureConverterPath === FAILURE_CONVERTER_PATH;
+  return encodesFailures ? preamble : `${preamble}globalThis.decantPlainFailures = true;`;
 }

@@ -29,7 +29,8 @@ import { chooseTables } from '../../transfer/choose-tables';
 import { FAILURE_CONVERTER_PATH } from '../built-files';
 import type { DecantConfig } from '../config/config';
 import type { RunGuard } from '../local-server/guard';
-import { DecantPlugin } from '../plugin';
+import { DecantPlugin, workflowPreamble } from '../plugin';
+import { CommandWorker } from './command-worker';
 import { reach, type TemporalTarget } from './temporal-target';
 
 /** Call once, before any worker is made. The caller decides what a signal does. */
@@ -53,8 +54,12 @@ export function installRuntime(level: LogLevel, write: (entry: LogEntry) => void
 }
 
 export async function createWorker(target: TemporalTarget, options: WorkerOptions): Promise<Worker> {
+  return Worker.create(await workerOptions(target, options));
+}
+
+async function workerOptions(target: TemporalTarget, options: WorkerOptions): Promise<WorkerOptions> {
   const { codec, local } = target;
-  return Worker.create({
+  return {
     connection: await reach(target, NativeConnection.connect(target.connectionOptions)),
     namespace: target.namespace,
     identity: processIdentity(),
@@ -69,7 +74,7 @@ export async function createWorker(target: TemporalTarget, options: WorkerOption
       ...options.interceptors,
       activity: [...(local ? [onlyApprovedRuns(local.guard)] : []), ...(options.interceptors?.activity ?? [])],
     },
-  });
+  };
 }
 
 function onlyApprovedRuns(guard: RunGuard): ActivityInterceptorsFactory {
@@ -97,14 +102,13 @@ interface CommandRun {
 }
 
 /** A worker that holds one command's password, and so runs that command's job, with its children, and no other. */
-export function createCommandWorker(target: TemporalTarget, run: CommandRun): Promise<Worker> {
-  return createWorker(target, {
+export async function createCommandWorker(target: TemporalTarget, run: CommandRun): Promise<Worker> {
+  const options = await workerOptions(target, {
     taskQueue: run.taskQueue,
-    // Runs the workflow on this thread. Starting another would cost more than all of its tasks.
-    debugMode: true,
     plugins: [new DecantPlugin(run.config, run.hadoop)],
     interceptors: { activity: [onlyFor(run)] },
   });
+  return CommandWorker.create({ ...options, workflowBundle: { code: workflowPreamble(options) } });
 }
 
 /** A value as it arrives from Temporal, with no undefined fields. */

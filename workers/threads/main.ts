@@ -1,4 +1,4 @@
 // Where a thread of the pool starts.
-import { runBundle } from '../built-files';
+import { requireBundled } from '../bundle';
 
-runBundle('tasks');
+requireBundled('dist/workers/threads/serve-tasks.js');

@@ -1,5 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
+// Threads inherit the memory by which they take turns, so it must be there before the first one starts.
+import '../../bytes/large-rows';
 import { endTurnOf } from '../../bytes/large-rows';
 import { lendJvm } from '../../databases/drivers';
 import { DecantError, type ErrorCode, messageOf } from '../../job/errors';

@@ -129,9 +129,12 @@ test.concurrent.for(['module', 'commonjs'])(
 );
 
 test('the command imports with a codec that its bundle leaves out, and no bytecode, as under another Node', async () => {
-  const bytecode = installedFiles().filter((path) => path.endsWith('.bytecode'));
-  expect(bytecode).toHaveLength(2);
-  for (const path of bytecode) rmSync(path);
+  const path = join(installed, 'dist/bundles/modules.bin');
+  const bundle = readFileSync(path);
+  const versionAt = bundle.indexOf(process.version);
+  expect(bundle.toString('latin1', versionAt - 11, versionAt)).toBe('"runtime":"');
+  bundle.write('x', versionAt);
+  writeFileSync(path, bundle);
   const [dir, before] = [`${tempDir()}/item`, installedFiles()];
   await importItem(dir, '--as-parquetfile', '--compression-codec', 'snappy');
   expect(installedFiles()).toEqual(before);
