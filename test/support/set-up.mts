@@ -8,7 +8,7 @@ import { chosenServers } from './matrix.mts';
 import { neededServices } from './needed-services.mts';
 
 /** The first and last files that a build writes. */
-const BUILT = ['dist/index.js', 'dist/bundles/workflows.js'];
+const BUILT = ['dist/index.js', 'dist/bundles/modules.bin'];
 
 const changedAt = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
