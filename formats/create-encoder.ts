@@ -151,7 +151,8 @@ function fileWriter(format: Format, columns: Column[], given: Layout | undefined
   const unitFields = layout.fields.map(({ stored }, index) =>
     unitFieldOf(file.fields[index] as FieldEncoder, columns[index] as Column, stored),
   );
-  return { file, unitFields, values: createTypedSink(file, columns, layout, altered) };
+  const openBlocks = file instanceof ParquetWriter ? file.page.blocksOf(columns, layout) : undefined;
+  return { file, unitFields, openBlocks, values: createTypedSink(file, columns, layout, altered) };
 }
 
 /** Of the files that an encoder with these options writes. Fails for those that the decoder could not read back. */

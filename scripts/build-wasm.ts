@@ -8,8 +8,8 @@ const SUFFIX = '.as.ts';
 
 const FLAGS = [
   ...['-O3', '--noAssert', '--enable', 'simd'],
-  // The caller lays out the memory, so there is no allocator, and nothing that could abort.
-  ...['--runtime', 'stub', '--use', 'abort=', '--importMemory', '--noExportMemory'],
+  // Only a module that calls `heap.alloc` gets an allocator. None has a collector, or anything that could abort.
+  ...['--runtime', 'minimal', '--use', 'abort=', '--importMemory', '--noExportMemory'],
   ...['--initialMemory', `${STATIC_BYTES / 2 ** 16}`],
 ];
 

@@ -17,7 +17,7 @@ export class Zone {
   readonly #dayStarts = new Map<number, number>();
 
   constructor(readonly name = 'UTC') {
-    this.#fixed = parseOffset(name);
+    this.#fixed = fixedOffsetOf(name);
     if (this.#fixed !== undefined) return;
     try {
       this.#format = new Intl.DateTimeFormat('en-US', { timeZone: name, timeZoneName: 'longOffset' });
@@ -60,11 +60,12 @@ export class Zone {
 
   #lookUp(instant: number): number {
     const text = (this.#format as Intl.DateTimeFormat).format(instant * 1000);
-    return parseOffset(text.slice(text.indexOf('GMT'))) as number;
+    return fixedOffsetOf(text.slice(text.indexOf('GMT'))) as number;
   }
 }
 
-function parseOffset(text: string): number | undefined {
+/** The seconds by which a zone such as `UTC` or `+08:00` is ahead of UTC. Undefined for one that is named by a place. */
+export function fixedOffsetOf(text = 'UTC'): number | undefined {
   const match = FIXED.exec(text);
   if (!match) return undefined;
   const [, sign, hours = 0, minutes = 0, seconds = 0] = match;

@@ -1,0 +1,1 @@
+export { allocate, measureBytes, packBits, putBytes, putNumbers, release } from './page-values.as';
