@@ -1,6 +1,8 @@
 // What an export needs of a database. The engine probes the target, loads the input into a staging table, and applies the
 // staged rows in one transaction. It records each step in a ledger, which is a table beside the target.
+
 import type { HashedColumn } from '../formats/checksum/row-hasher';
+import type { LineFormat } from '../formats/lines/line-writer';
 import type { ZoneRules } from '../job/columns';
 import type { RowChanges } from '../job/export-result';
 import type { ExportDestination, Staging, TargetTable, ThreadAddress } from '../job/export-steps';
@@ -201,6 +203,8 @@ export interface LoadSink extends RowSink {
   readonly altered: Altered;
   /** Where the current row comes from. Its POSITION is `piece * LINES_PER_PIECE + stream.line`. */
   origin: { piece: number; stream: { line: number } };
+  /** How it writes the values that it neither refuses, counts nor changes, so that others can write those for it. */
+  readonly lineFormat?: LineFormat;
 }
 
 export interface StagedValues {

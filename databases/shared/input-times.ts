@@ -16,7 +16,9 @@ export class TimeConverter {
   /** Of the session that applies the rows. */
   readonly #session: ZoneClock | undefined;
   /** Whether a time with no offset can be sent as it is, with no look at it. */
-  readonly #passesClocks: boolean;
+  readonly passesClocks: boolean;
+  /** Whether an instant that is not spelt becomes its clock in UTC, and is never refused. */
+  readonly givesUtc: boolean;
 
   constructor(
     private readonly target: TargetTable,
@@ -27,7 +29,8 @@ export class TimeConverter {
     this.#input = input && new ZoneClock(input);
     this.#session = session && new ZoneClock(session);
     const isReadAlike = session === input || (inUtc && !target.parameters);
-    this.#passesClocks = !input || (isReadAlike && input.offsets.every((offset) => offset === 0));
+    this.passesClocks = !input || (isReadAlike && input.offsets.every((offset) => offset === 0));
+    this.givesUtc = input !== undefined && (this.passesClocks || (inUtc && !target.parameters));
   }
 
   convert(index: number, value: DateTime): DateTime {
@@ -69,7 +72,7 @@ export class TimeConverter {
 
   #toTimestamp(index: number, value: DateTime): DateTime {
     const isClock = value.offset === undefined;
-    if (isClock && this.#passesClocks) return value;
+    if (isClock && this.passesClocks) return value;
     let instant = instantOf(value);
     // The server judges a zero date.
     if (Number.isNaN(instant) || !this.#input || !this.#session) return value;

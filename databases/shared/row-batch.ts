@@ -15,8 +15,8 @@ export class Batch extends OutputBuffer {
     writeDigits(this, line % 1e9, 9);
   }
 
-  endRow(line: number): void {
-    this.#ends[this.rows] = this.length;
+  endRow(line: number, end = this.length): void {
+    this.#ends[this.rows] = end;
     this.#lines[this.rows++] = line;
   }
 

@@ -8,6 +8,7 @@ import type { SharedProgress } from '../shared-progress';
 import { BatchSifter } from './bad-rows';
 import { LimitSink } from './limit-sink';
 import { PieceReaders } from './piece-reader';
+import { withPlainLines } from './plain-lines';
 import { withRounding } from './rounding-sink';
 import { type BatchLoad, type LoadCursor, type Origin, send, sendAllBut } from './send-batch';
 
@@ -35,11 +36,10 @@ export async function loadPieces(
   const { sink } = loader;
   const readers = new PieceReaders(load.format, target.columns, signal);
   const sifter = load.aside && new BatchSifter(sink);
-  const checked = sifter ? new LimitSink(sink, target.columns) : sink;
+  const limited = sifter && new LimitSink(sink, target.columns);
+  const mostRows = (): number => (progress.rowsPerSecond || Infinity) / BATCHES_PER_SECOND;
   const isFull = (): boolean =>
-    sifter?.isFull ||
-    sink.batch.length >= loader.batchBytes ||
-    sink.batch.rows >= (progress.rowsPerSecond || Infinity) / BATCHES_PER_SECOND;
+    sifter?.isFull || sink.batch.length >= loader.batchBytes || sink.batch.rows >= mostRows();
   let cursor = start;
   let { piecesDone, bytes } = start;
   let origins: Origin[] = [];
@@ -83,6 +83,7 @@ export async function loadPieces(
 
   async function loadPiece(piece: AllowedPiece, reader: PieceReader): Promise<void> {
     const from = piecesDone === start.piecesDone ? start.within : undefined;
+    const checked = limited || withPlainLines(loader, piece.number, mostRows);
     const stream = reader.open(withRounding(checked, target, sink.altered), from);
     sink.origin = { piece: piece.number, stream };
     const bad = sifter?.watch(piece.number, stream);

@@ -3,11 +3,15 @@ import * as ascii from '../../../bytes/spelling/ascii';
 import { writeInteger } from '../../../bytes/spelling/exact';
 import { copyIfShortest } from '../../../bytes/spelling/floating';
 import { writeDate, writeDateTime, writeTime } from '../../../bytes/spelling/temporal';
+import { Plain } from '../../../formats/lines/constants';
+import type { LineFormat } from '../../../formats/lines/line-writer';
+import { TEMPORAL_KINDS } from '../../../job/columns';
 import type { Staging, TargetColumn, TargetTable } from '../../../job/export-steps';
 import { type Altered, countAltered } from '../../../job/result';
 import { type DateTime, type Time, ValueError } from '../../../job/row-sink';
 import { fitFloating, keepsDigits, significantDigits } from '../../shared/floating';
 import { TimeConverter } from '../../shared/input-times';
+import { lineFieldOf } from '../../shared/line-fields';
 import { Batch } from '../../shared/row-batch';
 import { checkFraction, checkMidnight, checkNull, outOfRange, tickOf, tooManyDigits } from '../../shared/value-checks';
 import type { LoadSink } from '../../table-writer';
@@ -56,6 +60,7 @@ export class BatchSink implements LoadSink {
   batch = new Batch();
   readonly altered: Altered = {};
   origin = { piece: 0, stream: { line: 0 } };
+  readonly lineFormat: LineFormat;
   readonly #fields: Field[];
   readonly #syntax: BatchSyntax;
   readonly #plain: PlainCopier;
@@ -75,6 +80,15 @@ export class BatchSink implements LoadSink {
     this.#times = new TimeConverter(target, loadsInUtc(target, staging), this.altered);
     const fillers = Object.values(staging?.fillers ?? {});
     this.#tail = fillers.map((text) => separator + quote + text + quote).join('') + syntax.rowEnd;
+    const fields = this.#fields.map(({ column, lead, char, labels, anyDouble }) => {
+      const usual = lineFieldOf(column, this.#times, lead + syntax.null);
+      const isChecked = labels !== undefined || (column.kind === 'double' && !anyDouble);
+      const plain = isChecked ? Plain.None : char && usual.plain === Plain.Text ? Plain.UnpaddedText : usual.plain;
+      const mark = column.kind === 'text' || TEMPORAL_KINDS.includes(column.kind) ? quote : '';
+      return { ...usual, plain, trimsZeros: true, before: lead + mark, after: mark };
+    });
+    const beforePosition = this.#numbered ? separator : undefined;
+    this.lineFormat = { fields, escapes: syntax.escapes, beforePosition, tail: this.#tail };
   }
 
   null(index: number): void {

@@ -3,11 +3,14 @@ import * as ascii from '../../../bytes/spelling/ascii';
 import { writeInteger } from '../../../bytes/spelling/exact';
 import { copyIfShortest, isOrdinaryFraction, writeOrdinaryFraction } from '../../../bytes/spelling/floating';
 import { writeDate, writeDateTime, writeTime } from '../../../bytes/spelling/temporal';
+import { Plain } from '../../../formats/lines/constants';
+import type { LineField, LineFormat } from '../../../formats/lines/line-writer';
 import type { TargetColumn, TargetTable } from '../../../job/export-steps';
 import { type Altered, countAltered } from '../../../job/result';
 import { type DateTime, type Time, ValueError } from '../../../job/row-sink';
 import { fitFloating } from '../../shared/floating';
 import { type TimeConverter, timesInUtc } from '../../shared/input-times';
+import { lineFieldOf } from '../../shared/line-fields';
 import { Batch } from '../../shared/row-batch';
 import { checkFraction, checkMidnight, checkNull, ROUND_ADVICE, tickOf } from '../../shared/value-checks';
 import type { LoadSink } from '../../table-writer';
@@ -52,6 +55,7 @@ export class CopySink implements LoadSink {
   batch = new Batch();
   readonly altered: Altered = {};
   origin: LoadSink['origin'] = { piece: 0, stream: { line: 0 } };
+  readonly lineFormat: LineFormat;
   readonly #fields: Field[];
   readonly #first: number;
   readonly #plain = new PlainCopier(ESCAPES);
@@ -81,6 +85,10 @@ export class CopySink implements LoadSink {
     this.#times = timesInUtc(target, this.altered);
     this.#numbered = numbered;
     this.#tail = `${fillers.map((text) => `\t${text}`).join('')}\n`;
+    const fields = this.#fields.map((field, index) =>
+      toLineField(field, this.#times, index === this.#first ? '' : '\t'),
+    );
+    this.lineFormat = { fields, escapes: ESCAPES, beforePosition: numbered ? '\t' : undefined, tail: this.#tail };
   }
 
   null(index: number): void {
@@ -225,6 +233,17 @@ export class CopySink implements LoadSink {
     writeDateTime(batch, year > 9999 ? { ...value, year: 0 } : year < 1 ? { ...value, year: 1 } : value, 0);
     if (isInstant) batch.ascii(year < 1 ? '+00 BC' : '+00');
   }
+}
+
+function toLineField(field: Field, times: TimeConverter, before: string): LineField {
+  const { column, type, check, cutsSpaces, plainScale } = field;
+  const usual = { ...lineFieldOf(column, times, `${before}\\N`), before };
+  if (column.kind === 'timestamp') return { ...usual, after: '+00' };
+  if (usual.plain === Plain.Decimal)
+    return { ...usual, plain: plainScale < 0 ? Plain.None : usual.plain, scale: plainScale };
+  // The checks of a time are for one that comes as text, and a plain double passes its own.
+  if (!check || usual.plain === Plain.Date || usual.plain === Plain.DateTime || type.name === 'float8') return usual;
+  return { ...usual, plain: cutsSpaces && usual.plain === Plain.Text ? Plain.UnpaddedText : Plain.None };
 }
 
 function check(index: number, field: Field, text: string): void {

@@ -1,5 +1,6 @@
+import { CR, LF } from './marks';
 import { RecordParser } from './record-parser';
-import { CR, LF, type TextSyntax } from './syntax';
+import type { TextSyntax } from './syntax';
 
 /** The latest records of a text as they were written, since the parser undoes escapes in its own copy. */
 export class KeptText {

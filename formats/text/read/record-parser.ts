@@ -1,22 +1,20 @@
 import { isUtf8 } from 'node:buffer';
 import { MAX_ROW_BYTES } from '../../../job/columns';
 import { BYTE_ORDER_MARK, startsWith } from '../dialect';
-import * as syntaxes from './syntax';
+import * as roleOf from './marks';
+import { Form, LETTER_N } from './marks';
+import type { TextSyntax } from './syntax';
 
 // Copied, so that the hot loop compares with constants and not with another module's properties.
-const { ORDINARY, FIELD, RECORD, RETURN, ENCLOSURE, ESCAPE, WIDE, DOUBTFUL, LF, CR } = syntaxes;
+const { ORDINARY, FIELD, RECORD, RETURN, ENCLOSURE, ESCAPE, WIDE, DOUBTFUL, LF, CR } = roleOf;
 
 /** Four times the columns that a MySQL table can have. */
 export const MAX_FIELDS = 16_384;
 /** How far a step may look past its first byte. Parsing waits this far short of an unfinished window's end. */
-const LOOKAHEAD = 16;
+export const LOOKAHEAD = 16;
 /** Keeps a mark that never occurs from being sought to the window's end for each record. */
 const SEARCH_BYTES = 16 * 1024;
 const BOM = Buffer.from(BYTE_ORDER_MARK);
-const LETTER_N = 0x4e;
-
-/** How a field was written. */
-export const Form = { bare: 0, enclosed: 1, escapedN: 2 } as const;
 
 const BEFORE_FIELD = 0;
 const IN_BARE = 1;
@@ -66,14 +64,14 @@ export class RecordParser {
   line = 0;
   /** The line ends that have been passed. */
   lines: number;
-  readonly #syntax: syntaxes.TextSyntax;
+  readonly #syntax: TextSyntax;
   #state = BEFORE_FIELD;
   #inRecord = false;
   #recordStart = 0;
   #at = 0;
 
   /** A text of `mostBytes` has room for only so many fields, which makes a small file cheap. */
-  constructor(syntax: syntaxes.TextSyntax, offset: number, lines: number, mostBytes: number) {
+  constructor(syntax: TextSyntax, offset: number, lines: number, mostBytes: number) {
     const fields = Math.min(MAX_FIELDS, mostBytes + 2);
     this.starts = new Int32Array(fields);
     this.ends = new Int32Array(fields);
@@ -96,6 +94,10 @@ export class RecordParser {
   /** The fields that have begun. */
   get begun(): number {
     return this.#state === BEFORE_FIELD ? this.count : this.count + 1;
+  }
+
+  get inRecord(): boolean {
+    return this.#inRecord;
   }
 
   get inEnclosure(): boolean {
@@ -205,6 +207,12 @@ export class RecordParser {
     }
     const last = plain.lastIndexOf(record);
     if (last >= 0) this.#at += last + record.length;
+  }
+
+  /** Between records, moves past those that another has read. */
+  skipTo(offset: number, lines: number): void {
+    this.#at = offset - this.window.offset;
+    this.lines = lines;
   }
 
   #beginRecord(limit: number): boolean {

@@ -11,11 +11,13 @@ import type { ClockRules, ValueReader } from '../values/reader';
 import { readDateTime, readTime } from '../values/temporal';
 import { explainUndecodable } from './explain';
 import { type InputDialect, isWriterUnknown, looksLikeSpark } from './input-dialect';
-import { Form, type RecordParser } from './record-parser';
+import { Form } from './marks';
+import type { RecordParser } from './record-parser';
 
 const SPACE = 0x20;
 const TAB = 0x09;
 const MYSQL_NULL_BYTES = Buffer.from(MYSQL_NULL);
+const LONGEST_PLAIN_MARKER = 8;
 
 /** A column, with where its values are and what stands for NULL in it. */
 interface Slot {
@@ -32,6 +34,11 @@ interface Slot {
   isRaw: boolean;
   /** MySQL does not escape a bit field, so a NULL of this many bytes may be a value. */
   doubtfulNullLength: number | undefined;
+}
+
+interface PlainSlot extends Pick<Slot, 'field' | 'marker' | 'nullIfEnclosed' | 'doubtfulStarts'> {
+  /** Whether its values are spelt as in most dialects. */
+  isUsual: boolean;
 }
 
 export const READERS: Record<Column['kind'], Slot['read']> = {
@@ -92,26 +99,44 @@ export class RowFeeder {
 
   feed({ window, starts, ends, forms }: RecordParser, first = 0): void {
     const { bytes, valid } = window;
-    const sink = this.#sink;
     const slots = this.#slots;
     for (let index = first; index < slots.length; index++) {
-      const slot = slots[index] as Slot;
-      const start = starts[slot.field] as number;
-      const end = ends[slot.field] as number;
-      const form = forms[slot.field] as number;
-      if (isNull(slot, form, bytes, start, end)) {
-        if (slot.doubtfulNullLength) checkNull(index, slot, form, end - start);
-        sink.null(index);
-        continue;
-      }
-      if ((slot.doubtfulStarts >>> (bytes[start] as number)) & 1) checkDoubts(index, slot, form, bytes, start, end);
-      if (!valid && !slot.isRaw && !isUtf8(bytes.subarray(start, end))) throw this.#undecodable(index);
-      if (slot.read === undefined) sink.text(index, bytes, start, end);
-      else if ((start < end && !isSpace(bytes[start]) && !isSpace(bytes[end - 1])) || slot.isRaw) {
-        slot.read(sink, index, slot.column, bytes, start, end, this.#times);
-      } else this.#feedPadded(index, bytes, start, end);
+      const { field } = slots[index] as Slot;
+      this.feedField(index, bytes, starts[field] as number, ends[field] as number, forms[field] as number, valid);
     }
-    sink.endRow();
+    this.#sink.endRow();
+  }
+
+  /** `valid` says that the bytes are known to be UTF-8. */
+  feedField(index: number, bytes: Buffer, start: number, end: number, form: Form, valid: boolean): void {
+    const sink = this.#sink;
+    const slot = this.#slots[index] as Slot;
+    if (isNull(slot, form, bytes, start, end)) {
+      if (slot.doubtfulNullLength) checkNull(index, slot, form, end - start);
+      sink.null(index);
+      return;
+    }
+    if ((slot.doubtfulStarts >>> (bytes[start] as number)) & 1) checkDoubts(index, slot, form, bytes, start, end);
+    if (!valid && !slot.isRaw && !isUtf8(bytes.subarray(start, end))) throw this.#undecodable(index);
+    if (slot.read === undefined) sink.text(index, bytes, start, end);
+    else if ((start < end && !isSpace(bytes[start]) && !isSpace(bytes[end - 1])) || slot.isRaw) {
+      slot.read(sink, index, slot.column, bytes, start, end, this.#times);
+    } else this.#feedPadded(index, bytes, start, end);
+  }
+
+  /** For a reader that knows one short marker for NULL. Any other is among the doubts, which it leaves to `feedField`. */
+  plainSlots(): PlainSlot[] {
+    return this.#slots.map(({ column, field, read, marker, nullIfEnclosed, takesMysqlNull, doubtfulStarts }) => {
+      const isLong = marker !== undefined && marker.length > LONGEST_PLAIN_MARKER;
+      const others = [...(isLong ? [marker] : []), ...(takesMysqlNull ? [MYSQL_NULL_BYTES] : [])];
+      return {
+        isUsual: read === READERS[column.kind],
+        field,
+        marker: isLong ? undefined : marker,
+        nullIfEnclosed,
+        doubtfulStarts: others.reduce((bits, [first = 0]) => bits | (1 << first), doubtfulStarts),
+      };
+    });
   }
 
   /** For any kind but text, where spaces mean nothing and an empty field is no value, unless it is one of no bytes. */

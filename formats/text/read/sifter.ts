@@ -6,7 +6,7 @@
 import type { Column } from '../../../job/columns';
 import type { BadRecords, Fault } from '../../bad-records';
 import { KeptText } from './kept-text';
-import { Form } from './record-parser';
+import { Form } from './marks';
 import type { TextSyntax } from './syntax';
 import type { RecordReader } from './text-file';
 

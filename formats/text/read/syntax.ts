@@ -1,20 +1,7 @@
 import { BYTE_ORDER_MARK, type Character, CharacterSet, characterOf, MYSQL_ESCAPES } from '../dialect';
 import { type InputDialect, isWriterUnknown, looksLikeSpark } from './input-dialect';
+import { DOUBTFUL, ENCLOSURE, ESCAPE, FIELD, ORDINARY, RECORD, RETURN, WIDE } from './marks';
 
-export const ORDINARY = 0;
-export const FIELD = 1;
-export const RECORD = 2;
-/** CR, where records end in LF. It ends a line too, alone or with the LF that follows. */
-export const RETURN = 3;
-export const ENCLOSURE = 4;
-export const ESCAPE = 5;
-/** The first byte of a character of several bytes that has a role. Other characters start with it too. */
-export const WIDE = 6;
-/** Characters that the file's writer may have meant otherwise than the dialect reads them. */
-export const DOUBTFUL = 7;
-
-export const LF = 0x0a;
-export const CR = 0x0d;
 const SPACE = 0x20;
 
 /** As Hive and MySQL write line breaks. */

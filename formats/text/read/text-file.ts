@@ -6,8 +6,9 @@ import { startsWith } from '../dialect';
 import type { Content } from './content';
 import { explainMalformed, explainUndecodable, guessForeignHeader, TITLE_ADVICE } from './explain';
 import type { InputDialect } from './input-dialect';
-import { Form, MalformedRecord, RecordParser } from './record-parser';
-import { CR, LF, RETURN, type TextSyntax } from './syntax';
+import { CR, Form, LF, RETURN } from './marks';
+import { MalformedRecord, RecordParser } from './record-parser';
+import type { TextSyntax } from './syntax';
 
 export interface Header {
   /** Less any empty ones at the end, which only delimiters after the last field make. */

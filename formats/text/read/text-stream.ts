@@ -3,6 +3,7 @@ import { DecantError, type ErrorCode } from '../../../job/errors';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import { type BadRecords, type Fault, findFaults, type InputRecord, MISREAD, notSetAside } from '../../bad-records';
 import type { FileRange, ReadPosition, RecordStream } from '../../decoder';
+import { linesOf } from '../../lines/line-writer';
 import {
   describeFieldCount,
   explainMalformed,
@@ -16,6 +17,7 @@ import {
   TITLE_ADVICE,
 } from './explain';
 import { isWriterUnknown } from './input-dialect';
+import { PlainRecords } from './plain-records';
 import { MalformedRecord } from './record-parser';
 import { RowFeeder } from './row-feeder';
 import { Sifter } from './sifter';
@@ -35,6 +37,7 @@ interface Opened {
   /** The header's last name, if all columns are text, so that a record which repeats the header would load. */
   lastName: Buffer | undefined;
   doubtsEmptyRows: boolean;
+  plain?: PlainRecords;
 }
 
 function isNoRecord({ reader, feeder, names }: Opened): boolean {
@@ -101,14 +104,17 @@ export class TextStream implements RecordStream {
 
   /** Returns whether it was `enough` that stopped it. */
   #feedWindow(opened: Opened, enough: () => boolean): boolean {
-    const { reader } = opened;
-    while (reader.next()) {
-      if (isNoRecord(opened)) continue;
-      this.#feed(opened);
+    const { reader, plain, names } = opened;
+    for (;;) {
+      // The first row has checks of its own, and shows whether lines end in a delimiter.
+      const rows = plain && this.#firstWidth === names.length ? plain.write() : 0;
+      if (rows > 0) this.rows += rows;
+      else if (!reader.next()) return false;
+      else if (isNoRecord(opened)) continue;
+      else this.#feed(opened);
       this.#pass(reader);
       if (enough()) return true;
     }
-    return false;
   }
 
   #feed({ reader, feeder, names, lastName, doubtsEmptyRows }: Opened): void {
@@ -219,7 +225,9 @@ export class TextStream implements RecordStream {
     const lastName = isAllText ? Buffer.from(names.at(-1) as string) : undefined;
     // Spreadsheets, which write headers, also write their empty rows so. Sqoop and Hive write neither.
     const doubtsEmptyRows = file.hasHeader && names.length > 1 && file.dialect.nullOther.text !== '';
-    return { reader, feeder, fields, names, lastName, doubtsEmptyRows };
+    const opened = { reader, feeder, fields, names, lastName, doubtsEmptyRows };
+    const lines = linesOf(this.sink);
+    return { ...opened, plain: lines && new PlainRecords(lines, file.syntax, opened) };
   }
 
   #findField({ names, line }: Header, column: string): number {
