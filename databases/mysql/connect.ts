@@ -8,7 +8,7 @@ import { renewSecret } from '../../stores/secret-files';
 import { addressOf } from '../shared/jdbc-url';
 import { ServerError, translateError } from './errors';
 import type { MySqlLogin } from './jdbc-url';
-import { openSocket, socketOf } from './wire/driver-internals';
+import { askForBulk, openSocket, socketOf } from './wire/driver-internals';
 
 type Encryption = 'current' | 'old' | 'none';
 
@@ -100,6 +100,7 @@ function handshake(login: MySqlLogin, ssl: SslOptions | undefined, signal?: Abor
     flags: ['-IGNORE_SPACE'],
     typeCast: false,
   });
+  askForBulk(connection);
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
       signal?.removeEventListener('abort', abort);

@@ -2,7 +2,7 @@ import { asInFailover, DecantError, type ErrorCode, messageOf } from '../../job/
 import { StatementError } from '../shared/statements';
 
 export const LOCK_WAIT_TIMEOUT = 1205;
-const TOO_MANY_STATEMENTS = 1461;
+export const TOO_MANY_STATEMENTS = 1461;
 const MARIADB_TIME_LIMIT = 1969;
 const MYSQL_TIME_LIMIT = 3024;
 

@@ -12,7 +12,9 @@ import { connectToFirst, connectToWriter, hangUp, type Link } from './hosts';
 import type { MySqlLogin } from './jdbc-url';
 import { ServerThread, withProcessList } from './server-thread';
 import { quoteName, quoteText, spell, tokenise } from './sql';
-import { detailsOf, divertBytes, type Prepared, socketOf } from './wire/driver-internals';
+import { detailsOf, divertBytes, type Prepared, socketOf, takesBulk } from './wire/driver-internals';
+import { PacketReader } from './wire/packet-reader';
+import { readOk } from './wire/protocol';
 import { setTimeZone } from './zone-rules';
 
 const SETTINGS = [
@@ -105,6 +107,10 @@ export class Session extends WatchedSession {
     return this.#version.includes('MariaDB');
   }
 
+  get takesBulk(): boolean {
+    return takesBulk(this.#connection);
+  }
+
   get thread(): ServerThread {
     return this.#thread as ServerThread;
   }
@@ -179,6 +185,21 @@ export class Session extends WatchedSession {
         reply(error, { rows: Number(last?.affectedRows), hasWarnings: Boolean(last?.warningStatus) });
       }),
     );
+  }
+
+  /** As `write`, for a command that the driver lacks. */
+  async writePacket(packet: Buffer): ReturnType<Session['write']> {
+    let reply: Buffer | undefined;
+    const packets = new PacketReader({
+      payload(bytes, start, end) {
+        reply = Buffer.from(bytes.subarray(start, end));
+      },
+    });
+    await this.sendRaw(packet, (chunk) => {
+      packets.push(chunk);
+      return reply !== undefined;
+    })(() => false);
+    return readOk(reply as Buffer);
   }
 
   /** Has the server check a statement and name its columns, without running it. */

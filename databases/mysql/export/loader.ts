@@ -1,4 +1,4 @@
-// Sends batches of rows by LOAD DATA LOCAL, or by INSERT where the server refuses that.
+// Sends batches of rows by MariaDB's bulk insert or LOAD DATA LOCAL, or by INSERT where the server refuses that.
 import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
 import { formatBytes } from '../../../job/units';
 import { Rejection } from '../../shared/bad-rows';
@@ -10,6 +10,7 @@ import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { inTimeZone } from '../zone-rules';
 import { BatchSink, type BatchSyntax } from './batch-sink';
+import { type BulkColumn, type BulkInsert, prepareBulkInsert } from './bulk-insert';
 import { isBit } from './definition';
 import { loadsInUtc } from './instants';
 import { readSizeLimits } from './size-limit';
@@ -55,11 +56,13 @@ export async function createInserter(session: Session, target: TargetTable, stag
   // Older Galera servers commit a LOAD DATA every 10,000 rows.
   const commitsEarly = server.wsrep_on === 'ON' && server.wsrep_load_data_splitting === 'ON';
   if (server.local_infile === 'ON' && !commitsEarly && (await takesInfile(session, sql))) {
+    const bulk = staging && (await findBulkInsert(session, columns, staging, server));
     return {
       sink: new BatchSink(INFILE, target, staging),
       batchBytes: Math.min(INFILE_BATCH_BYTES, ...fitting),
       write: inLoadZone(session, inUtc, async (batch, from, to) => {
-        await writeExactly(session, sql, to - from, batch.bytes.subarray(batch.startOf(from), batch.startOf(to)));
+        const text = batch.bytes.subarray(batch.startOf(from), batch.startOf(to));
+        if (!(await bulk?.(text, to - from))) await writeExactly(session, sql, to - from, text);
       }),
     };
   }
@@ -95,6 +98,19 @@ function inLoadZone(session: Session, inUtc: boolean, write: Loader['write']): L
 /** Tries the statement on no rows. ProxySQL knows it by its first words, so it goes with no comment before them. */
 async function takesInfile(session: Session, sql: string): Promise<boolean> {
   return (await unlessErrno(NO_INFILE, session.write(sql, Buffer.alloc(0)))) !== undefined;
+}
+
+/** Only for the plain case: a table of Decant's own, which has no triggers, and values that need no expression. */
+async function findBulkInsert(
+  session: Session,
+  columns: TargetColumn[],
+  { table, kind }: Staging,
+  server: Record<string, string | undefined>,
+): Promise<BulkInsert | undefined> {
+  const isPlain = kind !== 'given' && columns.every((column) => expressionOf(column, '?') === '?');
+  if (!isPlain || !session.takesBulk || server.wsrep_on === 'ON') return undefined;
+  const position: BulkColumn[] = kind === 'numbered' ? [{ name: POSITION, kind: 'integer' }] : [];
+  return prepareBulkInsert(session, quoteName(table), [...columns, ...position], roomAfter('', server));
 }
 
 function loadStatement(table: string, columns: TargetColumn[], extras: string[]): string {

@@ -20,6 +20,28 @@ export function openSocket(host: string, port: number): Socket {
   return Object.assign(socket, { _host: host });
 }
 
+const BULK_OPERATIONS = 4;
+const bulkTakers = new WeakSet<Connection>();
+
+/** Has a login that is yet to begin ask for COM_STMT_BULK_EXECUTE, if the server offers it. */
+export function askForBulk(connection: Connection): void {
+  type Login = { handshake: { mariadbExtendedCapabilityFlags: number } };
+  const login = (connection as unknown as { _command: Login })._command;
+  let flags = 0;
+  // The driver sets this once it has seen MariaDB's greeting. To other servers, the same bytes must be zero.
+  Object.defineProperty(login, 'mariadbExtendedClientFlags', {
+    get: () => flags,
+    set(own: number) {
+      flags = own | (login.handshake.mariadbExtendedCapabilityFlags & BULK_OPERATIONS);
+      if (flags & BULK_OPERATIONS) bulkTakers.add(connection);
+    },
+  });
+}
+
+export function takesBulk(connection: Connection): boolean {
+  return bulkTakers.has(connection);
+}
+
 /** The TLS socket, where there is one. */
 export function socketOf(connection: Connection): Socket {
   return (connection as unknown as { stream: Socket }).stream;

@@ -1,4 +1,5 @@
 import { DecantError } from '../../../job/errors';
+import { ServerError } from '../errors';
 
 export const FieldType = {
   oldDecimal: 0,
@@ -88,4 +89,14 @@ export function executePacket(statementId: number): Buffer {
   const packet = Buffer.from([10, 0, 0, 0, 0x17, 0, 0, 0, 0, 0, 1, 0, 0, 0]);
   packet.writeUInt32LE(statementId, 5);
   return packet;
+}
+
+/** Throws the error that an ERR packet's payload holds, or reads an OK packet's. */
+export function readOk(reply: Buffer): { rows: number; hasWarnings: boolean } {
+  if (reply[0] !== 0) throw new ServerError(reply.readUInt16LE(1), reply.toString('utf8', 9));
+  const widthAt = (at: number): number => [3, 4, 9][(reply[at] as number) - 0xfc] ?? 1;
+  const rowsWidth = widthAt(1);
+  const rows = rowsWidth === 1 ? (reply[1] as number) : reply.readUIntLE(2, Math.min(6, rowsWidth - 1));
+  // The last id and the status lie between.
+  return { rows, hasWarnings: reply.readUInt16LE(1 + rowsWidth + widthAt(1 + rowsWidth) + 2) > 0 };
 }

@@ -103,7 +103,8 @@ export type ModeName = keyof typeof MODES;
 const spelt = (item: string) => byDatabase(Buffer.from(item).toString('hex'), item);
 const ledgerRow = (item: string, end = "'") => new RegExp(`INTO \\S*_decant_ledger.*'${spelt(item)}${end}`, 's');
 const COMMIT = IS_BRIDGED ? /COMMIT\0/ : /COMMIT\W?$/;
-const LOAD = IS_BRIDGED ? /decant \*\/ INSERT.*\$1/ : /decant \*\/ (LOAD DATA|COPY)/;
+/** MariaDB's bulk insert is a packet with no SQL. */
+const LOAD = IS_BRIDGED ? /decant \*\/ INSERT.*\$1/ : /decant \*\/ (LOAD DATA|COPY)|^.{3}\0\xfa/s;
 const RENAME = /RENAME TABLE/;
 
 /** The points of a run at which a fault can be made to strike. */
