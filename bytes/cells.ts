@@ -1,6 +1,7 @@
 // The form in which a block of rows passes from a database's WebAssembly to a format's. Both languages import this file.
 //
 // Each value is a cell, and a row's cells are side by side. A cell's first byte says which call of `RowSink` it stands for.
+// A row with any other value is in no block.
 
 export enum Cell {
   Null,
@@ -16,8 +17,6 @@ export enum Cell {
   DateTime,
   /** A time of day. */
   Time,
-  /** Any other value. Its row must go through `RowSink`. */
-  Other,
 }
 
 export const CELL_BYTES = 16;

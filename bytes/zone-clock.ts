@@ -88,6 +88,15 @@ export class ZoneClock {
     return into;
   }
 
+  /** For each period, the wall clocks that it alone shows, and its offset. They end before the years that are not listed. */
+  plainPeriods(): [from: number, until: number, offset: number][] {
+    return Array.from(this.#offsets, (offset, period) => [
+      Math.max(this.#wallStarts[period] as number, this.#wallEnds[period - 1] ?? -Infinity),
+      Math.min(this.#wallEnds[period] as number, this.#wallStarts[period + 1] ?? this.#listedUntil - DAY_SECONDS),
+      offset,
+    ]);
+  }
+
   /** How far back the same moment lies in a listed year that has the same calendar, and so the same changes. */
   #shiftOf(seconds: number): number {
     return seconds >= this.#listedUntil ? shiftToListedYear(new Date(seconds * 1000).getUTCFullYear()) : 0;

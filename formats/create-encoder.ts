@@ -141,7 +141,8 @@ export function fileSuffix(format: Format): string {
 function fileWriter(format: Format, columns: Column[], given: Layout | undefined, altered: Altered): FileWriter {
   if (format.type === 'text') {
     const out = new OutputBuffer();
-    return { file: { pending: out }, values: new TextSink(out, format, columns, altered) };
+    const values = new TextSink(out, format, columns, altered);
+    return { file: { pending: out }, values, openBlocks: values.blockWriter };
   }
   const layout = { ...withSourceZone(given as Layout, columns), zone: given?.zone ?? format.epochZone };
   const file =

@@ -10,42 +10,15 @@ import type { ZoneRules } from '../../job/columns';
 import { type RowSink, type Time, type UnitField, ValueError } from '../../job/row-sink';
 import { RowSummary } from '../shared/row-summary';
 import { readInt64, refuseIn, refuseValue, refuseYear } from '../shared/row-values';
+import { FIRST_DAY, LAST_DAY, NEGATIVE, SERVER_EPOCH_DAY, WireType } from './wire-type';
 
-// Dense numbers, so that the switch below compiles to a jump table.
-export enum WireType {
-  Boolean,
-  Int16,
-  Int32,
-  UInt32,
-  Int64,
-  Float,
-  Double,
-  Numeric,
-  /** A numeric that drops the zeros at its end, as Sqoop's text does for money. */
-  Money,
-  Date,
-  Time,
-  DateTime,
-  Timestamp,
-  Text,
-  /** From a SQL_ASCII database, which stores any bytes. */
-  UncheckedText,
-  Binary,
-}
-
-/** The server counts from 2000-01-01. This and the next two are days since 1970. */
-const SERVER_EPOCH_DAY = 10_957;
-/** 0001-01-01 and 9999-12-31. */
-const FIRST_DAY = -719_162;
-const LAST_DAY = 2_932_896;
 export const SERVER_EPOCH_MICROSECOND = SERVER_EPOCH_DAY * DAY_SECONDS * 1e6;
 const INFINITE_HIGH_HALF = 2 ** 31 - 1;
-const NEGATIVE = 0x4000;
 const NOT_NUMBERS: Record<number, string> = { 49152: 'NaN', 53248: 'Infinity', 61440: '-Infinity' };
 
 /** Reads rows into a sink, allocating nothing for ordinary values. */
 export class CopyDecoder {
-  readonly #types: Uint8Array;
+  readonly types: Uint8Array;
   readonly #clock: ZoneClock;
   readonly #dateTime = blankTimestamp();
   readonly #timestamp = blankTimestamp();
@@ -54,14 +27,17 @@ export class CopyDecoder {
   /** What is left over by the last `#readSeconds`. */
   #microsecond = 0;
 
-  constructor(types: WireType[], zone: ZoneRules) {
-    this.#types = Uint8Array.from(types);
+  constructor(
+    types: WireType[],
+    readonly zone: ZoneRules,
+  ) {
+    this.types = Uint8Array.from(types);
     this.#clock = new ZoneClock(zone);
   }
 
   /** `start` is that of the row's first value. */
   decode(bytes: Buffer, view: DataView, start: number, sink: RowSink): void {
-    const types = this.#types;
+    const { types } = this;
     const { unitFields } = sink;
     let end = start;
     for (let column = 0; column < types.length; column++) {
@@ -151,7 +127,7 @@ export class CopyDecoder {
       const end = at + scale;
       for (let group = weight + 1; at < end; group++) at = putDigits(out, at, groupAt(view, start, count, group), 4);
       at = end;
-      if (this.#types[column] === WireType.Money) while (bytes[at - 1] === ZERO && bytes[at - 2] !== POINT) at--;
+      if (this.types[column] === WireType.Money) while (bytes[at - 1] === ZERO && bytes[at - 2] !== POINT) at--;
     }
     sink.decimal(column, bytes, 0, at);
   }

@@ -4,6 +4,7 @@ import { MAX_ROW_BYTES } from '../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../job/cursor';
 import { type RowSink, ValueError } from '../../job/row-sink';
 import type { RowGate } from '../database';
+import { BlockFeeder } from '../shared/block-feeder';
 import { MAX_WIRE_ROW_BYTES, type RowFaults, type RowSummary, summariseRow } from '../shared/row-summary';
 import type { CopyDecoder } from './copy-decoder';
 import { PostgresError } from './errors';
@@ -20,6 +21,7 @@ export abstract class CopyMessages {
   /** Why the server gave up, which it may do after any number of rows. */
   error?: PostgresError;
   warning?: string;
+  protected blocks?: BlockFeeder;
   #hasBegun = false;
   #hasEnded = false;
   readonly #header = Buffer.alloc(HEADER_BYTES);
@@ -38,6 +40,7 @@ export abstract class CopyMessages {
   /** The chunk is valid only during the call. True once the server is ready for another statement. */
   push(chunk: Buffer): boolean {
     const view = viewOfAll(chunk);
+    this.blocks?.expectChunk();
     let at = 0;
     while (at < chunk.length) {
       if (this.#filled === 0 && !this.#body) at = this.#readWholeMessages(chunk, view, at);
@@ -52,7 +55,7 @@ export abstract class CopyMessages {
       const end = at + 1 + view.getInt32(at + 1);
       if (end > chunk.length) break;
       this.#readMessage(view.getUint8(at), chunk, view, at + HEADER_BYTES, end);
-      at = end;
+      at = (this.#hasBegun && this.blocks?.feed(chunk, end)) || end;
     }
     return at;
   }
@@ -105,7 +108,7 @@ export abstract class CopyMessages {
 }
 
 export class CopyReader extends CopyMessages {
-  rows = 0;
+  #singleRows = 0;
 
   constructor(
     private readonly decoder: CopyDecoder,
@@ -114,6 +117,13 @@ export class CopyReader extends CopyMessages {
     private readonly gate?: RowGate,
   ) {
     super();
+    const { types, zone } = decoder;
+    if (!gate)
+      this.blocks = BlockFeeder.for(sink, { module: 'postgres-rows', types, zone, valuesOffset: HEADER_BYTES + 2 });
+  }
+
+  get rows(): number {
+    return this.#singleRows + (this.blocks?.rows ?? 0);
   }
 
   protected readRow(bytes: Buffer, view: DataView, start: number, count: number, size: number): void {
@@ -141,7 +151,7 @@ export class CopyReader extends CopyMessages {
       if (!(error instanceof ValueError)) throw error;
       throw this.faults.badValue(error, this.#summarise(bytes, view, start), this.rows);
     }
-    this.rows++;
+    this.#singleRows++;
   }
 
   #summarise(bytes: Buffer, view: DataView, start: number): RowSummary {

@@ -8,10 +8,11 @@ import { columnsChanged, RowFaults } from '../shared/row-summary';
 import { markAsCopying } from '../shared/statements';
 import type { ReadMore } from '../shared/watched-session';
 import { lookUpFields, type PostgresField } from './columns';
-import { CopyDecoder, WireType } from './copy-decoder';
+import { CopyDecoder } from './copy-decoder';
 import { CopyReader } from './copy-reader';
 import { hasState } from './errors';
 import type { PostgresSession } from './session';
+import { WireType } from './wire-type';
 import { readSessionZone } from './zone-rules';
 
 /** What to select for a column, and how that arrives. */

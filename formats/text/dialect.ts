@@ -158,7 +158,7 @@ export class CharacterSet<Member extends Character> {
   /** 1 for each byte that a member starts with. */
   readonly firstBytes = new Uint8Array(256);
 
-  constructor(private readonly members: readonly Member[]) {
+  constructor(readonly members: readonly Member[]) {
     for (const { bytes } of members) this.firstBytes[bytes[0] as number] = 1;
   }
 

@@ -21,15 +21,25 @@ const BOM = Buffer.from(BYTE_ORDER_MARK);
 const END_OF_COPY = '\\.';
 const ENCLOSE_OR_ESCAPE = '`format.delimiters.enclosure` or `format.delimiters.escape`';
 
+/** What a `FieldWriter` does to text, for WebAssembly to do the same. */
+export interface TextRules {
+  specials: readonly Special[];
+  enclosure?: string;
+  /** A value that starts with this is enclosed. */
+  enclosedStart?: string;
+  /** The values that would read back as NULL, and whether they are enclosed rather than refused. */
+  markers: Buffer[];
+  enclosesMarkers: boolean;
+}
+
 /** Encloses and escapes values so that they read back exactly, and refuses those that would not. */
 export class FieldWriter {
+  readonly rules: TextRules;
   readonly #out: OutputBuffer;
   readonly #dialect: TextDialect;
   readonly #specials: CharacterSet<Special>;
   readonly #plain: PlainCopier;
   readonly #enclosure: Buffer;
-  /** The texts that a reader takes for NULL, or asks about. */
-  readonly #nulls: Buffer[];
 
   constructor(out: OutputBuffer, dialect: TextDialect, isOnlyField = false) {
     this.#out = out;
@@ -37,25 +47,29 @@ export class FieldWriter {
     this.#specials = specialCharactersOf(dialect);
     this.#plain = new PlainCopier(this.#specials.firstBytes);
     this.#enclosure = Buffer.from(dialect.enclosure ?? '');
-    const { nullText } = dialect;
-    const protectsMysqlNull = dialect.style === 'default' || takesMysqlNull(dialect, nullText);
-    const texts = [nullText.text];
-    if (protectsMysqlNull) texts.push(MYSQL_NULL);
-    if (dialect.style === 'csv' && isOnlyField) texts.push(END_OF_COPY);
-    this.#nulls = texts.map((text) => Buffer.from(text));
+    const { style, enclosure, escape: escaper } = dialect;
+    const escapesEnclosure = escaper !== undefined && escaper !== enclosure;
+    this.rules = {
+      specials: this.#specials.members,
+      enclosure,
+      enclosedStart: escapesEnclosure ? undefined : enclosure,
+      markers: markersOf(dialect, isOnlyField).map((text) => Buffer.from(text)),
+      enclosesMarkers: style !== 'delimited',
+    };
   }
 
-  /** Whether every value that is made of these ASCII characters can be written as it is. */
-  leavesAlone(alphabet: string): boolean {
-    return !this.#dialect.encloseAll && Buffer.from(alphabet).every((byte) => this.#specials.firstBytes[byte] === 0);
+  /** Whether any of these ASCII characters means something to the dialect. */
+  hasSpecial(alphabet: string): boolean {
+    return Buffer.from(alphabet).some((byte) => this.#specials.firstBytes[byte] !== 0);
   }
 
   /** Writes the value of a text column, which could also be taken for NULL or for a byte-order mark. */
   writeText(column: number, bytes: Buffer, start: number, end: number): void {
     let enclose = this.#dialect.style === 'values';
-    for (const marker of this.#nulls) {
+    for (const marker of this.rules.markers) {
       if (end - start === marker.length && startsWith(bytes, start, end, marker)) {
-        enclose ||= this.#protectFromNull(column, marker);
+        if (!this.rules.enclosesMarkers) throw takenForNull(column, marker);
+        enclose = true;
       }
     }
     if (bytes[start] === BOM[0] && startsWith(bytes, start, end, BOM)) {
@@ -92,10 +106,9 @@ export class FieldWriter {
   }
 
   #needsEnclosure(bytes: Buffer, start: number, end: number): boolean {
-    const { enclosure, escape: escaper } = this.#dialect;
+    const { enclosure, enclosedStart } = this.rules;
     if (enclosure === undefined) return false;
-    const escapesEnclosure = escaper !== undefined && escaper !== enclosure;
-    if (!escapesEnclosure && startsWith(bytes, start, end, this.#enclosure)) return true;
+    if (enclosedStart !== undefined && startsWith(bytes, start, end, this.#enclosure)) return true;
     for (let index = start; index < end; index++) {
       const special = this.#specials.at(bytes, index, end);
       if (special !== undefined && special.bare === undefined) return true;
@@ -121,19 +134,6 @@ export class FieldWriter {
     return undefined;
   }
 
-  /** Returns whether to enclose a value that equals the null marker. */
-  #protectFromNull(column: number, marker: Buffer): boolean {
-    const { style, nullText } = this.#dialect;
-    if (style === 'csv') return true;
-    if (nullText.chosen) return false;
-    if (style !== 'delimited') return true;
-    throw new ValueError(
-      column,
-      `the value is the text "${marker}", which would read back as NULL. Set \`format.nullText\` to a marker that the data does not hold, or to "${marker}" to accept that.`,
-      'format.nullText',
-    );
-  }
-
   /** Returns whether to enclose a value that starts with a byte-order mark, which readers drop from a file's start. */
   #protectByteOrderMark(column: number): boolean {
     const { style, enclosure, escape: escaper } = this.#dialect;
@@ -149,6 +149,24 @@ export class FieldWriter {
     this.#out.append(Buffer.from(escaper));
     return false;
   }
+}
+
+/** The texts that a reader takes for NULL, or asks about. A job that chooses its marker accepts that, except in CSV. */
+function markersOf(dialect: TextDialect, isOnlyField: boolean): string[] {
+  const { style, nullText } = dialect;
+  if (nullText.chosen && style !== 'csv') return [];
+  const texts = [nullText.text];
+  if (style === 'default' || takesMysqlNull(dialect, nullText)) texts.push(MYSQL_NULL);
+  if (style === 'csv' && isOnlyField) texts.push(END_OF_COPY);
+  return texts;
+}
+
+function takenForNull(column: number, marker: Buffer): ValueError {
+  return new ValueError(
+    column,
+    `the value is the text "${marker}", which would read back as NULL. Set \`format.nullText\` to a marker that the data does not hold, or to "${marker}" to accept that.`,
+    'format.nullText',
+  );
 }
 
 /** A character that means something to a dialect, and what stands for it in a value. */
@@ -241,6 +259,11 @@ export class DelimiterReplacer {
     }
     this.#delimiters = new CharacterSet([...ALWAYS_REPLACED, ...unprotected].map(characterOf));
     this.#replacement = Buffer.from(replacement);
+  }
+
+  /** What it replaces, as characters that nothing can stand for. */
+  get specials(): Special[] {
+    return this.#delimiters.members.map(({ text }) => special(text, undefined, undefined));
   }
 
   /** Returns whether the value held anything to replace. */

@@ -2,11 +2,13 @@ import { OutputBuffer } from '../../bytes/output-buffer';
 import { writeDecimal, writeDigits, writeHex, writeInteger } from '../../bytes/spelling/exact';
 import { shortestFloat, writeJavaDouble, writeMysqlDouble, writeMysqlFloat } from '../../bytes/spelling/floating';
 import { spellOffset, writeDate, writeDateTime, writeTime } from '../../bytes/spelling/temporal';
-import type { Column } from '../../job/columns';
+import { type Column, TEMPORAL_KINDS } from '../../job/columns';
 import type { TextFormat } from '../../job/format';
 import { type Altered, countAltered } from '../../job/result';
 import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
-import { addsOffsets, resolveDialect } from './dialect';
+import { Style } from './block-plan';
+import { blockWriterFor } from './block-writer';
+import { addsOffsets, resolveDialect, type TextDialect } from './dialect';
 import { DelimiterReplacer, FieldWriter, nullFieldsOf } from './field-writer';
 
 /** Every character of a number, time, boolean or hex string. */
@@ -14,6 +16,8 @@ const SPELLING_ALPHABET = '0123456789abcdef -.:EtrulsNIinty';
 
 /** Writes rows as delimited text. */
 export class TextSink implements RowSink {
+  /** Not `openBlocks`, since only the encoder knows whether a rule in front of this sink must see each value. */
+  readonly blockWriter: RowSink['openBlocks'];
   readonly #out: OutputBuffer;
   /** Where values other than text are spelt: in the output itself, unless the dialect may enclose or escape them. */
   readonly #draft: OutputBuffer;
@@ -48,7 +52,10 @@ export class TextSink implements RowSink {
     this.#likeMysql = format.spelling === 'mysqldump';
     this.#enclosesStrings = dialect.style === 'values';
     this.#addsOffsets = addsOffsets(format);
-    this.#draft = !this.#enclosesStrings && this.#fields.leavesAlone(SPELLING_ALPHABET) ? out : new OutputBuffer();
+    const mayEscape = this.#fields.hasSpecial(SPELLING_ALPHABET);
+    this.#draft = mayEscape || dialect.encloseAll || this.#enclosesStrings ? new OutputBuffer() : out;
+    // The `csv` style comes with casts, which must see each value.
+    this.blockWriter = mayEscape || dialect.style === 'csv' ? undefined : this.#describeBlocks(dialect, columns);
   }
 
   null(column: number): void {
@@ -93,14 +100,14 @@ export class TextSink implements RowSink {
   dateTime(column: number, value: DateTime): void {
     this.#begin(column);
     if (this.#kinds[column] === 'date') writeDate(this.#draft, value);
-    else writeDateTime(this.#draft, value, this.#likeMysql ? (this.#scales[column] ?? 0) : 1);
+    else writeDateTime(this.#draft, value, this.#leastFractionDigits(column));
     if (value.isAmbiguous && this.#addsOffsets) this.#draft.ascii(spellOffset(value.offset as number));
     this.#finish(column, this.#enclosesStrings);
   }
 
   time(column: number, value: Time): void {
     this.#begin(column);
-    writeTime(this.#draft, value, this.#likeMysql ? (this.#scales[column] ?? 0) : 0);
+    writeTime(this.#draft, value, this.#leastFractionDigits(column));
     this.#finish(column, this.#enclosesStrings);
   }
 
@@ -123,6 +130,37 @@ export class TextSink implements RowSink {
 
   endRow(): void {
     this.#out.append(this.#recordDelimiter);
+  }
+
+  #leastFractionDigits(column: number): number {
+    return this.#likeMysql ? (this.#scales[column] ?? 0) : Number(this.#kinds[column] !== 'time');
+  }
+
+  #describeBlocks(dialect: TextDialect, columns: readonly Column[]): RowSink['openBlocks'] {
+    const { field, record, encloseAll, enclosure = '' } = dialect;
+    const { rules } = this.#fields;
+    const styleOf = ({ kind, scale }: Column): Style => {
+      if (kind === 'date') return Style.Date;
+      if (!this.#likeMysql) return kind === 'boolean' ? Style.Boolean : Style.Usual;
+      if (kind === 'year') return Style.Year;
+      if (TEMPORAL_KINDS.includes(kind) && (scale ?? 0) > 6) return Style.Unusual;
+      return (kind === 'float' || kind === 'double') && scale !== undefined ? Style.Unusual : Style.Usual;
+    };
+    const isString = ({ kind }: Column): boolean => ['text', 'binary', ...TEMPORAL_KINDS].includes(kind);
+    return blockWriterFor(this.#out, {
+      ...rules,
+      specials: [...(this.#replacer?.specials ?? []), ...rules.specials],
+      field,
+      record,
+      isLikeMysql: this.#likeMysql,
+      booleans: ['false', 'true'].map((word) => Buffer.from(encloseAll ? enclosure + word + enclosure : word)),
+      columns: columns.map((column, index) => ({
+        style: styleOf(column),
+        nullField: this.#nulls[index] as Buffer,
+        leastFractionDigits: this.#leastFractionDigits(index),
+        isEnclosed: encloseAll || (this.#enclosesStrings && isString(column)),
+      })),
+    });
   }
 
   #begin(column: number): void {

@@ -5,6 +5,8 @@ const FULL_PACKET = 0xffffff;
 export interface PayloadReader {
   /** The range is valid only during the call. */
   payload(bytes: Buffer, start: number, end: number): void;
+  /** May read whole packets itself, from the one at `from`. Returns the start of the first that it leaves. */
+  takePackets?(chunk: Buffer, from: number): number;
   /** Comes before each copied packet, with the size that its payload will then have, and the earlier packets. */
   expect?(payloadBytes: number, packets: Buffer[]): void;
   /** May keep a copied payload's packets, from its first, one by one. They are then never joined. */
@@ -44,7 +46,7 @@ export class PacketReader {
       const end = at + HEADER_BYTES + length;
       if (end > chunk.length || length === FULL_PACKET) break;
       this.reader.payload(chunk, at + HEADER_BYTES, end);
-      at = end;
+      at = this.reader.takePackets?.(chunk, end) ?? end;
     }
     return at;
   }

@@ -3,6 +3,7 @@ import { type Column, MAX_ROW_BYTES } from '../../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../../job/cursor';
 import { type RowSink, ValueError } from '../../../job/row-sink';
 import type { RowGate } from '../../database';
+import { BlockFeeder } from '../../shared/block-feeder';
 import { columnsChanged, MAX_WIRE_ROW_BYTES, RowFaults, type RowSummary, summariseRow } from '../../shared/row-summary';
 import { hasFlag, isStoredBit, toColumn } from '../columns';
 import { ServerError } from '../errors';
@@ -16,13 +17,14 @@ const ERROR = 0xff;
 
 /** Follows the reply to an executed statement: a column count, definitions, an end marker, rows, an end marker. */
 export class ResultReader {
-  rows = 0;
   warnings = 0;
   readonly #packets = new PacketReader(this);
   readonly #faults: RowFaults;
   /** Read afresh, since a plan that goes through a temporary table can send other widths than were prepared. */
   #wireColumns?: WireColumn[];
   #decoder?: RowDecoder;
+  #blocks?: BlockFeeder;
+  #singleRows = 0;
   #instantWidths: number[] = [];
   #ended = false;
 
@@ -42,6 +44,10 @@ export class ResultReader {
     );
   }
 
+  get rows(): number {
+    return this.#singleRows + (this.#blocks?.rows ?? 0);
+  }
+
   /** The watched columns that may have had a value that the server could not convert. */
   get marked(): number[] {
     return [...(this.#decoder?.marked ?? [])];
@@ -53,8 +59,13 @@ export class ResultReader {
 
   /** True once the server has said that the result is whole. Nothing else ends it. */
   push(chunk: Buffer): boolean {
+    this.#blocks?.expectChunk();
     this.#packets.push(chunk);
     return this.#ended;
+  }
+
+  takePackets(chunk: Buffer, from: number): number {
+    return this.#blocks?.feed(chunk, from) ?? from;
   }
 
   payload(bytes: Buffer, start: number, end: number): void {
@@ -66,7 +77,7 @@ export class ResultReader {
     else if (marker !== END) {
       const field = this.fields[this.#wireColumns.length];
       this.#wireColumns.push(readWireColumn(bytes, end, field !== undefined && isStoredBit(field)));
-    } else if (!this.#decoder) this.#decoder = this.#createDecoder(this.#wireColumns);
+    } else if (!this.#decoder) this.#beginRows(this.#wireColumns);
     else {
       this.warnings = bytes.readUInt16LE(start + 1);
       this.#ended = true;
@@ -82,11 +93,12 @@ export class ResultReader {
     throw this.#faults.tooLarge(this.#summarise(beginning, 0), this.rows);
   }
 
-  #createDecoder(columns: WireColumn[]): RowDecoder {
+  #beginRows(columns: WireColumn[]): void {
     if (columns.length !== this.#firstInstant + this.instants.length) throw columnsChanged();
     for (const [index, { name }] of this.fields.entries()) requireKnownType(columns[index]?.type as number, name);
     this.#instantWidths = columns.slice(this.#firstInstant).map(widthOf);
-    return new RowDecoder(columns, this.columns, this.watched);
+    this.#decoder = new RowDecoder(columns, this.columns, this.watched);
+    if (!this.gate) this.#blocks = BlockFeeder.for(this.sink, this.#decoder.blockFormat);
   }
 
   get #firstInstant(): number {
@@ -119,7 +131,7 @@ export class ResultReader {
       if (!(error instanceof ValueError)) throw error;
       throw this.#faults.badValue(error, this.#summarise(bytes, start), this.rows);
     }
-    this.rows++;
+    this.#singleRows++;
   }
 
   #summarise(bytes: Buffer, start: number): RowSummary {

@@ -3,31 +3,10 @@ import { blankTimestamp, UTC, ZoneClock } from '../../../bytes/zone-clock';
 import { narrow } from '../../../formats/typed/value-type';
 import type { Column } from '../../../job/columns';
 import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '../../../job/row-sink';
+import type { BlockFormat } from '../../shared/block-feeder';
 import { refuseIn } from '../../shared/row-values';
+import { Layout } from './layout';
 import { FieldFlag, FieldType, isBinary, type WireColumn } from './protocol';
-
-// Dense numbers, so that the switch below compiles to a jump table.
-enum Layout {
-  Int8,
-  UInt8,
-  Int16,
-  UInt16,
-  Int32,
-  UInt32,
-  Int64,
-  UInt64,
-  Float,
-  Double,
-  DateTime,
-  Timestamp,
-  Time,
-  Decimal,
-  Text,
-  /** Checked for the `?` or U+FFFD that the server sends for bytes that it cannot convert. */
-  LegacyText,
-  Binary,
-  Bits,
-}
 
 /** The high half of a 64-bit integer below this leaves it exact as a number. */
 const SAFE_HIGH_HALF = 2 ** 21;
@@ -54,7 +33,8 @@ const LAYOUTS: Record<number, [signed: Layout, unsigned?: Layout]> = {
   [FieldType.bit]: [Layout.Bits],
 };
 
-function layoutOf({ type, flags, charset }: WireColumn): Layout {
+function layoutOf({ type, flags, charset, length }: WireColumn): Layout {
+  if (type === FieldType.bit && length === 1) return Layout.Flag;
   const [signed, unsigned = signed] = LAYOUTS[type] ?? [isBinary(type, charset) ? Layout.Binary : Layout.Text];
   return flags & FieldFlag.unsigned ? unsigned : signed;
 }
@@ -77,6 +57,7 @@ export class RowDecoder {
   readonly instants: Float64Array;
   /** The watched columns in which a `?` or U+FFFD has arrived. */
   readonly marked = new Set<number>();
+  readonly blockFormat: BlockFormat;
   readonly #layouts: Uint8Array;
   readonly #valuesOffset: number;
   readonly #dateTime = blankTimestamp();
@@ -103,6 +84,7 @@ export class RowDecoder {
     this.#timestamp.offset = zone.offsets[0];
     this.instants = new Float64Array(shown.length);
     this.#valuesOffset = 1 + ((columns.length + 9) >> 3);
+    this.blockFormat = { module: 'mysql-rows', types: this.#layouts, zone, valuesOffset: this.#valuesOffset };
   }
 
   decode(bytes: Buffer, start: number, sink: RowSink): void {

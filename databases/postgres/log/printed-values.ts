@@ -8,10 +8,10 @@ import { type Clock, type DateTime, type RowSink, type Time, ValueError } from '
 import type { MirroredTable } from '../../change-log';
 import type { Row } from '../../database';
 import { lookUpFields } from '../columns';
-import { WireType } from '../copy-decoder';
 import { selectFields } from '../row-stream';
 import type { PostgresSession } from '../session';
 import { quoteName } from '../sql';
+import { WireType } from '../wire-type';
 import { readSessionZone } from '../zone-rules';
 
 const TRUE = 0x74;
