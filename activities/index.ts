@@ -4,7 +4,7 @@ import type { ExportAllActivities } from '../job/export-all-steps';
 import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive';
 import type { CatalogActivities, SharedLogActivities } from '../job/import-all-steps';
-import type { ControlActivities, ImportActivities } from '../job/import-steps';
+import type { ClaimedRun, ControlActivities, ImportActivities } from '../job/import-steps';
 import type { JobKindActivities } from '../job/job-kinds';
 import type { ReportActivities } from '../job/job-runs';
 import type { MergeActivities } from '../job/merge-job';
@@ -33,6 +33,7 @@ import { scanExport, scanExportAll } from '../transfer/export/scan';
 import { screenKeys } from '../transfer/export/screen-keys';
 import { copySnapshot } from '../transfer/import/copy-snapshot';
 import { copySplit } from '../transfer/import/copy-split';
+import { takeHeadStart } from '../transfer/import/head-start';
 import { checkImport, findBoundaries } from '../transfer/import/plan';
 import { checkImportAll, wasImported } from '../transfer/import/plan-tables';
 import { abortImport, claimDirectory, leaveReceipt, publishImport } from '../transfer/import/publish';
@@ -71,7 +72,7 @@ export function createActivities(
   context: WorkerContext,
   webhookUrl?: () => string,
 ): ImportSteps & ExportSteps & SharedSteps {
-  const { access } = context;
+  const { access, threads } = context;
   return {
     decantCancelRun: activity(cancelOwnWorkflow),
     decantFindFirstAttempt: activity(findFirstAttempt),
@@ -86,12 +87,20 @@ export function createActivities(
     decantPreviewImport: openingActivity((signal, job) => previewAnyImport(access, job, signal)),
     decantScanImport: openingActivity((signal, job) => scanImport(context, job, signal)),
     decantScanImportAll: openingActivity((signal, job) => scanImportAll(context, job, signal)),
-    decantClaimDirectory: activity((signal, run) => claimDirectory(access, run, signal)),
+    decantClaimDirectory: activity(async (signal, run, limits) => {
+      const claim = await claimDirectory(access, run, signal);
+      if (!limits || claim.unreported) return claim;
+      const claimed = { ...run, claim } as ClaimedRun;
+      const { probe, ...later } = await takeHeadStart(access, claimed, limits, signal);
+      return { ...claim, headStart: probe && { probe: packProbe(probe, claimed.job), ...later } };
+    }),
     decantProbeSource: openingActivity(async (signal, { job, claim, ...run }) =>
       packProbe(await probeImport(access, job, signal, claim, run), job),
     ),
     decantFindBoundaries: activity((signal, run, found) => findBoundaries(access, run, found, signal)),
-    decantCopySplit: activity((signal, run, split) => copySplit(context, run, split, signal)),
+    decantCopySplit: activity((signal, run, split) =>
+      copySplit(access, (...args) => threads.run('writeSplitFile', ...args), run, split, signal),
+    ),
     decantStageKeys: activity((signal, ...args) => stageRemainingKeys(context, ...args, signal)),
     decantTurnPage: activity(async (_, { job, claim }, page) => {
       const { journal } = await openTarget(access, job, claim);

@@ -1,6 +1,7 @@
 // The arguments and results of ImportWorkflow's activities. They are stored in histories: add only optional fields.
 
 import type { Column } from './columns';
+import type { Throttle } from './control';
 import type { Cursor } from './cursor';
 import type { CheckedImportJob } from './import-job';
 import type { Layout } from './layout';
@@ -157,6 +158,13 @@ export interface StagedFile extends Totals {
   isExtra?: boolean;
 }
 
+/** The results of the steps after the claim, as far as the claim has taken them itself. */
+export interface HeadStart {
+  probe?: Probe;
+  boundaries?: Boundaries;
+  files?: StagedFile[];
+}
+
 /** A page with the files of all its splits. */
 export interface FinishedPage extends Pick<Page, 'planId' | 'number'> {
   files: StagedFile[];
@@ -176,7 +184,8 @@ export type PublishedFiles = Pick<ImportResult, 'files' | 'table' | 'badRowsFile
 export interface ImportActivities {
   decantCheckImport(job: unknown, nominalTime?: number): Promise<CheckedImportJob>;
   decantPreviewImport(job: unknown): Promise<ImportPlan>;
-  decantClaimDirectory(run: ImportRun<DirectoryJob>): Promise<Claim>;
+  /** An import gives its `limits`, within which the step may take a head start. */
+  decantClaimDirectory(run: ImportRun<DirectoryJob>, limits?: Throttle): Promise<Claim & { headStart?: HeadStart }>;
   /** `stale` says why a mirror or a merge must read its whole source after all. */
   decantProbeSource(run: ClaimedRun & { stale?: string }): Promise<Probe>;
   decantFindBoundaries(run: ClaimedRun, probe: Probe): Promise<Boundaries>;

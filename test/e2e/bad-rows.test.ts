@@ -5,10 +5,9 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { parseImportJob } from '../../job/import-job';
 import { splitOf } from '../../job/import-steps';
 import { LocalStore } from '../../stores/local/local-store';
-import { copySplit } from '../../transfer/import/copy-split';
+import { copySplit, writeSplitFile } from '../../transfer/import/copy-split';
 import { findBoundaries, probe } from '../../transfer/import/plan';
 import { abortImport, claimDirectory, publishImport } from '../../transfer/import/publish';
-import { type Threads, threadTasks } from '../../transfer/worker-context';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { badRowsOf } from '../support/bad-rows';
 import { bridgeOf, series, traitsOf, useDatabase } from '../support/databases';
@@ -160,7 +159,6 @@ test('a directory or a mode that cannot be right is refused before any row is re
 test('only the attempt that won counts, and the next run publishes the file of a run that died after its commit', async () => {
   const { signal } = new AbortController();
   const access = new ConfiguredAccess(config());
-  const threads: Threads = { run: (name, ...args) => (threadTasks[name] as (...all: unknown[]) => never)(...args) };
   const destination = { dir: `file://${root}/died/rows`, ifExists: 'replace' };
   const job = parseImportJob(jobFor('died', 10, { destination, parallelism: 1 }));
   async function stage(runId: string) {
@@ -169,7 +167,7 @@ test('only the attempt that won counts, and the next run publishes the file of a
     const found = await probe(access, job, signal, claimed.claim);
     const { firstPage } = await findBoundaries(access, claimed, found, signal);
     const split = { ...splitOf(found), number: 0, condition: firstPage.conditions[0] };
-    const attempts = await Promise.all([1, 2].map(() => copySplit({ access, threads }, claimed, split, signal)));
+    const attempts = await Promise.all([1, 2].map(() => copySplit(access, writeSplitFile, claimed, split, signal)));
     const publication = { ...found, lastPage: { ...firstPage, files: [attempts[1]] } };
     return { claimed, publish: () => publishImport(access, claimed, publication, signal) };
   }

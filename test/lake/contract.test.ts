@@ -4,11 +4,10 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { splitOf } from '../../job/import-steps';
-import { copySplit } from '../../transfer/import/copy-split';
+import { copySplit, writeSplitFile } from '../../transfer/import/copy-split';
 import { checkImport, findBoundaries, previewImport, probe } from '../../transfer/import/plan';
 import { abortImport, claimDirectory, publishImport } from '../../transfer/import/publish';
 import { WITHOUT_WORKFLOW, withStepContext } from '../../transfer/step-context';
-import { threadTasks } from '../../transfer/worker-context';
 import { ConfiguredAccess } from '../../workers/config/access';
 import { useDatabase } from '../support/databases';
 import * as iceberg from '../support/iceberg';
@@ -89,7 +88,6 @@ afterAll(async () => {
   await Promise.all([hbaseTables.drop(), hive(`DROP DATABASE ${db.name} CASCADE`)]);
 });
 
-const threads = { run: (name, ...args) => threadTasks[name](...args) };
 
 /** Takes the destination over from any other run, unless `isOwnerAlive`. */
 async function claim(input: object, isOwnerAlive = false) {
@@ -113,7 +111,7 @@ async function stage(input: object) {
   const found = await probe(access, run.job, signal, run.claim);
   const { planId, conditions } = (await findBoundaries(access, run, found, signal)).firstPage;
   const copy = (number: number) =>
-    copySplit({ access, threads }, run, { ...splitOf(found), number, condition: conditions[number] }, signal);
+    copySplit(access, writeSplitFile, run, { ...splitOf(found), number, condition: conditions[number] }, signal);
   const files = [];
   for (const number of conditions.keys()) files.push((await Promise.all([copy(number), copy(number)]))[1]);
   const publication = { ...found, lastPage: { planId, number: 0, files }, cursor: found.increment?.cursor };

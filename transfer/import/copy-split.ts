@@ -22,6 +22,7 @@ import type { CheckedImportJob } from '../../job/import-job';
 import { type ClaimedRun, digestColumns, type Split, type StagedFile } from '../../job/import-steps';
 import { withColumns } from '../../job/result';
 import type { RowSink } from '../../job/row-sink';
+import type { Access } from '../../lake/access';
 import { destinationOf, encoderOptions, openTarget } from '../../lake/registry';
 import type { HadoopConfig } from '../../stores/hadoop/config';
 import type { Location } from '../../stores/location';
@@ -33,7 +34,6 @@ import { keyOf, masksAny, prepareMasked, withoutQuoted } from '../personal-data'
 import { runSplit } from '../run-split';
 import { type Measured, measured, type SharedProgress } from '../shared-progress';
 import { hasSeveralHosts, sourceDatabase, withConnectionTo } from '../source';
-import type { WorkerContext } from '../worker-context';
 
 const CHUNK_BYTES = 2 ** 20;
 /** Parquet holds its bytes back for a whole row group, and progress should not wait for that. */
@@ -41,7 +41,8 @@ const PROGRESS_ROWS = 20_000;
 
 /** Each attempt writes a file of its own, and the workflow records the winner's, so a stale one publishes nothing. */
 export async function copySplit(
-  { access, threads }: WorkerContext,
+  access: Access,
+  write: typeof writeSplitFile,
   { job, claim }: ClaimedRun,
   split: Split,
   signal: AbortSignal,
@@ -56,9 +57,7 @@ export async function copySplit(
   const { number, rowsPerSecond } = split;
   const running = { number, direction: 'import', database, backOff: job.backOff, rowsPerSecond } as const;
   try {
-    const written = await runSplit(access, running, signal, (stop, progress) =>
-      threads.run('writeSplitFile', task, progress, stop),
-    );
+    const written = await runSplit(access, running, signal, (stop, progress) => write(task, progress, stop));
     return { ...written, split: number, name };
   } catch (error) {
     // On a full disk, this is what makes room for the record of the abort.

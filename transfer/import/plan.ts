@@ -7,7 +7,7 @@ import { openEncoder, shapeOf } from '../../formats/create-encoder';
 import { type Column, isSameExpression } from '../../job/columns';
 import { DecantError } from '../../job/errors';
 import { type CheckedImportJob, parseImportJob } from '../../job/import-job';
-import type { Boundaries, Claim, ClaimedRun, Probe, Shape } from '../../job/import-steps';
+import type { Boundaries, Claim, ClaimedRun, Page, Probe, Shape } from '../../job/import-steps';
 import type { ImportPlan } from '../../job/result';
 import { expandRunDate } from '../../job/run-date';
 import type { Access } from '../../lake/access';
@@ -21,7 +21,7 @@ import { cursorKey, findCursor } from '../incremental/recorded-cursors';
 import { addedColumns, orderColumns, recordedColumns, refuseDrift, retypedColumns } from '../incremental/schema-drift';
 import { findRemasked, keyOf, masksAny, otherMasks } from '../personal-data';
 import { probeSource, refuseDuplicates, sourceDatabase, withSource } from '../source';
-import { planSplits, type SplitPlan } from '../splits/plan-splits';
+import { planOneSplit, planSplits, type SplitPlan } from '../splits/plan-splits';
 import { inspectDestination, refuseEarlierDirectory, refuseOthersRows, refuseSharedDestination } from './full-refresh';
 
 const SHOWN_SPLITS = 100;
@@ -182,11 +182,7 @@ export async function findBoundaries(
   probe: Probe,
   signal: AbortSignal,
 ): Promise<Boundaries> {
-  const { conditions, needsSnapshot, ...plan } = await planImport(access, job, probe, signal);
-  const watched =
-    conditions.length > 1 && !job.source.consistent && !needsSnapshot
-      ? await withSource(access, job, signal, ({ reading }) => reading.findTables(statementFor(probe.statement), true))
-      : undefined;
+  const { conditions, needsSnapshot, watched, ...plan } = await planImport(access, job, probe, signal, true);
   const { journal } = await openTarget(access, job, claim);
   const firstPage = await new Pages(journal, claim.number).writePlan(conditions, watched);
   return { ...plan, firstPage: { ...firstPage, needsSnapshot }, splitCount: conditions.length };
@@ -197,9 +193,16 @@ async function planImport(
   job: CheckedImportJob,
   probe: Probe,
   signal: AbortSignal,
-): Promise<SplitPlan> {
+  willCopy = false,
+): Promise<SplitPlan & Pick<Page, 'watched'>> {
   if (probe.mirror?.copies === false) return { conditions: [], estimatedRows: 0, warnings: [] };
-  const plan = await withSource(access, job, signal, (connection) => planSplits(connection, job, probe));
+  const plan =
+    planOneSplit(job, probe) ??
+    (await withSource(access, job, signal, async (connection) => {
+      const plan = await planSplits(connection, job, probe);
+      if (!willCopy || plan.conditions.length < 2 || job.source.consistent || plan.needsSnapshot) return plan;
+      return { ...plan, watched: await connection.reading.findTables(statementFor(probe.statement), true) };
+    }));
   const warnings = [probe.shape, probe.increment, plan].flatMap((each) => each?.warnings ?? []);
   const hint = findDirtyHint(job.source.tableHints);
   if (hint)

@@ -27,18 +27,28 @@ const MAX_SPLIT_BYTES = 2 ** 30;
 /** Fewer new rows than this go into one file, so that frequent runs do not litter the directory. */
 const SMALL_INCREMENT_ROWS = 100_000;
 
-export async function planSplits(connection: Connection, job: CheckedImportJob, probe: Probe): Promise<SplitPlan> {
-  const request = toRequest(connection, job, probe);
-  const { parallelism, split } = request;
-  const wantsOne = parallelism * split.filesPerConnection === 1 && split.maxKeyRange === undefined;
-  const whole = { conditions: [undefined], estimatedRows: probe.estimatedRows, warnings: [] };
-  if (wantsOne && split.boundaryQuery === undefined) return { ...whole, conditions: [allOf()] };
+/** The plan, if there is nothing to ask the database. */
+export function planOneSplit(job: CheckedImportJob, probe: Probe): SplitPlan | undefined {
+  if (!wantsOne(toRequest(job, probe)) || job.split.boundaryQuery !== undefined) return undefined;
+  return { conditions: [allOf()], estimatedRows: probe.estimatedRows, warnings: [] };
+}
 
+function wantsOne({ parallelism, split }: Pick<Request, 'parallelism' | 'split'>): boolean {
+  return parallelism * split.filesPerConnection === 1 && split.maxKeyRange === undefined;
+}
+
+export async function planSplits(connection: Connection, job: CheckedImportJob, probe: Probe): Promise<SplitPlan> {
+  const one = planOneSplit(job, probe);
+  if (one) return one;
+
+  const request = { ...toRequest(job, probe), connection };
+  const { split } = request;
+  const whole = { conditions: [undefined], estimatedRows: probe.estimatedRows, warnings: [] };
   const named = await findKey(request);
   const bounds = await boundsOf(request, named);
   const usable = async (): Promise<SplitKey | NoKey> =>
     split.by === undefined ? unlessHidden(request, named) : keepIfRepeatable(request, named);
-  const found = wantsOne ? whole : await divide(request, await usable(), bounds);
+  const found = wantsOne(request) ? whole : await divide(request, await usable(), bounds);
   const plan = 'obstacle' in found ? { ...whole, warnings: [oneConnectionWarning(connection, found)] } : found;
   return {
     ...plan,
@@ -55,13 +65,13 @@ export async function wholeStatement(connection: Connection, job: CheckedImportJ
   return statementFor(probe.statement, condition);
 }
 
-function toRequest(connection: Connection, job: CheckedImportJob, probe: Probe): Request {
+function toRequest(job: CheckedImportJob, probe: Probe): Omit<Request, 'connection'> {
   const { planning, delivered } = probe.increment ?? {};
   const { statement = probe.statement, filter, isOneSplit } = planning ?? {};
   const isSmall = delivered !== undefined && probe.estimatedRows < SMALL_INCREMENT_ROWS;
   const split = isOneSplit ? { ...job.split, filesPerConnection: 1, maxKeyRange: undefined } : job.split;
   const parallelism = isSmall || isOneSplit ? 1 : job.parallelism;
-  return { ...job, connection, probe, statement, filter, split, parallelism };
+  return { ...job, probe, statement, filter, split, parallelism };
 }
 
 /** Splits of a steady key are preferred, since each can be retried alone. Those of a snapshot all start again. */

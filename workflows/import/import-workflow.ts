@@ -8,6 +8,7 @@ import {
   type ClaimedRun,
   type DirectoryJob,
   type FinishedPage,
+  type HeadStart,
   type ImportActivities,
   type ImportRun,
   type Page,
@@ -53,6 +54,8 @@ interface ClaimState {
 /** How far an import has come. */
 interface Checkpoint extends Continued, ClaimState {
   probe?: Probe;
+  /** Until the first page is copied. */
+  headStart?: HeadStart;
   /** Of the whole plan. */
   splitCount: number;
   page?: Page;
@@ -96,12 +99,19 @@ async function runImport(job: ImportJob, checkpoint?: Checkpoint): Promise<Impor
     control.setDefaultLimits(checked);
     if (!state.claim) {
       const unclaimed = { job: checked, ...execution.identity };
-      state.claim = await control.step('claiming', () => decantClaimDirectory(unclaimed));
-      execution.claimedBy(state.claim.owner);
+      const { headStart, ...claim } = await control.step('claiming', () =>
+        decantClaimDirectory(unclaimed, control.state.limits),
+      );
+      Object.assign(state, { claim, headStart, probe: headStart?.probe });
+      execution.claimedBy(claim.owner);
     }
-    if (state.claim.unreported) return execution.complete(checked, () => state.claim?.unreported as ImportResult);
+    if (state.claim?.unreported) return execution.complete(checked, () => state.claim?.unreported as ImportResult);
     const { sharedLog } = starterMemo();
-    published = await transfer({ job: checked, ...execution.identity, claim: state.claim, sharedLog }, state, control);
+    published = await transfer(
+      { job: checked, ...execution.identity, claim: state.claim as Claim, sharedLog },
+      state,
+      control,
+    );
   } catch (error) {
     published = checked && (await abortRun({ job: checked, ...execution.identity }, state, control));
     if (!published) return execution.fail(checked, causeOf(error));
@@ -161,6 +171,7 @@ async function transfer(
   state.page ??= await plan(run, state.probe, state, control);
   const copy = run.job.source.consistent || state.isReadAgain || state.page.needsSnapshot ? copySnapshot : copyPage;
   let outcome = await copy(run, state as Planned, control);
+  state.headStart = undefined;
   if (outcome === 'read again') {
     log.warn('reading the source again, since a table may have been replaced between two splits');
     state.isReadAgain = true;
@@ -195,7 +206,8 @@ async function catchUp(run: ClaimedRun, page: FinishedPage, state: Planned, cont
 
 async function plan(run: ClaimedRun, probe: Probe, state: Checkpoint, control: Controller): Promise<Page> {
   if (probe.mirror?.copies === false) return { planId: 'none', number: 0, firstSplit: 0, conditions: [] };
-  const { firstPage, warnings, ...size } = await control.step('planning', () => decantFindBoundaries(run, probe));
+  const { firstPage, warnings, ...size } =
+    state.headStart?.boundaries ?? (await control.step('planning', () => decantFindBoundaries(run, probe)));
   state.splitCount = size.splitCount;
   control.progress.begin(size);
   control.warn(...warnings);
@@ -209,8 +221,9 @@ async function copyPage(run: ClaimedRun, state: Planned, control: Controller): P
   const pending = conditions.map((_, i) => firstSplit + i).filter((split) => !done.has(split));
   const shared = splitOf(state.probe);
 
-  await control.runSplits(pending, async (split) => {
-    const { warning, ...file } = await decantCopySplit(run, {
+  const copy = (split: number): StagedFile | Promise<StagedFile> =>
+    state.headStart?.files?.find((file) => file.split === split) ??
+    decantCopySplit(run, {
       ...shared,
       number: split,
       condition: conditions[split - firstSplit] as string,
@@ -218,6 +231,9 @@ async function copyPage(run: ClaimedRun, state: Planned, control: Controller): P
       badRowsBefore: state.totals.badRows,
       watched,
     });
+
+  await control.runSplits(pending, async (split) => {
+    const { warning, ...file } = await copy(split);
     if (warning) control.warn(warning);
     const totals = sumTotals([state.totals, file]);
     // Splits that run at the same time know nothing of each other's.
