@@ -121,6 +121,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'import-timed-out': { ...importTo('timed-out', { ...CRAWL, timeoutSeconds: 3 }), ends: 'FAILED' },
     'import-cancelled': { ...importTo('cancelled', CRAWL), ...CANCELLED_BY_SIGNAL },
     'import-failed': { ...importTo('failed', { source: { ...item, table: 'bad' }, parallelism: 1 }), ends: 'FAILED' },
+    'import-head-start': importTo('head-start'),
     'import-bad-rows': importTo('bad-rows', {
       source: { ...item, table: 'bad' },
       badRows: { max: 9, dir: `${lake}/aside` },

@@ -8,19 +8,22 @@ vi.setConfig({ maxConcurrency: 6, testTimeout: 300_000 });
 
 const BEFORE_COMMIT = /^before createExclusive .*"kind":"commit"/;
 const AFTER_COMMIT = /^after createExclusive .*"kind":"commit"/;
+/** It takes no head start. */
+const FILTERED = { source: { database: 'shop', table: 'item', where: 'id > 0' } };
 const BETWEEN_RENAMES = /^before move \S+\/incoming \S+\/out$/;
 
 describe.concurrent('a worker that is killed or frozen', () => {
   test.for([
     ['claim', 'local', /^after createExclusive .*"kind":"claim"/],
-    ['probe', 'local', /^after decantProbeSource/],
-    ['boundary', 'local', /^after decantFindBoundaries/],
+    ['head start', 'local', /^after decantClaimDirectory/],
+    ['probe', 'local', /^after decantProbeSource/, FILTERED],
+    ['boundary', 'local', /^after decantFindBoundaries/, FILTERED],
     ['publish, before the commit record', 'local', BEFORE_COMMIT],
     ['publish, after the commit record', 'hdfs', AFTER_COMMIT],
-  ] as const)('kill -9 in %s (%s)', async ([, kind, point], t) => {
+  ] as const)('kill -9 in %s (%s)', async ([, kind, point, job], t) => {
     const scene = await importScene(t, kind);
     const doomed = scene.queue.serveInProcessOfItsOwn(point);
-    const run = await scene.start();
+    const run = await scene.start(job);
     await doomed.frozen();
     await doomed.kill();
     await scene.expectOld();

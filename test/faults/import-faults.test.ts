@@ -16,6 +16,20 @@ const KILLS = byDatabase(
 Object.assign(process.env, shortLimits({ linkCheck: LINK_CHECK_MS }));
 
 describe.concurrent('faults around a live worker', () => {
+  test('a small table that is slow to read keeps its head start, and copies the rest in a step of its own', async (t) => {
+    const scene = await importScene(t);
+    await scene.db.query(`CREATE VIEW slow AS ${scene.gatedQuery.replace('WHERE $CONDITIONS', '')}`);
+    await scene.queue.serve();
+    const run = await scene.start({ source: { database: 'shop', table: 'slow' } });
+    await progressWhen(run, ({ splits }) => splits.done === 3);
+    await scene.gate.open();
+
+    t.expect(await run.result()).toMatchObject({ rows: ROWS, files: 4 });
+    t.expect(await attemptsOf(run, 'decantProbeSource')).toEqual([]);
+    await scene.expectNew();
+    await scene.expectNothingStaged();
+  });
+
   test('a link that goes silent is given up, and its statement is stopped', async (t) => {
     const scene = await importScene(t);
     const proxy = await startProxy('127.0.0.1', portOf(scene.db.url));

@@ -88,7 +88,6 @@ afterAll(async () => {
   await Promise.all([hbaseTables.drop(), hive(`DROP DATABASE ${db.name} CASCADE`)]);
 });
 
-
 /** Takes the destination over from any other run, unless `isOwnerAlive`. */
 async function claim(input: object, isOwnerAlive = false) {
   const job = await checkImport(access, input);
