@@ -16,7 +16,7 @@ const KILLS = byDatabase(
 Object.assign(process.env, shortLimits({ linkCheck: LINK_CHECK_MS }));
 
 describe.concurrent('faults around a live worker', () => {
-  test('a small table that is slow to read keeps its head start, and copies the rest in a step of its own', async (t) => {
+  test('a small table that is slow to read gives up its head start, and is copied in steps of its own', async (t) => {
     const scene = await importScene(t);
     await scene.db.query(`CREATE VIEW slow AS ${scene.gatedQuery.replace('WHERE $CONDITIONS', '')}`);
     await scene.queue.serve();
@@ -26,6 +26,7 @@ describe.concurrent('faults around a live worker', () => {
 
     t.expect(await run.result()).toMatchObject({ rows: ROWS, files: 4 });
     t.expect(await attemptsOf(run, 'decantProbeSource')).toEqual([]);
+    t.expect(await attemptsOf(run, 'decantCopySplit')).toHaveLength(4);
     await scene.expectNew();
     await scene.expectNothingStaged();
   });

@@ -26,18 +26,17 @@ export async function takeHeadStart(
   if (job.source.table === undefined || job.source.where !== undefined || job.incremental) return {};
   const done: HeadStart = {};
   try {
-    done.probe = await probe(access, job, signal, claim);
-    if (!isSmall(done.probe) || rowsPerSecond || job.source.consistent || job.split.boundaryQuery) return done;
+    const found = await probe(access, job, signal, claim);
+    done.probe = found;
+    if (!isSmall(found) || rowsPerSecond || job.source.consistent || job.split.boundaryQuery) return done;
     await withinTime(signal, async (stop) => {
-      done.boundaries = await findBoundaries(access, run, done.probe as Probe, stop);
+      done.boundaries = await findBoundaries(access, run, found, stop);
       const { conditions, watched, needsSnapshot } = done.boundaries.firstPage;
-      if (needsSnapshot) return;
-      const shared = { ...splitOf(done.probe as Probe), watched };
-      const files: StagedFile[] = [];
-      done.files = files;
-      const copy = async (condition: string, stopSplit: AbortSignal, number: number): Promise<unknown> =>
-        files.push(await copySplit(access, writeSplitFile, run, { ...shared, number, condition }, stopSplit));
-      await mapConcurrent(conditions, copy, { limit: parallelism, signal: stop });
+      if (needsSnapshot || done.boundaries.splitCount > parallelism) return;
+      const copy = (condition: string, stopSplit: AbortSignal, number: number): Promise<StagedFile> =>
+        copySplit(access, writeSplitFile, run, { ...splitOf(found), watched, number, condition }, stopSplit);
+      // All or none, since the table could be replaced in the gap between these splits and any later ones.
+      done.files = await mapConcurrent(conditions, copy, { limit: parallelism, signal: stop });
     });
   } catch (error) {
     if (signal.aborted || (error instanceof DecantError && !error.retryable)) throw error;

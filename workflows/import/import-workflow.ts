@@ -222,7 +222,7 @@ async function copyPage(run: ClaimedRun, state: Planned, control: Controller): P
   const shared = splitOf(state.probe);
 
   const copy = (split: number): StagedFile | Promise<StagedFile> =>
-    state.headStart?.files?.find((file) => file.split === split) ??
+    state.headStart?.files?.[split] ??
     decantCopySplit(run, {
       ...shared,
       number: split,
