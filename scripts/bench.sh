@@ -5,4 +5,4 @@ cd "$(dirname "$0")/.."
 
 # GNU time reports a command's CPU seconds and peak memory.
 [[ -x /usr/bin/time ]] || (source scripts/services/common.sh && cd "$(mktemp -d)" && apt_install time >&2)
-exec scripts/set-up.sh mariadb postgres temporal hdfs iceberg -- node dist/scripts/bench/main.js "$@"
+exec scripts/set-up.sh mariadb temporal -- node dist/scripts/bench/main.js "$@"

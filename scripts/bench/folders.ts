@@ -2,7 +2,8 @@ import { rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
-export const ROOT = join(__dirname, '../../..');
+/** The same from the sources, which the tests load, and from their build. */
+export const ROOT = join(__dirname, '../..').replace(/\/dist$/, '');
 
 /** Holds the peers, and for each scale the results and the files of the running scenario. */
 export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'decant/bench');

@@ -1,28 +1,32 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../job/errors';
 import { serverVersion } from './data/database';
-import { POSTGRES } from './data/postgres';
 import { CACHE, ROOT, remove } from './folders';
 import { type Rules, race } from './measure/race';
 import { chart } from './report/chart';
-import { markdown } from './report/markdown';
+import { figuresTable, targetsTable } from './report/markdown';
 import { loadResult, type Result, resultFile, saveResult } from './results';
-import { SCENARIOS } from './scenarios';
+import { SECTIONS, type Section } from './scenarios';
 import type { Scenario } from './scenarios/scenario';
+import { releaseServices } from './services';
+
+const NAMES = SECTIONS.flatMap(({ scenarios }) => Object.keys(scenarios));
+const CHARTED = ['text', 'parquet', 'text-large', 'parquet-large', 'export', 'export-filled'];
 
 const USAGE = `Usage: npm run bench -- [OPTION]... [SCENARIO]...
 
   --rounds N       Run each command N times. The default is 3.
-  --once-over S    Do not repeat a command that takes over S seconds. The default is 60.
+  --once-over S    Do not repeat a command that takes over S seconds. The default is 60, and a slow peer runs once anyway.
   --without REGEX  Leave out the peers whose names match, such as 'Sqoop|Spark'.
   --scale X        Multiply the numbers of rows, splits and tables by X, such as 0.01 for a trial.
   --prepare        Install the peers and make the tables, but measure nothing.
-  --report         Print the saved results, and draw their chart.
+  --report         Print the saved results as the manual's tables, and draw their chart.
 
-The scenarios, all of which run by default: ${Object.keys(SCENARIOS).join(' ')}`;
+The scenarios, all of which run by default: ${NAMES.join(' ')}`;
 
 interface Options extends Rules {
   without?: RegExp;
@@ -33,8 +37,8 @@ interface Options extends Rules {
 
 function describeMachine(): string {
   const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
-  const servers = `${serverVersion()}, PostgreSQL ${POSTGRES.sql('SHOW server_version')}`;
-  return `${cpus().length} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.version}, ${servers}`;
+  const commit = execFileSync('git', ['log', '-1', '--format=%h'], { cwd: ROOT, encoding: 'utf8' }).trim();
+  return `${cpus().length} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.version}, ${serverVersion()}, at ${commit}`;
 }
 
 async function run(name: string, { without, scale, folder, ...rules }: Options): Promise<void> {
@@ -45,28 +49,39 @@ async function run(name: string, { without, scale, folder, ...rules }: Options):
   if (rules.rounds > 0) remove(resultFile(folder, name));
   mkdirSync(work, { recursive: true });
   const scaled = (count: number): number => Math.ceil(count * scale);
-  const { title, targets = [], cleanUp, contenders } = await (SCENARIOS[name] as Scenario)({ work, scaled });
+  const { scenarios, figures } = SECTIONS.find((section) => name in section.scenarios) as Section;
+  const { title, targets = [], rounds, cleanUp, contenders } = await (scenarios[name] as Scenario)({ work, scaled });
   const starters = contenders.filter(({ name, isPeer }) => !(isPeer && without?.test(name)));
 
   let result: Result | undefined;
-  for await (const entries of race(starters, rules)) {
+  for await (const entries of race(starters, { ...rules, rounds: Math.min(rules.rounds, rounds ?? Infinity) })) {
     result = { title, machine: describeMachine(), entries, targets };
     saveResult(folder, name, result);
   }
-  if (result) console.log(markdown(result));
+  if (result) console.log(`${figuresTable([result], figures)}\n`);
+  if (result?.targets.length) console.log(`${targetsTable([result])}\n`);
   await cleanUp?.();
   remove(work);
 }
 
 function report(names: string[], { scale, folder }: Options): void {
-  const results = names.flatMap((name) => loadResult(folder, name) ?? []);
+  const load = (some: string[]): Result[] =>
+    some.filter((name) => names.includes(name)).flatMap((name) => loadResult(folder, name) ?? []);
+  const results = load(NAMES);
   if (results.length === 0) throw new Error(`${folder} has no results. Run the benchmark first.`);
-  for (const machine of new Set(results.map((result) => result.machine))) console.log(`Measured on ${machine}.\n`);
-  for (const result of results) console.log(markdown(result));
+  console.log(`## Targets\n\n${targetsTable(results)}\n`);
+  for (const { heading, figures, scenarios } of SECTIONS) {
+    const some = load(Object.keys(scenarios));
+    if (some.length > 0) console.log(`## ${heading}\n\n${figuresTable(some, figures)}\n`);
+  }
+  for (const machine of new Set(results.map((result) => result.machine))) {
+    const measured = names.filter((name) => loadResult(folder, name)?.machine === machine);
+    console.error(`Measured on ${machine}: ${measured.join(' ')}`);
+  }
 
   // A trial's chart stays out of the manual.
   const file = join(scale === 1 ? join(ROOT, 'docs') : folder, 'performance.svg');
-  writeFileSync(file, chart(results.filter(({ entries }) => entries.some(({ isPeer }) => isPeer))));
+  writeFileSync(file, chart(load(CHARTED)));
   console.error(`Wrote ${file}.`);
 }
 
@@ -90,9 +105,9 @@ async function main(): Promise<void> {
   });
   if (values.help) return console.log(USAGE);
   const [rounds, onceOver, scale] = [Number(values.rounds), Number(values['once-over']), Number(values.scale)];
-  const names = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
+  const names = positionals.length > 0 ? positionals : NAMES;
   const isValid = Number.isInteger(rounds) && rounds > 0 && onceOver >= 0 && scale > 0;
-  if (!isValid || !names.every((name) => Object.hasOwn(SCENARIOS, name))) throw new Error(USAGE);
+  if (!isValid || !names.every((name) => NAMES.includes(name))) throw new Error(USAGE);
 
   const options: Options = {
     rounds: values.prepare ? 0 : rounds,
@@ -102,7 +117,7 @@ async function main(): Promise<void> {
     folder: join(CACHE, `scale-${scale}`),
   };
   if (values.report) return report(names, options);
-  for (const name of names) await run(name, options).catch(fail);
+  for (const name of names) await run(name, options).catch(fail).finally(releaseServices);
 }
 
 main().catch(fail);

@@ -3,18 +3,21 @@ import { join } from 'node:path';
 
 /** Each figure's name is its column's heading, and gives the decimals to print. */
 export const DECIMALS = {
-  Seconds: 1,
+  Seconds: 2,
   'CPU seconds': 1,
   "Database's CPU": 1,
   'Other CPU': 1,
   'Peak MB': 0,
-  'Planning seconds': 2,
   'Planning, % of the run': 1,
-  'ms a split': 1,
-  'ms a table': 1,
+  'ms for each': 1,
+  'ms for all': 1,
+  String: 1,
+  Decimal: 1,
+  Double: 1,
+  Timestamp: 1,
+  'Large integer': 1,
   'Written MB': 1,
   'Written, % of the table': 1,
-  'Rows written': 0,
   'Start-up left out': 1,
   'Seconds compared': 1,
   Histories: 0,
@@ -33,6 +36,8 @@ export interface Entry {
   failure?: string;
   wrongOutput?: string;
 }
+
+export const isDecant = ({ name }: Entry): boolean => name.startsWith('Decant');
 
 /** Met when a contender's figure is at most `limit`, or with `against`, at most `limit` times the lowest of theirs. */
 export interface Target {

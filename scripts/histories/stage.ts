@@ -10,7 +10,7 @@ import { createConnection } from 'mysql2/promise';
 import { withHive } from '../../lake/hive/client/session';
 import { parseHiveUrl } from '../../lake/hive/client/url';
 import { DecantPlugin } from '../../workers/plugin';
-import { startLoggingServer } from '../bench/data/logging-servers';
+import { releaseServices, useLoggingServer } from '../bench/services';
 import { TABLES } from './scenarios';
 
 export const TASK_QUEUE = 'decant';
@@ -45,8 +45,8 @@ export async function withStage(work: (stage: Stage) => Promise<void>): Promise<
   try {
     await createDatabase(MYSQL_URL, name, cleanUps);
     await createHiveDatabase(HIVE_URL, name, cleanUps);
-    const logging = startLoggingServer('mariadb');
-    cleanUps.push(logging.stop);
+    const logging = useLoggingServer('mariadb');
+    cleanUps.push(releaseServices);
     const logged = { url: `jdbc:mysql://127.0.0.1:${logging.port}/${name}`, username: 'root' };
     const write = await createDatabase(logged.url.replace(name, 'mysql'), name, cleanUps);
     const connection = await startTemporal(cleanUps);

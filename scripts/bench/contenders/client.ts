@@ -1,5 +1,4 @@
 import { clientText } from '../data/readers';
-import type { Command } from '../measure/execute';
 import type { Contender } from '../measure/race';
 import { type ExportTask, exportingPeer, type ImportTask, importingPeer } from './tasks';
 
@@ -13,15 +12,11 @@ export function clients(task: ImportTask): Contender {
   return importingPeer('`mariadb` clients', task, clientText, ...commands);
 }
 
-function load({ table }: ExportTask, files: string[]): Command {
-  const statements = files.map((file) => `LOAD DATA LOCAL INFILE '${file}' INTO TABLE ${table.name};`);
-  return { argv: table.database.client('--local-infile', '--execute', statements.join('')) };
-}
-
-export function loadDataInTurn(task: ExportTask): Contender {
-  return exportingPeer('`LOAD DATA`, one at a time', task, load(task, task.files));
-}
-
-export function loadDataAtOnce(task: ExportTask): Contender {
-  return exportingPeer('`LOAD DATA`, side by side', task, ...task.files.map((file) => load(task, [file])));
+/** The least that an export can cost: a client for each file, side by side, with no check of a value. */
+export function loadData(task: ExportTask): Contender {
+  const { database, name } = task.table;
+  const commands = task.files.map((file) => ({
+    argv: database.client('--local-infile', '--execute', `LOAD DATA LOCAL INFILE '${file}' INTO TABLE ${name}`),
+  }));
+  return { ...exportingPeer('`LOAD DATA`, side by side', task, ...commands), isPeer: false };
 }

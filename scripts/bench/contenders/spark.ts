@@ -10,14 +10,13 @@ const NAME = 'Spark JDBC';
 const CATALOG = {
   'spark.sql.catalog.lake': 'org.apache.iceberg.spark.SparkCatalog',
   'spark.sql.catalog.lake.type': 'rest',
-  'spark.sql.catalog.lake.uri': process.env.ICEBERG_URL,
 };
 
 /** Spark in local mode, with a task for each connection. The script has the JDBC settings. */
 function spark(
   job: string,
   { table, connections, work }: ImportTask | ExportTask,
-  dir: string,
+  dir?: string,
   into?: string,
 ): Command {
   const home = install(job === 'iceberg' ? 'spark-iceberg' : 'spark');
@@ -33,7 +32,7 @@ function spark(
     'spark.local.dir': `${work}/spark`,
     'spark.sql.warehouse.dir': `${work}/spark`,
     'spark.sql.parquet.outputTimestampType': 'TIMESTAMP_MICROS',
-    ...(job === 'iceberg' && CATALOG),
+    ...(job === 'iceberg' && { ...CATALOG, 'spark.sql.catalog.lake.uri': process.env.ICEBERG_URL }),
   };
   return {
     argv: [

@@ -11,7 +11,8 @@ export function importFlags({ table, connections, filter, destination }: ImportT
   const source = filter
     ? ['--query', `SELECT * FROM ${table.name} WHERE ${filter} AND $CONDITIONS`, '--split-by', 'id']
     : ['--table', table.name];
-  return [...loginFlags(table.database, connections), ...source, '--target-dir', destination.url];
+  const target = destination.url ? ['--target-dir', destination.url] : [];
+  return [...loginFlags(table.database, connections), ...source, ...target];
 }
 
 export function exportFlags({ table, connections, dir }: ExportTask): string[] {

@@ -1,3 +1,6 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync } from 'node:fs';
+import { basename } from 'node:path';
 import { backslashedQuotes, mysqldumpValues } from '../data/readers';
 import { ROOT } from '../folders';
 import type { Command } from '../measure/execute';
@@ -51,9 +54,9 @@ export function sqoop(
 export const SQOOP_QUOTING = ['--optionally-enclosed-by', '"', '--escaped-by', '\\'];
 
 /** Sqoop streams MySQL's rows by default. */
-export function sqoopImport(task: ImportTask, name = 'Sqoop'): Contender {
+export function sqoopImport(task: ImportTask): Contender {
   const flags = [...importFlags(task), ...SQOOP_QUOTING];
-  return importingPeer(name, task, backslashedQuotes, sqoop('import', task, flags));
+  return importingPeer('Sqoop', task, backslashedQuotes, sqoop('import', task, flags));
 }
 
 /** With --mysql-delimiters, Sqoop copies mysqldump's output without parsing it. */
@@ -66,6 +69,14 @@ export function sqoopExport(task: ExportTask): Contender {
   return exportingPeer('Sqoop', task, sqoop('export', task, exportFlags(task)));
 }
 
+/**
+ * Sqoop reads UTF-8 and sends mysqlimport Latin-1, with `?` for every other character, and no option changes that. So it is
+ * given files in which each byte of the input is a character of its own, and sends those bytes.
+ */
 export function sqoopDirectExport(task: ExportTask): Contender {
-  return exportingPeer('Sqoop `--direct`', task, sqoop('export', task, [...exportFlags(task), '--direct']));
+  const dir = mkdtempSync(`${task.work}/latin-`);
+  for (const file of task.files) {
+    execFileSync('iconv', ['--from-code=latin1', '--to-code=utf8', `--output=${dir}/${basename(file)}`, file]);
+  }
+  return exportingPeer('Sqoop `--direct`', task, sqoop('export', task, [...exportFlags({ ...task, dir }), '--direct']));
 }

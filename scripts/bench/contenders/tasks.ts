@@ -24,6 +24,7 @@ export interface ExportTask extends Task {
   /** The folder of `files`, which have tabs between values and `\N` for NULL. */
   dir: string;
   files: string[];
+  reset(): void;
   check(): void;
 }
 
@@ -35,12 +36,12 @@ export function importingPeer(name: string, task: ImportTask, reader: Reader, ..
     commands,
     reset: () => destination.clear(),
     async check(): Promise<void> {
-      await destination.fetch?.();
-      await task.check(destination.dir, reader);
+      await destination.fetch?.(destination.dir);
+      await task.check(destination.dir, destination.reader ?? reader);
     },
   };
 }
 
-export function exportingPeer(name: string, { table, check }: ExportTask, ...commands: Command[]): Contender {
-  return { name, isPeer: true, commands, reset: () => void table.database.sql(`TRUNCATE ${table.name}`), check };
+export function exportingPeer(name: string, { reset, check }: ExportTask, ...commands: Command[]): Contender {
+  return { name, isPeer: true, commands, reset, check };
 }

@@ -4,6 +4,9 @@ import { createWriteStream, readFileSync } from 'node:fs';
 
 export const { hostname: HOST, port: PORT } = new URL((process.env.MYSQL_URL as string).replace('jdbc:', ''));
 
+/** What a careful user gives Connector/J. Without the last, it sends a batch one row at a time. */
+const URL_OPTIONS = 'useSSL=false&characterEncoding=UTF-8&rewriteBatchedStatements=true';
+
 const CLIENT_FLAGS = [
   '--no-defaults',
   `--host=${HOST}`,
@@ -34,7 +37,7 @@ export class Database {
     readonly port: string | number = PORT,
   ) {
     this.name = `decant_bench_${suffix}`;
-    this.url = `jdbc:mysql://${HOST}:${port}/${this.name}?useSSL=false`;
+    this.url = `jdbc:mysql://${HOST}:${port}/${this.name}?${URL_OPTIONS}`;
     sql(`CREATE DATABASE IF NOT EXISTS ${this.name} CHARACTER SET utf8mb4`, port);
   }
 

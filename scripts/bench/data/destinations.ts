@@ -1,21 +1,25 @@
-import { cpSync, mkdirSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { cpSync, mkdirSync, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { remove } from '../folders';
+import type { Reader } from './readers';
 
 export interface Destination {
-  url: string;
-  /** The local folder that holds the files, once `fetch` has run. */
-  dir: string;
-  /** What Decant needs beside `--target-dir`. */
+  /** Its `--target-dir`. */
+  url?: string;
+  /** What else Decant needs. */
   flags?: string[];
-  fetch?(): Promise<void>;
-  /** Removes the files, and the journal beside them. */
+  /** The local folder that holds the rows, once `fetch` has run. */
+  dir: string;
+  fetch?(dir: string): Promise<void> | void;
+  /** For what `fetch` writes, if that is not a copy of the contender's files. */
+  reader?: Reader;
+  /** Removes the rows, and the journal beside them. */
   clear(): Promise<void> | void;
 }
 
 /** One whose files are local. */
 export interface LocalDestination extends Destination {
+  url: string;
   /** Holds the files and the journal, and nothing else. */
   root: string;
   /** Copies all of it aside, and gives a function that puts it back. */
@@ -43,34 +47,12 @@ export function localFolder(work: string): LocalDestination {
   };
 }
 
-export function hdfsFolder(work: string): Destination {
-  const local = localFolder(work);
-  const parent = `/tmp/decant-bench-${basename(dirname(work))}`;
-  return {
-    url: `${process.env.HDFS_URL}${parent}/table`,
-    dir: local.dir,
-    async fetch(): Promise<void> {
-      mkdirSync(local.dir);
-      const listing = await webHdfs('GET', `${parent}/table`, 'op=LISTSTATUS');
-      const { FileStatuses } = (await listing.json()) as { FileStatuses: { FileStatus: { pathSuffix: string }[] } };
-      for (const { pathSuffix } of FileStatuses.FileStatus) {
-        const file = await webHdfs('GET', `${parent}/table/${pathSuffix}`, 'op=OPEN');
-        await writeFile(join(local.dir, pathSuffix), file.body ?? '');
-      }
-    },
-    async clear(): Promise<void> {
-      local.clear();
-      await webHdfs('DELETE', parent, 'op=DELETE&recursive=true');
-    },
-  };
+export type Sizes = [path: string, bytes: number][];
+
+export function sizesOfFiles(root: string, ending = ''): Sizes {
+  const paths = readdirSync(root, { recursive: true, encoding: 'utf8' }).map((name) => join(root, name));
+  const files = paths.filter((path) => path.endsWith(ending) && statSync(path).isFile());
+  return files.map((path) => [path, statSync(path).size]);
 }
 
-async function webHdfs(method: string, path: string, query: string): Promise<Response> {
-  // The HDFS service has WebHDFS one port below the NameNode's own.
-  const { hostname, port } = new URL(process.env.HDFS_URL as string);
-  const response = await fetch(`http://${hostname}:${Number(port) - 1}/webhdfs/v1${path}?${query}&user.name=hdfs`, {
-    method,
-  });
-  if (!response.ok) throw new Error(`${query} of ${path}: ${await response.text()}`);
-  return response;
-}
+export const totalBytes = (files: Sizes): number => files.reduce((sum, [, bytes]) => sum + bytes, 0);

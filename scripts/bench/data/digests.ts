@@ -7,20 +7,23 @@ import type { Column, Table } from './table';
 
 // A digest is the number of rows and a sum of their hashes, which no order of the rows changes.
 
-/** DuckDB reads the files, and shares no code with Decant's writers. */
-export async function digestFiles(dir: string, reader: Reader, columns: Column[]): Promise<string> {
+export async function inDuckDb(statement: string): Promise<unknown[][]> {
   const instance = await DuckDBInstance.create(undefined, { autoinstall_known_extensions: 'false' });
   const connection = await instance.connect();
   try {
     await connection.run("SET TimeZone = 'UTC'");
-    const result = await connection.runAndReadAll(
-      `SELECT count(*), sum(hash(${columns.map(({ name }) => name)})) FROM (${reader(dir, columns)})`,
-    );
-    return result.getRows().flat().join(' rows, hash ');
+    return (await connection.runAndReadAll(statement)).getRows();
   } finally {
     connection.closeSync();
     instance.closeSync();
   }
+}
+
+/** DuckDB reads the files, and shares no code with Decant's writers. */
+export async function digestFiles(dir: string, reader: Reader, columns: Column[]): Promise<string> {
+  const names = columns.map(({ name }) => name);
+  const rows = await inDuckDb(`SELECT count(*), sum(hash(${names})) FROM (${reader(dir, columns)})`);
+  return rows.flat().join(' rows, hash ');
 }
 
 export function compare(found: string, expected: string): void {
@@ -40,11 +43,16 @@ export async function expectFiles(table: Table, work: string, where = 'TRUE'): P
   return async (dir, reader) => compare(await digestFiles(dir, reader, table.columns), expected);
 }
 
-/** Gives a check that the table `copy` holds exactly the rows of `query`, which reads `table`. */
+/** Gives a check that the table `copy` holds exactly the rows of `query`, which reads `table`, and has kept its indexes. */
 export async function expectTable(table: Table, query: string, copy: string): Promise<() => void> {
   const hash = `CRC32(CONCAT_WS('|', ${table.columns.map(({ name }) => name)}))`;
   const digest = (from: string): string =>
     table.database.sql(`SELECT CONCAT(COUNT(*), ' rows, hash ', COALESCE(SUM(${hash}), 0)) FROM ${from}`);
   const expected = await table.remember(query, () => digest(`(${query}) source`));
-  return () => compare(digest(copy), expected);
+  const definition = (): string => table.database.sql(`SHOW CREATE TABLE ${copy}`);
+  const before = definition();
+  return () => {
+    compare(digest(copy), expected);
+    compare(definition(), before);
+  };
 }

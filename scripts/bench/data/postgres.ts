@@ -6,8 +6,6 @@ import { compare, digestFiles, type FilesCheck } from './digests';
 import { psqlCsv } from './readers';
 import type { Column } from './table';
 
-const { hostname, port: PORT } = new URL((process.env.POSTGRES_URL as string).replace('jdbc:', ''));
-
 /** As DuckDB reads the table `item`. */
 export const ITEM_COLUMNS: Column[] = Object.entries({
   id: 'BIGINT',
@@ -28,9 +26,9 @@ export class PostgresDatabase {
   readonly uri: string;
   readonly url: string;
 
-  constructor(name: string, port: string | number = PORT) {
-    this.uri = `postgresql://postgres@${hostname}:${port}/${name}`;
-    this.url = `jdbc:postgresql://${hostname}:${port}/${name}`;
+  constructor(name: string, port: number) {
+    this.uri = `postgresql://postgres@127.0.0.1:${port}/${name}`;
+    this.url = `jdbc:postgresql://127.0.0.1:${port}/${name}`;
   }
 
   /** The command line of `psql`. */
@@ -50,11 +48,7 @@ export class PostgresDatabase {
   }
 }
 
-export const POSTGRES = new PostgresDatabase('postgres');
-
-export const postmasterId = (): number => Number.parseInt(POSTGRES.sql("SELECT pg_read_file('postmaster.pid')"), 10);
-
-export function postgresItem(rows: number, port?: number): PostgresDatabase {
+export function postgresItem(rows: number, port: number): PostgresDatabase {
   const name = `decant_bench_${rows}`;
   const server = new PostgresDatabase('postgres', port);
   if (!server.sql(`SELECT 1 FROM pg_database WHERE datname = '${name}'`)) server.sql(`CREATE DATABASE ${name}`);

@@ -26,8 +26,16 @@ export const backslashedQuotes = quoted('\\');
 
 export const psqlCsv: Reader = (dir, columns) => `FROM ${csv(`${dir}/*`, columns, `quote = '"', escape = '"'`)}`;
 
+/** A row as the `mariadb` client prints it. */
+export const clientLine = (values: (string | undefined)[]): string =>
+  `${values.map((value) => value?.replaceAll('\n', '\\n') ?? 'NULL').join('\t')}\n`;
+
 export const clientText: Reader = (dir, columns) =>
-  select(columns, unescaped, csv(`${dir}/*`, columns, `delim = '\t', quote = '', nullstr = 'NULL'`));
+  select(columns, unescaped, csv(`${dir}/[!._]*`, columns, `delim = '\t', quote = '', nullstr = 'NULL'`));
+
+/** Reads one file of an export's input. */
+export const loadDataText: Reader = (file, columns) =>
+  `FROM ${csv(file, columns, `delim = '\t', quote = '', nullstr = '\\N'`)}`;
 
 export const mysqldumpValues: Reader = (dir, columns) =>
   select(columns, unescaped, csv(`${dir}/part-*`, columns, `quote = '''', escape = '''', nullstr = 'NULL'`));

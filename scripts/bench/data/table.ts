@@ -27,6 +27,8 @@ export function evenRanges(rows: number, count: number): string[] {
 
 /** A table with the primary key `id`. */
 export class Table {
+  /** By column, in their order. */
+  readonly sqlTypes: Map<string, string>;
   readonly columns: Column[];
 
   constructor(
@@ -34,12 +36,9 @@ export class Table {
     readonly name: string,
     readonly rows: number,
   ) {
-    this.columns = this.describe('columns', 'column_name, data_type', 'ORDER BY ordinal_position')
-      .split('\n')
-      .map((line) => {
-        const [name, type] = line.split('\t') as [string, string];
-        return { name, type: DUCKDB_TYPES[type] as string };
-      });
+    const lines = this.describe('columns', 'column_name, data_type', 'ORDER BY ordinal_position').split('\n');
+    this.sqlTypes = new Map(lines.map((line) => line.split('\t') as [string, string]));
+    this.columns = [...this.sqlTypes].map(([name, type]) => ({ name, type: DUCKDB_TYPES[type] as string }));
   }
 
   ranges(count: number): string[] {

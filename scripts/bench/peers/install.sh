@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs a peer into the current folder, unless it is there already: install.sh sqoop|spark|spark-iceberg|python|postgres|mydumper|debezium
+# Installs a peer into the current folder, unless it is there already: install.sh NAME
 set -euo pipefail
 name=$1
 peers=$(cd "$(dirname "$0")" && pwd)

@@ -1,4 +1,4 @@
-import { type Entry, figureOf, type Result } from '../results';
+import { type Entry, figureOf, isDecant, type Result } from '../results';
 
 const PANEL_WIDTH = 440;
 const LABEL_WIDTH = 175;
@@ -14,11 +14,16 @@ function text(x: number, y: number, content: string, attributes = ''): string {
 }
 
 function bar(entry: Entry, y: number, longest: number): string[] {
-  const label = text(LABEL_WIDTH - 8, y, entry.name, `text-anchor="end"${entry.isPeer ? '' : ' font-weight="bold"'}`);
+  const label = text(
+    LABEL_WIDTH - 8,
+    y,
+    entry.name,
+    `text-anchor="end"${isDecant(entry) ? ' font-weight="bold"' : ''}`,
+  );
   if (entry.runs.length === 0) return [label, text(LABEL_WIDTH, y, 'failed')];
   const seconds = figureOf(entry, 'Seconds');
   const width = Math.ceil((seconds / longest) * LONGEST_BAR);
-  const colour = entry.isPeer ? PEER_COLOUR : DECANT_COLOUR;
+  const colour = isDecant(entry) ? DECANT_COLOUR : PEER_COLOUR;
   return [
     label,
     `<rect x="${LABEL_WIDTH}" y="${y - 11}" width="${width}" height="14" rx="2" fill="${colour}"/>`,

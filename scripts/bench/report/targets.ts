@@ -16,7 +16,7 @@ export function judge({ of, figure, limit, against }: Target, entries: Entry[]):
   const [best] = rivals.sort((a, b) => figureOf(a, figure) - figureOf(b, figure));
   if (!best) return { measured: 'Nothing to compare with', met: 'Unknown' };
   const ratio = own / figureOf(best, figure);
-  const measured = `${ratio.toFixed(2)} times ${best.name}`;
+  const measured = `${ratio.toFixed(2)} times ${best.name.replace(/^The /, 'the ')}`;
   if (ratio > limit) return { measured, met: 'No' };
   return { measured, met: rivals.length === against.length ? 'Yes' : 'Unknown' };
 }

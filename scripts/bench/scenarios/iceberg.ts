@@ -1,14 +1,13 @@
-import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
 import { decantImport } from '../contenders/decant';
 import { sparkIceberg } from '../contenders/spark';
+import { sizesOfFiles, totalBytes } from '../data/destinations';
 import { expectFiles } from '../data/digests';
-import { ICEBERG_URL, icebergTable } from '../data/iceberg';
+import { icebergTable } from '../data/iceberg';
 import { item } from '../data/samples';
 import { Table } from '../data/table';
 import type { Command } from '../measure/execute';
 import type { Contender } from '../measure/race';
-import { mergeOfEdits } from './incremental';
+import { mergeOfEdits } from './merge';
 import { importTask, type Scenario, SMALL, spell, timeTarget } from './scenario';
 
 const [EARLY_RUN, LATE_RUN] = [5, 500];
@@ -31,20 +30,13 @@ export const iceberg: Scenario = async ({ work, scaled }) => {
   };
 };
 
-function sizesOfFiles(root: string): [path: string, bytes: number][] {
-  const paths = readdirSync(root, { recursive: true, encoding: 'utf8' }).map((name) => join(root, name));
-  return paths.filter((path) => statSync(path).isFile()).map((path) => [path, statSync(path).size]);
-}
-
-const total = (files: [string, number][]): number => files.reduce((sum, [, bytes]) => sum + bytes, 0);
-
 export const icebergMerge: Scenario = async (setting) => {
   const destination = await icebergTable(setting.work, 'edited');
   const { rows, merging, afresh, cleanUp } = await mergeOfEdits(setting, destination);
   const before = new Map(sizesOfFiles(destination.root));
-  const tableBytes = total([...before].filter(([path]) => path.endsWith('.parquet')));
+  const tableBytes = totalBytes(sizesOfFiles(destination.root, '.parquet'));
   const inspect: Contender['inspect'] = async () => {
-    const written = total(sizesOfFiles(destination.root).filter(([path, bytes]) => before.get(path) !== bytes));
+    const written = totalBytes(sizesOfFiles(destination.root).filter(([path, bytes]) => before.get(path) !== bytes));
     return { 'Written MB': written / 1e6, 'Written, % of the table': (100 * written) / tableBytes };
   };
   return {
@@ -78,12 +70,12 @@ async function runsFrom(first: number, name: string, source: Table, work: string
     destination,
     check: async (dir, reader) => (await expectFiles(source, work, `id <= ${copied}`))(dir, reader),
   });
-  const contender = decantImport(`From run ${first}`, task, '--incremental', 'append', '--check-column', 'id');
+  const contender = decantImport(`Decant, from run ${first}`, task, '--incremental', 'append', '--check-column', 'id');
 
   async function runEarlierOnes(): Promise<void> {
     const { repeatImport } = await import('../contenders/warm-worker.js');
     const databases = { bench: { url: database.url, username: 'root' } };
-    const config = { databases, stores: ['file:///'], iceberg: { url: ICEBERG_URL } };
+    const config = { databases, stores: ['file:///'], iceberg: { url: destination.catalogUrl } };
     await destination.clear();
     await repeatImport(contender.commands[0] as Command, config, async (run) => {
       for (let number = 1, start = performance.now(); number < first; number++) {

@@ -5,93 +5,83 @@ import { connectorx, duckdb } from '../contenders/python';
 import { sparkParquet, sparkText } from '../contenders/spark';
 import { sqoopDirectImport, sqoopImport } from '../contenders/sqoop';
 import type { ImportTask } from '../contenders/tasks';
-import { hdfsFolder } from '../data/destinations';
+import { wire } from '../contenders/wire';
 import { item, largeValues, wide } from '../data/samples';
 import type { Table } from '../data/table';
 import type { Contender } from '../measure/race';
-import { importTask, LARGE, type Scenario, SMALL, spell, timeTarget } from './scenario';
+import { importTask, LARGE, memoryTarget, type Scenario, SMALL, spell, timeTarget } from './scenario';
 
 const WIDE_ROWS = 140_000;
 const LARGE_VALUES = 300;
+const AHEAD = 'Ahead of every peer';
 
-function textWriters(task: ImportTask): [decant: Contender, sqoop: Contender, spark: Contender, ...Contender[]] {
-  return [
-    decantImport('Decant', task),
-    sqoopImport(task),
-    sparkText(task),
-    sqoopDirectImport(task),
-    mydumper(task),
-    clients(task),
-  ];
+type Peer = (task: ImportTask) => Contender;
+
+export interface Format {
+  name: string;
+  flags: string[];
+  fastest: Peer;
+  second: Peer;
+  /** Several times as slow as those two, so they run only in `ordinaryImport`. */
+  onJvm: Peer[];
 }
 
-function parquetWriters(task: ImportTask): [decant: Contender, ...Contender[]] {
-  return [decantImport('Decant', task, '--as-parquetfile'), sparkParquet(task), duckdb(task), connectorx(task)];
-}
-
-export const text: Scenario = async ({ work, scaled }) => {
-  const contenders = textWriters(await importTask(item(scaled(SMALL)), work));
-  const [decant, sqoop, spark] = contenders;
-  return {
-    title: `${spell(scaled(SMALL))} rows to text`,
-    contenders,
-    targets: [
-      timeTarget("A third of Sqoop's time", decant, 1 / 3, [sqoop]),
-      timeTarget("A third of Spark's time", decant, 1 / 3, [spark]),
-    ],
-  };
+export const TEXT: Format = {
+  name: 'text',
+  flags: [],
+  fastest: mydumper,
+  second: clients,
+  onJvm: [sqoopDirectImport, sqoopImport, sparkText],
 };
 
-export const textLarge: Scenario = async ({ work, scaled }) => {
-  const [decant, ...peers] = textWriters(await importTask(item(scaled(LARGE)), work));
-  return {
-    title: `${spell(scaled(LARGE))} rows to text`,
-    contenders: [decant, ...peers],
-    targets: [timeTarget('Ahead of every peer', decant, 1, peers)],
-  };
+export const PARQUET: Format = {
+  name: 'Parquet',
+  flags: ['--as-parquetfile'],
+  fastest: duckdb,
+  second: connectorx,
+  onJvm: [sparkParquet],
 };
 
-export const parquet: Scenario = async ({ work, scaled }) => ({
-  title: `${spell(scaled(SMALL))} rows to snappy Parquet`,
-  contenders: parquetWriters(await importTask(item(scaled(SMALL)), work)),
-});
-
-export const parquetLarge: Scenario = async ({ work, scaled }) => {
-  const [decant, ...peers] = parquetWriters(await importTask(item(scaled(LARGE)), work));
-  return {
-    title: `${spell(scaled(LARGE))} rows to snappy Parquet`,
-    contenders: [decant, ...peers],
-    targets: [
-      timeTarget('Ahead of every peer', decant, 1, peers),
-      { says: 'Under 1,000 MB', of: decant.name, figure: 'Peak MB', limit: 1000 },
-    ],
-  };
-};
-
-function shaped(shape: string, sample: (rows: number) => Table, rows: number, format: 'text' | 'Parquet'): Scenario {
+export function ordinaryImport({ name, flags, fastest, second, onJvm }: Format): Scenario {
   return async ({ work, scaled }) => {
-    const task = await importTask(sample(scaled(rows)), work);
+    const task = await importTask(item(scaled(SMALL)), work);
+    const decant = decantImport('Decant', task, ...flags);
+    const peers = [fastest, second, ...onJvm].map((peer) => peer(task));
     return {
-      title: `${spell(scaled(rows))} rows of ${shape} to ${format}`,
-      contenders: format === 'text' ? textWriters(task) : parquetWriters(task),
+      title: `${spell(scaled(SMALL))} rows to ${name}`,
+      contenders: [decant, await wire(task), ...peers],
+      targets: [timeTarget(AHEAD, decant, 1, peers)],
     };
   };
 }
 
-export const wideText = shaped('200 columns', wide, WIDE_ROWS, 'text');
-export const wideParquet = shaped('200 columns', wide, WIDE_ROWS, 'Parquet');
-export const largeValuesText = shaped('1 MB', largeValues, LARGE_VALUES, 'text');
-export const largeValuesParquet = shaped('1 MB', largeValues, LARGE_VALUES, 'Parquet');
-
-export const hdfs: Scenario = async ({ work, scaled }) => {
-  const destination = hdfsFolder(work);
-  const task = await importTask(item(scaled(SMALL)), work, { destination });
-  return {
-    title: `${spell(scaled(SMALL))} rows to text on HDFS`,
-    contenders: [decantImport('Decant', task), sqoopImport(task), sqoopDirectImport(task), sparkText(task)],
-    cleanUp: () => destination.clear(),
+export function largeImport({ name, flags, fastest }: Format): Scenario {
+  return async ({ work, scaled }) => {
+    const task = await importTask(item(scaled(LARGE)), work);
+    const [decant, floor] = [decantImport('Decant', task, ...flags), await wire(task)];
+    return {
+      title: `${spell(scaled(LARGE))} rows to ${name}`,
+      contenders: [decant, floor, fastest(task)],
+      targets: [timeTarget('Within 1.25 times the wire', decant, 1.25, [floor]), memoryTarget(decant, 1000)],
+    };
   };
-};
+}
+
+function shaped(shape: string, sample: (rows: number) => Table, rows: number, format: Format): Scenario {
+  return async ({ work, scaled }) => {
+    const task = await importTask(sample(scaled(rows)), work);
+    const decant = decantImport('Decant', task, ...format.flags);
+    const peers = [format.fastest(task), format.second(task)];
+    return {
+      title: `${shape} to ${format.name}`,
+      contenders: [decant, ...peers],
+      targets: [timeTarget(AHEAD, decant, 1, peers)],
+    };
+  };
+}
+
+export const wideImport = (format: Format): Scenario => shaped('200 columns', wide, WIDE_ROWS, format);
+export const valuesImport = (format: Format): Scenario => shaped('1 MB values', largeValues, LARGE_VALUES, format);
 
 export const tenRows: Scenario = async ({ work }) => {
   const task = await importTask(item(10), work);
@@ -99,6 +89,6 @@ export const tenRows: Scenario = async ({ work }) => {
   return {
     title: '10 rows to text',
     contenders: [decant, sqoop],
-    targets: [timeTarget("Half of Sqoop's time", decant, 1 / 2, [sqoop])],
+    targets: [timeTarget("0.15 of Sqoop's time", decant, 0.15, [sqoop])],
   };
 };

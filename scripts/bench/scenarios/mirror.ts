@@ -3,7 +3,6 @@ import { type Changes, debeziumFromHere } from '../contenders/debezium';
 import { decant } from '../contenders/decant';
 import { expectFiles, type FilesCheck } from '../data/digests';
 import { icebergTable } from '../data/iceberg';
-import { type LoggingServer, startLoggingServer } from '../data/logging-servers';
 import { expectPostgresItem, postgresItem } from '../data/postgres';
 import { snappyParquet } from '../data/readers';
 import { item } from '../data/samples';
@@ -11,6 +10,7 @@ import type { Table } from '../data/table';
 import { execute } from '../measure/execute';
 import type { Contender } from '../measure/race';
 import type { Figures } from '../results';
+import { type Service, useLoggingServer } from '../services';
 import { CONNECTIONS, type Contest, type Scenario, SMALL, spell } from './scenario';
 
 const ONE_TRANSACTION = 5_000_000;
@@ -18,7 +18,7 @@ const ONE_TRANSACTION = 5_000_000;
 /** `item`, on a server of its own that keeps a log. */
 interface Source {
   name: string;
-  server: LoggingServer;
+  server: Service;
   login: string[];
   sql(statement: string): unknown;
   /** Of the rows that it has now. */
@@ -28,7 +28,7 @@ interface Source {
 }
 
 function onMariaDb(rows: number, work: string): Source & { table: Table } {
-  const server = startLoggingServer('mariadb');
+  const server = useLoggingServer('mariadb');
   const table = item(rows, server.port);
   const { database } = table;
   database.sql('RESET MASTER');
@@ -43,7 +43,7 @@ function onMariaDb(rows: number, work: string): Source & { table: Table } {
 }
 
 function onPostgres(rows: number, work: string): Source {
-  const server = startLoggingServer('postgres');
+  const server = useLoggingServer('postgres');
   const database = postgresItem(rows, server.port);
   return {
     name: 'PostgreSQL',
@@ -86,18 +86,15 @@ async function mirrorOf(source: Source, work: string, change: () => unknown): Pr
       for (const restore of restorers) await restore?.();
     },
     async inspect(stdout): Promise<Figures> {
-      const { mirror, rows }: ImportResult = JSON.parse(stdout);
+      const { mirror }: ImportResult = JSON.parse(stdout);
       if (mirror?.copiedBecause) throw new Error(`It copied the table, since ${mirror.copiedBecause}.`);
-      return { 'Rows written': rows };
+      return {};
     },
     async check(): Promise<void> {
-      await destination.fetch?.();
+      await destination.fetch?.(destination.dir);
       await checkFiles(destination.dir, snappyParquet);
     },
-    async cleanUp(): Promise<void> {
-      await destination.clear();
-      source.server.stop();
-    },
+    cleanUp: async () => destination.clear(),
   };
 }
 
@@ -135,7 +132,6 @@ export const mirror: Scenario = async ({ work, scaled }) => {
   });
   const inspect: Contender['inspect'] = async (stdout, seconds) => ({
     ...(await own.inspect?.(stdout, seconds)),
-    'Start-up left out': 0,
     'Seconds compared': seconds,
   });
   const peer = { ...debezium(changes), serverId: own.serverId };

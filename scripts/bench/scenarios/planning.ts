@@ -1,5 +1,4 @@
 import { decantImport } from '../contenders/decant';
-import { sqoopImport } from '../contenders/sqoop';
 import { item, skewed } from '../data/samples';
 import { planningSeconds } from '../measure/history';
 import type { Contender } from '../measure/race';
@@ -12,12 +11,7 @@ export const skew: Scenario = async ({ work, scaled }) => {
   const onSkewed = decantImport('Decant, skewed keys', skewedKeys);
   return {
     title: `${spell(scaled(SMALL))} rows to text at \`-m 4\``,
-    contenders: [
-      onEven,
-      onSkewed,
-      sqoopImport(evenKeys, 'Sqoop, even keys'),
-      sqoopImport(skewedKeys, 'Sqoop, skewed keys'),
-    ],
+    contenders: [onEven, onSkewed],
     targets: [timeTarget('Skewed keys within 15% of even keys', onSkewed, 1.15, [onEven])],
   };
 };
@@ -28,12 +22,12 @@ export const query: Scenario = async ({ work, scaled }) => {
     ...decantImport('Decant', task),
     async inspect(stdout, seconds) {
       const planning = await planningSeconds(JSON.parse(stdout).workflowId);
-      return { 'Planning seconds': planning, 'Planning, % of the run': (100 * planning) / seconds };
+      return { 'Planning, % of the run': (100 * planning) / seconds };
     },
   };
   return {
     title: `A \`--query\` for 60% of ${spell(scaled(SMALL))} rows`,
-    contenders: [decant, sqoopImport(task)],
+    contenders: [decant],
     targets: [{ says: 'Planning under 5% of the run', of: decant.name, figure: 'Planning, % of the run', limit: 5 }],
   };
 };

@@ -9,8 +9,8 @@ import { backslashedQuotes, psqlCsv, type Reader, rfc4180, snappyParquet } from 
 import { evenRanges } from '../data/table';
 import type { Command } from '../measure/execute';
 import type { Contender } from '../measure/race';
-import type { Target } from '../results';
-import { CONNECTIONS, LARGE, type Scenario, type Setting, spell, timeTarget } from './scenario';
+import { useService } from '../services';
+import { CONNECTIONS, memoryTarget, type Scenario, type Setting, SMALL, spell, TINY, timeTarget } from './scenario';
 
 const loginTo = ({ url }: PostgresDatabase): string[] => [
   '--connect',
@@ -20,12 +20,6 @@ const loginTo = ({ url }: PostgresDatabase): string[] => [
   '-m',
   `${CONNECTIONS}`,
 ];
-const underMb = (limit: number, { name }: Contender): Target => ({
-  says: `Under ${limit} MB`,
-  of: name,
-  figure: 'Peak MB',
-  limit,
-});
 
 interface Importers {
   title: string;
@@ -39,9 +33,10 @@ interface Importers {
 }
 
 /** The contenders of an import. Their files must hold the rows that `psql` prints. */
-async function importers({ work, scaled }: Setting, size = LARGE): Promise<Importers> {
-  const rows = scaled(size);
-  const database = postgresItem(rows);
+async function importers({ work, scaled }: Setting): Promise<Importers> {
+  const rows = scaled(SMALL);
+  const { port, processId } = useService('postgres');
+  const database = postgresItem(rows, port);
   const { dir, url, clear } = localFolder(work);
   const checkFiles = await expectPostgresItem(database, work);
 
@@ -49,6 +44,7 @@ async function importers({ work, scaled }: Setting, size = LARGE): Promise<Impor
     name,
     isPeer: true,
     commands,
+    serverId: processId,
     reset: clear,
     check: () => checkFiles(dir, reader),
   });
@@ -78,7 +74,7 @@ export const postgresText: Scenario = async (setting) => {
   return {
     title: `${title} to text`,
     contenders: [first, psql],
-    targets: [timeTarget('No slower than `psql`', first, 1, [psql]), underMb(700, first)],
+    targets: [timeTarget('No slower than `psql`', first, 1, [psql]), memoryTarget(first, 700)],
   };
 };
 
@@ -90,33 +86,43 @@ export const postgresParquet: Scenario = async (setting) => {
   );
   const first = own(snappyParquet, '--as-parquetfile');
   return {
-    title: `${title} to snappy Parquet`,
+    title: `${title} to Parquet`,
     contenders: [first, ...peers],
-    targets: [timeTarget('No slower than any peer', first, 1, peers), underMb(700, first)],
+    targets: [timeTarget('No slower than any peer', first, 1, peers), memoryTarget(first, 700)],
   };
 };
 
-/** Both read through the same driver, on the same Java 8. */
-export const jdbcText =
-  (size: number): Scenario =>
-  async (setting) => {
-    const { flags, peer, title } = await importers(setting, size);
-    const home = install('sqoop');
-    const env = { JAVA_HOME: `${home}/programs`, SQOOP_HOME: home };
-    const first = { ...peer('Decant', rfc4180, { ...decant('import', ...flags, '--use-jdbc'), env }), isPeer: false };
-    const command = sqoop('import', { ...setting, connections: CONNECTIONS }, [...flags, ...SQOOP_QUOTING]);
-    const rival = peer('Sqoop', backslashedQuotes, command);
-    return {
-      title: `${title} to text, by JDBC`,
-      contenders: [first, rival],
-      targets: [timeTarget("0.6 of Sqoop's time", first, 0.6, [rival]), underMb(900, first)],
-    };
-  };
+/** Gives Decant the driver and the Java 8 that Sqoop has. */
+function byJdbc(...args: string[]): Command {
+  const home = install('sqoop');
+  return { ...decant(...args, '--use-jdbc'), env: { JAVA_HOME: `${home}/programs`, SQOOP_HOME: home } };
+}
 
-/** Decant also removes as many old rows, which the bare `\copy` is spared. */
-export const postgresReplace: Scenario = async ({ work, scaled }) => {
-  const rows = scaled(LARGE);
-  const database = postgresItem(rows);
+export const jdbcText: Scenario = async (setting) => {
+  const { flags, peer, title } = await importers(setting);
+  const first = { ...peer('Decant', rfc4180, byJdbc('import', ...flags)), isPeer: false };
+  const command = sqoop('import', { ...setting, connections: CONNECTIONS }, [...flags, ...SQOOP_QUOTING]);
+  const rival = peer('Sqoop', backslashedQuotes, command);
+  return {
+    title: `${title} to text, by JDBC`,
+    contenders: [first, rival],
+    targets: [timeTarget("0.6 of Sqoop's time", first, 0.6, [rival]), memoryTarget(first, 900)],
+  };
+};
+
+interface Exporters {
+  /** Decant's. */
+  args: string[];
+  /** `psql` loading the same file. */
+  bare: Command;
+  /** Each run starts from an empty table, and the statements `before`. */
+  contender(name: string, command: Command, ...before: string[]): Contender;
+  cleanUp(): void;
+}
+
+function exporters(rows: number, work: string): Exporters {
+  const { port, processId } = useService('postgres');
+  const database = postgresItem(rows, port);
   const file = `${work}/input/rows.csv`;
   const options = "(FORMAT csv, NULL 'null')";
   mkdirSync(`${work}/input`);
@@ -128,26 +134,42 @@ export const postgresReplace: Scenario = async ({ work, scaled }) => {
   const digest = (table: string): string =>
     database.sql(`SELECT count(*) || ' rows, hash ' || sum(hashtextextended(t::text, 0)) FROM ${table} t`);
   const expected = digest('item');
-
-  const contender = (name: string, command: Command, ...oldRows: string[]): Contender => ({
-    name,
-    isPeer: !name.startsWith('Decant'),
-    commands: [command],
-    reset: () => void database.sql('TRUNCATE item_copy', ...oldRows, 'VACUUM ANALYZE item_copy', 'CHECKPOINT'),
-    check: () => compare(digest('item_copy'), expected),
-  });
   const flags = ['--table', 'item_copy', '--export-dir', `file://${work}/input`, '--input-optionally-enclosed-by', '"'];
-  const replace = decant('export', ...loginTo(database), ...flags, '--replace');
+  return {
+    args: ['export', ...loginTo(database), ...flags],
+    bare: { argv: database.client(`--command=\\copy item_copy FROM '${file}' ${options}`) },
+    contender: (name, command, ...before) => ({
+      name,
+      isPeer: false,
+      commands: [command],
+      serverId: processId,
+      reset: () => void database.sql('TRUNCATE item_copy', ...before, 'VACUUM ANALYZE item_copy', 'CHECKPOINT'),
+      check: () => compare(digest('item_copy'), expected),
+    }),
+    cleanUp: () => void database.sql('DROP TABLE item_copy'),
+  };
+}
+
+/** Decant also removes as many old rows, which the bare `\copy` is spared. */
+export const postgresReplace: Scenario = async ({ work, scaled }) => {
+  const { args, bare, contender, cleanUp } = exporters(scaled(SMALL), work);
   // Their ids differ, so that a replace which did nothing would show.
   const oldRows = `INSERT INTO item_copy SELECT id + 1, ${ITEM_COLUMNS.slice(1).map(({ name }) => name)} FROM item`;
-  const full = contender('Decant, over as many old rows', replace, oldRows);
-  const bare = contender('`psql \\copy`, into an empty table', {
-    argv: database.client(`--command=\\copy item_copy FROM '${file}' ${options}`),
-  });
+  const replace = contender('Decant, `--replace` of as many', decant(...args, '--replace'), oldRows);
+  const floor = contender('`psql \\copy`, into an empty table', bare);
   return {
-    title: `${spell(rows)} rows from text to PostgreSQL, with \`--replace\``,
-    contenders: [full, contender('Decant, into an empty table', replace), bare],
-    targets: [timeTarget('Within 2.5 times `\\copy`', full, 2.5, [bare]), underMb(700, full)],
-    cleanUp: () => void database.sql('DROP TABLE item_copy'),
+    title: `${spell(scaled(SMALL))} rows into PostgreSQL`,
+    contenders: [replace, floor],
+    targets: [timeTarget('Within 2.5 times `\\copy`', replace, 2.5, [floor]), memoryTarget(replace, 700)],
+    cleanUp,
+  };
+};
+
+export const jdbcExport: Scenario = async ({ work, scaled }) => {
+  const { args, contender, cleanUp } = exporters(scaled(TINY), work);
+  return {
+    title: `${spell(scaled(TINY))} rows into PostgreSQL, by JDBC`,
+    contenders: [contender('Decant', byJdbc(...args)), contender('Decant, without JDBC', decant(...args))],
+    cleanUp,
   };
 };

@@ -5,6 +5,8 @@ import type { Table } from '../data/table';
 import type { Contender } from '../measure/race';
 import type { Target } from '../results';
 
+/** For a job that is slow to run or to check. */
+export const TINY = 200_000;
 export const SMALL = 2_000_000;
 export const LARGE = 20_000_000;
 export const CONNECTIONS = 2;
@@ -21,6 +23,8 @@ export interface Contest {
   /** The first is the one that the others are compared with. */
   contenders: Contender[];
   targets?: Target[];
+  /** In place of --rounds, for figures that do not vary. */
+  rounds?: number;
   cleanUp?(): Promise<void> | void;
 }
 
@@ -36,6 +40,10 @@ export async function importTask(table: Table, work: string, changes: Partial<Im
 /** That a contender takes at most `limit` times as long as the fastest of its rivals. */
 export function timeTarget(says: string, contender: Contender, limit: number, rivals: Contender[]): Target {
   return { says, of: contender.name, figure: 'Seconds', limit, against: rivals.map(({ name }) => name) };
+}
+
+export function memoryTarget({ name }: Contender, limit: number): Target {
+  return { says: `Under ${spell(limit)} MB`, of: name, figure: 'Peak MB', limit };
 }
 
 export function spell(count: number): string {

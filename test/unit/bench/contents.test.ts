@@ -1,7 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { wire } from '../../../scripts/bench/contenders/wire';
 import { Database } from '../../../scripts/bench/data/database';
 import { expectFiles, expectTable, type FilesCheck } from '../../../scripts/bench/data/digests';
 import { rfc4180 } from '../../../scripts/bench/data/readers';
@@ -57,13 +59,27 @@ describe("the benchmark's check of files", () => {
 });
 
 test.each([
-  'DELETE FROM copy WHERE id = 7',
-  'UPDATE copy SET min_price = min_price + 0.01 WHERE id = 7',
-  "UPDATE copy SET slogan = '' WHERE id = 10",
-])("the benchmark's check of a table catches %s", async (change) => {
+  ['DELETE FROM copy WHERE id = 7', WRONG],
+  ['UPDATE copy SET min_price = min_price + 0.01 WHERE id = 7', WRONG],
+  ["UPDATE copy SET slogan = '' WHERE id = 10", WRONG],
+  ['DROP INDEX name ON copy', /expected copy.*KEY `name`/],
+])("the benchmark's check of a table catches %s", async (change, complaint) => {
+  table.database.sql('DROP TABLE IF EXISTS copy; CREATE TABLE copy (KEY (name)) SELECT * FROM item');
   const check = await expectTable(table, 'SELECT * FROM item', 'copy');
-  table.database.sql('DROP TABLE IF EXISTS copy; CREATE TABLE copy SELECT * FROM item');
   check();
   table.database.sql(change);
-  expect(check).toThrow(WRONG);
+  expect(check).toThrow(complaint);
+});
+
+test('the wire receives the bytes that the server counts, and its check misses none of them', async () => {
+  table.database.sql('CREATE TABLE sent SELECT * FROM item');
+  const { commands, inspect, check } = await wire({ table: new Table(table.database, 'sent', 200), connections: 2 });
+  async function receive() {
+    const outputs = commands.map(({ argv: [program, ...args] }) => execFileSync(program, args));
+    await inspect(outputs.join(''), 0);
+    check();
+  }
+  await receive();
+  table.database.sql('UPDATE sent SET name = LEFT(name, CHAR_LENGTH(name) - 1) WHERE id = 200');
+  await expect(receive()).rejects.toThrow(/Found 200 \d+ 20100; expected 200/);
 });

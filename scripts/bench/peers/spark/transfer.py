@@ -12,8 +12,7 @@ STREAM = -(2**31)
 task = SimpleNamespace(**json.loads(sys.argv[1]))
 spark = SparkSession.builder.getOrCreate()
 jdbc = {
-    # Without the rewriting, Connector/J sends a batch one row at a time.
-    "url": f"{task.url}&rewriteBatchedStatements=true",
+    "url": task.url,
     "driver": "com.mysql.cj.jdbc.Driver",
     "user": "root",
     "dbtable": task.table,
@@ -23,7 +22,7 @@ table = spark.read.format("jdbc").options(**jdbc)
 
 if task.job == "export":
     rows = spark.read.csv(task.dir, table.load().schema, sep="\t", quote="", nullValue="\\N")
-    rows.write.format("jdbc").options(**jdbc, batchsize=10_000, truncate=True).mode("overwrite").save()
+    rows.write.format("jdbc").options(**jdbc, batchsize=10_000).mode("append").save()
 else:
     rows = table.options(partitionColumn="id", lowerBound=1, upperBound=task.rows + 1, fetchsize=STREAM).load()
     if task.job == "parquet":
