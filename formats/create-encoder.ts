@@ -19,8 +19,7 @@ import { addsOffsets } from './text/dialect';
 import { TextSink } from './text/text-sink';
 import { chooseLayout } from './typed/choose-layout';
 import { keepsInstants, withSourceZone } from './typed/typed-file';
-import { createTypedSink, unitFieldOf } from './typed/typed-sink';
-import type { FieldEncoder } from './typed/value-type';
+import { createTypedSink } from './typed/typed-sink';
 
 /** Turns the rows of one split into the bytes of one file. Text comes out uncompressed: see `compressFile`. */
 export interface Encoder {
@@ -39,7 +38,6 @@ export interface Encoder {
 /** A format's half of an encoder, without the rules that apply to every format. */
 export interface FileWriter extends Pick<Encoder, 'handover'> {
   values: RowSink;
-  unitFields?: RowSink['unitFields'];
   openBlocks?: RowSink['openBlocks'];
   file: { pending: Pick<OutputBuffer, 'length' | 'take'>; finish?(): void };
 }
@@ -86,7 +84,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
   const altered: Altered = {};
   const { casts, columns: written } = planCasts(columns, columnTypes, table ? undefined : format);
   const layout = table || format.type === 'text' ? undefined : (options.layout ?? chooseLayout(format, written));
-  const { file, values, handover, unitFields, openBlocks } =
+  const { file, values, handover, openBlocks } =
     table?.writer(written, altered, tap) ?? fileWriter(format, written, layout, altered);
 
   // mysqldump keeps zero dates as they are.
@@ -112,9 +110,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
   const shortcuts = {
     losses: altered,
     takesAsPrinted: casts.map((cast) => cast === 'text'),
-    // A cast and a tap must see each value.
-    unitFields: unitFields?.map((field, index) => (casts[index] || tap ? undefined : field)),
-    // So must an exact key. The rules for zero dates and ambiguous times need not, since no block has those.
+    // A cast, a tap and an exact key must see each value. No block has a zero date or an ambiguous time.
     openBlocks: tap || casts.some(Boolean) || (key && options.isKeyExact) ? undefined : openBlocks,
   };
   return {
@@ -149,11 +145,8 @@ function fileWriter(format: Format, columns: Column[], given: Layout | undefined
     format.type === 'parquet'
       ? new ParquetWriter(layout, format.compression)
       : new AvroWriter(layout, format.compression);
-  const unitFields = layout.fields.map(({ stored }, index) =>
-    unitFieldOf(file.fields[index] as FieldEncoder, columns[index] as Column, stored),
-  );
   const openBlocks = file instanceof ParquetWriter ? file.page.blocksOf(columns, layout) : undefined;
-  return { file, unitFields, openBlocks, values: createTypedSink(file, columns, layout, altered) };
+  return { file, openBlocks, values: createTypedSink(file, columns, layout, altered) };
 }
 
 /** Of the files that an encoder with these options writes. Fails for those that the decoder could not read back. */

@@ -7,8 +7,6 @@
 export interface RowSink {
   /** The columns that it will write as text anyway. A database may send those to `text`, as the server prints them. */
   readonly takesAsPrinted?: readonly boolean[];
-  /** The columns that it stores as a whole number. A database that has that number may give it, in place of a call. */
-  readonly unitFields?: readonly (UnitField | undefined)[];
   /** Where a database counts what it changed to fit the row model. */
   readonly losses?: { offsets?: number };
   /** The columns whose values it masks, and which no message may show. */
@@ -35,7 +33,7 @@ export interface RowSink {
 
 /** Takes many rows in one call, as the cells of `bytes/cells.ts`. */
 export interface BlockSink {
-  /** The sink's own, which it may grow at any time. */
+  /** The sink's own, which it may grow at any time. After a row too large for a block, it may be another. */
   readonly memory: WasmMemory;
   /** The address of the `BLOCK_AREA_BYTES` in which the database puts its blocks. */
   readonly area: number;
@@ -49,14 +47,6 @@ export interface BlockSink {
 export interface WasmMemory {
   readonly buffer: ArrayBuffer;
   grow(pages: number): number;
-}
-
-/** Takes a decimal's digits, with `scale` of them after the point, or a date's days or a timestamp's microseconds since 1970. */
-export interface UnitField {
-  scale: number;
-  /** It takes only numbers of a smaller size than this. */
-  limit: number;
-  put(units: number): void;
 }
 
 /** Valid only during the call, since the source reuses the object. */

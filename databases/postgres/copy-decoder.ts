@@ -5,14 +5,12 @@ import { OutputBuffer } from '../../bytes/output-buffer';
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
 import { countDigits, putDigits } from '../../bytes/spelling/exact';
 import { blankTimestamp, ZoneClock } from '../../bytes/zone-clock';
-import { POWERS } from '../../formats/typed/decimals';
 import type { ZoneRules } from '../../job/columns';
-import { type RowSink, type Time, type UnitField, ValueError } from '../../job/row-sink';
+import { type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { RowSummary } from '../shared/row-summary';
 import { readInt64, refuseIn, refuseValue, refuseYear } from '../shared/row-values';
 import { FIRST_DAY, LAST_DAY, NEGATIVE, SERVER_EPOCH_DAY, WireType } from './wire-type';
 
-export const SERVER_EPOCH_MICROSECOND = SERVER_EPOCH_DAY * DAY_SECONDS * 1e6;
 const INFINITE_HIGH_HALF = 2 ** 31 - 1;
 const NOT_NUMBERS: Record<number, string> = { 49152: 'NaN', 53248: 'Infinity', 61440: '-Infinity' };
 
@@ -38,7 +36,6 @@ export class CopyDecoder {
   /** `start` is that of the row's first value. */
   decode(bytes: Buffer, view: DataView, start: number, sink: RowSink): void {
     const { types } = this;
-    const { unitFields } = sink;
     let end = start;
     for (let column = 0; column < types.length; column++) {
       const length = view.getInt32(end);
@@ -49,10 +46,7 @@ export class CopyDecoder {
         continue;
       }
       end = at + length;
-      const type = types[column] as WireType;
-      const field = unitFields?.[column];
-      if (field && sendUnits(view, at, type, field)) continue;
-      switch (type) {
+      switch (types[column] as WireType) {
         case WireType.Boolean:
           sink.integer(column, view.getUint8(at));
           break;
@@ -168,34 +162,6 @@ export class CopyDecoder {
     this.#microsecond = (rest - carried * 1e6) | 0;
     return high * 4294 + carried;
   }
-}
-
-/** False for a value that must go the usual way, which also refuses those that no file can hold. */
-function sendUnits(view: DataView, at: number, type: WireType, field: UnitField): boolean {
-  let units = Number.NaN;
-  if (type === WireType.Numeric) units = readUnits(view, at, field.scale);
-  else if (type === WireType.Date) {
-    const day = view.getInt32(at) + SERVER_EPOCH_DAY;
-    if (day >= FIRST_DAY && day <= LAST_DAY) units = day;
-  } else if (type === WireType.DateTime || type === WireType.Timestamp) {
-    const microseconds = readInt64(view, at);
-    if (typeof microseconds === 'number') units = microseconds + SERVER_EPOCH_MICROSECOND;
-  }
-  if (!(Math.abs(units) < field.limit)) return false;
-  field.put(units);
-  return true;
-}
-
-/** A numeric times ten to the `scale`. NaN unless that is whole, and its digits fit a number. */
-function readUnits(view: DataView, start: number, scale: number): number {
-  const count = view.getUint16(start);
-  const sign = view.getUint16(start + 4);
-  let digits = 0;
-  for (let group = 0; group < count; group++) digits = digits * 10_000 + view.getUint16(start + 8 + 2 * group);
-  if (sign > NEGATIVE || view.getUint16(start + 6) > scale || digits > Number.MAX_SAFE_INTEGER) return Number.NaN;
-  const power = scale + 4 * (view.getInt16(start + 2) + 1 - count);
-  const units = power < 0 ? digits / (POWERS[-power] as number) : digits * (POWERS[power] as number);
-  return sign === NEGATIVE ? -units : units;
 }
 
 /** Groups of zeros at either end of a numeric are left out. */

@@ -2,7 +2,7 @@ import { BLOCK_BYTES, CELL_BYTES } from '../../bytes/cells';
 import { instantiate } from '../../bytes/wasm';
 import { ZoneClock } from '../../bytes/zone-clock';
 import type { ZoneRules } from '../../job/columns';
-import type { BlockSink, RowSink } from '../../job/row-sink';
+import type { BlockSink, RowSink, WasmMemory } from '../../job/row-sink';
 import { CELLS, PERIODS, ROW_STARTS, SCRATCH, TYPES, WIRE } from './block-area';
 
 /** A driver's WebAssembly, which turns its messages into cells. It lives in the sink's memory, so it has no tables. */
@@ -29,7 +29,8 @@ export class BlockFeeder {
   /** How many it has given. */
   rows = 0;
   readonly #mostRows: number;
-  #opened?: { sink: BlockSink; decoder: Decoder };
+  #sink?: BlockSink;
+  #loaded?: { memory: WasmMemory; decoder: Decoder };
   #isCopied = false;
   /** Rows past one that the sink leaves are decoded again, so fewer are offered after that. */
   #offer: number;
@@ -61,9 +62,12 @@ export class BlockFeeder {
   /** `from` is the start of a message. Returns that of the first which it has not given to the sink. */
   feed(chunk: Buffer, from: number): number {
     const end = Math.min(chunk.length, BLOCK_BYTES);
+    if (this.#loaded?.memory !== this.#sink?.memory) this.#loaded = undefined;
     if (from >= end || this.#rest-- > 0) return from;
-    this.#opened ??= this.#open();
-    const { sink, decoder } = this.#opened;
+    this.#sink ??= this.openBlocks();
+    const sink = this.#sink;
+    this.#loaded ??= this.#load(sink);
+    const { decoder } = this.#loaded;
     const { area, memory } = sink;
     const { types, valuesOffset } = this.format;
     if (!this.#isCopied) chunk.copy(new Uint8Array(memory.buffer), area + WIRE + from, from, end);
@@ -84,13 +88,12 @@ export class BlockFeeder {
     return at;
   }
 
-  #open(): { sink: BlockSink; decoder: Decoder } {
-    const sink = this.openBlocks();
-    const { area, memory } = sink;
+  #load({ area, memory }: BlockSink): { memory: WasmMemory; decoder: Decoder } {
+    this.#isCopied = false;
     const { module, types, zone } = this.format;
     const periods = new ZoneClock(zone).plainPeriods();
     new Uint8Array(memory.buffer).set(types, area + TYPES);
     new Float64Array(memory.buffer, area + PERIODS, (SCRATCH - PERIODS) / 8).set([periods.length, ...periods.flat()]);
-    return { sink, decoder: instantiate(module, memory) };
+    return { memory, decoder: instantiate(module, memory) };
   }
 }

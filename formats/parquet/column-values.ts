@@ -122,10 +122,9 @@ export class ColumnValues implements FieldEncoder {
     const { exports } = this.page.wasm;
     const levels = this.#levels + this.page.rows;
     let end: number;
-    if (reading === Reading.Bytes) {
-      this.#reserve(exports.measureBytes(cell, stride, rows));
-      end = exports.putBytes(cell, stride, rows, levels, this.#end);
-    } else {
+    // The row that outgrows the buffer comes through `bytes`, which makes more room.
+    if (reading === Reading.Bytes) end = exports.putBytes(cell, stride, rows, levels, this.#end, this.#limit);
+    else {
       const isBig = this.element.type_length !== undefined;
       this.#reserve(rows * this.#width);
       end = exports.putNumbers(cell, stride, rows, levels, this.#end, this.#width, isBig, reading, given, min, max);

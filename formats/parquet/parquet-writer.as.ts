@@ -1,1 +1,1 @@
-export { allocate, measureBytes, packBits, putBytes, putNumbers, release } from './page-values.as';
+export { allocate, packBits, putBytes, putNumbers, release } from './page-values.as';

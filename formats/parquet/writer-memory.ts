@@ -19,8 +19,7 @@ interface Exports {
     min: bigint,
     max: bigint,
   ): number;
-  measureBytes(cell: number, stride: number, rows: number): number;
-  putBytes(cell: number, stride: number, rows: number, levels: number, out: number): number;
+  putBytes(cell: number, stride: number, rows: number, levels: number, out: number, limit: number): number;
   packBits(start: number, count: number, spare: number): number;
 }
 

@@ -13,7 +13,6 @@ const SPACE = 0x20;
 
 export class MaskSink extends ForwardingSink implements RowSink {
   readonly takesAsPrinted: RowSink['takesAsPrinted'];
-  readonly unitFields: RowSink['unitFields'];
   readonly losses: RowSink['losses'];
   readonly #key: KeyObject;
   readonly #hex = Buffer.alloc(64);
@@ -27,9 +26,8 @@ export class MaskSink extends ForwardingSink implements RowSink {
   ) {
     super(next);
     this.#key = createSecretKey(key, 'utf8');
-    // Both shortcuts would take a value past the mask, or spell it in the database's own way.
+    // The database would spell a masked value in its own way.
     this.takesAsPrinted = next.takesAsPrinted?.map((takes, column) => takes && !isMasked[column]);
-    this.unitFields = next.unitFields?.map((field, column) => (isMasked[column] ? undefined : field));
     this.losses = next.losses;
   }
 

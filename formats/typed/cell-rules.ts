@@ -47,7 +47,7 @@ function ruleOf(column: Column, stored: StoredType, zoneOffset: number | undefin
     case 'double':
       return kind === stored.type ? rule(kind === 'float' ? Reading.Float : Reading.Double) : undefined;
     case 'string':
-      return kind === 'text' || kind === 'decimal' ? rule(Reading.Bytes) : undefined;
+      return kind === 'text' || kind === 'decimal' || kind === 'time' ? rule(Reading.Bytes) : undefined;
     case 'binary':
       return (kind === 'text' || kind === 'binary') && stored.length === undefined ? rule(Reading.Bytes) : undefined;
     default:
@@ -66,7 +66,7 @@ function datedRule(column: Column, stored: StoredType, zoneOffset: number | unde
 
   if (isJavaMillis(stored, column)) return count(Reading.Millis, zoneOffset, DAY_MILLIS, true);
   if (stored.type === 'date') return count(Reading.Day, 0, 1n, stored.julian);
-  if (stored.type !== 'timestamp' || stored.unit !== 'micros') return undefined;
+  if (stored.type !== 'timestamp' || stored.unit === 'millis' || stored.unit === 'nanos') return undefined;
   if (stored.fromSource) return count(Reading.Instant, 0, DAY_MILLIS * 1000n, stored.julian);
   return count(Reading.Micros, stored.instant ? zoneOffset : 0, DAY_MILLIS * 1000n, stored.julian);
 }

@@ -1,34 +1,59 @@
 // The whole numbers that a typed file stores for cells.
-import * as cells from '../../bytes/cells';
-import { Cell } from '../../bytes/cells';
+import { epochDayOf, isInCalendar, secondsOf } from '../../bytes/calendar.as';
+import { Cell, LENGTH, MICROSECOND, OFFSET, START, VALUE } from '../../bytes/cells';
 import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
 import { Reading } from './readings';
 
-/** It is below the least number of every rule. */
+/** It is below the least number of every rule, and is its own negative. */
 const NOT_PLAIN: i64 = i64.MIN_VALUE;
 /** So many always fit in 64 bits. */
 const MOST_DIGITS = 18;
-/** Two bits for each month: how many days it has beyond 28. */
-const LONG_MONTHS: u32 = 0x3bb_eecc;
+/** Sixteen bytes that keep nothing of a character, and sixteen that keep its digit. */
+const DIGIT_MASKS = memory.data<u64>([0, 0, 0x0f0f_0f0f_0f0f_0f0f, 0x0f0f_0f0f_0f0f_0f0f]);
 
 /** A float's number is its bits. */
 // @inline
-export function readNumber(cell: usize, reading: Reading, given: i32): i64 {
-  const type = load<u8>(cell);
-  const value = load<i64>(cell, cells.VALUE);
-  if (reading === Reading.Integer) return type === Cell.Integer ? value : NOT_PLAIN;
-  if (reading === Reading.Float) return type === Cell.Float ? i64(i32(value)) : NOT_PLAIN;
-  if (reading === Reading.Double) return type === Cell.Double ? value : NOT_PLAIN;
+export function readNumber(cell: usize, type: Cell, reading: Reading, given: i32): i64 {
+  if (reading === Reading.Integer) return type === Cell.Integer ? load<i64>(cell, VALUE) : NOT_PLAIN;
+  if (reading <= Reading.Millis) return type === Cell.DateTime ? readDateTime(cell, reading, given) : NOT_PLAIN;
   if (reading === Reading.Units) return type === Cell.Decimal ? readUnits(cell, given) : NOT_PLAIN;
-  return type === Cell.DateTime ? readDateTime(cell, reading, given) : NOT_PLAIN;
+  if (reading === Reading.Double) return type === Cell.Double ? load<i64>(cell, VALUE) : NOT_PLAIN;
+  return type === Cell.Float ? i64(load<i32>(cell, VALUE)) : NOT_PLAIN;
 }
 
 // @inline
 function readUnits(cell: usize, scale: i32): i64 {
-  const start = load<u32>(cell, cells.START);
-  const end = start + load<u32>(cell, cells.LENGTH);
+  const start = load<u32>(cell, START);
+  const end = start + load<u32>(cell, LENGTH);
   const isNegative = load<u8>(start) === MINUS;
-  let at = start + u32(isNegative);
+  const first = start + u32(isNegative);
+  const isUsual = end - first <= 16 && u32(scale) < end - first && load<u8>(end - scale - 1) === POINT;
+  const units = isUsual ? readShort(end, end - first, scale) : readAny(first, end, scale);
+  return select(-units, units, isNegative);
+}
+
+/** Reads up to 16 characters at once, of which the last `scale` follow a point. */
+// @inline
+function readShort(end: usize, length: u32, scale: i32): i64 {
+  const own = v128.and(v128.load(end - 16), lastLanes(length));
+  const before = v128.shuffle<u8>(own, i8x16.splat(0), 16, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14);
+  const digits = v128.bitselect(own, before, lastLanes(scale));
+  // Each step joins every two neighbours.
+  const pairs = i16x8.shr_u(i16x8.mul(digits, i16x8.splat(0x0a01)), 8);
+  const fours = i32x4.dot_i16x8_s(pairs, i32x4.splat(0x1_0064));
+  const eights = i32x4.dot_i16x8_s(i16x8.narrow_i32x4_s(fours, fours), i32x4.splat(0x1_2710));
+  return u64(u32(i32x4.extract_lane(eights, 0))) * 100_000_000 + u32(i32x4.extract_lane(eights, 1));
+}
+
+/** Keeps the digit in each of so many characters. */
+// @inline
+function lastLanes(count: u32): v128 {
+  return v128.load(count, DIGIT_MASKS);
+}
+
+// @inline
+function readAny(first: usize, end: usize, scale: i32): i64 {
+  let at = first;
   let point = end - 1;
   let digits = i32(end - at);
   let units: i64 = 0;
@@ -43,37 +68,18 @@ function readUnits(cell: usize, scale: i32): i64 {
   let missing = scale - i32(end - 1 - point);
   if (missing < 0 || digits + missing > MOST_DIGITS) return NOT_PLAIN;
   for (; missing > 0; missing--) units *= 10;
-  return isNegative ? -units : units;
+  return units;
 }
 
 // @inline
 function readDateTime(cell: usize, reading: Reading, offset: i32): i64 {
-  const year = u32(load<u16>(cell, cells.YEAR));
-  const month = u32(load<u8>(cell, cells.MONTH));
-  const day = u32(load<u8>(cell, cells.DAY));
-  if (day > 28 + ((LONG_MONTHS >> (2 * month)) & 3) && !isLeapDay(year, month, day)) return NOT_PLAIN;
-  const epochDay = i64(toEpochDay(year, month, day));
-  const minutes = i32(load<u8>(cell, cells.HOUR)) * 60 + load<u8>(cell, cells.MINUTE);
-  const clock = minutes * 60 + load<u8>(cell, cells.SECOND);
-  const microsecond = load<u32>(cell, cells.MICROSECOND);
+  if (!isInCalendar(cell)) return NOT_PLAIN;
+  const epochDay = i64(epochDayOf(cell));
+  const clock = secondsOf(cell);
+  const microsecond = load<u32>(cell, MICROSECOND);
   if (reading === Reading.Day) return (clock | microsecond) === 0 ? epochDay : NOT_PLAIN;
 
-  const seconds = epochDay * 86_400 + (clock - (reading === Reading.Instant ? load<i32>(cell, cells.OFFSET) : offset));
+  const seconds = epochDay * 86_400 + (clock - (reading === Reading.Instant ? load<i32>(cell, OFFSET) : offset));
   if (reading !== Reading.Millis) return seconds * 1_000_000 + microsecond;
   return microsecond % 1000 === 0 ? seconds * 1000 + microsecond / 1000 : NOT_PLAIN;
-}
-
-// @inline
-function isLeapDay(year: u32, month: u32, day: u32): bool {
-  return month === 2 && day === 29 && year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
-}
-
-/** As in bytes/calendar.ts, where years start in March so that their leap day comes last. */
-// @inline
-function toEpochDay(year: u32, month: u32, day: u32): i32 {
-  const isEarly = u32(month < 3);
-  const marchYear = year - isEarly;
-  const centuries = marchYear / 100;
-  const yearDays = (marchYear * 1461) / 4 - centuries + centuries / 4;
-  return yearDays + (153 * (month + 12 * isEarly - 3) + 2) / 5 + day - 719_469;
 }

@@ -7,11 +7,11 @@ import { DecantError } from '../../job/errors';
 import type { Cast } from '../../job/import-job';
 import type { Layout, StoredType } from '../../job/layout';
 import { type Altered, countAltered } from '../../job/result';
-import { type DateTime, type RowSink, type Time, type UnitField, ValueError } from '../../job/row-sink';
+import { type DateTime, type RowSink, type Time, ValueError } from '../../job/row-sink';
 import { canCast } from '../rules/cast-plan';
 import { type CastPolicy, CastSink, refuseLosses } from '../rules/cast-sink';
 import { describeType, isJavaMillis } from './choose-layout';
-import { POWERS, toUnits } from './decimals';
+import { toUnits } from './decimals';
 import { keepsInstants } from './typed-file';
 import type { FieldEncoder, ValueWriter } from './value-type';
 import { Zone } from './zone';
@@ -48,20 +48,6 @@ export function createTypedSink(
   });
   const sink = new TypedSink(out, types, policy, new Zone(layout.zone), altered, columns);
   return casts.some((cast) => cast !== undefined) ? new CastSink(sink, columns, casts, policy) : sink;
-}
-
-/** Undefined where storing a value takes more than to put its number. */
-export function unitFieldOf(field: FieldEncoder, { kind }: Column, stored: StoredType): UnitField | undefined {
-  const limit = 2 ** 53;
-  if (stored.type === 'decimal' && kind === 'decimal') {
-    const { scale, precision } = stored;
-    return { scale, limit: Math.min(limit, POWERS[precision] ?? limit), put: (units) => field.decimal(units) };
-  }
-  if ('julian' in stored && stored.julian) return undefined;
-  if (stored.type === 'date' && kind === 'date') return { scale: 0, limit, put: (days) => field.int32(days) };
-  if (stored.type !== 'timestamp' || stored.unit !== 'micros') return undefined;
-  const isAsGiven = stored.fromSource ? kind === 'timestamp' : kind === 'datetime' && !stored.instant;
-  return isAsGiven ? { scale: 6, limit, put: (microseconds) => field.int64(microseconds) } : undefined;
 }
 
 function castFor(column: Column, stored: StoredType): Cast | undefined {

@@ -1,17 +1,6 @@
 // Turns rows of the binary protocol into cells. It reads as row-decoder.ts does, and leaves to that whatever is unusual.
-import {
-  BLOCK_BYTES,
-  CELL_BYTES,
-  Cell,
-  DAY,
-  HOUR,
-  MICROSECOND,
-  MINUTE,
-  MONTH,
-  SECOND,
-  START,
-  YEAR,
-} from '../../../bytes/cells';
+import { epochDayOf, secondsOf } from '../../../bytes/calendar.as';
+import { BLOCK_BYTES, CELL_BYTES, Cell, MICROSECOND, START, YEAR } from '../../../bytes/cells';
 import { CELLS, ROW_STARTS, TYPES, WIRE } from '../../shared/block-area';
 import { hasOneOffset, putBytes, putNumber, putOffset } from '../../shared/put-cell.as';
 import { Layout } from './layout';
@@ -156,12 +145,7 @@ function readClock(at: usize, length: i32, kind: Cell, cell: usize): bool {
   return ((clock >> 8) & 0xff) < 24 && ((clock >> 16) & 0xff) < 60 && clock >> 24 < 60 && microsecond < 1_000_000;
 }
 
-/** Seconds since 1970. Years that start in March have their leap day last. */
+/** Seconds since 1970. */
 function wallOf(cell: usize): f64 {
-  const month: u32 = load<u8>(cell, MONTH);
-  const year = u32(load<u16>(cell, YEAR)) - u32(month <= 2);
-  const dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + load<u8>(cell, DAY) - 1;
-  const day = i32(year * 365 + year / 4 - year / 100 + year / 400 + dayOfYear) - 719_468;
-  const clock = u32(load<u8>(cell, HOUR)) * 3600 + u32(load<u8>(cell, MINUTE)) * 60 + load<u8>(cell, SECOND);
-  return f64(day) * 86_400 + f64(clock);
+  return f64(epochDayOf(cell)) * 86_400 + f64(secondsOf(cell));
 }

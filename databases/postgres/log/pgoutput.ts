@@ -1,11 +1,13 @@
 // The messages of pgoutput, in version 1 of its protocol. It sends only committed transactions, whole and in order.
+
+import { DAY_SECONDS } from '../../../bytes/calendar';
 import { MAX_ROW_BYTES } from '../../../job/columns';
 import { ValueError } from '../../../job/row-sink';
 import type { TableToRead } from '../../change-log';
 import { markAsCopying } from '../../shared/statements';
-import { SERVER_EPOCH_MICROSECOND } from '../copy-decoder';
 import { CopyMessages } from '../copy-reader';
 import { logOffset, quoteText } from '../sql';
+import { SERVER_EPOCH_DAY } from '../wire-type';
 import type { PrintedValues } from './printed-values';
 import { leavesOf, type TableFacts } from './table-facts';
 
@@ -187,7 +189,7 @@ export class PgoutputReader extends CopyMessages {
     if (type === INSERT || type === UPDATE || type === DELETE) this.#readChange(type, bytes, view, at);
     else if (type === BEGIN) {
       this.#place = view.getBigUint64(at);
-      this.#time = view.getInt32(at + 8) * 2 ** 32 + view.getUint32(at + 12) + SERVER_EPOCH_MICROSECOND;
+      this.#time = view.getInt32(at + 8) * 2 ** 32 + view.getUint32(at + 12) + SERVER_EPOCH_DAY * DAY_SECONDS * 1e6;
     } else if (type === RELATION) this.#readRelation(bytes, at);
     else if (type === TOO_LARGE) this.#markStale(view.getUint32(at), 'a change was too large to read from the log');
     else if (type === TRUNCATE) {

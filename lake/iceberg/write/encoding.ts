@@ -1,8 +1,7 @@
 import type { FileWriter, TableEncoding } from '../../../formats/create-encoder';
-import { createTypedSink, unitFieldOf } from '../../../formats/typed/typed-sink';
+import { createTypedSink } from '../../../formats/typed/typed-sink';
 import { ValueSpool, type Watcher } from '../../../formats/typed/value-spool';
-import type { FieldEncoder, ValueWriter, Whole } from '../../../formats/typed/value-type';
-import type { Column } from '../../../job/columns';
+import type { ValueWriter, Whole } from '../../../formats/typed/value-type';
 import type { ParquetFormat } from '../../../job/format';
 import type { CheckedImportJob } from '../../../job/import-job';
 import type { StoredType } from '../../../job/layout';
@@ -37,10 +36,7 @@ export function rowEncoding(plan: RowPlan, job: CheckedImportJob): TableEncoding
     writer(columns, altered, tap) {
       const { rows, ...parts } = openRows(plan);
       const typed = createTypedSink(rows, afterFieldRules(columns, layout.fields), layout, altered, 'a new table');
-      const unitFields = layout.fields.map(({ stored }, index) =>
-        unitFieldOf(rows.fields[index] as FieldEncoder, columns[index] as Column, stored),
-      );
-      return { ...parts, unitFields, values: withFieldRules(tap?.(typed) ?? typed, columns, layout.fields, zone) };
+      return { ...parts, values: withFieldRules(tap?.(typed) ?? typed, columns, layout.fields, zone) };
     },
     shape(columns) {
       const named = columns.map((column, index) => ({ ...column, name: (plan.fields[index] as Field).name }));

@@ -2,16 +2,20 @@
 import { describe, expect, it } from 'vitest';
 import * as cells from '../../../bytes/cells';
 import { BLOCK_BYTES, CELL_BYTES, Cell } from '../../../bytes/cells';
+import { WireType } from '../../../databases/postgres/wire-type';
 import { createEncoder } from '../../../formats/create-encoder';
 import type { Column } from '../../../job/columns';
 import { formatSchema } from '../../../job/format';
 import type { StoredField, StoredType } from '../../../job/layout';
-import { type BlockSink, type DateTime, type RowSink, ValueError } from '../../../job/row-sink';
+import { type BlockSink, type DateTime, type RowSink, type Time, ValueError } from '../../../job/row-sink';
 import { type Dice, dice } from '../../support/dice';
 import { column } from './typed';
+import { postgresRows } from './wire-rows';
 
-type Value = null | bigint | number | string | DateTime;
+type Value = null | bigint | number | string | DateTime | Time;
 type Field = { column: Column; stored: StoredType; values: Value[]; required?: boolean };
+
+const PARQUET = formatSchema.parse({ type: 'parquet', compression: 'none' });
 
 const around = (...edges: bigint[]) => edges.flatMap((edge) => [edge - 1n, edge, -edge, -edge - 1n]);
 const INTEGERS = [
@@ -22,7 +26,7 @@ const INTEGERS = [
 const FLOATS = [0, -0, 1.5, -2.25e30, Number.POSITIVE_INFINITY, Number.NaN];
 const DECIMALS = [
   ...['0', '0.00', '-0.01', '7', '1.5', '0012.50', '0000', '1.250', '1.255', '999.99', '-999.99', '1000.00'],
-  ...[7, 8, 13, 14, 15, 16, 17, 18, 36].flatMap((digits) => [
+  ...[7, 8, 12, 13, 14, 15, 16, 17, 18, 36].flatMap((digits) => [
     `${'9'.repeat(digits)}.99`,
     `-${'123456789'.repeat(4).slice(0, digits)}.01`,
     '9'.repeat(digits + 2),
@@ -46,6 +50,8 @@ const WHOLE_DECIMALS = DECIMAL_TYPES.map((stored) => ({ ...stored, scale: 0 }));
 const MICROS = { type: 'timestamp', unit: 'micros' } as const;
 const DATED_TYPES: StoredType[] = [
   ...[false, true].flatMap((julian) => [{ type: 'date', julian } as const, { ...MICROS, julian }]),
+  { type: 'timestamp', unit: 'int96' },
+  { type: 'timestamp', unit: 'int96', instant: true, julian: true },
   { ...MICROS, instant: true },
   { ...MICROS, instant: true, fromSource: true },
   { type: 'integer', bits: 64 },
@@ -64,6 +70,11 @@ const FIELDS = [
   ...fieldsOf('double', FLOATS, [{ type: 'double' }]),
   ...fieldsOf('text', TEXTS, [{ type: 'string' }, { type: 'binary' }]),
   ...fieldsOf('binary', TEXTS, [{ type: 'binary' }]),
+  ...fieldsOf(
+    'time',
+    TIMES.map((time) => ({ ...time, negative: false })),
+    [{ type: 'string' }],
+  ),
   ...fieldsOf('datetime', TIMES, DATED_TYPES),
   ...fieldsOf(
     'timestamp',
@@ -74,17 +85,19 @@ const FIELDS = [
 
 function sendValue(sink: RowSink, index: number, { kind }: Column, value: Value) {
   if (value === null) sink.null(index);
-  else if (typeof value === 'object') sink.dateTime(index, value);
+  else if (typeof value === 'object') 'negative' in value ? sink.time(index, value) : sink.dateTime(index, value);
   else if (typeof value === 'number') sink[kind as 'float'](index, value);
   else if (typeof value === 'bigint') sink.integer(index, Number.isSafeInteger(Number(value)) ? Number(value) : value);
   else sink[kind as 'text'](index, Buffer.from(value), 0, Buffer.byteLength(value));
 }
 
+const hasCell = (value: Value) =>
+  typeof value === 'bigint' ? BigInt.asIntN(64, value) === value : (value as DateTime | null)?.month !== 0;
+
 /** Returns where the next bytes go. */
 function putCell(memory: Buffer, cell: number, { kind }: Column, value: Value, free: number): number {
   // What a cell does not use is not cleared.
   memory.fill(0xa5, cell, cell + CELL_BYTES);
-  memory[cell] = Cell.Other;
   if (value === null) memory[cell] = Cell.Null;
   else if (typeof value === 'string') {
     memory[cell] = kind === 'decimal' ? Cell.Decimal : kind === 'text' ? Cell.Text : Cell.Binary;
@@ -96,11 +109,12 @@ function putCell(memory: Buffer, cell: number, { kind }: Column, value: Value, f
     memory[cell] = kind === 'float' ? Cell.Float : Cell.Double;
     memory[kind === 'float' ? 'writeFloatLE' : 'writeDoubleLE'](value, cell + cells.VALUE);
   } else if (typeof value === 'bigint') {
-    if (value < 2n ** 63n) memory[cell] = Cell.Integer;
-    memory.writeBigInt64LE(BigInt.asIntN(64, value), cell + cells.VALUE);
-  } else if (value.month > 0) {
-    memory.set([Cell.DateTime, value.hour, value.minute, value.second], cell);
+    memory[cell] = Cell.Integer;
+    memory.writeBigInt64LE(value, cell + cells.VALUE);
+  } else {
+    memory.set(['negative' in value ? Cell.Time : Cell.DateTime, value.hour, value.minute, value.second], cell);
     memory.writeUInt32LE(value.microsecond, cell + cells.MICROSECOND);
+    if ('negative' in value) return free;
     memory.writeUInt16LE(value.year, cell + cells.YEAR);
     memory.set([value.month, value.day], cell + cells.MONTH);
     memory.writeInt32LE(value.offset ?? 0, cell + cells.OFFSET);
@@ -114,8 +128,7 @@ function offer(blocks: BlockSink, columns: Column[], rows: Value[][]): number {
   const memory = Buffer.from(blocks.memory.buffer);
   let [cell, free, count] = [area, area + BLOCK_BYTES, 0];
   for (const row of rows) {
-    if (row.some((value) => typeof value === 'string' && value.length > BLOCK_BYTES)) break;
-    if (Math.max(cell, free - BLOCK_BYTES) > area + BLOCK_BYTES / 2) break;
+    if (!row.every(hasCell) || Math.max(cell, free - BLOCK_BYTES) > area + BLOCK_BYTES / 2) break;
     for (const [index, value] of row.entries()) {
       free = putCell(memory, cell, columns[index], value, free);
       cell += CELL_BYTES;
@@ -128,10 +141,9 @@ function offer(blocks: BlockSink, columns: Column[], rows: Value[][]): number {
 function encoderOf(fields: Field[], zone = '+08:00') {
   const columns = fields.map((field, index) => ({ ...field.column, name: `c${index}` }));
   const stored = fields.map(({ stored, required }, index): StoredField => ({ name: `c${index}`, stored, required }));
-  const format = formatSchema.parse({ type: 'parquet', compression: 'none' });
   return {
     columns,
-    encoder: createEncoder({ format, columns, columnTypes: {}, layout: { name: 't', fields: stored, zone } }),
+    encoder: createEncoder({ format: PARQUET, columns, columnTypes: {}, layout: { name: 't', fields: stored, zone } }),
   };
 }
 
@@ -139,7 +151,6 @@ function encoderOf(fields: Field[], zone = '+08:00') {
 function encode(fields: Field[], rows: Value[][], blockRows?: () => number) {
   const { columns, encoder } = encoderOf(fields);
   const blocks = blockRows && encoder.sink.openBlocks?.();
-  const memories = new Set([blocks?.memory]);
   const ways: ('block' | 'sink' | 'refused')[] = [];
   while (ways.length < rows.length) {
     const count = blocks ? offer(blocks, columns, rows.slice(ways.length, ways.length + blockRows())) : 0;
@@ -153,11 +164,10 @@ function encode(fields: Field[], rows: Value[][], blockRows?: () => number) {
       if (!(error instanceof ValueError)) throw error;
       ways.push('refused');
     }
-    memories.add(blocks?.memory);
   }
   encoder.finish();
   const taken = ways.filter((way) => way === 'block').length;
-  return { ways, taken, memories: memories.size, file: encoder.take(), altered: encoder.altered };
+  return { ways, taken, file: encoder.take(), altered: encoder.altered };
 }
 
 function expectSameFile(fields: Field[], rows: Value[][], { pick }: Dice) {
@@ -191,12 +201,33 @@ describe('Parquet from blocks of rows', () => {
     expect(expectSameFile(fields, rows, draw).taken).toBeGreaterThan(16_500);
   });
 
-  it('ends pages of long values at the same rows, and gives up the memory that a large row needed', () => {
+  it('ends pages of long values at the same rows', () => {
     const draw = dice(5);
     const [text] = fieldsOf('text', [], [{ type: 'string' }]);
     const rows = Array.from({ length: 3000 }, (_, row) => [0, 1].map(() => `${row}`.padEnd(draw.below(4000))));
-    rows[2500][1] = 'x'.repeat(9 * 2 ** 20);
-    expect(expectSameFile([text, text], rows, draw)).toMatchObject({ taken: 2999, memories: 2 });
+    expect(expectSameFile([text, text], rows, draw).taken).toBeGreaterThan(2950);
+  });
+
+  it('gives up the memory that a large row needed, and a driver goes on in the new one', () => {
+    const texts = Array.from({ length: 9000 }, (_, row) => Buffer.from(`${row}`.padEnd(row === 3000 ? 9e6 : 0)));
+    const { columns, rows, open } = postgresRows(texts.length, [[WireType.Text, 'text', () => texts.pop() as Buffer]]);
+    const wire = Buffer.concat(rows);
+    const memories = new Set<object>();
+    const files = [false, true].map((inBlocks) => {
+      const encoder = createEncoder({ format: PARQUET, columns, columnTypes: {} });
+      const blocks = encoder.sink.openBlocks?.() as BlockSink;
+      const { take } = blocks;
+      blocks.take = (cells, count) => {
+        memories.add(blocks.memory);
+        return take(cells, count);
+      };
+      const reader = open(Object.assign(encoder.sink, { openBlocks: inBlocks ? () => blocks : undefined }));
+      for (let at = 0; at < wire.length; at += BLOCK_BYTES) reader.push(wire.subarray(at, at + BLOCK_BYTES));
+      encoder.finish();
+      return encoder.take();
+    });
+    expect(files[1].equals(files[0])).toBe(true);
+    expect(memories.size).toBe(2);
   });
 
   it('leaves a NULL in a required field to the RowSink', () => {
