@@ -12,6 +12,7 @@ const UTF8MB4 = 45;
 
 /** Holds the largest packet, and what a read brings after it. */
 const buffer = Buffer.allocUnsafe(32 * 2 ** 20);
+const view = new DataView(buffer.buffer, buffer.byteOffset);
 let filled = 0;
 const socket = connect({
   host,
@@ -28,7 +29,7 @@ function send(sequence: number, ...parts: Buffer[]): void {
 
 let statementId: Buffer;
 let [packets, ends, keyOffset] = [0, 0, 0];
-let [rows, bytes, keys] = [0, 0, 0];
+const totals = { rows: 0, bytes: 0, keys: 0 };
 
 /** An EOF packet ends the prepared statement's columns, then the result's columns, and then the rows. */
 function takeOther(at: number, length: number): void {
@@ -49,7 +50,7 @@ function takeOther(at: number, length: number): void {
     ends++;
     if (ends === 1) send(0, Buffer.of(EXECUTE), statementId, Buffer.of(0, 1, 0, 0, 0));
     if (ends === 3) {
-      console.log(JSON.stringify([rows, bytes, keys]));
+      console.log(JSON.stringify(Object.values(totals)));
       send(0, Buffer.of(QUIT));
     }
   }
@@ -59,13 +60,13 @@ function receive(count: number): boolean {
   filled += count;
   let at = 0;
   while (at + HEADER <= filled) {
-    const length = buffer.readUIntLE(at, 3);
+    const length = view.getUint32(at, true) & 0xffffff;
     if (at + HEADER + length > filled) break;
     at += HEADER;
     if (ends === 2 && buffer[at] === 0) {
-      rows++;
-      bytes += length;
-      keys += buffer.readUInt32LE(at + keyOffset);
+      totals.rows++;
+      totals.bytes += length;
+      totals.keys += view.getUint32(at + keyOffset, true);
     } else {
       takeOther(at, length);
     }
