@@ -30,9 +30,9 @@ export async function openTypedFile(file: InputFile): Promise<OpenedFile | undef
     ...typed,
     cutPoints: (count) => typed.cutPoints(count).catch(fail),
     rowsBefore: (offset) => typed.rowsBefore(offset).catch(fail),
-    async *batches(range, fields, skip) {
+    async *batches(range, fields, skip, mayPack) {
       try {
-        yield* typed.batches(range, fields, skip);
+        yield* typed.batches(range, fields, skip, mayPack);
       } catch (error) {
         throw reporter.explain(error);
       } finally {

@@ -113,7 +113,7 @@ function putTrimmed(at: usize, value: u64, places: u32): usize {
 }
 
 // @inline
-function powerOfTen(power: u32): u64 {
+export function powerOfTen(power: u32): u64 {
   const ones = select<u64>(10, 1, power & 1) * select<u64>(100, 1, power & 2) * select<u64>(10_000, 1, power & 4);
   return ones * select<u64>(TEN_TO_8, 1, power & 8) * select<u64>(TEN_TO_16, 1, power & 16);
 }

@@ -19,7 +19,7 @@ export function lineFieldOf(column: TargetColumn, times: TimeConverter, nullText
   const { kind, generated, nullable, widensKey, scale = 0 } = column;
   const plain = kind === 'timestamp' && times.passesClocks ? Plain.DateTime : PLAIN[kind];
   return {
-    plain: generated || plain === undefined ? Plain.None : plain,
+    plain: generated || (kind === 'double' && column.scale !== undefined) ? Plain.None : (plain ?? Plain.None),
     scale,
     trimsZeros: false,
     takesInstants: kind === 'timestamp' && !generated && times.givesUtc,

@@ -1,7 +1,7 @@
 // An export's quick way from a file to a batch. WebAssembly writes each value that the sink would write just so, and
 // leaves any other to the sink. So a sink's checks, counts and messages stay in the sink.
 import type { OutputBuffer } from '../../bytes/output-buffer';
-import { createMemory, instantiate } from '../../bytes/wasm';
+import { createMemory, growMemory, instantiate } from '../../bytes/wasm';
 import { type RowSink, ValueError, type WasmMemory } from '../../job/row-sink';
 import * as layout from './constants';
 import { type Plain, Report, Stop } from './constants';
@@ -97,6 +97,12 @@ export class LineWriter<Exports> {
       exports.setField(index, plains[index] as Plain, field.scale, field.trimsZeros);
       exports.setTexts(index, withLength(field.before), withLength(field.after), withLength(field.null ?? ''));
     }
+  }
+
+  grow(size: number): void {
+    growMemory(this.memory, size);
+    this.bytes = Buffer.from(this.memory.buffer);
+    this.#words = new Int32Array(this.memory.buffer);
   }
 
   report(word: Report): number {

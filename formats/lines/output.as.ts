@@ -1,4 +1,5 @@
 // The line that is being written: what surrounds each value, and what ends a row.
+import { putDigits } from '../../bytes/spelling/digits.as';
 import { fillSet, findMembers, SET_BYTES } from './byte-set.as';
 import { FIELDS, OUTPUT, Plain, POSITION, REPORT, Report, ROW_ENDS, Stop, TAIL, TEXT_LIMIT } from './constants';
 
@@ -111,20 +112,18 @@ function copy(to: usize, start: usize, length: usize): usize {
   return to + length;
 }
 
-function writeDigits(to: usize, value: u32, width: usize): usize {
-  let rest = value;
-  for (let at = to + width; at > to; rest /= 10) store<u8>(--at, 0x30 + (rest % 10));
-  return to + width;
-}
-
 /** For a row that took up so many lines of the input. */
 // @inline
 export function endRow(start: usize, rowLines: i32): usize {
   let to = start;
-  if (positionLength > 0) to = writeDigits(copy(to, POSITION, positionLength), lines + 1, 9);
+  const line = u32(lines + 1);
+  if (positionLength > 0) {
+    to = putDigits(copy(to, POSITION, positionLength), line / 100_000_000, 1);
+    to = putDigits(to, line % 100_000_000, 8);
+  }
   to = copy(to, TAIL, tailLength);
   store<u32>(ROW_ENDS + 8 * rows, to - OUTPUT);
-  store<i32>(ROW_ENDS + 8 * rows++, lines + 1, 4);
+  store<i32>(ROW_ENDS + 8 * rows++, line, 4);
   lines += rowLines;
   return to;
 }

@@ -1,5 +1,6 @@
 // Checks values that are spelt already, and copies those that the sink would write just so.
 import { MINUS, POINT, SPACE, ZERO } from '../../bytes/spelling/ascii';
+import { powerOfTen } from '../../bytes/spelling/digits.as';
 import { Plain } from './constants';
 import { closeValue, copyText, Field, openValue } from './output.as';
 
@@ -12,10 +13,7 @@ const LETTER_T = 0x54;
 /** No two numbers of so many digits are the same double. */
 const SAFE_DIGITS: usize = 15;
 const MOST_DIGITS: usize = 17;
-const POWERS_OF_TEN = memory.data<f64>([
-  1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20,
-  1e21, 1e22,
-]);
+const MOST_PLACES: usize = 19;
 const DAYS_IN_MONTH = memory.data<u8>([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]);
 const DATE_LENGTH: usize = 10;
 const DATE_TIME_LENGTH: usize = 19;
@@ -87,10 +85,10 @@ function checkDouble(start: usize, end: usize, trimsZeros: bool): usize {
  * and none of fewer digits identifies it. Distances are in units of the last digit, and a close call is a no.
  */
 function isShortest(lead: usize, point: usize, end: usize): bool {
-  if (point === end) return false;
+  if (point === end || end - point > MOST_PLACES + 1) return false;
   let digits: i64 = 0;
   for (let at = lead; at < end; at++) if (at !== point) digits = digits * 10 + (load<u8>(at) - ZERO);
-  const scale = load<f64>(POWERS_OF_TEN + 8 * (end - point - 1));
+  const scale = f64(powerOfTen(u32(end - point - 1)));
   const rounded = f64(digits);
   const guess = rounded / scale;
   const missed = rounded - guess * scale - productError(guess, scale) + f64(digits - i64(rounded));

@@ -2,8 +2,9 @@
 // leaf is present, and its repetition level which list it continues: 0 starts a row.
 
 import type { SchemaElement, SchemaTree } from 'hyparquet/src/types.js';
+import type { PackedValues } from '../typed/packed-values';
 import type { Raw, ScalarType, ValueType } from '../typed/value-type';
-import type { DataPage, Leaf, PageReader } from './page-reader';
+import type { DataPage, Leaf, PageReader, Values } from './page-reader';
 
 type Assemble = (cursors: LeafCursor[]) => Raw;
 
@@ -11,16 +12,15 @@ type Assemble = (cursors: LeafCursor[]) => Raw;
 export interface FieldReader {
   /** How many rows can be taken, which is at least one. */
   available(): Promise<number>;
-  take(count: number): ArrayLike<Raw>;
+  take(count: number): Values | PackedValues;
 }
 
 /** Assembled rows take many times the memory of their pages. */
 const MAX_NESTED_ROWS = 1024;
 
-export function openField({ assemble }: FieldPlan, pages: PageReader[]): FieldReader {
+export function openField({ assemble }: FieldPlan, pages: PageReader[], mayPack = false): FieldReader {
+  if (!assemble) return openFlatField(pages[0] as PageReader, mayPack);
   const cursors = pages.map((each) => new LeafCursor(each));
-  const [first] = cursors as [LeafCursor];
-  if (!assemble) return { available: () => first.fill(), take: (count) => first.takeValues(count) };
   return {
     async available(): Promise<number> {
       let rows = MAX_NESTED_ROWS;
@@ -33,6 +33,24 @@ export function openField({ assemble }: FieldPlan, pages: PageReader[]): FieldRe
         for (const cursor of cursors) cursor.endRow();
         return value;
       }),
+  };
+}
+
+function openFlatField(pages: PageReader, mayPack: boolean): FieldReader {
+  let values: Values | PackedValues = [];
+  let at = 0;
+  return {
+    async available(): Promise<number> {
+      if (at < values.length) return values.length - at;
+      const next = mayPack ? await pages.readPacked() : (await pages.read())?.values;
+      if (!next) throw new Error('a column has too few values');
+      [values, at] = [next, 0];
+      return values.length;
+    },
+    take(count) {
+      at += count;
+      return values.slice(at - count, at);
+    },
   };
 }
 
@@ -59,12 +77,6 @@ class LeafCursor {
   endRow(): void {
     if (this.repetition !== 0 || this.#at > this.#page.values.length) throw new Error("a field's columns disagree");
     this.#rows--;
-  }
-
-  takeValues(count: number): ArrayLike<Raw> {
-    this.#rows -= count;
-    this.#at += count;
-    return this.#page.values.slice(this.#at - count, this.#at);
   }
 
   /** Reads pages until a row is whole, and returns how many are. A row of lists may go on in the next page. */

@@ -1,14 +1,12 @@
 import { brotliDecompressSync, crc32, gunzipSync } from 'node:zlib';
 import { parquetHeader } from 'hyparquet/src/column.js';
 import { decompressPage, readDataPage } from 'hyparquet/src/datapage.js';
-import { readRleBitPackedHybrid } from 'hyparquet/src/encoding.js';
 import type {
   ColumnDecoder,
   CompressionCodec,
   Compressors,
   DataPageHeader,
   DataPageHeaderV2,
-  DataReader,
   Encoding,
   PageHeader,
   ParquetType,
@@ -17,7 +15,11 @@ import type {
 import { compressors, decompressLz4Raw } from 'hyparquet-compressors';
 import { asBuffer, unsnappyBlock } from '../compression/blocks';
 import { ChunkReader, checkLength } from '../decoder';
+import { type PackedValues, type Packing, readInt96 } from '../typed/packed-values';
+import { Packed } from '../typed/stored-forms';
 import type { Raw } from '../typed/value-type';
+import { lookUp, packBooleans, packingOf, packPlain, withNulls } from './pack-page';
+import { readRuns } from './read-runs';
 import { unsignedBits } from './schema';
 
 const USUAL_HEADER_BYTES = 1024;
@@ -49,6 +51,13 @@ export interface DataPage {
   repetitions: Uint8Array;
 }
 
+/** A page whose levels have been read. Its bytes hold the values that are present. */
+interface OpenPage extends Omit<DataPage, 'values'> {
+  bytes: Uint8Array;
+  encoding: Encoding;
+  count: number;
+}
+
 /** An array, or a typed one. */
 export interface Values extends ArrayLike<Raw>, Iterable<Raw> {
   slice(start: number, end?: number): Values;
@@ -61,7 +70,10 @@ export interface Values extends ArrayLike<Raw>, Iterable<Raw> {
  */
 export class PageReader {
   readonly #reader: ChunkReader;
-  #dictionary: ArrayLike<Raw> = [];
+  readonly #packing: Packing;
+  #dictionaryPage: { bytes: Uint8Array; count: number } = { bytes: new Uint8Array(), count: 0 };
+  #dictionary: ArrayLike<Raw> | undefined;
+  #packedDictionary: PackedValues | undefined;
 
   constructor(
     chunks: AsyncIterable<Buffer>,
@@ -70,10 +82,26 @@ export class PageReader {
     private readonly beforePage?: (bytes: number) => Promise<void> | undefined,
   ) {
     this.#reader = new ChunkReader(chunks);
+    this.#packing = packingOf(leaf.element);
   }
 
   /** The next page of values, or undefined after the last. */
   async read(): Promise<DataPage | undefined> {
+    const page = await this.#open();
+    return page && { definitions: page.definitions, repetitions: page.repetitions, values: this.#spread(page) };
+  }
+
+  /** The same for a flat field, with the values left where they are if their encoding allows. */
+  async readPacked(): Promise<PackedValues | Values | undefined> {
+    const page = await this.#open();
+    if (!page) return undefined;
+    const present = this.#countPresent(page);
+    const values = this.#pack(page, present);
+    if (!values) return this.#spread(page);
+    return present === page.count ? values : withNulls(values, page.definitions, this.leaf.definition);
+  }
+
+  async #open(): Promise<OpenPage | undefined> {
     while (!(await this.#reader.atEnd())) {
       const header = await this.#readHeader();
       await this.beforePage?.(header.uncompressed_page_size);
@@ -83,12 +111,14 @@ export class PageReader {
       const { data_page_header: v1, data_page_header_v2: v2, dictionary_page_header: dictionary } = header;
       if (v1?.num_values) return this.#readV1(v1, this.#unpack(packed, size));
       if (v2?.num_values) return this.#readV2(v2, packed, size);
-      if (dictionary) this.#dictionary = this.#decode(this.#unpack(packed, size), 'PLAIN', dictionary.num_values);
+      if (!dictionary) continue;
+      this.#dictionaryPage = { bytes: this.#unpack(packed, size), count: dictionary.num_values };
+      this.#dictionary = this.#packedDictionary = undefined;
     }
     return undefined;
   }
 
-  #readV1(header: DataPageHeader, bytes: Uint8Array): DataPage {
+  #readV1(header: DataPageHeader, bytes: Uint8Array): OpenPage {
     const { definition, repetition } = this.leaf;
     if (
       (definition && header.definition_level_encoding !== 'RLE') ||
@@ -96,20 +126,25 @@ export class PageReader {
     ) {
       throw new Error('its levels have the obsolete encoding BIT_PACKED');
     }
-    const reader = readerOf(bytes);
-    const repetitions = readLevels(reader, repetition, header.num_values);
-    const definitions = readLevels(reader, definition, header.num_values);
-    return { repetitions, definitions, values: this.#spread(bytes.subarray(reader.offset), header, definitions) };
+    const { num_values: count, encoding } = header;
+    let rest = asBuffer(bytes);
+    const readNext = (highest: number): Uint8Array => {
+      const [start, end] = highest === 0 ? [0, 0] : [4, 4 + rest.readUInt32LE()];
+      const levels = readLevels(rest.subarray(start, end), highest, count);
+      rest = rest.subarray(end);
+      return levels;
+    };
+    return { repetitions: readNext(repetition), definitions: readNext(definition), bytes: rest, encoding, count };
   }
 
   /** Its levels are never compressed. */
-  #readV2(header: DataPageHeaderV2, packed: Buffer, size: number): DataPage {
+  #readV2(header: DataPageHeaderV2, packed: Buffer, size: number): OpenPage {
     const { num_values: count, repetition_levels_byte_length: first, definition_levels_byte_length: second } = header;
-    const repetitions = readLevels(readerOf(packed), this.leaf.repetition, count, first);
-    const definitions = readLevels(readerOf(packed.subarray(first)), this.leaf.definition, count, second);
+    const repetitions = readLevels(packed, this.leaf.repetition, count);
+    const definitions = readLevels(packed.subarray(first), this.leaf.definition, count);
     const rest = packed.subarray(first + second);
     const bytes = header.is_compressed === false ? rest : this.#unpack(rest, size - first - second);
-    return { repetitions, definitions, values: this.#spread(bytes, header, definitions) };
+    return { repetitions, definitions, bytes, encoding: header.encoding, count };
   }
 
   /** Some writers leave no bytes at all for an empty page, which is no valid input for a codec. */
@@ -117,16 +152,36 @@ export class PageReader {
     return size === 0 ? Buffer.alloc(0) : decompressPage(packed, size, this.codec, CODECS);
   }
 
-  #spread(
-    bytes: Uint8Array,
-    { num_values: count, encoding }: DataPageHeader | DataPageHeaderV2,
-    definitions: Uint8Array,
-  ): Values {
+  #countPresent({ definitions, count }: OpenPage): number {
     const { definition } = this.leaf;
     let present = count;
     for (let entry = 0; entry < definitions.length; entry++) if (definitions[entry] !== definition) present--;
+    return present;
+  }
+
+  #pack({ bytes, encoding }: OpenPage, present: number): PackedValues | undefined {
+    const packing = this.#packing;
+    if (packing.type === Packed.Boolean) {
+      return encoding.endsWith('_DICTIONARY')
+        ? undefined
+        : packBooleans(packing, this.#decode(bytes, encoding, present));
+    }
+    if (encoding === 'PLAIN' || present === 0) return packPlain(packing, bytes, present);
+    if (encoding.endsWith('_DICTIONARY')) {
+      this.#packedDictionary ??= packPlain(packing, this.#dictionaryPage.bytes, this.#dictionaryPage.count);
+      return lookUp(this.#packedDictionary, readIndexes(bytes, present));
+    }
+    const decoded = packing.type === Packed.Bytes ? undefined : this.#decode(bytes, encoding, present);
+    if (!ArrayBuffer.isView(decoded)) return undefined;
+    return packPlain(packing, new Uint8Array(decoded.buffer, decoded.byteOffset, decoded.byteLength), present);
+  }
+
+  #spread(page: OpenPage): Values {
+    const { bytes, encoding, count, definitions } = page;
+    const { definition } = this.leaf;
+    const present = this.#countPresent(page);
     const decoded = this.#decode(bytes, encoding, present);
-    const dictionary = encoding.endsWith('_DICTIONARY') ? this.#dictionary : undefined;
+    const dictionary = encoding.endsWith('_DICTIONARY') ? this.#decodeDictionary() : undefined;
     // In a typed array, a value that nobody reads never becomes an object.
     if (!dictionary && present === count && ArrayBuffer.isView(decoded) && decoded.length === count) return decoded;
     const values = new Array<Raw>(count);
@@ -141,6 +196,11 @@ export class PageReader {
     return values;
   }
 
+  #decodeDictionary(): ArrayLike<Raw> {
+    this.#dictionary ??= this.#decode(this.#dictionaryPage.bytes, 'PLAIN', this.#dictionaryPage.count);
+    return this.#dictionary;
+  }
+
   /** The values that are present, or their places in the dictionary. */
   #decode(bytes: Uint8Array, encoding: Encoding, count: number): Values {
     const { element } = this.leaf;
@@ -150,7 +210,7 @@ export class PageReader {
       return readDataPage(bytes, { num_values: count, encoding } as DataPageHeader, decoder).dataPage;
     };
     if (count === 0) return [];
-    if (encoding.endsWith('_DICTIONARY')) return read('INT32');
+    if (encoding.endsWith('_DICTIONARY')) return readIndexes(bytes, count);
     // Before 1970, Arrow writes negative nanoseconds, whose sign the library spreads over the day.
     if (type === 'INT96') return (read('FIXED_LEN_BYTE_ARRAY', INT96_BYTES) as Uint8Array[]).map(toInt96);
     if (unsignedBits(element) === undefined) return read(type);
@@ -179,21 +239,21 @@ export class PageReader {
   }
 }
 
-function readerOf(bytes: Uint8Array): DataReader {
-  return { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 };
-}
-
-/** Without a `length`, the levels start with their own. */
-function readLevels(reader: DataReader, highest: number, count: number, length?: number): Uint8Array {
+function readLevels(bytes: Uint8Array, highest: number, count: number): Uint8Array {
   const levels = new Uint8Array(highest === 0 ? 0 : count);
-  if (highest > 0) readRleBitPackedHybrid(reader, 32 - Math.clz32(highest), levels, length);
+  readRuns(bytes, 32 - Math.clz32(highest), levels);
   return levels;
 }
 
-/** The day, above 64 bits of nanoseconds. */
+/** They follow their width in bits. */
+function readIndexes(bytes: Uint8Array, count: number): Int32Array {
+  const indexes = new Int32Array(count);
+  readRuns(bytes.subarray(1), asBuffer(bytes).readUInt8(), indexes);
+  return indexes;
+}
+
 function toInt96(bytes: Uint8Array): bigint {
-  const { view } = readerOf(bytes);
-  return (BigInt(view.getInt32(8, true)) << 64n) | view.getBigUint64(0, true);
+  return readInt96(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), 0);
 }
 
 /**

@@ -1,9 +1,10 @@
 import { parquetMetadataAsync, parquetSchema } from 'hyparquet/src/metadata.js';
 import type { ColumnMetaData, RowGroup } from 'hyparquet/src/types.js';
 import { checkLength, type FileRange, type InputFile, readRange } from '../decoder';
+import { PackedValues } from '../typed/packed-values';
 import type { ColumnBatch, FileField, TypedFile } from '../typed/typed-file';
 import { type FieldPlan, type FieldReader, openField } from './field-reader';
-import { type Leaf, PageReader } from './page-reader';
+import { type Leaf, PageReader, type Values } from './page-reader';
 import { readParquetSchema } from './read-schema';
 
 /** Shared among a row group's columns. A group that is no larger costs the store one request. */
@@ -45,11 +46,11 @@ export async function openParquet(file: InputFile): Promise<TypedFile> {
 
     rowsBefore: async (offset) => groups.reduce((sum, { start, rows }) => (start < offset ? sum + rows : sum), 0),
 
-    async *batches(range: FileRange, fields: FileField[], skip: number): AsyncGenerator<ColumnBatch> {
+    async *batches(range: FileRange, fields: FileField[], skip: number, mayPack = false): AsyncGenerator<ColumnBatch> {
       const wanted = fields.map((field) => plans[schema.fields.indexOf(field)] as FieldPlan);
       let toSkip = skip;
       for (const group of groups.filter(({ start }) => start >= range.start && start < range.end)) {
-        if (toSkip < group.rows) yield* readGroup(await openFields(file, group, wanted), group.rows, toSkip);
+        if (toSkip < group.rows) yield* readGroup(await openFields(file, group, wanted, mayPack), group.rows, toSkip);
         toSkip = Math.max(0, toSkip - group.rows);
         await file.hold?.(0);
       }
@@ -72,7 +73,7 @@ function spanOf(chunks: ColumnMetaData[]): FileRange {
   return { start: Math.min(...starts), end: Math.max(...ends) };
 }
 
-async function openFields(file: InputFile, group: Group, plans: FieldPlan[]): Promise<FieldReader[]> {
+async function openFields(file: InputFile, group: Group, plans: FieldPlan[], mayPack: boolean): Promise<FieldReader[]> {
   const chunkOf = ({ index, element }: Leaf): ColumnMetaData => {
     const chunk = group.chunks[index];
     if (chunk?.path_in_schema.at(-1) !== element.name) throw new Error(`a row group lacks column ${element.name}`);
@@ -94,7 +95,7 @@ async function openFields(file: InputFile, group: Group, plans: FieldPlan[]): Pr
     bytes > READ_AHEAD_BYTES ? file.hold?.(bytes) : undefined;
   const openLeaf = (leaf: Leaf): PageReader =>
     new PageReader(bytesOf(spanOf([chunkOf(leaf)])), chunkOf(leaf).codec, leaf, beforePage);
-  return plans.map((plan) => openField(plan, plan.leaves.map(openLeaf)));
+  return plans.map((plan) => openField(plan, plan.leaves.map(openLeaf), mayPack));
 }
 
 async function* readGroup(readers: FieldReader[], groupRows: number, skip: number): AsyncGenerator<ColumnBatch> {
@@ -102,7 +103,13 @@ async function* readGroup(readers: FieldReader[], groupRows: number, skip: numbe
     let rows = (done < skip ? skip : groupRows) - done;
     for (const reader of readers) rows = Math.min(rows, await reader.available());
     const columns = readers.map((reader) => reader.take(rows));
-    if (done >= skip) yield { rows, columns };
+    if (done >= skip) yield toBatch(rows, columns);
     done += rows;
   }
+}
+
+function toBatch(rows: number, taken: (Values | PackedValues)[]): ColumnBatch {
+  const columns = taken.map((values) => (values instanceof PackedValues ? [] : values));
+  const packed = taken.map((values) => (values instanceof PackedValues ? values : undefined));
+  return packed.some(Boolean) ? { rows, columns, packed } : { rows, columns };
 }

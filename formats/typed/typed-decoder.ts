@@ -4,7 +4,9 @@ import type { InputFormat } from '../../job/format';
 import { type RowSink, ValueError } from '../../job/row-sink';
 import { type BadRecords, findFaults, type InputRecord } from '../bad-records';
 import type { Decoder, FileRange, InputFile, ReadPosition, RecordStream } from '../decoder';
+import { linesOf } from '../lines/line-writer';
 import { matchFields } from './names';
+import { PlainColumns } from './plain-columns';
 import { spellValue } from './spell-value';
 import type { TimeRules } from './time-reader';
 import type { ColumnBatch, FileField, TypedFile } from './typed-file';
@@ -56,7 +58,9 @@ export class TypedDecoder implements Decoder {
     }));
     const feeders = slots.map((slot) => feederOf(slot.type, slot));
     const skip = from?.line ?? 0;
-    return new TypedStream(this.typed.batches(range, fields, skip), feeders, sink, skip, {
+    const lines = linesOf(sink);
+    const plain = lines && new PlainColumns(lines, slots);
+    return new TypedStream(this.typed.batches(range, fields, skip, plain !== undefined), feeders, sink, plain, skip, {
       explain: async (error, line) => {
         const place = await this.describe(file, range, line);
         return new DecantError('BadValue', `${place}, column ${names[error.column]}: ${error.message}`, error.field);
@@ -121,6 +125,7 @@ class TypedStream implements RecordStream {
     batches: AsyncIterable<ColumnBatch>,
     private readonly feeders: ValueFeeder[],
     private readonly sink: RowSink,
+    private readonly plain: PlainColumns | undefined,
     private readonly skipped: number,
     private readonly namer: RowNamer,
   ) {
@@ -149,10 +154,10 @@ class TypedStream implements RecordStream {
   }
 
   recall(line: number): Promise<InputRecord> {
-    const { before, columns } = this.#kept.findLast((each) => each.before < line) as ColumnBatch & { before: number };
+    const kept = this.#kept.findLast((each) => each.before < line) as ColumnBatch & { before: number };
     return this.namer.spell(
       line,
-      columns.map((values) => values[line - before - 1] as Raw),
+      this.feeders.map((_, column) => valueAt(kept, line - kept.before - 1, column)),
     );
   }
 
@@ -163,12 +168,17 @@ class TypedStream implements RecordStream {
   /** Returns whether it was `enough` that stopped it. */
   #feedBatch(enough: () => boolean, bad?: BadRecords): boolean {
     const { rows } = this.#batch;
+    const feed = this.#feedValue.bind(this);
     while (this.#next < rows) {
-      const row = this.#next++;
-      this.line = this.skipped + this.rows + 1;
-      if (!bad) this.#feedRow(row, 0);
-      else if (bad.admits(this.line)) this.#tryRow(row, bad);
-      this.rows++;
+      const before = this.skipped + this.rows;
+      const written = bad ? 0 : this.plain?.write(this.#batch, this.#next, before, feed);
+      if (!written) {
+        this.line = before + 1;
+        if (!bad) this.#feedRow(this.#next, 0);
+        else if (bad.admits(this.line)) this.#tryRow(this.#next, bad);
+      }
+      this.#next += written || 1;
+      this.rows += written || 1;
       if (enough()) return true;
     }
     return false;
@@ -183,13 +193,18 @@ class TypedStream implements RecordStream {
   }
 
   #feedRow(row: number, first: number): void {
-    const { feeders, sink } = this;
-    const { columns } = this.#batch;
-    for (let column = first; column < feeders.length; column++) {
-      const value = (columns[column] as ArrayLike<Raw>)[row] as Raw;
-      if (value === null) sink.null(column);
-      else (feeders[column] as ValueFeeder)(value);
-    }
-    sink.endRow();
+    for (let column = first; column < this.feeders.length; column++) this.#feedValue(row, column);
+    this.sink.endRow();
   }
+
+  #feedValue(row: number, column: number): void {
+    const value = valueAt(this.#batch, row, column);
+    if (value === null) this.sink.null(column);
+    else (this.feeders[column] as ValueFeeder)(value);
+  }
+}
+
+function valueAt({ columns, packed }: ColumnBatch, row: number, column: number): Raw {
+  const values = packed?.[column];
+  return values ? values.at(row) : ((columns[column] as ArrayLike<Raw>)[row] as Raw);
 }

@@ -3,6 +3,7 @@ import { DecantError } from '../../job/errors';
 import type { Layout, StoredField, StoredType } from '../../job/layout';
 import type { FileRange } from '../decoder';
 import { describeType } from './choose-layout';
+import type { PackedValues } from './packed-values';
 import { type Raw, toStoredType, type ValueType } from './value-type';
 
 /** A field with no `stored` is nested, or of another type that Decant does not write. */
@@ -16,6 +17,8 @@ export interface FileSchema extends Omit<Layout, 'fields'> {
 export interface ColumnBatch {
   rows: number;
   columns: ArrayLike<Raw>[];
+  /** Only if asked for. A column that has its values here has none in `columns`. */
+  packed?: (PackedValues | undefined)[];
 }
 
 /** A Parquet or Avro file whose schema has been read. */
@@ -30,7 +33,7 @@ export interface TypedFile {
   cutPoints(count: number): Promise<number[]>;
   rowsBefore(offset: number): Promise<number>;
   /** The given fields of a range's rows, less the first `skip` rows. */
-  batches(range: FileRange, fields: FileField[], skip: number): AsyncIterable<ColumnBatch>;
+  batches(range: FileRange, fields: FileField[], skip: number, mayPack?: boolean): AsyncIterable<ColumnBatch>;
 }
 
 export type ReadField = Omit<FileField, 'stored'> & { type?: ValueType };

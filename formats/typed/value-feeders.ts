@@ -27,7 +27,7 @@ import {
 export type ValueFeeder = (value: Present) => void;
 
 /** A column that is being filled. */
-interface Slot {
+export interface Slot {
   index: number;
   column: Column;
   sink: RowSink;

@@ -12,13 +12,14 @@ export const EPOCH_ZONE_ADVICE =
 
 /** Converts between instants and a zone's wall clock, both as seconds since 1970. */
 export class Zone {
-  readonly #fixed: number | undefined;
+  /** In seconds, if it never changes. */
+  readonly fixedOffset: number | undefined;
   readonly #format: Intl.DateTimeFormat | undefined;
   readonly #dayStarts = new Map<number, number>();
 
   constructor(readonly name = 'UTC') {
-    this.#fixed = fixedOffsetOf(name);
-    if (this.#fixed !== undefined) return;
+    this.fixedOffset = fixedOffsetOf(name);
+    if (this.fixedOffset !== undefined) return;
     try {
       this.#format = new Intl.DateTimeFormat('en-US', { timeZone: name, timeZoneName: 'longOffset' });
     } catch {
@@ -34,7 +35,7 @@ export class Zone {
 
   /** The later of two, as in Java, or NaN for a time that the clocks skipped. */
   toInstant(wall: number, oldJava: boolean): number {
-    if (this.#fixed !== undefined) return wall - this.#fixed;
+    if (this.fixedOffset !== undefined) return wall - this.fixedOffset;
     const later = wall - this.#offset(wall + DAY_SECONDS, oldJava);
     if (this.toWall(later, oldJava) === wall) return later;
     const earlier = wall - this.#offset(wall - DAY_SECONDS, oldJava);
@@ -42,7 +43,7 @@ export class Zone {
   }
 
   #offset(instant: number, oldJava: boolean): number {
-    if (this.#fixed !== undefined) return this.#fixed;
+    if (this.fixedOffset !== undefined) return this.fixedOffset;
     if (oldJava && instant < YEAR_1900) {
       return Math.min(...RECENT_WINTER_AND_SUMMER.map((each) => this.#offset(each, false)));
     }

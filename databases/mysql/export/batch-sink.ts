@@ -80,10 +80,9 @@ export class BatchSink implements LoadSink {
     this.#times = new TimeConverter(target, loadsInUtc(target, staging), this.altered);
     const fillers = Object.values(staging?.fillers ?? {});
     this.#tail = fillers.map((text) => separator + quote + text + quote).join('') + syntax.rowEnd;
-    const fields = this.#fields.map(({ column, lead, char, labels, anyDouble }) => {
+    const fields = this.#fields.map(({ column, lead, char, labels }) => {
       const usual = lineFieldOf(column, this.#times, lead + syntax.null);
-      const isChecked = labels !== undefined || (column.kind === 'double' && !anyDouble);
-      const plain = isChecked ? Plain.None : char && usual.plain === Plain.Text ? Plain.UnpaddedText : usual.plain;
+      const plain = labels ? Plain.None : char && usual.plain === Plain.Text ? Plain.UnpaddedText : usual.plain;
       const mark = column.kind === 'text' || TEMPORAL_KINDS.includes(column.kind) ? quote : '';
       return { ...usual, plain, trimsZeros: true, before: lead + mark, after: mark };
     });

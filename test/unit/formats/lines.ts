@@ -1,10 +1,11 @@
 // Loads a file into a database's batches, with and without the WebAssembly that writes plain rows.
+import { expect } from 'vitest';
 import { createSink, valuesLoader } from '../../../databases/mysql/export/loader';
 import type { Session } from '../../../databases/mysql/session';
 import { CopySink } from '../../../databases/postgres/export/copy-sink';
 import type { NestedType } from '../../../databases/postgres/export/types';
 import type { Loader, LoadSink } from '../../../databases/table-writer';
-import type { InputFile } from '../../../formats/decoder';
+import type { InputFile, ReadPosition } from '../../../formats/decoder';
 import type { ColumnKind, ZoneRules } from '../../../job/columns';
 import { DecantError } from '../../../job/errors';
 import type { TargetColumn, TargetTable } from '../../../job/export-steps';
@@ -54,11 +55,23 @@ const ZONES: (ZoneRules | undefined)[] = [
 ];
 
 /** Each call of the result makes the same sink anew. */
-export function drawSink({ below, pick }: Draws, types: TypeName[]): [TargetColumn[], () => LoadSink] {
+export function drawSink(
+  { below, pick }: Draws,
+  types: TypeName[],
+  names?: string[],
+): [TargetColumn[], () => LoadSink] {
   const columns = types.map((type, index): TargetColumn => {
     const [kind, sourceType, , , scale] = TYPES[type];
     const generated = index > 0 && below(20) === 0;
-    return { name: `c${index}`, kind, sourceType, scale, nullable: below(20) > 0, unsigned: false, generated };
+    return {
+      name: names?.[index] ?? `c${index}`,
+      kind,
+      sourceType,
+      scale,
+      nullable: below(20) > 0,
+      unsigned: false,
+      generated,
+    };
   });
   const [input, session] = [pick(...ZONES), below(5) === 0 ? pick(...ZONES) : undefined];
   const target = {
@@ -84,14 +97,16 @@ export interface Load {
   createSink(): LoadSink;
   batchBytes: number;
   batchRows: number;
+  from?: ReadPosition;
 }
 
 /** All that an export would send, record or report. `quickRows` are those that the sink did not end itself. */
-export async function load({ file, format, columns, createSink, batchBytes, batchRows }: Load, isQuick: boolean) {
+export async function load(given: Load, isQuick: boolean) {
+  const { file, format, columns, createSink, batchBytes, batchRows, from } = given;
   const sink = createSink();
   const { batch } = sink;
-  const given = isQuick ? withPlainLines({ sink, batchBytes } as Loader, 7, () => batchRows) : sink;
-  const stream = decoderFor(format).open(file, { start: 0, end: file.bytes }, columns, given);
+  const fed = isQuick ? withPlainLines({ sink, batchBytes } as Loader, 7, () => batchRows) : sink;
+  const stream = decoderFor(format).open(file, { start: 0, end: file.bytes }, columns, fed, from);
   sink.origin = { piece: 7, stream };
   let quickRows = 0;
   const endRow = sink.endRow.bind(sink);
@@ -121,4 +136,18 @@ export async function load({ file, format, columns, createSink, batchBytes, batc
   }
   await stream.close();
   return { outcome, quickRows };
+}
+
+/** Fails unless both ways agree on each load, and both the quick way and refusals are common. */
+export async function compareLoads(seeds: number, draw: (random: Draws) => Load, leastQuickRows: number) {
+  let [quickRows, refusals] = [0, 0];
+  for (let seed = 0; seed < seeds; seed++) {
+    const drawn = draw(draws(seed));
+    const [quick, general] = [await load(drawn, true), await load(drawn, false)];
+    expect(quick.outcome, `seed ${seed}`).toEqual(general.outcome);
+    quickRows += quick.quickRows;
+    refusals += Number('code' in (general.outcome.at(-1) as object));
+  }
+  expect(quickRows).toBeGreaterThan(leastQuickRows * seeds);
+  expect(refusals).toBeGreaterThan(seeds / 10);
 }

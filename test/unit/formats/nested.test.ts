@@ -1,7 +1,7 @@
 import { parquetSchema, type SchemaElement } from 'hyparquet';
 import { describe, expect, test } from 'vitest';
 import { FieldPlan, openField } from '../../../formats/parquet/field-reader';
-import type { DataPage, PageReader } from '../../../formats/parquet/page-reader';
+import type { DataPage, PageReader, Values } from '../../../formats/parquet/page-reader';
 import { column, decodeFile, decodeInSteps, duck, written } from './typed';
 
 const jsonOf = async (sql: string, sourceType = 'longtext') =>
@@ -81,7 +81,7 @@ describe('older layouts', () => {
     );
     const reader = openField(plan([repeated]), [{ read: async () => pages.shift() } as PageReader]);
     const rows = [];
-    while (rows.length < 4) rows.push(...reader.take(await reader.available()));
+    while (rows.length < 4) rows.push(...(reader.take(await reader.available()) as Values));
     expect(rows).toEqual([[1], [2, 3, 4, 5], [], [6, 7]]);
     await expect(reader.available()).rejects.toThrow('too few values');
   });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { fileOf } from './decode';
-import { type Draws, drawSink, draws, load, TYPES, type TypeName } from './lines';
+import { compareLoads, type Draws, drawSink, draws, load, TYPES, type TypeName } from './lines';
 
 const list = (text: string) => text.split('|');
 
@@ -103,19 +103,8 @@ function drawLoad(random: Draws) {
   return { file, format, columns, createSink, batchBytes: pick(1e6, 300), batchRows: pick(Infinity, 2.5, 9) };
 }
 
-test('plain records give the batches, cursors, counts and errors that the parser gives', async () => {
-  let [quickRows, refusals] = [0, 0];
-  const seeds = 1000;
-  for (let seed = 0; seed < seeds; seed++) {
-    const drawn = drawLoad(draws(seed));
-    const [quick, general] = [await load(drawn, true), await load(drawn, false)];
-    expect(quick.outcome, `seed ${seed}`).toEqual(general.outcome);
-    quickRows += quick.quickRows;
-    refusals += Number('code' in (general.outcome.at(-1) as object));
-  }
-  expect(quickRows).toBeGreaterThan(10 * seeds);
-  expect(refusals).toBeGreaterThan(seeds / 10);
-});
+test('plain records give the batches, cursors, counts and errors that the parser gives', () =>
+  compareLoads(1000, drawLoad, 10));
 
 test('two large files that are read in turn, with rows of any length, do not disturb each other', async () => {
   const loads = [1, 2].map((seed) => {
