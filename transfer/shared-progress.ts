@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { crc32 } from 'node:zlib';
+import { quickCrc32 } from '../bytes/crc';
 
 const ROWS = 0;
 const BYTES = 1;
@@ -72,7 +72,7 @@ export type Measured = { bytes: number; crc32: number };
 export async function* measured(chunks: AsyncIterable<Buffer>, total: Measured): AsyncIterable<Buffer> {
   for await (const chunk of chunks) {
     total.bytes += chunk.length;
-    total.crc32 = crc32(chunk, total.crc32);
+    total.crc32 = quickCrc32(chunk, total.crc32);
     yield chunk;
   }
 }
