@@ -1,4 +1,5 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
+import { BLOCK_BYTES } from '../../bytes/cells';
 import { DecantError } from '../../job/errors';
 import { timeLimit } from '../../job/time-limits';
 
@@ -6,8 +7,14 @@ import { timeLimit } from '../../job/time-limits';
 export type ReadMore = (enough: () => boolean) => Promise<boolean>;
 
 /** All of a thread's sockets read into this. Node's own way, a new buffer for each read, keeps the collector busy. */
-const inbox = Buffer.allocUnsafeSlow(256 * 1024);
+const inbox = Buffer.allocUnsafeSlow(BLOCK_BYTES);
 const diverted = new WeakSet<Socket>();
+
+// A reader that keeps up with its server is woken for every 8 or 16 kB, which costs both more than the rows do. So in a
+// long reply it waits a moment after a short read. TLS hands over one record at a time, and so hides the size of a read.
+const LONG_REPLY_BYTES = 2 ** 20;
+const SHORT_READ_BYTES = 40 * 1024;
+const GATHER_MS = 1;
 
 /** For a client library to connect with. */
 export function createSocket(): Socket {
@@ -50,10 +57,13 @@ export abstract class WatchedSession {
 
   /** Sends a packet of the caller's own. Each chunk of its reply is lent to `receive`, which says whether it has ended. */
   sendRaw(packet: Buffer, receive: (chunk: Buffer) => boolean): ReadMore {
-    let onChunk: (ended: boolean) => void;
+    let onChunk: (ended: boolean, isShort: boolean) => void;
+    let received = 0;
     const handBack = this.divertBytes((chunk) => {
       try {
-        onChunk(receive(chunk));
+        received += chunk.length;
+        const isShort = chunk.length < SHORT_READ_BYTES && chunk.buffer === inbox.buffer;
+        onChunk(receive(chunk), isShort && received > LONG_REPLY_BYTES);
       } catch (error) {
         this.fail(error);
       }
@@ -64,7 +74,7 @@ export abstract class WatchedSession {
 
     return (enough) =>
       this.wait((resolve) => {
-        onChunk = (ended) => {
+        onChunk = (ended, isShort) => {
           if (ended) {
             handBack();
             diverted.delete(this.socket);
@@ -73,6 +83,9 @@ export abstract class WatchedSession {
           } else if (enough()) {
             this.socket.pause();
             resolve(true);
+          } else if (isShort) {
+            this.socket.pause();
+            setTimeout(() => this.socket.resume(), GATHER_MS);
           }
         };
         this.socket.resume();
