@@ -75,6 +75,9 @@ export class OutputBuffer {
 /** From this length on, a call into native code is quicker than a loop. */
 const LONG_COPY = 256;
 
+/** And from this one, a native search for each special byte. */
+const LONG_SEARCH = 2048;
+
 let viewed: Buffer | undefined;
 let view: DataView;
 let viewedBefore: Buffer | undefined;
@@ -122,9 +125,11 @@ export function holdsAt(known: DataView, bytes: Buffer, start: number, end: numb
 export class PlainCopier {
   /** Not zero for any two bytes of which one is special. */
   readonly #pairs = new Uint8Array(256 * 256);
+  readonly #specials: number[];
 
   /** `special` is not zero for each byte that is. */
   constructor(private readonly special: Uint8Array) {
+    this.#specials = [...special.keys()].filter((byte) => special[byte] !== 0);
     for (let high = 0; high < 256; high++) {
       if (special[high] === 0) this.#pairs.set(special, high * 256);
       else this.#pairs.fill(1, high * 256, (high + 1) * 256);
@@ -133,6 +138,7 @@ export class PlainCopier {
 
   /** False, with nothing written, for a value that holds a special byte. */
   copy(out: OutputBuffer, source: Buffer, start: number, end: number): boolean {
+    if (end - start >= LONG_SEARCH) return this.#copyLong(out, source.subarray(start, end));
     const bytes = out.reserve(end - start);
     const shift = out.length - start;
     if (end - start < 4) {
@@ -152,6 +158,12 @@ export class PlainCopier {
       }
     }
     out.length = end + shift;
+    return true;
+  }
+
+  #copyLong(out: OutputBuffer, value: Buffer): boolean {
+    if (this.#specials.some((byte) => value.includes(byte))) return false;
+    out.append(value);
     return true;
   }
 }

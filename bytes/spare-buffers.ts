@@ -2,6 +2,8 @@
 
 /** A little over the 1 MiB at which callers take the bytes, so that ordinary rows never make a buffer grow. */
 export const USUAL_CAPACITY = 1280 * 1024;
+/** One that has grown for rows of a megabyte is likely to need that room again. */
+const LARGEST_SPARE = 4 * USUAL_CAPACITY;
 const MOST_SPARES = 4;
 
 const spares: Buffer[] = [];
@@ -14,9 +16,15 @@ export function usualBuffer(): Buffer {
 /** Hands out a buffer's first bytes. `recycle` later returns the buffer to `ownPool`, or to the shared one. */
 export function lendChunk(home: Buffer, length: number, ownPool?: Buffer[]): Buffer {
   const chunk = home.subarray(0, length);
-  const pool = ownPool ?? (home.length === USUAL_CAPACITY ? spares : undefined);
+  const pool = ownPool ?? (home.length >= USUAL_CAPACITY && home.length <= LARGEST_SPARE ? spares : undefined);
   if (pool) loans.set(chunk, { home, pool });
   return chunk;
+}
+
+/** For a message that is put together from several reads, and then given to `recycle`. */
+export function messageBuffer(length: number): Buffer {
+  const isSpare = length >= Buffer.poolSize / 2 && length <= USUAL_CAPACITY;
+  return isSpare ? lendChunk(usualBuffer(), length) : Buffer.allocUnsafe(length);
 }
 
 /** Lets a chunk's buffer be reused. It ignores any object that `lendChunk` did not return. */

@@ -1,5 +1,6 @@
 // The messages with which the server answers COPY TO STDOUT. Each has a type, a length and a body.
 
+import { messageBuffer, recycle } from '../../bytes/spare-buffers';
 import { MAX_ROW_BYTES } from '../../job/columns';
 import { ROW_DIGEST_BYTES } from '../../job/cursor';
 import { type RowSink, ValueError } from '../../job/row-sink';
@@ -54,8 +55,9 @@ export abstract class CopyMessages {
     while (at + HEADER_BYTES <= chunk.length) {
       const end = at + 1 + view.getInt32(at + 1);
       if (end > chunk.length) break;
-      this.#readMessage(view.getUint8(at), chunk, view, at + HEADER_BYTES, end);
-      at = (this.#hasBegun && this.blocks?.feed(chunk, end)) || end;
+      const fed = this.blocks?.feed(chunk, at) ?? at;
+      if (fed === at) this.#readMessage(view.getUint8(at), chunk, view, at + HEADER_BYTES, end);
+      at = Math.max(fed, end);
     }
     return at;
   }
@@ -66,7 +68,7 @@ export abstract class CopyMessages {
       at += this.#fill(this.#header, chunk, at);
       if (this.#filled < HEADER_BYTES) return at;
       // Of a row that is too large, only enough to name it is read.
-      this.#body = Buffer.allocUnsafe(Math.min(this.#header.readInt32BE(1) - 4, MAX_WIRE_ROW_BYTES));
+      this.#body = messageBuffer(Math.min(this.#header.readInt32BE(1) - 4, MAX_WIRE_ROW_BYTES));
       this.#filled = 0;
     }
     const body = this.#body;
@@ -74,7 +76,10 @@ export abstract class CopyMessages {
     if (this.#filled < body.length) return at;
     this.#body = undefined;
     this.#filled = 0;
-    this.#readMessage(this.#header[0] as number, body, viewOfAll(body), 0, body.length);
+    if (!this.blocks?.feedJoined(this.#header, body)) {
+      this.#readMessage(this.#header[0] as number, body, viewOfAll(body), 0, body.length);
+    }
+    recycle(body);
     return at;
   }
 

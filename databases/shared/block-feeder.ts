@@ -31,7 +31,8 @@ export class BlockFeeder {
   readonly #mostRows: number;
   #sink?: BlockSink;
   #loaded?: { memory: WasmMemory; decoder: Decoder };
-  #isCopied = false;
+  /** Where in this chunk it last stopped. Undefined until the chunk is in the sink's memory. */
+  #stoppedAt?: number;
   /** Rows past one that the sink leaves are decoded again, so fewer are offered after that. */
   #offer: number;
   /** Where no row is plain, it tries ever more seldom. */
@@ -56,22 +57,30 @@ export class BlockFeeder {
 
   /** Comes before each chunk is fed. */
   expectChunk(): void {
-    this.#isCopied = false;
+    this.#stoppedAt = undefined;
+  }
+
+  /** For a message that spanned chunks. Returns whether it has given that to the sink. */
+  feedJoined(header: Buffer, body: Buffer): boolean {
+    if (body.length >= BLOCK_BYTES) return false;
+    this.expectChunk();
+    const isGiven = this.feed(Buffer.concat([header, body]), 0) > 0;
+    this.expectChunk();
+    return isGiven;
   }
 
   /** `from` is the start of a message. Returns that of the first which it has not given to the sink. */
   feed(chunk: Buffer, from: number): number {
     const end = Math.min(chunk.length, BLOCK_BYTES);
     if (this.#loaded?.memory !== this.#sink?.memory) this.#loaded = undefined;
-    if (from >= end || this.#rest-- > 0) return from;
+    if (from >= end || from === this.#stoppedAt || this.#rest-- > 0) return from;
     this.#sink ??= this.openBlocks();
     const sink = this.#sink;
     this.#loaded ??= this.#load(sink);
     const { decoder } = this.#loaded;
     const { area, memory } = sink;
     const { types, valuesOffset } = this.format;
-    if (!this.#isCopied) chunk.copy(new Uint8Array(memory.buffer), area + WIRE + from, from, end);
-    this.#isCopied = true;
+    if (this.#stoppedAt === undefined) chunk.copy(new Uint8Array(memory.buffer), area + WIRE + from, from, end);
 
     let at = from;
     for (let isWhole = true; isWhole; ) {
@@ -85,11 +94,12 @@ export class BlockFeeder {
     }
     this.#rest = at === from ? Math.min(this.#misses++, LONGEST_REST) : 0;
     if (at > from) this.#misses = 0;
+    this.#stoppedAt = at;
     return at;
   }
 
   #load({ area, memory }: BlockSink): { memory: WasmMemory; decoder: Decoder } {
-    this.#isCopied = false;
+    this.#stoppedAt = undefined;
     const { module, types, zone } = this.format;
     const periods = new ZoneClock(zone).plainPeriods();
     new Uint8Array(memory.buffer).set(types, area + TYPES);

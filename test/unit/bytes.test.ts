@@ -1,5 +1,8 @@
+import { createHash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { quickCrc32 } from '../../bytes/crc';
 import { OutputBuffer, PlainCopier } from '../../bytes/output-buffer';
 import { PendingBytes, recycle } from '../../bytes/spare-buffers';
 import { writeDigits } from '../../bytes/spelling/exact';
@@ -55,6 +58,33 @@ test('finds a special byte at any place in a value, and nowhere beside it', () =
       expect(out.bytes.subarray(0, out.length)).toEqual(value.includes(',') ? Buffer.alloc(0) : value);
     }
   }
+});
+
+test('finds each special byte at either end of a long value, and none beside it', () => {
+  const copier = new PlainCopier(Uint8Array.from({ length: 256 }, (_, byte) => Number(byte === 0 || byte === 0x2c)));
+  const long = 'é'.repeat(5000);
+  for (const value of [long, `,${long}`, `${long},`, `${long}\0`]) {
+    const out = new OutputBuffer();
+    const source = Buffer.from(`,${value},`);
+    expect(copier.copy(out, source, 1, source.length - 1)).toBe(value === long);
+    expect(out.take().toString()).toBe(value === long ? long : '');
+  }
+});
+
+test("a folded CRC is zlib's, at any length and after any bytes", () => {
+  const bytes = createHash('shake128', { outputLength: 300_000 }).digest();
+  const agrees = fc.property(fc.nat(20), fc.nat(bytes.length), fc.nat(2 ** 32 - 1), (start, end, before) => {
+    const chunk = bytes.subarray(start, end);
+    expect(quickCrc32(chunk, before)).toBe(crc32(chunk, before));
+  });
+  fc.assert(agrees, {
+    seed: 1,
+    numRuns: 200,
+    examples: [
+      [0, 4800 + 5 * 16_384, 0],
+      [0, 4816 + 5 * 16_384, 0],
+    ],
+  });
 });
 
 test("a fraction is copied unchecked only if it is a double's shortest spelling", () => {

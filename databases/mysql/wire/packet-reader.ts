@@ -1,3 +1,6 @@
+import { messageBuffer, recycle } from '../../../bytes/spare-buffers';
+import type { BlockFeeder } from '../../shared/block-feeder';
+
 const HEADER_BYTES = 4;
 /** A packet of this size is continued by the next. */
 const FULL_PACKET = 0xffffff;
@@ -5,8 +8,6 @@ const FULL_PACKET = 0xffffff;
 export interface PayloadReader {
   /** The range is valid only during the call. */
   payload(bytes: Buffer, start: number, end: number): void;
-  /** May read whole packets itself, from the one at `from`. Returns the start of the first that it leaves. */
-  takePackets?(chunk: Buffer, from: number): number;
   /** Comes before each copied packet, with the size that its payload will then have, and the earlier packets. */
   expect?(payloadBytes: number, packets: Buffer[]): void;
   /** May keep a copied payload's packets, from its first, one by one. They are then never joined. */
@@ -15,6 +16,8 @@ export interface PayloadReader {
 
 /** Cuts a socket's chunks into payloads. One that lies within a chunk, as nearly all do, is not copied. */
 export class PacketReader {
+  /** Takes what packets it can, before the reader sees them. */
+  blocks?: BlockFeeder;
   #header = Buffer.alloc(HEADER_BYTES);
   #headerBytes = 0;
   /** Of a payload that has not all arrived. The last is being filled. */
@@ -32,6 +35,7 @@ export class PacketReader {
 
   /** The chunk is valid only during the call. */
   push(chunk: Buffer): void {
+    this.blocks?.expectChunk();
     let at = 0;
     while (at < chunk.length) {
       if (this.#headerBytes === 0 && !this.#continued) at = this.#readWholePackets(chunk, at);
@@ -45,8 +49,9 @@ export class PacketReader {
       const length = (chunk[at] as number) | ((chunk[at + 1] as number) << 8) | ((chunk[at + 2] as number) << 16);
       const end = at + HEADER_BYTES + length;
       if (end > chunk.length || length === FULL_PACKET) break;
-      this.reader.payload(chunk, at + HEADER_BYTES, end);
-      at = this.reader.takePackets?.(chunk, end) ?? end;
+      const fed = this.blocks?.feed(chunk, at) ?? at;
+      if (fed === at) this.reader.payload(chunk, at + HEADER_BYTES, end);
+      at = Math.max(fed, end);
     }
     return at;
   }
@@ -73,7 +78,7 @@ export class PacketReader {
     this.#payloadBytes += length;
     this.#continued = length === FULL_PACKET;
     this.reader.expect?.(this.#payloadBytes, this.#packets);
-    this.#packets.push(Buffer.allocUnsafe(length));
+    this.#packets.push(this.reader.takesPacket ? Buffer.allocUnsafe(length) : messageBuffer(length));
   }
 
   #endPacket(): void {
@@ -85,6 +90,7 @@ export class PacketReader {
     this.#payloadBytes = 0;
     if (isTaken) return;
     const payload = packets.length === 1 ? (packets[0] as Buffer) : Buffer.concat(packets);
-    this.reader.payload(payload, 0, payload.length);
+    if (!this.blocks?.feedJoined(this.#header, payload)) this.reader.payload(payload, 0, payload.length);
+    recycle(payload);
   }
 }

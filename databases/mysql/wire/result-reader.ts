@@ -23,7 +23,6 @@ export class ResultReader {
   /** Read afresh, since a plan that goes through a temporary table can send other widths than were prepared. */
   #wireColumns?: WireColumn[];
   #decoder?: RowDecoder;
-  #blocks?: BlockFeeder;
   #singleRows = 0;
   #instantWidths: number[] = [];
   #ended = false;
@@ -45,7 +44,7 @@ export class ResultReader {
   }
 
   get rows(): number {
-    return this.#singleRows + (this.#blocks?.rows ?? 0);
+    return this.#singleRows + (this.#packets.blocks?.rows ?? 0);
   }
 
   /** The watched columns that may have had a value that the server could not convert. */
@@ -59,13 +58,8 @@ export class ResultReader {
 
   /** True once the server has said that the result is whole. Nothing else ends it. */
   push(chunk: Buffer): boolean {
-    this.#blocks?.expectChunk();
     this.#packets.push(chunk);
     return this.#ended;
-  }
-
-  takePackets(chunk: Buffer, from: number): number {
-    return this.#blocks?.feed(chunk, from) ?? from;
   }
 
   payload(bytes: Buffer, start: number, end: number): void {
@@ -98,7 +92,7 @@ export class ResultReader {
     for (const [index, { name }] of this.fields.entries()) requireKnownType(columns[index]?.type as number, name);
     this.#instantWidths = columns.slice(this.#firstInstant).map(widthOf);
     this.#decoder = new RowDecoder(columns, this.columns, this.watched);
-    if (!this.gate) this.#blocks = BlockFeeder.for(this.sink, this.#decoder.blockFormat);
+    if (!this.gate) this.#packets.blocks = BlockFeeder.for(this.sink, this.#decoder.blockFormat);
   }
 
   get #firstInstant(): number {
