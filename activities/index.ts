@@ -16,6 +16,7 @@ import { Pages } from '../lake/pages';
 import { openTarget } from '../lake/registry';
 import { checkSteps, checkVerify } from '../transfer/check-job';
 import { exportDirectly, revokePermit } from '../transfer/export/export-directly';
+import { insertDirectly } from '../transfer/export/insert-directly';
 import { loadSplit } from '../transfer/export/load-split';
 import {
   checkExport,
@@ -154,6 +155,7 @@ export function createActivities(
     decantScanExport: openingActivity((signal, job) => scanExport(context, job, signal)),
     decantClaimTable: openingActivity((signal, run) => claimTable(access, run, signal)),
     decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
+    decantInsertDirectly: publishActivity((signal, run) => insertDirectly(access, run, signal)),
     decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),
     decantScreenKeys: activity((signal, run) => screenKeys(context, run, signal)),
     decantValidateStaging: activity((signal, run) => validateStaging(context, run, signal)),

@@ -170,6 +170,11 @@ export interface TransactionMeter extends RowSink {
 export interface StagingTables {
   /** A `numbered` table has POSITION and the written columns. If a crash of the server can empty it, `apply` counts. */
   create(target: TargetTable, table: string, inputBytes: number): Promise<Staging>;
+  /**
+   * Whether the target is empty, and one connection fills it about as quickly as it could copy staged rows there. It can
+   * then be loaded as if it were a `copy`. Within a transaction, its definition stays as it is from here on.
+   */
+  canSkip?(target: TargetTable): Promise<boolean>;
   /** Checks that values pass through a user's own table unchanged. `adoptColumns` does what is common. */
   adopt(target: TargetTable, table: string): Promise<{ target: TargetTable; staging: Staging }>;
   createLoader(target: TargetTable, staging: Staging): Promise<Loader>;
@@ -297,6 +302,8 @@ export interface TableSwaps {
   /** An empty table with the target's definition. */
   createCopy(copy: string): Promise<void>;
   fillCopy(copy: string, staged: StagedRows, count: number): Promise<void>;
+  /** Builds a loaded copy's `lateIndexes`, unless an earlier attempt has. */
+  addIndexes(staging: Staging): Promise<void>;
   /** In one step, renames the target to `old` and `copy` to the target. */
   swap(copy: string, old: string): Promise<void>;
   /** Renames `old` to `keepAs`, and drops the table that had that name by way of the name `spare`. */

@@ -75,6 +75,8 @@ export interface Staging {
   kind: 'copy' | 'numbered' | 'given';
   /** Text for the columns that a given table requires and the input lacks. */
   fillers?: Record<string, string>;
+  /** The definitions of the indexes that a copy lacks until it is loaded. */
+  lateIndexes?: string[];
 }
 
 export interface LoadPlan {
@@ -88,6 +90,8 @@ export interface LoadPlan {
   altered?: Altered;
   /** The URL that the run's bad rows will have, if the job allows any. */
   badRowsFile?: string;
+  /** Whether to try `decantInsertDirectly` before any split is loaded. */
+  triesDirect?: boolean;
 }
 
 export interface PlannedRun extends ExportRun {
@@ -102,6 +106,8 @@ export interface PublishedRows {
   changes: RowChanges;
   previousTable?: string;
   warnings?: string[];
+  /** The input's totals, if its rows were inserted without being staged. */
+  direct?: Totals;
   /** An earlier try had published these rows. */
   earlier?: true;
   /** That try's. */
@@ -133,6 +139,8 @@ export interface ExportActivities {
   /** An account that cannot keep a ledger must export directly. Older histories hold `hasLedger` alone. */
   decantClaimTable(run: ExportRun): Promise<{ hasLedger: boolean; owner?: Owner } | boolean>;
   decantPlanExport(run: ExportRun): Promise<{ plan: LoadPlan; warnings: string[] }>;
+  /** Gives nothing if the rows must be staged after all. */
+  decantInsertDirectly(run: PlannedRun): Promise<PublishedRows | undefined>;
   decantLoadSplit(run: PlannedRun, split: number, rowsPerSecond: number): Promise<Totals>;
   /** Sets aside the staged rows that a key would refuse, and gives the totals that remain. */
   decantScreenKeys(run: PlannedRun): Promise<Totals>;

@@ -14,7 +14,7 @@ function endAfterLostContact({ mode, moment }: Lane): string {
 }
 
 const AROUND_THE_PUBLISH: Cast = {
-  beforePublish: ['upsert', 'replace', 'givenReplace', 'call', 'withoutCreate'],
+  beforePublish: ['upsert', 'replace', 'givenReplace', 'call', 'withoutCreate', 'largeInsert'],
   afterPublish: ['insert', 'replace', 'call', 'withoutCreate'],
 };
 
@@ -22,10 +22,10 @@ test('kill -9, in every phase', async (t) => {
   const scene = await exportScene(t, {
     claimed: ['update'],
     planned: ['replace', 'givenInsert'],
-    inBatch: ['replaceWhere', 'withoutCreate', 'setAside'],
+    inBatch: ['replaceWhere', 'withoutCreate', 'setAside', 'largeInsert'],
     afterBatchCommit: ['insert', 'replace', 'givenInsert', 'setAside'],
-    beforePublish: ['replaceWithTrigger', 'replace', 'call', 'withoutCreate'],
-    afterPublish: ['insert', 'upsert', 'replace', 'givenReplace', 'call', 'withoutCreate', 'setAside'],
+    beforePublish: ['replaceWithTrigger', 'replace', 'call', 'withoutCreate', 'largeReplace'],
+    afterPublish: ['insert', 'upsert', 'replace', 'givenReplace', 'call', 'withoutCreate', 'setAside', 'largeInsert'],
     cleaningUp: ['insert', 'replace'],
   });
   const worker = scene.queue.serveInProcessOfItsOwn();

@@ -2,6 +2,7 @@ import type { TableWriter } from '../../databases/table-writer';
 import type { LoadPlan, PlannedRun } from '../../job/export-steps';
 import { type Altered, addAltered, type Totals, withColumns } from '../../job/result';
 import type { Piece } from '../../lake/source';
+import { DIRECT_TASK } from '../ledger/claim';
 import { Ledger } from '../ledger/ledger';
 import { recordBadRows } from '../ledger/set-aside';
 import { Splits, START } from '../ledger/splits';
@@ -67,8 +68,10 @@ export function loadStaging(task: SplitToLoad, progress: SharedProgress, signal:
       ...withColumns(split === 0 && plan.altered ? addAltered(altered, plan.altered) : altered),
     };
   }
-  return withStagingWriter(task, signal, (writer) => {
+  return withStagingWriter(task, signal, async (writer) => {
     const ledger = new Ledger(writer, owner);
+    // If that is frozen, it still has locks on the target and the ledger.
+    if (plan.triesDirect) await ledger.endAttempts(`${DIRECT_TASK}/`);
     return ledger
       .attempt(String(split), () => loadFromCursor(ledger))
       .catch((error: unknown) => Promise.reject(explainSize(writer, error, true)));

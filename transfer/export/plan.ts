@@ -16,10 +16,12 @@ import { sourceOf } from '../../lake/registry';
 import type { ExportInput, Snapshots, Survey } from '../../lake/source';
 import { checkBadRowsDir, nameBadRowsFile, refuseInside } from '../bad-rows/directory';
 import { checkHeld, claim, refuseRows, takeStaging } from '../ledger/claim';
+import { mayHavePublished } from '../ledger/earlier-runs';
 import { Splits } from '../ledger/splits';
 import { stepContext, waitForClaim } from '../step-context';
 import { checkSize } from './check-size';
 import { destinationDatabase, patiently, type Writing, withDestination, withLedger } from './destination';
+import { suitsDirectInsert } from './insert-directly';
 import type { PieceLoad } from './load-pieces';
 import { tryGivenTable } from './load-split';
 import { allowPieces } from './piece-reader';
@@ -142,6 +144,8 @@ export function planExport(
       const badRowsFile = badRows?.max
         ? await nameBadRowsFile(access, badRows, target.name, run.owner, Date.now())
         : undefined;
+      const triesDirect =
+        (await suitsDirectInsert(writer, run.job, target, bytes)) && !(await mayHavePublished(ledger, run));
       const plan = {
         ...tables,
         id: randomBytes(4).toString('hex'),
@@ -149,6 +153,7 @@ export function planExport(
         bytes,
         altered,
         badRowsFile,
+        triesDirect: triesDirect || undefined,
       };
       await new Splits(ledger, plan).write(splits);
       await checkHeld(ledger);
@@ -177,7 +182,8 @@ export async function planPreview(
     if (obstacle) throw noLedgerForBadRows(obstacle);
     if (stagingTable) await writer.staging.adopt(target, stagingTable);
     if (stagingTable && !clearStagingTable) await refuseRows(writer, stagingTable);
-    const { columns, method: publishMethod } = target;
+    const { columns } = target;
+    const publishMethod = (await suitsDirectInsert(writer, job, target, bytes)) ? 'direct' : target.method;
     return { plan: { files, bytes, warnings, columns, splitCount: splits?.length, publishMethod }, target, splits };
   });
 }

@@ -57,7 +57,7 @@ export class TablePublisher {
 }
 
 /** The rows were checked against the probed definition, and a swap would undo a newer one. */
-export async function guardTarget({ writer, target }: StagedRows): Promise<void> {
+export async function guardTarget({ writer, target }: Pick<StagedRows, 'writer' | 'target'>): Promise<void> {
   if (await writer.changes.guard(target)) return;
   throw new DecantError('Refused', `The definition of ${target.name} changed during the run. Run the export again.`);
 }

@@ -28,6 +28,8 @@ export const TOGETHER = 'together';
 export const CALLING = 'calling';
 /** How far a publish in parts has come. */
 export const PARTS = 'parts';
+/** The attempt to insert without staging. Under this name, a publish ends it too. */
+export const DIRECT_TASK = 'publish/direct';
 /** Starts the items that hold the rows which were set aside. */
 export const BAD_ROWS = 'bad/';
 

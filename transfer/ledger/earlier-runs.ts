@@ -6,7 +6,7 @@ import type { TableWriter } from '../../databases/table-writer';
 import { DecantError } from '../../job/errors';
 import type { CheckedExportJob } from '../../job/export-job';
 import type { ExportResult, RowChanges } from '../../job/export-result';
-import { NO_CHANGES, type PlannedRun, type PublishedRows, writtenNames } from '../../job/export-steps';
+import { type ExportRun, NO_CHANGES, type PlannedRun, type PublishedRows, writtenNames } from '../../job/export-steps';
 import { describeUnreported, NOT_KNOWN, RETRY_WINDOW_MS, type Receipt } from '../../job/receipts';
 import { checkHeld, OUTCOME, type Outcome, RECEIPT } from './claim';
 import type { Ledger } from './ledger';
@@ -26,6 +26,13 @@ export function removeReceipt(ledger: Ledger, key: string): Promise<void> {
   return rowsOf(ledger, key).remove([RECEIPT]);
 }
 
+/** In place of any earlier one. For a transaction that has locked the claim. */
+export async function leaveReceipt(ledger: Ledger, { owner, receiptKey, result }: PlannedRun): Promise<void> {
+  if (receiptKey === undefined || !result) return;
+  await removeReceipt(ledger, receiptKey);
+  await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result } });
+}
+
 /** One of the tables that a commit changes. */
 interface Publishing {
   ledger: Ledger;
@@ -36,7 +43,7 @@ interface Publishing {
 export async function exchangeReceipts(tables: Publishing[]): Promise<PublishedRows[] | undefined> {
   const {
     ledger: first,
-    run: { owner, receiptKey, result },
+    run: { receiptKey, result },
   } = tables[0] as Publishing;
   if (receiptKey === undefined || !result) return undefined;
   const found = [];
@@ -58,9 +65,7 @@ export async function exchangeReceipts(tables: Publishing[]): Promise<PublishedR
   await first.session.transaction(async () => {
     for (const { ledger, run } of tables) {
       await checkHeld(ledger, 'FOR UPDATE');
-      await removeReceipt(ledger, receiptKey);
-      if (!doubtful)
-        await rowsOf(ledger, receiptKey).add({ [RECEIPT]: { owner, time: Date.now(), result: run.result } });
+      await (doubtful ? removeReceipt(ledger, receiptKey) : leaveReceipt(ledger, run));
     }
   });
   if (!doubtful) return undefined;
@@ -72,7 +77,7 @@ export async function exchangeReceipts(tables: Publishing[]): Promise<PublishedR
 }
 
 /** Whether the target may have rows of this input from an earlier try, which the publish will then look for. */
-export async function mayHavePublished(ledger: Ledger, { receiptKey }: PlannedRun): Promise<boolean> {
+export async function mayHavePublished(ledger: Ledger, { receiptKey }: ExportRun): Promise<boolean> {
   if ((await ledger.of(UNFINISHED).readAll('unfinished/')).size > 0) return true;
   const receipt = receiptKey === undefined ? undefined : await readReceipt(ledger, receiptKey);
   return receipt !== undefined && (await ledger.of(receipt.owner).read<Outcome>(OUTCOME))?.published !== undefined;

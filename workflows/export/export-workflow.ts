@@ -40,7 +40,8 @@ const { decantProbeHiveSource, decantDropScratch } = proxySteps<HiveExportActivi
 const { decantFillScratch } = proxySteps<HiveExportActivities>(COPY_RETRY);
 const { decantPublishTable } = proxySteps<ExportActivities>(PUBLISH_RETRY);
 // Retried here rather than by Temporal, which would not stop at an attempt that may have committed.
-const { decantExportDirectly } = proxySteps<ExportActivities>({ ...COPY_RETRY, retry: { maximumAttempts: 1 } });
+const ONCE = { ...COPY_RETRY, retry: { maximumAttempts: 1 } };
+const { decantExportDirectly, decantInsertDirectly } = proxySteps<ExportActivities>(ONCE);
 
 export const COMMIT_LOST =
   'The rows were committed, but the server that takes writes now has no record of that, as when a failover loses the ' +
@@ -103,12 +104,13 @@ async function runExport(job: ExportJob, checkpoint?: Checkpoint): Promise<Expor
     if (!published) return execution.fail(run.job, cause);
   }
   if (!published) return execution.continue(run.job, state, control);
-  const { changes, previousTable, earlier, warnings = [] } = published;
+  const { changes, previousTable, earlier, direct, warnings = [] } = published;
   control.warn(...warnings);
   if (changes.overridden)
     control.warn(`Lines overridden by a later one with the same \`destination.key\`: ${changes.overridden}.`);
   control.enter('done');
-  const result = { ...resultOf(run, state, control), ...changes, previousTable, earlier };
+  const result = { ...resultOf(run, state, control), ...direct, ...changes, previousTable, earlier };
+  if (direct) result.publishMethod = 'direct';
   if (earlier) result.badRowsFile = published.badRowsFile;
   return execution.complete(run.job, () => result);
 }
@@ -152,8 +154,10 @@ async function stageAndPublish(unplanned: ExportRun, state: Checkpoint, control:
     const { plan, warnings } = await control.step('planning', () => decantPlanExport(unplanned));
     state.plan = plan;
     state.pending = Array.from({ length: plan.splitCount }, (_, split) => split);
-    control.progress.begin({ splitCount: plan.splitCount, inputBytes: plan.bytes });
     control.warn(...warnings);
+    const published = plan.triesDirect && (await insertDirectly({ ...unplanned, plan }, state, control));
+    if (published) return finish(unplanned, state, control, published);
+    control.progress.begin({ splitCount: plan.splitCount, inputBytes: plan.bytes });
   }
   const run: PlannedRun = { ...unplanned, plan: state.plan };
   await control.runSplits(state.pending, async (split) => {
@@ -179,7 +183,35 @@ async function stageAndPublish(unplanned: ExportRun, state: Checkpoint, control:
   const publish = (): Promise<PublishedRows> => decantPublishTable({ ...run, result: resultOf(run, state, control) });
   // A pause stops a publish in parts, which loses only the part that it is in.
   const published = await (run.job.destination.commitEvery ? control.step('publishing', publish) : publish());
-  const settled = await settle(unplanned, state, control).catch(() => {
+  return finish(unplanned, state, control, published);
+}
+
+/** Undefined if anything interrupts it. The rows are then staged, and their publish finds out whether this committed. */
+async function insertDirectly(run: PlannedRun, state: Checkpoint, control: Controller): Promise<Outcome> {
+  let published: Outcome;
+  control.progress.begin({ splitCount: 1, inputBytes: run.plan.bytes });
+  await control.runSplits([0], async () => {
+    if (control.rateOfEachSplit) return sumTotals([]);
+    state.isPublishing = true;
+    published = await decantInsertDirectly({ ...run, result: resultOf(run, state, control) }).catch(
+      (error: unknown) => {
+        const cause = causeOf(error);
+        if (cause instanceof ApplicationFailure && cause.nonRetryable) throw error;
+        return undefined;
+      },
+    );
+    return published?.direct ?? sumTotals([]);
+  });
+  return published;
+}
+
+async function finish(
+  run: ExportRun,
+  state: Checkpoint,
+  control: Controller,
+  published: PublishedRows,
+): Promise<PublishedRows> {
+  const settled = await settle(run, state, control).catch(() => {
     control.warn('The rows are published, but cleaning up failed. The next export to this table will finish it.');
     return published;
   });

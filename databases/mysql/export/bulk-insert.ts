@@ -22,7 +22,7 @@ export type BulkColumn = Pick<TargetColumn, 'name' | 'kind' | 'collation'>;
  * Within a transaction: inserts the rows of a LOAD DATA's text. It gives false, with nothing inserted, unless the server
  * takes them all without a warning. They must then go by LOAD DATA, which finds out what is wrong.
  */
-export type BulkInsert = (text: Buffer, rows: number) => Promise<boolean>;
+type BulkInsert = (text: Buffer, rows: number) => Promise<boolean>;
 
 interface Converter {
   convert(from: number, end: number, out: number): number;
@@ -47,7 +47,7 @@ export async function prepareBulkInsert(
     await session.write('SAVEPOINT decant_bulk');
     const result = await session.writePacket(packet).catch((error: unknown) => void reasonOf(error));
     if (result?.rows === rows && !result.hasWarnings) return true;
-    // Later rows would mostly be sent twice too: the halves of this batch, or all under binlog_format STATEMENT.
+    // Otherwise each half of this batch would be sent twice too.
     hasObjected = true;
     await session.write('ROLLBACK TO SAVEPOINT decant_bulk');
     return false;

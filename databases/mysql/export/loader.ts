@@ -10,7 +10,7 @@ import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { inTimeZone } from '../zone-rules';
 import { BatchSink, type BatchSyntax } from './batch-sink';
-import { type BulkColumn, type BulkInsert, prepareBulkInsert } from './bulk-insert';
+import { type BulkColumn, prepareBulkInsert } from './bulk-insert';
 import { isBit } from './definition';
 import { loadsInUtc } from './instants';
 import { readSizeLimits } from './size-limit';
@@ -22,7 +22,14 @@ const VALUES_BATCH_BYTES = 2 ** 20;
 const MOST_GROWTH = 16;
 /** For a packet's own header. */
 const PACKET_OVERHEAD_BYTES = 64;
-const LOAD_SETTINGS = ['local_infile', 'max_allowed_packet', 'wsrep_on', 'wsrep_load_data_splitting'];
+const LOAD_SETTINGS = [
+  'local_infile',
+  'max_allowed_packet',
+  'wsrep_on',
+  'wsrep_load_data_splitting',
+  'log_bin',
+  'binlog_format',
+];
 /** Unknown command, not allowed, not supported, and disabled in MySQL's and MariaDB's words. */
 const NO_INFILE = [1047, 1148, 1235, 3948, 4166];
 
@@ -56,13 +63,16 @@ export async function createInserter(session: Session, target: TargetTable, stag
   // Older Galera servers commit a LOAD DATA every 10,000 rows.
   const commitsEarly = server.wsrep_on === 'ON' && server.wsrep_load_data_splitting === 'ON';
   if (server.local_infile === 'ON' && !commitsEarly && (await takesInfile(session, sql))) {
-    const bulk = staging && (await findBulkInsert(session, columns, staging, server));
+    // A user's table may have triggers, or other character sets than the target.
+    const isBulk = staging && staging.kind !== 'given' && session.takesBulk && suitsBulk(columns, server);
+    const position: BulkColumn[] = staging?.kind === 'numbered' ? [{ name: POSITION, kind: 'integer' }] : [];
+    const bulk = isBulk && (await prepareBulkInsert(session, table, [...columns, ...position], roomAfter('', server)));
     return {
       sink: new BatchSink(INFILE, target, staging),
       batchBytes: Math.min(INFILE_BATCH_BYTES, ...fitting),
       write: inLoadZone(session, inUtc, async (batch, from, to) => {
         const text = batch.bytes.subarray(batch.startOf(from), batch.startOf(to));
-        if (!(await bulk?.(text, to - from))) await writeExactly(session, sql, to - from, text);
+        if (!bulk || !(await bulk(text, to - from))) await writeExactly(session, sql, to - from, text);
       }),
     };
   }
@@ -100,17 +110,15 @@ async function takesInfile(session: Session, sql: string): Promise<boolean> {
   return (await unlessErrno(NO_INFILE, session.write(sql, Buffer.alloc(0)))) !== undefined;
 }
 
-/** Only for the plain case: a table of Decant's own, which has no triggers, and values that need no expression. */
-async function findBulkInsert(
-  session: Session,
-  columns: TargetColumn[],
-  { table, kind }: Staging,
-  server: Record<string, string | undefined>,
-): Promise<BulkInsert | undefined> {
-  const isPlain = kind !== 'given' && columns.every((column) => expressionOf(column, '?') === '?');
-  if (!isPlain || !session.takesBulk || server.wsrep_on === 'ON') return undefined;
-  const position: BulkColumn[] = kind === 'numbered' ? [{ name: POSITION, kind: 'integer' }] : [];
-  return prepareBulkInsert(session, quoteName(table), [...columns, ...position], roomAfter('', server));
+/** Whether `createInserter` would use MariaDB's bulk insert, for a table that has no triggers. */
+export async function loadsInBulk(session: Session, target: TargetTable): Promise<boolean> {
+  return session.takesBulk && suitsBulk(writtenColumns(target), await session.readVariables(...LOAD_SETTINGS));
+}
+
+function suitsBulk(columns: TargetColumn[], server: Record<string, string | undefined>): boolean {
+  const logsStatements = server.log_bin === 'ON' && server.binlog_format === 'STATEMENT';
+  const isPlain = columns.every((column) => expressionOf(column, '?') === '?');
+  return isPlain && server.local_infile === 'ON' && server.wsrep_on !== 'ON' && !logsStatements;
 }
 
 function loadStatement(table: string, columns: TargetColumn[], extras: string[]): string {

@@ -1,6 +1,12 @@
 // Staging tables: creating one, adopting a user's, and reading one back for `validate`.
 import type { HashedColumn } from '../../../formats/checksum/row-hasher';
-import { type Staging, type TargetColumn, type TargetTable, writtenColumns } from '../../../job/export-steps';
+import {
+  type Staging,
+  type TargetColumn,
+  type TargetTable,
+  writtenColumns,
+  writtenNames,
+} from '../../../job/export-steps';
 import { ConvertingSink, TimeConverter } from '../../shared/input-times';
 import { adoptColumns, POSITION, unfitStaging } from '../../shared/work-tables';
 import type { StagingTables } from '../../table-writer';
@@ -10,13 +16,16 @@ import { quoteName } from '../sql';
 import { setTimeZone } from '../zone-rules';
 import { isBit, isChar, labelsOf, paddedLength, readCounter, readMySqlTable, showColumns } from './definition';
 import { loadsInUtc, needsOwnZone } from './instants';
-import { createInserter, createSink } from './loader';
-import { requireGroupKey } from './target';
+import { dropLateIndexes } from './late-indexes';
+import { createInserter, createSink, loadsInBulk } from './loader';
+import { findTies, readPrivileges, requireGroupKey } from './target';
 import { writeExclusively } from './writer-session';
 
 const FIELD = 'destination.stagingTable';
 /** InnoDB's longest key, in characters of four bytes, less room for the parts that are not text. */
 const KEY_CHARACTERS = 700;
+/** For less input, four more statements that alter a table cost more than they save. */
+const LATE_INDEX_BYTES = 8 * 2 ** 20;
 /** A numbered table's index on the columns by which lines find their rows. */
 export const KEY_INDEX = 'by_key';
 
@@ -25,7 +34,8 @@ const RESPELT_BY_SERVER = /^(uuid|inet[46])/;
 
 export function stagingTables(session: Session): StagingTables {
   return {
-    create: (target, table) => createStaging(session, target, table),
+    create: (target, table, inputBytes) => createStaging(session, target, table, inputBytes),
+    canSkip: (target) => canSkipStaging(session, target),
     async adopt(target, table) {
       const given = await readMySqlTable(session, table, FIELD);
       await requireGroupKey(session, given, FIELD);
@@ -55,10 +65,21 @@ export function stagingTables(session: Session): StagingTables {
   };
 }
 
-async function createStaging(session: Session, target: TargetTable, table: string): Promise<Staging> {
+async function createStaging(
+  session: Session,
+  target: TargetTable,
+  table: string,
+  inputBytes: number,
+): Promise<Staging> {
   // A copy that cannot roll back could not resume a load either.
   if (target.method === 'swap' && target.transactional && !needsOwnZone(target) && !target.setsAside) {
     await createCopy(session, target.name, table);
+    const lateIndexes = inputBytes < LATE_INDEX_BYTES ? [] : await dropLateIndexes(session, table);
+    if (lateIndexes?.length) return { table, kind: 'copy', lateIndexes };
+    if (!lateIndexes) {
+      await session.write(`DROP TABLE ${quoteName(table)}`);
+      await createCopy(session, target.name, table);
+    }
     return { table, kind: 'copy' };
   }
   const columns = writtenColumns(target);
@@ -67,6 +88,16 @@ async function createStaging(session: Session, target: TargetTable, table: strin
   if (key.length > 0) parts.push(`KEY ${KEY_INDEX} (${key.map((column) => keyPartOf(column, key.length)).join(', ')})`);
   await session.write(`CREATE TABLE ${quoteName(table)} (${parts.join(', ')}) ENGINE = InnoDB`);
   return { table, kind: 'numbered' };
+}
+
+async function canSkipStaging(session: Session, target: TargetTable): Promise<boolean> {
+  // A run that fails would use up the ids that it had generated.
+  const generatesIds = target.counter !== undefined && !writtenNames(target).includes(target.counter);
+  if (generatesIds || needsOwnZone(target) || !(await loadsInBulk(session, target))) return false;
+  // Without TRIGGER, the server hides triggers.
+  if ((await readPrivileges(session))(['TRIGGER']).length > 0) return false;
+  if ((await session.query(`SELECT 1 FROM ${quoteName(target.name)} LIMIT 1`)).length > 0) return false;
+  return !(await findTies(session, await readMySqlTable(session, target.name, 'destination.table')));
 }
 
 export async function createCopy(session: Session, original: string, copy: string): Promise<void> {

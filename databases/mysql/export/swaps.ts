@@ -9,6 +9,7 @@ import { quoteName } from '../sql';
 import { inserter, insertStatement } from './add-rows';
 import { hasTable, listTablesLike, readMySqlTable, showCreate } from './definition';
 import { keepingInstants } from './instants';
+import { addLateIndexes } from './late-indexes';
 import { carryCounter, createCopy } from './staging';
 import { findTies } from './target';
 import { inTransaction, reasonOf, writeExactly, writeExclusively } from './writer-session';
@@ -22,6 +23,7 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
     createCopy: (copy) => createCopy(session, table, copy),
     fillCopy: (copy, staged, count) =>
       keepingInstants(session, staged.target, () => fillCopy(session, copy, staged, count)),
+    addIndexes: (staging) => addLateIndexes(session, staging),
     async swap(copy, old) {
       await carryCounter(session, table, copy);
       await rename(session, [table, old], [copy, table]);

@@ -17,6 +17,10 @@ export interface Mode {
   method: 'transaction' | 'swap' | 'direct';
   keyed?: boolean;
   prepare?: string;
+  /** Whether the table starts with no rows. */
+  isEmpty?: boolean;
+  /** Whether a third column makes the input large, and no speed limit applies. */
+  isLarge?: boolean;
   input: string[];
   outcome: string[];
   counts: Record<string, number>;
@@ -93,6 +97,8 @@ export const MODES = {
     bad: MIXED.filter((line) => /[x!]/.test(line)),
     counts: { inserted: 400, badRows: 16 },
   },
+  largeInsert: { ...insert, isEmpty: true, isLarge: true, outcome: DOUBLED },
+  largeReplace: { ...replace, isLarge: true, prepare: 'CREATE INDEX $t_name ON $t (name)' },
   givenInsert: throughGivenTable(insert),
   givenReplace: throughGivenTable(replace),
   withoutCreate: { ...insert, method: 'direct' },

@@ -10,7 +10,16 @@ import { tempDir } from '../../support/decant';
 import { MODES, type Mode, type ModeName, type MomentName, momentsOf, OLD } from './export-modes';
 import { endOf, freshQueue } from './runs';
 import { setTrap } from './statement-trap';
-import { ADMIN, BRIDGE, byDatabase, createTestedDatabase, IS_POSTGRES, portOf, throughPort } from './tested-database';
+import {
+  ADMIN,
+  BRIDGE,
+  byDatabase,
+  createTestedDatabase,
+  IS_BRIDGED,
+  IS_POSTGRES,
+  portOf,
+  throughPort,
+} from './tested-database';
 
 /** Exports to be caught at each moment, or at none. */
 export type Cast = Partial<Record<MomentName | 'free', ModeName[]>>;
@@ -20,6 +29,8 @@ export type Lane = Scene['lanes'][number];
 const POLL_MS = 100;
 /** Cuts each of the two files into two batches. */
 const ROWS_PER_SECOND = 800;
+/** So does this, in each line. */
+const PADDING = 'x'.repeat(22_000);
 
 /**
  * One database and one task queue for many exports at once. Each has a lane: a table, its input, and a trap on its way
@@ -52,13 +63,16 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
     const table = byDatabase(`${modeName}_${moment}`, `${modeName}_${moment}`.toLowerCase());
     const named = (text: string) => text.replaceAll('$t', table);
     await db.query(`CREATE TABLE ${table} (id INT ${mode.keyed ? 'PRIMARY KEY' : ''}, name VARCHAR(20))`);
-    await db.query(`INSERT INTO ${table} VALUES ${OLD.map((line) => `(${line.replace(',', ",'")}')`)}`);
+    if (!mode.isEmpty)
+      await db.query(`INSERT INTO ${table} VALUES ${OLD.map((line) => `(${line.replace(',', ",'")}')`)}`);
+    if (mode.isLarge) await db.query(`ALTER TABLE ${table} ADD padding TEXT`);
     if (mode.prepare) await db.query(named(mode.prepare));
 
     const dir = join(root, table);
     mkdirSync(dir);
-    writeFileSync(join(dir, 'a'), `${mode.input.slice(0, 200).join('\n')}\n`);
-    writeFileSync(join(dir, 'b'), `${mode.input.slice(200).join('\n')}\n`);
+    const lines = mode.input.map((line) => `${line}${mode.isLarge ? `,${PADDING}` : ''}\n`);
+    writeFileSync(join(dir, 'a'), lines.slice(0, 200).join(''));
+    writeFileSync(join(dir, 'b'), lines.slice(200).join(''));
 
     const trap = await setTrap(test, port, moment === 'free' ? undefined : momentsOf(mode)[moment]);
     const url = throughPort(db.url, trap.port);
@@ -73,10 +87,10 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
       source: { dir: `file://${dir}` },
       destination,
       parallelism: 2,
-      rowsPerSecond: ROWS_PER_SECOND,
+      rowsPerSecond: mode.isLarge ? undefined : ROWS_PER_SECOND,
       badRows,
     };
-    const states = { [inOrder(OLD)]: 'old', [inOrder(mode.outcome)]: 'new' };
+    const states = { [inOrder(mode.isEmpty ? [] : OLD)]: 'old', [inOrder(mode.outcome)]: 'new' };
     /** Each state that the reader has seen, in order. */
     const seen: string[] = [];
 
@@ -167,8 +181,12 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
       test
         .expect(lanes.map(({ table, seen }, index) => `${table} ${ends[index]}: ${seen.join(', ')}`))
         .toEqual(lanes.map((lane) => `${lane.table} ${expected(lane)}`));
-      for (const { run, mode, table, readBad } of lanes.filter((_, index) => ends[index] === 'COMPLETED')) {
-        test.expect(await run.result(), table).toMatchObject({ rows: 400, publishMethod: mode.method, ...mode.counts });
+      const isMariaDb = !IS_BRIDGED && /MariaDB/.test((await query('SELECT version() AS v'))[0].v);
+      for (const { run, mode, moment, table, readBad } of lanes.filter((_, index) => ends[index] === 'COMPLETED')) {
+        // An insert into an empty table is staged only if it is interrupted before its commit.
+        const publishMethod = mode.isEmpty && isMariaDb && moment === 'afterPublish' ? 'direct' : mode.method;
+        test.expect(await run.result(), table).toMatchObject({ rows: 400, publishMethod, ...mode.counts });
+        if (mode === MODES.largeReplace) await query(byDatabase(`DROP INDEX ${table}_name ON ${table}`, 'SELECT 1'));
         test.expect(readBad(), table).toEqual(mode.bad ? [mode.bad] : []);
       }
       test.expect(await leftovers()).toEqual([]);

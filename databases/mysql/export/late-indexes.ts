@@ -1,0 +1,51 @@
+// InnoDB builds an index from sorted rows with half the work of filling it row by row.
+import type { Staging } from '../../../job/export-steps';
+import { markAsCopying, unlessRefused } from '../../shared/statements';
+import type { Session } from '../session';
+import { quoteName } from '../sql';
+import { showCreate } from './definition';
+import { isInGroup } from './size-limit';
+
+/** A unique index stays, so that a duplicate is found as its line is loaded. */
+const PLAIN_INDEX = /^ {2}(KEY (`[^`\n]+`|"[^"\n]+") \(.*?),?$/gm;
+/** The values of such an index are worked out as it is built, where an error could name no line. */
+const COMPUTED = / VIRTUAL\b|^ {2}KEY .*[(,]\(/m;
+
+/** Each as its definition and its quoted name. */
+async function findLateIndexes(session: Session, definition: string): Promise<[string, string][]> {
+  const indexes = [...definition.matchAll(PLAIN_INDEX)].map(([, index, name]) => [index, name] as [string, string]);
+  if (indexes.length === 0 || !/^\) ENGINE=InnoDB\b/m.test(definition) || COMPUTED.test(definition)) return [];
+  // A cluster holds up other writes while each member builds them.
+  return (await session.readVariables('wsrep_on')).wsrep_on === 'ON' || (await isInGroup(session)) ? [] : indexes;
+}
+
+/**
+ * Drops the plain indexes of an empty table, and gives their definitions. It first adds them back once, and gives
+ * undefined unless that restores the table exactly. The table is then of no more use.
+ */
+export async function dropLateIndexes(session: Session, table: string): Promise<string[] | undefined> {
+  const definition = await showCreate(session, table);
+  const found = await findLateIndexes(session, definition);
+  const indexes = found.map(([index]) => index);
+  if (found.length === 0) return indexes;
+  const drops = found.map(([, name]) => `DROP KEY ${name}`);
+  const isTried = await unlessRefused(alter(session, table, drops).then(() => add(session, table, indexes)));
+  if (!isTried || (await showCreate(session, table)) !== definition) return undefined;
+  await alter(session, table, drops);
+  return indexes;
+}
+
+/** Any attempt may repeat this. One statement adds all or none. */
+export async function addLateIndexes(session: Session, { table, lateIndexes }: Staging): Promise<void> {
+  if (lateIndexes && !(await showCreate(session, table)).includes(`\n  ${lateIndexes[0]}`))
+    await add(session, table, lateIndexes);
+}
+
+function add(session: Session, table: string, indexes: string[]): Promise<unknown> {
+  const clauses = indexes.map((index) => `ADD ${index}`);
+  return alter(session, table, clauses);
+}
+
+function alter(session: Session, table: string, clauses: string[]): Promise<unknown> {
+  return session.write(markAsCopying(`ALTER TABLE ${quoteName(table)} ${clauses.join(', ')}, ALGORITHM = INPLACE`));
+}
