@@ -53,7 +53,7 @@ export class PageValues implements ValueWriter, PageState {
   }
 
   /** For a `RowSink` that feeds it these columns. Undefined if one of them cannot arrive in blocks. */
-  blocksOf(columns: Column[], layout: Layout): RowSink['openBlocks'] {
+  blocksOf(columns: Column[], layout: Layout, onRows?: (count: number) => void): RowSink['openBlocks'] {
     const rules = cellRulesOf(columns, layout);
     if (!rules) return undefined;
     const page = this;
@@ -65,7 +65,11 @@ export class PageValues implements ValueWriter, PageState {
         page.#area ??= page.wasm.exports.allocate(BLOCK_AREA_BYTES);
         return page.#area;
       },
-      take: (cells, rows) => this.#take(cells, rows, rules),
+      take(cells, rows): number {
+        const taken = page.#take(cells, rows, rules);
+        onRows?.(taken);
+        return taken;
+      },
     });
   }
 

@@ -14,7 +14,7 @@ import type { DateTime, RowSink, Time } from '../../../job/row-sink';
 import { PartitionSorter } from '../../partition-sorter';
 import { dynamicKeys, type HiveColumn, rowColumns, storedTypeOfHive, type TablePlan } from '../table-plan';
 import { PartitionKeySink } from './partition-keys';
-import { withTableRules } from './table-rules';
+import { checksOnlyTypes, withTableRules } from './table-rules';
 import { HiveTextSink } from './text-sink';
 
 const BACKSLASH = 0x5c;
@@ -78,7 +78,10 @@ function tableFile(plan: TablePlan, job: Format, columns: Column[], altered: Alt
     schema.layout,
     altered,
   );
-  return { values: route(row), file, ...sorting((rows) => encodeSpool(rows, open())) };
+  const values = route(row);
+  const isInOrder = written.length === columns.length && plan.slots.every((slot, index) => slot === index);
+  const openBlocks = isInOrder && checksOnlyTypes(values) ? file.page.blocksOf(columns, schema.layout) : undefined;
+  return { values, file, openBlocks, ...sorting((rows) => encodeSpool(rows, open())) };
 }
 
 class EndOfRowSink extends ForwardingSink {

@@ -94,6 +94,11 @@ export function withTableRules(
   return new ReplacingSink(sink, new DelimiterReplacer(syntax, format.replaceDelimiters), altered, columns);
 }
 
+/** Whether a sink of `withTableRules` passes on, as it is, every value that the stored type of its column holds. */
+export function checksOnlyTypes(sink: RowSink): boolean {
+  return sink instanceof FitSink && sink.checksOnlyTypes;
+}
+
 /** A mirror copies its table again once Hive's is altered, and then adds any column that is missing. */
 function adviseRetyping(plan: TablePlan, { name, type }: HiveColumn, { kind }: Column): string | undefined {
   const wanted = plan.source?.find(({ into }) => into === name)?.type;
@@ -202,6 +207,11 @@ class FitSink extends ForwardingSink {
         ? 2 ** (stored.bits - 1)
         : Number(/char\((\d+)/.exec((slots[index] as Slot).type)?.[1] ?? Number.POSITIVE_INFINITY),
     );
+  }
+
+  get checksOnlyTypes(): boolean {
+    const hasOwnRule = ({ isKey, type }: Slot): boolean => isKey || type.includes('char');
+    return this.writer.route === 'direct' && !this.#zone && !this.slots.some(hasOwnRule);
   }
 
   override integer(column: number, value: number | bigint): void {

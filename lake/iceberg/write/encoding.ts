@@ -35,8 +35,11 @@ export function rowEncoding(plan: RowPlan, job: CheckedImportJob): TableEncoding
     layout,
     writer(columns, altered, tap) {
       const { rows, ...parts } = openRows(plan);
-      const typed = createTypedSink(rows, afterFieldRules(columns, layout.fields), layout, altered, 'a new table');
-      return { ...parts, values: withFieldRules(tap?.(typed) ?? typed, columns, layout.fields, zone) };
+      const ruled = afterFieldRules(columns, layout.fields);
+      const typed = createTypedSink(rows, ruled, layout, altered, 'a new table');
+      const isPlain = rows instanceof FileEncoder && ruled.every((column, index) => column === columns[index]);
+      const openBlocks = isPlain ? rows.blocksOf(columns) : undefined;
+      return { ...parts, openBlocks, values: withFieldRules(tap?.(typed) ?? typed, columns, layout.fields, zone) };
     },
     shape(columns) {
       const named = columns.map((column, index) => ({ ...column, name: (plan.fields[index] as Field).name }));

@@ -3,8 +3,10 @@ import type { PendingBytes } from '../../../bytes/spare-buffers';
 import { ColumnBounds } from '../../../formats/parquet/bounds';
 import { ParquetWriter } from '../../../formats/parquet/parquet-writer';
 import type { FieldEncoder, ValueWriter } from '../../../formats/typed/value-type';
+import type { Column } from '../../../job/columns';
 import type { ParquetFormat } from '../../../job/format';
 import type { Layout, StoredType } from '../../../job/layout';
+import type { RowSink } from '../../../job/row-sink';
 import type { ColumnMetrics, TableFile } from '../table/files';
 import type { Field, TableMetadata } from '../table/metadata';
 import { firstCodePoints } from '../table/transforms';
@@ -65,6 +67,12 @@ export class FileEncoder implements ValueWriter {
   endRow(): void {
     this.rows++;
     this.#file.endRow();
+  }
+
+  blocksOf(columns: Column[]): RowSink['openBlocks'] {
+    return this.#file.page.blocksOf(columns, layoutOf(this.columns), (count) => {
+      this.rows += count;
+    });
   }
 
   finish(): void {

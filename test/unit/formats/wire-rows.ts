@@ -170,7 +170,7 @@ function postgresTimestamp(): Buffer {
 }
 
 const postgresDay = () => seldom([...FIRST_AND_LAST_DAYS, 2 ** 31 - 1, -(2 ** 31)], below(3_650_000) - 730_000);
-const POSTGRES_TYPES: [type: WireType, kind: ColumnKind, value: () => Buffer][] = [
+export const POSTGRES_TYPES: [type: WireType, kind: ColumnKind, value: () => Buffer][] = [
   [WireType.Boolean, 'boolean', () => Buffer.of(below(2))],
   [WireType.Int16, 'integer', () => integer(2).reverse()],
   [WireType.Int32, 'integer', () => integer(4).reverse()],
