@@ -1,6 +1,6 @@
 import { crc32, inflateRawSync } from 'node:zlib';
-import { decompress as unzstd } from 'fzstd';
-import { asBuffer, runProgram, unsnappyBlock } from '../compression/blocks';
+import { runProgram, unsnappyBlock } from '../compression/blocks';
+import { unzstdBlock } from '../compression/unzstd';
 import { ChunkReader, checkLength, type FileRange, type InputFile, MAX_BLOCK_BYTES, readRange } from '../decoder';
 import {
   type ColumnBatch,
@@ -18,11 +18,11 @@ import { AVRO_MAGIC, CODEC_KEY, PROLEPTIC_AVRO_KEY, SCHEMA_KEY, SYNC_BYTES } fro
 const USUAL_HEADER_BYTES = 16 * 1024;
 const BATCH_ROWS = 4096;
 
-const CODECS = new Map<string, (block: Buffer) => Buffer>([
+const CODECS = new Map<string, (block: Buffer) => Buffer | Promise<Buffer>>([
   ['null', (block) => block],
   ['deflate', (block) => inflateRawSync(block, { maxOutputLength: MAX_BLOCK_BYTES })],
   ['snappy', unsnappyChecked],
-  ['zstandard', (block) => asBuffer(unzstd(block))],
+  ['zstandard', unzstdBlock],
   ['xz', (block) => runProgram('xz', ['-dc'], block, MAX_BLOCK_BYTES)],
   ['bzip2', (block) => runProgram('bzip2', ['-dc'], block, MAX_BLOCK_BYTES)],
 ]);
@@ -81,7 +81,7 @@ export async function openAvro(file: InputFile): Promise<TypedFile> {
       let toSkip = skip;
       for await (const { rows, packed } of readBlocks(file, header, range)) {
         if (toSkip < rows) {
-          const block = unpack(packed);
+          const block = await unpack(packed);
           await file.hold?.(block.length);
           yield* readRecords(new ByteCursor(block), record.readers, places, rows, toSkip);
         }

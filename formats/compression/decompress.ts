@@ -1,9 +1,9 @@
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createInflate, type Gunzip } from 'node:zlib';
-import { Decompress } from 'fzstd';
 import { DecantError, messageOf } from '../../job/errors';
 import { ChunkReader, checkLength, DamageReporter, type InputFile } from '../decoder';
-import { asBuffer, type Program, startProgram, unsnappyBlock } from './blocks';
+import { type Program, startProgram, unsnappyBlock } from './blocks';
+import { unzstd } from './unzstd';
 
 type Codec = (chunks: AsyncIterable<Buffer>, fileName: string) => AsyncIterable<Buffer>;
 
@@ -53,8 +53,6 @@ function suffixOf({ name }: InputFile): string | undefined {
 }
 
 const OUTPUT_CHUNK_BYTES = 256 * 1024;
-/** zstd can turn four bytes into 128 KiB, and the library returns all that it can make of what it is given. */
-const ZSTD_SLICE_BYTES = 4096;
 
 /** Reads every member of a gzip file. */
 async function* gunzip(chunks: AsyncIterable<Buffer>, fileName: string): AsyncGenerator<Buffer> {
@@ -139,19 +137,6 @@ async function* unsnappy(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
   } finally {
     await reader.close();
   }
-}
-
-async function* unzstd(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const ready: Buffer[] = [];
-  const zstd = new Decompress((block) => ready.push(asBuffer(block)));
-  for await (const chunk of chunks) {
-    for (let start = 0; start < chunk.length; start += ZSTD_SLICE_BYTES) {
-      zstd.push(chunk.subarray(start, start + ZSTD_SLICE_BYTES));
-      yield* ready.splice(0);
-    }
-  }
-  zstd.push(Buffer.alloc(0), true);
-  yield* ready;
 }
 
 async function* unpackWith(program: Program, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {

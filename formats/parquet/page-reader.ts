@@ -14,6 +14,7 @@ import type {
 } from 'hyparquet/src/types.js';
 import { compressors, decompressLz4Raw } from 'hyparquet-compressors';
 import { asBuffer, unsnappyBlock } from '../compression/blocks';
+import { unzstdBlock } from '../compression/unzstd';
 import { ChunkReader, checkLength } from '../decoder';
 import { type PackedValues, type Packing, readInt96 } from '../typed/packed-values';
 import { Packed } from '../typed/stored-forms';
@@ -109,10 +110,10 @@ export class PageReader {
       if (header.crc !== undefined && header.crc >>> 0 !== crc32(packed)) throw new Error('a page fails its checksum');
       const size = checkLength(header.uncompressed_page_size);
       const { data_page_header: v1, data_page_header_v2: v2, dictionary_page_header: dictionary } = header;
-      if (v1?.num_values) return this.#readV1(v1, this.#unpack(packed, size));
+      if (v1?.num_values) return this.#readV1(v1, await this.#unpack(packed, size));
       if (v2?.num_values) return this.#readV2(v2, packed, size);
       if (!dictionary) continue;
-      this.#dictionaryPage = { bytes: this.#unpack(packed, size), count: dictionary.num_values };
+      this.#dictionaryPage = { bytes: await this.#unpack(packed, size), count: dictionary.num_values };
       this.#dictionary = this.#packedDictionary = undefined;
     }
     return undefined;
@@ -138,18 +139,20 @@ export class PageReader {
   }
 
   /** Its levels are never compressed. */
-  #readV2(header: DataPageHeaderV2, packed: Buffer, size: number): OpenPage {
+  async #readV2(header: DataPageHeaderV2, packed: Buffer, size: number): Promise<OpenPage> {
     const { num_values: count, repetition_levels_byte_length: first, definition_levels_byte_length: second } = header;
     const repetitions = readLevels(packed, this.leaf.repetition, count);
     const definitions = readLevels(packed.subarray(first), this.leaf.definition, count);
     const rest = packed.subarray(first + second);
-    const bytes = header.is_compressed === false ? rest : this.#unpack(rest, size - first - second);
+    const bytes = header.is_compressed === false ? rest : await this.#unpack(rest, size - first - second);
     return { repetitions, definitions, bytes, encoding: header.encoding, count };
   }
 
   /** Some writers leave no bytes at all for an empty page, which is no valid input for a codec. */
-  #unpack(packed: Buffer, size: number): Uint8Array {
-    return size === 0 ? Buffer.alloc(0) : decompressPage(packed, size, this.codec, CODECS);
+  async #unpack(packed: Buffer, size: number): Promise<Uint8Array> {
+    if (size === 0) return Buffer.alloc(0);
+    if (this.codec !== 'ZSTD') return decompressPage(packed, size, this.codec, CODECS);
+    return decompressPage(await unzstdBlock(packed, size), size, 'UNCOMPRESSED', CODECS);
   }
 
   #countPresent({ definitions, count }: OpenPage): number {

@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { deflateSync, inflateSync } from 'node:zlib';
@@ -7,6 +8,7 @@ import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { compress, SUFFIXES } from '../../../formats/compression/compress';
 import { decompress } from '../../../formats/compression/decompress';
+import { unzstdBlock } from '../../../formats/compression/unzstd';
 import { DecantError } from '../../../job/errors';
 import type { Codec } from '../../../job/format';
 import { column, decodeFile, encodeFile, inputFile } from './typed';
@@ -100,6 +102,36 @@ test.each(['snappy', 'zstd'] as const)('a %s file that is cut between any two bl
   expect(blocks.length).toBeGreaterThan(2);
   for (let count = 1; count < blocks.length; count++) await expect(read(count)).rejects.toThrow('cut short');
   expect((await read(blocks.length)).rows).toHaveLength(240_000);
+});
+
+describe("zstd's checksum", () => {
+  const zstd = run('zstd', '-c');
+  const read = (bytes: Buffer) => buffer(decompress(inputFile(bytes, 'part.zst')));
+  /** It does not compress, so a changed byte changes only the content. */
+  const noise = createHash('shake256', { outputLength: 300_000 }).digest();
+
+  test('passes in frames of any length, with others between', async () => {
+    const contents = [0, 1, 4, 8, 31, 32, 63, 200_013].map((length) => TEXT.subarray(0, length));
+    contents.push(Buffer.alloc(300_000, 'a'), noise);
+    const skippable = Buffer.from('532a4d1801000000ff', 'hex');
+    const file = Buffer.concat(contents.flatMap((each) => [zstd(each), skippable]));
+    // Two streams take turns with one hasher.
+    for (const content of await Promise.all([read(file), read(file)])) {
+      expect(content.equals(Buffer.concat(contents))).toBe(true);
+    }
+  });
+
+  test('stops a file, an Avro block or a Parquet page that has one wrong bit', async () => {
+    const damaged = zstd(noise);
+    expect((await unzstdBlock(damaged, noise.length)).equals(noise)).toBe(true);
+    damaged[1000] ^= 1;
+    await expect(read(Buffer.concat([zstd(TEXT), damaged]))).rejects.toMatchObject({
+      code: 'BadValue',
+      message: 'part.zst cannot be read as .zst: it fails its checksum. Write or copy the file again.',
+    });
+    await expect(unzstdBlock(damaged)).rejects.toThrow('fails its checksum');
+    await expect(unzstdBlock(damaged, noise.length)).rejects.toThrow('fails its checksum');
+  });
 });
 
 test.each(['bzip2', 'lzop'] as const)('a missing %s is named before any row', async (codec) => {
