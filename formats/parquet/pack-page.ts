@@ -6,6 +6,7 @@ import { unsignedBits } from './schema';
 
 const LENGTH_BYTES = 4;
 const FALSE_AND_TRUE = Uint8Array.of(0, 0, 0, 0, 1, 0, 0, 0);
+const multiples = new Map<number, WeakRef<Int32Array>>();
 
 export function packingOf(element: SchemaElement): Packing {
   const whole = unsignedBits(element) === undefined ? Packed.Integer : Packed.Unsigned;
@@ -29,17 +30,25 @@ export function packingOf(element: SchemaElement): Packing {
 export function packPlain(packing: Packing, bytes: Uint8Array, count: number): PackedValues {
   const { width } = packing;
   if (count * (width || LENGTH_BYTES) > bytes.length) throw tooFew();
+  if (width > 0) return new PackedValues(packing, bytes, multiplesOf(width, count), 0, count);
   const starts = new Int32Array(count);
-  if (width > 0) for (let index = 0; index < count; index++) starts[index] = index * width;
-  else {
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    for (let index = 0, at = 0; index < count; index++) {
-      starts[index] = at + LENGTH_BYTES;
-      at += LENGTH_BYTES + view.getUint32(at, true);
-      if (at > bytes.length) throw tooFew();
-    }
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (let index = 0, at = 0; index < count; index++) {
+    starts[index] = at + LENGTH_BYTES;
+    at += LENGTH_BYTES + view.getUint32(at, true);
+    if (at > bytes.length) throw tooFew();
   }
   return new PackedValues(packing, bytes, starts);
+}
+
+/** At least `count` of them. Pages share these, since large arrays that are soon garbage keep the collector busy. */
+function multiplesOf(width: number, count: number): Int32Array {
+  const known = multiples.get(width)?.deref();
+  if (known && known.length >= count) return known;
+  const made = new Int32Array(count);
+  for (let index = 0; index < count; index++) made[index] = index * width;
+  multiples.set(width, new WeakRef(made));
+  return made;
 }
 
 export function packBooleans(packing: Packing, values: ArrayLike<unknown>): PackedValues {
@@ -47,10 +56,10 @@ export function packBooleans(packing: Packing, values: ArrayLike<unknown>): Pack
 }
 
 /** The result takes over the memory of `indexes`. */
-export function lookUp({ packing, bytes, starts }: PackedValues, indexes: Int32Array): PackedValues {
+export function lookUp({ packing, bytes, starts, length }: PackedValues, indexes: Int32Array): PackedValues {
   for (let entry = 0; entry < indexes.length; entry++) {
     const index = indexes[entry] as number;
-    if (index >>> 0 >= starts.length) throw tooFew();
+    if (index >>> 0 >= length) throw tooFew();
     indexes[entry] = starts[index] as number;
   }
   return new PackedValues(packing, bytes, indexes);

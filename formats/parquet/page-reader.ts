@@ -157,6 +157,8 @@ export class PageReader {
 
   #countPresent({ definitions, count }: OpenPage): number {
     const { definition } = this.leaf;
+    // Most pages have no NULL, which a native search shows.
+    if (definition === 1 && !asBuffer(definitions).includes(0)) return count;
     let present = count;
     for (let entry = 0; entry < definitions.length; entry++) if (definitions[entry] !== definition) present--;
     return present;

@@ -105,11 +105,17 @@ function spell(field: Field, source: Source, to: usize, at: usize, width: usize)
   if (packed === Packed.Unsigned && value < 0) return 0;
   if (stored === Stored.Days) return putDate(to, u64(value - FIRST_DAY));
   if (stored === Stored.Units) return putUnits(field, to, value, source.scale);
-  const perSecond = i64(powerOfTen(source.scale));
-  const whole = value / perSecond;
-  const seconds = whole - i64(whole * perSecond > value);
-  const nanos = u32(value - seconds * perSecond) * u32(powerOfTen(9 - source.scale));
-  return putTime(field, to, seconds + source.shift, nanos);
+  if (source.scale === 3) return putTicks(field, to, value, 1000, source.shift);
+  if (source.scale === 6) return putTicks(field, to, value, 1_000_000, source.shift);
+  return putTicks(field, to, value, 1_000_000_000, source.shift);
+}
+
+/** Inlined, so that it divides by a constant. */
+// @inline
+function putTicks(field: Field, to: usize, ticks: i64, perSecond: i64, shift: i64): usize {
+  const whole = ticks / perSecond;
+  const seconds = whole - i64(whole * perSecond > ticks);
+  return putTime(field, to, seconds + shift, u32((ticks - seconds * perSecond) * (1_000_000_000 / perSecond)));
 }
 
 /** Whether any bytes before the last eight only repeat the sign. */
@@ -134,12 +140,15 @@ function putUnits(field: Field, at: usize, units: i64, scale: u32): usize {
   const size = u64(abs(units));
   if (scale === 0) return putUnsigned(to, size);
   const one = powerOfTen(scale);
-  const whole = size / one;
-  const point = putUnsigned(to, whole);
-  // The leading 1 keeps the fraction's zeros, and then gives way to the point.
-  const end = putUnsigned(point, one + size - whole * one);
+  // A leading 1 keeps the zeros of a mere fraction, and then becomes its 0.
+  const end = putUnsigned(to, size < one ? size + one : size);
+  if (size < one) store<u8>(to, ZERO);
+  // Moving the fraction is quicker than a division.
+  const point = end - scale;
+  store<u64>(point, load<u64>(point, 16), 17);
+  v128.store(point, v128.load(point), 1);
   store<u8>(point, POINT);
-  return end;
+  return end + 1;
 }
 
 /** Zero, and sizes from about 0.001 to 2^52. */
