@@ -33,6 +33,11 @@ export function recycle(chunk: Buffer): void {
   if (loan && loans.delete(chunk) && loan.pool.length < MOST_SPARES) loan.pool.push(loan.home);
 }
 
+/** Takes all that is pending. Where that is a whole row group, it comes in chunks of the usual size. */
+export function* takeAll(pending: { readonly length: number; take(most: number): Buffer }): Iterable<Buffer> {
+  while (pending.length > 0) yield pending.take(USUAL_CAPACITY);
+}
+
 const EMPTY = Buffer.alloc(0);
 /** A buffer that is less full than this is not used again, or it would keep the room that one large value needed. */
 const LEAST_FILL = 1 / 4;
@@ -45,8 +50,6 @@ export class PendingBytes {
   readonly #spares: Buffer[] = [];
   #bytes: Buffer = EMPTY;
   length = 0;
-  /** Of the next byte, in the file. */
-  offset = 0;
 
   add(part: Uint8Array): void {
     if (this.#bytes === EMPTY) this.#bytes = this.#spares.pop() ?? EMPTY;
@@ -57,7 +60,6 @@ export class PendingBytes {
     }
     this.#bytes.set(part, this.length);
     this.length += part.length;
-    this.offset += part.length;
   }
 
   /** `recycle` lets its buffer be filled again. */

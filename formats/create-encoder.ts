@@ -1,4 +1,5 @@
 import { OutputBuffer } from '../bytes/output-buffer';
+import { takeAll } from '../bytes/spare-buffers';
 import { repeatsTimes } from '../bytes/zone-clock';
 import { type Column, columnNamed } from '../job/columns';
 import type { Format } from '../job/format';
@@ -29,6 +30,8 @@ export interface Encoder {
   readonly altered: Altered;
   /** Hands over the bytes so far, for the caller to keep. Called only between rows. */
   take(): Buffer;
+  /** The same bytes, in as many chunks as keep a row group from being in memory twice. */
+  takeAll(): Iterable<Buffer>;
   /** After the last row: makes the rest of the file pending. */
   finish(): void;
   /** What a table's own writer tells the code that stores its bytes. Nobody else looks at it. */
@@ -121,6 +124,7 @@ export function createEncoder(options: EncoderOptions): Encoder {
       return file.pending.length;
     },
     take: (): Buffer => file.pending.take(),
+    takeAll: (): Iterable<Buffer> => takeAll(file.pending),
     finish: (): void => file.finish?.(),
   };
 }

@@ -1,146 +1,117 @@
-import type { SchemaElement } from 'hyparquet/src/types.js';
+// The least and the greatest of a column's values. A reader skips whatever they exclude, so a wrong one loses rows silently.
+import type { MinMaxType, SchemaElement, Statistics } from 'hyparquet/src/types.js';
+import { unconvertMinMax } from 'hyparquet-writer/src/unconvert.js';
+import { readUnits } from '../typed/decimals';
 import { narrow, type Whole } from '../typed/value-type';
+import { plainWidth } from './schema';
+import type { PlainValues, Workspace } from './workspace';
 
-/**
- * The least and the greatest of a column's values, found a page at a time. One loop over a finished page costs less than a
- * check of each value as it arrives, and nothing to a writer that wants no bounds.
- */
-export class ColumnBounds {
+/** A file's bound for a longer string is cut short, as Java's writer does. */
+export const BOUND_BYTES = 64;
+/** Enough to show that a string is longer than that. */
+export const KEPT_BYTES = BOUND_BYTES + 1;
+
+/** A boolean is 0 or 1, and a decimal is its digits. Of a string only the start may be kept. */
+export type Bound = Whole | Buffer;
+
+export interface Bounds {
+  /** Missing if there is no value but NaN, or the type has no order. -0 is below 0. */
+  lower?: Bound;
+  upper?: Bound;
   /** Of the values that are not NULL. */
-  count = 0;
-  nans = 0;
-  /** Undefined until there is a value other than NaN. A boolean is 0 or 1, and -0 is below 0. */
-  lower: Whole | Buffer | undefined;
-  upper: Whole | Buffer | undefined;
-  /** Whether its bytes are a decimal's, of which the first has a sign. */
-  readonly #isSigned: boolean;
-
-  /** Of a longer value, only the first `keptBytes` are compared and kept. */
-  constructor(
-    private readonly element: SchemaElement,
-    private readonly keptBytes: number,
-  ) {
-    this.#isSigned = element.converted_type === 'DECIMAL';
-  }
-
-  /** `values` are in the plain encoding. */
-  add(values: Buffer, count: number): void {
-    if (count === 0) return;
-    this.count += count;
-    const view = new DataView(values.buffer, values.byteOffset, values.length);
-    const { type, type_length: length } = this.element;
-    if (type === 'BOOLEAN') this.#addBooleans(values, count);
-    else if (type === 'INT32') this.#addInt32s(view);
-    else if (type === 'INT64') this.#addInt64s(view);
-    else if (type === 'FLOAT' || type === 'DOUBLE') this.#addFloats(view, type === 'FLOAT' ? 4 : 8);
-    else if (length) this.#addFixed(values, view, length);
-    else this.#addBytes(values, view);
-  }
-
-  #addBooleans(values: Buffer, count: number): void {
-    let trues = 0;
-    for (let index = 0; index < count; index++) trues += ((values[index >> 3] as number) >> (index & 7)) & 1;
-    this.#widen(Number(trues === count), Number(trues > 0));
-  }
-
-  #addInt32s(view: DataView): void {
-    let lower = view.getInt32(0, true);
-    let upper = lower;
-    for (let at = 4, end = view.byteLength; at < end; at += 4) {
-      const value = view.getInt32(at, true);
-      if (value < lower) lower = value;
-      if (value > upper) upper = value;
-    }
-    this.#widen(lower, upper);
-  }
-
-  #addInt64s(view: DataView): void {
-    let lower = 0;
-    let upper = 0;
-    for (let at = 8, end = view.byteLength; at < end; at += 8) {
-      if (isLessInt64(view, at, lower)) lower = at;
-      else if (isLessInt64(view, upper, at)) upper = at;
-    }
-    this.#widen(narrow(view.getBigInt64(lower, true)), narrow(view.getBigInt64(upper, true)));
-  }
-
-  #addFloats(view: DataView, width: number): void {
-    let lower = (this.lower as number | undefined) ?? Number.POSITIVE_INFINITY;
-    let upper = (this.upper as number | undefined) ?? Number.NEGATIVE_INFINITY;
-    for (let at = 0, end = view.byteLength; at < end; at += width) {
-      const value = width === 4 ? view.getFloat32(at, true) : view.getFloat64(at, true);
-      if (Number.isNaN(value)) this.nans++;
-      // Unlike < and >, these tell -0 from 0.
-      if (value <= lower) lower = Math.min(lower, value);
-      if (value >= upper) upper = Math.max(upper, value);
-    }
-    if (this.nans < this.count) [this.lower, this.upper] = [lower, upper];
-  }
-
-  #addBytes(values: Buffer, view: DataView): void {
-    const kept = this.keptBytes;
-    let lower = 4;
-    let lowerLength = Math.min(view.getInt32(0, true), kept);
-    let upper = lower;
-    let upperLength = lowerLength;
-    for (let next = 0, end = values.length; next < end; ) {
-      const at = next + 4;
-      next = at + view.getInt32(next, true);
-      const length = Math.min(next - at, kept);
-      if (isLessBytes(view, at, length, lower, lowerLength)) {
-        lower = at;
-        lowerLength = length;
-      } else if (isLessBytes(view, upper, upperLength, at, length)) {
-        upper = at;
-        upperLength = length;
-      }
-    }
-    this.#widen(Buffer.copyBytesFrom(values, lower, lowerLength), Buffer.copyBytesFrom(values, upper, upperLength));
-  }
-
-  #addFixed(values: Buffer, view: DataView, length: number): void {
-    const isLess = (one: number, other: number): boolean => {
-      const bySign = this.#isSigned ? view.getInt8(one) - view.getInt8(other) : 0;
-      return bySign === 0 ? isLessBytes(view, one, length, other, length) : bySign < 0;
-    };
-    let lower = 0;
-    let upper = 0;
-    for (let at = length; at < values.length; at += length) {
-      if (isLess(at, lower)) lower = at;
-      else if (isLess(upper, at)) upper = at;
-    }
-    this.#widen(Buffer.copyBytesFrom(values, lower, length), Buffer.copyBytesFrom(values, upper, length));
-  }
-
-  #widen(lower: Whole | Buffer, upper: Whole | Buffer): void {
-    if (this.lower === undefined || this.#isLess(lower, this.lower)) this.lower = lower;
-    if (this.upper === undefined || this.#isLess(this.upper, upper)) this.upper = upper;
-  }
-
-  #isLess(one: Whole | Buffer, other: Whole | Buffer): boolean {
-    if (typeof one !== 'object' || typeof other !== 'object') return one < other;
-    return ((this.#isSigned && one.readInt8() - other.readInt8()) || one.compare(other)) < 0;
-  }
+  count: number;
+  nans: number;
 }
 
-function isLessInt64(view: DataView, one: number, other: number): boolean {
-  const high = view.getInt32(one + 4, true);
-  const otherHigh = view.getInt32(other + 4, true);
-  return high === otherHigh ? view.getUint32(one, true) < view.getUint32(other, true) : high < otherHigh;
+export const NO_BOUNDS: Bounds = { count: 0, nans: 0 };
+
+export function isFloating({ type }: SchemaElement): boolean {
+  return type === 'FLOAT' || type === 'DOUBLE';
 }
 
-/** Compares two runs of bytes, four at a time. */
-function isLessBytes(view: DataView, one: number, length: number, other: number, otherLength: number): boolean {
-  const shared = Math.min(length, otherLength);
-  let index = 0;
-  for (; index + 4 <= shared; index += 4) {
-    const word = view.getUint32(one + index);
-    const otherWord = view.getUint32(other + index);
-    if (word !== otherWord) return word < otherWord;
-  }
-  for (; index < shared; index++) {
-    const difference = view.getUint8(one + index) - view.getUint8(other + index);
-    if (difference !== 0) return difference < 0;
-  }
-  return length < otherLength;
+export function findBounds(space: Workspace, element: SchemaElement, values: PlainValues, keptBytes: number): Bounds {
+  const { start, end, count } = values;
+  const { type } = element;
+  // The specification gives INT96 no order.
+  if (count === 0 || type === 'INT96') return { count, nans: 0 };
+  if (type === 'BOOLEAN') return booleanBounds(space.wasm.bytes.subarray(start, end), count);
+
+  const width = plainWidth(element);
+  const isDecimal = element.converted_type === 'DECIMAL';
+  const found = space.result.reserve(8);
+  const loops = space.wasm.exports;
+  let nans = 0;
+  if (isFloating(element)) nans = loops.floatBounds(start, end, width, found);
+  else if (type === 'INT32' || type === 'INT64') loops.integerBounds(start, end, width, found);
+  else loops.byteBounds(start, end, width, isDecimal, found);
+  if (nans === count) return { count, nans };
+
+  const { bytes } = space.wasm;
+  const read = (at: number): Bound => {
+    if (type === 'INT32') return bytes.readInt32LE(at);
+    if (type === 'INT64') return narrow(bytes.readBigInt64LE(at));
+    if (type === 'FLOAT') return bytes.readFloatLE(at);
+    if (type === 'DOUBLE') return bytes.readDoubleLE(at);
+    if (isDecimal) return narrow(BigInt(readUnits(bytes.subarray(at, at + width))));
+    if (width) return Buffer.from(bytes.subarray(at, at + width));
+    return Buffer.from(bytes.subarray(at + 4, at + 4 + Math.min(bytes.readUInt32LE(at), keptBytes)));
+  };
+  return { lower: read(bytes.readUInt32LE(found)), upper: read(bytes.readUInt32LE(found + 4)), count, nans };
+}
+
+/** The last byte's spare bits are 0. */
+function booleanBounds(bits: Buffer, count: number): Bounds {
+  const isAllTrue = bits.every((byte, index) => byte === 2 ** Math.min(8, count - 8 * index) - 1);
+  return { lower: Number(isAllTrue), upper: Number(bits.some((byte) => byte > 0)), count, nans: 0 };
+}
+
+export function joinBounds(one: Bounds, other: Bounds): Bounds {
+  return {
+    lower: one.lower === undefined || isLess(other.lower, one.lower) ? other.lower : one.lower,
+    upper: one.upper === undefined || isLess(one.upper, other.upper) ? other.upper : one.upper,
+    count: one.count + other.count,
+    nans: one.nans + other.nans,
+  };
+}
+
+function isLess(one: Bound | undefined, other: Bound | undefined): boolean {
+  if (one === undefined || other === undefined) return false;
+  if (typeof one === 'object') return one.compare(other as Buffer) < 0;
+  return one < (other as Whole) || (Object.is(one, -0) && Object.is(other, 0));
+}
+
+/** What a file says of a page or a chunk of so many rows. */
+export function toStatistics(element: SchemaElement, bounds: Bounds, rows: number): Statistics | undefined {
+  // The specification leaves NaN out of the bounds, but DuckDB and Spark put it above every number, and would skip it.
+  // A count of NULLs goes too, since with one parquet-mr 1.8 takes missing bounds for 0.
+  if (bounds.nans > 0) return undefined;
+  const counts = { null_count: BigInt(rows - bounds.count), ...(isFloating(element) && { nan_count: 0n }) };
+  const { lower, upper } = bounds;
+  if (lower === undefined || upper === undefined) return counts;
+
+  const [least, greatest] = [spell(element, lower, false), spell(element, upper, true)];
+  // No short string is above one that starts with 64 bytes of 0xFF.
+  if (isCut(element, greatest)) return counts;
+  return {
+    ...counts,
+    min_value: least,
+    max_value: greatest,
+    is_min_value_exact: !isCut(element, lower),
+    is_max_value_exact: !isCut(element, upper),
+    // Readers from before 2018 know only these, and compare bytes as if they were signed.
+    ...(!element.type?.endsWith('BYTE_ARRAY') && { min: least, max: greatest }),
+  };
+}
+
+function isCut({ type }: SchemaElement, bound: MinMaxType): boolean {
+  return type === 'BYTE_ARRAY' && (bound as Uint8Array).length > BOUND_BYTES;
+}
+
+/** As the library that writes the footer wants it. */
+function spell(element: SchemaElement, bound: Bound, isUpper: boolean): MinMaxType {
+  if (typeof bound === 'object') return unconvertMinMax(bound, element, isUpper, BOUND_BYTES) as Uint8Array;
+  // It would take a decimal's number for its value, and a bigint for its digits.
+  if (element.converted_type === 'DECIMAL') return BigInt(bound);
+  // The two zeros are equal to some readers and not to others.
+  return isFloating(element) && bound === 0 ? (isUpper ? 0 : -0) : bound;
 }

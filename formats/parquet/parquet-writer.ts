@@ -1,57 +1,57 @@
-import type {
-  ColumnChunk,
-  CompressionCodec,
-  FileMetaData,
-  ParquetType,
-  RowGroup,
-  SchemaElement,
-} from 'hyparquet/src/types.js';
+import type { FileMetaData, RowGroup, SchemaElement } from 'hyparquet/src/types.js';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
-import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
-import { PendingBytes, recycle } from '../../bytes/spare-buffers';
 import type { Layout } from '../../job/layout';
-import { COMPRESS_BLOCK } from '../compression/blocks';
 import type { FieldEncoder, ValueWriter } from '../typed/value-type';
-import { ColumnBounds } from './bounds';
+import { BOUND_BYTES, type Bounds, joinBounds, KEPT_BYTES, NO_BOUNDS } from './bounds';
+import { ChunkWriter } from './chunk-writer';
 import type { PageColumn } from './column-values';
+import { FileBytes } from './file-bytes';
+import { type PageCodec, PageCompressor } from './page-compressor';
 import { PageValues } from './page-values';
 import { PARQUET_MAGIC, toKeyValues, toSchemaElement } from './schema';
+import { Workspace } from './workspace';
 
-/** Before compression. A row group is held in memory until it is whole, so this bounds the memory of a split. */
-const ROW_GROUP_BYTES = 24 * 1024 * 1024;
-
-/** Is shown the `count` values of a page that are not NULL, in the plain encoding. They are valid only during the call. */
-type OnPage = (column: number, values: Buffer, count: number) => void;
+/** A row group's compressed pages and its dictionaries are held until it is whole, so this bounds the memory of a split. */
+const GROUP_HELD_BYTES = 32 * 2 ** 20;
+/** Before compression. Some readers hold a whole row group. */
+const GROUP_RAW_BYTES = 128 * 2 ** 20;
+/** Readers divide their work by row group. */
+const GROUP_ROWS = 2 ** 20;
 
 export class ParquetWriter implements ValueWriter {
   readonly page: PageValues;
   readonly fields: FieldEncoder[];
-  readonly pending = new PendingBytes();
-  readonly elements: SchemaElement[];
+  readonly pending = new FileBytes();
   /** Those that are finished. */
   groups: RowGroup[] = [];
-  readonly #columns: ColumnWriter[];
+  /** Of each column, in those groups. */
+  bounds: Bounds[] = [];
+  readonly #elements: SchemaElement[];
+  readonly #compressors: PageCompressor[];
+  #space: Workspace | undefined;
+  /** Of the open row group, if there is one. */
+  #chunks: ChunkWriter[] | undefined;
   #groupRows = 0;
-  #groupBytes = 0;
+  #groupRawBytes = 0;
 
+  /** `bounds` have the first `keptBytes` of a longer string. */
   constructor(
     private readonly layout: Layout,
     codec: PageCodec,
-    private readonly onPage?: OnPage,
+    private readonly keptBytes = KEPT_BYTES,
   ) {
-    this.elements = layout.fields.map(toSchemaElement);
-    this.page = new PageValues(this.elements, (columns, rows, isLarge) => this.#endPages(columns, rows, isLarge));
+    this.#elements = layout.fields.map(toSchemaElement);
+    this.page = new PageValues(this.#elements, (columns, rows, isLarge) => this.#addPages(columns, rows, isLarge));
     this.fields = this.page.fields;
-    this.#columns = this.elements.map((element) => new ColumnWriter(element, codec));
-    this.pending.add(PARQUET_MAGIC);
+    this.#compressors = this.#elements.map(() => new PageCompressor(codec));
   }
 
   /** Starts another file, once the last is finished and its bytes are taken. */
   restart(): void {
     this.groups = [];
+    this.bounds = [];
     this.pending.offset = 0;
-    this.pending.add(PARQUET_MAGIC);
   }
 
   endRow(): void {
@@ -60,131 +60,71 @@ export class ParquetWriter implements ValueWriter {
 
   finish(): void {
     this.page.flush();
-    if (this.#groupRows > 0) this.#endGroup();
+    this.#endGroup();
     const metadata: FileMetaData = {
       version: 1,
-      schema: [{ name: this.layout.name, num_children: this.elements.length }, ...this.elements],
+      schema: [{ name: this.layout.name, num_children: this.#elements.length }, ...this.#elements],
       num_rows: this.groups.reduce((rows, group) => rows + group.num_rows, 0n),
       row_groups: this.groups,
       key_value_metadata: toKeyValues(this.layout),
-      // Java's reader logs a stack trace for a name that is not of this form.
+      // Java's reader logs a stack trace for a name that is not of this form, and ignores the bounds of strings.
       created_by: 'decant version 1.0.0 (build 0)',
       metadata_length: 0,
     };
     const footer = new ByteWriter();
-    writeMetadata(footer, metadata);
+    writeMetadata(footer, metadata, BOUND_BYTES);
+    footer.appendBytes(PARQUET_MAGIC);
     this.pending.add(footer.getBytes());
-    this.pending.add(PARQUET_MAGIC);
+    this.pending.release();
   }
 
-  #endPages(columns: PageColumn[], rows: number, isLarge: boolean): void {
-    const { bytes } = this.page.wasm;
-    for (const [index, column] of columns.entries()) {
-      this.onPage?.(index, bytes.subarray(column.start, column.end), column.count);
-      this.#groupBytes += (this.#columns[index] as ColumnWriter).endPage(bytes, column, rows);
+  #addPages(columns: PageColumn[], rows: number, isLarge: boolean): void {
+    this.#chunks ??= this.#startGroup();
+    let dictionaryBytes = 0;
+    for (const [index, chunk] of this.#chunks.entries()) {
+      const column = columns[index] as PageColumn;
+      chunk.addPage(column, rows);
+      dictionaryBytes += chunk.dictionaryBytes;
+      this.#groupRawBytes += column.end - column.start;
     }
     this.#groupRows += rows;
-    if (isLarge || this.#groupBytes >= ROW_GROUP_BYTES) this.#endGroup();
+    const isFull =
+      this.pending.heldBytes + dictionaryBytes >= GROUP_HELD_BYTES ||
+      this.#groupRawBytes >= GROUP_RAW_BYTES ||
+      this.#groupRows >= GROUP_ROWS;
+    if (isFull || isLarge) this.#endGroup(isLarge);
+    if (isLarge) this.#space = undefined;
   }
 
-  #endGroup(): void {
-    const start = this.pending.offset;
+  #startGroup(): ChunkWriter[] {
+    this.#space ??= new Workspace(this.page.wasm);
+    const group = { space: this.#space, file: this.pending, keptBytes: this.keptBytes };
+    return this.#elements.map(
+      (element, index) => new ChunkWriter(element, this.#compressors[index] as PageCompressor, group),
+    );
+  }
+
+  #endGroup(isLarge = false): void {
+    const { pending } = this;
+    if (pending.offset === 0) pending.add(PARQUET_MAGIC);
+    if (!this.#chunks) return;
+    const start = pending.offset;
+    const columns = this.#chunks.map((chunk) => chunk.end());
+    // A large row must be gone by the end of the split's turn.
+    pending.release(isLarge ? 0 : pending.offset - start);
     this.groups.push({
-      columns: this.#columns.map((column) => column.endChunk(this.pending, this.#groupRows)),
+      columns: columns.map((meta_data) => ({
+        file_offset: meta_data.dictionary_page_offset ?? meta_data.data_page_offset,
+        meta_data,
+      })),
       num_rows: BigInt(this.#groupRows),
-      total_byte_size: BigInt(this.#groupBytes),
+      total_byte_size: columns.reduce((sum, column) => sum + column.total_uncompressed_size, 0n),
       file_offset: BigInt(start),
-      total_compressed_size: BigInt(this.pending.offset - start),
+      total_compressed_size: BigInt(pending.offset - start),
     });
+    this.bounds = this.#chunks.map(({ bounds }, index) => joinBounds(this.bounds[index] ?? NO_BOUNDS, bounds));
+    this.#chunks = undefined;
     this.#groupRows = 0;
-    this.#groupBytes = 0;
-  }
-}
-
-const PARQUET_CODECS = { none: 'UNCOMPRESSED', snappy: 'SNAPPY', gzip: 'GZIP', zstd: 'ZSTD' } as const;
-type PageCodec = keyof typeof PARQUET_CODECS;
-
-const [DATA_PAGE, PLAIN, RLE] = [0, 0, 3];
-
-/** Writes one column's values as plain version 1 pages, the form that every reader knows. */
-class ColumnWriter {
-  readonly #pages = new PendingBytes();
-  #rawBytes = 0;
-  #nulls = 0;
-  #bounds: ColumnBounds | undefined;
-
-  constructor(
-    private readonly element: SchemaElement,
-    private readonly codec: PageCodec,
-  ) {}
-
-  /** Returns the page's size before compression. */
-  endPage(bytes: Buffer, column: PageColumn, rows: number): number {
-    if (this.element.type === 'INT32' || this.element.type === 'INT64') {
-      this.#bounds ??= new ColumnBounds(this.element, 0);
-      this.#bounds.add(bytes.subarray(column.start, column.end), column.count);
-    }
-    const page = bytes.subarray(this.#prependLevels(bytes, column, rows), column.end);
-    const packed = COMPRESS_BLOCK[this.codec](page);
-    const header = new ByteWriter(64);
-    serializeTCompactProtocol(header, {
-      field_1: DATA_PAGE,
-      field_2: page.length,
-      field_3: packed.length,
-      field_5: { field_1: rows, field_2: PLAIN, field_3: RLE, field_4: RLE },
-    });
-    this.#pages.add(header.getBytes());
-    this.#pages.add(packed);
-    this.#rawBytes += header.offset + page.length;
-    this.#nulls += rows - column.count;
-    return page.length;
-  }
-
-  /** Moves the finished pages into the file, and says where they are. */
-  endChunk(file: PendingBytes, rows: number): ColumnChunk {
-    const start = file.offset;
-    const pages = this.#pages.take();
-    file.add(pages);
-    recycle(pages);
-    const { lower, upper } = this.#bounds ?? {};
-    const exact = typeof lower === 'number' && typeof upper === 'number';
-    // The library would take a decimal's number for its value, and a bigint for its digits.
-    const asBound = this.element.converted_type === 'DECIMAL' ? BigInt : Number;
-    const bounds = exact && { min_value: asBound(lower), max_value: asBound(upper) };
-    const chunk: ColumnChunk = {
-      file_offset: BigInt(start),
-      meta_data: {
-        type: this.element.type as ParquetType,
-        encodings: ['PLAIN', 'RLE'],
-        path_in_schema: [this.element.name],
-        codec: PARQUET_CODECS[this.codec] satisfies CompressionCodec,
-        num_values: BigInt(rows),
-        total_uncompressed_size: BigInt(this.#rawBytes),
-        total_compressed_size: BigInt(file.offset - start),
-        data_page_offset: BigInt(start),
-        statistics: { null_count: BigInt(this.#nulls), ...bounds },
-      },
-    };
-    this.#rawBytes = 0;
-    this.#nulls = 0;
-    this.#bounds = undefined;
-    return chunk;
-  }
-
-  /** The levels are their length and one run: of a repeated 1, or of packed bits. Returns where they start. */
-  #prependLevels(bytes: Buffer, { start, count, present }: PageColumn, rows: number): number {
-    if (this.element.repetition_type === 'REQUIRED') {
-      if (count < rows) throw new Error(`The required field ${this.element.name} was given a NULL.`);
-      return start;
-    }
-    const packedBytes = (rows + 7) >> 3;
-    const run = new ByteWriter(8);
-    run.appendVarInt(count === rows ? rows << 1 : (packedBytes << 1) | 1);
-    const body = count === rows ? Buffer.of(1) : bytes.subarray(present, present + packedBytes);
-    const length = run.offset + body.length;
-    bytes.set(body, start - body.length);
-    bytes.set(run.getBytes(), start - length);
-    bytes.writeUInt32LE(length, start - length - 4);
-    return start - length - 4;
+    this.#groupRawBytes = 0;
   }
 }

@@ -1,4 +1,4 @@
-import type { KeyValue, SchemaElement } from 'hyparquet/src/types.js';
+import type { KeyValue, ParquetType, SchemaElement } from 'hyparquet/src/types.js';
 import type { Layout, StoredField, StoredType } from '../../job/layout';
 import { decimalBytes } from '../typed/decimals';
 import { notesOf } from '../typed/typed-file';
@@ -86,4 +86,11 @@ function typeOf(stored: StoredType): Omit<SchemaElement, 'name'> {
       };
     }
   }
+}
+
+const WIDTHS: Partial<Record<ParquetType, number>> = { INT32: 4, FLOAT: 4, INT64: 8, DOUBLE: 8, INT96: 12 };
+
+/** The bytes of a value in the plain encoding, or 0 if that is no one whole number. */
+export function plainWidth({ type, type_length }: SchemaElement): number {
+  return WIDTHS[type as ParquetType] ?? type_length ?? 0;
 }

@@ -21,6 +21,34 @@ interface Exports {
   ): number;
   putBytes(cell: number, stride: number, rows: number, levels: number, out: number, limit: number): number;
   packBits(start: number, count: number, spare: number): number;
+  integerBounds(start: number, end: number, width: number, found: number): void;
+  floatBounds(start: number, end: number, width: number, found: number): number;
+  byteBounds(start: number, end: number, width: number, isDecimal: boolean, found: number): void;
+  lookUp(
+    start: number,
+    end: number,
+    width: number,
+    places: number,
+    slots: number,
+    slotBits: number,
+    offsets: number,
+    entries: number,
+    capacity: number,
+    count: number,
+  ): number;
+  putLevels(present: number, rows: number, count: number, numbers: number, to: number): number;
+  putRuns(numbers: number, count: number, bits: number, to: number): number;
+  snappyLiteral(from: number, end: number, to: number): number;
+  snappyNumbers(
+    from: number,
+    start: number,
+    end: number,
+    recent: number,
+    to: number,
+    width: number,
+    keyBytes: number,
+  ): number;
+  snappyStrings(from: number, start: number, end: number, recent: number, to: number, width: number): number;
 }
 
 /** The memory in which one writer fills and encodes its pages, and the WebAssembly that works on it. */

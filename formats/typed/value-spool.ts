@@ -1,5 +1,6 @@
 // Records a typed file's values as bytes, so that rows can wait on disk for the one writer that memory allows.
 import type { OutputBuffer } from '../../bytes/output-buffer';
+import { takeAll } from '../../bytes/spare-buffers';
 import type { FieldEncoder, ValueWriter, Whole } from './value-type';
 
 /** Each record starts with four bytes: its tag, and then its field's number. */
@@ -157,9 +158,8 @@ export async function* encodeSpool(
 ): AsyncIterable<Buffer> {
   for await (const rows of spooled) {
     replaySpool(rows, file);
-    // Less is only the file's header, which is not worth a write of its own.
-    if (file.pending.length > 4) yield file.pending.take();
+    yield* takeAll(file.pending);
   }
   file.finish();
-  yield file.pending.take();
+  yield* takeAll(file.pending);
 }

@@ -113,5 +113,4 @@ test('pending bytes keep their order as they grow, and leave a chunk alone until
   const [reused, fresh] = [chunk('mnop'), chunk('qrst')];
   expect([kept, reused, fresh].join()).toBe('abcdefg,mnop,qrst');
   expect(reused.buffer).toBe(spent.buffer);
-  expect(pending.offset).toBe(20);
 });

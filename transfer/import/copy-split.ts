@@ -186,7 +186,7 @@ export async function* encodeRows(
     const reportAt = stream.rows + PROGRESS_ROWS;
     more = await stream.read(() => isFull() || needsTurn() || stream.rows >= reportAt || progress.rowsPerSecond > 0);
     if (!more) encoder.finish();
-    if (isFull() || (!more && encoder.pendingBytes > 0)) yield encoder.take();
+    if (isFull() || !more) yield* encoder.takeAll();
     progress.copied = { rows: stream.rows, bytes: stored.bytes };
     await progress.pace(signal);
   }

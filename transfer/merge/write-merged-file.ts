@@ -213,7 +213,7 @@ export async function* copyTyped(parts: FileToCopy[], jobFormat: TypedFormat): A
   async function* feed(stream: RecordStream, sink: RowSink, upTo: number): AsyncGenerator<Buffer> {
     switching.next = sink;
     while (stream.rows < upTo && (await stream.read(() => stream.rows >= upTo || isFull()))) {
-      if (isFull()) yield encoder.take();
+      if (isFull()) yield* encoder.takeAll();
     }
   }
 
@@ -231,7 +231,7 @@ export async function* copyTyped(parts: FileToCopy[], jobFormat: TypedFormat): A
     }
   }
   encoder.finish();
-  yield encoder.take();
+  yield* encoder.takeAll();
 }
 
 /** Lets a file be read as if it had these fields. Those that it lacks are NULL. */

@@ -1,6 +1,7 @@
 // The files that take the place of a data file's rows: a copy of those that stay, or a list of those that do not.
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
+import { takeAll } from '../../../bytes/spare-buffers';
 import { asBuffer, loadCodec } from '../../../formats/compression/blocks';
 import { readUnits, type Units } from '../../../formats/typed/decimals';
 import { type FieldEncoder, narrow, type Present, type Raw } from '../../../formats/typed/value-type';
@@ -144,12 +145,12 @@ async function writeFile(
 ): Promise<Omit<TableFile, 'content'>> {
   async function* chunks(): AsyncGenerator<Buffer> {
     for await (const _ of steps) {
-      if (encoder.pending.length > 0) yield encoder.pending.take();
+      yield* takeAll(encoder.pending);
       await setImmediate();
       signal.throwIfAborted();
     }
     encoder.finish();
-    yield encoder.pending.take();
+    yield* takeAll(encoder.pending);
   }
   const store = openStore(file.location, file.hadoop);
   try {

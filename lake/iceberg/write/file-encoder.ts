@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import type { PendingBytes } from '../../../bytes/spare-buffers';
-import { ColumnBounds } from '../../../formats/parquet/bounds';
+import { type Bounds, NO_BOUNDS } from '../../../formats/parquet/bounds';
+import type { FileBytes } from '../../../formats/parquet/file-bytes';
 import { ParquetWriter } from '../../../formats/parquet/parquet-writer';
 import type { FieldEncoder, ValueWriter } from '../../../formats/typed/value-type';
 import type { Column } from '../../../job/columns';
@@ -10,8 +10,8 @@ import type { RowSink } from '../../../job/row-sink';
 import type { ColumnMetrics, TableFile } from '../table/files';
 import type { Field, TableMetadata } from '../table/metadata';
 import { firstCodePoints } from '../table/transforms';
-import { baseType, storedTypeOf } from '../table/types';
-import { decodeValue, encodeValue, type Value } from '../table/values';
+import { storedTypeOf } from '../table/types';
+import { encodeValue, type Value } from '../table/values';
 
 export type Compression = ParquetFormat['compression'];
 
@@ -43,12 +43,11 @@ export function layoutOf(fields: Field[]): Layout {
 /** Writes a table's Parquet file, and learns what a manifest says of it. `loadCodec` must have run for its compression. */
 export class FileEncoder implements ValueWriter {
   readonly fields: FieldEncoder[];
-  readonly pending: PendingBytes;
+  readonly pending: FileBytes;
   /** So far. */
   rows = 0;
   isFinished = false;
   readonly #file: ParquetWriter;
-  #bounds: ColumnBounds[];
 
   /** With `wholeBounds`, no bound is cut short, as a file of position deletes needs for its paths. */
   constructor(
@@ -56,12 +55,9 @@ export class FileEncoder implements ValueWriter {
     compression: Compression,
     private readonly options: { wholeBounds?: boolean } = {},
   ) {
-    this.#file = new ParquetWriter(layoutOf(columns), compression, (column, values, count) =>
-      this.#bounds[column]?.add(values, count),
-    );
+    this.#file = new ParquetWriter(layoutOf(columns), compression, options.wholeBounds ? Infinity : KEPT_BYTES);
     this.fields = this.#file.fields;
     this.pending = this.#file.pending;
-    this.#bounds = this.#noBounds();
   }
 
   endRow(): void {
@@ -84,7 +80,7 @@ export class FileEncoder implements ValueWriter {
   describe(): Pick<TableFile, 'rows' | 'bytes' | 'columns' | 'splitOffsets'> {
     const { groups } = this.#file;
     const columns = this.columns.map(({ id, type }, index): [number, ColumnMetrics] => {
-      const bounds = this.#bounds[index] as ColumnBounds;
+      const bounds = this.#file.bounds[index] ?? NO_BOUNDS;
       const sizes = groups.map((group) => Number(group.columns[index]?.meta_data?.total_compressed_size));
       const metrics = {
         bytes: sizes.reduce((sum, size) => sum + size, 0),
@@ -102,23 +98,14 @@ export class FileEncoder implements ValueWriter {
   /** Starts another file, once the last is finished and its bytes are taken. */
   restart(): void {
     this.#file.restart();
-    this.#bounds = this.#noBounds();
     this.rows = 0;
     this.isFinished = false;
   }
 
-  #noBounds(): ColumnBounds[] {
-    const kept = this.options.wholeBounds ? 2 ** 30 : KEPT_BYTES;
-    return this.#file.elements.map((element) => new ColumnBounds(element, kept));
-  }
-
-  #spell(type: string, { lower, upper }: ColumnBounds): Pick<ColumnMetrics, 'lower' | 'upper'> {
+  #spell(type: string, { lower, upper }: Bounds): Pick<ColumnMetrics, 'lower' | 'upper'> {
     // Java orders UUIDs as signed numbers and other readers as bytes, so no bounds are true for both.
     if (lower === undefined || upper === undefined || type === 'uuid') return {};
     const hex = (value: Value): string => encodeValue(type, value);
-    if (baseType(type) === 'decimal') {
-      return { lower: hex(decodeValue(type, hex(lower))), upper: hex(decodeValue(type, hex(upper))) };
-    }
     const isCut = (type === 'string' || type === 'binary') && !this.options.wholeBounds;
     if (!isCut) return { lower: hex(lower), upper: hex(upper) };
 

@@ -1,6 +1,7 @@
 // Writes a split's data files into the table's folder, where no reader sees them until a snapshot lists them.
 import { posix } from 'node:path';
 import { z } from 'zod';
+import { takeAll } from '../../../bytes/spare-buffers';
 import { encodeSpool } from '../../../formats/typed/value-spool';
 import { mapConcurrent } from '../../../job/map-concurrent';
 import { readJsonFile, toJsonFile } from '../../../stores/json-file';
@@ -29,9 +30,8 @@ export async function writeSplit(split: SplitInput, output: SplitOutput, signal:
     async function* untilFull(first: Buffer): AsyncIterable<Buffer> {
       yield first;
       while (!encoder.isFinished && encoder.pending.offset < plan.targetFileBytes) yield (await source.next()).value;
-      if (encoder.isFinished) return;
-      encoder.finish();
-      yield encoder.pending.take();
+      if (!encoder.isFinished) encoder.finish();
+      yield* takeAll(encoder.pending);
     }
     for (let next = await source.next(); !next.done; next = await source.next()) {
       signal.throwIfAborted();

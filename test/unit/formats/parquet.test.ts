@@ -64,10 +64,10 @@ describe('writing', () => {
 
   test('row groups are bounded, and their statistics are true', async () => {
     const columns = [column('id', 'integer', { bits: 32 }), column('odd', 'boolean'), column('body', 'text')];
-    const body = (id: number) => String(id).padEnd(id % 7 === 0 ? 14_000 : 0, '.');
+    const body = (id: number) => String(id).padEnd(id % 7 === 0 ? 16_000 : 0, '.');
     const row = (id: number) => [id, id % 3 ? id % 2 : null, id % 11 ? body(id) : null];
     const { bytes } = await encodeFile(
-      PARQUET,
+      { ...PARQUET, compression: 'none' },
       columns,
       Array.from({ length: 20_000 }, (_, id) => row(id)),
     );
@@ -78,7 +78,7 @@ describe('writing', () => {
       await duck(`SELECT count(*), count_if(${wrong}) FROM read_parquet('${path}', file_row_number = true)`),
     ).toEqual([['20000', '0']]);
     const groups =
-      await duck(`SELECT stats_min_value::INT, stats_max_value::INT, row_group_num_rows::INT, row_group_bytes < 30 * 2 ** 20
+      await duck(`SELECT stats_min_value::INT, stats_max_value::INT, row_group_num_rows::INT, row_group_bytes < 38 * 2 ** 20
       FROM parquet_metadata('${path}') WHERE column_id = 0`);
     const first = groups[0][2] as number;
     expect(groups).toEqual([

@@ -1,22 +1,10 @@
 import { expect, test } from 'vitest';
-import type { FieldEncoder, Whole } from '../../../formats/typed/value-type';
+import type { FieldEncoder } from '../../../formats/typed/value-type';
 import { decodeValue } from '../../../lake/iceberg/table/values';
 import { FileEncoder } from '../../../lake/iceberg/write/file-encoder';
 import { type Dice, dice } from '../../support/dice';
+import { binary, type Drawn, floating, text, whole } from '../formats/parquet-values';
 
-type Drawn = Whole | Buffer;
-
-const whole = (bits: number) => (draw: Dice) => {
-  const edge = 2n ** BigInt(draw.pick(0, 7, 8, 31, 32, 53, bits - 1, draw.below(bits)) % bits) - BigInt(draw.below(2));
-  const value = draw.below(2) ? -edge : edge - 1n;
-  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-};
-const floating = (draw: Dice) => draw.pick(-0, 0, 0, -0, Number.NaN, 1.5, -2.25, Number.POSITIVE_INFINITY, -Infinity);
-/** Long shared beginnings make the bounds depend on late bytes. */
-const run = <T>(draw: Dice, ...parts: T[]): T[] => [
-  ...Array(draw.pick(0, 0, 3, 15, 16, 70)).fill(draw.pick(...parts)),
-  ...Array.from({ length: draw.below(3) }, () => draw.pick(...parts)),
-];
 const putBytes = (field: FieldEncoder, value: Buffer) => field.bytes(value, 0, value.length);
 
 const TYPES: [string, (draw: Dice) => Drawn, keyof FieldEncoder | typeof putBytes][] = [
@@ -28,12 +16,8 @@ const TYPES: [string, (draw: Dice) => Drawn, keyof FieldEncoder | typeof putByte
   ['decimal(9,2)', whole(29), 'decimal'],
   ['decimal(18,0)', whole(59), 'decimal'],
   ['decimal(38,9)', whole(126), 'decimal'],
-  [
-    'string',
-    (draw) => Buffer.from(run(draw, '\0', 'a', '\x7f', 'é', '\ud7ff', '\uffff', '😀', '\u{10ffff}').join('')),
-    putBytes,
-  ],
-  ['binary', (draw) => Buffer.from(run(draw, 0, 1, 0x7f, 0x80, 0xff)), putBytes],
+  ['string', text, putBytes],
+  ['binary', binary, putBytes],
   ['fixed[20]', (draw) => Buffer.alloc(20, draw.pick(0, 0x80, 0xff)).fill(draw.below(256), draw.below(20)), putBytes],
 ];
 

@@ -22,10 +22,10 @@ async function write({ job, columns, plan }: ReturnType<typeof planFor>, rows: I
     for (const row of rows) {
       for (const [index, value] of row.entries()) feed(encoder.sink, index, columns[index].kind, value);
       encoder.sink.endRow();
-      if (encoder.pendingBytes >= 2 ** 20) yield encoder.take();
+      if (encoder.pendingBytes >= 2 ** 20) yield* encoder.takeAll();
     }
     encoder.finish();
-    if (encoder.pendingBytes > 0) yield encoder.take();
+    if (encoder.pendingBytes > 0) yield* encoder.takeAll();
   }
   const at = (path: string) => ({ scheme: 'file', authority: '', path }) as Location;
   const file = at(`${tempDir()}/0-attempt`);
@@ -76,15 +76,15 @@ test('NULL, NaN, both zeros and a column that the source lacks each have their p
 
 const NOISE = randomBytes(2 ** 20);
 function* largeRows(count: number): Iterable<Value[]> {
-  for (let id = 0; id < count; id++) yield [id, NOISE];
+  for (let id = 0; id < count; id++) yield [id, Buffer.from(NOISE).fill(id, 0, 1)];
 }
 const LARGE = [ID, column('raw', 'binary')];
 const SMALL_FILES = { 'write.target-file-size-bytes': '1000' };
 
-// A row group ends after 24 such rows.
+// A row group ends after 32 such rows.
 test.each([
-  [[], 48, [24, 24]],
-  [[], 50, [24, 24, 2]],
+  [[], 64, [32, 32]],
+  [[], 66, [32, 32, 2]],
   [['truncate(1000, id)'], 50, [32, 18]],
 ])('with the partitions %j, %i large rows fill files of %j', async (spec, count, sizes) => {
   const plan = planFor(LARGE, { id: 'int', raw: 'binary' }, { spec, properties: SMALL_FILES });
@@ -100,7 +100,7 @@ test.each([
 test('a split that fails removes its files', async () => {
   const folder = tempDir();
   const plan = planFor(LARGE, { 'id!': 'int', raw: 'binary' }, { properties: SMALL_FILES });
-  await expect(write(plan, [...largeRows(30), [null, null]], folder)).rejects.toThrow('the table requires one');
+  await expect(write(plan, [...largeRows(38), [null, null]], folder)).rejects.toThrow('the table requires one');
   expect(readdirSync(folder)).toEqual([]);
 });
 
