@@ -171,8 +171,8 @@ export interface StagingTables {
   /** A `numbered` table has POSITION and the written columns. If a crash of the server can empty it, `apply` counts. */
   create(target: TargetTable, table: string, inputBytes: number): Promise<Staging>;
   /**
-   * Whether the target is empty, and one connection fills it about as quickly as it could copy staged rows there. It can
-   * then be loaded as if it were a `copy`. Within a transaction, its definition stays as it is from here on.
+   * Whether one connection loads the target about as quickly as it could copy staged rows there, and to the same effect.
+   * It can then be loaded as if it were a `copy`. Within a transaction, its definition stays as it is from here on.
    */
   canSkip?(target: TargetTable): Promise<boolean>;
   /** Checks that values pass through a user's own table unchanged. `adoptColumns` does what is common. */
@@ -197,6 +197,8 @@ export interface Loader {
   batchBytes: number;
   /** Sends the rows from one index up to another. It runs within `tryRows`, and again on halves to find a bad row. */
   write(batch: Batch, from: number, to: number): Promise<void>;
+  /** Resolves once the rows of the next `write` are on their way. */
+  whenSent?(): Promise<void>;
   /** Takes the counts of what reading rows back has shown since the last call. */
   takeAltered?(): Altered;
 }

@@ -188,17 +188,18 @@ export class Session extends WatchedSession {
   }
 
   /** As `write`, for a command that the driver lacks. */
-  async writePacket(packet: Buffer): ReturnType<Session['write']> {
+  async writePacket(packet: Buffer, onSent: () => void): ReturnType<Session['write']> {
     let reply: Buffer | undefined;
     const packets = new PacketReader({
       payload(bytes, start, end) {
         reply = Buffer.from(bytes.subarray(start, end));
       },
     });
-    await this.sendRaw(packet, (chunk) => {
+    function receive(chunk: Buffer): boolean {
       packets.push(chunk);
       return reply !== undefined;
-    })(() => false);
+    }
+    await this.sendRaw(packet, receive, onSent)(() => false);
     return readOk(reply as Buffer);
   }
 

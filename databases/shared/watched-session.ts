@@ -56,7 +56,7 @@ export abstract class WatchedSession {
   protected abstract hangUp(): void;
 
   /** Sends a packet of the caller's own. Each chunk of its reply is lent to `receive`, which says whether it has ended. */
-  sendRaw(packet: Buffer, receive: (chunk: Buffer) => boolean): ReadMore {
+  sendRaw(packet: Buffer, receive: (chunk: Buffer) => boolean, onSent?: () => void): ReadMore {
     let onChunk: (ended: boolean, isShort: boolean) => void;
     let received = 0;
     const handBack = this.divertBytes((chunk) => {
@@ -70,7 +70,7 @@ export abstract class WatchedSession {
     });
     diverted.add(this.socket);
     this.isStatementRunning = true;
-    this.socket.pause().write(packet);
+    this.socket.pause().write(packet, onSent);
 
     return (enough) =>
       this.wait((resolve) => {

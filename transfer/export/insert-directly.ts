@@ -1,4 +1,4 @@
-// A shortcut for an insert into an empty table: the rows are written once, in the transaction that records the outcome.
+// A shortcut for an insert: the rows are written once, in the transaction that records the outcome.
 // It is tried once. Whatever interrupts it, the run goes on by staging, and the ledger keeps the two from both committing.
 import type { TableWriter } from '../../databases/table-writer';
 import type { CheckedExportJob } from '../../job/export-job';
@@ -13,6 +13,7 @@ import { Splits, START } from '../ledger/splits';
 import { runSplit } from '../run-split';
 import type { SharedProgress } from '../shared-progress';
 import { withJobWriter, writerDatabase } from './destination';
+import { IdleWatch } from './idle-watch';
 import { loadPieces, type PieceLoad } from './load-pieces';
 import { allowPieces, checkInput } from './piece-reader';
 import { guardTarget } from './publisher';
@@ -42,16 +43,19 @@ export async function insertDirectly(
   const database = writerDatabase(access, run);
   const split = { number: 0, direction: 'export', database, backOff: run.job.backOff, rowsPerSecond: 0 } as const;
   let published: PublishedRows | undefined;
-  await runSplit(access, split, signal, (stop, progress) =>
-    withJobWriter(access, run, stop, async (writer) => {
+  await runSplit(access, split, signal, (cancelled, progress) => {
+    // Staged rows would be copied with no such waits, so the target's locks are not held much longer than for those.
+    const watch = new IdleWatch();
+    const stop = AbortSignal.any([cancelled, watch.signal]);
+    return withJobWriter(access, run, stop, async (writer) => {
       const ledger = new Ledger(writer, run.owner);
       await writer.session.limitLockWaits(0);
       published = await ledger.attempt(DIRECT_TASK, () =>
-        writer.session.transaction(() => insert(access, run, ledger, progress, stop)),
+        writer.session.transaction(() => insert(access, run, ledger, progress, watch, stop)),
       );
       return published?.direct ?? sumTotals([]);
-    }),
-  );
+    });
+  });
   return published;
 }
 
@@ -60,6 +64,7 @@ async function insert(
   run: PlannedRun,
   ledger: Ledger,
   progress: SharedProgress,
+  watch: IdleWatch,
   signal: AbortSignal,
 ): Promise<PublishedRows | undefined> {
   const { writer, session } = ledger;
@@ -69,10 +74,11 @@ async function insert(
 
   const planned = (await new Splits<Piece>(ledger, run.plan).allPieces()).sort((a, b) => a.number - b.number);
   const loader = await writer.staging.createLoader(target, { table: target.name, kind: 'copy' });
-  const commit: PieceLoad['commit'] = (_, __, write) => write();
+  const commit: PieceLoad['commit'] = (_, __, write) => watch.whileWriting(write);
   const load = { session, format: run.job.format, target, loader, pieces: await allowPieces(access, planned), commit };
   const { rows, bytes, altered } = await loadPieces(load, START, progress, signal);
   await checkInput(access, run, planned);
+  watch.stop();
 
   const direct: Totals = { rows, bytes, ...withColumns(altered) };
   const published = { changes: { ...NO_CHANGES, inserted: rows, overridden: 0 }, direct };

@@ -67,6 +67,7 @@ export async function loadPieces(
     const full = { batch, origins, from, to: cursor };
     const bytesRead = bytes + bytesWithin;
     [sink.batch, spare] = [spare, batch];
+    const sent = loader.whenSent?.();
     sending = (sifted ? sendAllBut(load, full, sifted) : send(load, readers, full)).then(() => {
       progress.copied = { rows: full.to.rows, bytes: bytesRead };
       if (batch.rows > Math.max(1, progress.rowsPerSecond)) progress.waive();
@@ -77,6 +78,8 @@ export async function loadPieces(
     sending.catch(() => undefined);
     origins = within ? origins.slice(-1).map((origin) => ({ ...origin, firstRow: 0 })) : [];
     sentAt = performance.now();
+    // Decoding would hold up the statements that come before the batch, and the server would idle meanwhile.
+    if (sent) await Promise.race([sent, sending]);
     // Only one reader at a time may hold a large row, and reading on would let the next in before this one is freed.
     if (batch.length > LARGE_BYTES) await sending;
   }

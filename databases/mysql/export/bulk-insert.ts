@@ -22,7 +22,7 @@ export type BulkColumn = Pick<TargetColumn, 'name' | 'kind' | 'collation'>;
  * Within a transaction: inserts the rows of a LOAD DATA's text. It gives false, with nothing inserted, unless the server
  * takes them all without a warning. They must then go by LOAD DATA, which finds out what is wrong.
  */
-type BulkInsert = (text: Buffer, rows: number) => Promise<boolean>;
+type BulkInsert = (text: Buffer, rows: number, onSent: () => void) => Promise<boolean>;
 
 interface Converter {
   convert(from: number, end: number, out: number): number;
@@ -41,11 +41,11 @@ export async function prepareBulkInsert(
   const toPacket = packetWriter(statement.id, columns);
   let hasObjected = false;
 
-  return async (text, rows) => {
+  return async (text, rows, onSent) => {
     const packet = !hasObjected && toPacket(text);
     if (!packet || packet.length > maxPacketBytes) return false;
     await session.write('SAVEPOINT decant_bulk');
-    const result = await session.writePacket(packet).catch((error: unknown) => void reasonOf(error));
+    const result = await session.writePacket(packet, onSent).catch((error: unknown) => void reasonOf(error));
     if (result?.rows === rows && !result.hasWarnings) return true;
     // Otherwise each half of this batch would be sent twice too.
     hasObjected = true;

@@ -67,13 +67,20 @@ export async function createInserter(session: Session, target: TargetTable, stag
     const isBulk = staging && staging.kind !== 'given' && session.takesBulk && suitsBulk(columns, server);
     const position: BulkColumn[] = staging?.kind === 'numbered' ? [{ name: POSITION, kind: 'integer' }] : [];
     const bulk = isBulk && (await prepareBulkInsert(session, table, [...columns, ...position], roomAfter('', server)));
+    let onSent = (): void => undefined;
     return {
       sink: new BatchSink(INFILE, target, staging),
       batchBytes: Math.min(INFILE_BATCH_BYTES, ...fitting),
       write: inLoadZone(session, inUtc, async (batch, from, to) => {
         const text = batch.bytes.subarray(batch.startOf(from), batch.startOf(to));
-        if (!bulk || !(await bulk(text, to - from))) await writeExactly(session, sql, to - from, text);
+        if (bulk && (await bulk(text, to - from, onSent))) return;
+        onSent();
+        await writeExactly(session, sql, to - from, text);
       }),
+      whenSent: () =>
+        new Promise((resolve) => {
+          onSent = resolve;
+        }),
     };
   }
 

@@ -91,12 +91,12 @@ async function createStaging(
 }
 
 async function canSkipStaging(session: Session, target: TargetTable): Promise<boolean> {
-  // A run that fails would use up the ids that it had generated.
-  const generatesIds = target.counter !== undefined && !writtenNames(target).includes(target.counter);
-  if (generatesIds || needsOwnZone(target) || !(await loadsInBulk(session, target))) return false;
+  if (needsOwnZone(target) || !(await loadsInBulk(session, target))) return false;
   // Without TRIGGER, the server hides triggers.
   if ((await readPrivileges(session))(['TRIGGER']).length > 0) return false;
-  if ((await session.query(`SELECT 1 FROM ${quoteName(target.name)} LIMIT 1`)).length > 0) return false;
+  const hasRows = (await session.query(`SELECT 1 FROM ${quoteName(target.name)} LIMIT 1`)).length > 0;
+  // No rollback sets a counter back, so a bad value would use up ids, or move those of a table that is in use.
+  if (target.counter && (hasRows || !writtenNames(target).includes(target.counter))) return false;
   return !(await findTies(session, await readMySqlTable(session, target.name, 'destination.table')));
 }
 

@@ -17,8 +17,6 @@ export interface Mode {
   method: 'transaction' | 'swap' | 'direct';
   keyed?: boolean;
   prepare?: string;
-  /** Whether the table starts with no rows. */
-  isEmpty?: boolean;
   /** Whether a third column makes the input large, and no speed limit applies. */
   isLarge?: boolean;
   input: string[];
@@ -97,7 +95,7 @@ export const MODES = {
     bad: MIXED.filter((line) => /[x!]/.test(line)),
     counts: { inserted: 400, badRows: 16 },
   },
-  largeInsert: { ...insert, isEmpty: true, isLarge: true, outcome: DOUBLED },
+  largeInsert: { ...insert, isLarge: true },
   largeReplace: { ...replace, isLarge: true, prepare: 'CREATE INDEX $t_name ON $t (name)' },
   givenInsert: throughGivenTable(insert),
   givenReplace: throughGivenTable(replace),

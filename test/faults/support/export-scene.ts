@@ -63,8 +63,7 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
     const table = byDatabase(`${modeName}_${moment}`, `${modeName}_${moment}`.toLowerCase());
     const named = (text: string) => text.replaceAll('$t', table);
     await db.query(`CREATE TABLE ${table} (id INT ${mode.keyed ? 'PRIMARY KEY' : ''}, name VARCHAR(20))`);
-    if (!mode.isEmpty)
-      await db.query(`INSERT INTO ${table} VALUES ${OLD.map((line) => `(${line.replace(',', ",'")}')`)}`);
+    await db.query(`INSERT INTO ${table} VALUES ${OLD.map((line) => `(${line.replace(',', ",'")}')`)}`);
     if (mode.isLarge) await db.query(`ALTER TABLE ${table} ADD padding TEXT`);
     if (mode.prepare) await db.query(named(mode.prepare));
 
@@ -90,7 +89,7 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
       rowsPerSecond: mode.isLarge ? undefined : ROWS_PER_SECOND,
       badRows,
     };
-    const states = { [inOrder(mode.isEmpty ? [] : OLD)]: 'old', [inOrder(mode.outcome)]: 'new' };
+    const states = { [inOrder(OLD)]: 'old', [inOrder(mode.outcome)]: 'new' };
     /** Each state that the reader has seen, in order. */
     const seen: string[] = [];
 
@@ -183,8 +182,9 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
         .toEqual(lanes.map((lane) => `${lane.table} ${expected(lane)}`));
       const isMariaDb = !IS_BRIDGED && /MariaDB/.test((await query('SELECT version() AS v'))[0].v);
       for (const { run, mode, moment, table, readBad } of lanes.filter((_, index) => ends[index] === 'COMPLETED')) {
-        // An insert into an empty table is staged only if it is interrupted before its commit.
-        const publishMethod = mode.isEmpty && isMariaDb && moment === 'afterPublish' ? 'direct' : mode.method;
+        // A large insert is staged only if it is interrupted before its commit.
+        const publishMethod =
+          mode === MODES.largeInsert && isMariaDb && moment === 'afterPublish' ? 'direct' : mode.method;
         test.expect(await run.result(), table).toMatchObject({ rows: 400, publishMethod, ...mode.counts });
         if (mode === MODES.largeReplace) await query(byDatabase(`DROP INDEX ${table}_name ON ${table}`, 'SELECT 1'));
         test.expect(readBad(), table).toEqual(mode.bad ? [mode.bad] : []);

@@ -13,7 +13,6 @@ afterEach(async () => expect(await e.leftovers()).toEqual([]));
 const LARGE = lines(200, (n) => `${n},${-n},ab ,${'x'.repeat(45_000)}`);
 const COLUMNS = 'id INT PRIMARY KEY, n INT, c CHAR(3), s TEXT';
 const SUMS = 'COUNT(*), SUM(id), SUM(n), SUM(LENGTH(s))';
-const ALL = ['200|20100|-20100|9000000'];
 
 const definitionOf = (table: string) => e.db.query(`SHOW CREATE TABLE ${table}`);
 
@@ -28,7 +27,7 @@ test('a swap builds plain indexes last, keeps the definition, and names the line
   );
   expect(await e.run(LARGE, { table, mode: 'replace' })).toMatchObject({ publishMethod: 'swap', inserted: 200 });
   expect(await definitionOf(table)).toEqual(before);
-  expect(await e.rows(table, SUMS)).toEqual(ALL);
+  expect(await e.rows(table, SUMS)).toEqual(['200|20100|-20100|9000000']);
 });
 
 test.each([
@@ -52,9 +51,9 @@ test('a swap keeps indexes that cannot wait', async () => {
   expect(await definitionOf(table)).toEqual(before);
 });
 
-test('MariaDB inserts into an empty table without staging, all or nothing', async () => {
+test('MariaDB inserts without staging, all or nothing', async () => {
   const [{ version }] = await e.db.query('SELECT VERSION() AS version');
-  const table = await e.table(COLUMNS);
+  const table = await e.table(COLUMNS, "(0, 0, '', '')");
   expect(await e.refusal(`${LARGE}7,0,a,b\n`, { table })).toContain('line 201, column id: Duplicate');
   expect(await e.run(LARGE, { table })).toMatchObject({
     publishMethod: version.includes('MariaDB') ? 'direct' : 'transaction',
@@ -63,11 +62,11 @@ test('MariaDB inserts into an empty table without staging, all or nothing', asyn
     inserted: 200,
     altered: { trailingSpaces: 200 },
   });
-  expect(await e.rows(table, SUMS)).toEqual(ALL);
+  expect(await e.rows(table, SUMS)).toEqual(['201|20100|-20100|9000000']);
 });
 
-test('an insert is staged if the table has rows, or refers to itself', async () => {
-  const filled = await e.table(COLUMNS, "(0, 0, '', '')");
+test('an insert is staged if the table has rows and a counter, or refers to itself', async () => {
+  const filled = await e.table(COLUMNS.replace('KEY', 'KEY AUTO_INCREMENT'), "(999, 0, '', '')");
   expect(await e.run(LARGE, { table: filled })).toMatchObject({ publishMethod: 'transaction' });
   const table = await e.table(`${COLUMNS}, FOREIGN KEY (n) REFERENCES $self (id)`);
   const parentLast = `${LARGE.replace(/,-\d+,/g, ',0,')}0,0,a,b\n`;
