@@ -14,7 +14,7 @@ const diverted = new WeakSet<Socket>();
 // long reply it waits a moment after a short read. TLS hands over one record at a time, and so hides the size of a read.
 const LONG_REPLY_BYTES = 2 ** 20;
 const SHORT_READ_BYTES = 40 * 1024;
-const GATHER_MS = 1;
+const GATHER_MS = 2;
 
 /** For a client library to connect with. */
 export function createSocket(): Socket {
