@@ -52,6 +52,24 @@ describe('every type', () => {
     expect(await text(EVERY_TYPE)).toBe(`${first}\n${CASES.map(() => 'null')}\n`);
   });
 
+  test('has the same text in enough rows to come in blocks', async () => {
+    await connected({}, async (connection) => {
+      for (const [index, [type, value, text]] of CASES.entries()) {
+        const sql = `SELECT c${index} FROM (${EVERY_TYPE}) t, generate_series(1, 2500) n ORDER BY n, c0 IS NULL`;
+        const expected = `${text === '=' ? value : text}\nnull\n`.repeat(2500);
+        expect.soft(String(await encodeRows(connection, sql)) === expected, type).toBe(true);
+      }
+    });
+  });
+
+  test('an instant in a block has the wall clock that the server gives it', async () => {
+    const from = `generate_series(timestamptz '1890-01-01', '2140-01-01', '7 days 1 hour 1 second') at`;
+    const sql = `SELECT at, to_char(at, 'YYYY-MM-DD HH24:MI:SS.0') FROM ${from}`;
+    const lines = (await text(sql, { timeZone: 'Europe/Amsterdam' })).trimEnd().split('\n');
+    expect(lines.length).toBeGreaterThan(12_000);
+    expect(lines.filter((line) => !/^(.{21})(\+[\d:]+)?,\1$/.test(line))).toEqual([]);
+  });
+
   test('arrives in Parquet with a type of its own', async () => {
     const path = saved(join(tempDir(), 'f.parquet'), await read(EVERY_TYPE, { format: { type: 'parquet' } }));
     expect((await duck(`DESCRIBE FROM '${path}'`)).map(([, type]) => type)).toEqual(CASES.map((each) => each[3]));

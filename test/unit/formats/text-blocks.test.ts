@@ -34,7 +34,7 @@ function chunksOf(rows: Buffer[], longestGroup: number): Buffer[] {
 }
 
 /** Expects the same of both paths, and returns how many rows came in blocks. */
-function compare({ columns, rows, open }: WireRows, format: object, longestGroup = 20): number {
+function compare({ columns, rows, open }: WireRows, format: object, longestGroup = 30): number {
   const chunks = chunksOf(rows, longestGroup);
   let inBlocks = 0;
   function run(sinkOf: (encoder: Encoder) => Encoder['sink']) {
@@ -67,7 +67,7 @@ function compare({ columns, rows, open }: WireRows, format: object, longestGroup
   return inBlocks;
 }
 
-const SEEDS = Number(process.env.BLOCK_SEEDS ?? 5);
+const SEEDS = Number(process.env.BLOCK_SEEDS ?? 4);
 
 describe.each([
   ['MySQL', mysqlRows],

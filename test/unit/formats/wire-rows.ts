@@ -18,8 +18,10 @@ export interface WireRows {
   open(sink: RowSink): { rows: number; push(chunk: Buffer): boolean };
 }
 
+let lastSeed = 1;
 let state = 1;
 export function seed(value: number): void {
+  lastSeed = value;
   state = value;
 }
 export function below(limit: number): number {
@@ -124,9 +126,9 @@ function packetOf(payload: Uint8Array | number[]): Buffer {
   return Buffer.concat([bytesOf(Uint32Array.of(payload.length)), Buffer.from(payload)]);
 }
 
-/** Some of the types, and text among them. */
+/** Four seeds in a row have every type between them, and each has text at both ends. */
 function someOf<Type>(types: Type[], textType: Type): Type[] {
-  return Array.from({ length: seldom([1], 9) }, () => (below(4) === 0 ? textType : pick(types)));
+  return [textType, ...types.filter((_, index) => index % 4 === lastSeed % 4), textType];
 }
 
 export function mysqlRows(count: number): WireRows {
@@ -134,20 +136,24 @@ export function mysqlRows(count: number): WireRows {
   const usual = { columnLength: 10, flags: 0, decimals: 31, characterSet: 63 };
   const fields = types.map(([columnType, , field], i) => ({ ...usual, ...field, columnType, name: `c${i}` }));
   const columns = fields.map(toColumn).map((each) => (each.kind === 'timestamp' ? { ...each, zone: ZONE } : each));
-  const definitions = fields.map(({ characterSet, columnLength, columnType, flags }) =>
+  // Each timestamp's instant follows the row's own values.
+  const instants = columns.flatMap(({ zone }, column) => (zone ? column : []));
+  const sent = [...fields, ...instants.map(() => ({ ...usual, columnType: FieldType.longLong }))];
+  types.push(...instants.map(() => [FieldType.longLong, () => int64(BigInt(seconds())).reverse()]));
+  const definitions = sent.map(({ characterSet, columnLength, columnType, flags }) =>
     packetOf([3, characterSet, 0, columnLength, 0, 0, 0, columnType, flags, 0, 0, 0, 0]),
   );
   const rows = Array.from({ length: count }, () => {
     const head = Buffer.alloc(1 + ((types.length + 9) >> 3));
     const values = types.flatMap(([, value], column) => {
-      if (below(10) > 0) return [value()];
+      if (column >= fields.length || below(10) > 0) return [value()];
       head[1 + ((column + 2) >> 3)] |= 1 << ((column + 2) & 7);
       return [];
     });
     return packetOf(Buffer.concat([head, ...values]));
   });
   function open(sink: RowSink) {
-    const reader = new ResultReader(fields, sink, undefined, columns, [], [0, 1, 2, 3]);
+    const reader = new ResultReader(fields, sink, undefined, columns, instants, [0]);
     reader.push(Buffer.concat([packetOf([fields.length]), ...definitions, packetOf([0xfe, 0, 0, 0, 0])]));
     return reader;
   }

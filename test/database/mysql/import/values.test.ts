@@ -91,6 +91,16 @@ describe('every type', () => {
     for (const sql of queries) expect.soft(await textOf(sql), sql).toBe(`${text}\nnull\n`);
   });
 
+  test('in enough rows to come in blocks', async () => {
+    await db.query(`CREATE TABLE many (${TYPES.map(([type], i) => `c${i} ${type}`)});
+      INSERT INTO many VALUES (${TYPES.map(([, literal]) => literal)}), (${TYPES.map(() => 'NULL')});
+      CREATE TABLE copies (n INT); INSERT INTO copies VALUES ${Array.from({ length: 2500 }, (_, n) => `(${n})`)}`);
+    for (const [index, [type, , text]] of TYPES.entries()) {
+      const found = await textOf(`SELECT c${index} FROM many JOIN copies ORDER BY n, c0 IS NULL`);
+      expect.soft(found === `${text}\nnull\n`.repeat(2500), type).toBe(true);
+    }
+  });
+
   test("in one row, wherever the socket's chunks end", async () => {
     await db.query(`CREATE TABLE wide (${TYPES.map(([type], i) => `c${i} ${type}`)});
       INSERT INTO wide VALUES (${TYPES.map(([, literal]) => literal)}), (${TYPES.map(() => 'NULL')})`);
