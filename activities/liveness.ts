@@ -8,7 +8,7 @@ import { timeLimit } from '../job/time-limits';
 /** A poll lasts up to a minute, so a worker that is merely idle can look that old, and a little more. */
 const POLL_MARGIN_MS = 5000;
 const WORKFLOW_TASKS = 1;
-const DEADLINE_MS = 3000;
+export const DEADLINE_MS = 3000;
 
 type RunAddress = Pick<Owner, 'workflowId' | 'runId'>;
 type Events = NonNullable<History['events']>;

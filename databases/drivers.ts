@@ -35,6 +35,12 @@ export function driverOf({ driver }: Pick<Login, 'driver'>): Driver {
   return DRIVERS[driver] as Driver;
 }
 
+/** Ahead of a thread's first connection. */
+export function loadClientLibrary(scheme = ''): void {
+  if (mysql.schemes.includes(scheme)) require('mysql2');
+  if (postgres.schemes.includes(scheme)) require('pg');
+}
+
 export const withConnection: Driver['withConnection'] = (login, options, signal, work) =>
   driverOf(login).withConnection(login, options, signal, (connection) =>
     work(Object.assign(connection, { maskKey: login.maskKey })),

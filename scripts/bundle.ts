@@ -4,7 +4,7 @@ import { setFlagsFromString } from 'node:v8';
 import { type BuildOptions, build, type Metafile, transform } from 'esbuild';
 import { builtFile } from '../workers/built-files';
 import { BUNDLE_PATH, type BundleIndex, compile, RUNTIME, WORKFLOWS_SCRIPT } from '../workers/bundle';
-import { REPLACEMENTS } from './bundle-replacements';
+import { REPLACEMENTS, withLazyImports } from './bundle-rewrites';
 
 const WORKFLOW_THREAD = 'node_modules/@temporalio/worker/lib/workflow/workflow-worker-thread.js';
 const ENTRIES = [
@@ -26,11 +26,6 @@ const LEFT_OUT = [
   'source-map',
   'thrift',
 ];
-
-/** Code in which a module that is imported for its effects has a bare `import` of its own. */
-const IMPORTS_LAZILY = /^(dist|node_modules\/(@temporalio\/[^/]+\/lib|rxjs|zod))\//;
-/** How TypeScript compiles an import of names, or of a default. It then uses the variable only to read a member. */
-const NAMED_IMPORT = /^(?:const|var) (\w+_\d+) = (require\("[^"]+"\)|__importDefault\(require\("[^"]+"\)\));/gm;
 
 const OPTIONS = {
   platform: 'node',
@@ -54,10 +49,17 @@ const BUNDLING = {
 
 const readProjectFile = (path: string): string => readFileSync(builtFile(`../${path}`), 'utf8');
 
+function replaced(path: string): string {
+  const code = readProjectFile(path);
+  return REPLACEMENTS[path]?.(code) ?? code;
+}
+
 export async function writeBundle(): Promise<void> {
   const graph = await findModules();
   const workflows = readProjectFile(WORKFLOWS_SCRIPT);
-  const scripts = new Map([[WORKFLOWS_SCRIPT, workflows.slice(0, workflows.lastIndexOf('//# sourceMappingURL='))]]);
+  const scripts = new Map<string, string>([
+    [WORKFLOWS_SCRIPT, workflows.slice(0, workflows.lastIndexOf('//# sourceMappingURL='))],
+  ]);
   const paths = new Set(ENTRIES);
   for (const path of paths) {
     const module = graph[path] as Metafile['inputs'][string];
@@ -86,8 +88,8 @@ async function findModules(): Promise<Metafile['inputs']> {
         name: 'replace',
         setup({ onLoad }): void {
           onLoad({ filter: /node_modules/ }, ({ path }) => {
-            const contents = Object.entries(REPLACEMENTS).find(([replaced]) => path.endsWith(replaced))?.[1]();
-            return contents === undefined ? undefined : { contents };
+            const listed = Object.keys(REPLACEMENTS).find((each) => path.endsWith(each));
+            return listed ? { contents: replaced(listed) } : undefined;
           });
         },
       },
@@ -102,9 +104,8 @@ async function findModules(): Promise<Metafile['inputs']> {
 async function codeOf(path: string, { format, imports }: Metafile['inputs'][string]): Promise<string> {
   // Joined with all that it imports, since a call between two such modules would otherwise go through a getter.
   if (format === 'esm') return (await build({ ...BUNDLING, entryPoints: [`./${path}`] })).outputFiles[0]?.text ?? '';
-  let code = REPLACEMENTS[path]?.() ?? readProjectFile(path);
-  if (path.endsWith('.json')) return `module.exports = ${code}`;
-  if (IMPORTS_LAZILY.test(path)) code = code.replace(NAMED_IMPORT, 'var $1 = require.lazily(() => $1 = $2);');
+  if (path.endsWith('.json')) return `module.exports = ${readProjectFile(path)}`;
+  const code = withLazyImports(path, replaced(path));
   return imports.some(({ kind }) => kind === 'dynamic-import') ? (await transform(code, OPTIONS)).code : code;
 }
 

@@ -2,7 +2,7 @@
 // all of their modules would take longer than a small import. So each has V8's bytecode beside it, and runs when first used.
 import { openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, sep } from 'node:path';
+import { join, sep } from 'node:path';
 import { Script } from 'node:vm';
 
 const ROOT = join(__dirname, '../../');
@@ -72,7 +72,7 @@ export function requireBundled(path: string): unknown {
   const module = { exports: {} };
   modules.set(path, module);
   try {
-    run.call(module.exports, module.exports, require, module, dirname(join(ROOT, path)));
+    run.call(module.exports, module.exports, require, module, ROOT + path.slice(0, path.lastIndexOf('/')));
   } catch (error) {
     modules.delete(path);
     throw error;

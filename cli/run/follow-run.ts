@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
-import { withDeadline } from '../../activities/liveness';
+import { type Client, ServiceError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { DEADLINE_MS, withDeadline } from '../../activities/liveness';
 import { CONTROL, type Progress, reportGap } from '../../job/control';
 import { DecantError } from '../../job/errors';
 import type { Receipted } from '../../job/receipts';
@@ -14,9 +14,15 @@ const RECONNECT_MS = 500;
 /** Between queries, once a run is under way. */
 const QUERY_GAP_MS = 4000;
 
+/** On a worker's connection, a call that cannot reach Temporal is tried again for longer than its deadline. */
+function askBriefly<T>(client: Client, call: () => Promise<T>): Promise<T> {
+  const late = sleep(DEADLINE_MS).then(() => Promise.reject(new ServiceError('Temporal has not answered.')));
+  return Promise.race([withDeadline(client, call), late]);
+}
+
 /** Undefined if no worker answers. */
 export function queryProgress(client: Client, handle: WorkflowHandle): Promise<Progress | undefined> {
-  return withDeadline(client, () => handle.query<Progress>(CONTROL.progress)).catch(() => undefined);
+  return askBriefly(client, () => handle.query<Progress>(CONTROL.progress)).catch(() => undefined);
 }
 
 /** Shows a run's progress until it ends, and cancels it if interrupted. Fails when there is no point in waiting on. */
@@ -30,7 +36,7 @@ export async function followRun(
   let cancelledAt: number | undefined;
 
   const sendCancel = (): Promise<boolean> =>
-    withDeadline(client, () => handle.cancel()).then(
+    askBriefly(client, () => handle.cancel()).then(
       () => true,
       (error: unknown) => error instanceof WorkflowNotFoundError,
     );
@@ -53,7 +59,7 @@ export async function followRun(
 
   /** Changes with the run's history, as its progress does. Undefined if Temporal cannot be reached. */
   const readVersion = (): Promise<string | undefined> =>
-    withDeadline(client, () => handle.describe()).then(
+    askBriefly(client, () => handle.describe()).then(
       ({ runId, historyLength }) => `${runId} ${historyLength}`,
       (error: unknown) => (isOutage(error) ? undefined : `unknown at ${Date.now()}`),
     );

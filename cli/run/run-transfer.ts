@@ -7,6 +7,7 @@ import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { FAILOVER_WAITS_MS } from '../../job/time-limits';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
+import { ThreadPool } from '../../workers/threads/pool';
 import { reword, withFacts } from '../command-error';
 import { interruption } from '../exit';
 import { log } from '../output/log';
@@ -24,6 +25,7 @@ import {
 } from './failure';
 import { followRun } from './follow-run';
 import { accessOf, type OwnWorker } from './own-worker';
+import { RunServer } from './serve-run';
 import { type StartedRun, startRun, type Transfer } from './start-run';
 
 const ACKNOWLEDGE_MS = 60_000;
@@ -41,8 +43,12 @@ export async function runTransfer<Result>(
   display: ProgressDisplay,
 ): Promise<TransferOutcome<Result>> {
   const { ownWorker } = transfer;
+  const threads = new ThreadPool();
+  if (ownWorker) warmUp(threads, ownWorker);
   const target = await findTemporal();
-  const client = await connectClient(target);
+  const server = ownWorker && new RunServer(target, transfer.job, ownWorker, threads, options.verbose);
+  const sharedClient = await server?.prepare();
+  const client = sharedClient ?? (await connectClient(target));
   const interrupted = interruption(() => log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.'));
   interrupted.throwIfAborted();
   // This takes effect whether or not Temporal hears of the cancel.
@@ -60,13 +66,13 @@ export async function runTransfer<Result>(
     throw failureOf(error);
   };
 
-  run = await startRun(client, transfer, options, interrupted).catch(explain);
+  const queue = server && { name: server.taskQueue, isEager: sharedClient !== undefined };
+  run = await startRun(client, transfer, options, interrupted, queue).catch(explain);
   announce(target, run);
   if (!ownWorker) await warnIfUnserved(run).catch(() => undefined);
   if (options.detach) return { detached: true, workflowId: run.handle.workflowId };
 
-  // The worker never finishes by itself: it only fails, or ends with the process.
-  const serving = ownWorker ? [serve(target, run, ownWorker, options.verbose)] : [];
+  const serving = server ? [server.serve(run)] : [];
 
   /** Waits for the run. If it was picked up and has to be started over, gives the reason in place of an outcome. */
   async function finish(): Promise<TransferOutcome<Result> | string> {
@@ -99,7 +105,9 @@ export async function runTransfer<Result>(
     const { workflowId } = run.handle;
     log('INFO', `Starting over in place of the unfinished ${workflowId}, because ${outcome}.`);
     // The command's own worker serves this id and queue alone.
-    run = await startRun(client, transfer, { ...options, workflowId }, interrupted, run.taskQueue).catch(explain);
+    run = await startRun(client, transfer, { ...options, workflowId }, interrupted, { name: run.taskQueue }).catch(
+      explain,
+    );
   }
 }
 
@@ -113,16 +121,10 @@ async function warnIfUnserved({ client, taskQueue }: StartedRun): Promise<void> 
   log('WARN', `No worker serves the task queue ${taskQueue}. The run waits for one: decant worker --task-queue ...`);
 }
 
-async function serve(target: TemporalTarget, run: StartedRun, ownWorker: OwnWorker, verbose: boolean): Promise<never> {
-  const { createCommandWorker, installRuntime } = await import('../../workers/command/create-worker.js');
-  const { logWorkerEntry, logRetries } = await import('../output/worker-log.js');
-  installRuntime(verbose ? 'DEBUG' : 'WARN', verbose ? logWorkerEntry : logRetries);
-
-  const { handle, taskQueue, job } = run;
-  const { config, hadoop, checkedJob } = ownWorker;
-  const served = { workflowId: handle.workflowId, taskQueue, jobs: [job, checkedJob], config, hadoop };
-  await (await createCommandWorker(target, served)).run();
-  throw new DecantError('Unavailable', "The command's worker has stopped. Run the same command again to continue.");
+/** Threads load their code on other cores, while this one loads Temporal's. */
+function warmUp(threads: ThreadPool, { config, checkedJob }: OwnWorker): void {
+  const { parallelism = 1 } = checkedJob as { parallelism?: number };
+  threads.warmUp(parallelism, config.databases?.command?.url);
 }
 
 /** For a run of which Temporal gave no result: asks the journal or ledger, and fails unless the run has published. */

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
@@ -47,6 +47,13 @@ export interface Transfer {
   ownWorker?: OwnWorker;
 }
 
+/** The queue of the command's own worker. */
+interface OwnQueue {
+  name: string;
+  /** Whether that worker shares the client's connection, and so can be given the first task with no poll. */
+  isEager?: boolean;
+}
+
 interface OpenRun {
   handle: WorkflowHandle;
   taskQueue: string;
@@ -71,7 +78,7 @@ export async function startRun(
   transfer: Transfer,
   options: RunOptions,
   interrupted: AbortSignal,
-  ownQueue = `decant-command-${randomUUID()}`,
+  ownQueue?: OwnQueue,
 ): Promise<StartedRun> {
   const { workflowType, job, name, username, ownWorker } = transfer;
   const { savedJob } = options;
@@ -91,14 +98,20 @@ export async function startRun(
 
   for (let copyNumber = 1; ; ) {
     const workflowId = options.workflowId ?? (copyNumber === 1 ? firstId : `${firstId}-${copyNumber}`);
-    const taskQueue = options.taskQueue ?? ownQueue;
+    const taskQueue = options.taskQueue ?? (ownQueue as OwnQueue).name;
     // With the plain digest, so that a receipt is found even if the local server's key has been lost.
     memo.receiptKey = options.detach ? undefined : digestOf([digest, workflowId.replace(shownDigest, digest)]);
     memo.limit = timeoutSeconds ? { timeoutSeconds, endsAt: Date.now() + timeoutSeconds * 1000 } : undefined;
     // Any other run publishes all or nothing, and so leaves nothing to finish.
     if (workflowType === 'ImportAllWorkflow') memo.finishes = await findUnfinished(client, workflowId, digest);
     try {
-      const request = { workflowId, taskQueue, args: [job], memo: { decant: memo } };
+      const request = {
+        workflowId,
+        taskQueue,
+        args: [job],
+        memo: { decant: memo },
+        requestEagerStart: ownQueue?.isEager,
+      };
       const handle = await client.workflow.start(workflowType, { ...request, ...runMetadata(job, savedJob?.name) });
       const runId = handle.firstExecutionRunId;
       if (savedJob && !options.dryRun) await recordStart(client, savedJob, workflowId, runId);

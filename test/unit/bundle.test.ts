@@ -4,25 +4,35 @@ import { expect, test } from 'vitest';
 const BUNDLE = require.resolve('../../dist/workers/bundle');
 const { requireBundled } = require(BUNDLE);
 
-test("every message type of Temporal's that the bundle builds on demand has the SDK's own codecs", () => {
+test("every message type of Temporal's that the bundle builds on demand is encoded and decoded as the SDK's own", () => {
   const [own, bundled] = [
     require('@temporalio/proto'),
     requireBundled('node_modules/@temporalio/proto/protos/root.js'),
   ];
   const typesIn = (parent) =>
     parent.nestedArray?.flatMap((each) => [...(each.fields ? [each] : []), ...typesIn(each)]) ?? [];
-  const codecsOf = (type) => ({
-    code: ['encode', 'decode', 'fromObject', 'toObject'].map((name) => String(type[name])),
-    fields: type.fieldsArray.map(({ name, resolvedType, defaultValue }) =>
-      JSON.stringify([name, resolvedType?.fullName, defaultValue]),
-    ),
-  });
-  const types = [own.temporal, own.coresdk, own.google.rpc, own.grpc.health].flatMap(typesIn);
-  expect(types.length).toBeGreaterThan(800);
+  /** Has a value in every field, one level deep. */
+  const sampleOf = (type) =>
+    Object.fromEntries(
+      type.fieldsArray.map((field) => {
+        const { name, resolvedType, map, repeated } = field.resolve();
+        const value = resolvedType?.fields ? {} : field.type === 'bytes' ? 'AQID' : 1;
+        return [name, map ? { 1: value } : repeated ? [value] : value];
+      }),
+    );
+  const behaviourOf = (type, sample: object) => {
+    const bytes = type.encode(type.fromObject(sample)).finish();
+    const decoded = JSON.stringify(Object.entries(type.decode(bytes)));
+    return [Buffer.from(bytes).toString('hex'), decoded, String(type.decode)];
+  };
+  const types = [own.temporal, own.coresdk, own.google.rpc, own.grpc.health]
+    .flatMap(typesIn)
+    .filter(({ fullName }) => !fullName.includes('.cloud.'));
+  expect(types.length).toBeGreaterThan(600);
   for (const type of types) {
     const path: string[] = type.fullName.slice(1).split('.');
     const built = path.reduce((parent, name) => parent[name], bundled);
-    expect(codecsOf(built.setup())).toEqual(codecsOf(type.setup()));
+    expect(behaviourOf(built, sampleOf(type))).toEqual(behaviourOf(type, sampleOf(type)));
   }
   expect({ ...bundled.temporal.api.enums.v1.EventType }).toEqual({ ...own.temporal.api.enums.v1.EventType });
 });

@@ -30,6 +30,7 @@ import { FAILURE_CONVERTER_PATH } from '../built-files';
 import type { DecantConfig } from '../config/config';
 import type { RunGuard } from '../local-server/guard';
 import { DecantPlugin, workflowPreamble } from '../plugin';
+import type { ThreadPool } from '../threads/pool';
 import { CommandWorker } from './command-worker';
 import { reach, type TemporalTarget } from './temporal-target';
 
@@ -93,7 +94,8 @@ function onlyApprovedRuns(guard: RunGuard): ActivityInterceptorsFactory {
 }
 
 interface CommandRun {
-  workflowId: string;
+  /** Known before the worker runs. */
+  workflowId(): string;
   taskQueue: string;
   /** The job as it was started, and as it is once checked. */
   jobs: unknown[];
@@ -102,10 +104,14 @@ interface CommandRun {
 }
 
 /** A worker that holds one command's password, and so runs that command's job, with its children, and no other. */
-export async function createCommandWorker(target: TemporalTarget, run: CommandRun): Promise<Worker> {
+export async function createCommandWorker(
+  target: TemporalTarget,
+  run: CommandRun,
+  threads: ThreadPool,
+): Promise<Worker> {
   const options = await workerOptions(target, {
     taskQueue: run.taskQueue,
-    plugins: [new DecantPlugin(run.config, run.hadoop)],
+    plugins: [new DecantPlugin(run.config, run.hadoop, threads)],
     interceptors: { activity: [onlyFor(run)] },
   });
   return CommandWorker.create({ ...options, workflowBundle: { code: workflowPreamble(options) } });
@@ -123,7 +129,7 @@ function onlyFor({ workflowId, jobs }: CommandRun): ActivityInterceptorsFactory 
     if (!id || !runId) return false;
     if (children.has(runId)) return true;
     const { parentExecution } = await client.workflow.getHandle(id, runId).describe();
-    if (parentExecution?.workflowId === workflowId) children.add(runId);
+    if (parentExecution?.workflowId === workflowId()) children.add(runId);
     return children.has(runId);
   };
   return (context) => ({
@@ -135,7 +141,7 @@ function onlyFor({ workflowId, jobs }: CommandRun): ActivityInterceptorsFactory 
         const [first] = args as [{ job?: unknown }?];
         const isFor = (matches: (own: unknown, job: unknown) => boolean): boolean =>
           args.length === 0 || allowed.some((own) => matches(own, first?.job ?? first));
-        const isOwnRun = context.info.workflowExecution?.workflowId === workflowId;
+        const isOwnRun = context.info.workflowExecution?.workflowId === workflowId();
         if (isOwnRun ? isFor(isSameJob) || isFor(isMemberJob) : isFor(isChildJob) && (await isChild(context)))
           return next({ ...input, args });
         const message = 'This task queue belongs to one decant command. Use a queue that `decant worker` serves.';

@@ -27,7 +27,20 @@ interface Service {
   create(...options: unknown[]): unknown;
 }
 
-interface Protobuf {
+interface Type extends Record<Codec, (...args: unknown[]) => unknown> {
+  fullName: string;
+  ctor: unknown;
+  fieldsArray: { resolve(): { resolvedType: unknown } }[];
+}
+
+type Codec = 'encode' | 'decode' | 'fromObject';
+type Generator = (type: Type) => (scope: Json) => Type[Codec];
+
+interface Protobuf extends Record<'Reader' | 'Writer' | 'util' | 'wrappers', object> {
+  encoder: Generator;
+  decoder: Generator;
+  converter: { fromObject: Generator };
+  Type: { prototype: Type };
   Root: new () => Namespace;
   Service: new () => Service;
   rpc: { Service: new (...options: unknown[]) => { rpcCall(...args: unknown[]): unknown } };
@@ -35,6 +48,7 @@ interface Protobuf {
 
 /** @param patchRoot The SDK's, which gives a copy of the root whose packages are its properties. */
 export function lazyRoot(protobuf: Protobuf, patchRoot: (root: Namespace) => Json, protos: ProtoPackage): Json {
+  generateCodecsSingly(protobuf);
   const root = new protobuf.Root();
   definePackages(root, protos);
   const patched = patchRoot(root);
@@ -75,6 +89,20 @@ export function lazyRoot(protobuf: Protobuf, patchRoot: (root: Namespace) => Jso
       },
     ]);
     return Object.assign(stub, Object.fromEntries(calls));
+  }
+}
+
+/** At a type's first use protobufjs would generate five functions, of which one or two are ever called. */
+function generateCodecsSingly({ Type, encoder, decoder, converter, wrappers, Reader, Writer, util }: Protobuf): void {
+  const generators = { encode: encoder, decode: decoder, fromObject: converter.fromObject };
+  for (const [name, generate] of Object.entries(generators) as [Codec, Generator][]) {
+    const generateAll = Type.prototype[name];
+    Type.prototype[name] = function (this: Type, ...args): unknown {
+      if (this.fullName in wrappers) return generateAll.apply(this, args);
+      const types = this.fieldsArray.map((field) => field.resolve().resolvedType);
+      this[name] = generate(this)({ Reader, Writer, util, types, C: this.ctor });
+      return this[name](...args);
+    };
   }
 }
 

@@ -1,4 +1,4 @@
-import { Client, Connection } from '@temporalio/client';
+import { Client, Connection, type ConnectionLike } from '@temporalio/client';
 import type { PayloadCodec } from '@temporalio/common';
 import { type ClientConnectConfig, fromTomlProfile, toClientOptions } from '@temporalio/envconfig';
 // The package's index reads the settings of a codec, and then leaves them out.
@@ -58,6 +58,10 @@ function readSettings(): TemporalTarget {
 
 export async function connectClient(target: TemporalTarget): Promise<Client> {
   const connection = await reach(target, Connection.connect({ ...target.connectionOptions, connectTimeout: '5 s' }));
+  return clientOn(connection, target);
+}
+
+export function clientOn(connection: ConnectionLike, target: TemporalTarget): Client {
   const dataConverter = { payloadCodecs: [target.codec ?? missingCodec] };
   return new Client({ connection, namespace: target.namespace, dataConverter });
 }

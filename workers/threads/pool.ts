@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 // Threads inherit the memory by which they take turns, so it must be there before the first one starts.
 import '../../bytes/large-rows';
 import { endTurnOf } from '../../bytes/large-rows';
-import { lendJvm } from '../../databases/drivers';
+import { lendJvm, nativeDriverOf } from '../../databases/drivers';
 import { DecantError, type ErrorCode, messageOf } from '../../job/errors';
 import type { SharedProgress } from '../../transfer/shared-progress';
 import type { Threads, ThreadTasks } from '../../transfer/worker-context';
@@ -29,9 +29,10 @@ export class ThreadPool implements Threads {
   readonly #threads = new Set<Thread>();
   #lastId = 0;
 
-  /** Loads a thread's code while the first steps of a run are under way. */
-  warmUp(): void {
-    this.#leastBusy();
+  /** Starts threads before they have tasks. They load their code, and that for the database at `url`. */
+  warmUp(count = 1, url?: string): void {
+    const scheme = url && nativeDriverOf(url)?.schemes[0];
+    while (this.#threads.size < Math.min(count, availableParallelism())) this.#start(scheme);
   }
 
   async run<Name extends keyof ThreadTasks>(
@@ -67,9 +68,12 @@ export class ThreadPool implements Threads {
     return idlest && (idlest.tasks.size === 0 || this.#threads.size >= availableParallelism()) ? idlest : this.#start();
   }
 
-  #start(): Thread {
+  #start(scheme?: string): Thread {
     const jvm = lendJvm();
-    const worker = new Worker(builtFile('workers/threads/main.js'), { workerData: { jvm }, transferList: [jvm] });
+    const worker = new Worker(builtFile('workers/threads/main.js'), {
+      workerData: { jvm, scheme },
+      transferList: [jvm],
+    });
     const thread: Thread = { worker, tasks: new Map() };
     const { threadId } = thread.worker;
     const onExit = (error: unknown): void => {

@@ -1,8 +1,14 @@
-import { type MessagePort, parentPort } from 'node:worker_threads';
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { loadClientLibrary } from '../../databases/drivers';
 import { DecantError } from '../../job/errors';
 import { SharedProgress } from '../../transfer/shared-progress';
 import { threadTasks } from '../../transfer/worker-context';
+// The bundle would leave these until the first task, which would then wait for them.
+import '../../lake/registry';
+import '../../transfer/worker-context';
 import type { FromThread, ToThread } from './pool';
+
+loadClientLibrary(workerData.scheme);
 
 const port = parentPort as MessagePort;
 const running = new Map<number, AbortController>();

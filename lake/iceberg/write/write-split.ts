@@ -13,8 +13,6 @@ import { type TableFile, tableFileSchema } from '../table/files';
 import type { EncodedRows } from './encoding';
 import type { SplitPlan } from './plan-rows';
 
-const listSchema = z.array(tableFileSchema.extend({ crc32: z.number() }));
-
 type WrittenFile = TableFile & { crc32: number };
 
 /** The list of the files goes at `split.file`, so that no payload grows with their number. Their names start with its name. */
@@ -63,5 +61,7 @@ export async function writeSplit(split: SplitInput, output: SplitOutput, signal:
 }
 
 export function readSplitFiles(store: Store, path: string): Promise<WrittenFile[]> {
+  // Made here, since every thread loads this module and few need zod.
+  const listSchema = z.array(tableFileSchema.extend({ crc32: z.number() }));
   return readJsonFile(store, path, listSchema, 'Run the import again.');
 }

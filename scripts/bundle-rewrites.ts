@@ -1,11 +1,33 @@
-// Other code for a few modules of the bundle's packages, by their paths. The build fails if a path is no longer imported.
+// How the bundle's modules differ from those on the disk.
 import { createRequire } from 'node:module';
 import { builtFile } from '../workers/built-files';
 import type { ProtoPackage } from '../workers/command/lazy-protos';
 
 const requireInstalled = createRequire(builtFile('index.js'));
 
-export const REPLACEMENTS: Record<string, () => string> = {
+/** Code in which a module that is imported for its effects has a bare `import` of its own. */
+const IMPORTS_LAZILY = /^(dist|node_modules\/(@temporalio\/[^/]+\/lib|rxjs|zod))\//;
+/** How TypeScript compiles an import of names, or of a default. It then uses the variable only to read a member. */
+const NAMED_IMPORT = /^(?:const|var) (\w+_\d+) = (require\("[^"]+"\)|__importDefault\(require\("[^"]+"\)\));/gm;
+/** So does Temporal's SDK with this one, which a command needs only for a second connection. */
+const GRPC_IMPORT = /^const (grpc) = __importStar\((require\("@grpc\/grpc-js"\))\);/gm;
+const EXPORT_ALL = /^__exportStar\(require\("([^"]+)"\), exports\);/gm;
+
+/** Has a module load each of its imports when it first uses one of the names. */
+export function withLazyImports(path: string, code: string): string {
+  if (!IMPORTS_LAZILY.test(path)) return code;
+  const lazy = 'var $1 = require.lazily(() => $1 = $2);';
+  const importing = code.replace(NAMED_IMPORT, lazy).replace(GRPC_IMPORT, lazy);
+  if (!path.includes('@temporalio')) return importing;
+  return importing.replace(EXPORT_ALL, (_, from: string) => {
+    const names = Object.keys(createRequire(builtFile(`../${path}`))(from)).filter((name) => name !== 'default');
+    const getter = `{ enumerable: true, get: () => require("${from}")[name] }`;
+    return `for (const name of ${JSON.stringify(names)}) if (!(name in exports)) Object.defineProperty(exports, name, ${getter});`;
+  });
+}
+
+/** Other code for a few modules, by their paths. The build fails if one is no longer imported. */
+export const REPLACEMENTS: Record<string, (code: string) => string> = {
   // The command's workflows are bundled already, so it needs no webpack.
   'node_modules/@temporalio/worker/lib/workflow/bundler.js': () => 'exports.defaultWorkflowInterceptorModules = [];',
   // This one finds the native library.
@@ -17,6 +39,12 @@ export const REPLACEMENTS: Record<string, () => string> = {
       require("../lib/patch-protobuf-root").patchProtobufRoot,
       ${asJson(describePackage(requireInstalled('@temporalio/proto/protos/json-module').resolveAll()))},
     );`,
+  // The worker's connection imports this module, and would load gRPC with it.
+  'node_modules/@temporalio/client/lib/connection.js': (code) => {
+    const edited = code.replace(/static Client = (grpc\.\w+\(.*\));/, 'static get Client() { return $1; }');
+    if (edited === code) throw new Error("Temporal's Connection no longer makes its gRPC client as it did.");
+    return edited;
+  },
   // Decant's messages are in English, which zod imports by itself.
   'node_modules/zod/v4/locales/index.cjs': () => '',
   // It has 4,000 assignments.
