@@ -3,6 +3,9 @@ FROM node:20-bookworm-slim AS build
 WORKDIR /opt/decant
 COPY . .
 RUN npm ci && npm prune --omit=dev --ignore-scripts
+# Temporal's package has its native library for five platforms, and that library's source.
+RUN cd node_modules/@temporalio/core-bridge && rm -r sdk-core \
+  && find releases -mindepth 1 -maxdepth 1 ! -name "$(node -p "require('./common').getPrebuiltTargetName()")" -exec rm -r {} +
 
 # It has no Java. docs/jdbc.md shows how to add a JDK and a driver, for Oracle or SQL Server.
 FROM node:20-bookworm-slim

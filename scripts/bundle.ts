@@ -1,24 +1,24 @@
 // Makes the bundle that workers/bundle.ts runs.
 import { readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { type BuildOptions, build, type Metafile, transform } from 'esbuild';
 import { builtFile } from '../workers/built-files';
 import { BUNDLE_PATH, type BundleIndex, compile, RUNTIME, WORKFLOWS_SCRIPT } from '../workers/bundle';
 import { REPLACEMENTS, withLazyImports } from './bundle-rewrites';
 
-const WORKFLOW_THREAD = 'node_modules/@temporalio/worker/lib/workflow/workflow-worker-thread.js';
-const ENTRIES = [
-  'dist/cli/dispatch.js',
+/** Threads and child processes start from a file of the same name beside the bundle, where Temporal's SDK looks for its own. */
+const PROGRAMS = [
   'dist/workers/threads/serve-tasks.js',
-  'dist/workers/failure-converter.js',
-  WORKFLOW_THREAD,
+  'dist/workers/local-server/download.js',
+  'dist/cli/commands/backfill-step.js',
+  'node_modules/@temporalio/worker/lib/workflow/workflow-worker-thread.js',
 ];
+const ENTRIES = ['dist/cli/dispatch.js', 'dist/workers/failure-converter.js', ...PROGRAMS];
 
 /** They look for files beside their own, or are large and seldom needed. Each must be a dependency of this package. */
 const LEFT_OUT = [
-  '@aws-sdk/*',
   '@bokuweb/zstd-wasm',
-  '@smithy/*',
   '@temporalio/core-bridge/common.js',
   'hive-driver',
   'koffi',
@@ -72,9 +72,9 @@ export async function writeBundle(): Promise<void> {
   // A process that has the old file open must not see it change.
   writeFileSync(`${BUNDLE_PATH}.new`, pack(scripts));
   renameSync(`${BUNDLE_PATH}.new`, BUNDLE_PATH);
-  // Temporal's SDK starts its threads from this file.
-  const startThread = `require('../workers/bundle').requireBundled('${WORKFLOW_THREAD}');\n`;
-  writeFileSync(builtFile('bundles/workflow-worker-thread.js'), startThread);
+  for (const path of PROGRAMS) {
+    writeFileSync(builtFile(`bundles/${basename(path)}`), `require('../workers/bundle').requireBundled('${path}');\n`);
+  }
   writeFileSync(builtFile('bundles/LICENSES.txt'), licencesOf(Object.keys(graph)));
 }
 

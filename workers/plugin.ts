@@ -1,12 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { SimplePlugin } from '@temporalio/plugin';
-import {
-  type BundleOptions,
-  type ReplayWorkerOptions,
-  Runtime,
-  type Worker,
-  type WorkerOptions,
-} from '@temporalio/worker';
+import type { BundleOptions, ReplayWorkerOptions, Worker, WorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { TIME_LIMITS_VARIABLE } from '../job/time-limits';
 import type { HadoopConfig } from '../stores/hadoop/config';
@@ -16,7 +10,7 @@ import { ConfiguredAccess } from './config/access';
 import type { DecantConfig } from './config/config';
 import { reportConnections } from './config/connection-slots';
 import { webhookOf } from './config/webhook';
-import { labelWithJob, reportJobs, servesMetrics } from './monitoring/job-metrics';
+import { labelWithJob, reportJobs, servesMetrics, workerRuntime } from './monitoring/job-metrics';
 import { ThreadPool } from './threads/pool';
 
 /**
@@ -37,7 +31,7 @@ export class DecantPlugin extends SimplePlugin {
       async runContext(run) {
         workers++;
         threads.warmUp();
-        const stopReporting = reportConnections(Runtime.instance().metricMeter, access.connectionSlots);
+        const stopReporting = reportConnections(workerRuntime().metricMeter, access.connectionSlots);
         try {
           await run();
         } finally {

@@ -43,7 +43,7 @@ export async function backfill(client: Client, saved: SavedJob, line: Line, rang
     if (interrupted) throw new DecantError('Cancelled', stopped);
     log('INFO', `Backfilling ${runDate}, run ${index + 1} of ${dates.length}.`);
     // A command's own worker serves one run and ends with its process. The password goes by the pipe between the two.
-    child = fork(builtFile('cli/commands/backfill-step.js'));
+    child = fork(builtFile('bundles/backfill-step.js'));
     child.send([saved.tool, { ...ready, job: { ...job, runDate } }]);
     let failure: Partial<FailureFacts> & { message?: string } = {};
     child.once('message', (told: typeof failure) => {

@@ -1,5 +1,5 @@
 import type { S3 } from '@aws-sdk/client-s3';
-import { DecantError, type ErrorCode } from '../../job/errors';
+import { DecantError, type ErrorCode, hasCode } from '../../job/errors';
 import type { HadoopConfig } from '../hadoop/config';
 import { cannot } from '../store';
 import { readS3Settings, type S3Settings } from './settings';
@@ -101,7 +101,7 @@ function clientFor(settings: S3Settings['client']): Promise<S3> {
 async function createClient(settings: S3Settings['client']): Promise<S3> {
   // The SDK is pinned, so its notice that later releases need a later Node is of no use to anybody.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  const { S3 } = await import('@aws-sdk/client-s3');
+  const { S3 } = await import('@aws-sdk/client-s3').catch(explainMissingSdk);
   // Time spent waiting for a free socket would count as time to connect.
   const agent = { maxSockets: Infinity };
   const s3 = new S3({
@@ -114,6 +114,15 @@ async function createClient(settings: S3Settings['client']): Promise<S3> {
   });
   translateForOss(s3);
   return s3;
+}
+
+/** The command has the SDK in its bundle, and an application installs it. */
+function explainMissingSdk(error: unknown): never {
+  if (!hasCode(error, 'ERR_MODULE_NOT_FOUND')) throw error;
+  throw new DecantError(
+    'Refused',
+    "The worker's application needs the AWS SDK for this: npm install @aws-sdk/client-s3",
+  );
 }
 
 /** Left to itself, the SDK would go on to ask the instance's metadata service, and fail where there is none. */

@@ -130,7 +130,7 @@ describe.concurrent('SIGTERM', () => {
     ['append', 'stays away'],
   ] as const)('stops %s though Temporal is away, and %s', async ([kind, temporal], t) => {
     const scene = await transferScene(t, kind);
-    const command = await cutOffCommand(t, scene.line, ['before', /decant(Load|Copy)Split/]);
+    const command = await cutOffCommand(t, scene.line, ['before', /decant(LoadSplit|ClaimDirectory)/]);
     const first = await command.start();
     await command.link.sprung();
     first.process.kill('SIGTERM');

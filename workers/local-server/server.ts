@@ -310,7 +310,7 @@ async function findTemporalProgram(home: string): Promise<string> {
   if (existsSync(program)) return program;
 
   // The SDK's runtime is one to a process and takes over its signals, so the download gets a process of its own.
-  const script = builtFile('workers/local-server/download.js');
+  const script = builtFile('bundles/download.js');
   const limit = { timeout: 600_000, killSignal: 'SIGKILL' } as const;
   const { stdout } = await run(process.execPath, [script, home, version], limit).catch(() => ({ stdout: '' }));
   if (existsSync(program)) return program;

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import type { MetricTags } from '@temporalio/common';
-import { type ActivityInterceptorsFactory, Runtime } from '@temporalio/worker';
+import type { ActivityInterceptorsFactory, Runtime } from '@temporalio/worker';
 import { findRun, withDeadline } from '../../activities/liveness';
 import { messageOf } from '../../job/errors';
 import { endOf, type JobReference } from '../../job/job-runs';
@@ -32,8 +32,13 @@ const GAUGES: Record<string, [help: string, valueOf: (job: JobStatus) => number 
   ],
 };
 
+/** Not imported, since an application that only starts workflows need not have the worker's package. */
+export function workerRuntime(): Runtime {
+  return require('@temporalio/worker').Runtime.instance();
+}
+
 export function servesMetrics(): boolean {
-  return Boolean(Runtime.instance().options.runtimeOptions.metricsExporter);
+  return Boolean(workerRuntime().options.runtimeOptions.metricsExporter);
 }
 
 /**
@@ -41,7 +46,7 @@ export function servesMetrics(): boolean {
  * here, so they hold after a restart, and for runs that other workers or commands have served.
  */
 export async function reportJobs(client: Client, stopped: AbortSignal): Promise<void> {
-  const { metricMeter: meter, logger } = Runtime.instance();
+  const { metricMeter: meter, logger } = workerRuntime();
   const { namespace } = client.options;
   const help = 'When this worker last read the state of the jobs.';
   const checked = meter.createGauge('decant_jobs_checked_timestamp_seconds', 'float', undefined, help);

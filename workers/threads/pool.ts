@@ -70,7 +70,7 @@ export class ThreadPool implements Threads {
 
   #start(scheme?: string): Thread {
     const jvm = lendJvm();
-    const worker = new Worker(builtFile('workers/threads/main.js'), {
+    const worker = new Worker(builtFile('bundles/serve-tasks.js'), {
       workerData: { jvm, scheme },
       transferList: [jvm],
     });

@@ -15,7 +15,7 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { DuckDBInstance } from '@duckdb/node-api';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import manifest from '../../../package.json';
 import { useSource } from '../../database/mysql/import/source';
 import { linesIn } from '../../database/mysql/incremental/loads';
@@ -47,11 +47,13 @@ async function pack(): Promise<string> {
 async function install(archive: string): Promise<void> {
   mkdirSync(installed, { recursive: true });
   await run(installed, 'tar', '-xzf', archive, '--strip-components=1');
-  for (const name of [...Object.keys(manifest.dependencies), '@types/node']) {
-    const link = join(app, 'node_modules', name);
-    mkdirSync(dirname(link), { recursive: true });
-    symlinkSync(join(CHECKOUT, 'node_modules', name), link);
-  }
+  for (const name of [...Object.keys(manifest.dependencies), '@types/node']) addPackage(name);
+}
+
+function addPackage(name: string): void {
+  const link = join(app, 'node_modules', name);
+  mkdirSync(dirname(link), { recursive: true });
+  symlinkSync(join(CHECKOUT, 'node_modules', name), link);
 }
 
 function installedFiles(): string[] {
@@ -114,20 +116,6 @@ test('a schema can be found by its name', () => {
   expect(schema.required).toEqual(['source', 'destination']);
 });
 
-test.concurrent.for(['module', 'commonjs'])(
-  'a host of type %s compiles, and runs an import as a child',
-  async (type, t) => {
-    const [host, dir] = [join(app, type), tempDir(t)];
-    cpSync(join(__dirname, 'host'), host, { recursive: true });
-    writeFileSync(join(host, 'package.json'), JSON.stringify({ type }));
-    const options = '--strict --skipLibCheck --module nodenext --target es2022 --types node'.split(' ');
-    await run(host, join(CHECKOUT, 'node_modules/.bin/tsc'), ...options, 'main.ts');
-
-    expect(await run(host, process.execPath, 'main.js', db.url, `file://${dir}`)).toBe('2 rows\n');
-    expect(linesIn(`${dir}/item`)).toEqual(['1,one', '2,two']);
-  },
-);
-
 test('the command imports with a codec that its bundle leaves out, and no bytecode, as under another Node', async () => {
   const path = join(installed, 'dist/bundles/modules.bin');
   const bundle = readFileSync(path);
@@ -141,4 +129,29 @@ test('the command imports with a codec that its bundle leaves out, and no byteco
   const duckdb = await (await DuckDBInstance.create()).connect();
   const read = await duckdb.runAndReadAll(`SELECT * FROM '${dir}/*.parquet' ORDER BY id`);
   expect(read.getRows().map(String)).toEqual(['1,one', '2,two']);
+});
+
+test("the library loads without Temporal's worker, and names the package that S3 needs", async () => {
+  const script = `
+    require('${manifest.name}').importJobSchema.safeParse({});
+    require('./node_modules/${manifest.name}/dist/stores/open-store').findAwsIdentity({}).catch((error) => console.log(error.message));`;
+  expect(await run(app, process.execPath, '-e', script)).toContain('npm install @aws-sdk/client-s3');
+});
+
+describe('with a worker of its own', () => {
+  beforeAll(() => addPackage('@temporalio/worker'));
+
+  test.concurrent.for(['module', 'commonjs'])(
+    'a host of type %s compiles, and runs an import as a child',
+    async (type, t) => {
+      const [host, dir] = [join(app, type), tempDir(t)];
+      cpSync(join(__dirname, 'host'), host, { recursive: true });
+      writeFileSync(join(host, 'package.json'), JSON.stringify({ type }));
+      const options = '--strict --skipLibCheck --module nodenext --target es2022 --types node'.split(' ');
+      await run(host, join(CHECKOUT, 'node_modules/.bin/tsc'), ...options, 'main.ts');
+
+      expect(await run(host, process.execPath, 'main.js', db.url, `file://${dir}`)).toBe('2 rows\n');
+      expect(linesIn(`${dir}/item`)).toEqual(['1,one', '2,two']);
+    },
+  );
 });
