@@ -149,7 +149,7 @@ function fileWriter(format: Format, columns: Column[], given: Layout | undefined
     format.type === 'parquet'
       ? new ParquetWriter(layout, format.compression)
       : new AvroWriter(layout, format.compression);
-  const openBlocks = file instanceof ParquetWriter ? file.page.blocksOf(columns, layout) : undefined;
+  const openBlocks = file instanceof ParquetWriter ? file.page.blocksOf(columns, layout) : file.blocksOf(columns);
   return { file, openBlocks, values: createTypedSink(file, columns, layout, altered) };
 }
 

@@ -2,11 +2,15 @@ import { randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { OutputBuffer } from '../../bytes/output-buffer';
 import { PendingBytes } from '../../bytes/spare-buffers';
+import type { Column } from '../../job/columns';
 import type { Layout, StoredType } from '../../job/layout';
+import type { RowSink } from '../../job/row-sink';
 import { COMPRESS_BLOCK } from '../compression/blocks';
+import { cellRulesOf } from '../typed/cell-rules';
 import { decimalBytes, putUnits } from '../typed/decimals';
 import { notesOf } from '../typed/typed-file';
 import type { FieldEncoder, ValueWriter, Whole } from '../typed/value-type';
+import { type AvroRows, openBlockWriter } from './block-writer';
 import {
   AVRO_CODECS,
   AVRO_MAGIC,
@@ -22,7 +26,7 @@ const BLOCK_BYTES = 1024 * 1024;
 /** The branches of each field's union, as Avro spells 0 and 1. */
 const [NULL, PRESENT] = [0, 2];
 
-export class AvroWriter implements ValueWriter {
+export class AvroWriter implements ValueWriter, AvroRows {
   readonly fields: FieldEncoder[];
   readonly pending = new PendingBytes();
   readonly #block = new OutputBuffer();
@@ -30,7 +34,7 @@ export class AvroWriter implements ValueWriter {
   #rows = 0;
 
   constructor(
-    layout: Layout,
+    private readonly layout: Layout,
     private readonly codec: BlockCodec,
   ) {
     const widthOf = (stored: StoredType): number => (stored.type === 'decimal' ? decimalBytes(stored.precision) : 0);
@@ -47,7 +51,23 @@ export class AvroWriter implements ValueWriter {
 
   endRow(): void {
     this.#rows++;
-    if (this.#block.length >= BLOCK_BYTES) this.#endBlock();
+    if (this.room <= 0) this.#endBlock();
+  }
+
+  get room(): number {
+    return BLOCK_BYTES - this.#block.length;
+  }
+
+  addRows(count: number, bytes: Buffer, start: number, end: number): void {
+    this.#block.copy(bytes, start, end);
+    this.#rows += count - 1;
+    this.endRow();
+  }
+
+  /** For a `RowSink` that feeds it these columns. Undefined if one of them cannot arrive in blocks. */
+  blocksOf(columns: Column[]): RowSink['openBlocks'] {
+    const rules = cellRulesOf(columns, this.layout);
+    return rules && (() => openBlockWriter(this, this.layout, rules));
   }
 
   finish(): void {

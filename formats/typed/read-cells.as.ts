@@ -1,13 +1,15 @@
-// The whole numbers that a typed file stores for cells.
+// The numbers and bytes that a typed file stores for cells. What puts them may overwrite the next 32 bytes.
 import { epochDayOf, isInCalendar, secondsOf } from '../../bytes/calendar.as';
 import { Cell, LENGTH, MICROSECOND, OFFSET, START, VALUE } from '../../bytes/cells';
-import { MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
+import { COLON, MINUS, POINT, ZERO } from '../../bytes/spelling/ascii';
+import { putMicroseconds, putThreePairs } from '../../bytes/spelling/digits.as';
 import { Reading } from './readings';
 
 /** It is below the least number of every rule, and is its own negative. */
 const NOT_PLAIN: i64 = i64.MIN_VALUE;
 /** So many always fit in 64 bits. */
 const MOST_DIGITS = 18;
+const LONGEST_TIME = 15;
 /** Sixteen bytes that keep nothing of a character, and sixteen that keep its digit. */
 const DIGIT_MASKS = memory.data<u64>([0, 0, 0x0f0f_0f0f_0f0f_0f0f, 0x0f0f_0f0f_0f0f_0f0f]);
 
@@ -82,4 +84,44 @@ function readDateTime(cell: usize, reading: Reading, offset: i32): i64 {
   const seconds = epochDay * 86_400 + (clock - (reading === Reading.Instant ? load<i32>(cell, OFFSET) : offset));
   if (reading !== Reading.Millis) return seconds * 1_000_000 + microsecond;
   return microsecond % 1000 === 0 ? seconds * 1000 + microsecond / 1000 : NOT_PLAIN;
+}
+
+/** For `putBigEndian`, of a width from 1 to 16. */
+// @inline
+export function bigEndianOrder(width: i32): v128 {
+  return i8x16.sub(i8x16.splat(i8(width - 1)), i8x16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+}
+
+// @inline
+export function putBigEndian(to: usize, value: i64, order: v128): void {
+  v128.store(to, i8x16.swizzle(i64x2(value, value >> 63), order));
+}
+
+/** Negative for a cell that is not stored as bytes. */
+// @inline
+export function mostBytesOf(cell: usize, type: Cell): i32 {
+  if (u32(type - Cell.Decimal) <= u32(Cell.Binary - Cell.Decimal)) return load<i32>(cell, LENGTH);
+  return type === Cell.Time ? LONGEST_TIME : -1;
+}
+
+/** Returns their end. */
+// @inline
+export function putValueBytes(cell: usize, type: Cell, to: usize): usize {
+  if (type !== Cell.Time) return copyBytes(cell, type, to);
+  return putMicroseconds(putThreePairs(to, load<u32>(cell) >> 8, COLON), load<u32>(cell, MICROSECOND), 0);
+}
+
+// @inline
+function copyBytes(cell: usize, type: Cell, to: usize): usize {
+  let from: usize = load<u32>(cell, START);
+  const end = from + load<u32>(cell, LENGTH);
+  // The padding of a ZEROFILL column.
+  if (type === Cell.Decimal) while (load<u8>(from) === ZERO && from + 1 < end && load<u8>(from, 1) !== POINT) from++;
+  const shift = to - from;
+  do {
+    v128.store(from + shift, v128.load(from));
+    v128.store(from + shift, v128.load(from, 16), 16);
+    from += 32;
+  } while (from < end);
+  return end + shift;
 }

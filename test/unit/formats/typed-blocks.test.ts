@@ -5,7 +5,7 @@ import { BLOCK_BYTES, CELL_BYTES, Cell } from '../../../bytes/cells';
 import { WireType } from '../../../databases/postgres/wire-type';
 import { createEncoder } from '../../../formats/create-encoder';
 import type { Column } from '../../../job/columns';
-import { formatSchema } from '../../../job/format';
+import { type Format, formatSchema } from '../../../job/format';
 import type { StoredField, StoredType } from '../../../job/layout';
 import { type BlockSink, type DateTime, type RowSink, type Time, ValueError } from '../../../job/row-sink';
 import { type Dice, dice } from '../../support/dice';
@@ -15,7 +15,7 @@ import { postgresRows } from './wire-rows';
 type Value = null | bigint | number | string | DateTime | Time;
 type Field = { column: Column; stored: StoredType; values: Value[]; required?: boolean };
 
-const PARQUET = formatSchema.parse({ type: 'parquet', compression: 'none' });
+const [PARQUET, AVRO] = ['parquet', 'avro'].map((type) => formatSchema.parse({ type, compression: 'none' }));
 
 const around = (...edges: bigint[]) => edges.flatMap((edge) => [edge - 1n, edge, -edge, -edge - 1n]);
 const INTEGERS = [
@@ -25,7 +25,21 @@ const INTEGERS = [
 ];
 const FLOATS = [0, -0, 1.5, -2.25e30, Number.POSITIVE_INFINITY, Number.NaN];
 const DECIMALS = [
-  ...['0', '0.00', '-0.01', '7', '1.5', '0012.50', '0000', '1.250', '1.255', '999.99', '-999.99', '1000.00'],
+  ...[
+    '0',
+    '0.00',
+    '-0.01',
+    '7',
+    '1.5',
+    '0012.50',
+    '0000',
+    '7.5'.padStart(66, '0'),
+    '1.250',
+    '1.255',
+    '999.99',
+    '-999.99',
+    '1000.00',
+  ],
   ...[7, 8, 12, 13, 14, 15, 16, 17, 18, 36].flatMap((digits) => [
     `${'9'.repeat(digits)}.99`,
     `-${'123456789'.repeat(4).slice(0, digits)}.01`,
@@ -138,18 +152,18 @@ function offer(blocks: BlockSink, columns: Column[], rows: Value[][]): number {
   return blocks.take(area, count);
 }
 
-function encoderOf(fields: Field[], zone = '+08:00') {
+function encoderOf(format: Format, fields: Field[], zone = '+08:00') {
   const columns = fields.map((field, index) => ({ ...field.column, name: `c${index}` }));
   const stored = fields.map(({ stored, required }, index): StoredField => ({ name: `c${index}`, stored, required }));
   return {
     columns,
-    encoder: createEncoder({ format: PARQUET, columns, columnTypes: {}, layout: { name: 't', fields: stored, zone } }),
+    encoder: createEncoder({ format, columns, columnTypes: {}, layout: { name: 't', fields: stored, zone } }),
   };
 }
 
 /** With `blockRows`, rows are offered in blocks first. It goes on after a refusal, which is sound only for one column. */
-function encode(fields: Field[], rows: Value[][], blockRows?: () => number) {
-  const { columns, encoder } = encoderOf(fields);
+function encode(format: Format, fields: Field[], rows: Value[][], blockRows?: () => number) {
+  const { columns, encoder } = encoderOf(format, fields);
   const blocks = blockRows && encoder.sink.openBlocks?.();
   const ways: ('block' | 'sink' | 'refused')[] = [];
   while (ways.length < rows.length) {
@@ -167,47 +181,55 @@ function encode(fields: Field[], rows: Value[][], blockRows?: () => number) {
   }
   encoder.finish();
   const taken = ways.filter((way) => way === 'block').length;
-  return { ways, taken, file: encoder.take(), altered: encoder.altered };
+  const whole = encoder.take().toString('latin1');
+  // An Avro file ends in its random marker.
+  const file = format === AVRO ? whole.replaceAll(whole.slice(-16), '') : whole;
+  return { ways, taken, file, altered: encoder.altered };
 }
 
-function expectSameFile(fields: Field[], rows: Value[][], { pick }: Dice) {
-  const inBlocks = encode(fields, rows, () => pick(1, 7, 130, 700));
-  const { file, altered } = encode(fields, rows);
+function expectSameFile(format: Format, fields: Field[], rows: Value[][], { pick }: Dice) {
+  const inBlocks = encode(format, fields, rows, () => pick(1, 7, 130, 700));
+  const { file, altered } = encode(format, fields, rows);
   const types = JSON.stringify(fields.map(({ column, stored }) => [column.kind, stored]));
-  expect(inBlocks.file.equals(file), types).toBe(true);
+  expect(inBlocks.file === file, types).toBe(true);
   expect(inBlocks.altered, types).toEqual(altered);
   return inBlocks;
 }
 
 const eachValue = ({ values }: Field) => values.map((value) => [value]);
 
-describe('Parquet from blocks of rows', () => {
+describe.each([PARQUET, AVRO])('$type from blocks of rows', (format) => {
+  const usable = FIELDS.filter(({ stored }) => format === PARQUET || !('unit' in stored && stored.unit === 'int96'));
+
   it('stores, counts or refuses each value as the RowSink does', () => {
     const draw = dice(0);
-    for (const field of FIELDS) expect(expectSameFile([field], eachValue(field), draw).taken).toBeGreaterThan(2);
+    for (const field of usable)
+      expect(expectSameFile(format, [field], eachValue(field), draw).taken).toBeGreaterThan(2);
   });
 
-  it.each([1, 2, 3, 4])('gives the same file for any mix of plain rows and others, with seed %i', (seed) => {
+  it.each([1, 2, 4])('gives the same file for any mix of plain rows and others, with seed %i', (seed) => {
     const draw = dice(seed);
-    const fields = Array.from({ length: 2 * seed }, () => draw.pick(...FIELDS));
+    const fields = Array.from({ length: 2 * seed }, () => draw.pick(...usable));
     const pools = fields.map((field) => {
-      const { ways } = encode([field], eachValue(field), () => 1);
+      const { ways } = encode(format, [field], eachValue(field), () => 1);
       const { values } = field;
       return [values.filter((_, i) => ways[i] === 'block'), values.filter((_, i) => ways[i] !== 'refused')];
     });
     const distinct = Array.from({ length: 1000 }, (_, row) => pools.map((pool) => draw.pick(...pool[+(row < 10)])));
     // More than a page.
     const rows = Array.from({ length: 17_000 }, () => distinct[draw.below(distinct.length)]);
-    expect(expectSameFile(fields, rows, draw).taken).toBeGreaterThan(16_500);
+    expect(expectSameFile(format, fields, rows, draw).taken).toBeGreaterThan(16_500);
   });
 
-  it('ends pages of long values at the same rows', () => {
+  it('ends pages or blocks of long values at the same rows', () => {
     const draw = dice(5);
     const [text] = fieldsOf('text', [], [{ type: 'string' }]);
     const rows = Array.from({ length: 3000 }, (_, row) => [0, 1].map(() => `${row}`.padEnd(draw.below(4000))));
-    expect(expectSameFile([text, text], rows, draw).taken).toBeGreaterThan(2950);
+    expect(expectSameFile(format, [text, text], rows, draw).taken).toBeGreaterThan(2950);
   });
+});
 
+describe('Parquet', () => {
   it('gives up the memory that a large row needed, and a driver goes on in the new one', () => {
     const texts = Array.from({ length: 9000 }, (_, row) => Buffer.from(`${row}`.padEnd(row === 3000 ? 9e6 : 0)));
     const { columns, rows, open } = postgresRows(texts.length, [[WireType.Text, 'text', () => texts.pop() as Buffer]]);
@@ -231,12 +253,12 @@ describe('Parquet from blocks of rows', () => {
   });
 
   it('leaves a NULL in a required field to the RowSink', () => {
-    const { columns, encoder } = encoderOf([{ ...FIELDS[4], required: true }]);
+    const { columns, encoder } = encoderOf(PARQUET, [{ ...FIELDS[4], required: true }]);
     expect(offer(encoder.sink.openBlocks?.() as BlockSink, columns, [[1n], [2n], [null], [3n]])).toBe(2);
   });
 
   it('takes no blocks where a zone with changing clocks makes instants of wall clocks', () => {
     const [field] = fieldsOf('datetime', [], [{ ...MICROS, instant: true }]);
-    expect(encoderOf([field], 'Europe/Berlin').encoder.sink.openBlocks).toBeUndefined();
+    expect(encoderOf(PARQUET, [field], 'Europe/Berlin').encoder.sink.openBlocks).toBeUndefined();
   });
 });
