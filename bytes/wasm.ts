@@ -1,6 +1,7 @@
 // Loads the WebAssembly that the build makes from each NAME.as.ts.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DecantError } from '../job/errors';
 import type { WasmMemory } from '../job/row-sink';
 
 /** TypeScript declares this only among a browser's types. */
@@ -16,9 +17,14 @@ export const STATIC_BYTES = PAGE_BYTES;
 
 const modules = new Map<string, object>();
 
-/** Its pages cost nothing until they are touched. */
+/** Its pages cost nothing until they are touched, but Node reserves 10 GB of addresses around them. */
 export function createMemory(bytes: number): WasmMemory {
-  return new WebAssembly.Memory({ initial: Math.ceil(bytes / PAGE_BYTES) });
+  try {
+    return new WebAssembly.Memory({ initial: Math.ceil(bytes / PAGE_BYTES) });
+  } catch {
+    const advice = 'If ulimit -v is set, lift it, or add --disable-wasm-trap-handler to NODE_OPTIONS.';
+    throw new DecantError('Refused', `The system gives Decant no memory for WebAssembly. ${advice}`);
+  }
 }
 
 /** Makes a memory at least this large. If it grows, every view of it becomes empty. */

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import fc from 'fast-check';
@@ -113,4 +114,15 @@ test('pending bytes keep their order as they grow, and leave a chunk alone until
   const [reused, fresh] = [chunk('mnop'), chunk('qrst')];
   expect([kept, reused, fresh].join()).toBe('abcdefg,mnop,qrst');
   expect(reused.buffer).toBe(spent.buffer);
+});
+
+test('a limit on address space is refused with a remedy that works', () => {
+  const script = "try { require('./dist/bytes/wasm').createMemory(1) } catch ({ message }) { console.log(message) }";
+  const run = (NODE_OPTIONS) =>
+    execFileSync('bash', ['-c', 'ulimit -v 4000000; "$@"', 'bash', process.execPath, '-e', script], {
+      env: { ...process.env, NODE_OPTIONS },
+      encoding: 'utf8',
+    });
+  const [remedy] = /--[\w-]+/.exec(run(''));
+  expect(run(remedy)).toBe('');
 });
