@@ -1,5 +1,6 @@
 import { activityInfo } from '@temporalio/activity';
 import type { ScanActivities } from '../job/bad-rows';
+import type { Throttle } from '../job/control';
 import type { ExportAllActivities } from '../job/export-all-steps';
 import type { ExportActivities } from '../job/export-steps';
 import type { HiveExportActivities } from '../job/hive';
@@ -74,6 +75,8 @@ export function createActivities(
   webhookUrl?: () => string,
 ): ImportSteps & ExportSteps & SharedSteps {
   const { access, threads } = context;
+  const warmUp = ({ parallelism = 1 }: Throttle, database: string, field: string): void =>
+    threads.warmUp(parallelism, access.database(database, field).login.driver);
   return {
     decantCancelRun: activity(cancelOwnWorkflow),
     decantFindFirstAttempt: activity(findFirstAttempt),
@@ -93,6 +96,7 @@ export function createActivities(
       if (!limits || claim.unreported) return claim;
       const claimed = { ...run, claim } as ClaimedRun;
       const { probe, ...later } = await takeHeadStart(access, claimed, limits, signal);
+      if (!later.files) warmUp(limits, claimed.job.source.database, 'source.database');
       return { ...claim, headStart: probe && { probe: packProbe(probe, claimed.job), ...later } };
     }),
     decantProbeSource: openingActivity(async (signal, { job, claim, ...run }) =>
@@ -153,7 +157,10 @@ export function createActivities(
     decantCheckExport: activity((_, job, nominalTime) => checkExport(access, job, nominalTime)),
     decantPreviewExport: openingActivity((signal, job) => previewExport(access, job, signal)),
     decantScanExport: openingActivity((signal, job) => scanExport(context, job, signal)),
-    decantClaimTable: openingActivity((signal, run) => claimTable(access, run, signal)),
+    decantClaimTable: openingActivity((signal, run) => {
+      warmUp(run.job, run.job.destination.database, 'destination.database');
+      return claimTable(access, run, signal);
+    }),
     decantPlanExport: activity((signal, run) => planExport(access, run, signal)),
     decantInsertDirectly: publishActivity((signal, run) => insertDirectly(access, run, signal)),
     decantLoadSplit: activity((signal, run, split, rate) => loadSplit(context, run, split, rate, signal)),

@@ -36,9 +36,9 @@ export function driverOf({ driver }: Pick<Login, 'driver'>): Driver {
 }
 
 /** Ahead of a thread's first connection. */
-export function loadClientLibrary(scheme = ''): void {
-  if (mysql.schemes.includes(scheme)) require('mysql2');
-  if (postgres.schemes.includes(scheme)) require('pg');
+export function loadClientLibrary(driver?: string): void {
+  if (driver === 'mysql') require('mysql2');
+  if (driver === 'postgres') require('pg');
 }
 
 export const withConnection: Driver['withConnection'] = (login, options, signal, work) =>

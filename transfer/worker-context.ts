@@ -40,6 +40,8 @@ export const threadTasks = {
 export type ThreadTasks = typeof threadTasks;
 
 export interface Threads {
+  /** Starts threads for tasks that are soon to come, so that they load their code meanwhile. */
+  warmUp(count: number, driver: string): void;
   run<Name extends keyof ThreadTasks>(
     name: Name,
     input: Parameters<ThreadTasks[Name]>[0],

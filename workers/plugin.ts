@@ -18,11 +18,9 @@ import { ThreadPool } from './threads/pool';
  * `temporal-decant/workflows` from its workflows file, since a worker has one bundle.
  */
 export class DecantPlugin extends SimplePlugin {
-  /**
-   * @param hadoop Hadoop's properties. By default, those in `HADOOP_CONF_DIR`.
-   * @param threads Only for the command, which starts them early.
-   */
-  constructor(config: DecantConfig = {}, hadoop?: HadoopConfig, threads = new ThreadPool()) {
+  /** @param hadoop Hadoop's properties. By default, those in `HADOOP_CONF_DIR`. */
+  constructor(config: DecantConfig = {}, hadoop?: HadoopConfig) {
+    const threads = new ThreadPool();
     const access = new ConfiguredAccess(config, hadoop);
     let workers = 0;
     super({
@@ -30,7 +28,6 @@ export class DecantPlugin extends SimplePlugin {
       activities: createActivities({ access, threads }, webhookOf(config)),
       async runContext(run) {
         workers++;
-        threads.warmUp();
         const stopReporting = reportConnections(workerRuntime().metricMeter, access.connectionSlots);
         try {
           await run();

@@ -7,7 +7,6 @@ import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { FAILOVER_WAITS_MS } from '../../job/time-limits';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
-import { ThreadPool } from '../../workers/threads/pool';
 import { reword, withFacts } from '../command-error';
 import { interruption } from '../exit';
 import { log } from '../output/log';
@@ -24,7 +23,7 @@ import {
   whyOutdated,
 } from './failure';
 import { followRun } from './follow-run';
-import { accessOf, type OwnWorker } from './own-worker';
+import { accessOf } from './own-worker';
 import { RunServer } from './serve-run';
 import { type StartedRun, startRun, type Transfer } from './start-run';
 
@@ -43,10 +42,8 @@ export async function runTransfer<Result>(
   display: ProgressDisplay,
 ): Promise<TransferOutcome<Result>> {
   const { ownWorker } = transfer;
-  const threads = new ThreadPool();
-  if (ownWorker) warmUp(threads, ownWorker);
   const target = await findTemporal();
-  const server = ownWorker && new RunServer(target, transfer.job, ownWorker, threads, options.verbose);
+  const server = ownWorker && new RunServer(target, transfer.job, ownWorker, options.verbose);
   const sharedClient = await server?.prepare();
   const client = sharedClient ?? (await connectClient(target));
   const interrupted = interruption(() => log('INFO', 'Cancelling. Interrupt again to leave without cleaning up.'));
@@ -119,12 +116,6 @@ function announce({ uiUrl }: TemporalTarget, { client, handle: { workflowId } }:
 async function warnIfUnserved({ client, taskQueue }: StartedRun): Promise<void> {
   if ((await listPollers(client, taskQueue)).some(isPolling)) return;
   log('WARN', `No worker serves the task queue ${taskQueue}. The run waits for one: decant worker --task-queue ...`);
-}
-
-/** Threads load their code on other cores, while this one loads Temporal's. */
-function warmUp(threads: ThreadPool, { config, checkedJob }: OwnWorker): void {
-  const { parallelism = 1 } = checkedJob as { parallelism?: number };
-  threads.warmUp(parallelism, config.databases?.command?.url);
 }
 
 /** For a run of which Temporal gave no result: asks the journal or ledger, and fails unless the run has published. */

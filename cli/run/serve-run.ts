@@ -7,7 +7,6 @@ import type { Worker } from '@temporalio/worker';
 import { DecantError } from '../../job/errors';
 import { createCommandWorker, installRuntime } from '../../workers/command/create-worker';
 import { clientOn, type TemporalTarget } from '../../workers/command/temporal-target';
-import type { ThreadPool } from '../../workers/threads/pool';
 import { logRetries, logWorkerEntry } from '../output/worker-log';
 import type { OwnWorker } from './own-worker';
 import type { StartedRun } from './start-run';
@@ -24,7 +23,6 @@ export class RunServer {
     private readonly target: TemporalTarget,
     private readonly job: unknown,
     private readonly ownWorker: OwnWorker,
-    private readonly threads: ThreadPool,
     verbose: boolean,
   ) {
     installRuntime(verbose ? 'DEBUG' : 'WARN', verbose ? logWorkerEntry : logRetries);
@@ -54,6 +52,6 @@ export class RunServer {
   #create(taskQueue: string): Promise<Worker> {
     const { config, hadoop, checkedJob } = this.ownWorker;
     const run = { workflowId: () => this.#workflowId, taskQueue, jobs: [this.job, checkedJob], config, hadoop };
-    return createCommandWorker(this.target, run, this.threads);
+    return createCommandWorker(this.target, run);
   }
 }

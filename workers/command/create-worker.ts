@@ -30,7 +30,6 @@ import { FAILURE_CONVERTER_PATH } from '../built-files';
 import type { DecantConfig } from '../config/config';
 import type { RunGuard } from '../local-server/guard';
 import { DecantPlugin, workflowPreamble } from '../plugin';
-import type { ThreadPool } from '../threads/pool';
 import { CommandWorker } from './command-worker';
 import { reach, type TemporalTarget } from './temporal-target';
 
@@ -104,14 +103,10 @@ interface CommandRun {
 }
 
 /** A worker that holds one command's password, and so runs that command's job, with its children, and no other. */
-export async function createCommandWorker(
-  target: TemporalTarget,
-  run: CommandRun,
-  threads: ThreadPool,
-): Promise<Worker> {
+export async function createCommandWorker(target: TemporalTarget, run: CommandRun): Promise<Worker> {
   const options = await workerOptions(target, {
     taskQueue: run.taskQueue,
-    plugins: [new DecantPlugin(run.config, run.hadoop, threads)],
+    plugins: [new DecantPlugin(run.config, run.hadoop)],
     interceptors: { activity: [onlyFor(run)] },
   });
   return CommandWorker.create({ ...options, workflowBundle: { code: workflowPreamble(options) } });

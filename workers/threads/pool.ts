@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 // Threads inherit the memory by which they take turns, so it must be there before the first one starts.
 import '../../bytes/large-rows';
 import { endTurnOf } from '../../bytes/large-rows';
-import { lendJvm, nativeDriverOf } from '../../databases/drivers';
+import { lendJvm } from '../../databases/drivers';
 import { DecantError, type ErrorCode, messageOf } from '../../job/errors';
 import type { SharedProgress } from '../../transfer/shared-progress';
 import type { Threads, ThreadTasks } from '../../transfer/worker-context';
@@ -29,10 +29,8 @@ export class ThreadPool implements Threads {
   readonly #threads = new Set<Thread>();
   #lastId = 0;
 
-  /** Starts threads before they have tasks. They load their code, and that for the database at `url`. */
-  warmUp(count = 1, url?: string): void {
-    const scheme = url && nativeDriverOf(url)?.schemes[0];
-    while (this.#threads.size < Math.min(count, availableParallelism())) this.#start(scheme);
+  warmUp(count: number, driver: string): void {
+    while (this.#threads.size < Math.min(count, availableParallelism())) this.#start(driver);
   }
 
   async run<Name extends keyof ThreadTasks>(
@@ -68,10 +66,10 @@ export class ThreadPool implements Threads {
     return idlest && (idlest.tasks.size === 0 || this.#threads.size >= availableParallelism()) ? idlest : this.#start();
   }
 
-  #start(scheme?: string): Thread {
+  #start(driver?: string): Thread {
     const jvm = lendJvm();
     const worker = new Worker(builtFile('bundles/serve-tasks.js'), {
-      workerData: { jvm, scheme },
+      workerData: { jvm, driver },
       transferList: [jvm],
     });
     const thread: Thread = { worker, tasks: new Map() };

@@ -8,7 +8,7 @@ import '../../lake/registry';
 import '../../transfer/worker-context';
 import type { FromThread, ToThread } from './pool';
 
-loadClientLibrary(workerData.scheme);
+loadClientLibrary(workerData.driver);
 
 const port = parentPort as MessagePort;
 const running = new Map<number, AbortController>();
