@@ -1,4 +1,14 @@
 import { builtFile } from '../workers/built-files';
+import { runCheck } from './commands/check';
+import { checkInstead } from './commands/check-instead';
+import { runControl } from './commands/control';
+import { runJob } from './commands/job';
+import { runServer } from './commands/server';
+import { runCreateHiveTable, runEval, runListing, runRollback } from './commands/small-tools';
+import { runStatus } from './commands/status';
+import { runArguments, runMerge } from './commands/transfer';
+import { runVerify } from './commands/verify';
+import { runWorker } from './commands/worker';
 import { runToExit } from './exit';
 import { explainAbsence, TOOLS, type ToolName, toolInName } from './flags/tools';
 import { toolHelp } from './output/help';
@@ -31,26 +41,26 @@ const USAGE = `Usage: decant COMMAND [flags]
 
 Run decant COMMAND --help for its flags.`;
 
-/** Each loads its code only when it runs, since Temporal's takes most of a second. */
+/** Each is called from a function of its own, since the bundle loads a module as soon as one of its names is used. */
 const COMMANDS: Record<string, (args: string[]) => Promise<void>> = {
-  'create-hive-table': async (args) => (await import('./commands/small-tools.js')).runCreateHiveTable(args),
-  verify: async (args) => (await import('./commands/verify.js')).runVerify(args),
-  rollback: async (args) => (await import('./commands/small-tools.js')).runRollback(args),
-  job: async (args) => (await import('./commands/job.js')).runJob(args),
-  merge: async (args) => (await import('./commands/transfer.js')).runMerge(args),
-  eval: async (args) => (await import('./commands/small-tools.js')).runEval(args),
-  'list-tables': async (args) => (await import('./commands/small-tools.js')).runListing('list-tables', args),
-  'list-databases': async (args) => (await import('./commands/small-tools.js')).runListing('list-databases', args),
-  check: async (args) => (await import('./commands/check.js')).runCheck(args),
-  status: async (args) => (await import('./commands/status.js')).runStatus(args),
-  worker: async (args) => (await import('./commands/worker.js')).runWorker(args),
-  server: async (args) => (await import('./commands/server.js')).runServer(args),
+  'create-hive-table': (args) => runCreateHiveTable(args),
+  verify: (args) => runVerify(args),
+  rollback: (args) => runRollback(args),
+  job: (args) => runJob(args),
+  merge: (args) => runMerge(args),
+  eval: (args) => runEval(args),
+  'list-tables': (args) => runListing('list-tables', args),
+  'list-databases': (args) => runListing('list-databases', args),
+  check: (args) => runCheck(args),
+  status: (args) => runStatus(args),
+  worker: (args) => runWorker(args),
+  server: (args) => runServer(args),
 };
 for (const tool of ['import', 'import-all-tables', 'export', 'export-all-tables'] as const) {
-  COMMANDS[tool] = async (args) => (await import('./commands/transfer.js')).runArguments(tool, args);
+  COMMANDS[tool] = (args) => runArguments(tool, args);
 }
 for (const action of ['pause', 'resume', 'throttle', 'cancel'] as const) {
-  COMMANDS[action] = async (args) => (await import('./commands/control.js')).runControl(action, args);
+  COMMANDS[action] = (args) => runControl(action, args);
 }
 
 const HELP = ['help', '--help', '-h'];
@@ -74,7 +84,7 @@ function isCheckOnly(): boolean {
 
 async function main(argv: string[]): Promise<void> {
   if (isCheckOnly() && ![...HELP, ...VERSION, 'check'].includes(argv[0] ?? 'help')) {
-    return (await import('./commands/check-instead.js')).checkInstead(argv);
+    return checkInstead(argv);
   }
   words = expandOptionsFiles(argv);
   return dispatch(words);

@@ -6,6 +6,7 @@ import { DecantError, messageOf } from '../../job/errors';
 import type { ImportAllResult } from '../../job/import-all-steps';
 import { NOT_KNOWN, type Receipted, type ReceiptPlace } from '../../job/receipts';
 import { FAILOVER_WAITS_MS } from '../../job/time-limits';
+import { removeReceipts, settleRun } from '../../transfer/receipts';
 import { connectClient, findTemporal, type TemporalTarget } from '../../workers/command/temporal-target';
 import { reword, withFacts } from '../command-error';
 import { interruption } from '../exit';
@@ -139,7 +140,6 @@ async function askDestination(run: StartedRun, error: unknown, isInterrupted: bo
   // Only the workflow knew which directories an export of all tables took.
   if (!ownWorker || workflowType === 'ExportAllWorkflow') throw notKnown(`${unknown} ${RUN_AGAIN}`);
 
-  const { settleRun } = await import('../../transfer/receipts.js');
   const owner = { namespace: client.options.namespace, workflowId: handle.workflowId, runId };
   const place = { workflowType, job, receiptKey };
   const access = await accessOf(ownWorker);
@@ -165,7 +165,6 @@ async function acknowledge(run: StartedRun, result: Receipted & Partial<ImportAl
   const limitMs = ACKNOWLEDGE_MS + TABLE_MS * (tables?.length ?? 0);
   try {
     if (ownWorker) {
-      const { removeReceipts } = await import('../../transfer/receipts.js');
       return await removeReceipts(await accessOf(ownWorker), place, AbortSignal.timeout(limitMs), FAILOVER_WAITS_MS);
     }
     const options = { taskQueue, workflowId: `decant-receipts-${randomUUID()}`, workflowExecutionTimeout: limitMs };
