@@ -42,9 +42,7 @@ export class ChunkWriter {
   ) {
     this.#width = plainWidth(element);
     this.#dictionary = new Dictionary(group.space, this.#width);
-    // Java's writer gives a UUID no dictionary, and Iceberg's reader for Spark has not expected one.
-    const isFixedBinary = element.type_length !== undefined && element.converted_type !== 'DECIMAL';
-    this.#usesDictionary = element.type !== 'BOOLEAN' && !isFixedBinary;
+    this.#usesDictionary = mayHaveDictionary(element);
   }
 
   get dictionaryBytes(): number {
@@ -125,7 +123,7 @@ export class ChunkWriter {
     file.add(page);
   }
 
-  /** One value of zeros, for a dictionary whose pages have only NULLs. Java's writer never leaves one empty. */
+  /** One value of zeros, for a dictionary whose pages have only NULLs. Hive 3 looks up entry 0 for each NULL. */
   #placeholder(): PlainValues {
     const { wasm, result } = this.group.space;
     const size = this.#width || 4;
@@ -162,4 +160,12 @@ export class ChunkWriter {
     this.group.file.hold(packed, blocks);
     this.#rawBytes += header.length + size;
   }
+}
+
+/**
+ * Java's writer gives values of a fixed length no dictionary, and versions of Iceberg's reader for Spark misread one.
+ * Other files need it for their decimals, and have no field ids.
+ */
+function mayHaveDictionary({ type, converted_type, field_id }: SchemaElement): boolean {
+  return type === 'FIXED_LEN_BYTE_ARRAY' ? converted_type === 'DECIMAL' && field_id === undefined : type !== 'BOOLEAN';
 }

@@ -130,6 +130,8 @@ test("fields have the table's ids, and the specification's types", async () => {
     ...[13, 14, 15].map((id) => [id, 'FIXED_LEN_BYTE_ARRAY', 'OPTIONAL']),
     [16, 'INT64', 'OPTIONAL'],
   ]);
+  const withDictionaries = `SELECT path_in_schema FROM parquet_metadata(${all}) WHERE dictionary_page_offset > 0`;
+  expect((await duck(withDictionaries)).flat()).toEqual(['a', 'b', 't']);
   expect(await duck(`SELECT COLUMNS(*)::text FROM ${all} WHERE a = -1.5 AND b = 2.25`)).toEqual([row]);
 });
 
