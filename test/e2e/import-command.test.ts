@@ -40,6 +40,17 @@ test('an options file and a password file, into a warehouse on the default file 
   expect(String(await readHdfs(`${warehouse}/t/part-m-00000`))).toBe(ROWS);
 });
 
+test("a command's own worker is given the first task in the answer to the start", async () => {
+  const { stdout } = await decant(['import', ...login(), ...into(tempDir()), '--json']);
+  const { events } = await client.workflow.getHandle(JSON.parse(stdout).workflowId).fetchHistory();
+  expect(events?.[0]?.workflowExecutionStartedEventAttributes?.eagerExecutionAccepted).toBe(true);
+});
+
+test('a namespace that does not exist is named, though no worker can be made for it', async () => {
+  const { stdout } = await decant(['import', ...login(), ...into(tempDir()), '--json'], { TEMPORAL_NAMESPACE: 'nope' });
+  expect(JSON.parse(stdout).error).toMatchObject({ code: 'NotFound', message: expect.stringContaining("'nope'") });
+});
+
 test('a password in the URL reaches neither the verbose log nor the history', async () => {
   const { code, stdout, stderr } = await decant(['import', ...login(), ...into(tempDir()), '--verbose', '--json']);
   expect(code, stderr).toBe(0);
