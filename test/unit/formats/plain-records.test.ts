@@ -39,8 +39,10 @@ function usualValue({ below, pick }: Draws, type: TypeName): string {
   return pick(String(value), String(value), value.toPrecision(15 + below(4)));
 }
 
-function unusualValue({ pick }: Draws, type: TypeName): string {
+function unusualValue(random: Draws, type: TypeName): string {
+  const { below, pick } = random;
   const [kind] = TYPES[type];
+  if (below(8) === 0) return `${usualValue(random, type)}5`;
   return pick(...(kind === 'text' ? NULLS : /date|time/.test(kind) ? TIMES : NUMBERS));
 }
 
@@ -93,7 +95,7 @@ function drawLoad(random: Draws) {
   const order = 'header' in format ? [...types.keys()].reverse() : [...types.keys()];
   const header = order.map((index) => `c${index}`).join(field);
   const drawLine = () =>
-    below(10 * rarity) === 0
+    below('header' in format ? 40 : 10 * rarity) === 0
       ? pick('', field.repeat(types.length - 1), header)
       : order.map((index) => drawField(types[index])).join(field);
   const lines = [...('header' in format ? [header] : []), ...Array.from({ length: 40 }, drawLine)];
