@@ -156,8 +156,8 @@ function putUnits(field: Field, at: usize, units: i64, scale: u32): usize {
 function putDouble(at: usize, bits: u64): usize {
   store<u8>(at, bits === 0 ? ZERO : MINUS);
   if (bits === 0) return at + 1;
-  const fractionBits = 1075 - u32((bits << 1) >> 53);
-  if (fractionBits - 1 >= 62) return 0;
+  const fractionBits = 1075 - i32((bits << 1) >> 53);
+  if (fractionBits < 1 || fractionBits > 62) return 0;
   const significand = ((bits << 12) >> 12) | (u64(1) << 52);
   const whole = significand >> fractionBits;
   const fraction = significand - (whole << fractionBits);

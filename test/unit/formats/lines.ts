@@ -131,7 +131,9 @@ export async function load(given: Load, isQuick: boolean) {
     }
   } catch (error) {
     if (!(error instanceof DecantError)) throw error;
-    outcome.push({ code: error.code, message: error.message, field: error.field });
+    // The rows before a fault are never sent, but they show as much as any others.
+    const text = batch.bytes.toString('latin1', 0, batch.startOf(batch.rows));
+    outcome.push({ text, code: error.code, message: error.message, field: error.field });
     quickRows += batch.rows;
   }
   await stream.close();

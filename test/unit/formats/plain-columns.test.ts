@@ -35,7 +35,7 @@ const FIELDS: Record<string, [string, string, string, TypeName[]]> = {
   real: [
     'DOUBLE',
     `(${h(2e9)} - 1e9) / 977 * 10 ^ (i % 20 - 10)`,
-    "0|'-0.0'|0.5|0.001|2 ^ 52|1e21|100|'nan'",
+    "0|'-0.0'|0.5|0.001|2 ^ 52|1e21|-1e300|5e-324|100|'-inf'",
     ['double'],
   ],
   single: ['FLOAT', 'i / 8', '0.1', ['float', 'double']],
