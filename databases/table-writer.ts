@@ -197,6 +197,8 @@ export interface Loader {
   batchBytes: number;
   /** Sends the rows from one index up to another. It runs within `tryRows`, and again on halves to find a bad row. */
   write(batch: Batch, from: number, to: number): Promise<void>;
+  /** Is shown each batch when it is full, which may be before the last `write` has ended. */
+  prepare?(batch: Batch): void;
   /** Resolves once the rows of the next `write` are on their way. */
   whenSent?(): Promise<void>;
   /** Takes the counts of what reading rows back has shown since the last call. */

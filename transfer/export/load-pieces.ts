@@ -52,6 +52,7 @@ export async function loadPieces(
   /** `within` is the place in a piece that has more, of which `bytesWithin` have been read. */
   async function flush(within?: ReadPosition, bytesWithin = 0): Promise<void> {
     const { batch } = sink;
+    loader.prepare?.(batch);
     // The batch before may add to the counts.
     await sending;
     const from = cursor;

@@ -10,7 +10,7 @@ import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { inTimeZone } from '../zone-rules';
 import { BatchSink, type BatchSyntax } from './batch-sink';
-import { type BulkColumn, prepareBulkInsert } from './bulk-insert';
+import { type BulkColumn, BulkInsert } from './bulk-insert';
 import { isBit } from './definition';
 import { loadsInUtc } from './instants';
 import { readSizeLimits } from './size-limit';
@@ -66,17 +66,20 @@ export async function createInserter(session: Session, target: TargetTable, stag
     // A user's table may have triggers, or other character sets than the target.
     const isBulk = staging && staging.kind !== 'given' && session.takesBulk && suitsBulk(columns, server);
     const position: BulkColumn[] = staging?.kind === 'numbered' ? [{ name: POSITION, kind: 'integer' }] : [];
-    const bulk = isBulk && (await prepareBulkInsert(session, table, [...columns, ...position], roomAfter('', server)));
+    const bulk = isBulk
+      ? await BulkInsert.open(session, table, [...columns, ...position], roomAfter('', server))
+      : undefined;
     let onSent = (): void => undefined;
     return {
       sink: new BatchSink(INFILE, target, staging),
       batchBytes: Math.min(INFILE_BATCH_BYTES, ...fitting),
       write: inLoadZone(session, inUtc, async (batch, from, to) => {
         const text = batch.bytes.subarray(batch.startOf(from), batch.startOf(to));
-        if (bulk && (await bulk(text, to - from, onSent))) return;
+        if (await bulk?.write(text, to - from, onSent)) return;
         onSent();
         await writeExactly(session, sql, to - from, text);
       }),
+      prepare: (batch) => bulk?.prepare(batch.bytes.subarray(0, batch.length)),
       whenSent: () =>
         new Promise((resolve) => {
           onSent = resolve;

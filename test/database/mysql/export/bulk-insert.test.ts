@@ -40,15 +40,16 @@ async function expectAsLoadData(definition: string, lines: string[], isPlain: bo
   return outcome.refusal;
 }
 
+let seed = 1;
+function next(below: number): number {
+  seed = (seed * 48271) % 2147483647;
+  return seed % below;
+}
+
 const utf8 = (text: string) => Buffer.from(text).toString('latin1');
 
 test('a bulk insert stores what LOAD DATA would, whatever the lengths and escapes', async () => {
   const pieces = ['\\\\', '\\\t', '\\\n', '\\\\N', 'N', '\r', '\0', "'", utf8('é'), 'abcdefg'];
-  let seed = 1;
-  const next = (below: number) => {
-    seed = (seed * 48271) % 2147483647;
-    return seed % below;
-  };
   const value = (length: number) =>
     next(9) === 0 ? '\\N' : Array.from({ length }, () => pieces[next(pieces.length)]).join('');
   const lines = Array.from({ length: 300 }, (_, n) => [n, 'x'.repeat(n), value(next(12)), value(n)].join('\t'));
@@ -57,7 +58,30 @@ test('a bulk insert stores what LOAD DATA would, whatever the lengths and escape
   expect(await expectAsLoadData(definition, lines, true)).toBeUndefined();
 });
 
+test('a bulk insert rounds digits to the same double as the server does', async () => {
+  const digits = (count: number) => Array.from({ length: count }, (_, at) => (at ? next(10) : 1 + next(9))).join('');
+  function number(): string {
+    const all = digits(next(4) ? 16 + next(3) : 1 + next(18));
+    const point = next(all.length + 4) - 3;
+    const text = point > 0 ? `${all.slice(0, point)}.${all.slice(point)}` : `0.${'0'.repeat(-point)}${all}`;
+    return `${next(2) ? '-' : ''}${text.replace(/\.$/, '')}`;
+  }
+  // Each lies halfway between two doubles.
+  const ties = Array.from({ length: 64 }, (_, n) => [`${2n ** 53n + 999n + BigInt(2 * n)}`, `${2 ** 52 + 999 + n}.5`]);
+  const lines = [...ties.flat(), '0', '0.000', ...Array.from({ length: 20_000 }, number)];
+  expect(await expectAsLoadData('v DOUBLE', lines, true)).toBeUndefined();
+});
+
 test.each([
+  ['BIGINT', ['-999999999999999999', '007', '-0'], '1x'],
+  ['BIGINT', ['-9223372036854775808'], '18446744073709551617'],
+  ['INT UNSIGNED', ['4294967295'], '-1'],
+  ['FLOAT', ['0.1', '16777217'], '1e39'],
+  ['DOUBLE(4,2)', ['1.14', '-0'], '100'],
+  ['DOUBLE', ['9007199254740993', '1.00000000000000001'], '-'],
+  ['DOUBLE', ['0.18446744073709551617', '18446744073709551617'], '1.5x'],
+  ['DATE', ['0000-00-00', '2024-00-01'], '2024-13-01'],
+  ['DATETIME', ['0069-01-01 23:59:59'], '2024-01-01 24:00:00'],
   ['BIGINT UNSIGNED', ['0', '18446744073709551615'], '-1'],
   ['TINYINT', ['-128', '127'], '128'],
   ['YEAR', ['0000', '2155'], '2156'],
