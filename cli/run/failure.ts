@@ -116,7 +116,7 @@ function rootOf(error: unknown): unknown {
 }
 
 /** The steps that can change a destination other than HBase. */
-const COMMITS = /^decant(Publish|ExportDirectly)/;
+const COMMITS = /^decant(Publish|ExportDirectly|InsertDirectly)/;
 
 export const NOTHING_PUBLISHED = 'This run has published nothing.';
 

@@ -9,6 +9,7 @@ export type PageCodec = keyof typeof PARQUET_CODECS;
 const SAMPLE_BYTES = 64 * 1024;
 /** The choice that a sample makes holds for this many times its size. */
 const SAMPLE_REACH = 64;
+const LONG_BYTES = 1024;
 /** How much larger than the smallest a quicker method's result may be. */
 const TOLERANCE = 1.06;
 /** A page of one huge value is not worth its room in a memory that cannot pass 4 GB. */
@@ -40,6 +41,7 @@ const GENERAL: Method = ({ wasm }, from, _start, end) => COMPRESS_BLOCK.snappy(w
 export class PageCompressor {
   #method = GENERAL;
   #bytesUntilSample = 0;
+  #longestSampled = 0;
 
   constructor(readonly codec: PageCodec) {}
 
@@ -55,10 +57,24 @@ export class PageCompressor {
       const bytes = Math.min(end - start, SAMPLE_BYTES);
       this.#method = chooseMethod(space, start, start + bytes, width);
       this.#bytesUntilSample = bytes * SAMPLE_REACH;
+      this.#longestSampled = width || longestValue(space, start, start + bytes);
     }
     this.#bytesUntilSample -= end - start;
-    return this.#method(space, from, start, end, width);
+    // The sample says nothing of a far longer value, and only snappy's own search looks inside one.
+    const isUnlike = !width && longestValue(space, start, end) > Math.max(LONG_BYTES, 2 * this.#longestSampled);
+    return (isUnlike ? GENERAL : this.#method)(space, from, start, end, width);
   }
+}
+
+/** Of the strings that start before `end`. */
+function longestValue({ wasm: { view } }: Workspace, start: number, end: number): number {
+  let longest = 0;
+  for (let at = start; at < end; ) {
+    const length = view.getUint32(at, true);
+    longest = Math.max(longest, length);
+    at += 4 + length;
+  }
+  return longest;
 }
 
 /** The quickest that does about as well as any on a sample. */

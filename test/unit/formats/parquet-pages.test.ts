@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { recycle, takeAll } from '../../../bytes/spare-buffers';
 import { Blocks, FileBytes } from '../../../formats/parquet/file-bytes';
@@ -49,6 +50,15 @@ describe('pages', () => {
     const path = fileOfColumns([[sample, cells]]);
     await expectContents(path, sample, [cells]);
     expect(await encodingsOf(path)).toEqual(['RLE, PLAIN_DICTIONARY, PLAIN']);
+  });
+
+  test('a rare long value among short ones is compressed', async () => {
+    const nth = (n: number) => Buffer.from(hash('md5', String(n)).repeat(n % 5000 === 4999 ? 30_000 : 1));
+    const sample = { ...SAMPLES.string, nth };
+    const cells = cellsOf(sample, (row) => row);
+    const path = fileOfColumns([[sample, cells]]);
+    await expectContents(path, sample, [cells]);
+    expect(statSync(path).size).toBeLessThan(2_000_000);
   });
 
   test('a row group leaves while the next one grows, and its blocks are used again', () => {
