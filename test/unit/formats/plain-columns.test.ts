@@ -113,7 +113,7 @@ test('packed columns give the batches, cursors, counts and errors that decoded v
 test('two files of many pages that are read in turn do not disturb each other', async () => {
   const loads = [];
   for (const seed of [1, 2]) {
-    const select = `SELECT i * ${seed} AS c0, repeat('x', ${h(9)} + (i % 500 = 0)::INT * i * 9) AS c1, i / 7 AS c2`;
+    const select = `SELECT i * ${seed} AS c0, repeat('x', ${h(9)} + (i % 500 = 0)::INT * i * 9) AS c1, (i - 9000) / 7 * 2 ^ (i % 150 - 80) AS c2`;
     const { path } = await written(`${select} FROM range(20000) t(i)`, 'ROW_GROUP_SIZE 2048');
     const [columns, createSink] = drawSink(draws(seed), ['int', 'text', 'double']);
     const file = fileOf(readFileSync(path));
