@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { showColumns } from '../../../../databases/mysql/export/definition';
-import { createInserter } from '../../../../databases/mysql/export/loader';
-import { inTransaction } from '../../../../databases/mysql/export/writer-session';
-import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
-import { withSession } from '../../../../databases/mysql/session';
-import { messageOf } from '../../../../job/errors';
-import type { Staging, TargetTable } from '../../../../job/export-steps';
-import { useExports } from './harness';
+import { showColumns } from '../../../databases/mysql/export/definition';
+import { createInserter } from '../../../databases/mysql/export/loader';
+import { inTransaction } from '../../../databases/mysql/export/writer-session';
+import { parseMySqlUrl } from '../../../databases/mysql/jdbc-url';
+import { withSession } from '../../../databases/mysql/session';
+import { messageOf } from '../../../job/errors';
+import type { Staging, TargetTable } from '../../../job/export-steps';
+import { useExports } from '../mysql/export/harness';
 
 const e = useExports();
 
@@ -27,16 +27,15 @@ async function load(kind: Staging['kind'], definition: string, lines: string[]) 
     return {
       outcome: { refusal: refusal?.replace(table, 't'), rows: await e.rows(table) },
       isBulk: before === (await countLoads()),
-      isMariaDb: session.isMariaDb,
     };
   });
 }
 
 /** Gives the refusal, if there is one. */
 async function expectAsLoadData(definition: string, lines: string[], isPlain: boolean) {
-  const { outcome, isBulk, isMariaDb } = await load('copy', definition, lines);
+  const { outcome, isBulk } = await load('copy', definition, lines);
   expect(outcome).toEqual((await load('given', definition, lines)).outcome);
-  expect(isBulk).toBe(isPlain && isMariaDb);
+  expect(isBulk).toBe(isPlain);
   return outcome.refusal;
 }
 
