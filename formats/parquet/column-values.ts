@@ -5,6 +5,7 @@ import type { CellRule } from '../typed/cell-rules';
 import { putUnits } from '../typed/decimals';
 import { Reading } from '../typed/readings';
 import type { FieldEncoder, Whole } from '../typed/value-type';
+import { plainWidth } from './schema';
 import type { WriterMemory } from './writer-memory';
 
 export const PAGE_ROWS = 16_384;
@@ -13,9 +14,6 @@ const HEADROOM = 64 + PAGE_ROWS / 8 + PAGE_ROWS / 32;
 /** May be read and overwritten after the values, and after the levels. */
 const SLACK = 32;
 const FIRST_CAPACITY = 4096;
-
-/** A boolean takes a byte until its page ends. */
-const WIDTHS: Record<string, number> = { BOOLEAN: 1, INT32: 4, FLOAT: 4, INT64: 8, DOUBLE: 8, INT96: 12 };
 
 /** What the columns of the page that is being filled have in common. */
 export interface PageState {
@@ -52,7 +50,8 @@ export class ColumnValues implements FieldEncoder {
     private readonly element: SchemaElement,
     private readonly page: PageState,
   ) {
-    this.#width = element.type_length ?? WIDTHS[element.type as string] ?? 0;
+    // A boolean takes a byte until its page ends.
+    this.#width = element.type === 'BOOLEAN' ? 1 : plainWidth(element);
     this.open();
   }
 
