@@ -1,7 +1,8 @@
 /** Fills `into` from Parquet's mix of repeated and bit-packed runs, in which levels and a dictionary's indexes are kept. */
 export function readRuns(bytes: Uint8Array, width: number, into: Uint8Array | Int32Array): void {
   if (width === 0) return;
-  if (width > 31) throw new Error(`a page claims values of ${width} bits`);
+  // fastparquet gives all 32 bits to the indexes of a large dictionary.
+  if (width > 32) throw new Error(`a page claims values of ${width} bits`);
   const mask = 2 ** width - 1;
   let at = 0;
   for (let done = 0; done < into.length; ) {
