@@ -118,14 +118,15 @@ export class ChunkReader {
 
   /** The next `count` bytes, or all that is left, without moving past them. */
   async peek(count: number): Promise<Buffer> {
-    const parts = [this.#held];
+    const parts = this.#held.length > 0 ? [this.#held] : [];
     for (let length = this.#held.length; length < count; ) {
       const next = await this.#chunks.next();
       if (next.done) break;
       parts.push(next.value);
       length += next.value.length;
     }
-    if (parts.length > 1) this.#held = Buffer.concat(parts);
+    // One chunk may be a whole column, which is not worth a copy.
+    this.#held = parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
     return this.#held.subarray(0, count);
   }
 
