@@ -1,6 +1,7 @@
 // Loads the WebAssembly that the build makes from each NAME.as.ts.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { DecantError } from '../job/errors';
 import type { WasmMemory } from '../job/row-sink';
 
@@ -35,13 +36,18 @@ export function growMemory(memory: WasmMemory, bytes: number): void {
 
 /** A thread compiles each module once, when it first needs it. */
 export function instantiate<Exports>(name: string, memory: WasmMemory): Exports {
-  const module = modules.get(name) ?? new WebAssembly.Module(readModule(name));
+  const module = modules.get(name) ?? new WebAssembly.Module(holdWasm()[`${name}.wasm`] as Uint8Array);
   modules.set(name, module);
   return new WebAssembly.Instance(module, { env: { memory } }).exports as Exports;
 }
 
-/** This file runs from `dist/bytes`, or in tests from its source. */
-function readModule(name: string): Buffer {
-  const built = join(__dirname, `../wasm/${name}.wasm`);
-  return readFileSync(existsSync(built) ? built : join(__dirname, `../dist/wasm/${name}.wasm`));
+/** Reads every module, and later threads inherit them. One from a newer install could lay out its memory differently. */
+export function holdWasm(): Record<string, Uint8Array> {
+  const held = getEnvironmentData(__dirname) as Record<string, Uint8Array> | undefined;
+  if (held) return held;
+  // This file runs from `dist/bytes`, or in tests from its source.
+  const folder = join(__dirname, existsSync(join(__dirname, '../wasm')) ? '../wasm' : '../dist/wasm');
+  const files = Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]));
+  setEnvironmentData(__dirname, files);
+  return files;
 }

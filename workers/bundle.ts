@@ -4,6 +4,7 @@ import { openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, sep } from 'node:path';
 import { Script } from 'node:vm';
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 
 const ROOT = join(__dirname, '../../');
 export const BUNDLE_PATH = join(ROOT, 'dist/bundles/modules.bin');
@@ -35,10 +36,16 @@ function read(file: number, position: number, length: number): Buffer {
   return bytes;
 }
 
-/** The file stays open, so a process goes on with its own version when Decant is upgraded. */
+/** The file stays open, and later threads inherit it, so a process goes on with its own version when Decant is upgraded. */
+export function holdBundle(): number {
+  const file = (getEnvironmentData(BUNDLE_PATH) as number | undefined) ?? openSync(BUNDLE_PATH, 'r');
+  setEnvironmentData(BUNDLE_PATH, file);
+  return file;
+}
+
 function openBundle(): NonNullable<typeof bundle> {
   if (bundle) return bundle;
-  const file = openSync(BUNDLE_PATH, 'r');
+  const file = holdBundle();
   const length = read(file, 0, 4).readUInt32LE();
   const index: BundleIndex = JSON.parse(read(file, 4, length).toString());
   bundle = { ...index, file, scriptsAt: 4 + length };

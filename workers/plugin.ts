@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs';
 import { SimplePlugin } from '@temporalio/plugin';
 import type { BundleOptions, ReplayWorkerOptions, Worker, WorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities';
+import { holdWasm } from '../bytes/wasm';
 import { TIME_LIMITS_VARIABLE } from '../job/time-limits';
 import type { HadoopConfig } from '../stores/hadoop/config';
 import { withFreeSlots } from './activity-slots';
 import { FAILURE_CONVERTER_PATH, WORKFLOW_BUNDLE_PATH, WORKFLOWS_PATH } from './built-files';
+import { holdBundle } from './bundle';
 import { ConfiguredAccess } from './config/access';
 import type { DecantConfig } from './config/config';
 import { reportConnections } from './config/connection-slots';
@@ -28,6 +30,8 @@ export class DecantPlugin extends SimplePlugin {
       activities: createActivities({ access, threads }, webhookOf(config)),
       async runContext(run) {
         workers++;
+        holdBundle();
+        holdWasm();
         const stopReporting = reportConnections(workerRuntime().metricMeter, access.connectionSlots);
         try {
           await run();

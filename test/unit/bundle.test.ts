@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
+import { tempDir } from '../support/decant';
 
 const BUNDLE = require.resolve('../../dist/workers/bundle');
 const { requireBundled } = require(BUNDLE);
@@ -42,4 +45,17 @@ test('a thread shares the turn at large rows, though nothing has used it when th
     require(${JSON.stringify(BUNDLE)}).requireBundled('dist/workers/threads/pool.js');
     console.log(require('node:worker_threads').getEnvironmentData('decant.largeRows').buffer.constructor.name);`;
   expect(execFileSync(process.execPath, ['-e', script], { encoding: 'utf8' })).toBe('SharedArrayBuffer\n');
+});
+
+test('a thread runs the code that its worker started with, though the install has changed since', () => {
+  const dist = `${tempDir()}/dist`;
+  mkdirSync(dist);
+  cpSync(BUNDLE, `${dist}/workers/bundle.js`);
+  for (const folder of ['bundles', 'wasm']) symlinkSync(`${dirname(BUNDLE)}/../${folder}`, `${dist}/${folder}`);
+  const load = "const wasm = require('./workers/bundle').requireBundled('dist/bytes/wasm.js');";
+  const thread = `${load} console.log(typeof wasm.instantiate('crc-fold', wasm.createMemory(2 ** 20)));`;
+  const script = `${load} wasm.holdWasm();
+    for (const folder of ['bundles', 'wasm']) fs.unlinkSync(folder);
+    new worker_threads.Worker(${JSON.stringify(thread)}, { eval: true });`;
+  expect(execFileSync(process.execPath, ['-e', script], { cwd: dist, encoding: 'utf8' })).toBe('object\n');
 });
