@@ -306,8 +306,8 @@ export interface TableSwaps {
   /** An empty table with the target's definition. */
   createCopy(copy: string): Promise<void>;
   fillCopy(copy: string, staged: StagedRows, count: number): Promise<void>;
-  /** Builds a loaded copy's `lateIndexes`, unless an earlier attempt has. */
-  addIndexes(staging: Staging): Promise<void>;
+  /** Builds a loaded copy's `lateIndexes`, and keeps older snapshots from reading part of it. Any attempt may repeat this. */
+  finishCopy(copy: string, staged: StagedRows): Promise<void>;
   /** In one step, renames the target to `old` and `copy` to the target. */
   swap(copy: string, old: string): Promise<void>;
   /** Renames `old` to `keepAs`, and drops the table that had that name by way of the name `spare`. */

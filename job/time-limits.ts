@@ -10,6 +10,8 @@ const DEFAULTS = {
   jvm: 30_000,
   /** The least that a split backs off before it gives up its connection. */
   backOffHold: 20_000,
+  /** An insert that skips staging may wait for its input for this much longer than it has written. */
+  slowInput: 5000,
   /** A run that has had no worker for this long can lose its destination. */
   unattended: 60_000,
   /** A command waits this long for Temporal to come back. */

@@ -1,12 +1,11 @@
 import { DecantError } from '../../job/errors';
-
-const GRACE_MS = 5000;
+import { timeLimit } from '../../job/time-limits';
 
 /** Aborts its signal once a transaction has waited for its input for longer than it has spent writing, plus a grace. */
 export class IdleWatch {
   readonly #stopper = new AbortController();
   readonly signal: AbortSignal = this.#stopper.signal;
-  #deadline = performance.now() + GRACE_MS;
+  #deadline = performance.now() + timeLimit('slowInput');
   #timer?: NodeJS.Timeout;
 
   constructor() {

@@ -149,7 +149,7 @@ async function publishBySwap(publisher: TablePublisher): Promise<PublishedRows> 
   const inserted = await new Splits(ledger, plan).countStaged();
   refuseEmpty(writer.destination, inserted);
   if (copy !== staging.table) await swaps.fillCopy(copy, staged, inserted);
-  else await swaps.addIndexes(staging);
+  await swaps.finishCopy(copy, staged);
 
   const deleted = await publisher.patiently(() => countRows(writer, target.name));
   const previousTable = writer.destination.keepPrevious ? previousTableOf(target.name) : undefined;

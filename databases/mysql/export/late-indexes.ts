@@ -4,7 +4,7 @@ import { markAsCopying, unlessRefused } from '../../shared/statements';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { showCreate } from './definition';
-import { isInGroup } from './size-limit';
+import { isInCluster } from './size-limit';
 
 /** A unique index stays, so that a duplicate is found as its line is loaded. */
 const PLAIN_INDEX = /^ {2}(KEY (`[^`\n]+`|"[^"\n]+") \(.*?),?$/gm;
@@ -16,7 +16,7 @@ async function findLateIndexes(session: Session, definition: string): Promise<[s
   const indexes = [...definition.matchAll(PLAIN_INDEX)].map(([, index, name]) => [index, name] as [string, string]);
   if (indexes.length === 0 || !/^\) ENGINE=InnoDB\b/m.test(definition) || COMPUTED.test(definition)) return [];
   // A cluster holds up other writes while each member builds them.
-  return (await session.readVariables('wsrep_on')).wsrep_on === 'ON' || (await isInGroup(session)) ? [] : indexes;
+  return (await isInCluster(session)) ? [] : indexes;
 }
 
 /**
@@ -29,21 +29,22 @@ export async function dropLateIndexes(session: Session, table: string): Promise<
   const indexes = found.map(([index]) => index);
   if (found.length === 0) return indexes;
   const drops = found.map(([, name]) => `DROP KEY ${name}`);
-  const isTried = await unlessRefused(alter(session, table, drops).then(() => add(session, table, indexes)));
+  const isTried = await unlessRefused(
+    alter(session, table, drops).then(() => alter(session, table, indexes.map(toAdd))),
+  );
   if (!isTried || (await showCreate(session, table)) !== definition) return undefined;
   await alter(session, table, drops);
   return indexes;
 }
 
-/** Any attempt may repeat this. One statement adds all or none. */
-export async function addLateIndexes(session: Session, { table, lateIndexes }: Staging): Promise<void> {
-  if (lateIndexes && !(await showCreate(session, table)).includes(`\n  ${lateIndexes[0]}`))
-    await add(session, table, lateIndexes);
+/** The clauses that add a copy's late indexes, unless an earlier attempt has. One statement adds all or none. */
+export async function findMissingIndexes(session: Session, { table, lateIndexes }: Staging): Promise<string[]> {
+  const isMissing = lateIndexes && !(await showCreate(session, table)).includes(`\n  ${lateIndexes[0]}`);
+  return isMissing ? lateIndexes.map(toAdd) : [];
 }
 
-function add(session: Session, table: string, indexes: string[]): Promise<unknown> {
-  const clauses = indexes.map((index) => `ADD ${index}`);
-  return alter(session, table, clauses);
+function toAdd(index: string): string {
+  return `ADD ${index}`;
 }
 
 function alter(session: Session, table: string, clauses: string[]): Promise<unknown> {

@@ -48,6 +48,10 @@ export async function isInGroup(session: Session): Promise<boolean> {
   return members === undefined || members.length > 0;
 }
 
+export async function isInCluster(session: Session): Promise<boolean> {
+  return (await session.readVariables('wsrep_on')).wsrep_on === 'ON' || isInGroup(session);
+}
+
 export function isTooLarge(error: unknown): boolean {
   return error instanceof ServerError && (TOO_LARGE.includes(error.errno) || TOO_LARGE_FOR_GALERA.test(error.reason));
 }

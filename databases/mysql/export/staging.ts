@@ -14,7 +14,16 @@ import { prepareSelect } from '../row-stream';
 import type { Session } from '../session';
 import { quoteName } from '../sql';
 import { setTimeZone } from '../zone-rules';
-import { isBit, isChar, labelsOf, paddedLength, readCounter, readMySqlTable, showColumns } from './definition';
+import {
+  isBit,
+  isChar,
+  labelsOf,
+  paddedLength,
+  readCounter,
+  readMySqlTable,
+  showColumns,
+  showCreate,
+} from './definition';
 import { loadsInUtc, needsOwnZone } from './instants';
 import { dropLateIndexes } from './late-indexes';
 import { createInserter, createSink, loadsInBulk } from './loader';
@@ -72,7 +81,7 @@ async function createStaging(
   inputBytes: number,
 ): Promise<Staging> {
   // A copy that cannot roll back could not resume a load either.
-  if (target.method === 'swap' && target.transactional && !needsOwnZone(target) && !target.setsAside) {
+  if (target.method === 'swap' && target.transactional && !target.setsAside && (await loadsAsCopy(session, target))) {
     await createCopy(session, target.name, table);
     const lateIndexes = inputBytes < LATE_INDEX_BYTES ? [] : await dropLateIndexes(session, table);
     if (lateIndexes?.length) return { table, kind: 'copy', lateIndexes };
@@ -90,8 +99,16 @@ async function createStaging(
   return { table, kind: 'numbered' };
 }
 
+/** Whether the zone of a load would change nothing that the target computes or checks. */
+async function loadsAsCopy(session: Session, target: TargetTable): Promise<boolean> {
+  if (needsOwnZone(target)) return false;
+  if (!loadsInUtc(target)) return true;
+  const checks = (await showCreate(session, target.name)).match(/ CHECK \(.*/g) ?? [];
+  return !target.columns.some(({ kind, name }) => kind === 'timestamp' && checks.some((check) => check.includes(name)));
+}
+
 async function canSkipStaging(session: Session, target: TargetTable): Promise<boolean> {
-  if (needsOwnZone(target) || !(await loadsInBulk(session, target))) return false;
+  if (!(await loadsInBulk(session, target)) || !(await loadsAsCopy(session, target))) return false;
   // Without TRIGGER, the server hides triggers.
   if ((await readPrivileges(session))(['TRIGGER']).length > 0) return false;
   const hasRows = (await session.query(`SELECT 1 FROM ${quoteName(target.name)} LIMIT 1`)).length > 0;

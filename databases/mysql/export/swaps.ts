@@ -2,6 +2,7 @@
 import { DecantError } from '../../../job/errors';
 import { cannotRollBack, keptWithOthers, refuseUnsettled } from '../../shared/kept-copy';
 import type { StagedRows } from '../../shared/staged-rows';
+import { markAsCopying, unlessRefused } from '../../shared/statements';
 import { countRows, nothingKept, POSITION, previousTableOf, spareTableOf } from '../../shared/work-tables';
 import type { TableSwaps } from '../../table-writer';
 import type { Session } from '../session';
@@ -9,7 +10,8 @@ import { quoteName } from '../sql';
 import { inserter, insertStatement } from './add-rows';
 import { hasTable, listTablesLike, readMySqlTable, showCreate } from './definition';
 import { keepingInstants } from './instants';
-import { addLateIndexes } from './late-indexes';
+import { findMissingIndexes } from './late-indexes';
+import { isInCluster } from './size-limit';
 import { carryCounter, createCopy } from './staging';
 import { findTies } from './target';
 import { inTransaction, reasonOf, writeExactly, writeExclusively } from './writer-session';
@@ -23,7 +25,7 @@ export function tableSwaps(session: Session, table: string): TableSwaps {
     createCopy: (copy) => createCopy(session, table, copy),
     fillCopy: (copy, staged, count) =>
       keepingInstants(session, staged.target, () => fillCopy(session, copy, staged, count)),
-    addIndexes: (staging) => addLateIndexes(session, staging),
+    finishCopy: (copy, staged) => finishCopy(session, copy, staged),
     async swap(copy, old) {
       await carryCounter(session, table, copy);
       await rename(session, [table, old], [copy, table]);
@@ -66,4 +68,31 @@ async function fillCopy(session: Session, copy: string, staged: StagedRows, coun
   // With no rollback, the rows before the bad one are still there to be counted.
   const before = await countRows(writer, copy);
   throw numbered && before < count ? await staged.blameRow(before, reason) : new DecantError('BadValue', `${reason}.`);
+}
+
+/**
+ * A snapshot from the middle of the load would show part of the copy's rows after the swap. Once the table is rebuilt,
+ * the server refuses that read. In a cluster, a rebuild would hold up all other writes.
+ */
+async function finishCopy(session: Session, copy: string, { target, staging }: StagedRows): Promise<void> {
+  const clauses = await findMissingIndexes(session, staging);
+  if (target.transactional && (await mayHaveSnapshots(session, copy)) && !(await isInCluster(session)))
+    clauses.push('FORCE');
+  if (clauses.length === 0) return;
+  const sql = markAsCopying(`ALTER TABLE ${quoteName(copy)} ${clauses.join(', ')}`);
+  await keepingInstants(session, target, () => session.write(sql));
+}
+
+/** Whether another transaction may have a snapshot. The server caches the list, which is new if it has this one. */
+async function mayHaveSnapshots(session: Session, table: string): Promise<boolean> {
+  const open = await inTransaction(session, async () => {
+    await session.query(`SELECT 1 FROM ${quoteName(table)} LIMIT 1`);
+    return unlessRefused(
+      session.query(
+        `SELECT trx_mysql_thread_id = CONNECTION_ID() AS own FROM information_schema.INNODB_TRX
+         WHERE trx_mysql_thread_id = CONNECTION_ID() OR trx_mysql_thread_id > 0 AND trx_isolation_level = 'REPEATABLE READ'`,
+      ),
+    );
+  });
+  return open?.length !== 1 || open[0]?.own !== '1';
 }

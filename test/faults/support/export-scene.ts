@@ -172,7 +172,7 @@ export async function exportScene(test: TestContext, cast: Cast, serverUrl?: str
         .expect(lanes.map(({ table, seen }, index) => `${table} ${ends[index]}: ${seen.join(', ')}`))
         .toEqual(lanes.map((lane) => `${lane.table} ${expected(lane)}`));
       for (const { run, mode, moment, table, readBad } of lanes.filter((_, index) => ends[index] === 'COMPLETED')) {
-        // MariaDB takes a large insert without staging, unless it is interrupted or a busy machine slows its input.
+        // MariaDB takes a large insert without staging, unless it is interrupted.
         const mayBeDirect = mode === MODES.largeInsert && moment === 'afterPublish';
         const publishMethod = mayBeDirect ? test.expect.stringMatching(/^(direct|transaction)$/) : mode.method;
         test.expect(await run.result(), table).toMatchObject({ rows: 400, publishMethod, ...mode.counts });

@@ -28,7 +28,7 @@ export function startWorkerProcess(
 ): WorkerProcess {
   const settings = JSON.stringify({ taskQueue, config, freezeAt: freezeAt?.source });
   const child = spawn(process.execPath, [join(__dirname, 'host-worker.cjs'), settings], {
-    env: { ...process.env, ...shortLimits({ heartbeat: 6000 }) },
+    env: { ...process.env, ...shortLimits({ heartbeat: 6000, slowInput: 300_000 }) },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const exited = once(child, 'exit');

@@ -2,9 +2,12 @@ import { afterEach, expect, test } from 'vitest';
 import { dropLateIndexes } from '../../../../databases/mysql/export/late-indexes';
 import { parseMySqlUrl } from '../../../../databases/mysql/jdbc-url';
 import { withSession } from '../../../../databases/mysql/session';
+import { shortLimits } from '../../../support/decant';
 import { HAS_NEWER_SQL } from '../newer-sql';
 import { lines, useExports } from './harness';
 
+// A busy machine must not make an insert stage its rows.
+Object.assign(process.env, shortLimits({ slowInput: 300_000 }));
 const e = useExports();
 
 afterEach(async () => expect(await e.leftovers()).toEqual([]));
@@ -71,4 +74,10 @@ test('an insert is staged if the table has rows and a counter, or refers to itse
   const table = await e.table(`${COLUMNS}, FOREIGN KEY (n) REFERENCES $self (id)`);
   const parentLast = `${LARGE.replace(/,-\d+,/g, ',0,')}0,0,a,b\n`;
   expect(await e.run(parentLast, { table })).toMatchObject({ publishMethod: 'transaction', inserted: 201 });
+});
+
+test.each(['insert', 'replace'])("a CHECK reads a TIMESTAMP in the session's zone, in a large %s", async (mode) => {
+  const table = await e.table("at TIMESTAMP NULL, s TEXT, CHECK (at >= '2024-01-01')");
+  const input = lines(200, () => `2024-01-01 03:00:00,${'x'.repeat(45_000)}`);
+  expect(await e.run(input, { table, mode, timeZone: '+08:00' })).toMatchObject({ inserted: 200 });
 });
