@@ -18,6 +18,7 @@ import { withLedger } from './export/destination';
 import { findLedgerObstacle } from './export/plan';
 import { settleExport } from './export/publish';
 import { ReceiptFile, settleImport } from './import/publish';
+import { DIRECT_TASK } from './ledger/claim';
 import { readReceipt, removeReceipt } from './ledger/earlier-runs';
 
 /** False if the run's receipt was gone before. A caller that Temporal does not retry gives the `waits` between tries. */
@@ -85,7 +86,15 @@ export async function settleRun(
     const receipt = await withLedger(access, run, signal, (ledger) => readReceipt(ledger, receiptKey));
     return receipt && isSameOwner(receipt.owner, owner) ? receipt : undefined;
   };
-  if (!mustAbort && !(await ownReceipt())) return undefined;
+  // An insert without staging leaves its receipt only with its commit, which the server may still be carrying out.
+  const mayBeInserting = (): Promise<boolean> =>
+    withLedger(
+      access,
+      run,
+      signal,
+      async (ledger) => (await ledger.exists()) && (await ledger.findAttempts(DIRECT_TASK)).length > 0,
+    );
+  if (!mustAbort && !(await mayBeInserting()) && !(await ownReceipt())) return undefined;
   const published = await settleExport(access, run, signal);
   if (!published) return undefined;
   if ('total' in published) throw new DecantError('PartlyPublished', describeParts(published));

@@ -134,6 +134,8 @@ export async function endedBeforeCommit(handle: WorkflowHandle, firstRunId?: str
   if (firstRunId && firstRunId !== start?.firstExecutionRunId) return false;
   // An earlier attempt may have committed, or the children of an earlier run in the chain.
   if (start?.attempt !== 1 || start.workflowType?.name === 'ImportAllWorkflow') return false;
+  // An export stages its rows after an insert whose reply was lost, and may continue as new meanwhile.
+  if (start.workflowType?.name === 'ExportWorkflow' && start.continuedExecutionRunId) return false;
   return !events.some(
     (event) =>
       event.startChildWorkflowExecutionInitiatedEventAttributes ||

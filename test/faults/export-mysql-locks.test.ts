@@ -1,9 +1,14 @@
 import { escape as quote } from 'mysql2';
 import { test } from 'vitest';
-import { until } from '../support/decant';
+import { shortLimits, until } from '../support/decant';
 import { exportScene, type Scene } from './support/export-scene';
 import { closeGate, connectionsTo } from './support/gate';
 import { attemptsOf } from './support/runs';
+
+const { ConfiguredAccess } = require('../../dist/workers/config/access');
+const { settleRun } = require('../../dist/transfer/receipts');
+
+Object.assign(process.env, shortLimits({ slowInput: 300_000 }));
 
 /** A transaction that holds one lock and waits for another. It has done so much that the server will spare it. */
 async function rival({ db, pool }: Scene, holds: string, wants: string) {
@@ -75,4 +80,19 @@ test.concurrent('a procedure that quietly rolls back publishes nothing', async (
   await scene.queue.serve();
   await scene.start();
   await scene.expectEnds(() => 'FAILED Refused: old');
+});
+
+test.concurrent('an insert without staging cannot commit once a command has found nothing published', async (t) => {
+  const scene = await exportScene(t, { beforePublish: ['largeInsert'] });
+  await scene.queue.serve();
+  await scene.start();
+  await scene.caught();
+  const [{ run, table, dir, trap }] = scene.lanes;
+  const access = new ConfiguredAccess({ databases: { shop: { url: scene.db.url, username: 'root' } } });
+  const job = { source: { dir }, destination: { database: 'shop', table } };
+  const place = { workflowType: 'ExportWorkflow', job, receiptKey: 'key' };
+  const owner = { namespace: 'default', workflowId: run.workflowId, runId: (await run.describe()).runId };
+  t.expect(await settleRun(access, place, owner, false, t.signal)).toBeUndefined();
+  trap.release();
+  await scene.expectEnds(() => 'FAILED Superseded: old');
 });

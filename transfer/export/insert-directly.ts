@@ -30,7 +30,8 @@ export async function suitsDirectInsert(
   bytes = 0,
 ): Promise<boolean> {
   const needsStaging = destination.stagingTable || destination.commitEvery || validate || badRows?.max || rowsPerSecond;
-  if (destination.mode !== 'insert' || needsStaging || bytes < LEAST_BYTES || bytes > MOST_BYTES) return false;
+  if (destination.mode !== 'insert' || target.method !== 'transaction' || needsStaging) return false;
+  if (bytes < LEAST_BYTES || bytes > MOST_BYTES) return false;
   return (await writer.staging.canSkip?.(target)) ?? false;
 }
 
@@ -83,7 +84,8 @@ async function insert(
   const direct: Totals = { rows, bytes, ...withColumns(altered) };
   const published = { changes: { ...NO_CHANGES, inserted: rows, overridden: 0 }, direct };
   await checkHeld(ledger, 'FOR UPDATE');
-  await leaveReceipt(ledger, { ...run, result: run.result && { ...run.result, ...direct } });
+  const result = run.result && { ...run.result, ...direct, publishMethod: 'direct' };
+  await leaveReceipt(ledger, { ...run, result });
   await recordCommit(ledger, published);
   return published;
 }

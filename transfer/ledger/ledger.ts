@@ -116,9 +116,14 @@ export class Ledger {
     return result;
   }
 
+  /** The connections of those that have begun and not succeeded. */
+  async findAttempts(task: string): Promise<ThreadAddress[]> {
+    return [...(await this.readAll<ThreadAddress>(`thread/${task}`)).values()];
+  }
+
   async endAttempts(task = ''): Promise<void> {
-    const addresses = await this.readAll<ThreadAddress>(`thread/${task}`);
-    if (addresses.size > 0) await this.session.endOthers([...addresses.values()]);
+    const addresses = await this.findAttempts(task);
+    if (addresses.length > 0) await this.session.endOthers(addresses);
   }
 }
 

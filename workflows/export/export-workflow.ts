@@ -222,7 +222,9 @@ async function finish(
 
 /** Null unless the run had already committed. A failure to clean up is left to the next run. */
 function abort(run: ExportRun, state: Checkpoint, control: Controller, cause: unknown): Promise<Settled> {
-  const wasRefused = cause instanceof ApplicationFailure && cause.nonRetryable && !run.job.destination.commitEvery;
+  // A refusal says nothing of an earlier part, or of an insert without staging whose reply was lost.
+  const commitsEarlier = run.job.destination.commitEvery || state.plan?.triesDirect;
+  const wasRefused = cause instanceof ApplicationFailure && cause.nonRetryable && !commitsEarlier;
   const mayHaveCommitted = run.wasReset || (state.isPublishing && !wasRefused);
   return settle(run, state, control).catch(() => (mayHaveCommitted ? Promise.reject(outcomeUnknown(run)) : null));
 }
