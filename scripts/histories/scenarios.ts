@@ -33,6 +33,8 @@ export const TABLES = `
 
 const ROWS = Array.from({ length: 2000 }, (_, index) => `${index + 1},x,2024-03-05\n`).join('');
 const ONE_BAD = { 'one-bad/part': '9001,a,null\nx,b,null\n' };
+/** Enough for an insert to skip staging. */
+const LARGE = { 'large/part': ROWS.replaceAll('x', 'x'.repeat(4500)) };
 const RELATED = { 'related/head/part': ROWS, 'related/line/part': ROWS };
 
 /** A run at this speed lasts until it is steered. */
@@ -122,6 +124,12 @@ export function scenarios(lake: string): Record<string, Scenario> {
     'import-cancelled': { ...importTo('cancelled', CRAWL), ...CANCELLED_BY_SIGNAL },
     'import-failed': { ...importTo('failed', { source: { ...item, table: 'bad' }, parallelism: 1 }), ends: 'FAILED' },
     'import-head-start': importTo('head-start'),
+    // So small that the claim copies it too.
+    'import-head-start-copied': importTo('copied', {
+      source: { ...item, table: 'bad' },
+      parallelism: 1,
+      badRows: { max: 1, dir: `${lake}/copied-aside` },
+    }),
     'import-bad-rows': importTo('bad-rows', {
       source: { ...item, table: 'bad' },
       badRows: { max: 9, dir: `${lake}/aside` },
@@ -151,6 +159,7 @@ export function scenarios(lake: string): Record<string, Scenario> {
       ...STEERED,
     },
     'export-direct-by-signal': exportFrom('long-filter', { destination: { database: 'direct', table: 'copy' } }),
+    'export-unstaged': { ...exportFrom('large'), files: LARGE },
     'export-hive': exportFrom('', { source: { hive: { table: 'item' } } }),
     'export-cancelled': { ...exportFrom('two', CRAWL), ...CANCELLED_BY_TEMPORAL },
     'export-failed': { ...exportFrom('two', { destination: { database: 'shop', table: 'bad' } }), ends: 'FAILED' },
