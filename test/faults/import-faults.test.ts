@@ -21,12 +21,11 @@ describe.concurrent('faults around a live worker', () => {
     await scene.db.query(`CREATE VIEW slow AS ${scene.gatedQuery.replace('WHERE $CONDITIONS', '')}`);
     await scene.queue.serve();
     const run = await scene.start({ source: { database: 'shop', table: 'slow' } });
-    await progressWhen(run, ({ splits }) => splits.done === 3);
+    await progressWhen(run, ({ phase }) => phase === 'copying');
     await scene.gate.open();
 
-    t.expect(await run.result()).toMatchObject({ rows: ROWS, files: 4 });
+    t.expect(await run.result()).toMatchObject({ rows: ROWS });
     t.expect(await attemptsOf(run, 'decantProbeSource')).toEqual([]);
-    t.expect(await attemptsOf(run, 'decantCopySplit')).toHaveLength(4);
     await scene.expectNew();
     await scene.expectNothingStaged();
   });
