@@ -29,7 +29,8 @@ function readBlocks(markdown: string): Block[] {
 }
 
 /** Times differ from run to run, and with them the widths of a table's columns. */
-const withoutTimes = (text: string) => text.replace(/(\d+ min )?[\d.]+ (seconds|s)\b/g, 'TIME').replace(/ +/g, ' ');
+const withoutTimes = (text: string) =>
+  text.replace(/(\d+ min )?[\d.]+ (seconds|s)\b( ago)?|\bnow\b/g, 'TIME').replace(/ +/g, ' ');
 
 /** The page's lines in their order, with any others between them. `…` stands for any text. */
 function shortened(output: string): RegExp {
