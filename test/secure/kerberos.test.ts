@@ -85,7 +85,8 @@ describe.concurrent('a secured cluster', () => {
       if (location.pathname.includes('/staged/')) location.host = url.host;
       return { ...reply, headers: { location: location.href }, body: '' };
     });
-    const flags = ['--table', 'item', '-m', '1', '--verbose', '--workflow-id', scene.db.name];
+    // With a filter there is no head start, which would meet the first faults and log none.
+    const flags = ['--table', 'item', '--where', '1 = 1', '-m', '1', '--verbose', '--workflow-id', scene.db.name];
     const running = scene.start('import', [...flags, '--target-dir', `${scene.dir}/out`], { HADOOP_CONF_DIR });
     const stderr = await scene.fails(running);
     const history = JSON.stringify(await client.workflow.getHandle(scene.db.name).fetchHistory());

@@ -65,7 +65,7 @@ describe.concurrent('a sound import', () => {
     expect(await run.result()).not.toHaveProperty('validated');
     const { events } = await run.handle.fetchHistory();
     const steps = events?.map((event) => event.activityTaskScheduledEventAttributes?.activityType?.name);
-    expect(steps).toContain('decantCopySplit');
+    expect(steps).toContain('decantPublishImport');
     expect(steps).not.toContain('decantValidateFiles');
   });
 });
