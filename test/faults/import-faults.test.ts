@@ -25,7 +25,10 @@ describe.concurrent('faults around a live worker', () => {
     await scene.gate.open();
 
     t.expect(await run.result()).toMatchObject({ rows: ROWS });
-    t.expect(await attemptsOf(run, 'decantProbeSource')).toEqual([]);
+    // Only the step after the claim, since a view whose splits did not overlap is probed and read again.
+    const events = (await run.fetchHistory()).events ?? [];
+    const steps = events.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType?.name ?? []);
+    t.expect(steps[2]).toMatch(/^decant(FindBoundaries|CopySplit|CopySnapshot)$/);
     await scene.expectNew();
     await scene.expectNothingStaged();
   });
