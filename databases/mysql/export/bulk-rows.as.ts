@@ -1,14 +1,10 @@
 // Turns the text of a LOAD DATA into the rows of a COM_STMT_BULK_EXECUTE.
 // Each `put` function reads one value at `from`, writes it at `out`, and moves both. It gives false for an odd spelling.
+import { COLON, MINUS, POINT, SPACE, ZERO } from '../../../bytes/spelling/ascii';
 import { BulkType } from './bulk-types';
 
 const TAB: u8 = 9;
 const NEWLINE: u8 = 10;
-const SPACE: u8 = 32;
-const MINUS: u8 = 45;
-const POINT: u8 = 46;
-const ZERO: u8 = 48;
-const COLON: u8 = 58;
 const BACKSLASH: u8 = 92;
 const BACKSLASH_N: u16 = 0x4e5c;
 
@@ -31,7 +27,7 @@ function endsField(byte: u8): bool {
 }
 
 // @inline
-function skip(byte: u8): bool {
+function skip(byte: i32): bool {
   const isThere = load<u8>(from) === byte;
   if (isThere) from++;
   return isThere;
@@ -100,7 +96,7 @@ function nearestDouble(digits: u64, decimals: i32): f64 {
 
 /** A separator and two digits, as one byte. */
 // @inline
-function putPart(separator: u8): bool {
+function putPart(separator: i32): bool {
   const tens = (load<u8>(from, 1) as u32) - ZERO;
   const ones = (load<u8>(from, 2) as u32) - ZERO;
   const isPlain = load<u8>(from) === separator && tens < 10 && ones < 10;
